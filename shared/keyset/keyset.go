@@ -1,0 +1,151 @@
+// Package keyset holds Ed25519 public keys, their JSON Web Key Set form, and
+// the one signature check that every path uses.
+package keyset
+
+import (
+	"crypto/ed25519"
+	"crypto/sha256"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+
+	"filippo.io/edwards25519"
+	"github.com/go-json-experiment/json"
+
+	"github.com/countersign/countersign/shared/saved"
+)
+
+// MaxSize is the most bytes that a key set may take: room for some 50,000 hosts.
+const MaxSize = 16 << 20
+
+// A Key is a public key and the name that signatures give it.
+type Key struct {
+	// ID is the RFC 7638 thumbprint, unless a key set file named the key otherwise.
+	ID     string
+	Public ed25519.PublicKey
+}
+
+// New checks a public key and names it by its thumbprint.
+func New(public []byte) (Key, error) {
+	point, err := new(edwards25519.Point).SetBytes(public)
+	if err != nil {
+		return Key{}, errors.New("not an Ed25519 public key of 32 bytes")
+	}
+	// Anyone can sign for a point of small order.
+	if point.MultByCofactor(point).Equal(edwards25519.NewIdentityPoint()) == 1 {
+		return Key{}, errors.New("a weak Ed25519 public key, for which anyone can sign")
+	}
+	key := Key{Public: public}
+	sum := sha256.Sum256([]byte(`{"crv":"Ed25519","kty":"OKP","x":"` + key.X() + `"}`))
+	key.ID = base64.RawURLEncoding.EncodeToString(sum[:])
+	return key, nil
+}
+
+// FromX reads a key from its JWK "x" value.
+func FromX(x string) (Key, error) { return decode(base64.RawURLEncoding, x, "unpadded base64url") }
+
+// FromBase64 reads a key as records write a daemon's.
+func FromBase64(s string) (Key, error) { return decode(base64.StdEncoding, s, "standard base64") }
+
+func decode(encoding *base64.Encoding, text, name string) (Key, error) {
+	public, err := encoding.DecodeString(text)
+	if err != nil || encoding.EncodeToString(public) != text {
+		return Key{}, errors.New("the public key is not in " + name)
+	}
+	return New(public)
+}
+
+// X returns the key's JWK "x" value.
+func (k Key) X() string { return base64.RawURLEncoding.EncodeToString(k.Public) }
+
+// Base64 returns the key as records write a daemon's.
+func (k Key) Base64() string { return base64.StdEncoding.EncodeToString(k.Public) }
+
+// Verify reports whether sig is k's plain Ed25519 signature of message.
+func (k Key) Verify(message, sig []byte) bool {
+	return len(k.Public) == ed25519.PublicKeySize && ed25519.Verify(k.Public, message, sig)
+}
+
+// A Set is a list of trusted keys. Its JSON is a JSON Web Key Set.
+type Set []Key
+
+// Find returns the key with that id.
+func (s Set) Find(id string) (Key, bool) {
+	for _, key := range s {
+		if key.ID == id {
+			return key, true
+		}
+	}
+	return Key{}, false
+}
+
+type jwk struct {
+	Kid string `json:"kid"`
+	Kty string `json:"kty"`
+	Crv string `json:"crv"`
+	X   string `json:"x"`
+	Use string `json:"use"`
+	Alg string `json:"alg"`
+}
+
+type jwks struct {
+	Keys []jwk `json:"keys"`
+}
+
+// MarshalJSON writes the JSON Web Key Set.
+func (s Set) MarshalJSON() ([]byte, error) {
+	var doc jwks
+	for _, key := range s {
+		doc.Keys = append(doc.Keys, jwk{key.ID, "OKP", "Ed25519", key.X(), "sig", "EdDSA"})
+	}
+	return json.Marshal(doc)
+}
+
+// UnmarshalJSON reads a JSON Web Key Set in which every key is Ed25519.
+func (s *Set) UnmarshalJSON(data []byte) error {
+	var doc jwks
+	if err := json.Unmarshal(data, &doc); err != nil {
+		return fmt.Errorf("not a key set: %w", err)
+	}
+	if doc.Keys == nil {
+		return fmt.Errorf(`not a key set: it is %s`, saved.Describe(data))
+	}
+	set, seen := make(Set, 0, len(doc.Keys)), map[string]string{}
+	for i, entry := range doc.Keys {
+		if entry.Kty != "OKP" || entry.Crv != "Ed25519" {
+			return fmt.Errorf("key %d of the key set is not an Ed25519 key (kty OKP, crv Ed25519)", i+1)
+		}
+		key, err := FromX(entry.X)
+		if err != nil {
+			return fmt.Errorf("key %d of the key set: %w", i+1, err)
+		}
+		if entry.Kid == "unknown" {
+			return fmt.Errorf(`key %d of the key set is named "unknown", which is never a key`, i+1)
+		}
+		if entry.Kid != "" {
+			key.ID = entry.Kid
+		}
+		if x, ok := seen[key.ID]; ok && x != entry.X {
+			return fmt.Errorf("the key set has two different keys named %.80q", key.ID)
+		}
+		seen[key.ID] = entry.X
+		set = append(set, key)
+	}
+	*s = set
+	return nil
+}
+
+// Read reads a key set from a file or a response.
+func Read(r io.Reader) (Set, error) {
+	text, err := saved.ReadAll(r, MaxSize)
+	if err != nil {
+		return nil, fmt.Errorf("reading the key set: %w", err)
+	}
+	if kind := saved.Describe(text); kind != saved.KeySet {
+		return nil, fmt.Errorf("not a key set: it is %s", kind)
+	}
+	var set Set
+	err = set.UnmarshalJSON(text)
+	return set, err
+}

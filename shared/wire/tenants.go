@@ -1,0 +1,106 @@
+package wire
+
+import "time"
+
+// Prefixes of the secrets that the control plane issues. The redactor knows them.
+const (
+	TokenPrefix  = "cstok_"
+	InvitePrefix = "csinv_"
+)
+
+// A Scope is what a token may do.
+type Scope string
+
+// The scopes. An admin token may also read.
+const (
+	ScopeRead   Scope = "read"
+	ScopeAdmin  Scope = "admin"
+	ScopeAttest Scope = "attest"
+)
+
+// Caller answers GET /api/v1/whoami.
+type Caller struct {
+	OrgID    string `json:"org_id"`
+	Scope    Scope  `json:"scope"`
+	DaemonID string `json:"daemon_id,omitzero"`
+}
+
+// TokenRequest is the body of POST /api/v1/tokens.
+type TokenRequest struct {
+	Scope Scope  `json:"scope"`
+	Name  string `json:"name,omitzero"`
+}
+
+// A Token describes a read or admin token. DELETE /api/v1/tokens/{id} revokes it.
+type Token struct {
+	ID        string    `json:"id"`
+	Scope     Scope     `json:"scope"`
+	Name      string    `json:"name,omitzero"`
+	CreatedAt time.Time `json:"created_at"`
+	RevokedAt time.Time `json:"revoked_at,omitzero"`
+	// Secret is sent once, when the token is made.
+	Secret string `json:"token,omitzero"`
+}
+
+// InviteRequest is the body of POST /api/v1/invites. A mode or fleet left out
+// is "unknown" in the host's records.
+type InviteRequest struct {
+	Mode    string `json:"mode,omitzero"`
+	FleetID string `json:"fleet_id,omitzero"`
+	// Ephemeral makes the invite reusable, and its hosts expire after a day. It needs ExpiresIn.
+	Ephemeral bool `json:"ephemeral,omitzero"`
+	// ExpiresIn is the invite's life in seconds.
+	ExpiresIn int64 `json:"expires_in,omitzero"`
+}
+
+// An Invite describes an invite. DELETE /api/v1/invites/{id} revokes it.
+type Invite struct {
+	ID        string    `json:"id"`
+	Mode      string    `json:"mode"`
+	FleetID   string    `json:"fleet_id"`
+	Ephemeral bool      `json:"ephemeral"`
+	CreatedAt time.Time `json:"created_at"`
+	ExpiresAt time.Time `json:"expires_at"`
+	RevokedAt time.Time `json:"revoked_at,omitzero"`
+	// UsedBy is the daemon that spent a one-time invite.
+	UsedBy string `json:"used_by,omitzero"`
+	// Secret is sent once, when the invite is made.
+	Secret string `json:"invite,omitzero"`
+}
+
+// EnrolRequest is the body of POST /api/v1/daemons, which needs no token. The
+// same request again enrols the same daemon, so a lost answer costs no invite.
+type EnrolRequest struct {
+	Invite string `json:"invite"`
+	// PublicKey and Proof are standard base64; Proof signs [EnrolMessage].
+	PublicKey string `json:"public_key"`
+	Proof     string `json:"proof"`
+	Name      string `json:"name,omitzero"`
+}
+
+// EnrolMessage is what a host signs to show that it holds the key it enrols.
+// It can't be mistaken for a record's hash.
+func EnrolMessage(invite string) []byte { return []byte("countersign/enrol/v1\n" + invite) }
+
+// A Daemon describes an enrolled host. DELETE /api/v1/daemons/{id} revokes it.
+type Daemon struct {
+	ID         string    `json:"daemon_id"`
+	OrgID      string    `json:"org_id"`
+	Name       string    `json:"name,omitzero"`
+	PublicKey  string    `json:"public_key"`
+	Mode       string    `json:"mode"`
+	FleetID    string    `json:"fleet_id"`
+	Ephemeral  bool      `json:"ephemeral"`
+	EnrolledAt time.Time `json:"enrolled_at"`
+	ExpiresAt  time.Time `json:"expires_at,omitzero"`
+	RevokedAt  time.Time `json:"revoked_at,omitzero"`
+	// Token is sent once, at enrolment.
+	Token string `json:"token,omitzero"`
+}
+
+// A List is one page of GET /api/v1/tokens, /invites or /daemons. Next, unless
+// null, is the "after" parameter that continues it.
+type List[T any] struct {
+	Items []T     `json:"items"`
+	Next  *string `json:"next"`
+}

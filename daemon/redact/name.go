@@ -1,0 +1,112 @@
+package redact
+
+import "strings"
+
+// secretName reports whether a variable, member, header or flag of this name
+// holds a secret. The last word decides: api_token does, token_id does not.
+func secretName(name string) bool {
+	rest, word := lastWord(name)
+	for range 2 {
+		if qualifier(word) {
+			rest, word = lastWord(rest)
+		}
+	}
+	_, before := lastWord(rest)
+	// Endings such as _KEY are secrets in the environment, and mostly not elsewhere.
+	env := before != "" && !some(name, isLower)
+	switch word {
+	case "key", "keys":
+		return listed(before, "api access secret private signing encryption master license licence account shared hmac client session subscription auth") ||
+			env && !listed(before, "public pub idempotency cache sort partition primary foreign hash range project issue object host")
+	case "base":
+		return before == "key" // secret_key_base
+	case "pass":
+		return env || listed(before, "db user admin smtp ssh key store")
+	case "auth", "pat":
+		return env || name == "_auth" || before == "basic"
+	case "pwd":
+		return before != "" || name == "Pwd"
+	case "secrets", "passwords", "credential", "credentials", "authorization", "cookie", "cookies", "jwt", "storepass", "keypass":
+		return true
+	}
+	for _, ending := range [...]string{"password", "passwd", "passphrase", "secret", "token", "apikey", "accesskey", "secretkey", "privatekey", "sshpass"} {
+		if strings.HasSuffix(word, ending) {
+			return !listed(before, "no ask max per") // --no-password, cost_per_token
+		}
+	}
+	return false
+}
+
+// qualifier reports a word that says which secret, not what about it.
+func qualifier(word string) bool {
+	switch word {
+	case "value", "string", "raw", "hex", "b", "pem", "confirm", "confirmation", "old", "new",
+		"prod", "production", "staging", "dev", "live":
+		return true
+	}
+	return false
+}
+
+// lastWord splits off the last word of a snake, kebab, dotted or camel-case
+// name, in lower case. Digits are passed over: "b64" is "b".
+func lastWord(name string) (rest, word string) {
+	end := len(name)
+	for end > 0 && !isLetter(name[end-1]) {
+		end--
+	}
+	start := end
+	for isLower(at(name, start-1)) {
+		start--
+	}
+	for lower := start < end; isUpper(at(name, start-1)); {
+		if start--; lower {
+			break
+		}
+	}
+	return name[:start], strings.ToLower(name[start:end])
+}
+
+// An argument is what a flag takes.
+type argument int
+
+const (
+	harmless argument = iota
+	secret
+	userAndSecret // user:password
+)
+
+// A program is a command whose short flags take secrets. Elsewhere -u and -p are a user and a port.
+type program string
+
+// then returns the program in force after word.
+func (p program) then(word string) program {
+	switch word {
+	case "curl", "sshpass", "redis-cli", "login":
+		return program(word)
+	case "mysql", "mysqldump", "mysqladmin", "mariadb":
+		return "mysql"
+	case "ssh", "scp", "rsync":
+		return ""
+	}
+	return p
+}
+
+// flag reports what a word that starts with a dash takes, and where in the
+// word that starts; len(word) means in the next one.
+func (p program) flag(word string) (argument, int) {
+	short := word[:min(len(word), 2)]
+	switch {
+	case p == "curl" && (word == "--user" || word == "--proxy-user"):
+		return userAndSecret, len(word)
+	case p == "curl" && (short == "-u" || short == "-U"):
+		return userAndSecret, 2
+	case p == "curl" && short != "--" && strings.HasSuffix(word, "u") && all(word[1:], isLetter): // -su
+		return userAndSecret, len(word)
+	case p == "mysql" && short == "-p" && word != short, p == "sshpass" && short == "-p",
+		p == "login" && word == "-p", p == "redis-cli" && word == "-a":
+		return secret, 2
+	case word == "--pass", all(word, isName) && secretName(word):
+		return secret, len(word)
+	}
+	return harmless, 0
+}

@@ -1,0 +1,199 @@
+package redact
+
+import "strings"
+
+// byPlace hides the secrets that are known by what stands before them.
+func byPlace(s string) string {
+	e := editor{text: s}
+	var running program
+	for i := 0; i < len(s); {
+		if c := s[i]; !isName(c) {
+			if c == ';' || c == '|' || c == '&' && at(s, i+1) == '&' || c == '\n' && !continued(s, i) {
+				running = ""
+			}
+			i++
+			continue
+		}
+		word := span{i, skip(s, i, isName)}
+		running = running.then(s[word.from:word.to])
+		if found := after(s, word, running); found.found() {
+			e.hide(found)
+		}
+		i = max(word.to, e.done)
+	}
+	return e.result()
+}
+
+// continued reports whether a backslash carries a command over the newline at i.
+func continued(s string, i int) bool {
+	return strings.HasSuffix(strings.TrimSuffix(s[:i], "\r"), `\`)
+}
+
+// after returns the secret that a word introduces.
+func after(s string, word span, running program) span {
+	text := s[word.from:word.to]
+	if strings.HasPrefix(s[word.to:], "://") {
+		return urlUser(s, text, word.to+len("://"))
+	}
+	if text[0] == '-' {
+		if found := flagValue(s, word, running); found.found() {
+			return found
+		}
+	}
+	if len(text) == len("bearer") && strings.EqualFold(text, "bearer") && isBlank(at(s, word.to)) {
+		if v := value(s, skip(s, word.to, isBlank)); v.to-v.from >= 8 && !wordLike(s[v.from:v.to]) {
+			return v
+		}
+		return span{}
+	}
+	return assigned(s, word)
+}
+
+// urlUser returns the user part of the URL whose authority starts at from.
+func urlUser(s, scheme string, from int) span {
+	inURL := func(c byte) bool { return !isSpace(c) && !oneOf(c, "\"`<>") }
+	end := skip(s, from, func(c byte) bool { return inURL(c) && !oneOf(c, "/?#") })
+	authority := s[from:end]
+	if n := strings.LastIndexByte(authority, '@'); n >= 0 {
+		// A lone name is a login for ssh and databases, but a token for HTTP.
+		if strings.Contains(authority[:n], ":") || strings.Contains(strings.ToLower(scheme), "http") {
+			return span{from, from + n}
+		}
+		return span{}
+	}
+	// What follows the colon is no port, so it is a password with / ? or # left unescaped.
+	_, port, ok := strings.Cut(authority, ":")
+	if !ok || at(authority, 0) == '[' || port != "" && all(port, isDigit) || at(port, 0) == '$' {
+		return span{}
+	}
+	if end = skip(s, end, func(c byte) bool { return inURL(c) && !oneOf(c, "@:") }); at(s, end) != '@' {
+		return span{}
+	}
+	return span{from, end}
+}
+
+// flagValue returns the secret that a command-line flag takes.
+func flagValue(s string, word span, running program) span {
+	takes, offset := running.flag(s[word.from:word.to])
+	if takes == harmless {
+		return span{}
+	}
+	from := word.from + offset
+	if from == word.to {
+		switch next := at(s, from); {
+		case next == '=':
+			from++
+		case isQuote(next) && at(s, from+1) == ',': // a printed list of arguments
+			from = skip(s, from+2, isBlank)
+		case isBlank(next):
+			from = skip(s, from, isBlank)
+			if at(s, from) == '\\' && isSpace(at(s, from+1)) {
+				from = skip(s, from+1, isSpace)
+			}
+			// "add a --password flag" speaks of the flag, and gives it nothing.
+			following := s[from:skip(s, from, isBase64URL)]
+			if at(s, from) == '-' || listed(following, "flag flags option options argument parameter switch and or to is in on for from with when should must as was") {
+				return span{}
+			}
+		case offset > 2 || isQuote(next) && isQuote(at(s, word.from-1)):
+			return span{}
+		}
+	}
+	if takes == userAndSecret {
+		user := skip(s, skip(s, from, isQuote), func(c byte) bool { return !isSpace(c) && c != ':' && c != '=' && c != '/' })
+		if at(s, user) != ':' || reference(s, user+1) {
+			return span{}
+		}
+		if !isQuote(at(s, from)) {
+			return span{from, max(user+1, value(s, user+1).to)}
+		}
+		return quoted(s, from)
+	}
+	return value(s, from)
+}
+
+// assigned returns the value in name=value, name: value and "name": "value".
+func assigned(s string, word span) span {
+	i := word.to
+	if at(s, i) == '\\' {
+		i++
+	}
+	quotedName := isQuote(at(s, i))
+	if quotedName {
+		if i++; at(s, i) == ']' {
+			i++
+		}
+	} else {
+		i = word.to
+	}
+	i = skip(s, i, isBlank)
+	sign, before := at(s, i), at(s, word.from-1)
+	if sign != '=' && sign != ':' {
+		return span{}
+	}
+	name := s[word.from:word.to]
+	signedURL := oneOf(before, "?&") && listed(name, "sig signature x-amz-signature x-goog-signature")
+	if !signedURL && !secretName(name) {
+		return span{}
+	}
+	switch next := at(s, i+1); {
+	case sign == ':' && next == '=', sign == '=' && next == '>':
+		i++
+	case next == sign, sign == ':' && oneOf(before, "/:"): // ==, token::new, ./auth/token: undefined
+		return span{}
+	}
+	from := skip(s, i+1, isBlank)
+	if sign == '=' && i == word.to {
+		if from > i+1 { // TOKEN= make test
+			return span{}
+		}
+		return value(s, from)
+	}
+	if found, ok := headerValue(s, name, from); ok {
+		return found
+	}
+	if opensQuote(s, from) {
+		return value(s, from)
+	}
+	return looseValue(s, word, from)
+}
+
+// headerValue handles the headers whose values have spaces in them.
+func headerValue(s, name string, from int) (found span, ok bool) {
+	first := span{from, skip(s, from, isName)}
+	_, kind := lastWord(name)
+	switch {
+	case kind == "cookie" && at(s, first.to) == '=',
+		kind == "authorization" && listed(s[first.from:first.to], "digest oauth aws4-hmac-sha256"):
+		return span{from, skip(s, from, func(c byte) bool { return c >= ' ' && (!isQuote(c) || c == '"' && kind != "cookie") })}, true
+	case listed(s[first.from:first.to], "bearer basic token apikey negotiate ntlm bot") && isBlank(at(s, first.to)):
+		v := value(s, skip(s, first.to, isBlank))
+		if listed(s[v.from:v.to], "header headers token tokens auth scheme") {
+			return span{}, true
+		}
+		return v, kind == "authorization"
+	}
+	return span{}, false
+}
+
+// looseValue judges an unquoted value after a colon or a spaced equals sign,
+// where a setting ("password: swordfish") looks much like a sentence ("token:
+// refresh it on 401") or like code ("token = next()").
+func looseValue(s string, name span, from int) span {
+	if oneOf(at(s, skip(s, from, isName)), "([") && !strings.HasPrefix(s[from:], Marker) || oneOf(at(s, from), "{&*") {
+		return span{}
+	}
+	v := value(s, from)
+	if !v.found() || !wordLike(s[v.from:v.to]) {
+		return v
+	}
+	if next := at(s, skip(s, v.to, isBlank)); !isSpace(next) && !isQuote(next) && next != '#' {
+		return span{}
+	}
+	// One last word is a setting, except in a message such as "invalid token: expired".
+	text := s[name.from:name.to]
+	if listed(text, "token secret credentials authorization cookie") && at(s, name.from-1) == ' ' && isLetter(at(s, name.from-2)) {
+		return span{}
+	}
+	return v
+}

@@ -1,0 +1,53 @@
+# make build | test | demo | lint | deploy | clean
+#
+# build, test and demo need only Go, git and make.
+
+GO ?= go
+GOLANGCI_LINT ?= golangci-lint
+SAM ?= sam
+
+PROGRAMS := ./daemon/cmd/countersign ./localstack/cmd/countersign-local ./infra/cmd/countersign-admin
+STATIC_BUILD := CGO_ENABLED=0 $(GO) build -trimpath
+
+# `make test RACE=1` adds the race detector, which needs a C compiler.
+# `make test PACKAGES=./daemon/... TESTFLAGS=-v` narrows a run.
+PACKAGES ?= ./...
+
+.PHONY: build test demo lint deploy clean build-ApiFunction build-KeysFunction build-SweepFunction
+
+build:
+	$(STATIC_BUILD) -o bin/ $(PROGRAMS)
+
+test:
+	$(GO) test $(if $(filter-out 0,$(RACE)),-race) $(TESTFLAGS) $(PACKAGES)
+
+demo: build
+	@bash localstack/demo/demo.sh bin
+
+lint:
+	@$(call need,$(GOLANGCI_LINT),Install golangci-lint v2: https://golangci-lint.run)
+	$(GOLANGCI_LINT) run
+
+# The first time: make deploy DEPLOYFLAGS=--guided
+deploy:
+	@$(call need,$(SAM),Install the AWS SAM CLI: https://aws.amazon.com/serverless/sam/)
+	$(SAM) build
+	$(SAM) deploy $(DEPLOYFLAGS)
+
+clean:
+	rm -rf bin dist .aws-sam
+
+# `sam build` calls these, one for each function in template.yaml.
+build-ApiFunction:
+	$(call lambda,api)
+
+build-KeysFunction:
+	$(call lambda,keys)
+
+build-SweepFunction:
+	$(call lambda,sweep)
+
+lambda = GOOS=linux GOARCH=arm64 $(STATIC_BUILD) -tags lambda.norpc -ldflags '-s -w' \
+	-o "$(or $(ARTIFACTS_DIR),$(error ARTIFACTS_DIR is not set; sam build sets it))/bootstrap" ./functions/cmd/$(1)
+
+need = command -v $(1) >/dev/null || { echo "make $@ needs $(1), which is not on PATH. $(2)" >&2; exit 2; }

@@ -1,0 +1,57 @@
+package tenant
+
+import (
+	"context"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/countersign/countersign/shared/wire"
+)
+
+// A Grant is what a token may do.
+type Grant struct {
+	Org   string     `json:"org_id"`
+	Scope wire.Scope `json:"scope"`
+	// TokenID names a read or admin token.
+	TokenID   string    `json:"token_id,omitzero"`
+	RevokedAt time.Time `json:"revoked_at,omitzero"`
+	// Daemon is an attest token's enrolment, written in the same commit as the daemon.
+	Daemon wire.Daemon `json:"daemon,omitzero"`
+}
+
+// Authenticate returns a token's grant. It reads the table each time, so a
+// revocation holds from the next request.
+func (s *Store) Authenticate(ctx context.Context, token string) (Grant, error) {
+	if strings.HasPrefix(token, wire.InvitePrefix) {
+		return Grant{}, unauthorized(wire.CodeUnauthenticated, "that is an invite, not a token; give it to `countersign enroll`")
+	}
+	if !strings.HasPrefix(token, wire.TokenPrefix) {
+		return Grant{}, unauthorized(wire.CodeUnauthenticated, "that is not a token: tokens start with %s; check KIWI_TOKEN", wire.TokenPrefix)
+	}
+	stored, err := load[Grant](ctx, s.table, grantKey(hashOf(token)))
+	switch grant := stored.value; {
+	case err != nil:
+		return Grant{}, err
+	case !stored.found():
+		return Grant{}, unauthorized(wire.CodeUnauthenticated, "this control plane doesn't know that token; check that it was copied whole, and that KIWI_API_URL is the one that issued it")
+	case !grant.RevokedAt.IsZero() && grant.Scope == wire.ScopeAttest:
+		return Grant{}, unauthorized(wire.CodeRevoked, "this host was revoked at %s; %s", stamp(grant.RevokedAt), startAfresh)
+	case !grant.RevokedAt.IsZero():
+		return Grant{}, unauthorized(wire.CodeRevoked, "this token was revoked at %s; an admin can make another with `countersign org token create`", stamp(grant.RevokedAt))
+	case s.expired(grant.Daemon.ExpiresAt):
+		return Grant{}, unauthorized(wire.CodeExpired, "this ephemeral host expired at %s; enrol it again with `countersign enroll`", stamp(grant.Daemon.ExpiresAt))
+	default:
+		return grant, nil
+	}
+}
+
+const startAfresh = "to use the machine again, enrol it with a new invite and a new key, in an empty KOLO_HOME"
+
+func (s *Store) expired(at time.Time) bool { return !at.IsZero() && !s.Now().Before(at) }
+
+func stamp(t time.Time) string { return t.Format(time.RFC3339) }
+
+func unauthorized(code wire.Code, format string, args ...any) error {
+	return wire.Problemf(http.StatusUnauthorized, code, format, args...)
+}

@@ -1,0 +1,47 @@
+package tenant
+
+import (
+	"context"
+
+	"github.com/countersign/countersign/functions/table"
+	"github.com/countersign/countersign/shared/wire"
+)
+
+type storedDaemon struct {
+	wire.Daemon
+	InviteID  string `json:"invite_id"`
+	TokenHash string `json:"token_hash"`
+}
+
+// saveDaemon writes a daemon and its token's grant, which must never disagree.
+func saveDaemon(daemon row[storedDaemon]) []table.Write {
+	d := daemon.value
+	grant := Grant{Org: d.OrgID, Scope: wire.ScopeAttest, RevokedAt: d.RevokedAt, Daemon: d.Daemon}
+	return []table.Write{daemon.save(), put(grantKey(d.TokenHash), grant, table.Condition{})}
+}
+
+// Daemons returns up to limit of an org's daemons, oldest first, after the one
+// with that id. Revoked and expired ones stay listed: their records are still valid.
+func (s *Store) Daemons(ctx context.Context, org, after string, limit int) (wire.List[wire.Daemon], error) {
+	return list[wire.Daemon](ctx, s.table, org, kindDaemon, after, limit)
+}
+
+// RevokeDaemon ends a daemon's token and bars its key from the org. Revoking it
+// again changes nothing.
+func (s *Store) RevokeDaemon(ctx context.Context, org, id string) (wire.Daemon, error) {
+	var daemon row[storedDaemon]
+	err := s.change(ctx, func() (_ []table.Write, err error) {
+		if daemon, err = load[storedDaemon](ctx, s.table, orgKey(org, kindDaemon, id)); err != nil {
+			return nil, err
+		}
+		if !daemon.found() {
+			return nil, missing("daemon")
+		}
+		if !daemon.value.RevokedAt.IsZero() {
+			return nil, nil
+		}
+		daemon.value.RevokedAt = s.now()
+		return saveDaemon(daemon), nil
+	})
+	return daemon.value.Daemon, err
+}

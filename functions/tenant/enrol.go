@@ -1,0 +1,149 @@
+package tenant
+
+import (
+	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/hex"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/countersign/countersign/functions/table"
+	"github.com/countersign/countersign/shared/keyset"
+	"github.com/countersign/countersign/shared/wire"
+)
+
+// EphemeralLife is how long a host that an ephemeral invite enrolled may attest.
+const EphemeralLife = 24 * time.Hour
+
+// keyOwner ties a key to a daemon. The id is not derived from the key, so that
+// it can outlive it.
+type keyOwner struct {
+	DaemonID string `json:"daemon_id"`
+}
+
+// An enrolment is a request whose proof and invite have been checked.
+type enrolment struct {
+	inviteRef
+	key             keyset.Key
+	name, tokenHash string
+	freshID         string // the daemon's id, should the key be new
+}
+
+// Enrol admits a host's key to the invite's org and returns the daemon with its
+// token. The same request again gives the same answer. A key that the org
+// already knows keeps its daemon, and a new invite gives it a new token.
+func (s *Store) Enrol(ctx context.Context, req wire.EnrolRequest) (wire.Daemon, error) {
+	if err := checkName(req.Name); err != nil {
+		return wire.Daemon{}, err
+	}
+	if !strings.HasPrefix(req.Invite, wire.InvitePrefix) {
+		return wire.Daemon{}, badInvite("that is not an invite: invites start with " + wire.InvitePrefix)
+	}
+	key, err := keyset.FromBase64(req.PublicKey)
+	if err != nil {
+		return wire.Daemon{}, malformed("public_key: %v; send the host's 32-byte Ed25519 key in standard base64", err)
+	}
+	proof, err := base64.StdEncoding.DecodeString(req.Proof)
+	if err != nil || !key.Verify(wire.EnrolMessage(req.Invite), proof) {
+		return wire.Daemon{}, wire.Problemf(http.StatusBadRequest, wire.CodeBadSignature,
+			"proof does not verify under public_key; sign %q followed by the invite, and send it in standard base64", wire.EnrolMessage(""))
+	}
+	ref, err := load[inviteRef](ctx, s.table, inviteKey(hashOf(req.Invite)))
+	if err != nil {
+		return wire.Daemon{}, err
+	}
+	if !ref.found() {
+		return wire.Daemon{}, badInvite("this control plane doesn't know that invite: it was cut short, or KIWI_API_URL is not the one that issued it")
+	}
+
+	token := hostToken(req.Invite, proof)
+	e := enrolment{ref.value, key, req.Name, hashOf(token), newID("dmn_")}
+	var daemon wire.Daemon
+	err = s.change(ctx, func() (writes []table.Write, err error) {
+		daemon, writes, err = s.planEnrolment(ctx, e)
+		return writes, err
+	})
+	if err != nil {
+		return wire.Daemon{}, err
+	}
+	daemon.Token = token
+	return daemon, nil
+}
+
+// hostToken derives the token from the request, so that overlapping retries
+// agree on it although only its hash is stored. It takes both the invite and
+// the host's private key to work out: the proof is never stored or shown.
+func hostToken(invite string, proof []byte) string {
+	mac := hmac.New(sha256.New, []byte(invite))
+	mac.Write(proof)
+	return wire.TokenPrefix + hex.EncodeToString(mac.Sum(nil))
+}
+
+func (s *Store) planEnrolment(ctx context.Context, e enrolment) (wire.Daemon, []table.Write, error) {
+	// The invite is read first: if a twin of this request has spent it, the later reads see the twin's daemon.
+	invite, err := load[wire.Invite](ctx, s.table, orgKey(e.Org, kindInvite, e.ID))
+	if err != nil {
+		return wire.Daemon{}, nil, err
+	}
+	if !invite.found() {
+		return wire.Daemon{}, nil, badInvite("this invite no longer exists")
+	}
+	owner, err := load[keyOwner](ctx, s.table, orgKey(e.Org, kindKey, e.key.ID))
+	if err != nil {
+		return wire.Daemon{}, nil, err
+	}
+	if !owner.found() {
+		owner.value.DaemonID = e.freshID
+	}
+	daemon, err := load[storedDaemon](ctx, s.table, orgKey(e.Org, kindDaemon, owner.value.DaemonID))
+	if err != nil {
+		return wire.Daemon{}, nil, err
+	}
+
+	var writes []table.Write
+	d, terms := &daemon.value, invite.value
+	if !daemon.found() {
+		d.Daemon = wire.Daemon{
+			ID: owner.value.DaemonID, OrgID: e.Org, Name: e.name, PublicKey: e.key.Base64(),
+			Mode: terms.Mode, FleetID: terms.FleetID, Ephemeral: terms.Ephemeral, EnrolledAt: s.now(),
+		}
+		writes = append(writes, owner.save())
+	} else if err := mayReturn(d.Daemon, terms); err != nil {
+		return wire.Daemon{}, nil, err
+	}
+
+	if d.InviteID != terms.ID || s.expired(d.ExpiresAt) {
+		spent, err := s.spend(invite, d.ID)
+		if err != nil {
+			return wire.Daemon{}, nil, err
+		}
+		writes, d.InviteID = append(writes, spent), terms.ID
+		if d.Ephemeral {
+			d.ExpiresAt = s.now().Add(EphemeralLife)
+		}
+	} else if d.TokenHash == e.tokenHash {
+		return d.Daemon, nil, nil
+	}
+	if d.TokenHash != "" && d.TokenHash != e.tokenHash {
+		writes = append(writes, table.Write{Op: table.Delete, Item: table.Item{Key: grantKey(d.TokenHash)}})
+	}
+	d.TokenHash = e.tokenHash
+	return d.Daemon, append(writes, saveDaemon(daemon)...), nil
+}
+
+// mayReturn decides whether a known key may enrol again. Its terms can't change:
+// attestations that it has signed and not yet delivered name them.
+func mayReturn(d wire.Daemon, invite wire.Invite) error {
+	if !d.RevokedAt.IsZero() {
+		return wire.Problemf(http.StatusForbidden, wire.CodeRevoked, "this host's key was revoked at %s; %s", stamp(d.RevokedAt), startAfresh)
+	}
+	if d.Mode != invite.Mode || d.FleetID != invite.FleetID || d.Ephemeral != invite.Ephemeral {
+		return wire.Problemf(http.StatusConflict, wire.CodeConflict,
+			"this key is already enrolled as %s (mode %s, fleet %s, ephemeral %t) and the invite says otherwise; use an invite that agrees, or enrol a new key in an empty KOLO_HOME",
+			d.ID, d.Mode, d.FleetID, d.Ephemeral)
+	}
+	return nil
+}

@@ -1,0 +1,96 @@
+package tenant
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/countersign/countersign/functions/table"
+	"github.com/countersign/countersign/shared/record"
+	"github.com/countersign/countersign/shared/wire"
+)
+
+// How long an invite lasts.
+const (
+	DefaultInviteLife = 7 * 24 * time.Hour
+	MaxInviteLife     = 366 * 24 * time.Hour
+)
+
+type inviteRef struct {
+	Org string `json:"org_id"`
+	ID  string `json:"id"`
+}
+
+// CreateInvite makes an invite. Only the value returned holds its secret.
+func (s *Store) CreateInvite(ctx context.Context, org string, req wire.InviteRequest) (wire.Invite, error) {
+	mode, fleet := cmp.Or(req.Mode, record.Unknown), cmp.Or(req.FleetID, record.Unknown)
+	switch {
+	case mode != record.Unknown && mode != record.ModeBYOC && mode != record.ModeManaged:
+		return wire.Invite{}, malformed(`mode must be "byoc" or "managed", or left out`)
+	case fleet != record.Unknown && !record.ValidID(fleet):
+		return wire.Invite{}, malformed("fleet_id must be %s", record.IDRule)
+	case req.ExpiresIn < 0 || req.ExpiresIn > int64(MaxInviteLife/time.Second):
+		return wire.Invite{}, malformed("expires_in must be from 1 to %d seconds (366 days)", MaxInviteLife/time.Second)
+	case req.Ephemeral && req.ExpiresIn == 0:
+		return wire.Invite{}, malformed("an ephemeral invite can be used many times, so it needs expires_in (--expires)")
+	}
+	now, secret := s.now(), newSecret(wire.InvitePrefix)
+	invite := wire.Invite{
+		ID: newID("inv_"), Mode: mode, FleetID: fleet, Ephemeral: req.Ephemeral,
+		CreatedAt: now, ExpiresAt: now.Add(cmp.Or(time.Duration(req.ExpiresIn)*time.Second, DefaultInviteLife)),
+	}
+	err := s.insert(ctx, org,
+		create(orgKey(org, kindInvite, invite.ID), invite),
+		create(inviteKey(hashOf(secret)), inviteRef{org, invite.ID}))
+	if err != nil {
+		return wire.Invite{}, err
+	}
+	invite.Secret = secret
+	return invite, nil
+}
+
+// Invites returns up to limit of an org's invites, oldest first, after the one with that id.
+func (s *Store) Invites(ctx context.Context, org, after string, limit int) (wire.List[wire.Invite], error) {
+	return list[wire.Invite](ctx, s.table, org, kindInvite, after, limit)
+}
+
+// RevokeInvite stops an invite from enrolling more hosts. Those that it has
+// enrolled stay. Revoking it again changes nothing.
+func (s *Store) RevokeInvite(ctx context.Context, org, id string) (wire.Invite, error) {
+	var invite row[wire.Invite]
+	err := s.change(ctx, func() (_ []table.Write, err error) {
+		if invite, err = load[wire.Invite](ctx, s.table, orgKey(org, kindInvite, id)); err != nil {
+			return nil, err
+		}
+		if !invite.found() {
+			return nil, missing("invite")
+		}
+		if !invite.value.RevokedAt.IsZero() {
+			return nil, nil
+		}
+		invite.value.RevokedAt = s.now()
+		return []table.Write{invite.save()}, nil
+	})
+	return invite.value, err
+}
+
+// spend returns the write that uses an invite for a daemon.
+func (s *Store) spend(invite row[wire.Invite], daemonID string) (table.Write, error) {
+	switch v := invite.value; {
+	case !v.RevokedAt.IsZero():
+		return table.Write{}, badInvite("this invite was revoked at " + stamp(v.RevokedAt))
+	case v.UsedBy != "":
+		return table.Write{}, badInvite("this one-time invite has already been used")
+	case s.expired(v.ExpiresAt):
+		return table.Write{}, badInvite("this invite expired at " + stamp(v.ExpiresAt))
+	case v.Ephemeral:
+		return table.Write{Op: table.Check, Item: table.Item{Key: invite.key}, If: invite.unchanged()}, nil
+	}
+	invite.value.UsedBy = daemonID
+	return invite.save(), nil
+}
+
+func badInvite(cause string) error {
+	return wire.Problemf(http.StatusForbidden, wire.CodeBadInvite, "%s; an admin can make another with `countersign org invite`", cause)
+}

@@ -1,0 +1,173 @@
+// Package tenant keeps orgs and who may act for them: tokens, invites and
+// enrolled daemons. A refusal is a [*wire.Problem]; any other error is the table's.
+//
+// The items, each holding JSON:
+//
+//	PK             SK
+//	ORG#<org>      ORG              the org
+//	ORG#<org>      TOKEN#<id>       a read or admin token
+//	ORG#<org>      ADMIN#<id>       present while that admin token works
+//	ORG#<org>      INVITE#<id>      an invite
+//	ORG#<org>      DAEMON#<id>      a daemon
+//	ORG#<org>      KEY#<thumbprint> the daemon that enrolled this key; never removed
+//	SECRET#<hash>  GRANT            all that a token may do, so authenticating is one read
+//	SECRET#<hash>  INVITE           the org and id of an invite
+//
+// A secret has 256 bits that nobody can guess, so a plain SHA-256 hides it.
+package tenant
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	mathrand "math/rand/v2"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/countersign/countersign/functions/table"
+	"github.com/countersign/countersign/shared/wire"
+)
+
+// A Store holds every org's tokens, invites and daemons.
+type Store struct {
+	// Now is the clock that invites and ephemeral hosts expire by.
+	Now   func() time.Time
+	table table.Table
+}
+
+// New returns a store over t.
+func New(t table.Table) *Store { return &Store{Now: time.Now, table: t} }
+
+func (s *Store) now() time.Time { return s.Now().UTC().Truncate(time.Second) }
+
+// The kinds of item in an org's partition, as prefixes of SK.
+const (
+	kindOrg    = "ORG"
+	kindToken  = "TOKEN#"
+	kindAdmin  = "ADMIN#"
+	kindInvite = "INVITE#"
+	kindDaemon = "DAEMON#"
+	kindKey    = "KEY#"
+)
+
+func orgKey(org, kind, id string) table.Key { return table.Key{PK: "ORG#" + org, SK: kind + id} }
+func grantKey(hash string) table.Key        { return table.Key{PK: "SECRET#" + hash, SK: "GRANT"} }
+func inviteKey(hash string) table.Key       { return table.Key{PK: "SECRET#" + hash, SK: "INVITE"} }
+
+// A row is an item as it was read. Every write gives an item a new tag, so a
+// commit that lands late can't undo a newer one.
+type row[T any] struct {
+	key   table.Key
+	tag   string
+	value T
+}
+
+func load[T any](ctx context.Context, t table.Table, key table.Key) (row[T], error) {
+	items, err := t.Get(ctx, key)
+	item, found := items[key]
+	if err != nil || !found {
+		return row[T]{key: key}, err
+	}
+	r := row[T]{key: key, tag: item.Tag}
+	return r, decode(item, &r.value)
+}
+
+func decode(item table.Item, into any) error {
+	if err := json.Unmarshal(item.Data, into); err != nil {
+		return fmt.Errorf("the item %s is damaged: %w", item.SK, err)
+	}
+	return nil
+}
+
+func (r row[T]) found() bool { return r.tag != "" }
+
+func (r row[T]) unchanged() table.Condition { return table.Condition{Absent: !r.found(), Tag: r.tag} }
+
+// save writes the row's value, unless the item has changed since it was read.
+func (r row[T]) save() table.Write { return put(r.key, r.value, r.unchanged()) }
+
+func create(key table.Key, value any) table.Write {
+	return put(key, value, table.Condition{Absent: true})
+}
+
+func put(key table.Key, value any, condition table.Condition) table.Write {
+	data, err := json.Marshal(value)
+	if err != nil {
+		panic(err) // the values are this package's structs, their text already checked
+	}
+	return table.Write{Item: table.Item{Key: key, Tag: rand.Text(), Data: data}, If: condition}
+}
+
+const (
+	maxAttempts = 20
+	maxUnknown  = 3
+	maxBackoff  = 500 * time.Millisecond
+)
+
+// change commits what plan returns, planning again after each failure. A plan
+// reads the table and returns no writes when its work is already there, which
+// is how a commit of unknown outcome gets settled.
+func (s *Store) change(ctx context.Context, plan func() ([]table.Write, error)) error {
+	var failure error
+	for attempt, unknown := 0, 0; ; attempt++ {
+		writes, err := plan()
+		if err != nil || len(writes) == 0 {
+			return err
+		}
+		if attempt == maxAttempts || unknown == maxUnknown {
+			return failure
+		}
+		failure = s.table.Commit(ctx, writes...)
+		switch {
+		case failure == nil, errors.Is(failure, table.ErrInvalid):
+			return failure
+		case !errors.Is(failure, table.ErrCondition) && !errors.Is(failure, table.ErrBusy):
+			unknown++
+		}
+		select {
+		case <-time.After(mathrand.N(min(5*time.Millisecond<<attempt, maxBackoff))):
+		case <-ctx.Done():
+			return errors.Join(failure, ctx.Err())
+		}
+	}
+}
+
+// insert commits new items, of which the first has a key that only this call knows.
+func (s *Store) insert(ctx context.Context, org string, writes ...table.Write) error {
+	return s.change(ctx, func() ([]table.Write, error) {
+		owner := orgKey(org, kindOrg, "")
+		items, err := s.table.Get(ctx, writes[0].Key, owner)
+		if _, done := items[writes[0].Key]; done || err != nil {
+			return nil, err
+		}
+		if _, exists := items[owner]; !exists {
+			return nil, ErrNoOrg
+		}
+		return writes, nil
+	})
+}
+
+// list returns a page of one kind of item, oldest first. T is the part of the
+// stored value that callers may see.
+func list[T any](ctx context.Context, t table.Table, org, kind, after string, limit int) (wire.List[T], error) {
+	q := table.Query{PK: orgKey(org, kind, "").PK, Prefix: kind, Limit: limit + 1}
+	if after != "" {
+		q.After = kind + after
+	}
+	items, err := t.Range(ctx, q)
+	if err != nil {
+		return wire.List[T]{}, err
+	}
+	page := wire.List[T]{Items: make([]T, min(len(items), limit))}
+	if len(items) > limit {
+		page.Next = new(items[limit-1].SK[len(kind):])
+	}
+	for i := range page.Items {
+		if err := decode(items[i], &page.Items[i]); err != nil {
+			return wire.List[T]{}, err
+		}
+	}
+	return page, nil
+}

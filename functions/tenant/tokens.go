@@ -1,0 +1,98 @@
+package tenant
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/countersign/countersign/functions/table"
+	"github.com/countersign/countersign/shared/wire"
+)
+
+type storedToken struct {
+	wire.Token
+	Hash string `json:"token_hash"`
+}
+
+func (t storedToken) grant(org string) Grant {
+	return Grant{Org: org, Scope: t.Scope, TokenID: t.ID, RevokedAt: t.RevokedAt}
+}
+
+// CreateToken makes a read or admin token. Only the value returned holds its secret.
+func (s *Store) CreateToken(ctx context.Context, org string, req wire.TokenRequest) (wire.Token, error) {
+	if req.Scope != wire.ScopeRead && req.Scope != wire.ScopeAdmin {
+		return wire.Token{}, malformed(`scope must be "read" or "admin"; a host gets its attest token by enrolling`)
+	}
+	if err := checkName(req.Name); err != nil {
+		return wire.Token{}, err
+	}
+	token, writes := s.mint(org, req)
+	if err := s.insert(ctx, org, writes...); err != nil {
+		return wire.Token{}, err
+	}
+	return token, nil
+}
+
+func (s *Store) mint(org string, req wire.TokenRequest) (wire.Token, []table.Write) {
+	secret := newSecret(wire.TokenPrefix)
+	token := wire.Token{ID: newID("tok_"), Scope: req.Scope, Name: req.Name, CreatedAt: s.now()}
+	stored := storedToken{token, hashOf(secret)}
+	writes := []table.Write{
+		create(orgKey(org, kindToken, token.ID), stored),
+		create(grantKey(stored.Hash), stored.grant(org)),
+	}
+	if token.Scope == wire.ScopeAdmin {
+		writes = append(writes, create(orgKey(org, kindAdmin, token.ID), struct{}{}))
+	}
+	token.Secret = secret
+	return token, writes
+}
+
+// Tokens returns up to limit of an org's tokens, oldest first, after the one with that id.
+func (s *Store) Tokens(ctx context.Context, org, after string, limit int) (wire.List[wire.Token], error) {
+	return list[wire.Token](ctx, s.table, org, kindToken, after, limit)
+}
+
+// RevokeToken ends a token, unless it is the org's last admin token. Revoking
+// it again changes nothing.
+func (s *Store) RevokeToken(ctx context.Context, org, id string) (wire.Token, error) {
+	var token row[storedToken]
+	err := s.change(ctx, func() (writes []table.Write, err error) {
+		if token, err = load[storedToken](ctx, s.table, orgKey(org, kindToken, id)); err != nil {
+			return nil, err
+		}
+		if !token.found() {
+			return nil, missing("token")
+		}
+		if !token.value.RevokedAt.IsZero() {
+			return nil, nil
+		}
+		if token.value.Scope == wire.ScopeAdmin {
+			if writes, err = s.dropAdmin(ctx, org, id); err != nil {
+				return nil, err
+			}
+		}
+		token.value.RevokedAt = s.now()
+		return append(writes, token.save(), put(grantKey(token.value.Hash), token.value.grant(org), table.Condition{})), nil
+	})
+	return token.value.Token, err
+}
+
+// dropAdmin makes the commit depend on another admin token still working, so
+// that two admins who revoke each other at once can't both succeed.
+func (s *Store) dropAdmin(ctx context.Context, org, id string) ([]table.Write, error) {
+	own := orgKey(org, kindAdmin, id)
+	admins, err := s.table.Range(ctx, table.Query{PK: own.PK, Prefix: kindAdmin, Limit: 2})
+	if err != nil {
+		return nil, err
+	}
+	for _, other := range admins {
+		if other.Key != own {
+			return []table.Write{
+				{Op: table.Delete, Item: table.Item{Key: own}},
+				{Op: table.Check, Item: table.Item{Key: other.Key}, If: table.Condition{Tag: other.Tag}},
+			}, nil
+		}
+	}
+	return nil, wire.Problemf(http.StatusConflict, wire.CodeConflict,
+		"that is the org's last admin token, and revoking it would lock everyone out; first make another with `countersign org token create --scope admin`")
+}

@@ -1,0 +1,85 @@
+package signer
+
+import (
+	"bytes"
+	"crypto/ed25519"
+	"encoding/base64"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/aws/aws-sdk-go-v2/service/kms"
+
+	"github.com/countersign/countersign/shared/keyset"
+)
+
+// The settings that give a deployment its keys.
+const (
+	EnvKMSKeyID    = "KIWI_VER_KMS_KEY_ID"
+	EnvSigningKey  = "KIWI_VER_SIGNING_KEY"
+	EnvRetiredKeys = "KIWI_VER_RETIRED_KEYS"
+)
+
+var kmsKeyID = regexp.MustCompile(`^(arn:[a-z-]+:kms:[a-z0-9-]+:\d+:(key|alias)/[\w/-]+|alias/[\w/-]+|[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}|mrk-[[:xdigit:]]{32})$`)
+
+// FromEnv reads a ring from the KIWI_VER_* settings. It asks for a client only
+// when a KMS key is set, and makes no call with it. No error repeats a value,
+// since a private key may have been put in the wrong setting.
+func FromEnv(getenv func(string) string, client func() (*kms.Client, error)) (Ring, error) {
+	retired, err := retiredKeys(getenv(EnvRetiredKeys))
+	if err != nil {
+		return Ring{}, err
+	}
+	ring := Ring{Retired: retired}
+	switch id, secret := getenv(EnvKMSKeyID), getenv(EnvSigningKey); {
+	case id != "" && secret != "":
+		return Ring{}, fmt.Errorf("both %s and %s are set: keep one", EnvKMSKeyID, EnvSigningKey)
+	case secret != "":
+		seed, err := ParseSeed(secret)
+		if err != nil {
+			return Ring{}, fmt.Errorf("%s: %w", EnvSigningKey, err)
+		}
+		ring.Signer = Local(seed)
+	case id != "":
+		if id = strings.TrimSpace(id); !kmsKeyID.MatchString(id) {
+			return Ring{}, fmt.Errorf("%s is not a KMS key id, ARN or alias/NAME; a base64 key belongs in %s", EnvKMSKeyID, EnvSigningKey)
+		}
+		c, err := client()
+		if err != nil {
+			return Ring{}, err
+		}
+		ring.Signer = KMS(c, id)
+	}
+	return ring, nil
+}
+
+// ParseSeed reads a private key in standard base64: a 32-byte seed, or that
+// seed followed by its public key. White space is ignored.
+func ParseSeed(text string) (seed [ed25519.SeedSize]byte, err error) {
+	const remedy = "make one with `openssl rand -base64 32`"
+	raw, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(strings.Join(strings.Fields(text), ""), "="))
+	switch {
+	case err != nil:
+		return seed, fmt.Errorf("the key is not in standard base64: %s", remedy)
+	case len(raw) != ed25519.SeedSize && len(raw) != ed25519.PrivateKeySize:
+		return seed, fmt.Errorf("the key is %d bytes, not a 32-byte Ed25519 seed or a 64-byte private key: %s", len(raw), remedy)
+	case len(raw) == ed25519.PrivateKeySize && !bytes.Equal(raw, ed25519.NewKeyFromSeed(raw[:ed25519.SeedSize])):
+		return seed, fmt.Errorf("the key's second half is not the public key of its first, so it is damaged or not Ed25519: copy it again, or %s", remedy)
+	}
+	return [ed25519.SeedSize]byte(raw), nil
+}
+
+func retiredKeys(list string) (keyset.Set, error) {
+	var set keyset.Set
+	for i, x := range strings.Split(list, ",") {
+		if x = strings.TrimSpace(x); x == "" {
+			continue
+		}
+		key, err := keyset.FromX(x)
+		if err != nil {
+			return nil, fmt.Errorf(`%s, entry %d: %w; list each key's "x" value from the key set, with commas between`, EnvRetiredKeys, i+1, err)
+		}
+		set = append(set, key)
+	}
+	return set, nil
+}

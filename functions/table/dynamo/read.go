@@ -1,0 +1,134 @@
+package dynamo
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
+	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/countersign/countersign/functions/table"
+)
+
+const (
+	batchSize       = 100 // DynamoDB's limit
+	parallelBatches = 8
+	// maxStalls is how many answers in a row may process no key before a read gives up.
+	maxStalls = 5
+)
+
+// Get implements [table.Table].
+func (t *Table) Get(ctx context.Context, keys ...table.Key) (map[table.Key]table.Item, error) {
+	var wanted []attributes
+	seen := make(map[table.Key]bool, len(keys))
+	for _, key := range keys {
+		if !seen[key] && storable(key) {
+			seen[key] = true
+			wanted = append(wanted, encodeKey(key))
+		}
+	}
+	var mu sync.Mutex
+	found := make(map[table.Key]table.Item, len(wanted))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelBatches)
+	for batch := range slices.Chunk(wanted, batchSize) {
+		group.Go(func() error {
+			stored, err := t.getBatch(ctx, batch)
+			mu.Lock()
+			defer mu.Unlock()
+			for _, one := range stored {
+				item := decode(one)
+				found[item.Key] = item
+			}
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, t.readError(err)
+	}
+	return found, nil
+}
+
+func (t *Table) getBatch(ctx context.Context, keys []attributes) ([]attributes, error) {
+	if len(keys) == 1 {
+		out, err := t.client.GetItem(ctx, &dynamodb.GetItemInput{TableName: t.name, Key: keys[0], ConsistentRead: aws.Bool(true)})
+		if err != nil || len(out.Item) == 0 {
+			return nil, err
+		}
+		return []attributes{out.Item}, nil
+	}
+	var stored []attributes
+	for stalls := 0; stalls < maxStalls; {
+		out, err := t.client.BatchGetItem(ctx, &dynamodb.BatchGetItemInput{
+			RequestItems: map[string]types.KeysAndAttributes{*t.name: {Keys: keys, ConsistentRead: aws.Bool(true)}},
+		})
+		if err != nil {
+			return nil, err
+		}
+		stored = append(stored, out.Responses[*t.name]...)
+		left := out.UnprocessedKeys[*t.name].Keys
+		if len(left) == 0 {
+			return stored, nil
+		}
+		if stalls++; len(left) < len(keys) {
+			stalls = 0
+		}
+		keys = left
+		select {
+		case <-time.After(backoff(stalls)):
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+	return nil, fmt.Errorf("%w: %d keys stay unprocessed", table.ErrBusy, len(keys))
+}
+
+// Range implements [table.Table].
+func (t *Table) Range(ctx context.Context, q table.Query) ([]table.Item, error) {
+	if !storable(table.Key{PK: q.PK, SK: q.PK}) || q.Prefix != "" && !storable(table.Key{PK: q.PK, SK: q.Prefix}) {
+		return nil, nil
+	}
+	in := dynamodb.QueryInput{
+		TableName:                 t.name,
+		ConsistentRead:            aws.Bool(true),
+		ScanIndexForward:          aws.Bool(!q.Descending),
+		KeyConditionExpression:    aws.String(AttrPK + " = :pk"),
+		ExpressionAttributeValues: attributes{":pk": text(q.PK)},
+	}
+	if q.Prefix != "" {
+		*in.KeyConditionExpression += " AND begins_with(" + AttrSK + ", :prefix)"
+		in.ExpressionAttributeValues[":prefix"] = text(q.Prefix)
+	}
+	if q.After != "" {
+		in.ExclusiveStartKey = encodeKey(table.Key{PK: q.PK, SK: q.After})
+	}
+	var found []table.Item
+	for len(found) < q.Limit {
+		in.Limit = aws.Int32(int32(min(q.Limit-len(found), math.MaxInt32)))
+		out, err := t.client.Query(ctx, &in)
+		if err != nil {
+			return nil, t.readError(err)
+		}
+		for _, stored := range out.Items {
+			found = append(found, decode(stored))
+		}
+		// A short or even empty page may have a successor.
+		if in.ExclusiveStartKey = out.LastEvaluatedKey; len(in.ExclusiveStartKey) == 0 {
+			break
+		}
+	}
+	return found, nil
+}
+
+func (t *Table) readError(err error) error {
+	if kind := refusal(err); kind != nil {
+		err = fmt.Errorf("%w: %w", kind, err)
+	}
+	return fmt.Errorf("reading the DynamoDB table %s: %w", *t.name, err)
+}

@@ -100,7 +100,8 @@ func flagValue(s string, word span, running program) span {
 		}
 	}
 	if takes == userAndSecret {
-		user := skip(s, skip(s, from, isQuote), func(c byte) bool { return !isSpace(c) && c != ':' && c != '=' && c != '/' })
+		const longestUser = 256
+		user := skip(s[:min(len(s), from+longestUser)], from, func(c byte) bool { return !isSpace(c) && c != ':' })
 		if at(s, user) != ':' || reference(s, user+1) {
 			return span{}
 		}
@@ -160,20 +161,39 @@ func assigned(s string, word span) span {
 
 // headerValue handles the headers whose values have spaces in them.
 func headerValue(s, name string, from int) (found span, ok bool) {
-	first := span{from, skip(s, from, isName)}
-	_, kind := lastWord(name)
-	switch {
-	case kind == "cookie" && at(s, first.to) == '=',
-		kind == "authorization" && listed(s[first.from:first.to], "digest oauth aws4-hmac-sha256"):
-		return span{from, skip(s, from, func(c byte) bool { return c >= ' ' && (!isQuote(c) || c == '"' && kind != "cookie") })}, true
-	case listed(s[first.from:first.to], "bearer basic token apikey negotiate ntlm bot") && isBlank(at(s, first.to)):
-		v := value(s, skip(s, first.to, isBlank))
-		if listed(s[v.from:v.to], "header headers token tokens auth scheme") {
-			return span{}, true
+	scheme := s[from:skip(s, from, isName)]
+	rest := skip(s, from+len(scheme), isBlank)
+	switch _, kind := lastWord(name); {
+	case kind == "cookie" && at(s, rest) == '=':
+		return pairs(s, from), true
+	case kind != "authorization" || rest == from+len(scheme):
+		return span{}, false
+	case listed(scheme, "digest oauth aws4-hmac-sha256") && startsPair(s, rest):
+		return pairs(s, rest), true
+	case listed(scheme, "bearer basic token oauth apikey negotiate ntlm bot"):
+		v := value(s, rest)
+		text := s[v.from:v.to]
+		if all(text, isLower) && at(s, v.to) == ' ' && isLetter(at(s, v.to+1)) && len(text) < 12 || listed(text, "header token") {
+			return span{}, true // a sentence
 		}
-		return v, kind == "authorization"
+		return v, true
 	}
 	return span{}, false
+}
+
+// pairs returns a="1"; b=2, up to the end of the line or of the quotes around the header.
+func pairs(s string, from int) span {
+	i := from
+	for ; at(s, i) >= ' '; i++ {
+		if s[i] == '"' && s[i-1] == '=' && opensQuote(s, i) {
+			if i = quoted(s, i).to; at(s, i) != '"' {
+				break
+			}
+		} else if isQuote(s[i]) {
+			break
+		}
+	}
+	return span{from, i}
 }
 
 // looseValue judges an unquoted value after a colon or a spaced equals sign,

@@ -64,7 +64,11 @@ func byShape(s string) string {
 				continue
 			}
 			if n := shape.length(rest); n > 0 {
-				e.hide(span{i, i + len(shape.prefix) + n})
+				end := i + len(shape.prefix) + n
+				if at(s, end) == '_' { // it ran into the prefix of another token
+					end = skip(s, end, isBase64URL)
+				}
+				e.hide(span{i, end})
 				i = e.done - 1
 				break
 			}

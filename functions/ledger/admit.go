@@ -1,0 +1,212 @@
+package ledger
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/countersign/countersign/functions/table"
+	"github.com/countersign/countersign/shared/canon"
+	"github.com/countersign/countersign/shared/record"
+)
+
+// An admitter gets each entry claimed or refused: sealed at once where the org
+// is quiet, and otherwise left in the inbox.
+type admitter struct {
+	*Ledger
+	org string
+
+	useInbox, lostRace, cannotSign bool
+}
+
+// checkDraft refuses what could never be sealed under this org and id.
+func checkDraft(org, id string, doc canon.Object) error {
+	draftOrg, _ := doc.Text("org_id")
+	draftID, _ := doc.Text("record_id")
+	switch {
+	case draftOrg != org || draftID != id:
+		return errors.New("the draft names another org or record")
+	case doc.Size() > record.MaxAttestation:
+		return errors.New("the draft is too large to seal")
+	}
+	return nil
+}
+
+func (m *admitter) admit(ctx context.Context, group []*attempt) {
+	var retry table.Backoff
+	for {
+		chunk := m.nextChunk(group)
+		if len(chunk) == 0 {
+			return
+		}
+		// After any failure the claims are read again, which also settles a commit of unknown outcome.
+		err := m.admitChunk(ctx, chunk)
+		switch {
+		case err == nil:
+			retry = table.Backoff{}
+		case errors.Is(err, ErrKeyDropped), errors.Is(err, ErrDamaged), errors.Is(err, table.ErrInvalid):
+			refuse(chunk, err)
+		case !retry.Wait(ctx):
+			refuse(group, err)
+		}
+	}
+}
+
+func refuse(attempts []*attempt, err error) {
+	for _, a := range attempts {
+		if a.undecided() {
+			a.Err = err
+		}
+	}
+}
+
+// nextChunk returns the first undecided attempts that fit one commit and share no item.
+func (m *admitter) nextChunk(group []*attempt) []*attempt {
+	var chunk []*attempt
+	room := newRoom()
+	for _, a := range group {
+		if !a.undecided() {
+			continue
+		}
+		writes := 2 + len(a.lookups)
+		if a.idempotencyKey != "" {
+			writes++
+		}
+		clashes := slices.ContainsFunc(chunk, func(b *attempt) bool {
+			return a.id == b.id || a.idempotencyKey != "" && a.idempotencyKey == b.idempotencyKey
+		})
+		if clashes || !room.take(writes, a.draft.Size()) {
+			break
+		}
+		chunk = append(chunk, a)
+	}
+	return chunk
+}
+
+func (m *admitter) admitChunk(ctx context.Context, chunk []*attempt) error {
+	keys := []table.Key{headKey(m.org), leaseKey(m.org)}
+	for _, a := range chunk {
+		keys = append(keys, claimKey(m.org, a.id))
+		if a.idempotencyKey != "" {
+			keys = append(keys, idemKey(m.org, a.idempotencyKey))
+		}
+	}
+	items, err := m.table.Get(ctx, keys...)
+	if err != nil {
+		return err
+	}
+	var fresh []*attempt
+	for _, a := range chunk {
+		if m.classify(a, items); a.undecided() {
+			fresh = append(fresh, a)
+		}
+	}
+	if len(fresh) == 0 {
+		return nil
+	}
+	h, err := headOf(m.org, items)
+	if err != nil {
+		return err
+	}
+	drafts, writes := m.claims(fresh, items)
+
+	if !m.useInbox && !leaseOf(m.org, items).contended() {
+		records, sealing, err := m.seal(ctx, m.org, h, drafts)
+		if err == nil {
+			err = m.table.Commit(ctx, append(sealing, writes...)...)
+			if err == nil {
+				for i, a := range fresh {
+					a.claimed, a.Created, a.Sealed = true, true, &records[i]
+				}
+				return nil
+			}
+			m.lostRace = errors.Is(err, table.ErrCondition) || errors.Is(err, table.ErrBusy)
+		} else if !m.noteSigner(ctx, err) {
+			return err
+		}
+		// The inbox's conditions are enough even if that commit did land.
+		m.useInbox = true
+	}
+	return m.enqueue(ctx, h, fresh, drafts, writes)
+}
+
+// classify settles an attempt whose record id or idempotency key is taken.
+func (m *admitter) classify(a *attempt, items map[table.Key]table.Item) {
+	item, taken := items[claimKey(m.org, a.id)]
+	if !taken {
+		if holder, taken := items[idemKey(m.org, a.idempotencyKey)]; taken && holder.Tag != a.id {
+			a.Err = fmt.Errorf("%w: job %s already holds this idempotency key; use a new key for new work",
+				ErrConflict, strings.TrimPrefix(holder.Tag, record.ExecutionID("")))
+		}
+		return
+	}
+	c, _, err := decode[claim](item)
+	switch {
+	case err != nil:
+		a.Err = err
+	case c.Digest != a.digest:
+		a.Err = fmt.Errorf("%w: a different attestation is already recorded under this job id; use a new job id for new work", ErrConflict)
+	case item.Tag != setAside: // sending a draft again repairs one that was set aside
+		a.claimed, a.Created = true, c.By == a.nonce
+	}
+}
+
+// claims returns the drafts for fresh attempts, and the writes that go with a first claim.
+func (m *admitter) claims(fresh []*attempt, items map[table.Key]table.Item) (drafts []draft, writes []table.Write) {
+	now := time.Now().UnixNano()
+	for i, a := range fresh {
+		old := items[claimKey(m.org, a.id)]
+		d := draft{claim{Ticket: ticket{now + int64(i), a.id}, Digest: a.digest, Host: a.host, By: a.nonce}, a.draft, unchanged(old)}
+		if old.Tag == setAside {
+			c, _, _ := decode[claim](old) // classify has read it
+			d.claim.Ticket = c.Ticket
+			drafts, writes = append(drafts, d), append(writes, remove(asideKey(m.org, a.id)))
+			continue
+		}
+		drafts = append(drafts, d)
+		if a.idempotencyKey != "" {
+			key := idemKey(m.org, a.idempotencyKey)
+			writes = append(writes, put(key, a.id, nil, unchanged(items[key])))
+		}
+		for _, lookup := range a.lookups {
+			writes = append(writes, put(table.Key{PK: lookupPK(m.org, lookup), SK: d.claim.Ticket.String()}, "", nil, table.Condition{}))
+		}
+	}
+	return drafts, writes
+}
+
+// enqueue makes drafts durable. From then on nothing may refuse them, so the head is checked first.
+func (m *admitter) enqueue(ctx context.Context, h head, fresh []*attempt, drafts []draft, writes []table.Write) error {
+	if !m.cannotSign {
+		ctx, cancel := context.WithTimeout(ctx, signTimeout)
+		defer cancel()
+		if err := m.checkHead(ctx, m.org, h); err != nil && !m.noteSigner(ctx, err) {
+			return err
+		}
+	}
+	for _, d := range drafts {
+		writes = append(writes,
+			put(claimKey(m.org, d.claim.Ticket.ID), pending, encode(d.claim, d.doc.Bytes()), d.was),
+			put(inboxKey(m.org, d.claim.Ticket), "", nil, table.Condition{}))
+	}
+	if err := m.table.Commit(ctx, writes...); err != nil {
+		return err
+	}
+	for _, a := range fresh {
+		a.claimed, a.Created = true, true
+	}
+	return nil
+}
+
+// noteSigner reports whether err is the signer's, in which case the sweep will seal.
+func (m *admitter) noteSigner(ctx context.Context, err error) bool {
+	if !signerFailed(err) {
+		return false
+	}
+	m.log.ErrorContext(ctx, "sealing is delayed", "org", m.org, "error", err)
+	m.useInbox, m.cannotSign = true, true
+	return true
+}

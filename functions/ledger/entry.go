@@ -1,0 +1,63 @@
+package ledger
+
+import (
+	"strings"
+
+	"github.com/countersign/countersign/shared/canon"
+	"github.com/countersign/countersign/shared/record"
+)
+
+// An Entry is a record of any kind that is ready to be linked and signed.
+type Entry struct {
+	id             string
+	draft          canon.Object
+	host           string
+	idempotencyKey string
+	lookups        []Lookup
+}
+
+// Execution returns the entry for a job's attestation.
+func Execution(a *record.Attestation) Entry {
+	r := &a.Record
+	host := r.Execution.DaemonID.Or("")
+	return Entry{
+		id: r.RecordID, draft: a.Doc, host: host,
+		idempotencyKey: r.Intent.IdempotencyKey.Or(""),
+		lookups: known(
+			ByHost(host),
+			ByRepo(r.Subject.Repo.Or("")),
+			ByCommit(r.Subject.HeadCommit.Or("")),
+			ByTree(r.Subject.HeadTree.Or("")),
+			ByPR(r.Delivery.PRURL.Or("")),
+		),
+	}
+}
+
+// A Lookup selects the records that share one fact. The zero Lookup selects all.
+type Lookup struct{ kind, value string }
+
+// ByRepo selects by host/owner/name, in any case.
+func ByRepo(repo string) Lookup { return Lookup{"repo", strings.ToLower(repo)} }
+
+// ByCommit selects by head commit.
+func ByCommit(id string) Lookup { return Lookup{"commit", strings.ToLower(id)} }
+
+// ByTree selects by head tree.
+func ByTree(id string) Lookup { return Lookup{"tree", strings.ToLower(id)} }
+
+// ByPR selects by pull request URL, case and a trailing slash aside.
+func ByPR(url string) Lookup { return Lookup{"pr", strings.ToLower(strings.TrimRight(url, "/"))} }
+
+// ByHost selects by daemon id.
+func ByHost(daemonID string) Lookup { return Lookup{"host", daemonID} }
+
+// known drops the lookups of facts that were not given, so those match nothing.
+func known(lookups ...Lookup) []Lookup {
+	kept := lookups[:0]
+	for _, l := range lookups {
+		if record.Known(l.value).IsKnown() {
+			kept = append(kept, l)
+		}
+	}
+	return kept
+}

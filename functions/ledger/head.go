@@ -1,0 +1,102 @@
+package ledger
+
+import (
+	"context"
+	"fmt"
+	"math/bits"
+	"slices"
+
+	"golang.org/x/mod/sumdb/tlog"
+
+	"github.com/countersign/countersign/functions/table"
+)
+
+// A head is the end of an org's chain. The zero head is an empty chain.
+type head struct {
+	Seq  int64  `json:"seq"`
+	Hash string `json:"hash"`
+	// KeyID and Sig are the newest record's signature, unless it is unsigned.
+	KeyID string `json:"kid,omitzero"`
+	Sig   []byte `json:"sig,omitzero"`
+	// Frontier holds the roots of the Merkle tree's complete subtrees, largest
+	// first: all that is needed to extend it.
+	Frontier []tlog.Hash `json:"frontier"`
+}
+
+type headSignature struct{ hash, keyID, sig string }
+
+func (h head) signature() *headSignature { return &headSignature{h.Hash, h.KeyID, string(h.Sig)} }
+
+func (h head) tag() string { return fmt.Sprintf("%d:%s", h.Seq, h.Hash) }
+
+func headOf(org string, items map[table.Key]table.Item) (head, error) {
+	item, ok := items[headKey(org)]
+	if !ok {
+		return head{}, nil
+	}
+	h, _, err := decode[head](item)
+	if err == nil && (h.Seq < 1 || item.Tag != h.tag() || len(h.Frontier) != bits.OnesCount64(uint64(h.Seq))) {
+		err = fmt.Errorf("%w: the head of org %s contradicts itself", ErrDamaged, org)
+	}
+	return h, err
+}
+
+// replace returns the write that moves the chain's end from h to next.
+func (h head) replace(org string, next head) table.Write {
+	condition := absent
+	if h.Seq > 0 {
+		condition = table.Condition{Tag: h.tag()}
+	}
+	return put(headKey(org), next.tag(), encode(next, nil), condition)
+}
+
+// ReadHashes serves tlog the frontier's hashes.
+func (h head) ReadHashes(indexes []int64) ([]tlog.Hash, error) {
+	hashes := make([]tlog.Hash, len(indexes))
+	for i, index := range indexes {
+		level, n := tlog.SplitStoredHashIndex(index)
+		if n%2 != 0 || n+1 != h.Seq>>level {
+			return nil, fmt.Errorf("tree hash %d is not on the frontier at size %d", index, h.Seq)
+		}
+		hashes[i] = h.Frontier[bits.OnesCount64(uint64(n))]
+	}
+	return hashes, nil
+}
+
+// extend returns the head after one more record, as yet unsigned, and the tree
+// hashes that the record completes.
+func (h head) extend(hash string) (head, []tlog.Hash, error) {
+	completed, err := tlog.StoredHashes(h.Seq, []byte(hash), h)
+	if err != nil {
+		return head{}, nil, err
+	}
+	merged := len(completed) - 1
+	frontier := append(slices.Clone(h.Frontier[:len(h.Frontier)-merged]), completed[merged])
+	return head{Seq: h.Seq + 1, Hash: hash, Frontier: frontier}, completed, nil
+}
+
+// checkHead keeps a signature from being laid over a head that somebody with
+// access to the table made up, or over one that verifiers could no longer check.
+func (l *Ledger) checkHead(ctx context.Context, org string, h head) error {
+	if trusted := l.trusted.Load(); h.KeyID == "" || trusted != nil && *trusted == *h.signature() {
+		return nil
+	}
+	keys, err := l.ring.Set(ctx)
+	if err != nil {
+		return &signerError{err}
+	}
+	key, ok := keys.Find(h.KeyID)
+	if !ok {
+		return fmt.Errorf("%w: its newest record is signed with key %.64q, which this deployment no longer has. "+
+			"The operator must put that key back, as the signing key or by adding its x value to KIWI_VER_RETIRED_KEYS", ErrKeyDropped, h.KeyID)
+	}
+	if l.ring.Signer == nil {
+		return fmt.Errorf("%w: it is signed, and this deployment has no signing key. "+
+			"The operator must set KIWI_VER_KMS_KEY_ID or KIWI_VER_SIGNING_KEY", ErrKeyDropped)
+	}
+	if !key.Verify([]byte(h.Hash), h.Sig) {
+		return fmt.Errorf("%w: the signature on the head of org %s does not verify", ErrDamaged, org)
+	}
+	l.trusted.Store(h.signature())
+	return nil
+}

@@ -1,0 +1,142 @@
+package ledger
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"golang.org/x/mod/sumdb/tlog"
+
+	"github.com/countersign/countersign/functions/table"
+)
+
+// The ledger's items. This is a stored format: every later version must read it.
+//
+//	PK                               SK                 tag         data
+//	HEAD#org                         -                  seq:hash    head
+//	LEASE#org                        -                  a nonce     lease
+//	REC#org#seq                      -                              link, the record
+//	CLAIM#org#record_id              -                  its state   claim, the draft until it is sealed
+//	IDEM#org#sha256(key)             -                  record_id
+//	LOOKUP#org#kind#sha256(value)    time#record_id
+//	INBOX#0 … INBOX#7                org#time#record_id
+//	ASIDE                            org#record_id                  why
+//
+// Data is one line of JSON and then, after a newline, any body. Time is when
+// the entry was accepted, in Unix nanoseconds, padded to sort. Each record and
+// claim has its own partition, so that no partition limits an org's rate.
+
+const (
+	inboxShards = 8
+	asidePK     = "ASIDE"
+)
+
+func single(parts ...string) table.Key { return table.Key{PK: strings.Join(parts, "#"), SK: "-"} }
+
+func headKey(org string) table.Key      { return single("HEAD", org) }
+func leaseKey(org string) table.Key     { return single("LEASE", org) }
+func claimKey(org, id string) table.Key { return single("CLAIM", org, id) }
+func idemKey(org, key string) table.Key { return single("IDEM", org, keyHash(key)) }
+func asideKey(org, id string) table.Key { return table.Key{PK: asidePK, SK: org + "#" + id} }
+func inboxPK(shard int) string          { return "INBOX#" + strconv.Itoa(shard) }
+
+func recordKey(org string, seq int64) table.Key {
+	return single("REC", org, strconv.FormatInt(seq, 10))
+}
+
+func lookupPK(org string, l Lookup) string {
+	return "LOOKUP#" + org + "#" + l.kind + "#" + keyHash(l.value)
+}
+
+// keyHash keeps users' text, of any length and alphabet, out of keys.
+func keyHash(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:])
+}
+
+// A ticket orders entries by when they were accepted.
+type ticket struct {
+	At int64  `json:"at"`
+	ID string `json:"id"`
+}
+
+func (t ticket) String() string { return fmt.Sprintf("%019d#%s", t.At, t.ID) }
+
+func (t ticket) age() time.Duration { return time.Since(time.Unix(0, t.At)) }
+
+// parseTicket reads what it can: a damaged one names no claim and looks old.
+func parseTicket(text string) ticket {
+	at, id, _ := strings.Cut(text, "#")
+	nanos, _ := strconv.ParseInt(at, 10, 64)
+	return ticket{nanos, id}
+}
+
+func inboxKey(org string, t ticket) table.Key {
+	shard := int(sha256.Sum256([]byte(t.ID))[0]) % inboxShards
+	return table.Key{PK: inboxPK(shard), SK: org + "#" + t.String()}
+}
+
+// A claim's states, which are its tag.
+const (
+	pending  = "pending"
+	sealed   = "sealed"
+	setAside = "aside"
+)
+
+// A claim reserves a record id for one draft.
+type claim struct {
+	Ticket ticket `json:"ticket"`
+	// Digest is that of the draft, and tells a replay from a conflict.
+	Digest string `json:"digest"`
+	Host   string `json:"host,omitzero"`
+	// By lets a writer recognise a commit of its own whose answer was lost.
+	By  string `json:"by"`
+	Seq int64  `json:"seq,omitzero"`
+}
+
+// A link is what is stored beside a record.
+type link struct {
+	Ticket ticket `json:"ticket"`
+	Hash   string `json:"hash"`
+	// Tree holds the Merkle hashes that this record completes, its leaf first.
+	Tree []tlog.Hash `json:"tree"`
+}
+
+func encode(header any, body []byte) []byte {
+	data, err := json.Marshal(header)
+	if err != nil {
+		panic(err) // headers hold only numbers and ASCII
+	}
+	if body == nil {
+		return data
+	}
+	return append(append(data, '\n'), body...)
+}
+
+func decode[T any](item table.Item) (header T, body []byte, err error) {
+	line, body, _ := bytes.Cut(item.Data, []byte{'\n'})
+	if json.Unmarshal(line, &header) != nil {
+		return header, nil, fmt.Errorf("%w: item %s can't be read", ErrDamaged, item.PK)
+	}
+	return header, body, nil
+}
+
+func put(key table.Key, tag string, data []byte, condition table.Condition) table.Write {
+	return table.Write{Item: table.Item{Key: key, Tag: tag, Data: data}, If: condition}
+}
+
+func remove(key table.Key) table.Write {
+	return table.Write{Op: table.Delete, Item: table.Item{Key: key}}
+}
+
+var absent = table.Condition{Absent: true}
+
+// unchanged is the condition that an item is still as it was read, or still missing.
+func unchanged(item table.Item) table.Condition {
+	return table.Condition{Absent: item.PK == "", Tag: item.Tag}
+}

@@ -1,0 +1,43 @@
+package table
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"time"
+)
+
+// A Backoff paces retries of calls to a table. The zero Backoff is ready to use.
+type Backoff struct{ tries int }
+
+// Wait sleeps a random, growing time. It returns false, having waited about two
+// seconds in all, when it is time to give up, or when ctx ends.
+func (b *Backoff) Wait(ctx context.Context) bool {
+	const first, last, tries = 8 * time.Millisecond, time.Second, 10
+	if b.tries++; b.tries > tries {
+		return false
+	}
+	return Sleep(ctx, rand.N(min(first<<(b.tries-1), last)))
+}
+
+// Sleep returns false when ctx ends first.
+func Sleep(ctx context.Context, d time.Duration) bool {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+		return ctx.Err() == nil
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// CommitWhenFree commits, sending the same writes again while the table is busy.
+func CommitWhenFree(ctx context.Context, t Table, writes ...Write) error {
+	var retry Backoff
+	for {
+		if err := t.Commit(ctx, writes...); !errors.Is(err, ErrBusy) || !retry.Wait(ctx) {
+			return err
+		}
+	}
+}

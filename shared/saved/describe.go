@@ -10,8 +10,9 @@ import (
 
 // What [Describe] says of the product's own files.
 const (
-	KeySet = "a key set"
-	Record = "a record"
+	KeySet  = "a key set"
+	Record  = "a record"
+	NotJSON = "not a JSON object"
 )
 
 // Describe names what a file holds, for the message about one given in the
@@ -33,7 +34,7 @@ func Describe(text []byte) string {
 	var doc map[string]jsontext.Value
 	dec := jsontext.NewDecoder(bytes.NewReader(text), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 	if json.UnmarshalDecode(dec, &doc) != nil {
-		return "not a JSON object"
+		return NotJSON
 	}
 	switch {
 	case doc["keys"] != nil:

@@ -1,0 +1,102 @@
+package verify
+
+import "slices"
+
+// chain applies the rules between records, in order, and builds the verdict.
+type chain struct {
+	options Options
+	trust   trust
+	verdict Verdict
+
+	first, last checked
+	// uncovered is the first of the unsigned records since the last signed one.
+	uncovered checked
+}
+
+func newChain(o Options) *chain {
+	c := &chain{options: o, trust: trust{keys: o.Keys}}
+	if o.Hosts != nil {
+		c.trust.hosts = make(map[string]bool, len(o.Hosts))
+		for _, key := range o.Hosts {
+			c.trust.hosts[string(key.Public)] = true
+		}
+	}
+	return c
+}
+
+func (c *chain) add(r checked) error {
+	if r.failure != nil {
+		return r.failure
+	}
+	v := &c.verdict
+	if v.Records == 0 {
+		c.first = r
+	}
+	if failure := c.follows(r); failure != nil {
+		return failure
+	}
+	if r.keyID == "" {
+		// Kiwi left unsigned records wherever its key was unset for a while.
+		if r.seq > 0 && len(v.KeyIDs) > 0 {
+			return r.fail(RuleUnsignedAfterSeal, "it is unsigned but follows a signed record; its signature was stripped, or it was put there by somebody without the key")
+		}
+		if v.Uncovered == 0 {
+			c.uncovered = r
+		}
+		v.Unsigned++
+		v.Uncovered++
+	} else {
+		v.Uncovered = 0
+		if !slices.Contains(v.KeyIDs, r.keyID) {
+			v.KeyIDs = append(v.KeyIDs, r.keyID)
+		}
+	}
+	v.Records++
+	c.last = r
+	return nil
+}
+
+func (c *chain) follows(r checked) *Failure {
+	after := c.options.After
+	switch {
+	case c.options.Org != "" && r.org != c.options.Org:
+		return r.fail(RuleOrg, "it belongs to org %q, not %q", r.org, c.options.Org)
+	case c.verdict.Records == 0 && after > 0 && r.seq != after+1:
+		return r.fail(RuleSequence, "the file should start at seq %d", after+1)
+	case c.verdict.Records == 0:
+		return nil
+	case r.org != c.last.org:
+		return r.fail(RuleOrg, "it belongs to org %q, and the records before it to %q", r.org, c.last.org)
+	case (r.seq == 0) != (c.last.seq == 0):
+		return r.fail(RuleMixed, "records that Kiwi wrote (no seq) and Countersign's can't share a chain")
+	case r.seq > 0 && r.seq <= c.last.seq:
+		return r.fail(RuleSequence, "it follows seq %d: lines were repeated or reordered", c.last.seq)
+	case r.seq > 0 && r.seq != c.last.seq+1:
+		return r.fail(RuleSequence, "it follows seq %d: seq %d was dropped or moved", c.last.seq, c.last.seq+1)
+	case r.prev != c.last.hash:
+		return r.fail(RuleLink, "its prev_record_hash is not the hash of the record before it: that one was changed or replaced, or a line was dropped or moved")
+	case after == 0 && c.first.prev != "" && r.seq == 0:
+		return c.first.fail(RuleSequence, "the chain does not start at its first record: its start was cut off")
+	case after == 0 && c.first.prev != "":
+		return c.first.fail(RuleSequence, "the chain does not start at seq 1: its start was cut off. If you meant to check a later part only, pass --after %d", c.first.seq-1)
+	}
+	return nil
+}
+
+func (c *chain) finish() (*Verdict, error) {
+	v := &c.verdict
+	if v.Records == 0 {
+		return nil, &Failure{Rule: RuleEmpty, Detail: "it holds no record; the export or download probably failed"}
+	}
+	if v.Uncovered > 0 && !c.options.AllowUnsigned {
+		return nil, c.uncovered.fail(RuleUnsigned, "it is unsigned and no later signed record covers it, so anybody could have written it. "+
+			"If the control plane has no signing key, --allow-unsigned checks the rest")
+	}
+	v.Format = FormatCountersign
+	if c.first.seq == 0 {
+		v.Format = FormatKiwi
+	}
+	v.Org, v.OrgPinned, v.HostsPinned = c.first.org, c.options.Org != "", c.options.Hosts != nil
+	v.FirstSeq, v.LastSeq, v.LastHash = c.first.seq, c.last.seq, c.last.hash
+	return v, nil
+}

@@ -1,0 +1,80 @@
+package verify
+
+import (
+	"fmt"
+	"strings"
+)
+
+// The formats of a verified file.
+const (
+	FormatCountersign = "countersign"
+	// FormatKiwi marks records that Kiwi wrote. They have no seq, and their host signatures can't be checked.
+	FormatKiwi = "kiwi"
+)
+
+// A Verdict says what a successful check covered, and what it did not.
+type Verdict struct {
+	Format    string `json:"format"`
+	Org       string `json:"org_id"`
+	OrgPinned bool   `json:"org_pinned"`
+	Records   int64  `json:"records"`
+	FirstSeq  int64  `json:"first_seq,omitzero"`
+	LastSeq   int64  `json:"last_seq,omitzero"`
+	LastHash  string `json:"last_hash"`
+	// KeyIDs are the control-plane keys that signed, in order of first use.
+	KeyIDs []string `json:"key_ids"`
+	// Unsigned counts the unsigned records, and Uncovered those of them that no
+	// signed record follows. Uncovered is 0 unless [Options.AllowUnsigned] is set.
+	Unsigned  int64 `json:"unsigned"`
+	Uncovered int64 `json:"uncovered"`
+	// HostsPinned is false when only the control plane vouches for the daemons' keys.
+	HostsPinned bool `json:"hosts_pinned"`
+	// Included is true when a signed checkpoint shows that the records are in the org's chain.
+	Included bool `json:"inclusion_checked"`
+}
+
+// String returns the verdict as a few lines of text. It says "Verified" only
+// when a trusted key covers every record.
+func (v *Verdict) String() string {
+	count := fmt.Sprintf("%d records", v.Records)
+	if v.Records == 1 {
+		count = "1 record"
+	}
+	span := fmt.Sprintf(", seq %d to %d", v.FirstSeq, v.LastSeq)
+	if v.Records == 1 {
+		span = fmt.Sprintf(", seq %d", v.FirstSeq)
+	}
+	headline, hosts := "Verified", "signatures hold; only the control plane vouches for their keys (pin them with --hosts)"
+	if v.HostsPinned {
+		hosts = "signatures hold, under pinned keys"
+	}
+	if v.Format == FormatKiwi {
+		headline, span, hosts = "Verified under Kiwi's rules", "", "not checked: Kiwi's host signatures can't be"
+	}
+	sealed := "signed with key " + strings.Join(quoted(v.KeyIDs), ", ")
+	switch {
+	case v.Uncovered > 0:
+		headline = "Consistent but UNSIGNED"
+		sealed = fmt.Sprintf("no signature covers the last %d; anybody could have written them", v.Uncovered)
+	case v.Unsigned > 0:
+		sealed += fmt.Sprintf("; %d unsigned, covered by a later signed record", v.Unsigned)
+	}
+	org := "as the records say (pin it with --org)"
+	if v.OrgPinned {
+		org = "pinned"
+	}
+	inclusion := "not checked: without a checkpoint, records cut from the end don't show"
+	if v.Included {
+		inclusion = "checked against a signed checkpoint"
+	}
+	return fmt.Sprintf("%s: %s of org %s%s\n  control plane  %s\n  hosts          %s\n  org            %s\n  inclusion      %s\n  last hash      %s",
+		headline, count, v.Org, span, sealed, hosts, org, inclusion, v.LastHash)
+}
+
+func quoted(ids []string) []string {
+	out := make([]string, len(ids))
+	for i, id := range ids {
+		out[i] = fmt.Sprintf("%q", id)
+	}
+	return out
+}

@@ -83,7 +83,6 @@ func hostToken(invite string, proof []byte) string {
 }
 
 func (s *Store) planEnrolment(ctx context.Context, e enrolment) (wire.Daemon, []table.Write, error) {
-	// The invite is read first: if a twin of this request has spent it, the later reads see the twin's daemon.
 	invite, err := load[wire.Invite](ctx, s.table, orgKey(e.Org, kindInvite, e.ID))
 	if err != nil {
 		return wire.Daemon{}, nil, err
@@ -106,6 +105,9 @@ func (s *Store) planEnrolment(ctx context.Context, e enrolment) (wire.Daemon, []
 	var writes []table.Write
 	d, terms := &daemon.value, invite.value
 	if !daemon.found() {
+		if err := s.awaitTwin(ctx, e, terms.UsedBy); err != nil {
+			return wire.Daemon{}, nil, err
+		}
 		d.Daemon = wire.Daemon{
 			ID: owner.value.DaemonID, OrgID: e.Org, Name: e.name, PublicKey: e.key.Base64(),
 			Mode: terms.Mode, FleetID: terms.FleetID, Ephemeral: terms.Ephemeral, EnrolledAt: s.now(),
@@ -132,6 +134,19 @@ func (s *Store) planEnrolment(ctx context.Context, e enrolment) (wire.Daemon, []
 	}
 	d.TokenHash = e.tokenHash
 	return d.Daemon, append(writes, saveDaemon(daemon)...), nil
+}
+
+// awaitTwin returns [table.ErrBusy] when whoever spent the invite may be a twin
+// of this request, whose commit the reads so far saw only in part.
+func (s *Store) awaitTwin(ctx context.Context, e enrolment, usedBy string) error {
+	if usedBy == "" {
+		return nil
+	}
+	user, err := load[storedDaemon](ctx, s.table, orgKey(e.Org, kindDaemon, usedBy))
+	if err == nil && (!user.found() || user.value.PublicKey == e.key.Base64()) {
+		return table.ErrBusy
+	}
+	return err
 }
 
 // mayReturn decides whether a known key may enrol again. Its terms can't change:

@@ -113,13 +113,16 @@ func (s *Store) change(ctx context.Context, plan func() ([]table.Write, error)) 
 	var failure error
 	for attempt, unknown := 0, 0; ; attempt++ {
 		writes, err := plan()
-		if err != nil || len(writes) == 0 {
+		switch {
+		case len(writes) == 0 && !errors.Is(err, table.ErrBusy):
 			return err
-		}
-		if attempt == maxAttempts || unknown == maxUnknown {
+		case attempt == maxAttempts || unknown == maxUnknown:
 			return failure
+		case err != nil:
+			failure = err
+		default:
+			failure = s.table.Commit(ctx, writes...)
 		}
-		failure = s.table.Commit(ctx, writes...)
 		switch {
 		case failure == nil, errors.Is(failure, table.ErrInvalid):
 			return failure

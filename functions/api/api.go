@@ -1,0 +1,73 @@
+// Package api is the control plane's HTTP interface, as plain handlers.
+package api
+
+import (
+	"log/slog"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/countersign/countersign/functions/ledger"
+	"github.com/countersign/countersign/functions/tenant"
+	"github.com/countersign/countersign/shared/wire"
+)
+
+type server struct {
+	tenants *tenant.Store
+	ledger  *ledger.Ledger
+}
+
+// New returns the handler of the api function.
+func New(tenants *tenant.Store, l *ledger.Ledger, log *slog.Logger) http.Handler {
+	return newRouter(log, (&server{tenants, l}).routes())
+}
+
+// Routes returns the "METHOD /path/{param}" patterns that [New] serves.
+func Routes() []string { return patterns(new(server).routes()) }
+
+func (s *server) routes() []route {
+	anyone := s.allow(wire.ScopeRead, wire.ScopeAdmin, wire.ScopeAttest)
+	host, admin := s.allow(wire.ScopeAttest), s.allow(wire.ScopeAdmin)
+	return []route{
+		{"POST /api/v1/attestations", host(s.attest)},
+		{"GET /api/v1/jobs/{id}/record", anyone(s.jobRecord)},
+		{"GET /api/v1/records", anyone(s.records)},
+		{"GET /api/v1/whoami", anyone(whoami)},
+		{"POST /api/v1/tokens", admin(creating(s.tenants.CreateToken))},
+		{"GET /api/v1/tokens", admin(listing(s.tenants.Tokens))},
+		{"DELETE /api/v1/tokens/{id}", admin(revoking(s.tenants.RevokeToken))},
+		{"POST /api/v1/invites", admin(creating(s.tenants.CreateInvite))},
+		{"GET /api/v1/invites", admin(listing(s.tenants.Invites))},
+		{"DELETE /api/v1/invites/{id}", admin(revoking(s.tenants.RevokeInvite))},
+		{"POST /api/v1/daemons", s.enrol},
+		{"GET /api/v1/daemons", admin(listing(s.tenants.Daemons))},
+		{"DELETE /api/v1/daemons/{id}", admin(revoking(s.tenants.RevokeDaemon))},
+	}
+}
+
+// allow returns a guard that admits only tokens of those scopes.
+func (s *server) allow(scopes ...wire.Scope) func(handler) handler {
+	return func(next handler) handler {
+		return func(c *call) (reply, error) {
+			scheme, token, _ := strings.Cut(strings.TrimSpace(c.Header.Get("Authorization")), " ")
+			if token = strings.TrimSpace(token); !strings.EqualFold(scheme, "Bearer") || token == "" {
+				return reply{}, wire.Problemf(http.StatusUnauthorized, wire.CodeUnauthenticated,
+					"the request has no token; set KIWI_TOKEN, or send the header `Authorization: Bearer TOKEN`")
+			}
+			var err error
+			if c.grant, err = s.tenants.Authenticate(c.Context(), token); err != nil {
+				return reply{}, err
+			}
+			if !slices.Contains(scopes, c.grant.Scope) {
+				return reply{}, wire.Problemf(http.StatusForbidden, wire.CodeForbidden,
+					"this needs a token of scope %s, and this one's is %s; %s", scopes[0], c.grant.Scope, howToGet[scopes[0]])
+			}
+			return next(c)
+		}
+	}
+}
+
+var howToGet = map[wire.Scope]string{
+	wire.ScopeAdmin:  "set KIWI_TOKEN to an admin token",
+	wire.ScopeAttest: "a host gets one from `countersign enroll`",
+}

@@ -1,0 +1,145 @@
+package api
+
+import (
+	"bytes"
+	"errors"
+	"net/http"
+
+	"github.com/countersign/countersign/functions/ledger"
+	"github.com/countersign/countersign/shared/canon"
+	"github.com/countersign/countersign/shared/record"
+	"github.com/countersign/countersign/shared/wire"
+)
+
+func (s *server) attest(c *call) (reply, error) {
+	text, media, err := c.body(wire.MaxBody, wire.JSON, wire.NDJSON)
+	if err != nil {
+		return reply{}, err
+	}
+	if media == wire.NDJSON {
+		return s.attestMany(c, text)
+	}
+	a, problem := admit(text, c.grant.Daemon)
+	if problem != nil {
+		return reply{}, problem
+	}
+	appended := s.ledger.Append(c.Context(), c.grant.Org, ledger.Execution(a))[0]
+	result := wire.Result{JobID: a.Record.JobID, RecordID: a.Record.RecordID}
+	c.report(appended, &result)
+	switch {
+	case result.Problem != nil:
+		return reply{}, result.Problem
+	case appended.Sealed == nil:
+		return pendingReply(a.Record.JobID), nil
+	}
+	return recordReply(result.Status, appended.Sealed), nil
+}
+
+// attestMany answers each line by itself, so that a bad one holds up no other.
+func (s *server) attestMany(c *call, text []byte) (reply, error) {
+	lines, err := splitLines(text)
+	if err != nil {
+		return reply{}, err
+	}
+	results := make([]wire.Result, len(lines))
+	var entries []ledger.Entry
+	var waiting []*wire.Result
+	for i, line := range lines {
+		result := &results[i]
+		result.Line = line.number
+		a, problem := admit(line.text, c.grant.Daemon)
+		if a != nil {
+			result.JobID, result.RecordID = a.Record.JobID, a.Record.RecordID
+		}
+		if problem != nil {
+			result.Status, result.Problem = problem.Status, problem
+			continue
+		}
+		entries, waiting = append(entries, ledger.Execution(a)), append(waiting, result)
+	}
+	if len(entries) > 0 {
+		for i, appended := range s.ledger.Append(c.Context(), c.grant.Org, entries...) {
+			c.report(appended, waiting[i])
+		}
+	}
+	answer := reply{status: http.StatusOK, media: wire.NDJSON}
+	for _, result := range results {
+		answer.body = append(answer.body, jsonLine(result)...)
+	}
+	return answer, nil
+}
+
+type line struct {
+	number int
+	text   []byte
+}
+
+func splitLines(text []byte) ([]line, error) {
+	var lines []line
+	number := 0
+	for each := range bytes.Lines(text) {
+		number++
+		if len(bytes.TrimSpace(each)) == 0 {
+			continue
+		}
+		if len(lines) == wire.MaxBatch {
+			return nil, tooLarge("the body has more than %d lines; split it, one attestation a line", wire.MaxBatch)
+		}
+		lines = append(lines, line{number, each})
+	}
+	if len(lines) == 0 {
+		return nil, malformed("the body is empty; send one attestation a line")
+	}
+	return lines, nil
+}
+
+// admit checks an attestation against the format and the caller's enrolment. It
+// returns the attestation whenever that could be read.
+func admit(text []byte, host wire.Daemon) (*record.Attestation, *wire.Problem) {
+	a, err := record.ParseAttestation(text)
+	if fault, ok := errors.AsType[*canon.Error](err); ok && fault.Fault == canon.TooLarge {
+		return nil, tooLarge("the attestation is too large: %v", err)
+	}
+	if errors.Is(err, record.ErrBadSignature) {
+		return nil, wire.Problemf(http.StatusBadRequest, wire.CodeBadSignature, "%v", err)
+	}
+	if err != nil {
+		return nil, malformed("the attestation can't be used: %v", err)
+	}
+	claimed := a.Record.Execution.Identity
+	for _, fact := range [...]struct{ member, claimed, enrolled string }{
+		{"org_id", a.Record.OrgID, host.OrgID},
+		{"execution.daemon_id", claimed.DaemonID.String(), host.ID},
+		{"execution.daemon_pubkey", claimed.DaemonPubkey.String(), host.PublicKey},
+		{"execution.fleet_id", claimed.FleetID.String(), host.FleetID},
+		{"execution.mode", claimed.Mode.String(), host.Mode},
+	} {
+		if fact.claimed != fact.enrolled {
+			return a, wire.Problemf(http.StatusForbidden, wire.CodeIdentityMismatch,
+				"%s must be %q, as this token's host was enrolled; post an attestation from the host that signed it", fact.member, fact.enrolled)
+		}
+	}
+	return a, nil
+}
+
+// report fills in a result from what the ledger did.
+func (c *call) report(appended ledger.Result, result *wire.Result) {
+	switch err := appended.Err; {
+	case errors.Is(err, ledger.ErrConflict):
+		result.Problem = wire.Problemf(http.StatusConflict, wire.CodeConflict, "%v", err)
+	case errors.Is(err, ledger.ErrKeyDropped):
+		c.fault, result.Problem = err, wire.Problemf(http.StatusServiceUnavailable, wire.CodeUnavailable, "%v", err)
+	case err != nil:
+		result.Problem = c.problem(err)
+	case appended.Sealed == nil:
+		result.Status = http.StatusAccepted
+	default:
+		result.Status, result.Seq, result.RecordHash = http.StatusOK, appended.Sealed.Seq, appended.Sealed.Hash
+		if appended.Created {
+			result.Status = http.StatusCreated
+		}
+	}
+	if result.Problem != nil {
+		result.Status = result.Problem.Status
+	}
+}

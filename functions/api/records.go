@@ -1,0 +1,137 @@
+package api
+
+import (
+	"errors"
+	"net/http"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/countersign/countersign/functions/ledger"
+	"github.com/countersign/countersign/shared/record"
+	"github.com/countersign/countersign/shared/wire"
+)
+
+const maxSeq = 1 << 53
+
+func recordReply(status int, sealed *ledger.Sealed) reply {
+	return reply{status: status, media: wire.JSON, body: sealed.Body}.with(wire.RecordHashHeader, sealed.Hash)
+}
+
+func pendingReply(job string) reply {
+	result := wire.Result{Status: http.StatusAccepted, JobID: job, RecordID: record.ExecutionID(job)}
+	return jsonReply(http.StatusAccepted, result).with("Retry-After", "1")
+}
+
+func (s *server) jobRecord(c *call) (reply, error) {
+	job, err := c.id()
+	if err != nil {
+		return reply{}, err
+	}
+	found, err := s.ledger.Record(c.Context(), c.grant.Org, record.ExecutionID(job))
+	switch {
+	case errors.Is(err, ledger.ErrNotFound), err == nil && !c.mayRead(found.Host):
+		return reply{}, wire.Problemf(http.StatusNotFound, wire.CodeNotFound,
+			"no job with that id is visible to this token; check the id, and run `countersign sync` on the host that ran it")
+	case err != nil:
+		return reply{}, err
+	case found.Sealed == nil:
+		return pendingReply(job), nil
+	}
+	return recordReply(http.StatusOK, found.Sealed), nil
+}
+
+// mayRead reports whether the caller may see that host's records.
+func (c *call) mayRead(host string) bool {
+	return c.grant.Scope != wire.ScopeAttest || host == c.grant.Daemon.ID
+}
+
+func (s *server) records(c *call) (reply, error) {
+	p, err := c.params("after", "before", "limit", "order", "repo", "commit", "tree", "pr", "host")
+	if err != nil {
+		return reply{}, err
+	}
+	if !c.mayRead(p["host"]) {
+		return reply{}, wire.Problemf(http.StatusForbidden, wire.CodeForbidden,
+			"a host's token lists only its own records, with host=%s; for the whole chain set KIWI_TOKEN to a read token", c.grant.Daemon.ID)
+	}
+	q, err := chainQuery(p)
+	if err != nil {
+		return reply{}, err
+	}
+	page, err := s.ledger.Page(c.Context(), c.grant.Org, q)
+	if err != nil {
+		return reply{}, err
+	}
+	return reply{status: http.StatusOK, media: wire.JSON, body: pageBody(page)}, nil
+}
+
+func chainQuery(p params) (q ledger.Query, err error) {
+	switch q.Descending = p["order"] == "desc"; {
+	case !q.Descending && p["order"] != "" && p["order"] != "asc":
+		return q, malformed("order must be asc or desc")
+	case q.Descending && p["after"] != "", !q.Descending && p["before"] != "":
+		return q, malformed("after goes with the oldest-first order, and before with order=desc; use one of those pairs")
+	case q.Descending:
+		q.Cursor, err = p.number("before", 0, 1, maxSeq)
+	default:
+		q.Cursor, err = p.number("after", 0, 0, maxSeq)
+	}
+	if err != nil {
+		return q, err
+	}
+	if q.Limit, err = p.limit(); err != nil {
+		return q, err
+	}
+	q.By, err = lookup(p)
+	return q, err
+}
+
+var filters = []struct {
+	name, rule string
+	valid      func(string) bool
+	by         func(string) ledger.Lookup
+}{
+	{"repo", "host/owner/name, as records write it", isRepo, ledger.ByRepo},
+	{"commit", "a full git object id in lower-case hex", record.IsObjectID, ledger.ByCommit},
+	{"tree", "a full git object id in lower-case hex", record.IsObjectID, ledger.ByTree},
+	{"pr", "the pull request's whole URL", isURL, ledger.ByPR},
+	{"host", "a daemon's id", record.ValidID, ledger.ByHost},
+}
+
+func isText(s string) bool { return len(s) <= record.MaxName && utf8.ValidString(s) }
+func isRepo(s string) bool { return isText(s) && !strings.Contains(s, "://") }
+func isURL(s string) bool  { return isText(s) && strings.Contains(s, "://") }
+
+func lookup(p params) (by ledger.Lookup, err error) {
+	chosen := ""
+	for _, filter := range filters {
+		switch value := p[filter.name]; {
+		case value == "":
+		case chosen != "":
+			return by, malformed("%s and %s can't be combined; give one filter", chosen, filter.name)
+		case !filter.valid(value):
+			return by, malformed("%s must be %s", filter.name, filter.rule)
+		default:
+			chosen, by = filter.name, filter.by(value)
+		}
+	}
+	return by, nil
+}
+
+// pageBody writes a [wire.Page] around the stored bytes, which an encoder would
+// scan and might respell.
+func pageBody(page ledger.Page) []byte {
+	body := []byte(`{"records":[`)
+	for i, sealed := range page.Records {
+		if i > 0 {
+			body = append(body, ',')
+		}
+		body = append(body, sealed.Body...)
+	}
+	next := "null"
+	if page.Next != 0 {
+		next = strconv.FormatInt(page.Next, 10)
+	}
+	return append(body, `],"next":`+next+"}\n"...)
+}

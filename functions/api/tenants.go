@@ -1,0 +1,64 @@
+package api
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/countersign/countersign/functions/tenant"
+	"github.com/countersign/countersign/shared/record"
+	"github.com/countersign/countersign/shared/wire"
+)
+
+func whoami(c *call) (reply, error) {
+	return jsonReply(http.StatusOK, wire.Caller{OrgID: c.grant.Org, Scope: c.grant.Scope, DaemonID: c.grant.Daemon.ID}), nil
+}
+
+func (s *server) enrol(c *call) (reply, error) {
+	var req wire.EnrolRequest
+	if err := c.decode(&req); err != nil {
+		return reply{}, err
+	}
+	daemon, err := s.tenants.Enrol(c.Context(), req)
+	c.grant = tenant.Grant{Org: daemon.OrgID, Daemon: wire.Daemon{ID: daemon.ID}} // for the log
+	return jsonReply(http.StatusCreated, daemon), err
+}
+
+func creating[Request, T any](create func(ctx context.Context, org string, req Request) (T, error)) handler {
+	return func(c *call) (reply, error) {
+		var req Request
+		if err := c.decode(&req); err != nil {
+			return reply{}, err
+		}
+		made, err := create(c.Context(), c.grant.Org, req)
+		return jsonReply(http.StatusCreated, made), err
+	}
+}
+
+func listing[T any](list func(ctx context.Context, org, after string, limit int) (wire.List[T], error)) handler {
+	return func(c *call) (reply, error) {
+		p, err := c.params("after", "limit")
+		if err != nil {
+			return reply{}, err
+		}
+		limit, err := p.limit()
+		if err != nil {
+			return reply{}, err
+		}
+		if p["after"] != "" && !record.ValidID(p["after"]) {
+			return reply{}, malformed(`after must be the "next" of the page before`)
+		}
+		page, err := list(c.Context(), c.grant.Org, p["after"], limit)
+		return jsonReply(http.StatusOK, page), err
+	}
+}
+
+func revoking[T any](revoke func(ctx context.Context, org, id string) (T, error)) handler {
+	return func(c *call) (reply, error) {
+		id, err := c.id()
+		if err != nil {
+			return reply{}, err
+		}
+		revoked, err := revoke(c.Context(), c.grant.Org, id)
+		return jsonReply(http.StatusOK, revoked), err
+	}
+}

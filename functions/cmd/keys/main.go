@@ -1,0 +1,23 @@
+// Keys is the Lambda that publishes the key set. It can neither sign nor read the table.
+package main
+
+import (
+	"context"
+	"os"
+
+	"github.com/aws/aws-lambda-go/lambda"
+
+	"github.com/countersign/countersign/functions/api"
+	"github.com/countersign/countersign/functions/apigw"
+	"github.com/countersign/countersign/functions/settings"
+)
+
+func main() {
+	log := settings.Logger(os.Stdout)
+	ring, err := settings.Ring(context.Background())
+	if err != nil {
+		log.Error("the function can't start", "error", err)
+		os.Exit(2)
+	}
+	lambda.Start(apigw.Handle(api.Keys(ring, log)))
+}

@@ -1,0 +1,41 @@
+// Countersign-local runs the control plane on one machine.
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/countersign/countersign/localstack/plane"
+)
+
+func main() {
+	var o plane.Options
+	cmd := &cobra.Command{
+		Use: "countersign-local --data DIR",
+		Long: `Run the control plane on this machine, with the same handlers as on AWS.
+
+Creates the orgs that are missing, writes DIR/<org>.env with the URL and an admin
+token, then prints the URL. Records and the signing key last in DIR.
+KIWI_VER_SIGNING_KEY or KIWI_VER_KMS_KEY_ID overrides that key.`,
+		Args: cobra.NoArgs, SilenceUsage: true, SilenceErrors: true,
+		RunE: func(cmd *cobra.Command, _ []string) error { return plane.Run(cmd.Context(), o, os.Stdout, os.Stderr) },
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&o.Data, "data", "", "keep records, the signing key and env files in `DIR`")
+	flags.StringVar(&o.Listen, "listen", plane.DefaultListen, "serve plain HTTP on `HOST:PORT`; the default reuses the last port when it is free")
+	flags.StringArrayVar(&o.Orgs, "org", nil, "create the org `NAME` if it is missing; repeatable (default \""+plane.DefaultOrg+"\")")
+	flags.BoolVar(&o.AWS, "aws", false, "use DynamoDB and KMS at AWS_ENDPOINT_URL; KIWI_TABLE names the table")
+	flags.BoolVar(&o.Unsigned, "unsigned", false, "use no signing key: records say \"unsigned\"")
+
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	if err := cmd.ExecuteContext(ctx); err != nil {
+		fmt.Fprintln(os.Stderr, "countersign-local:", err)
+		os.Exit(2)
+	}
+}

@@ -1,0 +1,106 @@
+// Package plane runs the whole control plane in one process: the Lambdas'
+// handlers behind a stand-in for API Gateway, and the sweep on a timer.
+//
+// [Start] runs it on any table and keys; [Run] is countersign-local.
+package plane
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/aws/aws-lambda-go/lambda"
+
+	"github.com/countersign/countersign/functions/api"
+	"github.com/countersign/countersign/functions/apigw"
+	"github.com/countersign/countersign/functions/ledger"
+	"github.com/countersign/countersign/functions/signer"
+	"github.com/countersign/countersign/functions/table"
+	"github.com/countersign/countersign/functions/tenant"
+)
+
+// DefaultListen is a free port on loopback.
+const DefaultListen = "127.0.0.1:0"
+
+// Config is what a plane runs on. Only Table is needed.
+type Config struct {
+	Table table.Table
+	// Ring's zero value gives unsigned records.
+	Ring signer.Ring
+	// Listener defaults to one on [DefaultListen]. The plane closes it.
+	Listener net.Listener
+	// Log defaults to none.
+	Log *slog.Logger
+	// SweepEvery defaults to three seconds.
+	SweepEvery time.Duration
+	// Now replaces the clock that invites and hosts expire by.
+	Now func() time.Time
+}
+
+// A Plane is a running control plane.
+type Plane struct {
+	URL     string
+	Tenants *tenant.Store
+
+	server  *http.Server
+	failed  chan error
+	stop    context.CancelFunc
+	running sync.WaitGroup
+}
+
+// Start serves until [Plane.Close].
+func Start(c Config) (*Plane, error) {
+	if c.Listener == nil {
+		var err error
+		if c.Listener, err = net.Listen("tcp", DefaultListen); err != nil {
+			return nil, err
+		}
+	}
+	log := cmp.Or(c.Log, slog.New(slog.DiscardHandler))
+	tenants, chains := tenant.New(c.Table), ledger.New(c.Table, c.Ring, log)
+	if c.Now != nil {
+		tenants.Now = c.Now
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	p := &Plane{URL: urlOf(c.Listener), Tenants: tenants, failed: make(chan error, 1), stop: stop}
+	p.server = &http.Server{
+		Handler: gateway{
+			api:  lambda.NewHandler(apigw.Handle(api.New(tenants, chains, log))),
+			keys: lambda.NewHandler(apigw.Handle(api.Keys(c.Ring, log))),
+			log:  log,
+		},
+		ReadTimeout: apigw.Timeout, WriteTimeout: 3 * apigw.Timeout, IdleTimeout: 2 * time.Minute,
+		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+	}
+	p.running.Go(func() {
+		if err := p.server.Serve(c.Listener); !errors.Is(err, http.ErrServerClosed) {
+			p.failed <- err
+		}
+	})
+	p.running.Go(func() { sweep(ctx, c, log) })
+	return p, nil
+}
+
+// Close lets the requests under way finish, and stops. It leaves the table open.
+func (p *Plane) Close() error {
+	ctx, cancel := context.WithTimeout(context.Background(), apigw.Timeout)
+	defer cancel()
+	err := p.server.Shutdown(ctx)
+	p.stop()
+	p.running.Wait()
+	return errors.Join(err, p.server.Close())
+}
+
+// urlOf returns an address that a client on this machine can dial.
+func urlOf(l net.Listener) string {
+	host, port, _ := net.SplitHostPort(l.Addr().String())
+	if net.ParseIP(host).IsUnspecified() {
+		host = "127.0.0.1"
+	}
+	return "http://" + net.JoinHostPort(host, port)
+}

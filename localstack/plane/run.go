@@ -1,0 +1,79 @@
+package plane
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/countersign/countersign/functions/settings"
+	"github.com/countersign/countersign/shared/record"
+)
+
+// DefaultOrg is created when no org is named.
+const DefaultOrg = "demo"
+
+// Options are countersign-local's flags.
+type Options struct {
+	Data, Listen  string
+	Orgs          []string
+	AWS, Unsigned bool
+}
+
+// Run serves from a data folder until ctx ends. It prints the URL on stdout
+// once requests are answered and each org's env file is written.
+func Run(ctx context.Context, o Options, stdout, stderr io.Writer) (err error) {
+	if o.Data == "" {
+		return errors.New("--data is missing; name the folder that keeps the records and the signing key")
+	}
+	if len(o.Orgs) == 0 {
+		o.Orgs = []string{DefaultOrg}
+	}
+	for _, org := range o.Orgs {
+		if !record.ValidID(org) {
+			return fmt.Errorf(`--org %q: a name must be %s, and not "unknown"`, org, record.IDRule)
+		}
+	}
+	if o.AWS {
+		if err := requireEndpoint(); err != nil {
+			return err
+		}
+	}
+	dir := dataDir(o.Data)
+	lock, err := dir.lock()
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+
+	c := Config{Log: settings.Logger(stderr)}
+	if c.Ring, err = dir.ring(ctx, o); err != nil {
+		return err
+	}
+	if c.Table, err = dir.table(ctx, o); err != nil {
+		return err
+	}
+	if closer, ok := c.Table.(io.Closer); ok {
+		defer func() { err = errors.Join(err, closer.Close()) }()
+	}
+	if c.Listener, err = dir.listen(o.Listen, c.Log); err != nil {
+		return err
+	}
+	p, err := Start(c)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, p.Close()) }()
+	if err := dir.writeEnvFiles(ctx, p, o.Orgs); err != nil {
+		return err
+	}
+	c.Log.Info("serving", "url", p.URL, "signed", c.Ring.Signer != nil, "env_file", dir.path(o.Orgs[0]+".env"))
+	fmt.Fprintln(stdout, p.URL)
+
+	select {
+	case <-ctx.Done():
+		return nil
+	case err := <-p.failed:
+		return err
+	}
+}

@@ -1,0 +1,37 @@
+package plane
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/countersign/countersign/functions/ledger"
+)
+
+// sweep stands in for the scheduled function. It runs far more often, so it
+// logs only the rounds that have something new to say.
+func sweep(ctx context.Context, c Config, log *slog.Logger) {
+	chains := ledger.New(c.Table, c.Ring, slog.New(warningsOnly{log.Handler()}))
+	for setAside := 0; ; {
+		switch report, err := chains.Sweep(ctx); {
+		case ctx.Err() != nil:
+		case err != nil:
+			log.Error("the sweep failed", "error", err)
+		case report != ledger.Report{SetAside: setAside}:
+			setAside = report.SetAside
+			log.Info("sweep", "sealed", report.Sealed, "oldest_pending_seconds", report.OldestPendingSeconds, "set_aside", setAside)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(cmp.Or(c.SweepEvery, 3*time.Second)):
+		}
+	}
+}
+
+type warningsOnly struct{ slog.Handler }
+
+func (h warningsOnly) Enabled(ctx context.Context, level slog.Level) bool {
+	return level >= slog.LevelWarn && h.Handler.Enabled(ctx, level)
+}

@@ -1,0 +1,69 @@
+// Package attest is the one path from a job's facts to its signed attestation.
+package attest
+
+import (
+	"bytes"
+	"crypto/ed25519"
+	"fmt"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/countersign/countersign/shared/canon"
+	"github.com/countersign/countersign/shared/record"
+)
+
+// A Signer signs records as one enrolled host.
+type Signer struct {
+	OrgID    string
+	Identity record.Identity
+	Key      ed25519.PrivateKey
+	// DigestTask puts the task's digest in the place of its text.
+	DigestTask bool
+}
+
+// Signed is an attestation and how it came about.
+type Signed struct {
+	// Bytes is the attestation in canonical form, which is one line.
+	Bytes []byte
+	// Record is what it says.
+	Record record.Record
+	// Trimmed names the parts that were shortened to fit.
+	Trimmed []string
+}
+
+// CheckTask refuses a task that is over the limit. Call it before the job starts.
+func CheckTask(task string) error {
+	if len(task) > record.MaxTask {
+		return fmt.Errorf("the task is %d bytes, over the limit of %d KiB; put the detail in a file and name that file in the task", len(task), record.MaxTask>>10)
+	}
+	return nil
+}
+
+// Sign fills in the host's identity, takes secrets out of r's text, trims it to
+// fit and signs it. Neither size nor encoding makes it fail, only a malformed
+// fact such as a short commit id. The caller's slices are left as they were.
+func (s Signer) Sign(r record.Record) (Signed, error) {
+	r.Header = record.Header{Ver: record.VerExecution, RecordID: record.ExecutionID(r.JobID), OrgID: s.OrgID}
+	r.Execution.Identity = s.Identity
+	if task, ok := r.Intent.Task.Get(); ok && s.DigestTask {
+		r.Intent.Task = record.Known(canon.Digest([]byte(task)))
+	}
+	d := draft{Record: r}
+	d.limit()
+	d.clean()
+	d.fit()
+	signed, err := record.Attest(d.Record, s.Key)
+	return Signed{signed, d.Record, d.trimmed}, err
+}
+
+// SameFacts reports whether two records give the same account of a job. What the
+// host says of itself is left out, since that moves on between two tellings.
+func SameFacts(a, b record.Record) bool {
+	account := func(r record.Record) []byte {
+		r.Header = record.Header{OrgID: r.OrgID}
+		r.Execution.Identity, r.Execution.Host = record.Identity{}, record.Host{}
+		text, _ := json.Marshal(r) // a record that was signed has a JSON form
+		return text
+	}
+	return bytes.Equal(account(a), account(b))
+}

@@ -1,0 +1,77 @@
+package attest
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"reflect"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/countersign/countersign/shared/record"
+	"github.com/countersign/countersign/shared/saved"
+)
+
+// MaxInput is the most bytes that one JSON value of [Read]'s input may take. It
+// is far above a record's limit because Sign trims what a big job reports.
+const MaxInput = 64 << 20
+
+// A Report is a job as another harness told it.
+type Report struct {
+	Record record.Record
+	// Where is its place in the input, such as "line 3".
+	Where string
+	// Overruled is set when it claimed what only this host may say.
+	Overruled bool
+}
+
+// Read yields the jobs in r: JSON objects one after another, or in arrays. It
+// goes on after a job that it refuses, and stops at broken JSON.
+func Read(r io.Reader) iter.Seq2[Report, error] {
+	return func(yield func(Report, error) bool) {
+		values := saved.NewValues(r, MaxInput)
+		for {
+			value, line, err := values.Next()
+			if errors.Is(err, io.EOF) {
+				return
+			}
+			where := fmt.Sprintf("line %d", line)
+			if err != nil {
+				yield(Report{Where: where}, fmt.Errorf("can't be read as JSON, and nothing after it was read: %w", err))
+				return
+			}
+			var items []jsontext.Value
+			if value[0] != '[' || json.Unmarshal(value, &items, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) != nil {
+				if !yield(parse(value, where)) {
+					return
+				}
+			}
+			for i, item := range items {
+				if !yield(parse(item, fmt.Sprintf("item %d of the array on %s", i+1, where))) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func parse(value []byte, where string) (Report, error) {
+	report := Report{Where: where}
+	r := &report.Record
+	if err := record.Decode(value, r); err != nil {
+		return report, err
+	}
+	if r.Ver != "" && r.Ver != record.VerExecution {
+		return report, fmt.Errorf("ver must be %q, or left out", record.VerExecution)
+	}
+	if !record.ValidID(r.JobID) {
+		return report, errors.New("job_id must be given, and be " + record.IDRule)
+	}
+	run := &r.Execution
+	report.Overruled = run.Identity != record.Identity{} || !reflect.ValueOf(run.Host).IsZero() ||
+		run.ObservedBy.Or(record.ObservedByAttest) != record.ObservedByAttest
+	run.Identity, run.Host, run.ObservedBy = record.Identity{}, record.Host{}, record.Known(record.ObservedByAttest)
+	return report, CheckTask(r.Intent.Task.Or(""))
+}

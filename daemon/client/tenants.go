@@ -1,0 +1,80 @@
+package client
+
+import (
+	"context"
+	"crypto/ed25519"
+	"encoding/base64"
+	"net/http"
+	"net/url"
+
+	"github.com/countersign/countersign/shared/record"
+	"github.com/countersign/countersign/shared/wire"
+)
+
+// A Collection is one of the lists that an org administers.
+type Collection string
+
+// The collections.
+const (
+	Tokens  Collection = "/api/v1/tokens"
+	Invites Collection = "/api/v1/invites"
+	Daemons Collection = "/api/v1/daemons"
+)
+
+// Whoami returns the org and scope of the client's token.
+func (c *Client) Whoami(ctx context.Context) (wire.Caller, error) {
+	return call(ctx, c, get("/api/v1/whoami"), nil, func(who wire.Caller) bool { return record.ValidID(who.OrgID) })
+}
+
+// Enrol spends an invite on key, and returns the daemon with its token.
+func (c *Client) Enrol(ctx context.Context, invite, name string, key ed25519.PrivateKey) (wire.Daemon, error) {
+	in := wire.EnrolRequest{
+		Invite: invite, Name: name,
+		PublicKey: base64.StdEncoding.EncodeToString(key.Public().(ed25519.PublicKey)),
+		Proof:     base64.StdEncoding.EncodeToString(ed25519.Sign(key, wire.EnrolMessage(invite))),
+	}
+	return call(ctx, c, request{method: http.MethodPost, path: string(Daemons), secret: invite}, in, func(d wire.Daemon) bool {
+		return d.PublicKey == in.PublicKey && d.Token != "" && record.ValidID(d.ID) && record.ValidID(d.OrgID)
+	})
+}
+
+// CreateToken makes a token, and returns it with its secret.
+func (c *Client) CreateToken(ctx context.Context, in wire.TokenRequest) (wire.Token, error) {
+	return call(ctx, c, create(Tokens), in, func(t wire.Token) bool { return t.Secret != "" })
+}
+
+// CreateInvite makes an invite, and returns it with its secret.
+func (c *Client) CreateInvite(ctx context.Context, in wire.InviteRequest) (wire.Invite, error) {
+	return call(ctx, c, create(Invites), in, func(i wire.Invite) bool { return i.Secret != "" })
+}
+
+func create(in Collection) request {
+	return request{method: http.MethodPost, path: string(in), once: true}
+}
+
+// List returns a whole collection, whose items are of type T.
+func List[T any](ctx context.Context, c *Client, of Collection) ([]T, error) {
+	items := []T{}
+	for path, after := string(of), ""; ; path = string(of) + "?after=" + url.QueryEscape(after) {
+		page, err := call(ctx, c, get(path), nil, func(l wire.List[T]) bool {
+			return l.Items != nil && (l.Next == nil || *l.Next != after)
+		})
+		if err != nil {
+			return nil, err
+		}
+		items = append(items, page.Items...)
+		if page.Next == nil {
+			return items, nil
+		}
+		after = *page.Next
+	}
+}
+
+// Revoke revokes one member of a collection.
+func (c *Client) Revoke(ctx context.Context, in Collection, id string) error {
+	resp, err := c.do(ctx, request{method: http.MethodDelete, path: string(in) + "/" + url.PathEscape(id)})
+	if err == nil && resp.status != http.StatusNoContent && resp.mediaType() != wire.JSON {
+		return c.foreign(resp)
+	}
+	return err
+}

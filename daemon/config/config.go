@@ -1,0 +1,49 @@
+// Package config reads a host's settings from config.json5.
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+
+	"github.com/countersign/countersign/shared/saved"
+)
+
+// Config holds every setting. To add one, add a field: its json tag is its key,
+// its zero value its default, and a oneof tag lists the strings that it allows.
+type Config struct {
+	Record Record `json:"record"`
+}
+
+// Record says what goes into records.
+type Record struct {
+	// Task is "text", the default, or [TaskDigest].
+	Task string `json:"task" oneof:"text digest"`
+}
+
+// TaskDigest puts a task's digest in the record and leaves its text on the host.
+const TaskDigest = "digest"
+
+const maxSize = 1 << 20
+
+// Load reads the file at path. A missing file gives the defaults.
+func Load(path string) (Config, error) {
+	f, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return Config{}, nil
+	}
+	if err != nil {
+		return Config{}, fmt.Errorf("can't read the settings: %w", err)
+	}
+	defer f.Close()
+	text, err := saved.ReadAll(f, maxSize)
+	if err != nil {
+		return Config{}, fmt.Errorf("can't read the settings in %s: %w", path, err)
+	}
+	var c Config
+	if err := decode(text, &c); err != nil {
+		return Config{}, fmt.Errorf("%s, %w", path, err)
+	}
+	return c, nil
+}

@@ -1,0 +1,133 @@
+// Package enrol ties a host to a control plane.
+package enrol
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/countersign/countersign/daemon/client"
+	"github.com/countersign/countersign/daemon/home"
+	"github.com/countersign/countersign/shared/keyset"
+	"github.com/countersign/countersign/shared/record"
+	"github.com/countersign/countersign/shared/wire"
+)
+
+const lock = "enrolment"
+
+// ErrEnrolled reports a host that already has an enrolment.
+var ErrEnrolled = errors.New("this host is already enrolled")
+
+// A Request says how to enrol.
+type Request struct {
+	// API needs no token.
+	API    *client.Client
+	Invite string
+	// Name is shown in the org's list of hosts. The default is the host name.
+	Name string
+	// Force replaces an enrolment that still stands.
+	Force bool
+}
+
+// Host enrols the host and pins the control plane's keys. Unless it is forced or
+// expired, an enrolled host gives its enrolment and [ErrEnrolled], so of many
+// processes that start at once, one enrols.
+func Host(ctx context.Context, h home.Home, req Request) (*home.Enrolment, error) {
+	invite := strings.TrimSpace(req.Invite)
+	if strings.HasPrefix(invite, wire.TokenPrefix) {
+		return nil, errors.New("that is a token, not an invite; get an invite with `countersign org invite`")
+	}
+	unlock, err := h.Lock(lock)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	// A new identity gets a new key: the old one may be why the host was revoked.
+	newKey := h.NextKey
+	switch old, err := h.Enrolment(); {
+	case errors.Is(err, home.ErrNotEnrolled):
+		newKey = h.Key
+	case req.Force:
+	case err != nil:
+		return nil, err
+	case !old.Expired():
+		return old, ErrEnrolled
+	}
+	key, err := newKey()
+	if err != nil {
+		return nil, err
+	}
+	// Keys come first, so that failing to get them spends no invite.
+	e := &home.Enrolment{APIURL: req.API.URL()}
+	if e.Keys, err = req.API.Keys(ctx); err != nil {
+		return nil, err
+	}
+	if req.Name == "" {
+		name, _ := os.Hostname()
+		req.Name = record.Clip(strings.ToValidUTF8(name, "?"), 64)
+	}
+	if e.Daemon, err = req.API.Enrol(ctx, invite, req.Name, key); err != nil {
+		return nil, err
+	}
+	if err := h.SaveEnrolment(e); err != nil {
+		return nil, err
+	}
+	_, err = h.SigningKey(e)
+	return e, err
+}
+
+// Repoint moves the enrolment to the same control plane's new address. It sends
+// the host's token there, so only the user may ask for it.
+func Repoint(ctx context.Context, h home.Home, apiURL string) (*home.Enrolment, error) {
+	return change(h, func(e *home.Enrolment) error {
+		api, err := client.New(apiURL, e.Token)
+		if err != nil {
+			return err
+		}
+		// Anyone can publish these keys, so this catches a slip and not an attacker.
+		keys, err := api.Keys(ctx)
+		if err != nil {
+			return err
+		}
+		if len(e.Keys) > 0 && !slices.ContainsFunc(keys, func(k keyset.Key) bool { return holds(e.Keys, k) }) {
+			return fmt.Errorf("%s publishes none of the keys that this host pinned, so it is another control plane; to move to it, run `countersign enroll --force INVITE`", api.URL())
+		}
+		who, err := api.Whoami(ctx)
+		if err == nil && (who.OrgID != e.OrgID || who.DaemonID != e.ID) {
+			err = fmt.Errorf("%s knows this host's token as someone else's", api.URL())
+		}
+		e.APIURL = api.URL()
+		return err
+	})
+}
+
+// Repin replaces the pinned keys with those that the enrolled address publishes now.
+func Repin(ctx context.Context, h home.Home) (*home.Enrolment, error) {
+	return change(h, func(e *home.Enrolment) (err error) {
+		e.Keys, err = client.FetchKeys(ctx, e.APIURL+wire.KeysPath)
+		return err
+	})
+}
+
+func change(h home.Home, edit func(*home.Enrolment) error) (*home.Enrolment, error) {
+	unlock, err := h.Lock(lock)
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	e, err := h.Enrolment()
+	if err != nil {
+		return nil, err
+	}
+	if err := edit(e); err != nil {
+		return nil, err
+	}
+	return e, h.SaveEnrolment(e)
+}
+
+func holds(set keyset.Set, key keyset.Key) bool {
+	return slices.ContainsFunc(set, func(k keyset.Key) bool { return k.Public.Equal(key.Public) })
+}

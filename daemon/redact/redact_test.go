@@ -69,7 +69,7 @@ var places = []string{
 	`curl -H "Cookie: «a=§»" x && make`, `Authorization: Digest «username="me", response="§"»` + "\nHost: x",
 	"git clone https://«me:§»@example.com/a/b.git", "https://«§»@example.com/a", "postgres://«me:§@§»@db:5432/app",
 	"redis://«:§»@db", "amqp://«me:§/§»@mq/x", "https://example.com/?access_token=«§»&page=2", "https://example.com/f?a=1&X-Amz-Signature=«§»",
-	"password: «swordfish»", "db:\n  password: «swordfish» # old\n  port: 1", "use password: «§» to log in.", "the api_key: «§».",
+	"password: «swordfish»", "db:\n  password: «swordfish» # old\n  port: 1", "use password: «§» to log in.", "the api_key: «§».", "password: «correcthorsebatterystaple» gets you in",
 	`{"apiKey": "«§»", "n": 1}`, `{"clientSecret":"«§»"}`, `"{\"password\":\"«§»\"}"`, `'secret' => '«§»',`, `env["API_TOKEN"] = "«§»"`,
 	`token := "«§»"`, `password="«§ cut short»`, "key:\n«-----BEGIN EC PRIVATE " + "KEY-----\n§§\n§§»\nthen it stopped",
 }

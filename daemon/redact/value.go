@@ -103,5 +103,6 @@ func reference(s string, from int) bool {
 
 // wordLike reports a word, identifier or file name, in any language.
 func wordLike(text string) bool {
-	return len(text) <= 32 && all(text, func(c byte) bool { return isLetter(c) || c >= 0x80 || oneOf(c, "-_./'") })
+	return len(text) <= 32 && skip(text, 0, isLetter) <= 20 &&
+		all(text, func(c byte) bool { return isLetter(c) || c >= 0x80 || oneOf(c, "-_./'") })
 }

@@ -1,0 +1,182 @@
+package proc
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"os/signal"
+	"slices"
+	"sync"
+	"syscall"
+
+	"github.com/creack/pty"
+	"golang.org/x/sys/unix"
+	"golang.org/x/term"
+)
+
+// maxBuffered is more than a pipe or a terminal holds.
+const maxBuffered = 4 << 20
+
+// streams relays a step's input and output. It doesn't wait for end of file,
+// which never comes when a process outside the step holds a pipe open.
+type streams struct {
+	stopped, stop *os.File // closing stop makes stopped readable
+	relays        sync.WaitGroup
+	cleanups      []func()
+}
+
+func connect(cmd *exec.Cmd, step Step) (*streams, error) {
+	stopped, stop, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	s := &streams{stopped: stopped, stop: stop}
+	s.own(stopped)
+	if isTerminal(step.Stdin) && isTerminal(step.Screen) && inForeground(step.Stdin) {
+		err = s.terminal(cmd, step)
+	} else {
+		err = s.pipes(cmd, step)
+	}
+	if err != nil {
+		s.close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func isTerminal(f *os.File) bool { return f != nil && term.IsTerminal(int(f.Fd())) }
+
+func inForeground(tty *os.File) bool {
+	group, err := unix.IoctlGetInt(int(tty.Fd()), unix.TIOCGPGRP)
+	return err != nil || group == syscall.Getpgrp()
+}
+
+func (s *streams) own(files ...*os.File) {
+	for _, f := range files {
+		s.cleanups = append(s.cleanups, func() { _ = f.Close() })
+	}
+}
+
+func (s *streams) pipes(cmd *exec.Cmd, step Step) (err error) {
+	if step.Stdin != nil {
+		cmd.Stdin = step.Stdin
+	}
+	// Only the foreground group may read a terminal, as a password prompt does, so
+	// the step stays in ours. Without a subreaper that loses track of its children.
+	cmd.SysProcAttr.Setpgid = true
+	if tty, err := os.Open("/dev/tty"); err == nil {
+		s.own(tty)
+		cmd.SysProcAttr.Setpgid = !hasSubreaper && !isTerminal(step.Stdin)
+	}
+	if cmd.Stdout, err = s.pipe(step.Stdout); err != nil {
+		return err
+	}
+	cmd.Stderr = cmd.Stdout
+	if step.Stderr != nil {
+		cmd.Stderr, err = s.pipe(step.Stderr)
+	}
+	return err
+}
+
+func (s *streams) pipe(to io.Writer) (*os.File, error) {
+	r, w, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	s.own(r, w)
+	s.relays.Go(func() { s.relay(r, to, maxBuffered) })
+	return w, nil
+}
+
+// terminal gives the step a terminal of its own. Ours goes raw, so that Ctrl-C
+// means whatever the program has made it mean.
+func (s *streams) terminal(cmd *exec.Cmd, step Step) error {
+	outer, inner, err := pty.Open()
+	if err != nil {
+		return fmt.Errorf("can't open a terminal for it: %w", err)
+	}
+	s.own(outer, inner)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = inner, inner, inner
+	cmd.SysProcAttr.Setsid, cmd.SysProcAttr.Setctty = true, true
+	if step.Stderr != nil && !isTerminal(os.Stderr) {
+		if cmd.Stderr, err = s.pipe(step.Stderr); err != nil {
+			return err
+		}
+	}
+	keyboard := int(step.Stdin.Fd())
+	before, err := term.MakeRaw(keyboard)
+	if err != nil {
+		return err
+	}
+	s.cleanups = append(s.cleanups, func() { _ = term.Restore(keyboard, before) })
+
+	_ = pty.InheritSize(step.Screen, inner) // a terminal may have no size
+	s.cleanups = append(s.cleanups, onSignal(syscall.SIGWINCH, func() { _ = pty.InheritSize(step.Screen, inner) }))
+	s.relays.Go(func() { s.relay(outer, step.Stdout, maxBuffered) })
+	// Not waited for: it may be stuck writing to a program that never read.
+	go s.relay(step.Stdin, outer, 0)
+	return nil
+}
+
+// relay copies until the step has ended, and then at most rest bytes that are
+// already waiting. It uses select because macOS can't poll a terminal.
+func (s *streams) relay(from *os.File, to io.Writer, rest int) {
+	control, err := s.stopped.SyscallConn()
+	if err != nil {
+		return
+	}
+	source, buf := int(from.Fd()), make([]byte, 64<<10)
+	for {
+		var ready unix.FdSet
+		var ended bool
+		if control.Control(func(stopped uintptr) {
+			ready.Set(source)
+			ready.Set(int(stopped))
+			_, err = unix.Select(max(source, int(stopped))+1, &ready, nil, nil, nil)
+			ended = ready.IsSet(int(stopped))
+		}) != nil {
+			return
+		}
+		if errors.Is(err, unix.EINTR) {
+			continue
+		}
+		if err != nil || !ready.IsSet(source) || ended && rest <= 0 {
+			return
+		}
+		n, err := from.Read(buf)
+		if err != nil {
+			return
+		}
+		_, _ = to.Write(buf[:n]) // keep reading, or the step would block
+		if ended {
+			rest -= n
+		}
+	}
+}
+
+func (s *streams) close() {
+	_ = s.stop.Close()
+	s.relays.Wait()
+	for _, cleanup := range slices.Backward(s.cleanups) {
+		cleanup()
+	}
+}
+
+// onSignal calls handle after each sig, until stop is called.
+func onSignal(sig os.Signal, handle func()) (stop func()) {
+	signals, done := make(chan os.Signal, 1), make(chan struct{})
+	signal.Notify(signals, sig)
+	go func() {
+		defer close(done)
+		for range signals {
+			handle()
+		}
+	}()
+	return func() {
+		signal.Stop(signals)
+		close(signals)
+		<-done
+	}
+}

@@ -1,0 +1,130 @@
+package repo
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// A Checkout is a fresh copy of a result's tree, in a repository of its own.
+type Checkout struct {
+	Top  string
+	Dir  string // the counterpart of the folder that the job ran in
+	root string
+}
+
+// Checkout writes result's tree to a new temporary folder. There the index is
+// that tree, HEAD is the job's last commit and other refs are as before the job.
+func (r *Repo) Checkout(ctx context.Context, result *Result) (*Checkout, error) {
+	root, err := r.neutralFolder()
+	if err != nil {
+		return nil, err
+	}
+	c := &Checkout{root: root, Top: filepath.Join(root, filepath.Base(r.Top))}
+	c.Dir = filepath.Join(c.Top, r.Prefix)
+
+	branch := "refs/heads/" + cmp.Or(r.Branch, "main")
+	refs := map[string][]byte{"HEAD": []byte("ref: " + branch + "\n")}
+	if r.refs != "" {
+		refs["packed-refs"] = []byte(r.refs + "\n")
+	}
+	if result.head != "" && r.Branch != "" {
+		refs[branch] = []byte(result.head + "\n")
+	} else if result.head != "" {
+		refs["HEAD"] = []byte(result.head + "\n")
+	}
+	g, err := r.borrow(c.Top, r.commonDir, refs)
+	if err == nil {
+		err = r.populate(ctx, g, ".", result.Tree)
+	}
+	if real, _ := filepath.EvalSymlinks(c.Dir); err == nil && real != c.Dir {
+		err = fmt.Errorf("the folder %q is not in the job's tree: it is empty, ignored or a link; run from the top of the repository, or use --guard-in-place", r.Prefix)
+	}
+	if err != nil {
+		_ = c.Remove()
+		return nil, err
+	}
+	return c, nil
+}
+
+// borrow makes an empty repository at top that reads the objects of another.
+func (r *Repo) borrow(top, commonDir string, files map[string][]byte) (git, error) {
+	files["objects/info/alternates"] = []byte(quote(filepath.Join(commonDir, "objects")) + "\n")
+	gitDir := filepath.Join(top, ".git")
+	return r.user.isolated(gitDir, top), r.writeGitDir(gitDir, files)
+}
+
+// populate checks out a tree, and the submodules that the user has checked out below dir.
+func (r *Repo) populate(ctx context.Context, g git, dir, tree string) error {
+	links, err := r.verifyTree(ctx, g, tree)
+	if err != nil {
+		return err
+	}
+	if _, err := g.text(ctx, "read-tree", "--reset", "-u", tree); err != nil || len(links) == 0 {
+		return err
+	}
+	declared, err := g.lookup(ctx, "config", "-z", "--file", ".gitmodules", "--get-regexp", `^submodule\..*\.path$`)
+	if err != nil {
+		return err
+	}
+	for path, commit := range links {
+		source := filepath.Join(dir, path)
+		// No clone could fetch an undeclared repository, so it stays empty here too.
+		if !strings.Contains(declared, ".path\n"+path+"\x00") || !exists(filepath.Join(r.Top, source, ".git")) {
+			continue
+		}
+		if err := r.populateSubmodule(ctx, filepath.Join(g.dir, path), source, commit); err != nil {
+			return fmt.Errorf("submodule %q: %w", source, err)
+		}
+	}
+	return nil
+}
+
+func (r *Repo) populateSubmodule(ctx context.Context, top, source, commit string) error {
+	commonDir, err := r.nested(source).commonDir(ctx)
+	if err != nil {
+		return err
+	}
+	g, err := r.borrow(top, commonDir, map[string][]byte{"HEAD": []byte(commit + "\n")})
+	if err != nil {
+		return err
+	}
+	tree, err := r.treeOf(ctx, g, commit)
+	if err != nil {
+		return err
+	}
+	return r.populate(ctx, g, source, tree)
+}
+
+// Remove deletes the checkout, with any read-only folders that a guard made.
+func (c *Checkout) Remove() error {
+	if os.RemoveAll(c.root) == nil {
+		return nil
+	}
+	_ = filepath.WalkDir(c.root, func(path string, d fs.DirEntry, err error) error {
+		if err == nil && d.IsDir() {
+			_ = os.Chmod(path, 0o700) //nolint:gosec // a folder; RemoveAll reports what is left
+		}
+		return nil
+	})
+	return os.RemoveAll(c.root)
+}
+
+// dependencyFolders are where package managers install into a project.
+var dependencyFolders = []string{"node_modules", ".venv", "venv", "vendor", ".bundle", "bower_components", "deps", "Pods", ".tox", ".yarn", "__pypackages__"}
+
+// IgnoredDependencies lists installed dependencies that the work tree has and a checkout lacks.
+func (r *Repo) IgnoredDependencies(ctx context.Context) ([]string, error) {
+	s, err := r.newStage(r.index)
+	if err != nil {
+		return nil, err
+	}
+	defer s.remove()
+	ignored, err := s.list(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+	return slices.DeleteFunc(ignored, func(path string) bool { return !slices.Contains(dependencyFolders, filepath.Base(path)) }), err
+}

@@ -1,0 +1,90 @@
+package repo
+
+import (
+	"bufio"
+	"context"
+	"crypto/sha1" //nolint:gosec // git's object ids
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"hash"
+	"io"
+	"strings"
+)
+
+func newHash(format string) hash.Hash {
+	if format == "sha256" {
+		return sha256.New()
+	}
+	return sha1.New() //nolint:gosec // git's object ids
+}
+
+// readObjects checks that each object's content has its id, and copies the
+// content to out. Git takes that on trust, and the agent can write to its store.
+func (r *Repo) readObjects(ctx context.Context, g git, ids []string, out io.Writer) error {
+	batch, w := io.Pipe()
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		w.CloseWithError(g.stream(ctx, strings.NewReader(strings.Join(ids, "\n")+"\n"), w, "cat-file", "--batch", "--buffer"))
+	}()
+	defer func() { _ = batch.Close(); <-done }()
+
+	in, sum, buf := bufio.NewReaderSize(batch, 64<<10), newHash(r.format), make([]byte, 64<<10)
+	for _, id := range ids {
+		header, err := in.ReadString('\n')
+		if err != nil {
+			return err
+		}
+		var kind string
+		var size int64
+		if _, err := fmt.Sscanf(header, id+" %s %d", &kind, &size); err != nil {
+			return fmt.Errorf("the repository lacks object %s; if it is a partial clone, fetch the rest or use --guard-in-place", id)
+		}
+		sum.Reset()
+		_, _ = fmt.Fprintf(sum, "%s %d\x00", kind, size)
+		if _, err := io.CopyBuffer(io.MultiWriter(sum, out), io.LimitReader(in, size), buf); err != nil {
+			return err
+		}
+		if hex.EncodeToString(sum.Sum(nil)) != id {
+			return fmt.Errorf("git object %s doesn't hold the content that its id names: the repository is damaged or was tampered with; run `git fsck`", id)
+		}
+		if _, err := in.Discard(1); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *Repo) treeOf(ctx context.Context, g git, commit string) (string, error) {
+	var text strings.Builder
+	if err := r.readObjects(ctx, g, []string{commit}, &text); err != nil {
+		return "", err
+	}
+	first, _, _ := strings.Cut(text.String(), "\n")
+	tree, ok := strings.CutPrefix(first, "tree ")
+	if !ok || len(tree) != len(commit) || strings.Trim(tree, "0123456789abcdef") != "" {
+		return "", errors.New(commit + " is not a commit")
+	}
+	return tree, nil
+}
+
+// verifyTree checks every object of a tree, and returns its submodules' commits by path.
+func (r *Repo) verifyTree(ctx context.Context, g git, tree string) (map[string]string, error) {
+	items, err := g.list(ctx, "ls-tree", "-z", "-r", "-t", tree)
+	if err != nil {
+		return nil, err
+	}
+	ids, links := []string{tree}, map[string]string{}
+	for _, item := range items { // "<mode> <type> <id>\t<path>"
+		facts, path, _ := strings.Cut(item, "\t")
+		id := facts[strings.LastIndexByte(facts, ' ')+1:]
+		if strings.HasPrefix(facts, gitlinkMode) {
+			links[path] = id
+		} else {
+			ids = append(ids, id)
+		}
+	}
+	return links, r.readObjects(ctx, g, ids, io.Discard)
+}

@@ -1,10 +1,12 @@
 package dynamo
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -101,12 +103,17 @@ func (t *Table) Range(ctx context.Context, q table.Query) ([]table.Item, error) 
 		KeyConditionExpression:    aws.String(AttrPK + " = :pk"),
 		ExpressionAttributeValues: attributes{":pk": text(q.PK)},
 	}
-	if q.Prefix != "" {
-		*in.KeyConditionExpression += " AND begins_with(" + AttrSK + ", :prefix)"
-		in.ExpressionAttributeValues[":prefix"] = text(q.Prefix)
-	}
-	if q.After != "" {
-		in.ExclusiveStartKey = encodeKey(table.Key{PK: q.PK, SK: q.After})
+	// A query takes one condition on the sort key. After is one, and not a start key, because
+	// no item need have it, and emulators ignore such a start key. The loop then minds the prefix.
+	if bound := cmp.Or(q.After, q.Prefix); bound != "" {
+		condition := AttrSK + " > :sk"
+		if q.After == "" {
+			condition = "begins_with(" + AttrSK + ", :sk)"
+		} else if q.Descending {
+			condition = AttrSK + " < :sk"
+		}
+		*in.KeyConditionExpression += " AND " + condition
+		in.ExpressionAttributeValues[":sk"] = text(bound)
 	}
 	var found []table.Item
 	for len(found) < q.Limit {
@@ -116,7 +123,11 @@ func (t *Table) Range(ctx context.Context, q table.Query) ([]table.Item, error) 
 			return nil, t.readError(err)
 		}
 		for _, stored := range out.Items {
-			found = append(found, decode(stored))
+			item := decode(stored)
+			if !strings.HasPrefix(item.SK, q.Prefix) {
+				return found, nil
+			}
+			found = append(found, item)
 		}
 		// A short or even empty page may have a successor.
 		if in.ExclusiveStartKey = out.LastEvaluatedKey; len(in.ExclusiveStartKey) == 0 {

@@ -1,0 +1,481 @@
+AWSTemplateFormatVersion: "2010-09-09"
+Transform: AWS::Serverless-2016-10-31
+Description: The Countersign control plane, which chains and counter-signs the records of coding agents' jobs.
+
+Parameters:
+  SigningKeyArn:
+    Type: String
+    Default: ""
+    AllowedPattern: ^(arn:[a-z-]+:kms:[a-z0-9-]+:[0-9]{12}:key/[a-z0-9-]+)?$
+    ConstraintDescription: must be a KMS key's ARN, not an alias
+    Description: Empty to sign with the stack's own key, or the ARN that `countersign-admin key rotate` printed.
+  RetiredKeys:
+    Type: String
+    Default: ""
+    AllowedPattern: ^([A-Za-z0-9_-]{43}(,[A-Za-z0-9_-]{43})*)?$
+    ConstraintDescription: must be JWK x values with commas between
+    Description: The public keys that signed earlier records, as `countersign-admin key rotate` printed them.
+  AlarmEmail:
+    Type: String
+    Default: ""
+    Description: An address to subscribe to the alarm topic, or empty.
+  RateLimit:
+    Type: Number
+    Default: 500
+    MinValue: 1
+    Description: Requests a second that each route takes.
+  BurstLimit:
+    Type: Number
+    Default: 1000
+    MinValue: 1
+    Description: Requests that each route takes in a burst.
+  LogRetentionDays:
+    Type: Number
+    Default: 90
+    AllowedValues: [7, 14, 30, 60, 90, 180, 365, 731, 1827, 3653]
+    Description: How long logs are kept. Records are kept for good.
+
+Rules:
+  RotationKeepsTheOldKey:
+    RuleCondition: !Not [!Equals [!Ref SigningKeyArn, ""]]
+    Assertions:
+      - Assert: !Not [!Equals [!Ref RetiredKeys, ""]]
+        AssertDescription: SigningKeyArn needs RetiredKeys, or earlier records stop verifying. Pass both as `countersign-admin key rotate` printed them.
+
+Conditions:
+  Rotated: !Not [!Equals [!Ref SigningKeyArn, ""]]
+  HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
+
+Globals:
+  Function:
+    Runtime: provided.al2023
+    Architectures: [arm64]
+    Handler: bootstrap
+    CodeUri: .
+    Environment:
+      Variables:
+        KIWI_VER_KMS_KEY_ID: !If [Rotated, !Ref SigningKeyArn, !GetAtt FirstSigningKey.Arn]
+        KIWI_VER_RETIRED_KEYS: !Ref RetiredKeys
+
+Resources:
+  # What outlives the stack.
+
+  Table:
+    Type: AWS::DynamoDB::Table
+    DeletionPolicy: Retain
+    UpdateReplacePolicy: Retain
+    Properties:
+      BillingMode: PAY_PER_REQUEST
+      DeletionProtectionEnabled: true
+      PointInTimeRecoverySpecification:
+        PointInTimeRecoveryEnabled: true
+      AttributeDefinitions:
+        - {AttributeName: pk, AttributeType: S}
+        - {AttributeName: sk, AttributeType: S}
+      KeySchema:
+        - {AttributeName: pk, KeyType: HASH}
+        - {AttributeName: sk, KeyType: RANGE}
+      TimeToLiveSpecification:
+        AttributeName: expires
+        Enabled: true
+
+  # It stays after a rotation, though no function may use it then.
+  FirstSigningKey:
+    Type: AWS::KMS::Key
+    DeletionPolicy: Retain
+    UpdateReplacePolicy: Retain
+    Properties:
+      Description: Countersign record signing key
+      KeySpec: ECC_NIST_EDWARDS25519
+      KeyUsage: SIGN_VERIFY
+      KeyPolicy:
+        Version: "2012-10-17"
+        Statement:
+          - Sid: LetIAMDecide
+            Effect: Allow
+            Principal:
+              AWS: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:root
+            Action: kms:*
+            Resource: "*"
+
+  # The API and its functions. IAM judges a transaction by the actions in it.
+
+  HttpApi:
+    Type: AWS::Serverless::HttpApi
+    Properties:
+      DefaultRouteSettings:
+        ThrottlingRateLimit: !Ref RateLimit
+        ThrottlingBurstLimit: !Ref BurstLimit
+
+  ApiFunction:
+    Type: AWS::Serverless::Function
+    Metadata:
+      BuildMethod: makefile
+    Properties:
+      Description: Takes attestations, serves records and administers orgs.
+      MemorySize: 1024
+      Timeout: 29
+      Role: !GetAtt ApiRole.Arn
+      LoggingConfig:
+        LogGroup: !Ref ApiLogs
+      Environment:
+        Variables:
+          KIWI_TABLE: !Ref Table
+      Events:
+        Attest:
+          Type: HttpApi
+          Properties: {ApiId: !Ref HttpApi, Method: POST, Path: "/api/v1/attestations"}
+        JobRecord:
+          Type: HttpApi
+          Properties: {ApiId: !Ref HttpApi, Method: GET, Path: "/api/v1/jobs/{id}/record"}
+        Records:
+          Type: HttpApi
+          Properties: {ApiId: !Ref HttpApi, Method: GET, Path: "/api/v1/records"}
+        WhoAmI:
+          Type: HttpApi
+          Properties: {ApiId: !Ref HttpApi, Method: GET, Path: "/api/v1/whoami"}
+        CreateToken:
+          Type: HttpApi
+          Properties: {ApiId: !Ref HttpApi, Method: POST, Path: "/api/v1/tokens"}
+        ListTokens:
+          Type: HttpApi
+          Properties: {ApiId: !Ref HttpApi, Method: GET, Path: "/api/v1/tokens"}
+        RevokeToken:
+          Type: HttpApi
+          Properties: {ApiId: !Ref HttpApi, Method: DELETE, Path: "/api/v1/tokens/{id}"}
+        CreateInvite:
+          Type: HttpApi
+          Properties: {ApiId: !Ref HttpApi, Method: POST, Path: "/api/v1/invites"}
+        ListInvites:
+          Type: HttpApi
+          Properties: {ApiId: !Ref HttpApi, Method: GET, Path: "/api/v1/invites"}
+        RevokeInvite:
+          Type: HttpApi
+          Properties: {ApiId: !Ref HttpApi, Method: DELETE, Path: "/api/v1/invites/{id}"}
+        EnrolDaemon:
+          Type: HttpApi
+          Properties: {ApiId: !Ref HttpApi, Method: POST, Path: "/api/v1/daemons"}
+        ListDaemons:
+          Type: HttpApi
+          Properties: {ApiId: !Ref HttpApi, Method: GET, Path: "/api/v1/daemons"}
+        RevokeDaemon:
+          Type: HttpApi
+          Properties: {ApiId: !Ref HttpApi, Method: DELETE, Path: "/api/v1/daemons/{id}"}
+        # The $default route, so that a wrong path or method gets a problem document too.
+        Unmatched:
+          Type: HttpApi
+          Properties: {ApiId: !Ref HttpApi}
+
+  ApiRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: "sts:AssumeRole"}
+      Policies:
+        - PolicyName: api
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action:
+                  - dynamodb:BatchGetItem
+                  - dynamodb:ConditionCheckItem
+                  - dynamodb:DeleteItem
+                  - dynamodb:GetItem
+                  - dynamodb:PutItem
+                  - dynamodb:Query
+                Resource: !GetAtt Table.Arn
+              - Effect: Allow
+                Action:
+                  - kms:GetPublicKey
+                  - kms:Sign
+                Resource: !If [Rotated, !Ref SigningKeyArn, !GetAtt FirstSigningKey.Arn]
+              - Effect: Allow
+                Action:
+                  - logs:CreateLogStream
+                  - logs:PutLogEvents
+                Resource: !GetAtt ApiLogs.Arn
+
+  ApiLogs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      RetentionInDays: !Ref LogRetentionDays
+
+  ApiErrorLines:
+    Type: AWS::Logs::MetricFilter
+    Properties:
+      LogGroupName: !Ref ApiLogs
+      FilterPattern: '{ $.level = "ERROR" }'
+      MetricTransformations:
+        - MetricNamespace: !Sub Countersign/${AWS::StackName}
+          MetricName: LoggedErrors
+          MetricValue: "1"
+
+  KeysFunction:
+    Type: AWS::Serverless::Function
+    Metadata:
+      BuildMethod: makefile
+    Properties:
+      Description: Publishes the public keys. It can neither sign nor reach the table.
+      MemorySize: 256
+      Timeout: 10
+      Role: !GetAtt KeysRole.Arn
+      LoggingConfig:
+        LogGroup: !Ref KeysLogs
+      Events:
+        KeySet:
+          Type: HttpApi
+          Properties: {ApiId: !Ref HttpApi, Method: GET, Path: /.well-known/kiwi-signing-keys.json}
+
+  KeysRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: "sts:AssumeRole"}
+      Policies:
+        - PolicyName: keys
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action:
+                  - kms:GetPublicKey
+                Resource: !If [Rotated, !Ref SigningKeyArn, !GetAtt FirstSigningKey.Arn]
+              - Effect: Allow
+                Action:
+                  - logs:CreateLogStream
+                  - logs:PutLogEvents
+                Resource: !GetAtt KeysLogs.Arn
+
+  KeysLogs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      RetentionInDays: !Ref LogRetentionDays
+
+  KeysErrorLines:
+    Type: AWS::Logs::MetricFilter
+    Properties:
+      LogGroupName: !Ref KeysLogs
+      FilterPattern: '{ $.level = "ERROR" }'
+      MetricTransformations:
+        - MetricNamespace: !Sub Countersign/${AWS::StackName}
+          MetricName: LoggedErrors
+          MetricValue: "1"
+
+  SweepFunction:
+    Type: AWS::Serverless::Function
+    Metadata:
+      BuildMethod: makefile
+    Properties:
+      Description: Seals the attestations that were accepted and left waiting.
+      MemorySize: 512
+      Timeout: 55
+      Role: !GetAtt SweepRole.Arn
+      LoggingConfig:
+        LogGroup: !Ref SweepLogs
+      Environment:
+        Variables:
+          KIWI_TABLE: !Ref Table
+      Events:
+        EveryMinute:
+          Type: Schedule
+          Properties:
+            Schedule: rate(1 minute)
+
+  SweepRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: "sts:AssumeRole"}
+      Policies:
+        - PolicyName: sweep
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action:
+                  - dynamodb:BatchGetItem
+                  - dynamodb:ConditionCheckItem
+                  - dynamodb:DeleteItem
+                  - dynamodb:GetItem
+                  - dynamodb:PutItem
+                  - dynamodb:Query
+                Resource: !GetAtt Table.Arn
+              - Effect: Allow
+                Action:
+                  - kms:GetPublicKey
+                  - kms:Sign
+                Resource: !If [Rotated, !Ref SigningKeyArn, !GetAtt FirstSigningKey.Arn]
+              - Effect: Allow
+                Action:
+                  - logs:CreateLogStream
+                  - logs:PutLogEvents
+                Resource: !GetAtt SweepLogs.Arn
+
+  SweepLogs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      RetentionInDays: !Ref LogRetentionDays
+
+  SweepErrorLines:
+    Type: AWS::Logs::MetricFilter
+    Properties:
+      LogGroupName: !Ref SweepLogs
+      FilterPattern: '{ $.level = "ERROR" }'
+      MetricTransformations:
+        - MetricNamespace: !Sub Countersign/${AWS::StackName}
+          MetricName: LoggedErrors
+          MetricValue: "1"
+
+  # Alarms. Each run of the sweep logs one line that says how the inbox stands.
+
+  SweepRuns:
+    Type: AWS::Logs::MetricFilter
+    Properties:
+      LogGroupName: !Ref SweepLogs
+      FilterPattern: '{ $.msg = "sweep" }'
+      MetricTransformations:
+        - MetricNamespace: !Sub Countersign/${AWS::StackName}
+          MetricName: SweepRuns
+          MetricValue: "1"
+
+  OldestPending:
+    Type: AWS::Logs::MetricFilter
+    Properties:
+      LogGroupName: !Ref SweepLogs
+      FilterPattern: '{ $.msg = "sweep" }'
+      MetricTransformations:
+        - MetricNamespace: !Sub Countersign/${AWS::StackName}
+          MetricName: OldestPendingSeconds
+          MetricValue: $.oldest_pending_seconds
+
+  SetAside:
+    Type: AWS::Logs::MetricFilter
+    Properties:
+      LogGroupName: !Ref SweepLogs
+      FilterPattern: '{ $.msg = "sweep" }'
+      MetricTransformations:
+        - MetricNamespace: !Sub Countersign/${AWS::StackName}
+          MetricName: SetAside
+          MetricValue: $.set_aside
+
+  AlarmTopic:
+    Type: AWS::SNS::Topic
+
+  AlarmSubscription:
+    Type: AWS::SNS::Subscription
+    Condition: HasAlarmEmail
+    Properties:
+      TopicArn: !Ref AlarmTopic
+      Protocol: email
+      Endpoint: !Ref AlarmEmail
+
+  ErrorsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A function logged an error. Search the stack's log groups for lines of level ERROR.
+      Namespace: !Sub Countersign/${AWS::StackName}
+      MetricName: LoggedErrors
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  ServerErrorsAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: The API answered 5xx. With no error logged, a function crashed, timed out or was throttled.
+      Namespace: AWS/ApiGateway
+      MetricName: 5xx
+      Dimensions:
+        - {Name: ApiId, Value: !Ref HttpApi}
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  SweepCrashAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A run of the sweep failed or timed out. Read its log.
+      Namespace: AWS/Lambda
+      MetricName: Errors
+      Dimensions:
+        - {Name: FunctionName, Value: !Ref SweepFunction}
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  InboxNotDrainingAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: An accepted attestation has waited over five minutes to be sealed. Check the signing key and the sweep's log.
+      Namespace: !Sub Countersign/${AWS::StackName}
+      MetricName: OldestPendingSeconds
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 300
+      TreatMissingData: ignore
+      AlarmActions: [!Ref AlarmTopic]
+
+  SetAsideAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: An accepted attestation can't be sealed and was set aside. It is still in the table; read the sweep's log.
+      Namespace: !Sub Countersign/${AWS::StackName}
+      MetricName: SetAside
+      Statistic: Maximum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: ignore
+      AlarmActions: [!Ref AlarmTopic]
+
+  SweepNotRunningAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: The sweep has not reported for ten minutes. Check its schedule and its log.
+      Namespace: !Sub Countersign/${AWS::StackName}
+      MetricName: SweepRuns
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 2
+      ComparisonOperator: LessThanThreshold
+      Threshold: 1
+      TreatMissingData: breaching
+      AlarmActions: [!Ref AlarmTopic]
+
+Outputs:
+  ApiUrl:
+    Description: KIWI_API_URL, for hosts and clients.
+    Value: !Sub https://${HttpApi}.execute-api.${AWS::Region}.${AWS::URLSuffix}
+  TableName:
+    Description: The table that holds every org's records.
+    Value: !Ref Table
+  AdminEnvironment:
+    Description: The settings for countersign-admin, as a shell command.
+    Value: !Sub
+      - export AWS_REGION=${AWS::Region} KIWI_TABLE=${Table} KIWI_VER_KMS_KEY_ID=${Key} KIWI_VER_RETIRED_KEYS=${RetiredKeys}
+      - Key: !If [Rotated, !Ref SigningKeyArn, !GetAtt FirstSigningKey.Arn]
+  AlarmTopicArn:
+    Description: The SNS topic that every alarm notifies.
+    Value: !Ref AlarmTopic

@@ -1,0 +1,35 @@
+package job
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// withheld are our own credentials, which no process of a job gets.
+var withheld = []string{"KIWI_TOKEN", "KIWI_INVITE", "KIWI_VER_SIGNING_KEY"}
+
+func environment(spec Spec) []string {
+	env := slices.DeleteFunc(slices.Clone(spec.Env), func(v string) bool {
+		name, _, _ := strings.Cut(v, "=")
+		return slices.Contains(withheld, name)
+	})
+	return append(env, "COUNTERSIGN_TASK="+spec.Intent.Task.Or(""), "COUNTERSIGN_JOB_ID="+spec.ID)
+}
+
+// Origin returns the source and submitter that a GitHub Actions run implies.
+// Anywhere else they are empty: a login name doesn't say who asked for a job.
+func Origin(getenv func(string) string) (source, submitter string) {
+	if getenv("GITHUB_ACTIONS") != "true" {
+		return "", ""
+	}
+	source = "github-actions"
+	if repository, run := getenv("GITHUB_REPOSITORY"), getenv("GITHUB_RUN_ID"); repository != "" && run != "" {
+		source = cmp.Or(getenv("GITHUB_SERVER_URL"), "https://github.com") + "/" + repository + "/actions/runs/" + run
+	}
+	// On a re-run, GITHUB_ACTOR still names whoever started the first attempt.
+	if login := cmp.Or(getenv("GITHUB_TRIGGERING_ACTOR"), getenv("GITHUB_ACTOR")); login != "" {
+		submitter = "gh:" + login
+	}
+	return source, submitter
+}

@@ -1,0 +1,61 @@
+package job
+
+import (
+	"context"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/countersign/countersign/daemon/proc"
+	"github.com/countersign/countersign/daemon/repo"
+	"github.com/countersign/countersign/shared/record"
+)
+
+// guard runs the guard on result, which is nil without git. Its output is kept
+// and never shown: tests print secrets, and a CI job's screen is a log.
+func (j *Job) guard(ctx context.Context, result *repo.Result, progress func()) {
+	dir, env, where := j.spec.Dir, j.env, record.CheckoutWorkTree
+	if result != nil && !j.spec.GuardInPlace {
+		checkout, err := j.repo.Checkout(ctx, result)
+		if err != nil {
+			j.spec.Notef("can't check out the job's tree, so the guard did not run: %v", err)
+			return
+		}
+		defer func() {
+			if err := checkout.Remove(); err != nil {
+				j.spec.Notef("can't remove the guard's checkout: %v", err)
+			}
+		}()
+		dir, env, where = checkout.Dir, j.repo.Environment(checkout, j.env), record.CheckoutClean
+	}
+	verification := &j.record.Verification
+	verification.Checkout = record.Known(where)
+	progress()
+
+	output := filepath.Join(j.spec.Folder, GuardOutput)
+	j.spec.Notef("running the guard (%s checkout); its output goes to %s", where, output)
+	started := time.Now()
+	exit, digest, err := j.supervise(ctx, GuardOutput, proc.Step{
+		Argv: []string{"/bin/sh", "-c", j.spec.Guard}, Dir: dir, Env: slices.Concat(env, []string{"PWD=" + dir}),
+	})
+	if err == nil {
+		verification.DurationMS = record.Known(time.Since(started).Milliseconds())
+	}
+	outcome := j.judge("guard", exit, err, record.OutcomePass)
+	verification.FinalOutcome, verification.OutputHash = record.Known(outcome), record.Known(digest)
+	j.steps = append(j.steps, step(record.PhaseGuard, outcome, digest))
+	if outcome == record.OutcomeFail && where == record.CheckoutClean {
+		j.explainFailure(ctx)
+	}
+}
+
+func (j *Job) explainFailure(ctx context.Context) {
+	missing, _ := j.repo.IgnoredDependencies(ctx) // only advice depends on it
+	if len(missing) == 0 {
+		j.spec.Notef("a clean checkout has no ignored files; if the guard needs some, make them in the guard or use --guard-in-place")
+		return
+	}
+	j.spec.Notef("git ignores %q, so the clean checkout lacks those dependencies; if the guard needs them, "+
+		"install them in it (--guard 'npm ci && npm test') or use --guard-in-place, which the record will show",
+		missing[:min(len(missing), 5)])
+}

@@ -234,7 +234,8 @@ func (s subject) limits() {
 		s.Errorf("a refused commit wrote %v", left[0].Key)
 	}
 	s.commit(nil, putOf(longest, longest, ""))
-	s.commit(nil, sized(1, table.MaxItemSize)...)
+	// The bulk is in the tag, because moto counts data at its base64 length.
+	s.commit(nil, putOf("p", "s", strings.Repeat("t", table.MaxItemSize-2)))
 }
 
 // largest also takes a range past DynamoDB's 1 MB page.

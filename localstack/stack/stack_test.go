@@ -1,0 +1,245 @@
+package stack_test
+
+import (
+	"crypto/ed25519"
+	"encoding/base64"
+	"io/fs"
+	"maps"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/countersign/countersign/functions/api"
+	"github.com/countersign/countersign/functions/signer"
+	"github.com/countersign/countersign/functions/table"
+	"github.com/countersign/countersign/functions/table/dynamo"
+	"github.com/countersign/countersign/shared/record"
+	"github.com/countersign/countersign/shared/wire"
+)
+
+const lambda = "AWS::Serverless::Function"
+
+func TestFunctionsAndRoutes(t *testing.T) {
+	doc := template(t)
+	mains, err := os.ReadDir(root + "/functions/cmd")
+	must(t, err)
+	var ids []string
+	for _, main := range mains {
+		ids = append(ids, strings.ToUpper(main.Name()[:1])+main.Name()[1:]+"Function")
+	}
+	sameSet(t, "functions", slices.Collect(maps.Keys(doc.resources(lambda))), ids)
+
+	served := map[string][]string{
+		"ApiFunction":   append(api.Routes(), "HttpApi"), // with no path: the $default route
+		"KeysFunction":  api.KeysRoutes(),
+		"SweepFunction": {"rate(1 minute)"},
+	}
+	for id, properties := range doc.resources(lambda) {
+		var routes []string
+		for _, event := range properties.at("Events").members() {
+			switch event = event.at("Properties"); {
+			case event.at("ApiId").Value != "HttpApi":
+				routes = append(routes, event.at("Schedule").Value)
+			case event.at("Path").Value == "":
+				routes = append(routes, "HttpApi")
+			default:
+				routes = append(routes, event.at("Method").Value+" "+event.at("Path").Value)
+			}
+		}
+		sameSet(t, id+" routes", routes, served[id])
+	}
+}
+
+func TestWhatIsKept(t *testing.T) {
+	resources := template(t).at("Resources")
+	for path, want := range map[string]string{
+		"Table.DeletionPolicy":                                   "Retain",
+		"Table.UpdateReplacePolicy":                              "Retain",
+		"Table.Properties.DeletionProtectionEnabled":             "true",
+		"Table.Properties.PointInTimeRecoverySpecification":      "[PointInTimeRecoveryEnabled true]",
+		"Table.Properties.TimeToLiveSpecification.AttributeName": dynamo.AttrExpires,
+		"Table.Properties.KeySchema":                             "[[AttributeName " + dynamo.AttrPK + " KeyType HASH] [AttributeName " + dynamo.AttrSK + " KeyType RANGE]]",
+		"FirstSigningKey.DeletionPolicy":                         "Retain",
+		"FirstSigningKey.UpdateReplacePolicy":                    "Retain",
+		"FirstSigningKey.Properties.KeySpec":                     "ECC_NIST_EDWARDS25519",
+	} {
+		if got := resources.at(path).String(); got != want {
+			t.Errorf("%s is %q, want %q", path, got, want)
+		}
+	}
+}
+
+// TestSettings finds the settings that a function reads by spoiling each in turn.
+func TestSettings(t *testing.T) {
+	s := deploy(t)
+	known := settingsInSource(t)
+	delete(known, signer.EnvSigningKey) // the stack signs with KMS instead
+	probes := map[string]any{
+		"ApiFunction":   request("GET /api/v1/records", s.createOrg(), ""),
+		"KeysFunction":  request("GET "+wire.KeysPath, "", ""),
+		"SweepFunction": struct{}{},
+	}
+	for id := range s.template.resources(lambda) {
+		_, err := s.start(id).invoke(probes[id])
+		must(t, err)
+		var read []string
+		for name := range known {
+			if _, err := s.start(id, name+"=!").invoke(probes[id]); err != nil {
+				read = append(read, name)
+			}
+		}
+		sameSet(t, id+" settings", slices.Collect(maps.Keys(s.variables(id))), read)
+	}
+}
+
+func settingsInSource(t *testing.T) map[string]bool {
+	source, literal, names := os.DirFS(root+"/functions"), regexp.MustCompile(`"(KIWI_\w+)"`), map[string]bool{}
+	must(t, fs.WalkDir(source, ".", func(path string, _ fs.DirEntry, err error) error {
+		if err != nil || !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go") {
+			return err
+		}
+		text, err := fs.ReadFile(source, path)
+		for _, match := range literal.FindAllSubmatch(text, -1) {
+			names[string(match[1])] = true
+		}
+		return err
+	}))
+	return names
+}
+
+// TestPermissionsAndAlarms works every route and the sweep, then compares each
+// role with the calls made, and each metric filter with the lines logged.
+func TestPermissionsAndAlarms(t *testing.T) {
+	s := deploy(t)
+	functions := map[string]*function{}
+	for id := range s.template.resources(lambda) {
+		functions[id] = s.start(id)
+	}
+	_, err := functions["KeysFunction"].invoke(request("GET "+wire.KeysPath, "", ""))
+	must(t, err)
+	workEveryRoute(functions["ApiFunction"])
+	// A pointer to nothing makes the sweep set a record aside, and log an error.
+	orphan := table.Item{Key: table.Key{PK: "INBOX#0", SK: "acme#0000000000000000001#ver_gone"}}
+	must(t, s.cloud.Table().Commit(t.Context(), table.Write{Item: orphan}))
+	_, err = functions["SweepFunction"].invoke(struct{}{})
+	must(t, err)
+
+	for id, properties := range s.template.resources(lambda) {
+		f, logs := functions[id], properties.at("LoggingConfig.LogGroup").target()
+		f.stop()
+		scope := map[string]string{"dynamodb": "!GetAtt Table.Arn", "kms": currentKey, "logs": "!GetAtt " + logs + ".Arn"}
+		var used []string
+		for _, action := range append(f.actions, "logs:CreateLogStream", "logs:PutLogEvents") {
+			service, _, _ := strings.Cut(action, ":")
+			used = append(used, action+" on "+scope[service])
+		}
+		sameSet(t, id+" permissions", s.granted(properties.at("Role").target()), used)
+	}
+	if actions := functions["KeysFunction"].actions; !slices.Equal(actions, []string{"kms:GetPublicKey"}) {
+		t.Errorf("the keys function may only read the public key, and used %q", actions)
+	}
+	s.checkFilters(functions["SweepFunction"].log.String())
+}
+
+func (s *stack) granted(role string) (grants []string) {
+	properties := s.template.at("Resources." + role + ".Properties")
+	if properties.at("ManagedPolicyArns").Kind != 0 {
+		s.Errorf("%s has managed policies, which this test can't see into", role)
+	}
+	for _, policy := range properties.at("Policies").list() {
+		for _, statement := range policy.at("PolicyDocument.Statement").list() {
+			if statement.at("Effect").Value != "Allow" || len(statement.members()) != 3 {
+				s.Errorf("%s has a statement that is not a plain Allow: %s", role, statement)
+			}
+			for _, action := range statement.at("Action").list() {
+				grants = append(grants, action.Value+" on "+statement.at("Resource").String())
+			}
+		}
+	}
+	return grants
+}
+
+// checkFilters tries every metric filter on the sweep's log, since all functions log alike.
+func (s *stack) checkFilters(log string) {
+	pattern := regexp.MustCompile(`^\{ \$\.(\w+) = "(\w+)" \}$`)
+	var published, watched []string
+	for id, filter := range s.template.resources("AWS::Logs::MetricFilter") {
+		match, metric := pattern.FindStringSubmatch(filter.at("FilterPattern").Value), filter.at("MetricTransformations").list()[0]
+		published = append(published, metric.at("MetricNamespace").Value+" "+metric.at("MetricName").Value)
+		member, fromLine := strings.CutPrefix(metric.at("MetricValue").Value, "$.")
+		if match == nil || !slices.ContainsFunc(slices.Collect(strings.Lines(log)), func(text string) bool {
+			var line map[string]any
+			must(s.T, json.Unmarshal([]byte(text), &line))
+			_, isNumber := line[member].(float64)
+			return line[match[1]] == match[2] && (isNumber || !fromLine)
+		}) {
+			s.Errorf("%s gets no value from this log:\n%s", id, log)
+		}
+	}
+	for _, alarm := range s.template.resources("AWS::CloudWatch::Alarm") {
+		if namespace := alarm.at("Namespace").Value; !strings.HasPrefix(namespace, "AWS/") {
+			watched = append(watched, namespace+" "+alarm.at("MetricName").Value)
+		}
+	}
+	sameSet(s.T, "metrics under alarm", watched, published)
+}
+
+// workEveryRoute calls each route with success, and leaves one attestation for the sweep.
+func workEveryRoute(f *function) {
+	var worked []string
+	call := func(route, id, token string, body, into any) int {
+		f.Helper()
+		text, raw := body.([]byte)
+		if !raw && body != nil {
+			text, _ = json.Marshal(body)
+		}
+		answer, err := f.invoke(request(strings.Replace(route, "{id}", id, 1), token, string(text)))
+		if err != nil {
+			f.Fatalf("%s: %v", route, err)
+		}
+		if into != nil {
+			must(f.T, json.Unmarshal([]byte(answer.Body), into))
+		}
+		worked = append(worked, route)
+		return answer.StatusCode
+	}
+	var (
+		token  wire.Token
+		invite wire.Invite
+		host   wire.Daemon
+	)
+	admin, key, b64 := f.createOrg(), ed25519.NewKeyFromSeed(make([]byte, 32)), base64.StdEncoding.EncodeToString
+	call("POST /api/v1/tokens", "", admin, wire.TokenRequest{Scope: wire.ScopeAdmin}, &token)
+	call("POST /api/v1/invites", "", admin, wire.InviteRequest{Ephemeral: true, ExpiresIn: 3600}, &invite)
+	proof := ed25519.Sign(key, wire.EnrolMessage(invite.Secret))
+	call("POST /api/v1/daemons", "", "", wire.EnrolRequest{Invite: invite.Secret, PublicKey: b64(key[32:]), Proof: b64(proof)}, &host)
+	for _, job := range []struct {
+		id     string
+		status int
+	}{{"sealed", 201}, {"waiting", 202}} {
+		var r record.Record
+		r.OrgID, r.JobID, r.Execution.DaemonID = "acme", job.id, record.Known(host.ID)
+		attestation, err := record.Attest(r, key)
+		must(f.T, err)
+		f.cloud.FailKMS(job.status == 202)
+		if status := call("POST /api/v1/attestations", "", host.Token, attestation, nil); status != job.status {
+			f.Fatalf("the %s job got %d, want %d", job.id, status, job.status)
+		}
+	}
+	f.cloud.FailKMS(false)
+	for _, path := range []string{"jobs/{id}/record", "records", "whoami", "tokens", "invites", "daemons"} {
+		call("GET /api/v1/"+path, "sealed", admin, nil, nil)
+	}
+	for path, id := range map[string]string{"tokens": token.ID, "invites": invite.ID, "daemons": host.ID} {
+		call("DELETE /api/v1/"+path+"/{id}", id, admin, nil, nil)
+	}
+	for _, route := range api.Routes() {
+		if !slices.Contains(worked, route) {
+			f.Errorf("call %s in workEveryRoute, so that the permissions it needs are checked", route)
+		}
+	}
+}

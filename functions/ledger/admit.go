@@ -134,45 +134,34 @@ func (m *admitter) admitChunk(ctx context.Context, chunk []*attempt) error {
 }
 
 // classify settles an attempt whose record id or idempotency key is taken.
+// Sending a draft again repairs one that was set aside, so that stays undecided.
 func (m *admitter) classify(a *attempt, items map[table.Key]table.Item) {
 	item, taken := items[claimKey(m.org, a.id)]
-	if !taken {
-		if holder, taken := items[idemKey(m.org, a.idempotencyKey)]; taken && holder.Tag != a.id {
-			a.Err = fmt.Errorf("%w: job %s already holds this idempotency key; use a new key for new work",
-				ErrConflict, strings.TrimPrefix(holder.Tag, record.ExecutionID("")))
-		}
-		return
-	}
 	c, _, err := decode[claim](item)
+	holder, keyTaken := items[idemKey(m.org, a.idempotencyKey)]
 	switch {
-	case err != nil:
-		a.Err = err
-	case c.Digest != a.digest:
+	case err == nil && c.Digest != a.digest:
 		a.Err = fmt.Errorf("%w: a different attestation is already recorded under this job id; use a new job id for new work", ErrConflict)
-	case item.Tag != setAside: // sending a draft again repairs one that was set aside
-		a.claimed, a.Created = true, c.By == a.nonce
+	case taken && item.Tag != setAside:
+		a.claimed, a.Created, a.Err = err == nil, c.By == a.nonce, err
+	case keyTaken && holder.Tag != a.id:
+		a.Err = fmt.Errorf("%w: job %s already holds this idempotency key; use a new key for new work",
+			ErrConflict, strings.TrimPrefix(holder.Tag, record.ExecutionID("")))
 	}
 }
 
-// claims returns the drafts for fresh attempts, and the writes that go with a first claim.
+// claims returns the drafts for fresh attempts, and the writes that go with their claims.
 func (m *admitter) claims(fresh []*attempt, items map[table.Key]table.Item) (drafts []draft, writes []table.Write) {
 	now := time.Now().UnixNano()
 	for i, a := range fresh {
-		old := items[claimKey(m.org, a.id)]
-		d := draft{claim{Ticket: ticket{now + int64(i), a.id}, Digest: a.digest, Host: a.host, By: a.nonce}, a.draft, unchanged(old)}
-		if old.Tag == setAside {
-			c, _, _ := decode[claim](old) // classify has read it
-			d.claim.Ticket = c.Ticket
-			drafts, writes = append(drafts, d), append(writes, remove(asideKey(m.org, a.id)))
-			continue
-		}
-		drafts = append(drafts, d)
+		old, place := items[claimKey(m.org, a.id)], ticket{now + int64(i), a.id}
+		drafts = append(drafts, draft{claim{Ticket: place, Digest: a.digest, Host: a.host, By: a.nonce}, a.draft, unchanged(old)})
 		if a.idempotencyKey != "" {
 			key := idemKey(m.org, a.idempotencyKey)
 			writes = append(writes, put(key, a.id, nil, unchanged(items[key])))
 		}
 		for _, lookup := range a.lookups {
-			writes = append(writes, put(table.Key{PK: lookupPK(m.org, lookup), SK: d.claim.Ticket.String()}, "", nil, table.Condition{}))
+			writes = append(writes, put(table.Key{PK: lookupPK(m.org, lookup), SK: place.String()}, "", nil, table.Condition{}))
 		}
 	}
 	return drafts, writes

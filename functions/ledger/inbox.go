@@ -60,7 +60,7 @@ func (l *Ledger) nextBatch(ctx context.Context, org string, limit int) (h head, 
 		item, found := items[key]
 		d, fault := openDraft(org, tickets[i].ID, item)
 		// The claim is checked again in the commit, since this read may have seen half of one.
-		drop := []table.Write{remove(pointer.Key), {Op: table.Check, Item: table.Item{Key: key}, If: unchanged(item)}}
+		drop := []table.Write{remove(pointer.Key), check(key, unchanged(item))}
 		switch {
 		case !found && tickets[i].age() < orphanAge:
 			continue
@@ -100,21 +100,3 @@ func openDraft(org, id string, item table.Item) (draft, error) {
 	return draft{c, doc, table.Condition{Tag: pending}}, checkDraft(org, id, doc)
 }
 
-// putAside takes a draft that the table refuses to seal out of the others' way, and keeps it.
-func (l *Ledger) putAside(ctx context.Context, org string, d draft, why error) error {
-	id := d.claim.Ticket.ID
-	return l.alarm(ctx, org, id, why, []table.Write{
-		remove(inboxKey(org, d.claim.Ticket)),
-		put(claimKey(org, id), setAside, encode(d.claim, d.doc.Bytes()), d.was),
-	})
-}
-
-// alarm commits writes together with the item that the sweep reports until the draft is sent again.
-func (l *Ledger) alarm(ctx context.Context, org, id string, why error, writes []table.Write) error {
-	writes = append(writes, put(asideKey(org, id), "", []byte(why.Error()), table.Condition{}))
-	if err := table.CommitWhenFree(ctx, l.table, writes...); err != nil {
-		return err
-	}
-	l.log.ErrorContext(ctx, "a record was set aside; its host must send it again", "org", org, "record", id, "error", why)
-	return nil
-}

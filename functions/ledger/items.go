@@ -134,6 +134,10 @@ func remove(key table.Key) table.Write {
 	return table.Write{Op: table.Delete, Item: table.Item{Key: key}}
 }
 
+func check(key table.Key, condition table.Condition) table.Write {
+	return table.Write{Op: table.Check, Item: table.Item{Key: key}, If: condition}
+}
+
 var absent = table.Condition{Absent: true}
 
 // unchanged is the condition that an item is still as it was read, or still missing.

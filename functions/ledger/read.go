@@ -1,8 +1,10 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/countersign/countersign/functions/table"
 )
@@ -26,17 +28,17 @@ func (l *Ledger) records(ctx context.Context, org string, seqs ...int64) ([]stor
 		keys[i] = recordKey(org, seq)
 	}
 	var retry table.Backoff
-again:
 	items, err := l.table.Get(ctx, keys...)
-	if err != nil {
+	missing := func(key table.Key) bool { return items[key].Data == nil }
+	for err == nil && slices.ContainsFunc(keys, missing) && retry.Wait(ctx) {
+		items, err = l.table.Get(ctx, keys...)
+	}
+	if err = cmp.Or(err, ctx.Err()); err != nil {
 		return nil, err
 	}
 	records := make([]stored, len(seqs))
 	for i, seq := range seqs {
 		item, ok := items[keys[i]]
-		if !ok && retry.Wait(ctx) {
-			goto again
-		}
 		if !ok {
 			return nil, fmt.Errorf("%w: record %d of org %s is missing", ErrDamaged, seq, org)
 		}
@@ -166,6 +168,7 @@ func (l *Ledger) lookupSeqs(ctx context.Context, org string, q Query) (seqs []in
 			if err != nil {
 				return nil, err
 			}
+			// A draft that was set aside and sent again leaves entries under its old ticket.
 			if c.Ticket.String() == entries[i].SK {
 				seqs = append(seqs, c.Seq)
 			}

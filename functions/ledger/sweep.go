@@ -18,7 +18,6 @@ const (
 	orgsAtOnce     = 8
 	sweepTime      = 45 * time.Second
 	reportTime     = 3 * time.Second
-	maxAsideCount  = 1000
 )
 
 // A Report says what a sweep did and what it left.
@@ -56,11 +55,10 @@ func (l *Ledger) Sweep(ctx context.Context) (Report, error) {
 		break
 	}
 
-	aside, err := l.table.Range(ctx, table.Query{PK: asidePK, Limit: maxAsideCount})
-	if err != nil {
+	var err error
+	if report.SetAside, err = l.countAside(ctx); err != nil {
 		return report, err
 	}
-	report.SetAside = len(aside)
 	l.log.InfoContext(ctx, "sweep", "sealed", report.Sealed, "oldest_pending_seconds", report.OldestPendingSeconds, "set_aside", report.SetAside)
 	for _, cause := range failed {
 		err = errors.Join(err, cause)

@@ -109,7 +109,7 @@ func (s *Set) UnmarshalJSON(data []byte) error {
 		return fmt.Errorf("not a key set: %w", err)
 	}
 	if doc.Keys == nil {
-		return fmt.Errorf(`not a key set: it is %s`, saved.Describe(data))
+		return errors.New(`not a key set: it has no list of "keys"`)
 	}
 	set, seen := make(Set, 0, len(doc.Keys)), map[string]string{}
 	for i, entry := range doc.Keys {

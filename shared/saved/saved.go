@@ -72,18 +72,23 @@ func newlines(text []byte) int { return bytes.Count(text, []byte{'\n'}) }
 type meter struct {
 	r                    io.Reader
 	limit, pending, line int
+	err                  error
 }
 
-func (m *meter) Read(p []byte) (int, error) {
+func (m *meter) Read(p []byte) (n int, err error) {
 	if m.pending > m.limit {
 		return 0, overLimit(m.limit)
 	}
-	// Filling p keeps the decoder from scanning a long value again for each small read.
-	n, err := io.ReadAtLeast(m.r, p, min(len(p), max(m.pending, 1)))
-	if errors.Is(err, io.ErrUnexpectedEOF) && n > 0 {
-		err = nil
+	// Growing reads keep the decoder from scanning a long value again for each small one.
+	for want := min(len(p), max(m.pending, 1)); n < want && m.err == nil; {
+		var read int
+		read, m.err = m.r.Read(p[n:])
+		n += read
 	}
 	m.pending += n
 	m.line += newlines(p[:n])
+	if n == 0 {
+		err = m.err
+	}
 	return n, err
 }

@@ -1,7 +1,6 @@
 package verify
 
 import (
-	"bufio"
 	"errors"
 	"io"
 	"iter"
@@ -26,10 +25,8 @@ type batch struct {
 // checkAll yields each record's own result, in order, working a few batches ahead.
 func checkAll(r io.Reader, t trust) iter.Seq2[checked, error] {
 	return func(yield func(checked, error) bool) {
-		buffered := bufio.NewReader(r)
-		start, _ := buffered.Peek(buffered.Size()) // a read error comes again below
-		start = append([]byte(nil), start...)
-		values := saved.NewValues(buffered, canon.MaxText)
+		var start prefix
+		values := saved.NewValues(io.TeeReader(r, &start), canon.MaxText)
 
 		var queue []*batch
 		for ended, read := false, 0; !ended || len(queue) > 0; {
@@ -100,4 +97,12 @@ func describeStart(err error, start []byte) error {
 		return &Failure{Rule: RuleNotARecord, Detail: "it is " + kind}
 	}
 	return err
+}
+
+// prefix keeps the first bytes written to it.
+type prefix []byte
+
+func (p *prefix) Write(data []byte) (int, error) {
+	*p = append(*p, data[:min(len(data), 4096-len(*p))]...)
+	return len(data), nil
 }

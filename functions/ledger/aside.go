@@ -1,0 +1,52 @@
+package ledger
+
+import (
+	"context"
+	"strings"
+
+	"github.com/countersign/countersign/functions/table"
+)
+
+const maxAsideCount = 1000
+
+// putAside takes a draft that the table refuses to seal out of the others' way, and keeps it.
+func (l *Ledger) putAside(ctx context.Context, org string, d draft, why error) error {
+	id := d.claim.Ticket.ID
+	return l.alarm(ctx, org, id, why, []table.Write{
+		remove(inboxKey(org, d.claim.Ticket)),
+		put(claimKey(org, id), setAside, encode(d.claim, d.doc.Bytes()), d.was),
+	})
+}
+
+// alarm commits writes together with the item that the sweep reports until the draft is sent again.
+func (l *Ledger) alarm(ctx context.Context, org, id string, why error, writes []table.Write) error {
+	writes = append(writes, put(asideKey(org, id), "", []byte(why.Error()), table.Condition{}))
+	if err := table.CommitWhenFree(ctx, l.table, writes...); err != nil {
+		return err
+	}
+	l.log.ErrorContext(ctx, "a record was set aside; its host must send it again", "org", org, "record", id, "error", why)
+	return nil
+}
+
+// countAside counts the drafts that are still set aside, and forgets those that were sent again.
+func (l *Ledger) countAside(ctx context.Context) (count int, err error) {
+	notes, err := l.table.Range(ctx, table.Query{PK: asidePK, Limit: maxAsideCount})
+	if err != nil || len(notes) == 0 {
+		return 0, err
+	}
+	keys := make([]table.Key, len(notes))
+	for i, note := range notes {
+		org, id, _ := strings.Cut(note.SK, "#")
+		keys[i] = claimKey(org, id)
+	}
+	claims, err := l.table.Get(ctx, keys...)
+	if err != nil {
+		return 0, err
+	}
+	for i, note := range notes {
+		if claims[keys[i]].Tag != sealed || l.table.Commit(ctx, remove(note.Key)) != nil {
+			count++
+		}
+	}
+	return count, nil
+}

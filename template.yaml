@@ -439,7 +439,7 @@ Resources:
   SetAsideAlarm:
     Type: AWS::CloudWatch::Alarm
     Properties:
-      AlarmDescription: An accepted attestation can't be sealed and was set aside. It is still in the table; read the sweep's log.
+      AlarmDescription: An accepted attestation can't be sealed and was set aside. The error logged for it names the record, which its host must send again.
       Namespace: !Sub Countersign/${AWS::StackName}
       MetricName: SetAside
       Statistic: Maximum

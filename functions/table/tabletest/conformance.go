@@ -115,9 +115,10 @@ func (s subject) conditions() {
 					if (!condition.Absent || state == "absent") && (condition.Tag == "" || condition.Tag == state) {
 						wantErr = nil
 						for _, w := range writes[:size] {
-							if w.Op == table.Put {
+							switch w.Op {
+							case table.Put:
 								want[w.SK] = w.Tag
-							} else if w.Op == table.Delete {
+							case table.Delete:
 								delete(want, w.SK)
 							}
 						}

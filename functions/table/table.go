@@ -7,7 +7,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
+	"unicode/utf8"
 )
 
 // Limits on one commit. Size counts an item's keys, tag and data.
@@ -104,6 +106,8 @@ func Validate(writes []Write) error {
 		switch {
 		case w.PK == "" || w.SK == "" || len(w.PK) > MaxKeySize || len(w.SK) > MaxKeySize:
 			return fmt.Errorf("%w: a key is empty or over %d bytes", ErrInvalid, MaxKeySize)
+		case !isText(w.PK) || !isText(w.SK) || !isText(w.Tag) || !isText(w.If.Tag):
+			return fmt.Errorf("%w: a key or tag is not UTF-8, or holds a NUL", ErrInvalid)
 		case seen[w.Key]:
 			return fmt.Errorf("%w: an item appears twice", ErrInvalid)
 		case w.Op == Check && w.If == (Condition{}), w.If.Absent && w.If.Tag != "":
@@ -117,3 +121,5 @@ func Validate(writes []Write) error {
 	}
 	return nil
 }
+
+func isText(s string) bool { return utf8.ValidString(s) && !strings.Contains(s, "\x00") }

@@ -3,7 +3,6 @@ package dynamo
 import (
 	"context"
 	"fmt"
-	"unicode/utf8"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
@@ -19,9 +18,6 @@ func (t *Table) Commit(ctx context.Context, writes ...table.Write) error {
 	}
 	actions := make([]types.TransactWriteItem, len(writes))
 	for i, w := range writes {
-		if !storable(w.Key) || !utf8.ValidString(w.Tag) || !utf8.ValidString(w.If.Tag) {
-			return fmt.Errorf("%w: a key or tag is not UTF-8", table.ErrInvalid)
-		}
 		actions[i] = t.action(w)
 	}
 	var sent attempts

@@ -1,0 +1,104 @@
+#!/usr/bin/env bash
+# A tour of Countersign on one machine: a job is run, sealed, verified offline,
+# and then tampered with. `make demo` runs it. Everything happens in a temporary
+# folder, and the script fails if any step doesn't do what it says.
+#
+#   demo.sh FOLDER_WITH_THE_PROGRAMS
+set -euo pipefail
+
+PATH=$(cd "${1:?usage: demo.sh bin, after make build}" && pwd):$PATH
+demo=$(mktemp -d "${TMPDIR:-/tmp}/countersign-demo.XXXXXX")
+server=
+
+stop_server() {
+	[ -n "$server" ] || return 0
+	kill "$server" 2>/dev/null || true
+	wait "$server" 2>/dev/null || true
+	server=
+}
+trap 'stop_server; rm -rf "$demo"' EXIT
+trap 'exit 130' INT TERM
+
+step() { printf '\n== %s\n\n' "$*"; }
+fail() {
+	echo "demo failed: $*" >&2
+	exit 1
+}
+
+# show prints a command as one would type it, then runs it.
+show() {
+	local word line='$'
+	for word; do
+		case $word in *' '*) line+=" '$word'" ;; *) line+=" $word" ;; esac
+	done
+	echo "$line" >&2
+	"$@"
+}
+
+# None of your own settings, keys or repositories take part.
+unset ${!KIWI_*} ${!KOLO_*} ${!GIT_*} ${!GITHUB_*} ${!AWS_*} XDG_CONFIG_HOME
+export HOME=$demo/home KOLO_HOME=$demo/host GIT_CONFIG_NOSYSTEM=1
+export AWS_ACCESS_KEY_ID=demo AWS_SECRET_ACCESS_KEY=demo AWS_EC2_METADATA_DISABLED=true AWS_ENDPOINT_URL=http://127.0.0.1:1
+mkdir "$HOME"
+cd "$demo"
+
+step "1. Start a control plane. It runs the same handlers as the Lambdas, on a local table."
+echo '$ countersign-local --data control-plane &'
+countersign-local --data control-plane --listen 127.0.0.1:0 >url 2>server.log &
+server=$!
+until [ -s url ]; do
+	kill -0 "$server" 2>/dev/null && [ "$SECONDS" -lt 60 ] || fail "the control plane did not start: $(cat server.log)"
+	sleep 0.1
+done
+cat url
+show source control-plane/demo.env
+
+step "2. Enrol this host. It makes a signing key, and pins the control plane's."
+invite=$(show countersign org invite --mode byoc)
+echo '$ countersign enroll INVITE'
+countersign enroll "$invite"
+
+step "3. Here is a repository whose test fails."
+git -c init.defaultBranch=main init -q shop
+cd shop
+git remote add origin https://example.com/acme/shop.git
+cat >total.sh <<'END'
+# Prints the price of an order: total.sh PRICE QUANTITY
+echo $(($1 + $2))
+END
+cat >test.sh <<'END'
+got=$(sh total.sh 5 3)
+[ "$got" = 15 ] || { echo "FAIL: 3 items at 5 came to $got"; exit 1; }
+echo "ok: 3 items at 5 come to 15"
+END
+git add .
+git -c user.name=demo -c user.email=demo@example.com commit -q -m "Add order totals"
+if show sh test.sh; then fail "the test passed before the fix"; fi
+
+step "4. Run an agent on it. This one is a script; yours would be a coding agent."
+cat >../agent.sh <<'END'
+echo "agent: total.sh adds where it should multiply"
+fixed=$(sed 's/ + / * /' total.sh) && printf '%s\n' "$fixed" >total.sh
+END
+show countersign run --task "Fix the order total" --guard "sh test.sh" -- sh ../agent.sh | tee ../run.out
+job=$(tail -n 1 ../run.out)
+cd ..
+
+step "5. The receipt was verified before it was printed. Fetch the record behind it."
+show countersign show "$job" --json >record.json
+grep -Eo '"final_outcome": *"pass"' record.json || fail "the record doesn't say that the test passed"
+
+step "6. Export the chain, stop the control plane, and verify offline."
+echo '$ countersign export > chain.jsonl'
+countersign export >chain.jsonl
+stop_server
+show countersign verify chain.jsonl --org demo
+
+step "7. Change one byte of the record: \"Fix the order total\" becomes \"Mix the order total\"."
+sed 's/Fix the order/Mix the order/' chain.jsonl >edited.jsonl
+[ "$(cmp -l chain.jsonl edited.jsonl | wc -l)" -eq 1 ] || fail "the edit was not of one byte"
+status=0
+show countersign verify edited.jsonl --org demo || status=$?
+[ "$status" -eq 1 ] || fail "verify exited with $status on an edited record, not 1"
+
+step "The record verified, and the edit was caught."

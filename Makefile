@@ -28,11 +28,11 @@ lint:
 	@$(call need,$(GOLANGCI_LINT),Install golangci-lint v2: https://golangci-lint.run)
 	$(GOLANGCI_LINT) run
 
-# The first time: make deploy DEPLOYFLAGS=--guided
+# docs/deploying.md has the DEPLOYFLAGS that set parameters.
 deploy:
 	@$(call need,$(SAM),Install the AWS SAM CLI: https://aws.amazon.com/serverless/sam/)
-	$(SAM) build
-	$(SAM) deploy $(DEPLOYFLAGS)
+	$(SAM) build --config-file infra/samconfig.toml
+	$(SAM) deploy --config-file infra/samconfig.toml $(DEPLOYFLAGS)
 
 clean:
 	rm -rf bin dist .aws-sam

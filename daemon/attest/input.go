@@ -23,6 +23,8 @@ type Report struct {
 	Record record.Record
 	// Where is its place in the input, such as "line 3".
 	Where string
+	// Size is the bytes that it took there.
+	Size int
 	// Overruled is set when it claimed what only this host may say.
 	Overruled bool
 }
@@ -58,7 +60,7 @@ func Read(r io.Reader) iter.Seq2[Report, error] {
 }
 
 func parse(value []byte, where string) (Report, error) {
-	report := Report{Where: where}
+	report := Report{Where: where, Size: len(value)}
 	r := &report.Record
 	if err := record.Decode(value, r); err != nil {
 		return report, err

@@ -70,7 +70,15 @@ func (o *Outbox) JobDir(jobID string) string { return filepath.Join(o.home.Jobs(
 
 func (o *Outbox) jobFile(jobID, name string) string { return filepath.Join(o.JobDir(jobID), name) }
 
-func (o *Outbox) spoolFile(jobID string) string { return filepath.Join(o.home.Spool(), jobID+".json") }
+func (o *Outbox) spoolFile(jobID string) string { return spoolFile(o.home, jobID) }
+
+func spoolFile(h home.Home, jobID string) string { return filepath.Join(h.Spool(), jobID+".json") }
+
+// IsSpooled reports whether a job's attestation is waiting to be delivered.
+func IsSpooled(h home.Home, jobID string) bool {
+	_, err := os.Lstat(spoolFile(h, jobID))
+	return err == nil
+}
 
 // Has reports whether this host holds an attestation of the job.
 func (o *Outbox) Has(jobID string) bool {

@@ -1,0 +1,125 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/countersign/countersign/daemon/attest"
+	"github.com/countersign/countersign/daemon/outbox"
+	"github.com/countersign/countersign/shared/record"
+)
+
+func attestCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:   "attest FILE|-",
+		Short: "Sign and post jobs that another harness ran",
+		Long: `Sign and post jobs that another harness ran. The input is records' JSON: one
+object, several, or an array. Only job_id is needed; a missing fact is "unknown".
+The same input again sends the same bytes, so it is safe to repeat.`,
+		Example: `  echo '{"job_id": "job-1", "verification": {"final_outcome": "pass"}}' | countersign attest -`,
+		Args:    takes("FILE, or - for stdin"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			input, err := a.open(args[0])
+			if err != nil {
+				return err
+			}
+			defer input.Close()
+			box, err := a.openOutbox(cmd.Context())
+			if err != nil {
+				return err
+			}
+			return a.attest(cmd.Context(), box, input)
+		},
+	}
+}
+
+func (a *app) attest(ctx context.Context, box *outbox.Outbox, input io.Reader) error {
+	in := intake{app: a, box: box}
+	for report, err := range attest.Read(input) {
+		in.add(report, err)
+	}
+	in.flush()
+	if in.overruled {
+		a.notef("the input's org_id, identity, execution.host and observed_by are ignored: only this host can give them")
+	}
+	if len(in.jobIDs) == 0 && in.rejected == 0 {
+		return errors.New("the input holds no record")
+	}
+	var deliveryErr error
+	if len(in.jobIDs) > 0 {
+		var outcomes []outbox.Outcome
+		outcomes, deliveryErr = a.deliver(ctx, box, in.jobIDs...)
+		for _, outcome := range outcomes {
+			if err := a.report(outcome, outcomeLine(outcome)); err != nil {
+				return err
+			}
+		}
+	}
+	if in.rejected == 0 {
+		return deliveryErr
+	}
+	if deliveryErr != nil && deliveryErr.Error() != "" {
+		a.notef("%v", deliveryErr)
+	}
+	return &exitError{max(in.code, exitCode(deliveryErr)), fmt.Errorf(
+		"%d not attested, %d signed; correct the input and give all of it again", in.rejected, len(in.jobIDs))}
+}
+
+// An intake moves reports into the outbox a few at a time. A bad one holds up no other.
+type intake struct {
+	*app
+	box     *outbox.Outbox
+	pending []attest.Report
+	size    int
+
+	jobIDs         []string
+	rejected, code int
+	overruled      bool
+}
+
+func (in *intake) add(report attest.Report, err error) {
+	if err != nil {
+		in.reject(report, err)
+		return
+	}
+	org := report.Record.OrgID
+	in.overruled = in.overruled || report.Overruled || org != "" && org != in.box.Enrolment.OrgID
+	in.pending, in.size = append(in.pending, report), in.size+report.Size
+	if len(in.pending) == 256 || in.size > 8<<20 {
+		in.flush()
+	}
+}
+
+func (in *intake) flush() {
+	records := make([]record.Record, len(in.pending))
+	for i, report := range in.pending {
+		records[i] = report.Record
+	}
+	signed, errs := in.box.PutAll(records)
+	for i, report := range in.pending {
+		if errs[i] != nil {
+			in.reject(report, fmt.Errorf("job %s: %w", report.Record.JobID, errs[i]))
+			continue
+		}
+		in.jobIDs = append(in.jobIDs, report.Record.JobID)
+		if trimmed := signed[i].Trimmed; len(trimmed) > 0 {
+			in.notef("job %s: trimmed to fit a record: %s", report.Record.JobID, strings.Join(trimmed, ", "))
+		}
+	}
+	in.pending, in.size = nil, 0
+}
+
+func (in *intake) reject(report attest.Report, err error) {
+	in.notef("%s: %v", report.Where, err)
+	in.rejected++
+	if errors.Is(err, outbox.ErrConflict) {
+		in.code = max(in.code, exitFailed)
+	} else {
+		in.code = exitUsage
+	}
+}

@@ -1,0 +1,106 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/countersign/countersign/daemon/enrol"
+	"github.com/countersign/countersign/daemon/harmless"
+	"github.com/countersign/countersign/daemon/home"
+	"github.com/countersign/countersign/shared/saved"
+)
+
+func enrollCommand(a *app) *cobra.Command {
+	var (
+		req            enrol.Request
+		repoint, repin bool
+	)
+	cmd := &cobra.Command{
+		Use:   "enroll INVITE|-",
+		Short: "Enrol this host with the control plane at KIWI_API_URL",
+		Long: `Make this host's key, enrol it with an invite, and pin the control plane's
+signing keys. The invite may also come from stdin ("-") or KIWI_INVITE.`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if repoint || repin || len(args) == 0 && env("KIWI_INVITE") != "" {
+				return takes()(cmd, args)
+			}
+			return takes("INVITE")(cmd, args)
+		},
+		RunE: func(cmd *cobra.Command, args []string) error {
+			h, err := home.Locate()
+			if err != nil {
+				return err
+			}
+			var e *home.Enrolment
+			switch {
+			case repoint && env("KIWI_API_URL") == "":
+				return usagef(cmd, "set KIWI_API_URL to the control plane's new address")
+			case repoint:
+				e, err = enrol.Repoint(cmd.Context(), h, env("KIWI_API_URL"))
+			case repin:
+				e, err = enrol.Repin(cmd.Context(), h)
+			default:
+				e, err = a.enroll(cmd.Context(), h, req, args)
+			}
+			if err != nil {
+				return err
+			}
+			return a.reportEnrolment(*e)
+		},
+	}
+	cmd.Flags().StringVar(&req.Name, "name", "", "this host's `NAME` in the org's list (default: its host name)")
+	cmd.Flags().BoolVar(&req.Force, "force", false, "replace this host's enrolment and key")
+	cmd.Flags().BoolVar(&repoint, "repoint", false, "the control plane has moved: send this host's token to KIWI_API_URL from now on")
+	cmd.Flags().BoolVar(&repin, "repin", false, "pin the signing keys that the control plane publishes now")
+	cmd.MarkFlagsMutuallyExclusive("force", "repoint", "repin")
+	return cmd
+}
+
+func (a *app) enroll(ctx context.Context, h home.Home, req enrol.Request, args []string) (e *home.Enrolment, err error) {
+	if req.Invite, err = invite(args, a.stdin); err != nil {
+		return nil, err
+	}
+	if req.API, err = connect(""); err != nil {
+		return nil, err
+	}
+	e, err = enrol.Host(ctx, h, req)
+	if errors.Is(err, enrol.ErrEnrolled) {
+		return nil, fmt.Errorf("%w, in org %s as %s; to replace that, run `countersign sync` and then enrol with --force", err, e.OrgID, e.ID)
+	}
+	return e, err
+}
+
+func invite(args []string, stdin io.Reader) (string, error) {
+	text := env("KIWI_INVITE")
+	if len(args) > 0 {
+		text = args[0]
+	}
+	if text == "-" {
+		read, err := saved.ReadAll(stdin, 4<<10)
+		if err != nil {
+			return "", fmt.Errorf("can't read the invite: %w", err)
+		}
+		text = string(read)
+	}
+	if strings.TrimSpace(text) == "" {
+		return "", errors.New("the invite is empty; get one with `countersign org invite`")
+	}
+	return text, nil
+}
+
+func (a *app) reportEnrolment(e home.Enrolment) error {
+	e.Token = ""
+	if len(e.Keys) == 0 {
+		a.notef("the control plane has no signing key, so its records will be unsigned")
+	}
+	text := harmless.Line(fmt.Sprintf("Enrolled in org %s as %s (mode %s, fleet %s) at %s", e.OrgID, e.ID, e.Mode, e.FleetID, e.APIURL))
+	for _, key := range e.Keys {
+		text += "\nPinned signing key " + harmless.Line(key.ID)
+	}
+	return a.report(e, text)
+}

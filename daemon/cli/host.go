@@ -1,0 +1,103 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/countersign/countersign/daemon/client"
+	"github.com/countersign/countersign/daemon/config"
+	"github.com/countersign/countersign/daemon/enrol"
+	"github.com/countersign/countersign/daemon/home"
+	"github.com/countersign/countersign/daemon/outbox"
+)
+
+func env(name string) string { return strings.TrimSpace(os.Getenv(name)) }
+
+// openOutbox reads the host's settings and enrolment, enrolling with KIWI_INVITE
+// if it must. Call it before a job starts: it fails if the host couldn't sign.
+func (a *app) openOutbox(ctx context.Context) (*outbox.Outbox, error) {
+	h, err := home.Locate()
+	if err != nil {
+		return nil, err
+	}
+	settings, err := config.Load(h.ConfigFile())
+	if err != nil {
+		return nil, err
+	}
+	e, err := h.Enrolment()
+	if invite := env("KIWI_INVITE"); invite != "" && (errors.Is(err, home.ErrNotEnrolled) || err == nil && e.Expired()) {
+		e, err = a.enrolSelf(ctx, h, invite)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if e.Expired() {
+		return nil, errors.New("this ephemeral host has expired; set KIWI_INVITE, or run `countersign enroll INVITE`")
+	}
+	a.noteOtherURL(e)
+	return outbox.Open(h, e, settings.Record)
+}
+
+func (a *app) enrolSelf(ctx context.Context, h home.Home, invite string) (*home.Enrolment, error) {
+	api, err := connect("")
+	if err != nil {
+		return nil, err
+	}
+	e, err := enrol.Host(ctx, h, enrol.Request{API: api, Invite: invite})
+	if errors.Is(err, enrol.ErrEnrolled) { // by another process, just now
+		return e, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("can't enrol with KIWI_INVITE: %w", err)
+	}
+	a.notef("enrolled in org %s as %s", e.OrgID, e.ID)
+	return e, nil
+}
+
+// noteOtherURL explains why KIWI_API_URL is not followed.
+func (a *app) noteOtherURL(e *home.Enrolment) {
+	if api, err := connect(""); err != nil || api.URL() != e.APIURL {
+		a.notef("KIWI_API_URL is ignored: this host's token goes only to %s, where it enrolled; if the control plane has moved, run `countersign enroll --repoint`", e.APIURL)
+	}
+}
+
+// enrolment returns this host's enrolment, or [home.ErrNotEnrolled].
+func enrolment() (*home.Enrolment, error) {
+	h, err := home.Locate()
+	if err != nil {
+		return nil, home.ErrNotEnrolled
+	}
+	return h.Enrolment()
+}
+
+// connect returns a client for KIWI_API_URL, or else for where the host enrolled.
+func connect(token string) (*client.Client, error) {
+	url := env("KIWI_API_URL")
+	if url == "" {
+		e, err := enrolment()
+		if err != nil {
+			return nil, errors.New("KIWI_API_URL is not set; set it to the control plane's URL")
+		}
+		url = e.APIURL
+	}
+	if _, err := client.New(url, ""); err != nil {
+		return nil, fmt.Errorf("KIWI_API_URL: %w", err)
+	}
+	api, err := client.New(url, token)
+	if err != nil {
+		return nil, fmt.Errorf("KIWI_TOKEN: %w", err)
+	}
+	return api, nil
+}
+
+// connectAs returns a client with KIWI_TOKEN, which kind describes for the error.
+func connectAs(kind string) (*client.Client, error) {
+	token := env("KIWI_TOKEN")
+	if token == "" {
+		return nil, fmt.Errorf("KIWI_TOKEN is not set; set it to %s token of your org", kind)
+	}
+	return connect(token)
+}

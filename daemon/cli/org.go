@@ -1,0 +1,92 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/countersign/countersign/daemon/client"
+	"github.com/countersign/countersign/daemon/harmless"
+	"github.com/countersign/countersign/shared/record"
+	"github.com/countersign/countersign/shared/wire"
+)
+
+func orgCommand(a *app) *cobra.Command {
+	return group("org", "Administer an org, with an admin token in KIWI_TOKEN",
+		inviteCommand(a),
+		group("token", "Make, list and revoke read and admin tokens",
+			tokenCreateCommand(a), tokenListCommand(a), revokeCommand(a, client.Tokens, "token")),
+		group("hosts", "List and revoke enrolled hosts",
+			hostsListCommand(a), revokeCommand(a, client.Daemons, "host")))
+}
+
+func connectAdmin() (*client.Client, error) { return connectAs("an admin") }
+
+func fetchAll[T any](cmd *cobra.Command, of client.Collection) ([]T, error) {
+	api, err := connectAdmin()
+	if err != nil {
+		return nil, err
+	}
+	return client.List[T](cmd.Context(), api, of)
+}
+
+// listCommand prints a collection as a table. An item's row has one cell for each word of header.
+func listCommand[T any](a *app, of client.Collection, short, header string, row func(T) []string) *cobra.Command {
+	return &cobra.Command{
+		Use: "list", Short: short, Args: takes(),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			items, err := fetchAll[T](cmd, of)
+			if err != nil {
+				return err
+			}
+			var text strings.Builder
+			table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+			_, _ = fmt.Fprint(table, strings.ReplaceAll(header, " ", "\t"))
+			for _, item := range items {
+				cells := row(item)
+				for i, cell := range cells {
+					cells[i] = harmless.Line(cell)
+				}
+				_, _ = fmt.Fprint(table, "\n", strings.Join(cells, "\t"))
+			}
+			_ = table.Flush() // a Builder takes everything
+			return a.report(items, text.String())
+		},
+	}
+}
+
+func revokeCommand(a *app, in client.Collection, noun string) *cobra.Command {
+	return &cobra.Command{
+		Use: "revoke ID", Short: "Revoke the " + noun + " with this id", Args: takes("ID"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			id := args[0]
+			// A secret in a URL would end up in access logs.
+			if !record.ValidID(id) || strings.HasPrefix(id, wire.TokenPrefix) || strings.HasPrefix(id, wire.InvitePrefix) {
+				return usagef(cmd, "give the %s's id, as `%s list` shows it", noun, cmd.Parent().CommandPath())
+			}
+			api, err := connectAdmin()
+			if err != nil {
+				return err
+			}
+			if err := api.Revoke(cmd.Context(), in, id); err != nil {
+				return err
+			}
+			return a.report(map[string]any{"id": id, "revoked": true}, "Revoked "+noun+" "+id)
+		},
+	}
+}
+
+func standing(revoked, expires time.Time) string {
+	switch {
+	case !revoked.IsZero():
+		return "revoked"
+	case !expires.IsZero() && time.Now().After(expires):
+		return "expired"
+	}
+	return "active"
+}
+
+func when(t time.Time) string { return t.UTC().Format(time.RFC3339) }

@@ -1,0 +1,75 @@
+package cli
+
+import (
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/countersign/countersign/daemon/client"
+	"github.com/countersign/countersign/daemon/harmless"
+	"github.com/countersign/countersign/shared/wire"
+)
+
+func inviteCommand(a *app) *cobra.Command {
+	var (
+		req     wire.InviteRequest
+		expires string
+	)
+	cmd := &cobra.Command{
+		Use: "invite", Short: "Print an invite with which a host enrols; also list and revoke invites", Args: takes(),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if req.Ephemeral && expires == "" {
+				return usagef(cmd, "an --ephemeral invite is reusable, so it needs --expires, such as --expires 30d")
+			}
+			if cmd.Flag("expires").Changed {
+				if req.ExpiresIn = seconds(expires); req.ExpiresIn < 1 {
+					return usagef(cmd, "--expires must be a duration such as 90m, 12h or 30d")
+				}
+			}
+			api, err := connectAdmin()
+			if err != nil {
+				return err
+			}
+			invite, err := api.CreateInvite(cmd.Context(), req)
+			if err != nil {
+				return err
+			}
+			a.notef("invite %s is %s and expires at %s", invite.ID, inviteKind(invite), when(invite.ExpiresAt))
+			return a.report(invite, harmless.Line(invite.Secret))
+		},
+	}
+	cmd.Flags().StringVar(&req.Mode, "mode", "", "the hosts' mode, `byoc|managed` (default: unknown)")
+	cmd.Flags().StringVar(&req.FleetID, "fleet", "", "the hosts' fleet `ID` (default: unknown)")
+	cmd.Flags().BoolVar(&req.Ephemeral, "ephemeral", false, "reusable, for CI runners and pods; each host expires after a day")
+	cmd.Flags().StringVar(&expires, "expires", "", "the invite's life, a `DURATION` such as 12h or 30d")
+	cmd.AddCommand(revokeCommand(a, client.Invites, "invite"),
+		listCommand(a, client.Invites, "List the org's invites", "ID KIND MODE FLEET EXPIRES STATUS", inviteRow))
+	return cmd
+}
+
+func inviteRow(i wire.Invite) []string {
+	status := standing(i.RevokedAt, i.ExpiresAt)
+	if i.UsedBy != "" {
+		status = "used by " + i.UsedBy
+	}
+	return []string{i.ID, inviteKind(i), i.Mode, i.FleetID, when(i.ExpiresAt), status}
+}
+
+func inviteKind(i wire.Invite) string {
+	if i.Ephemeral {
+		return "reusable"
+	}
+	return "one-time"
+}
+
+// seconds reads a Go duration or a number of days, and gives 0 for anything else.
+func seconds(text string) int64 {
+	if days, ok := strings.CutSuffix(text, "d"); ok {
+		n, _ := strconv.ParseInt(days, 10, 32)
+		return n * 24 * 60 * 60
+	}
+	d, _ := time.ParseDuration(text)
+	return int64(d / time.Second)
+}

@@ -1,0 +1,43 @@
+package cli
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/countersign/countersign/daemon/client"
+	"github.com/countersign/countersign/daemon/harmless"
+	"github.com/countersign/countersign/shared/wire"
+)
+
+func tokenCreateCommand(a *app) *cobra.Command {
+	var req wire.TokenRequest
+	cmd := &cobra.Command{
+		Use: "create --scope read|admin", Short: "Print a new token, once", Args: takes(),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if req.Scope != wire.ScopeRead && req.Scope != wire.ScopeAdmin {
+				return usagef(cmd, "--scope must be read or admin")
+			}
+			api, err := connectAdmin()
+			if err != nil {
+				return err
+			}
+			token, err := api.CreateToken(cmd.Context(), req)
+			if err != nil {
+				return err
+			}
+			a.notef("made %s with scope %s; it can't be shown again", token.ID, token.Scope)
+			return a.report(token, harmless.Line(token.Secret))
+		},
+	}
+	cmd.Flags().StringVar((*string)(&req.Scope), "scope", "", "what it may do, `read|admin`")
+	cmd.Flags().StringVar(&req.Name, "name", "", "a `NAME` to know it by in the list")
+	return cmd
+}
+
+func tokenListCommand(a *app) *cobra.Command {
+	return listCommand(a, client.Tokens, "List the org's tokens", "ID SCOPE CREATED STATUS NAME", func(t wire.Token) []string {
+		return []string{t.ID, string(t.Scope), when(t.CreatedAt), standing(t.RevokedAt, time.Time{}), cmp.Or(t.Name, "-")}
+	})
+}

@@ -1,0 +1,145 @@
+package e2e
+
+import (
+	"context"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"strconv"
+	"sync"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/countersign/countersign/functions/signer"
+	"github.com/countersign/countersign/localstack/awstest"
+	"github.com/countersign/countersign/localstack/plane"
+)
+
+// A site is one script's control plane, behind a front that injects faults. The
+// front keeps its port while the plane is stopped, so no other test can take it.
+type site struct {
+	aws  *awstest.AWS
+	ring signer.Ring
+
+	mu           sync.Mutex
+	plane        *plane.Plane
+	fronts       []*httptest.Server
+	drop, portal int
+}
+
+type siteKey struct{}
+
+func startSite(env *testscript.Env) error {
+	aws, err := awstest.New()
+	if err != nil {
+		return err
+	}
+	s := &site{aws: aws, ring: aws.Ring()}
+	env.Defer(func() {
+		for _, front := range s.fronts {
+			front.Close()
+		}
+		_ = s.stop()
+		aws.Close()
+	})
+	if err := s.start(); err != nil {
+		return err
+	}
+	token, err := s.plane.Tenants.CreateOrg(context.Background(), "acme")
+	env.Values[siteKey{}] = s
+	env.Setenv("KIWI_API_URL", s.newFront())
+	env.Setenv("KIWI_TOKEN", token.Secret)
+	env.Setenv("AWS_ENDPOINT_URL", aws.URL)
+	return err
+}
+
+func (s *site) start() (err error) {
+	s.plane, err = plane.Start(plane.Config{Table: s.aws.Table(), Ring: s.ring})
+	return err
+}
+
+func (s *site) stop() error {
+	running := s.plane
+	if s.plane = nil; running == nil {
+		return nil
+	}
+	return running.Close()
+}
+
+// newFront opens an address. Those before it hang up on every request.
+func (s *site) newFront() string {
+	mine := len(s.fronts) + 1
+	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		s.mu.Lock()
+		running, moved, drop, portal := s.plane, mine != len(s.fronts), s.drop > 0, s.portal > 0
+		s.drop, s.portal = s.drop-1, s.portal-1
+		s.mu.Unlock()
+		switch {
+		case running == nil || moved:
+			panic(http.ErrAbortHandler)
+		case portal:
+			_, _ = io.WriteString(w, "<html>Sign in to continue</html>")
+		case drop:
+			forward(running, httptest.NewRecorder(), r)
+			panic(http.ErrAbortHandler)
+		default:
+			forward(running, w, r)
+		}
+	}))
+	s.fronts = append(s.fronts, front)
+	return front.URL
+}
+
+func forward(to *plane.Plane, w http.ResponseWriter, r *http.Request) {
+	target, _ := url.Parse(to.URL)
+	proxy := httputil.NewSingleHostReverseProxy(target)
+	proxy.Transport = &http.Transport{DisableKeepAlives: true}
+	proxy.ErrorLog = log.New(io.Discard, "", 0)
+	proxy.ServeHTTP(w, r)
+}
+
+func controlPlane(ts *testscript.TestScript, args []string) {
+	s := ts.Value(siteKey{}).(*site)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var err error
+	switch args[0] {
+	case "stop":
+		err = s.stop()
+	case "unsigned":
+		err = s.restart(signer.Ring{})
+	case "rekey":
+		s.aws.KeyARN, err = signer.CreateKMSKey(context.Background(), s.aws.KMS())
+		ts.Check(err)
+		ring := s.aws.Ring()
+		ring.Retired, err = s.ring.Set(context.Background())
+		ts.Check(err)
+		err = s.restart(ring)
+	case "start", "restart":
+		err = s.restart(s.ring)
+	case "drop":
+		s.drop, err = strconv.Atoi(args[1])
+	case "portal":
+		s.portal, err = strconv.Atoi(args[1])
+	case "move":
+		ts.Setenv("KIWI_API_URL", s.newFront())
+	case "org":
+		token, err := s.plane.Tenants.CreateOrg(context.Background(), args[1])
+		ts.Check(err)
+		ts.Setenv(args[2], token.Secret)
+	default:
+		ts.Fatalf("unknown: plane %s", args[0])
+	}
+	ts.Check(err)
+}
+
+func (s *site) restart(ring signer.Ring) error {
+	if err := s.stop(); err != nil {
+		return err
+	}
+	s.ring = ring
+	return s.start()
+}

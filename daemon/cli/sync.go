@@ -21,6 +21,7 @@ func syncCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
+			a.spoolAbandoned(box)
 			for _, id := range jobIDs {
 				if err := box.Resend(id); err != nil {
 					return err

@@ -1,0 +1,187 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/countersign/countersign/daemon/attest"
+	"github.com/countersign/countersign/daemon/home"
+	"github.com/countersign/countersign/daemon/job"
+	"github.com/countersign/countersign/daemon/outbox"
+	"github.com/countersign/countersign/shared/record"
+)
+
+type runFlags struct {
+	task, guard, jobID, source, submittedBy, idempotencyKey string
+	guardInPlace                                            bool
+}
+
+func runCommand(a *app) *cobra.Command {
+	var f runFlags
+	cmd := &cobra.Command{
+		Use:   "run --task TEXT --guard CMD [flags] -- AGENT [ARG...]",
+		Short: "Run an agent, test its work and seal the record",
+		Long: `Run an agent in this folder, run the guard on a clean checkout of the result,
+then sign the record and send it. The job id is the last line on stdout.
+
+The agent finds the task in COUNTERSIGN_TASK. A job that fails gets its record too.`,
+		Example: `  countersign run --task 'Fix the retry test' --guard 'go test ./...' -- ./agent.sh`,
+		RunE: func(cmd *cobra.Command, agent []string) error {
+			if err := f.check(agent, cmd.Flags().Changed("job-id")); err != nil {
+				return usagef(cmd, "%v", err)
+			}
+			return a.run(cmd.Context(), f, agent)
+		},
+	}
+	flags := cmd.Flags()
+	flags.SetInterspersed(false) // flags after the agent's name are the agent's
+	flags.StringVar(&f.task, "task", "", "what the agent is asked to do")
+	flags.StringVar(&f.guard, "guard", "", "the shell command that checks the result")
+	flags.StringVar(&f.jobID, "job-id", "", "the job's id (default: a new one)")
+	flags.StringVar(&f.source, "source", "", "where the task came from (default: the GitHub Actions run)")
+	flags.StringVar(&f.submittedBy, "submitted-by", "", "who asked (default: who started the GitHub Actions run)")
+	flags.StringVar(&f.idempotencyKey, "idempotency-key", "", "allow only one record with this key")
+	flags.BoolVar(&f.guardInPlace, "guard-in-place", false, "run the guard in the work tree, ignored files included")
+	return cmd
+}
+
+func (f runFlags) check(agent []string, choseID bool) error {
+	switch {
+	case strings.TrimSpace(f.task) == "":
+		return errors.New("missing --task; say what the agent is asked to do")
+	case strings.TrimSpace(f.guard) == "":
+		return errors.New("missing --guard; give the command that checks the result, such as 'make test'")
+	case len(agent) == 0:
+		return errors.New("missing the agent; put its command after --")
+	case len(f.guard) > record.MaxCommand:
+		return fmt.Errorf("--guard is over the limit of %d KiB; put it in a script in the repository", record.MaxCommand>>10)
+	case choseID && !record.ValidID(f.jobID):
+		return errors.New(`--job-id must be ` + record.IDRule + `, and not "unknown"`)
+	}
+	return attest.CheckTask(f.task)
+}
+
+func (a *app) run(ctx context.Context, f runFlags, agent []string) error {
+	// A reader that has gone, as in `| head`, must not cost the record.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	box, err := a.openOutbox(ctx)
+	if err != nil {
+		return err
+	}
+	a.spoolAbandoned(box)
+	spec, err := a.jobSpec(f, agent, box)
+	if err != nil {
+		return err
+	}
+	jobCtx, stop := interruptible(ctx)
+	defer stop()
+	signed, err := a.runJob(jobCtx, box, spec, f.jobID != "")
+	if err != nil {
+		return err
+	}
+	// From here on the record is safe, and another Ctrl-C only leaves it spooled.
+	ctx, stopDelivery := interruptible(ctx)
+	defer stopDelivery()
+	return a.reportRun(ctx, box, signed)
+}
+
+// interruptible returns a context that the usual signals end, except any that
+// the caller had us ignore, as nohup does.
+func interruptible(ctx context.Context) (context.Context, context.CancelFunc) {
+	signals := slices.DeleteFunc([]os.Signal{syscall.SIGINT, syscall.SIGHUP}, signal.Ignored)
+	return signal.NotifyContext(ctx, append(signals, syscall.SIGTERM)...)
+}
+
+func (a *app) jobSpec(f runFlags, agent []string, box *outbox.Outbox) (job.Spec, error) {
+	dir, err := os.Getwd()
+	if err != nil {
+		return job.Spec{}, fmt.Errorf("can't find the current folder: %w", err)
+	}
+	now := time.Now()
+	id := cmp.Or(f.jobID, "job-"+now.UTC().Format("20060102-150405-")+strings.ToLower(rand.Text()[:10]))
+	source, submitter := job.Origin(env)
+	spec := job.Spec{
+		ID: id, Agent: agent, Guard: f.guard, GuardInPlace: f.guardInPlace,
+		Intent: record.Intent{
+			Task: record.Known(f.task), Source: record.Known(cmp.Or(f.source, source)),
+			SubmittedBy: record.Known(cmp.Or(f.submittedBy, submitter)), SubmittedAt: record.Known(record.Timestamp(now)),
+			IdempotencyKey: record.Known(f.idempotencyKey),
+		},
+		Dir: dir, Env: os.Environ(), Folder: box.JobDir(id), Stdout: a.stdout, Stderr: a.stderr, Notef: a.notef,
+	}
+	spec.Stdin, _ = a.stdin.(*os.File)
+	if a.json {
+		spec.Stdout = a.stderr
+	}
+	return spec, nil
+}
+
+// runJob claims the job, runs it and spools its record.
+func (a *app) runJob(ctx context.Context, box *outbox.Outbox, spec job.Spec, choseID bool) (attest.Signed, error) {
+	h, err := home.Locate()
+	if err != nil {
+		return attest.Signed{}, err
+	}
+	entry, err := journalOf(h).Begin(spec.ID, spec.Intent.IdempotencyKey.Or(""))
+	if err != nil {
+		return attest.Signed{}, err
+	}
+	spec.Home, spec.Scratch = h.Dir, entry.Dir
+	j, journal, err := prepareJob(ctx, h, box, entry, spec, choseID)
+	if err != nil {
+		return attest.Signed{}, errors.Join(err, entry.End())
+	}
+	signed, err := box.Put(j.Run(ctx, func() {
+		if err := journal(); err != nil {
+			a.notef("can't update the job's journal: %v", err)
+		}
+	}))
+	if err != nil {
+		return signed, fmt.Errorf("can't store the record of job %s: %w\nThe next run or sync records the job as interrupted", spec.ID, err)
+	}
+	if err := entry.End(); err != nil {
+		a.notef("can't remove the job's journal: %v", err)
+	}
+	return signed, nil
+}
+
+// prepareJob makes every check that could cost the job its record, and writes its
+// journal. It returns the function that brings the journal up to date.
+func prepareJob(ctx context.Context, h home.Home, box *outbox.Outbox, entry *job.Entry, spec job.Spec, choseID bool) (*job.Job, func() error, error) {
+	signer, err := journalSigner(h, box.Enrolment)
+	if err != nil {
+		return nil, nil, err
+	}
+	probed := make(chan error, 1)
+	go func() { probed <- probe(ctx, box, spec.ID, choseID) }()
+	j, err := job.Prepare(ctx, spec)
+	if err != nil {
+		return nil, nil, cmp.Or(context.Cause(ctx), err)
+	}
+	// Signing checks the record as the API will, and gives the key as it will be stored.
+	first, err := signer.Sign(j.IfAbandoned())
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := cmp.Or(checkUnused(h, box, first.Record), <-probed, context.Cause(ctx)); err != nil {
+		return nil, nil, err
+	}
+	return j, func() error {
+		signed, err := signer.Sign(j.IfAbandoned())
+		if err != nil {
+			return err
+		}
+		return entry.Write(signed.Bytes)
+	}, entry.Write(first.Bytes)
+}

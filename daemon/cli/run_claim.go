@@ -1,0 +1,109 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/countersign/countersign/daemon/attest"
+	"github.com/countersign/countersign/daemon/client"
+	"github.com/countersign/countersign/daemon/config"
+	"github.com/countersign/countersign/daemon/durable"
+	"github.com/countersign/countersign/daemon/home"
+	"github.com/countersign/countersign/daemon/job"
+	"github.com/countersign/countersign/daemon/outbox"
+	"github.com/countersign/countersign/shared/record"
+)
+
+// probeTimeout is how long a silent control plane may hold up the start of a job.
+const probeTimeout = 3 * time.Second
+
+func journalOf(h home.Home) job.Journal { return job.Journal(filepath.Join(h.Dir, "running")) }
+
+// spoolAbandoned spools the record of each job whose `run` died. A failure is
+// only noted: the entry stays, and must not hold up other jobs.
+func (a *app) spoolAbandoned(box *outbox.Outbox) {
+	h, err := home.Locate()
+	if err == nil {
+		err = journalOf(h).Recover(func(id string, attestation []byte) error {
+			if box.Has(id) { // it died after signing the full record
+				return nil
+			}
+			a.notef("job %s was abandoned when its `countersign run` died; recording it as interrupted", id)
+			return durable.WriteFile(filepath.Join(h.Spool(), id+".json"), attestation)
+		})
+	}
+	if err != nil {
+		a.notef("%v", err)
+	}
+}
+
+// journalSigner signs as the outbox does, for attestations that may never be spooled.
+func journalSigner(h home.Home, e *home.Enrolment) (attest.Signer, error) {
+	settings, err := config.Load(h.ConfigFile())
+	if err != nil {
+		return attest.Signer{}, err
+	}
+	key, err := h.SigningKey(e)
+	return attest.Signer{OrgID: e.OrgID, Identity: e.Identity(), Key: key, DigestTask: settings.Record.Task == config.TaskDigest}, err
+}
+
+func usedID(id string) error {
+	return fmt.Errorf("job %s already has a record; choose another --job-id, or leave it out", id)
+}
+
+// checkUnused looks for r's job id and idempotency key among this host's attestations.
+func checkUnused(h home.Home, box *outbox.Outbox, r record.Record) error {
+	if box.Has(r.JobID) {
+		return usedID(r.JobID)
+	}
+	key, given := r.Intent.IdempotencyKey.Get()
+	if !given {
+		return nil
+	}
+	// The spool comes first, because delivery moves attestations out of it.
+	for _, place := range []struct{ dir, file string }{{h.Spool(), ""}, {h.Jobs(), "attestation.json"}} {
+		entries, _ := os.ReadDir(place.dir) // a new host has neither folder
+		for _, entry := range entries {
+			var earlier struct {
+				JobID  string        `json:"job_id"`
+				Intent record.Intent `json:"intent"`
+			}
+			text, _ := os.ReadFile(filepath.Join(place.dir, entry.Name(), place.file))
+			if json.Unmarshal(text, &earlier) == nil && record.Is(earlier.Intent.IdempotencyKey, key) {
+				return fmt.Errorf("job %s already ran under this idempotency key; see `countersign show %[1]s`, or use a new key for new work", earlier.JobID)
+			}
+		}
+	}
+	return nil
+}
+
+// probe asks the control plane whether it would take a record of this job. One
+// that doesn't answer is no reason to stop.
+func probe(ctx context.Context, box *outbox.Outbox, id string, chosen bool) error {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	_, err := box.Client.Record(ctx, id)
+	status := client.Status(err)
+	if turnedAway(err) && (status == http.StatusUnauthorized || status == http.StatusForbidden) {
+		return fmt.Errorf("the control plane would refuse this host's record: %w", err)
+	}
+	// A host's token sees only its own records; the user's may see the org's.
+	if token := env("KIWI_TOKEN"); chosen && token != "" && status == http.StatusNotFound {
+		if api, connectErr := connect(token); connectErr == nil && api.URL() == box.Client.URL() {
+			if caller, whoErr := api.Whoami(ctx); whoErr == nil && caller.OrgID == box.Enrolment.OrgID {
+				_, err = api.Record(ctx, id)
+			}
+		}
+	}
+	if err == nil || errors.Is(err, client.ErrUnsealed) {
+		return usedID(id)
+	}
+	return nil
+}

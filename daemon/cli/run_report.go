@@ -1,0 +1,79 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/countersign/countersign/daemon/attest"
+	"github.com/countersign/countersign/daemon/harmless"
+	"github.com/countersign/countersign/daemon/outbox"
+	"github.com/countersign/countersign/daemon/receipt"
+	"github.com/countersign/countersign/shared/record"
+	"github.com/countersign/countersign/shared/verify"
+)
+
+type runResult struct {
+	outbox.Outcome `json:",inline"`
+	FinalOutcome   record.Text `json:"final_outcome"`
+	HeadTree       record.Text `json:"head_tree"`
+	// Verified is set when the sealed record passed under the keys that this host pinned.
+	Verified bool `json:"verified"`
+}
+
+// reportRun delivers a job's record, and prints its receipt and then its id.
+func (a *app) reportRun(ctx context.Context, box *outbox.Outbox, signed attest.Signed) error {
+	r := signed.Record
+	outcomes, err := a.deliver(ctx, box, r.JobID)
+	result := runResult{Outcome: outcomes[0], FinalOutcome: r.Verification.FinalOutcome, HeadTree: r.Subject.HeadTree}
+	text := harmless.Line(receipt.Finding(r))
+	switch result.State {
+	case outbox.Sealed:
+		var sealed *receipt.Receipt
+		if sealed, err = a.fetchReceipt(ctx, box, signed); sealed != nil {
+			text, result.Verified = sealed.String(), sealed.Record.RecordSignature != nil
+		}
+	case outbox.Accepted:
+		a.notef("the control plane has the record and will seal it; `countersign show %s` then prints the receipt", r.JobID)
+	default: // deliver has said why
+	}
+	if err == nil && !record.Is(result.FinalOutcome, record.OutcomePass) {
+		err = failed(nil)
+	}
+	// Said now, so that the id is also last where both streams are shown together.
+	if err != nil && err.Error() != "" {
+		a.notef("%v", err)
+		err = &exitError{exitCode(err), nil}
+	}
+	if printErr := a.report(result, text+"\n"+r.JobID); err == nil {
+		return printErr
+	}
+	return err
+}
+
+// fetchReceipt reads the sealed record back and verifies it. Failing to fetch it
+// is no error, since it is delivered.
+func (a *app) fetchReceipt(ctx context.Context, box *outbox.Outbox, signed attest.Signed) (*receipt.Receipt, error) {
+	id, e := signed.Record.JobID, box.Enrolment
+	stored, err := box.Client.Record(ctx, id)
+	if err != nil {
+		a.notef("the record is delivered, but can't be read back: %v\n`countersign show %s` prints its receipt", err, id)
+		return nil, nil
+	}
+	t := trust{source: "pinned by this host", pinned: true}
+	t.Options = verify.Options{Keys: e.Keys, Org: e.OrgID, AllowUnsigned: len(e.Keys) == 0}
+	verdict, err := verify.Record(stored, t.Options)
+	if err != nil {
+		return nil, t.explain(fmt.Errorf("the sealed record does not verify: %w", err))
+	}
+	var ours, sealed record.Record
+	if err := errors.Join(json.Unmarshal(signed.Bytes, &ours), json.Unmarshal(stored, &sealed)); err != nil {
+		return nil, failed(err)
+	}
+	if verdict.Format != verify.FormatCountersign || sealed.ExecSignature == nil || *sealed.ExecSignature != *ours.ExecSignature {
+		return nil, failed(fmt.Errorf("the server's record of job %s is not the one that this host signed", id))
+	}
+	return &receipt.Receipt{Record: sealed, Hash: verdict.LastHash, Keys: t.source}, nil
+}

@@ -1,0 +1,57 @@
+package client
+
+import (
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/countersign/countersign/shared/wire"
+)
+
+const token = "cstok_0123456789abcdef"
+
+// New makes no connection.
+func TestUnsafeAddresses(t *testing.T) {
+	for _, url := range []string{"http://api.example", "http://127.0.0.1.example", "https://u:" + token + "@api.example", token} {
+		if _, err := New(url, token); err == nil || strings.Contains(err.Error(), token) {
+			t.Errorf("%s: %v", url, err)
+		}
+	}
+}
+
+func TestForeignAnswers(t *testing.T) {
+	for _, c := range []struct {
+		status     int
+		body, want string
+		calls      int32
+	}{
+		{502, "<html>", "HTTP 502 with a body that is an HTML", 3 + 1},
+		{307, "", "redirects are never followed", 2},
+		{403, `{"message":"bad ` + token + `"}`, "bad [secret]", 2},
+		{200, "{}", "not the API's answer", 2},
+		{200, strings.Repeat(" ", maxResponse+1), "over 8 MiB", 2},
+	} {
+		var calls atomic.Int32
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			calls.Add(1)
+			w.Header().Set("Location", "/elsewhere")
+			w.WriteHeader(c.status)
+			_, _ = io.WriteString(w, c.body)
+		}))
+		api, err := New(server.URL+"/", token+"\r\n")
+		if err != nil {
+			t.Fatal(err)
+		}
+		api.backoff = time.Microsecond
+		_, readErr := api.Whoami(t.Context())
+		_, createErr := api.CreateToken(t.Context(), wire.TokenRequest{}) // never repeated
+		server.Close()
+		if readErr == nil || createErr == nil || !strings.Contains(readErr.Error(), c.want) || calls.Load() != c.calls {
+			t.Errorf("HTTP %d: %d calls, %v, %v", c.status, calls.Load(), readErr, createErr)
+		}
+	}
+}

@@ -1,0 +1,31 @@
+package config
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func TestLoad(t *testing.T) {
+	for _, c := range []struct{ text, task, err string }{
+		{"", "", ""},
+		{"// nothing yet", "", ""},
+		{"\ufeff// mine\r\n{record: {task: 'digest',},} // end", "digest", ""},
+		{"{\n// task\nrecord: {\n  Task: 'digest'}}", "", `line 4: "record.Task" is not a setting`},
+		{"{\n\nrecords: {\n}}", "", `line 3: "records" is not a setting`},
+		{"{record: {\ntask: 'hash'}}", "", `line 2: record.task must be "text" or "digest"`},
+		{"{\nrecord: 1}", "", "line 2: record must be an object"},
+		{"{\nrecord: {\ntask 'text'}}\n\n", "", "line 3: not valid JSON5"},
+		{"{\nrecord: {\n", "", "line 2: not valid JSON5"},
+	} {
+		path := filepath.Join(t.TempDir(), "config.json5")
+		if err := os.WriteFile(path, []byte(c.text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		got, err := Load(path)
+		if got.Record.Task != c.task || (err == nil) != (c.err == "") || err != nil && !strings.Contains(err.Error(), c.err) {
+			t.Errorf("%q: got %+v, %v; want task %q, error %q", c.text, got, err, c.task, c.err)
+		}
+	}
+}

@@ -1,0 +1,15 @@
+package harmless
+
+import "testing"
+
+func TestEscapes(t *testing.T) {
+	for _, c := range [][2]string{
+		{Line("a\x1b[2J\r\n\u009b\u202e\xff é👩\u200d💻\""), `a\x1b[2J\r\n\u009b\u202e\xff é👩` + "\u200d💻\""},
+		{Indented("a\nb\a", "  "), "a\n  b\\a"},
+		{string(JSON([]byte("{\n\"\u202e\U000e0041\x7fé\":1}"))), "{\n" + `"\u202e\udb40\udc41\u007fé":1}`},
+	} {
+		if c[0] != c[1] {
+			t.Errorf("got %q, want %q", c[0], c[1])
+		}
+	}
+}

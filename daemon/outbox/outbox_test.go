@@ -1,0 +1,101 @@
+package outbox
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/countersign/countersign/daemon/config"
+	"github.com/countersign/countersign/daemon/home"
+	"github.com/countersign/countersign/shared/record"
+	"github.com/countersign/countersign/shared/wire"
+)
+
+// open returns an outbox whose server takes two lines at most, and names another
+// record when it answers for the job "lost".
+func open(t *testing.T) *Outbox {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		lines := bytes.Split(bytes.TrimSpace(body), []byte("\n"))
+		if len(lines) > 2 {
+			w.WriteHeader(http.StatusRequestEntityTooLarge)
+			return
+		}
+		for i, line := range lines {
+			var sent record.Record
+			_ = json.Unmarshal(bytes.ReplaceAll(line, []byte("lost"), []byte("other")), &sent)
+			answer, _ := json.Marshal(wire.Result{Line: i + 1, Status: http.StatusAccepted, JobID: sent.JobID, RecordID: sent.RecordID})
+			_, _ = fmt.Fprintf(w, "%s\n", answer)
+		}
+	}))
+	t.Cleanup(server.Close)
+	h := home.Home{Dir: t.TempDir()}
+	key, err := h.Key()
+	if err != nil {
+		t.Fatal(err)
+	}
+	e := &home.Enrolment{APIURL: server.URL, Daemon: wire.Daemon{ID: "d", OrgID: "acme", PublicKey: home.PublicKey(key)}}
+	box, err := Open(h, e, config.Record{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return box
+}
+
+func TestOnlyAcknowledgedJobsAreRemoved(t *testing.T) {
+	box := open(t)
+	_, errs := box.PutAll([]record.Record{{JobID: "lost"}, {JobID: "c"}, {JobID: "b"}, {JobID: "a"}})
+	// A crash between the two writes leaves only the spool's copy.
+	if err := errors.Join(append(errs, os.RemoveAll(box.JobDir("b")))...); err != nil {
+		t.Fatal(err)
+	}
+	outcomes, err := box.Deliver(t.Context())
+	got := ""
+	for _, o := range outcomes {
+		got += fmt.Sprint(o.JobID, ":", o.State, " ")
+	}
+	if got != "lost:spooled c:accepted b:accepted a:accepted " || err != nil || !box.Has("b") {
+		t.Fatal(got, err)
+	}
+	if err := box.Resend("a"); err != nil {
+		t.Fatal(err)
+	}
+	early, _ := box.Prune(time.Now().Add(Retention - time.Hour))
+	late, err := box.Prune(time.Now().Add(Retention + time.Hour))
+	if early != 0 || late != 2 || err != nil || !exists(box.JobDir("lost")) || !exists(box.JobDir("a")) {
+		t.Fatal(early, late, err)
+	}
+}
+
+func TestOneAccountOfAJobWins(t *testing.T) {
+	box := open(t)
+	var wins atomic.Int32
+	var group sync.WaitGroup
+	for i := range 8 {
+		group.Go(func() {
+			_, err := box.Put(record.Record{JobID: "job", Intent: record.Intent{Task: record.Known(fmt.Sprint(i))}})
+			if err == nil {
+				wins.Add(1)
+			} else if !errors.Is(err, ErrConflict) {
+				t.Error(err)
+			}
+			if outcomes, err := box.Deliver(t.Context(), "job"); err != nil || len(outcomes) != 1 || !outcomes[0].Delivered() {
+				t.Error(outcomes, err)
+			}
+		})
+	}
+	group.Wait()
+	if wins.Load() != 1 {
+		t.Errorf("%d accounts were signed", wins.Load())
+	}
+}

@@ -261,3 +261,14 @@ func BenchmarkJob(b *testing.B) {
 	b.ReportMetric(float64(status.Milliseconds())/float64(b.N), "status-ms")
 	b.ReportMetric(float64(ours.Milliseconds())/float64(b.N), "job-ms")
 }
+
+func TestNameThatIsNotUTF8(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, committed)
+	r := w.open(".")
+	if os.WriteFile(filepath.Join(w.top, "caf\xe9"), nil, 0o600) != nil {
+		t.Skip("this file system refuses such names")
+	}
+	_, err := os.Stat(filepath.Join(w.checkout(r, w.snapshot(r, "caf\xe9")).Dir, "caf\xe9"))
+	must(t, err)
+}

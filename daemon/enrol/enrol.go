@@ -48,9 +48,9 @@ func Host(ctx context.Context, h home.Home, req Request) (*home.Enrolment, error
 	// A new identity gets a new key: the old one may be why the host was revoked.
 	newKey := h.NextKey
 	switch old, err := h.Enrolment(); {
+	case req.Force:
 	case errors.Is(err, home.ErrNotEnrolled):
 		newKey = h.Key
-	case req.Force:
 	case err != nil:
 		return nil, err
 	case !old.Expired():

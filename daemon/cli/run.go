@@ -138,7 +138,7 @@ func (a *app) runJob(ctx context.Context, box *outbox.Outbox, spec job.Spec, cho
 		return attest.Signed{}, err
 	}
 	spec.Home, spec.Scratch = h.Dir, entry.Dir
-	j, journal, err := prepareJob(ctx, h, box, entry, spec, choseID)
+	j, journal, err := prepareJob(ctx, box, entry, spec, choseID)
 	if err != nil {
 		return attest.Signed{}, errors.Join(err, entry.End())
 	}
@@ -158,11 +158,7 @@ func (a *app) runJob(ctx context.Context, box *outbox.Outbox, spec job.Spec, cho
 
 // prepareJob makes every check that could cost the job its record, and writes its
 // journal. It returns the function that brings the journal up to date.
-func prepareJob(ctx context.Context, h home.Home, box *outbox.Outbox, entry *job.Entry, spec job.Spec, choseID bool) (*job.Job, func() error, error) {
-	signer, err := journalSigner(h, box.Enrolment)
-	if err != nil {
-		return nil, nil, err
-	}
+func prepareJob(ctx context.Context, box *outbox.Outbox, entry *job.Entry, spec job.Spec, choseID bool) (*job.Job, func() error, error) {
 	probed := make(chan error, 1)
 	go func() { probed <- probe(ctx, box, spec.ID, choseID) }()
 	j, err := job.Prepare(ctx, spec)
@@ -170,15 +166,15 @@ func prepareJob(ctx context.Context, h home.Home, box *outbox.Outbox, entry *job
 		return nil, nil, cmp.Or(context.Cause(ctx), err)
 	}
 	// Signing checks the record as the API will, and gives the key as it will be stored.
-	first, err := signer.Sign(j.IfAbandoned())
+	first, err := box.Sign(j.IfAbandoned())
 	if err != nil {
 		return nil, nil, err
 	}
-	if err := cmp.Or(checkUnused(h, box, first.Record), <-probed, context.Cause(ctx)); err != nil {
+	if err := cmp.Or(checkUnused(box, first.Record), <-probed, context.Cause(ctx)); err != nil {
 		return nil, nil, err
 	}
 	return j, func() error {
-		signed, err := signer.Sign(j.IfAbandoned())
+		signed, err := box.Sign(j.IfAbandoned())
 		if err != nil {
 			return err
 		}

@@ -5,16 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"os"
 	"path/filepath"
 	"time"
 
-	"github.com/go-json-experiment/json"
-
-	"github.com/countersign/countersign/daemon/attest"
 	"github.com/countersign/countersign/daemon/client"
-	"github.com/countersign/countersign/daemon/config"
-	"github.com/countersign/countersign/daemon/durable"
 	"github.com/countersign/countersign/daemon/home"
 	"github.com/countersign/countersign/daemon/job"
 	"github.com/countersign/countersign/daemon/outbox"
@@ -32,11 +26,11 @@ func (a *app) spoolAbandoned(box *outbox.Outbox) {
 	h, err := home.Locate()
 	if err == nil {
 		err = journalOf(h).Recover(func(id string, attestation []byte) error {
-			if box.Has(id) { // it died after signing the full record
-				return nil
+			adopted, err := box.Adopt(id, attestation)
+			if adopted {
+				a.notef("job %s was abandoned when its `countersign run` died; recording it as interrupted", id)
 			}
-			a.notef("job %s was abandoned when its `countersign run` died; recording it as interrupted", id)
-			return durable.WriteFile(filepath.Join(h.Spool(), id+".json"), attestation)
+			return err
 		})
 	}
 	if err != nil {
@@ -44,42 +38,17 @@ func (a *app) spoolAbandoned(box *outbox.Outbox) {
 	}
 }
 
-// journalSigner signs as the outbox does, for attestations that may never be spooled.
-func journalSigner(h home.Home, e *home.Enrolment) (attest.Signer, error) {
-	settings, err := config.Load(h.ConfigFile())
-	if err != nil {
-		return attest.Signer{}, err
-	}
-	key, err := h.SigningKey(e)
-	return attest.Signer{OrgID: e.OrgID, Identity: e.Identity(), Key: key, DigestTask: settings.Record.Task == config.TaskDigest}, err
-}
-
 func usedID(id string) error {
 	return fmt.Errorf("job %s already has a record; choose another --job-id, or leave it out", id)
 }
 
 // checkUnused looks for r's job id and idempotency key among this host's attestations.
-func checkUnused(h home.Home, box *outbox.Outbox, r record.Record) error {
+func checkUnused(box *outbox.Outbox, r record.Record) error {
 	if box.Has(r.JobID) {
 		return usedID(r.JobID)
 	}
-	key, given := r.Intent.IdempotencyKey.Get()
-	if !given {
-		return nil
-	}
-	// The spool comes first, because delivery moves attestations out of it.
-	for _, place := range []struct{ dir, file string }{{h.Spool(), ""}, {h.Jobs(), "attestation.json"}} {
-		entries, _ := os.ReadDir(place.dir) // a new host has neither folder
-		for _, entry := range entries {
-			var earlier struct {
-				JobID  string        `json:"job_id"`
-				Intent record.Intent `json:"intent"`
-			}
-			text, _ := os.ReadFile(filepath.Join(place.dir, entry.Name(), place.file))
-			if json.Unmarshal(text, &earlier) == nil && record.Is(earlier.Intent.IdempotencyKey, key) {
-				return fmt.Errorf("job %s already ran under this idempotency key; see `countersign show %[1]s`, or use a new key for new work", earlier.JobID)
-			}
-		}
+	if earlier, used := box.JobWithKey(r.Intent.IdempotencyKey); used {
+		return fmt.Errorf("job %s already ran under this idempotency key; see `countersign show %[1]s`, or use a new key for new work", earlier)
 	}
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/google/renameio/v2"
 )
@@ -22,6 +23,20 @@ func WriteFile(path string, data []byte) error {
 		return err
 	}
 	return SyncDir(dir)
+}
+
+// RemoveLeftovers removes the temporary files that [WriteFile] began in dir
+// before a time. One that it can't remove does no harm, and waits for the next call.
+func RemoveLeftovers(dir string, before time.Time) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if temporary, _ := filepath.Match(".*[0-9]", entry.Name()); !temporary {
+			continue
+		}
+		if info, err := entry.Info(); err == nil && info.ModTime().Before(before) {
+			_ = os.Remove(filepath.Join(dir, entry.Name()))
+		}
+	}
 }
 
 // MkdirAll makes dir and its missing parents, mode 0700, and puts their names on disk.

@@ -4,6 +4,7 @@
 //	jobs/<job>/attestation.json  the same bytes, for as long as the job's folder is kept
 //	jobs/<job>/task.txt          the task, when the record holds only its digest
 //	jobs/<job>/ack.json          the control plane's acknowledgement
+//	undelivered/*/<job>.json     set aside when the host gave up the key that signed it
 //
 // A job's bytes never change once they are signed, and the control plane answers
 // a replay with the same record. So any process may send any entry at any time.
@@ -57,12 +58,22 @@ func Open(h home.Home, e *home.Enrolment, settings config.Record) (*Outbox, erro
 	if err != nil {
 		return nil, err
 	}
-	api, err := client.New(e.APIURL, e.Token)
+	o, err := OpenKeyless(h, e)
 	if err != nil {
 		return nil, err
 	}
-	signer := attest.Signer{OrgID: e.OrgID, Identity: e.Identity(), Key: key, DigestTask: settings.Task == config.TaskDigest}
-	return &Outbox{e, api, h, signer}, nil
+	o.signer = attest.Signer{OrgID: e.OrgID, Identity: e.Identity(), Key: key, DigestTask: settings.Task == config.TaskDigest}
+	return o, nil
+}
+
+// OpenKeyless returns an outbox that must not be asked to sign, so that a host
+// which lost its key can still deliver. With a nil e it must not be asked to deliver either.
+func OpenKeyless(h home.Home, e *home.Enrolment) (o *Outbox, err error) {
+	o = &Outbox{Enrolment: e, home: h}
+	if e != nil {
+		o.Client, err = client.New(e.APIURL, e.Token)
+	}
+	return o, err
 }
 
 // JobDir returns the path of a job's folder. The id must be a [record.ValidID].

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/google/renameio/v2"
 
 	"github.com/countersign/countersign/daemon/config"
 	"github.com/countersign/countersign/daemon/home"
@@ -97,5 +98,33 @@ func TestOneAccountOfAJobWins(t *testing.T) {
 	group.Wait()
 	if wins.Load() != 1 {
 		t.Errorf("%d accounts were signed", wins.Load())
+	}
+}
+
+func TestACrashLeftoverIsNoJobAndIsRemoved(t *testing.T) {
+	box := open(t)
+	r := record.Record{JobID: "job1", Intent: record.Intent{IdempotencyKey: record.Known("k")}}
+	signed, err := box.Sign(r)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if adopted, err := box.Adopt("job2", []byte("waiting")); !adopted || err != nil {
+		t.Fatal(adopted, err)
+	}
+	leftover, err := renameio.NewPendingFile(box.spoolFile("job1"), renameio.WithTempDir(box.home.Spool()))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := leftover.Write(signed.Bytes); errors.Join(err, leftover.Close()) != nil {
+		t.Fatal(err)
+	}
+	if id, found := box.JobWithKey(r.Intent.IdempotencyKey); found {
+		t.Errorf("the key is held by %s, which was never spooled", id)
+	}
+	if _, err := box.Prune(time.Now()); err != nil || !exists(leftover.Name()) {
+		t.Fatal("a file that may still be written was removed", err)
+	}
+	if _, err := box.Prune(time.Now().Add(2 * time.Hour)); err != nil || exists(leftover.Name()) || !box.Has("job2") {
+		t.Fatal("want the leftover gone and the entry kept", err)
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+
+	"github.com/countersign/countersign/daemon/durable"
 )
 
 // Retention is how long a job's folder is kept after its record was acknowledged.
@@ -13,12 +15,14 @@ const Retention = 30 * 24 * time.Hour
 
 // Prune removes the folders of jobs that were acknowledged over [Retention]
 // before now and aren't in the spool. It returns how many it removed.
+// It also clears the spool of files that a crash left half written.
 func (o *Outbox) Prune(now time.Time) (removed int, err error) {
 	unlock, err := o.home.Lock(storeLock)
 	if err != nil {
 		return 0, err
 	}
 	defer unlock()
+	durable.RemoveLeftovers(o.home.Spool(), now.Add(-time.Hour))
 	jobs, err := os.ReadDir(o.home.Jobs())
 	if errors.Is(err, fs.ErrNotExist) {
 		return 0, nil

@@ -17,8 +17,8 @@ import (
 
 func enrollCommand(a *app) *cobra.Command {
 	var (
-		req            enrol.Request
-		repoint, repin bool
+		req                      enrol.Request
+		repoint, repin, setAside bool
 	)
 	cmd := &cobra.Command{
 		Use:   "enroll INVITE|-",
@@ -45,7 +45,7 @@ signing keys. The invite may also come from stdin ("-") or KIWI_INVITE.`,
 			case repin:
 				e, err = enrol.Repin(cmd.Context(), h)
 			default:
-				e, err = a.enroll(cmd.Context(), h, req, args)
+				e, err = a.enroll(cmd.Context(), h, req, args, setAside)
 			}
 			if err != nil {
 				return err
@@ -57,20 +57,21 @@ signing keys. The invite may also come from stdin ("-") or KIWI_INVITE.`,
 	cmd.Flags().BoolVar(&req.Force, "force", false, "replace this host's enrolment and key")
 	cmd.Flags().BoolVar(&repoint, "repoint", false, "the control plane has moved: send this host's token to KIWI_API_URL from now on")
 	cmd.Flags().BoolVar(&repin, "repin", false, "pin the signing keys that the control plane publishes now")
+	cmd.Flags().BoolVar(&setAside, "set-aside", false, "with --force: move records that can't be delivered out of the spool, and go on")
 	cmd.MarkFlagsMutuallyExclusive("force", "repoint", "repin")
 	return cmd
 }
 
-func (a *app) enroll(ctx context.Context, h home.Home, req enrol.Request, args []string) (e *home.Enrolment, err error) {
+func (a *app) enroll(ctx context.Context, h home.Home, req enrol.Request, args []string, setAside bool) (e *home.Enrolment, err error) {
 	if req.Invite, err = invite(args, a.stdin); err != nil {
 		return nil, err
 	}
 	if req.API, err = connect(""); err != nil {
 		return nil, err
 	}
-	e, err = enrol.Host(ctx, h, req)
+	e, err = a.enrolHost(ctx, h, req, setAside)
 	if errors.Is(err, enrol.ErrEnrolled) {
-		return nil, fmt.Errorf("%w, in org %s as %s; to replace that, run `countersign sync` and then enrol with --force", err, e.OrgID, e.ID)
+		return nil, fmt.Errorf("%w, in org %s as %s; to replace that, enrol with --force", err, e.OrgID, e.ID)
 	}
 	return e, err
 }

@@ -46,7 +46,7 @@ func (a *app) enrolSelf(ctx context.Context, h home.Home, invite string) (*home.
 	if err != nil {
 		return nil, err
 	}
-	e, err := enrol.Host(ctx, h, enrol.Request{API: api, Invite: invite})
+	e, err := a.enrolHost(ctx, h, enrol.Request{API: api, Invite: invite}, false)
 	if errors.Is(err, enrol.ErrEnrolled) { // by another process, just now
 		return e, nil
 	}

@@ -3,6 +3,7 @@ package enrol
 
 import (
 	"context"
+	"crypto/ed25519"
 	"errors"
 	"fmt"
 	"os"
@@ -30,11 +31,15 @@ type Request struct {
 	Name string
 	// Force replaces an enrolment that still stands.
 	Force bool
+	// Release is asked before the host gives up its identity, and stops that
+	// with an error. Its argument is nil if the old enrolment can't be read.
+	Release func(old *home.Enrolment) error
 }
 
 // Host enrols the host and pins the control plane's keys. Unless it is forced or
 // expired, an enrolled host gives its enrolment and [ErrEnrolled], so of many
-// processes that start at once, one enrols.
+// processes that start at once, one enrols. An expired host keeps its identity
+// if the invite lets it, so that what it has signed can still be delivered.
 func Host(ctx context.Context, h home.Home, req Request) (*home.Enrolment, error) {
 	invite := strings.TrimSpace(req.Invite)
 	if strings.HasPrefix(invite, wire.TokenPrefix) {
@@ -45,23 +50,66 @@ func Host(ctx context.Context, h home.Home, req Request) (*home.Enrolment, error
 		return nil, err
 	}
 	defer unlock()
-	// A new identity gets a new key: the old one may be why the host was revoked.
-	newKey := h.NextKey
-	switch old, err := h.Enrolment(); {
+	req.Invite = invite
+	old, err := h.Enrolment()
+	switch {
 	case req.Force:
 	case errors.Is(err, home.ErrNotEnrolled):
-		newKey = h.Key
+		return req.enrol(ctx, h, h.Key)
 	case err != nil:
 		return nil, err
 	case !old.Expired():
 		return old, ErrEnrolled
+	default:
+		if e, err := req.renew(ctx, h, old); e != nil || err != nil {
+			return e, err
+		}
 	}
+	if err := req.Release(old); err != nil {
+		return nil, err
+	}
+	// A new identity gets a new key: the old one may be why the host was revoked.
+	return req.enrol(ctx, h, h.NextKey)
+}
+
+// renew returns neither an enrolment nor an error if it takes a new key to go on.
+func (req Request) renew(ctx context.Context, h home.Home, old *home.Enrolment) (*home.Enrolment, error) {
+	key, err := h.SigningKey(old)
+	if err != nil {
+		return nil, nil
+	}
+	e, err := req.ask(ctx, key)
+	if problem, ok := errors.AsType[*wire.Problem](err); ok && (problem.Code == wire.CodeRevoked || problem.Code == wire.CodeConflict) {
+		return nil, nil
+	}
+	if err == nil && e.ID != old.ID { // the invite is another org's
+		err = req.Release(old)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return e, h.SaveEnrolment(e)
+}
+
+func (req Request) enrol(ctx context.Context, h home.Home, newKey func() (ed25519.PrivateKey, error)) (*home.Enrolment, error) {
 	key, err := newKey()
 	if err != nil {
 		return nil, err
 	}
+	e, err := req.ask(ctx, key)
+	if err != nil {
+		return nil, err
+	}
+	if err := h.SaveEnrolment(e); err != nil {
+		return nil, err
+	}
+	_, err = h.SigningKey(e)
+	return e, err
+}
+
+func (req Request) ask(ctx context.Context, key ed25519.PrivateKey) (e *home.Enrolment, err error) {
 	// Keys come first, so that failing to get them spends no invite.
-	e := &home.Enrolment{APIURL: req.API.URL()}
+	e = &home.Enrolment{APIURL: req.API.URL()}
 	if e.Keys, err = req.API.Keys(ctx); err != nil {
 		return nil, err
 	}
@@ -69,13 +117,7 @@ func Host(ctx context.Context, h home.Home, req Request) (*home.Enrolment, error
 		name, _ := os.Hostname()
 		req.Name = record.Clip(strings.ToValidUTF8(name, "?"), 64)
 	}
-	if e.Daemon, err = req.API.Enrol(ctx, invite, req.Name, key); err != nil {
-		return nil, err
-	}
-	if err := h.SaveEnrolment(e); err != nil {
-		return nil, err
-	}
-	_, err = h.SigningKey(e)
+	e.Daemon, err = req.API.Enrol(ctx, req.Invite, req.Name, key)
 	return e, err
 }
 

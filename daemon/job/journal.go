@@ -84,6 +84,21 @@ func (e *Entry) End() error {
 	return errors.Join(e.journal.exclusively(func() error { return os.RemoveAll(e.Dir) }), e.lock.Unlock())
 }
 
+// Jobs returns the ids of the jobs that are running, or abandoned and not recovered.
+func (j Journal) Jobs() ([]string, error) {
+	entries, err := os.ReadDir(string(j))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	var ids []string
+	for _, entry := range entries {
+		if entry.IsDir() {
+			ids = append(ids, entry.Name())
+		}
+	}
+	return ids, err
+}
+
 // Recover hands each abandoned job's attestation to keep, and removes the entries it accepts.
 func (j Journal) Recover(keep func(id string, attestation []byte) error) error {
 	if _, err := os.Stat(string(j)); errors.Is(err, fs.ErrNotExist) {

@@ -13,6 +13,8 @@
 //	plane stop|start|restart stop or start the plane; its address and table stay
 //	plane drop N             apply the next N requests and lose their answers
 //	plane portal N           answer the next N requests with a proxy's 200 page
+//	plane tear SEQ           serve the chain a record a page, and hang up after SEQ
+//	plane tomorrow           move the plane's clock 25 hours on, until it restarts
 //	plane move               serve at a new address only, and set KIWI_API_URL
 //	plane unsigned|rekey     restart with no signing key, or with another
 //	plane org NAME VAR       make an org, and set VAR to its admin token

@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"strconv"
 	"sync"
+	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
@@ -28,6 +29,7 @@ type site struct {
 	plane        *plane.Plane
 	fronts       []*httptest.Server
 	drop, portal int
+	tear         int
 }
 
 type siteKey struct{}
@@ -76,9 +78,10 @@ func (s *site) newFront() string {
 		s.mu.Lock()
 		running, moved, drop, portal := s.plane, mine != len(s.fronts), s.drop > 0, s.portal > 0
 		s.drop, s.portal = s.drop-1, s.portal-1
+		torn := s.tears(r)
 		s.mu.Unlock()
 		switch {
-		case running == nil || moved:
+		case running == nil || moved || torn:
 			panic(http.ErrAbortHandler)
 		case portal:
 			_, _ = io.WriteString(w, "<html>Sign in to continue</html>")
@@ -91,6 +94,18 @@ func (s *site) newFront() string {
 	}))
 	s.fronts = append(s.fronts, front)
 	return front.URL
+}
+
+// tears shrinks a page of the chain to one record, and reports one that must fail.
+func (s *site) tears(r *http.Request) bool {
+	query := r.URL.Query()
+	after, err := strconv.Atoi(query.Get("after"))
+	if s.tear == 0 || err != nil {
+		return false
+	}
+	query.Set("limit", "1")
+	r.URL.RawQuery = query.Encode()
+	return after >= s.tear
 }
 
 func forward(to *plane.Plane, w http.ResponseWriter, r *http.Request) {
@@ -124,6 +139,10 @@ func controlPlane(ts *testscript.TestScript, args []string) {
 		s.drop, err = strconv.Atoi(args[1])
 	case "portal":
 		s.portal, err = strconv.Atoi(args[1])
+	case "tear":
+		s.tear, err = strconv.Atoi(args[1])
+	case "tomorrow":
+		s.plane.Tenants.Now = func() time.Time { return time.Now().Add(25 * time.Hour) }
 	case "move":
 		ts.Setenv("KIWI_API_URL", s.newFront())
 	case "org":

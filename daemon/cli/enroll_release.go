@@ -1,0 +1,62 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/countersign/countersign/daemon/enrol"
+	"github.com/countersign/countersign/daemon/home"
+	"github.com/countersign/countersign/daemon/outbox"
+)
+
+// enrolHost enrols without stranding a record, which only the identity that signed it can deliver.
+func (a *app) enrolHost(ctx context.Context, h home.Home, req enrol.Request, setAside bool) (*home.Enrolment, error) {
+	var (
+		box  *outbox.Outbox
+		left []string
+	)
+	req.Release = func(old *home.Enrolment) (err error) {
+		if box, err = outbox.OpenKeyless(h, old); err != nil {
+			return err
+		}
+		var why string
+		if left, why, err = a.drain(ctx, h, box); err != nil || len(left) == 0 || setAside {
+			return err
+		}
+		return fmt.Errorf("%s\nA new identity could deliver none of that, so this host keeps its own. "+
+			"Put that right and run `countersign sync`; an expired host needs an invite like its first, without --force. "+
+			"If that can't be done, `countersign enroll --force --set-aside INVITE` keeps the files and goes on", why)
+	}
+	e, err := enrol.Host(ctx, h, req)
+	if err != nil || len(left) == 0 {
+		return e, err
+	}
+	dir, err := box.SetAside(left)
+	if err != nil {
+		return nil, fmt.Errorf("enrolled as %s, but can't set the old spool aside: %w", e.ID, err)
+	}
+	a.notef("moved %s to %s; `countersign attest FILE` signs one again under the new key", count(len(left), "record"), dir)
+	return e, nil
+}
+
+// drain delivers all that the host has signed, and returns the jobs that are left and why.
+func (a *app) drain(ctx context.Context, h home.Home, box *outbox.Outbox) (left []string, why string, err error) {
+	a.spoolAbandoned(box)
+	running, err := journalOf(h).Jobs()
+	if err != nil {
+		return nil, "", err
+	}
+	if len(running) > 0 {
+		return nil, "", fmt.Errorf("job %s is running, and a new identity couldn't deliver its record; enrol when it has ended", running[0])
+	}
+	why = "records are spooled, and the enrolment that could deliver them can't be read"
+	if box.Enrolment != nil {
+		outcomes, stopped := box.Deliver(ctx)
+		if n := tallyOf(outcomes).Delivered; n > 0 {
+			a.notef("delivered %s from the spool", count(n, "record"))
+		}
+		why = undelivered(outcomes, stopped)
+	}
+	left, err = box.Waiting()
+	return left, why, err
+}

@@ -8,16 +8,20 @@ import (
 )
 
 // A Backoff paces retries of calls to a table. The zero Backoff is ready to use.
-type Backoff struct{ tries int }
+type Backoff struct {
+	// Extra allows that many more tries, of half a second each on average.
+	Extra int
+	tries int
+}
 
 // Wait sleeps a random, growing time. It returns false, having waited about two
 // seconds in all, when it is time to give up, or when ctx ends.
 func (b *Backoff) Wait(ctx context.Context) bool {
 	const first, last, tries = 8 * time.Millisecond, time.Second, 10
-	if b.tries++; b.tries > tries {
+	if b.tries++; b.tries > tries+b.Extra {
 		return false
 	}
-	return Sleep(ctx, rand.N(min(first<<(b.tries-1), last)))
+	return Sleep(ctx, rand.N(min(first<<min(b.tries-1, tries), last)))
 }
 
 // Sleep returns false when ctx ends first.

@@ -21,7 +21,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	mathrand "math/rand/v2"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -101,9 +100,9 @@ func put(key table.Key, value any, condition table.Condition) table.Write {
 }
 
 const (
-	maxAttempts = 20
-	maxUnknown  = 3
-	maxBackoff  = 500 * time.Millisecond
+	// extraTries is for a fleet that enrols all at once, contending for one invite.
+	extraTries = 6
+	maxUnknown = 3
 )
 
 // change commits what plan returns, planning again after each failure. A plan
@@ -111,13 +110,14 @@ const (
 // is how a commit of unknown outcome gets settled.
 func (s *Store) change(ctx context.Context, plan func() ([]table.Write, error)) error {
 	var failure error
-	for attempt, unknown := 0, 0; ; attempt++ {
+	retry := table.Backoff{Extra: extraTries}
+	for unknown, again := 0, true; ; again = retry.Wait(ctx) {
 		writes, err := plan()
 		switch {
 		case len(writes) == 0 && !errors.Is(err, table.ErrBusy):
 			return err
-		case attempt == maxAttempts || unknown == maxUnknown:
-			return failure
+		case !again || unknown == maxUnknown:
+			return errors.Join(failure, ctx.Err())
 		case err != nil:
 			failure = err
 		default:
@@ -128,11 +128,6 @@ func (s *Store) change(ctx context.Context, plan func() ([]table.Write, error)) 
 			return failure
 		case !errors.Is(failure, table.ErrCondition) && !errors.Is(failure, table.ErrBusy):
 			unknown++
-		}
-		select {
-		case <-time.After(mathrand.N(min(5*time.Millisecond<<attempt, maxBackoff))):
-		case <-ctx.Done():
-			return errors.Join(failure, ctx.Err())
 		}
 	}
 }

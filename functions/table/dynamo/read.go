@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
@@ -82,9 +81,7 @@ func (t *Table) getBatch(ctx context.Context, keys []attributes) ([]attributes, 
 			stalls = 0
 		}
 		keys = left
-		select {
-		case <-time.After(backoff(stalls)):
-		case <-ctx.Done():
+		if !table.Sleep(ctx, backoff(stalls)) {
 			return nil, ctx.Err()
 		}
 	}

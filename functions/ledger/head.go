@@ -77,6 +77,7 @@ func (h head) extend(hash string) (head, []tlog.Hash, error) {
 
 // checkHead keeps a signature from being laid over a head that somebody with
 // access to the table made up, or over one that verifiers could no longer check.
+// An unsigned head has nothing to check; seal warns when it first signs over one.
 func (l *Ledger) checkHead(ctx context.Context, org string, h head) error {
 	if trusted := l.trusted.Load(); h.KeyID == "" || trusted != nil && *trusted == *h.signature() {
 		return nil

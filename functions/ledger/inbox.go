@@ -99,4 +99,3 @@ func openDraft(org, id string, item table.Item) (draft, error) {
 	}
 	return draft{c, doc, table.Condition{Tag: pending}}, checkDraft(org, id, doc)
 }
-

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"reflect"
 	"slices"
 	"strings"
@@ -130,6 +131,19 @@ func TestForgedHeadIsNotExtended(t *testing.T) {
 		w.tamper(table.Put, head)
 		if result := w.append(l, "b"); !errors.Is(result.Err, ledger.ErrDamaged) {
 			w.Errorf("got %+v", result)
+		}
+	})
+}
+
+func TestSigningOverAnUnsignedHeadWarns(t *testing.T) {
+	inWorld(t, 1, func(w *world) {
+		hash := w.append(ledgertest.New(w.table, signer.Ring{}), "unsigned").Sealed.Hash
+		var log bytes.Buffer
+		l := ledger.New(w.table, w.ring, slog.New(slog.NewTextHandler(&log, nil)))
+		w.append(l, "a")
+		w.append(l, "b")
+		if got := log.String(); strings.Count(got, "level=WARN") != 1 || !strings.Contains(got, hash) || len(w.chain()) != 3 {
+			w.Errorf("the log says %q", got)
 		}
 	})
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/countersign/countersign/functions/table"
 )
@@ -39,7 +41,10 @@ func (s *sealer) run(ctx context.Context) error {
 		}
 		lasting := signerFailed(err) || errors.Is(err, ErrKeyDropped) || errors.Is(err, ErrDamaged)
 		if err != nil && !lasting && retry.Wait(ctx) {
-			continue
+			if !s.settled(ctx) {
+				continue
+			}
+			err = nil
 		}
 		_ = s.table.Commit(ctx, s.lease.write(s.org, false)) // it expires anyway
 		if err != nil && ctx.Err() == nil {
@@ -48,6 +53,19 @@ func (s *sealer) run(ctx context.Context) error {
 		return err
 	}
 	return nil
+}
+
+// settled reports whether the caller's attempts have all left the inbox, through
+// a commit whose answer was lost or another writer's. No later batch would hold
+// them, so the sealer would otherwise work until its time ran out.
+func (s *sealer) settled(ctx context.Context) bool {
+	if len(s.mine) == 0 {
+		return false
+	}
+	if _, queued, err := s.poll(ctx, s.org, slices.Concat(slices.Collect(maps.Values(s.mine))...)); err == nil {
+		s.mine = queued
+	}
+	return len(s.mine) == 0
 }
 
 // step seals one batch, and reports whether it is worth looking for another.

@@ -89,3 +89,34 @@ func TestOneOrgDoesNotStallAnother(t *testing.T) {
 		}
 	})
 }
+
+func TestSealerWhoseAnswerIsLostDoesNotWorkOffTheBacklog(t *testing.T) {
+	inWorld(t, 1, func(w *world) {
+		var backlog []string
+		for i := range 200 {
+			backlog = append(backlog, fmt.Sprint("job", i))
+		}
+		seals := 0
+		result := w.append(w.ledger(func(ctx context.Context, call *intercept.Call) error {
+			if !writes(call, "REC#") {
+				return call.Do(ctx)
+			}
+			switch seals++; seals {
+			case 1: // it loses a race, and others queue behind it
+				time.Sleep(time.Millisecond)
+				w.queue(org, backlog...)
+				return table.ErrBusy
+			case 2:
+				return errors.Join(call.Do(ctx), errInjected)
+			}
+			time.Sleep(2 * time.Second)
+			return call.Do(ctx)
+		}), "mine")
+		if result.Sealed == nil || result.Sealed.Seq != 1 || seals != 2 {
+			w.Errorf("got %+v after %d commits, want seq 1 after 2", result, seals)
+		}
+		if w.sweep(); len(w.chain()) != 201 {
+			w.Errorf("the chain has %d records, want 201", len(w.chain()))
+		}
+	})
+}

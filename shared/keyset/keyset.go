@@ -12,6 +12,7 @@ import (
 
 	"filippo.io/edwards25519"
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/countersign/countersign/shared/saved"
 )
@@ -105,7 +106,11 @@ func (s Set) MarshalJSON() ([]byte, error) {
 // UnmarshalJSON reads a JSON Web Key Set in which every key is Ed25519.
 func (s *Set) UnmarshalJSON(data []byte) error {
 	var doc jwks
-	if err := json.Unmarshal(data, &doc); err != nil {
+	err := json.Unmarshal(data, &doc)
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		return fmt.Errorf("not a key set: not valid JSON at byte %d: %w", syntax.ByteOffset, syntax.Err)
+	}
+	if err != nil {
 		return fmt.Errorf("not a key set: %w", err)
 	}
 	if doc.Keys == nil {
@@ -142,7 +147,8 @@ func Read(r io.Reader) (Set, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the key set: %w", err)
 	}
-	if kind := saved.Describe(text); kind != saved.KeySet {
+	// For broken JSON, the parser's message names the place.
+	if kind := saved.Describe(text); kind != saved.KeySet && kind != saved.NotJSON {
 		return nil, fmt.Errorf("not a key set: it is %s", kind)
 	}
 	var set Set

@@ -35,6 +35,8 @@ func TestRefusals(t *testing.T) {
 		`{"ver":"kiwi.ver/v1"}`:   "it is a record",
 		`{"keys":null}`:           "no list",
 		`{"message":"Forbidden"}`: `HTTP error ("Forbidden")`,
+		`{"keys":[],}`:            "not valid JSON at byte 10",
+		"// ours\n" + doc:         "at byte 0: invalid character '/'",
 		"<html>":                  "HTML",
 		strings.Replace(doc, "Ed25519", "X25519", 1):             "not an Ed25519 key",
 		strings.Replace(doc, x, x[:42]+"p", 1):                   "base64url",

@@ -59,9 +59,12 @@ func Read(r io.Reader) iter.Seq2[Report, error] {
 	}
 }
 
-func parse(value []byte, where string) (Report, error) {
+func parse(value jsontext.Value, where string) (Report, error) {
 	report := Report{Where: where, Size: len(value)}
 	r := &report.Record
+	// Harnesses that count in floats write 12.0 for 12. If this fails, Decode says why.
+	value = value.Clone()
+	_ = value.Format(jsontext.CanonicalizeRawFloats(true))
 	if err := record.Decode(value, r); err != nil {
 		return report, err
 	}

@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"strconv"
@@ -39,6 +40,10 @@ type trust struct {
 // check applies the rules that need only one record.
 func (t trust) check(data []byte, line int) checked {
 	c := checked{line: line}
+	if bytes.HasPrefix(data, []byte("[")) {
+		c.failure = c.fail(RuleNotARecord, "it is a JSON array; a chain is one record after another, as `jq -c '.[]'` writes them")
+		return c
+	}
 	doc, err := canon.Parse(data)
 	if fault, ok := errors.AsType[*canon.Error](err); ok {
 		c.failure = c.fail(Rule(fault.Fault), "%s", fault.Detail)

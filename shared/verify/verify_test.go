@@ -181,3 +181,11 @@ func FuzzStream(f *testing.F) {
 		}
 	})
 }
+
+func TestChainSavedAsAnArrayIsNamed(t *testing.T) {
+	lines := new(recordtest.Chain).Jobs("acme", 2)
+	_, err := verify.Stream(strings.NewReader("\n["+strings.Join(lines, ",")+"]"), verify.Options{AllowUnsigned: true})
+	if verify.RuleOf(err) != verify.RuleNotARecord || !strings.Contains(err.Error(), "JSON array") {
+		t.Errorf("got %v", err)
+	}
+}

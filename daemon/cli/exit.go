@@ -6,6 +6,7 @@ import "errors"
 const (
 	exitFailed = 1 // a check or the job failed
 	exitUsage  = 2 // usage, settings or an unreachable server
+	exitGate   = 3 // the integrity gate
 )
 
 // An exitError ends the program with a code. With a nil err it prints nothing.

@@ -13,7 +13,16 @@ import (
 // Config holds every setting. To add one, add a field: its json tag is its key,
 // its zero value its default, and a oneof tag lists the strings that it allows.
 type Config struct {
-	Record Record `json:"record"`
+	Record    Record    `json:"record"`
+	Integrity Integrity `json:"integrity"`
+}
+
+// Integrity says which files are policy.
+type Integrity struct {
+	// Paths are patterns for files on the host. They take effect at `integrity init`.
+	Paths []string `json:"paths"`
+	// RepoPaths are patterns for files in a job's repository, for which git is the registry.
+	RepoPaths []string `json:"repoPaths"`
 }
 
 // Record says what goes into records.

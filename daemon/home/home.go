@@ -42,6 +42,12 @@ func (h Home) Spool() string { return filepath.Join(h.Dir, "spool") }
 // Jobs returns the folder that holds one folder for each job.
 func (h Home) Jobs() string { return filepath.Join(h.Dir, "jobs") }
 
+// Audit returns the folder of the audit log.
+func (h Home) Audit() string { return filepath.Join(h.Dir, "audit") }
+
+// Integrity returns the folder of the registry of policy files.
+func (h Home) Integrity() string { return filepath.Join(h.Dir, "integrity") }
+
 // Lock waits for the named lock. The kernel releases it when its process dies.
 func (h Home) Lock(name string) (unlock func(), err error) {
 	lock, err := h.lockFile(name)

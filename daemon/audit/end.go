@@ -63,7 +63,7 @@ func findEnd(dir string) (e end, err error) {
 	case err != nil:
 		return e, err
 	case e.damage != "":
-		return e, e.withoutHead(dir, empty)
+		return e, e.withoutHead(dir)
 	case !found:
 		e.damage = fmt.Sprintf("the line that HEAD names (seq %d) is gone or changed", e.stored.Seq)
 		return e, nil
@@ -76,12 +76,17 @@ func findEnd(dir string) (e end, err error) {
 }
 
 // withoutHead tells a new log from one whose HEAD was removed.
-func (e *end) withoutHead(dir string, empty bool) error {
+func (e *end) withoutHead(dir string) error {
 	if e.head.LineHash == "" {
 		e.head.LineHash = noLine.String()
 	}
 	days, _, err := readDays(dir)
-	if empty && len(e.files) == 0 && len(days) == 0 && e.damage == headMissing {
+	for _, closed := range days {
+		if closed.Seq > e.head.Seq { // a seq that was given once is not given again
+			e.head = closed.Head
+		}
+	}
+	if len(e.files) == 0 && len(days) == 0 && e.damage == headMissing {
 		e.damage = ""
 	}
 	return err

@@ -72,23 +72,14 @@ func newlines(text []byte) int { return bytes.Count(text, []byte{'\n'}) }
 type meter struct {
 	r                    io.Reader
 	limit, pending, line int
-	err                  error
 }
 
 func (m *meter) Read(p []byte) (n int, err error) {
 	if m.pending > m.limit {
 		return 0, overLimit(m.limit)
 	}
-	// Growing reads keep the decoder from scanning a long value again for each small one.
-	for want := min(len(p), max(m.pending, 1)); n < want && m.err == nil; {
-		var read int
-		read, m.err = m.r.Read(p[n:])
-		n += read
-	}
+	n, err = m.r.Read(p)
 	m.pending += n
 	m.line += newlines(p[:n])
-	if n == 0 {
-		err = m.err
-	}
 	return n, err
 }

@@ -56,3 +56,16 @@ func TestManySmallValuesAreNotOneLargeOne(t *testing.T) {
 		}
 	}
 }
+
+func TestAValueIsReturnedWithoutWaitingForMore(t *testing.T) {
+	r, w := io.Pipe()
+	defer w.Close()
+	values := saved.NewValues(r, 1<<20)
+	for _, size := range []int{1, 100, 5000, 300_000} {
+		want := `{"a":"` + strings.Repeat("x", size) + `"}`
+		go func() { _, _ = io.WriteString(w, want+"\n") }()
+		if got, _, err := values.Next(); err != nil || string(got) != want {
+			t.Fatalf("a value of %d bytes: %v", size, err)
+		}
+	}
+}

@@ -1,0 +1,108 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/countersign/countersign/daemon/audit"
+	"github.com/countersign/countersign/daemon/harmless"
+	"github.com/countersign/countersign/daemon/home"
+)
+
+func auditCommand(a *app) *cobra.Command {
+	return group("audit", "Check, read and add to this host's audit log",
+		auditVerifyCommand(a), auditTailCommand(a), auditAppendCommand(a), auditAcknowledgeCommand(a))
+}
+
+// inHome makes a command's RunE from a function of the host's state.
+func inHome(run func(*cobra.Command, home.Home) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, _ []string) error {
+		h, err := home.Locate()
+		if err != nil {
+			return err
+		}
+		return run(cmd, h)
+	}
+}
+
+func auditVerifyCommand(a *app) *cobra.Command {
+	var month string
+	cmd := &cobra.Command{
+		Use: "verify", Short: "Walk the log's chain and name the first break", Args: takes(),
+		RunE: inHome(func(cmd *cobra.Command, h home.Home) error {
+			if cmd.Flags().Changed("month") && !audit.ValidMonth(month) {
+				return usagef(cmd, "--month must be YYYY-MM, such as 2027-01")
+			}
+			report, err := audit.Verify(h.Audit(), audit.Options{Month: month})
+			if err != nil {
+				return failed(err)
+			}
+			return a.reportAudit(report)
+		}),
+	}
+	cmd.Flags().StringVar(&month, "month", "", "check only this month, YYYY-MM, and its links to its neighbours")
+	return cmd
+}
+
+func (a *app) reportAudit(r audit.Report) error {
+	result := struct {
+		OK bool `json:"ok"`
+		audit.Report
+	}{len(r.Breaks) == 0, r}
+	if !result.OK {
+		if a.json {
+			return failed(a.report(result, ""))
+		}
+		return failed(fmt.Errorf("the audit log is broken at %s\nKeep a copy and find the cause; then `countersign audit acknowledge --reason TEXT` lets it verify again and keeps the evidence",
+			listBreaks(r.Breaks, "\nand at ")))
+	}
+	text := fmt.Sprintf("%s, seq %d to %d, head %s", count(int(r.Events), "event"), r.FirstSeq, r.LastSeq, r.LastHash)
+	if len(r.Acknowledged) == 0 {
+		text = "The audit log is intact: " + text
+	} else {
+		text = fmt.Sprintf("The audit log holds but for %s: %s\n%s", count(len(r.Acknowledged), "acknowledged break"), text, listBreaks(r.Acknowledged, "\n"))
+	}
+	if r.Torn {
+		text += "\nA crash cut the last append short; the next append records that and mends it"
+	}
+	return a.report(result, harmless.Indented(text, "  "))
+}
+
+func listBreaks(breaks []audit.Break, between string) string {
+	const most = 10
+	var lines []string
+	for _, b := range breaks[:min(len(breaks), most)] {
+		lines = append(lines, b.String())
+	}
+	if len(breaks) > most {
+		lines = append(lines, fmt.Sprintf("%d more, which `countersign audit verify --json` lists", len(breaks)-most))
+	}
+	return strings.Join(lines, between)
+}
+
+func auditAcknowledgeCommand(a *app) *cobra.Command {
+	var reason string
+	cmd := &cobra.Command{
+		Use: "acknowledge --reason TEXT", Short: "Accept the log's present breaks, keeping the evidence", Args: takes(),
+		Long: `Append an event that names each present break, and why you accept it. No line is
+changed. From then on verify lists those breaks apart, and fails only for new ones.`,
+		RunE: inHome(func(cmd *cobra.Command, h home.Home) error {
+			if strings.TrimSpace(reason) == "" || len(reason) > 1<<10 {
+				return usagef(cmd, "--reason must say, in at most 1 KiB, what happened to the log")
+			}
+			breaks, err := audit.Open(h.Audit()).Acknowledge(audit.ByOperator("", "", nil), reason)
+			if err != nil {
+				return err
+			}
+			if len(breaks) == 0 {
+				return errors.New("the audit log has no break to acknowledge")
+			}
+			return a.report(map[string]any{"acknowledged": breaks}, harmless.Indented("Acknowledged:\n"+listBreaks(breaks, "\n"), "  "))
+		}),
+	}
+	cmd.Flags().StringVar(&reason, "reason", "", "what happened; it goes into the log")
+	return cmd
+}

@@ -1,0 +1,85 @@
+package cli
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/countersign/countersign/daemon/audit"
+	"github.com/countersign/countersign/daemon/home"
+	"github.com/countersign/countersign/shared/saved"
+)
+
+// appendBatch is the most events that share one sync.
+const appendBatch = 256
+
+func auditAppendCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use: "append", Short: "Log the events on stdin, one JSON object a line", Args: takes(),
+		Long: `Log the events on stdin. Each has "action", and may have "outcome", "identity",
+"device", "scope", "source" and "detail". An event's seq is printed once it is on disk.`,
+		Example: `  echo '{"action":"deploy.start","outcome":"ok","detail":{"env":"prod"}}' | countersign audit append`,
+		RunE: inHome(func(_ *cobra.Command, h home.Home) error {
+			events := make(chan audit.Event, appendBatch)
+			var inputErr error
+			go func() {
+				defer close(events)
+				inputErr = a.readEvents(events)
+			}()
+			log := audit.Open(h.Audit())
+			for first := range events {
+				// Whatever is waiting goes along, but nothing waits for more.
+				batch := []audit.Event{first}
+				for range len(events) {
+					batch = append(batch, <-events)
+				}
+				head, err := log.Append(batch...)
+				if err == nil {
+					err = a.reportSeqs(head.Seq-int64(len(batch))+1, head.Seq)
+				}
+				if err != nil {
+					return err
+				}
+			}
+			return inputErr
+		}),
+	}
+}
+
+func (a *app) reportSeqs(first, last int64) error {
+	format, out := "%d\n", bufio.NewWriter(a.stdout)
+	if a.json {
+		format = `{"seq":%d}` + "\n"
+	}
+	for seq := first; seq <= last; seq++ {
+		_, _ = fmt.Fprintf(out, format, seq) // Flush reports it
+	}
+	return out.Flush()
+}
+
+// readEvents goes on after an event that it refuses, so that the rest aren't lost.
+func (a *app) readEvents(events chan<- audit.Event) error {
+	read, refused := 0, 0
+	for values := saved.NewValues(a.stdin, audit.MaxInput); ; read++ {
+		text, line, err := values.Next()
+		switch {
+		case errors.Is(err, io.EOF) && read == 0:
+			return errors.New(`stdin holds no event; give one JSON object a line, such as {"action":"deploy.start"}`)
+		case errors.Is(err, io.EOF) && refused > 0:
+			return fmt.Errorf("%d of %s not logged", refused, count(read, "event"))
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
+			return fmt.Errorf("line %d can't be read as JSON, so it and all after it were not logged: %w", line, err)
+		}
+		if event, err := audit.ParseEvent(text); err != nil {
+			a.notef("line %d: %v", line, err)
+			refused++
+		} else {
+			events <- event
+		}
+	}
+}

@@ -1,0 +1,70 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/spf13/cobra"
+
+	"github.com/countersign/countersign/daemon/audit"
+	"github.com/countersign/countersign/daemon/harmless"
+	"github.com/countersign/countersign/daemon/home"
+	"github.com/countersign/countersign/daemon/redact"
+)
+
+func auditTailCommand(a *app) *cobra.Command {
+	var n int
+	var follow bool
+	cmd := &cobra.Command{
+		Use: "tail", Short: "Print the newest events, redacted", Args: takes(),
+		RunE: inHome(func(cmd *cobra.Command, h home.Home) error {
+			if n < 0 {
+				return usagef(cmd, "-n must not be negative")
+			}
+			cursor, err := audit.Tail(h.Audit(), n)
+			if err != nil {
+				return err
+			}
+			if !follow {
+				return cursor.Read(a.showEvent)
+			}
+			ctx, stop := interruptible(cmd.Context())
+			defer stop()
+			return cursor.Follow(ctx, a.showEvent)
+		}),
+	}
+	cmd.Flags().IntVarP(&n, "lines", "n", 20, "how many events")
+	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "keep printing new events")
+	return cmd
+}
+
+// showEvent redacts again, because other programs may have written the line.
+func (a *app) showEvent(line []byte) error {
+	mended := jsontext.Value(line).Clone()
+	err := mended.Format(jsontext.AllowInvalidUTF8(true))
+	if err == nil {
+		mended, err = redact.JSON(mended)
+	}
+	e, decodeErr := audit.Decode(mended)
+	if cmp.Or(err, decodeErr) != nil {
+		text := redact.String(strings.ToValidUTF8(string(line), "\ufffd"))
+		return a.report(map[string]string{"unreadable": text}, "not an event: "+harmless.Line(text))
+	}
+	text := fmt.Sprintf("%s %d %s %s", e.TS, e.Seq, e.Action, e.Outcome)
+	for _, field := range [][2]string{{"identity", e.Identity}, {"device", e.Device}, {"scope", e.Scope}, {"source", e.Source}} {
+		if strings.ContainsAny(field[1], ` "`) {
+			quoted, _ := json.Marshal(field[1])
+			field[1] = string(quoted)
+		}
+		if field[1] != "" {
+			text += " " + field[0] + "=" + field[1]
+		}
+	}
+	if e.Detail.Kind() != 'n' && e.Detail != nil {
+		text += " " + string(e.Detail)
+	}
+	return a.report(mended, harmless.Line(text))
+}

@@ -42,8 +42,10 @@ signing keys. The invite may also come from stdin ("-") or KIWI_INVITE.`,
 				return usagef(cmd, "set KIWI_API_URL to the control plane's new address")
 			case repoint:
 				e, err = enrol.Repoint(cmd.Context(), h, env("KIWI_API_URL"))
+				err = auditEnrolment("host.repoint", e, err)
 			case repin:
 				e, err = enrol.Repin(cmd.Context(), h)
+				err = auditEnrolment("host.repin", e, err)
 			default:
 				e, err = a.enroll(cmd.Context(), h, req, args, setAside)
 			}

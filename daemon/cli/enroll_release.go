@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/countersign/countersign/daemon/enrol"
@@ -28,15 +29,19 @@ func (a *app) enrolHost(ctx context.Context, h home.Home, req enrol.Request, set
 			"If that can't be done, `countersign enroll --force --set-aside INVITE` keeps the files and goes on", why)
 	}
 	e, err := enrol.Host(ctx, h, req)
-	if err != nil || len(left) == 0 {
+	if errors.Is(err, enrol.ErrEnrolled) { // nothing was asked of the control plane
 		return e, err
+	}
+	logged := auditEnrolment("host.enroll", e, err)
+	if err != nil || len(left) == 0 {
+		return e, logged
 	}
 	dir, err := box.SetAside(left)
 	if err != nil {
 		return nil, fmt.Errorf("enrolled as %s, but can't set the old spool aside: %w", e.ID, err)
 	}
 	a.notef("moved %s to %s; `countersign attest FILE` signs one again under the new key", count(len(left), "record"), dir)
-	return e, nil
+	return e, logged
 }
 
 // drain delivers all that the host has signed, and returns the jobs that are left and why.

@@ -33,7 +33,7 @@ func fetchAll[T any](cmd *cobra.Command, of client.Collection) ([]T, error) {
 	return client.List[T](cmd.Context(), api, of)
 }
 
-// listCommand prints a collection as a table. An item's row has one cell for each word of header.
+// listCommand prints a collection as a table.
 func listCommand[T any](a *app, of client.Collection, short, header string, row func(T) []string) *cobra.Command {
 	return &cobra.Command{
 		Use: "list", Short: short, Args: takes(),
@@ -42,20 +42,25 @@ func listCommand[T any](a *app, of client.Collection, short, header string, row 
 			if err != nil {
 				return err
 			}
-			var text strings.Builder
-			table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-			_, _ = fmt.Fprint(table, strings.ReplaceAll(header, " ", "\t"))
-			for _, item := range items {
-				cells := row(item)
-				for i, cell := range cells {
-					cells[i] = harmless.Line(cell)
-				}
-				_, _ = fmt.Fprint(table, "\n", strings.Join(cells, "\t"))
-			}
-			_ = table.Flush() // a Builder takes everything
-			return a.report(items, text.String())
+			return reportTable(a, items, header, row)
 		},
 	}
+}
+
+// reportTable reports items as a table. An item's row has one cell for each word of header.
+func reportTable[T any](a *app, items []T, header string, row func(T) []string) error {
+	var text strings.Builder
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	_, _ = fmt.Fprint(table, strings.ReplaceAll(header, " ", "\t"))
+	for _, item := range items {
+		cells := row(item)
+		for i, cell := range cells {
+			cells[i] = harmless.Line(cell)
+		}
+		_, _ = fmt.Fprint(table, "\n", strings.Join(cells, "\t"))
+	}
+	_ = table.Flush() // a Builder takes everything
+	return a.report(items, text.String())
 }
 
 func revokeCommand(a *app, in client.Collection, noun string) *cobra.Command {
@@ -71,7 +76,8 @@ func revokeCommand(a *app, in client.Collection, noun string) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err := api.Revoke(cmd.Context(), in, id); err != nil {
+			err = api.Revoke(cmd.Context(), in, id)
+			if err := auditAdmin("org."+noun+".revoke", map[string]any{"id": id, "api_url": api.URL()}, err); err != nil {
 				return err
 			}
 			return a.report(map[string]any{"id": id, "revoked": true}, "Revoked "+noun+" "+id)

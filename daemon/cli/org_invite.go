@@ -33,7 +33,8 @@ func inviteCommand(a *app) *cobra.Command {
 				return err
 			}
 			invite, err := api.CreateInvite(cmd.Context(), req)
-			if err != nil {
+			detail := map[string]any{"request": req, "api_url": api.URL()}
+			if err := auditGrant(cmd.Context(), api, client.Invites, invite.ID, "org.invite.create", detail, err); err != nil {
 				return err
 			}
 			a.notef("invite %s is %s and expires at %s", invite.ID, inviteKind(invite), when(invite.ExpiresAt))

@@ -24,7 +24,8 @@ func tokenCreateCommand(a *app) *cobra.Command {
 				return err
 			}
 			token, err := api.CreateToken(cmd.Context(), req)
-			if err != nil {
+			detail := map[string]any{"scope": req.Scope, "name": req.Name, "api_url": api.URL()}
+			if err := auditGrant(cmd.Context(), api, client.Tokens, token.ID, "org.token.create", detail, err); err != nil {
 				return err
 			}
 			a.notef("made %s with scope %s; it can't be shown again", token.ID, token.Scope)

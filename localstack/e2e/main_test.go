@@ -39,7 +39,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"countersign": func() { os.Exit(cli.Main()) }})
+	testscript.Main(m, map[string]func(){"countersign": func() { os.Exit(cli.Main()) }, "rpc": rpc})
 }
 
 func TestScripts(t *testing.T) {
@@ -67,6 +67,7 @@ func TestScripts(t *testing.T) {
 			"replace":  command(3, replace),
 			"spooled":  command(1, spooled),
 			"plane":    command(1, controlPlane),
+			"gateway":  command(2, gateway),
 		},
 	})
 }

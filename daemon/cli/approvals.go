@@ -1,0 +1,64 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/countersign/countersign/daemon/approval"
+	"github.com/countersign/countersign/daemon/harmless"
+	"github.com/countersign/countersign/daemon/home"
+)
+
+func approvalsCommand(a *app) *cobra.Command {
+	list := &cobra.Command{
+		Use: "list", Short: "List the commands that wait for an answer", Args: takes(),
+		RunE: func(*cobra.Command, []string) error {
+			h, err := home.Locate()
+			if err != nil {
+				return err
+			}
+			waiting, err := approval.Open(h).List()
+			if err != nil {
+				return err
+			}
+			for _, p := range waiting {
+				if p.HidesSyntax {
+					a.notef("in %s, [redacted] hides shell syntax, which could run more than you see", p.ID)
+				}
+			}
+			return reportTable(a, waiting, "ID LEFT ASKER FOLDER COMMAND", func(p approval.Pending) []string {
+				return []string{p.ID, time.Until(p.ExpiresAt).Round(time.Second).String(), p.Asker, cmp.Or(p.Dir, "-"), p.Command}
+			})
+		},
+	}
+	return group("approvals", "Answer requests to run a command", list,
+		answerCommand(a, "approve", "Let a waiting command run, this once", "Approved", true),
+		answerCommand(a, "deny", "Refuse a waiting command", "Denied", false))
+}
+
+func answerCommand(a *app, verb, short, done string, approve bool) *cobra.Command {
+	return &cobra.Command{
+		Use: verb + " ID", Short: short, Args: takes("ID"),
+		RunE: func(_ *cobra.Command, args []string) error {
+			h, err := home.Locate()
+			if err != nil {
+				return err
+			}
+			p, err := approval.Open(h).Decide(operator(), args[0], approve)
+			if errors.Is(err, approval.ErrNotPending) {
+				return fmt.Errorf("%w; see `countersign approvals list`", err)
+			}
+			if err != nil {
+				return err
+			}
+			return a.report(struct {
+				approval.Pending
+				Approved bool `json:"approved"`
+			}{p, approve}, harmless.Line(done+" "+p.ID+": "+p.Command))
+		},
+	}
+}

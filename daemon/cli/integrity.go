@@ -1,0 +1,117 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/countersign/countersign/daemon/config"
+	"github.com/countersign/countersign/daemon/harmless"
+	"github.com/countersign/countersign/daemon/home"
+	"github.com/countersign/countersign/daemon/integrity"
+)
+
+func integrityCommand(a *app) *cobra.Command {
+	return group("integrity", "Register this host's policy files, and check them",
+		integrityInitCommand(a), integrityUpdateCommand(a), integrityStatusCommand(a))
+}
+
+func integrityInitCommand(a *app) *cobra.Command {
+	var dryRun, force bool
+	cmd := &cobra.Command{
+		Use: "init", Short: "Hash the files that integrity.paths matches, and sign the registry", Args: takes(),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			h, err := home.Locate()
+			if err != nil {
+				return err
+			}
+			settings, err := config.Load(h.ConfigFile())
+			if err != nil {
+				return err
+			}
+			if dryRun {
+				return a.planRegistry(cmd.Context(), h, settings.Integrity.Paths)
+			}
+			options, done := a.hashProgress()
+			change, err := integrity.Init(cmd.Context(), h, settings.Integrity.Paths, force, options)
+			if done(); err != nil {
+				return err
+			}
+			return a.reportRegistryChange(change)
+		},
+	}
+	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "list the files, and write nothing")
+	cmd.Flags().BoolVar(&force, "force", false, "replace the registry, accepting every file as it is now")
+	return cmd
+}
+
+func (a *app) planRegistry(ctx context.Context, h home.Home, patterns []string) error {
+	plan, err := integrity.Plan(ctx, h, patterns)
+	if err != nil {
+		return err
+	}
+	var paths, lines []string
+	for _, e := range plan.Registry.Entries {
+		paths, lines = append(paths, e.Path), append(lines, harmless.Line(e.Path))
+	}
+	a.noteUnmatchedPatterns(plan)
+	a.notef("%s would be registered; nothing was written", count(len(paths), "file"))
+	return a.report(map[string]any{"files": paths}, strings.Join(lines, "\n"))
+}
+
+func (a *app) noteUnmatchedPatterns(c integrity.Change) {
+	for _, pattern := range c.Unmatched {
+		a.notef("the pattern %q matches no file", pattern)
+	}
+}
+
+func (a *app) reportRegistryChange(c integrity.Change) error {
+	a.noteUnmatchedPatterns(c)
+	var text strings.Builder
+	for _, f := range c.Files {
+		fmt.Fprintf(&text, "%-7s %s\n", f.Change, harmless.Line(f.Path))
+	}
+	if len(c.Files) == 0 {
+		text.WriteString("No entry changed.\n")
+	}
+	fmt.Fprintf(&text, "%s registered, policy %s", count(len(c.Registry.Entries), "file"), c.PolicyHash)
+	return a.report(map[string]any{
+		"changes": c.Files, "file_count": len(c.Registry.Entries),
+		"policy_hash": c.PolicyHash, "registry_digest": c.Registry.Digest(),
+	}, text.String())
+}
+
+func integrityUpdateCommand(a *app) *cobra.Command {
+	var remove bool
+	cmd := &cobra.Command{
+		Use: "update [--remove] PATH...", Short: "Accept a change to a policy file, add one or drop one",
+		RunE: func(cmd *cobra.Command, paths []string) error {
+			if len(paths) == 0 {
+				return usagef(cmd, "missing PATH")
+			}
+			h, err := home.Locate()
+			if err != nil {
+				return err
+			}
+			var change integrity.Change
+			if remove {
+				change, err = integrity.Remove(h, paths)
+			} else {
+				options, done := a.hashProgress()
+				change, err = integrity.Update(cmd.Context(), h, paths, options)
+				done()
+			}
+			if problem, ok := errors.AsType[integrity.Problem](err); ok && problem.Kind != integrity.KindSettings {
+				return gateError(integrity.Result{Problems: []integrity.Problem{problem}}.Err())
+			} else if err != nil {
+				return err
+			}
+			return a.reportRegistryChange(change)
+		},
+	}
+	cmd.Flags().BoolVar(&remove, "remove", false, "drop the paths from the registry")
+	return cmd
+}

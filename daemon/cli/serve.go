@@ -1,0 +1,93 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/countersign/countersign/daemon/gateway"
+	"github.com/countersign/countersign/daemon/home"
+	"github.com/countersign/countersign/daemon/outbox"
+)
+
+func serveCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "serve", Short: "Run the gateway: health, devices, approvals and delivery", Args: takes(),
+		Long: `Pass the integrity gate, print the gateway's URL, and serve GET /health and
+POST /rpc until SIGTERM or SIGINT. Meanwhile send what is spooled, and log
+changes to the settings.`,
+	}
+	listen := cmd.Flags().String("listen", "127.0.0.1:8790", "the `ADDR` to listen on; port 0 picks a free one")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return a.serve(cmd.Context(), *listen) }
+	return cmd
+}
+
+func (a *app) serve(ctx context.Context, addr string) error {
+	h, err := home.Locate()
+	if err != nil {
+		return err
+	}
+	boot, err := a.gate(ctx, h)
+	if err != nil {
+		return err
+	}
+	hostname, _, err := net.SplitHostPort(addr) // an empty addr would otherwise mean every interface
+	var l net.Listener
+	if err == nil {
+		l, err = net.Listen("tcp", addr)
+	}
+	if err != nil {
+		return fmt.Errorf("can't listen on %s: %w; give --listen a free HOST:PORT", addr, err)
+	}
+	if !l.Addr().(*net.TCPAddr).IP.IsLoopback() {
+		a.notef("%s is open to the network, and tokens cross it in the clear; put a TLS proxy or a tunnel in front", addr)
+	}
+
+	stopping, restore := signal.NotifyContext(ctx, syscall.SIGTERM, os.Interrupt)
+	defer restore()
+	context.AfterFunc(stopping, restore) // a second signal ends it at once
+	warn := func(err error) { a.notef("%v", err) }
+	again := &recheck{home: h, logged: boot.Problems, configured: boot.Registry != nil, warn: warn}
+	url := "http://" + l.Addr().String()
+	return gateway.New(gateway.Options{
+		Home: h, Hostname: hostname, Boot: statusOf(boot), Warn: warn,
+		Check: func() gateway.Status { return again.status(stopping) },
+		Drain: func(ctx context.Context) error { return a.drainSpool(ctx, h) },
+		Ready: func() { _ = a.report(map[string]string{"url": url}, url) }, // it serves with stdout closed too
+	}).Serve(stopping, l)
+}
+
+// drainSpool reads the enrolment each time, since the host may enrol while it serves.
+func (a *app) drainSpool(ctx context.Context, h home.Home) error {
+	e, err := h.Enrolment()
+	if errors.Is(err, home.ErrNotEnrolled) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	box, err := outbox.OpenKeyless(h, e)
+	if err != nil {
+		return err
+	}
+	a.spoolAbandoned(box)
+	if waiting, err := box.Waiting(); err != nil || len(waiting) == 0 {
+		return errors.Join(err, box.PruneDaily(time.Now()))
+	}
+	outcomes, stopped := box.Deliver(ctx)
+	t := tallyOf(outcomes)
+	if t.Delivered > 0 {
+		a.notef("delivered %s from the spool", count(t.Delivered, "record"))
+	}
+	if t.Delivered < len(outcomes) {
+		return errors.New(undelivered(outcomes, stopped))
+	}
+	return stopped
+}

@@ -1,0 +1,54 @@
+package pattern
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestWalkAndMatchAgree(t *testing.T) {
+	base := filepath.Join(t.TempDir(), "[a]{b}*")
+	files := strings.Fields(".h a.md p/b.md p/d/c.md w1/S.md w2/C.md")
+	for _, name := range files {
+		path := filepath.Join(base, name)
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, nil, 0o600)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if err := os.Symlink("..", filepath.Join(base, "p/d/loop")); err != nil {
+		t.Fatal(err)
+	}
+	for patterns, names := range map[string]string{
+		"*": ".h a.md", "p": "p/b.md p/d/c.md", "!p/d p/**": "p/b.md", "w?/{S,{C,X}}.md": "w1/S.md w2/C.md",
+		"w[!1]/": "w2/C.md", "**/[a-c].md !**/d": "a.md p/b.md", "~/b.md": "p/b.md", "*/** !w*/**": "p/b.md p/d/c.md", "none": "",
+	} {
+		set, err := Compile(strings.Fields(patterns), base, base+"/p")
+		if err != nil {
+			t.Fatal(err)
+		}
+		var want []string
+		for _, name := range files {
+			path, in := filepath.Join(base, name), slices.Contains(strings.Fields(names), name)
+			if in {
+				want = append(want, path)
+			}
+			if set.Match(path) != in {
+				t.Errorf("%s: Match(%s) is %v", patterns, name, !in)
+			}
+		}
+		if found, err := set.Walk(t.Context()); err != nil || !slices.Equal(found.Paths, want) {
+			t.Errorf("%s: %v, %v", patterns, found, err)
+		}
+	}
+}
+
+func TestBadPatterns(t *testing.T) {
+	for _, bad := range []string{"", "!", "[a", "{a", "~x/a", "~/a", "*/../a", strings.Repeat("{a,b}", 40)} {
+		if _, err := Compile([]string{bad}, "/", ""); err == nil {
+			t.Errorf("%q compiled", bad)
+		}
+	}
+}

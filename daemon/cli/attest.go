@@ -10,6 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/daemon/attest"
+	"github.com/countersign/countersign/daemon/home"
+	"github.com/countersign/countersign/daemon/jobgate"
 	"github.com/countersign/countersign/daemon/outbox"
 	"github.com/countersign/countersign/shared/record"
 )
@@ -24,6 +26,14 @@ The same input again sends the same bytes, so it is safe to repeat.`,
 		Example: `  echo '{"job_id": "job-1", "verification": {"final_outcome": "pass"}}' | countersign attest -`,
 		Args:    takes("FILE, or - for stdin"),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			h, err := home.Locate()
+			if err != nil {
+				return err
+			}
+			checked, err := a.gate(cmd.Context(), h)
+			if err != nil {
+				return err
+			}
 			input, err := a.open(args[0])
 			if err != nil {
 				return err
@@ -33,13 +43,13 @@ The same input again sends the same bytes, so it is safe to repeat.`,
 			if err != nil {
 				return err
 			}
-			return a.attest(cmd.Context(), box, input)
+			return a.attest(cmd.Context(), box, jobgate.NewReports(h, checked, a.notef), input)
 		},
 	}
 }
 
-func (a *app) attest(ctx context.Context, box *outbox.Outbox, input io.Reader) error {
-	in := intake{app: a, box: box}
+func (a *app) attest(ctx context.Context, box *outbox.Outbox, reports *jobgate.Reports, input io.Reader) error {
+	in := intake{app: a, box: box, reports: reports}
 	for report, err := range attest.Read(input) {
 		in.add(report, err)
 	}
@@ -74,6 +84,7 @@ func (a *app) attest(ctx context.Context, box *outbox.Outbox, input io.Reader) e
 type intake struct {
 	*app
 	box     *outbox.Outbox
+	reports *jobgate.Reports
 	pending []attest.Report
 	size    int
 
@@ -100,7 +111,7 @@ func (in *intake) flush() {
 	for i, report := range in.pending {
 		records[i] = report.Record
 	}
-	signed, errs := in.box.PutAll(records)
+	signed, errs := in.reports.Put(in.box, records)
 	for i, report := range in.pending {
 		if errs[i] != nil {
 			in.reject(report, fmt.Errorf("job %s: %w", report.Record.JobID, errs[i]))

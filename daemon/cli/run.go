@@ -18,13 +18,14 @@ import (
 	"github.com/countersign/countersign/daemon/attest"
 	"github.com/countersign/countersign/daemon/home"
 	"github.com/countersign/countersign/daemon/job"
+	"github.com/countersign/countersign/daemon/jobgate"
 	"github.com/countersign/countersign/daemon/outbox"
 	"github.com/countersign/countersign/shared/record"
 )
 
 type runFlags struct {
-	task, guard, jobID, source, submittedBy, idempotencyKey string
-	guardInPlace                                            bool
+	task, guard, jobID, source, submittedBy, idempotencyKey, policyRef string
+	guardInPlace                                                       bool
 }
 
 func runCommand(a *app) *cobra.Command {
@@ -38,7 +39,7 @@ then sign the record and send it. The job id is the last line on stdout.
 The agent finds the task in COUNTERSIGN_TASK. A job that fails gets its record too.`,
 		Example: `  countersign run --task 'Fix the retry test' --guard 'go test ./...' -- ./agent.sh`,
 		RunE: func(cmd *cobra.Command, agent []string) error {
-			if err := f.check(agent, cmd.Flags().Changed("job-id")); err != nil {
+			if err := f.check(agent, cmd.Flags().Changed); err != nil {
 				return usagef(cmd, "%v", err)
 			}
 			return a.run(cmd.Context(), f, agent)
@@ -52,11 +53,12 @@ The agent finds the task in COUNTERSIGN_TASK. A job that fails gets its record t
 	flags.StringVar(&f.source, "source", "", "where the task came from (default: the GitHub Actions run)")
 	flags.StringVar(&f.submittedBy, "submitted-by", "", "who asked (default: who started the GitHub Actions run)")
 	flags.StringVar(&f.idempotencyKey, "idempotency-key", "", "allow only one record with this key")
+	flags.StringVar(&f.policyRef, "policy-ref", "", "the commit whose policy files count as reviewed (default: origin/HEAD, else HEAD)")
 	flags.BoolVar(&f.guardInPlace, "guard-in-place", false, "run the guard in the work tree, ignored files included")
 	return cmd
 }
 
-func (f runFlags) check(agent []string, choseID bool) error {
+func (f runFlags) check(agent []string, given func(flag string) bool) error {
 	switch {
 	case strings.TrimSpace(f.task) == "":
 		return errors.New("missing --task; say what the agent is asked to do")
@@ -66,7 +68,9 @@ func (f runFlags) check(agent []string, choseID bool) error {
 		return errors.New("missing the agent; put its command after --")
 	case len(f.guard) > record.MaxCommand:
 		return fmt.Errorf("--guard is over the limit of %d KiB; put it in a script in the repository", record.MaxCommand>>10)
-	case choseID && !record.ValidID(f.jobID):
+	case given("policy-ref") && strings.TrimSpace(f.policyRef) == "":
+		return errors.New("--policy-ref is empty; name a branch, tag or commit, or leave it out")
+	case given("job-id") && !record.ValidID(f.jobID):
 		return errors.New(`--job-id must be ` + record.IDRule + `, and not "unknown"`)
 	}
 	return attest.CheckTask(f.task)
@@ -75,18 +79,27 @@ func (f runFlags) check(agent []string, choseID bool) error {
 func (a *app) run(ctx context.Context, f runFlags, agent []string) error {
 	// A reader that has gone, as in `| head`, must not cost the record.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	box, err := a.openOutbox(ctx)
+	h, err := home.Locate()
+	if err != nil {
+		return err
+	}
+	spec, err := a.jobSpec(f, agent, h)
+	if err != nil {
+		return err
+	}
+	gate, err := a.jobGate(ctx, h, spec, f.policyRef)
+	if err != nil {
+		return err
+	}
+	spec.Gate = gate
+	box, err := outbox.OpenKeyless(h, nil)
 	if err != nil {
 		return err
 	}
 	a.spoolAbandoned(box)
-	spec, err := a.jobSpec(f, agent, box)
-	if err != nil {
-		return err
-	}
 	jobCtx, stop := interruptible(ctx)
 	defer stop()
-	signed, err := a.runJob(jobCtx, box, spec, f.jobID != "")
+	box, signed, err := a.runJob(jobCtx, h, spec, gate, f.jobID != "")
 	if err != nil {
 		return err
 	}
@@ -103,7 +116,7 @@ func interruptible(ctx context.Context) (context.Context, context.CancelFunc) {
 	return signal.NotifyContext(ctx, append(signals, syscall.SIGTERM)...)
 }
 
-func (a *app) jobSpec(f runFlags, agent []string, box *outbox.Outbox) (job.Spec, error) {
+func (a *app) jobSpec(f runFlags, agent []string, h home.Home) (job.Spec, error) {
 	dir, err := os.Getwd()
 	if err != nil {
 		return job.Spec{}, fmt.Errorf("can't find the current folder: %w", err)
@@ -118,7 +131,7 @@ func (a *app) jobSpec(f runFlags, agent []string, box *outbox.Outbox) (job.Spec,
 			SubmittedBy: record.Known(cmp.Or(f.submittedBy, submitter)), SubmittedAt: record.Known(record.Timestamp(now)),
 			IdempotencyKey: record.Known(f.idempotencyKey),
 		},
-		Dir: dir, Env: os.Environ(), Folder: box.JobDir(id), Stdout: a.stdout, Stderr: a.stderr, Notef: a.notef,
+		Dir: dir, Env: os.Environ(), Home: h.Dir, Folder: outbox.JobDir(h, id), Stdout: a.stdout, Stderr: a.stderr, Notef: a.notef,
 	}
 	spec.Stdin, _ = a.stdin.(*os.File)
 	if a.json {
@@ -128,56 +141,62 @@ func (a *app) jobSpec(f runFlags, agent []string, box *outbox.Outbox) (job.Spec,
 }
 
 // runJob claims the job, runs it and spools its record.
-func (a *app) runJob(ctx context.Context, box *outbox.Outbox, spec job.Spec, choseID bool) (attest.Signed, error) {
-	h, err := home.Locate()
-	if err != nil {
-		return attest.Signed{}, err
-	}
+func (a *app) runJob(ctx context.Context, h home.Home, spec job.Spec, gate *jobgate.Gate, choseID bool) (*outbox.Outbox, attest.Signed, error) {
 	entry, err := journalOf(h).Begin(spec.ID, spec.Intent.IdempotencyKey.Or(""))
 	if err != nil {
-		return attest.Signed{}, err
+		return nil, attest.Signed{}, err
 	}
-	spec.Home, spec.Scratch = h.Dir, entry.Dir
-	j, journal, err := prepareJob(ctx, box, entry, spec, choseID)
+	spec.Scratch = entry.Dir
+	j, box, err := a.prepareJob(ctx, spec, choseID)
+	if err == nil {
+		err = gate.Start()
+	}
 	if err != nil {
-		return attest.Signed{}, errors.Join(err, entry.End())
+		return nil, attest.Signed{}, errors.Join(err, entry.End())
 	}
-	signed, err := box.Put(j.Run(ctx, func() {
+	journal := func() error {
+		signed, err := box.Sign(j.IfAbandoned())
+		if err != nil {
+			return err
+		}
+		return entry.Write(signed.Bytes)
+	}
+	if err := journal(); err != nil {
+		gate.End(j.IfAbandoned())
+		return nil, attest.Signed{}, errors.Join(err, entry.End())
+	}
+	signed, err := box.Put(gate.End(j.Run(ctx, func() {
 		if err := journal(); err != nil {
 			a.notef("can't update the job's journal: %v", err)
 		}
-	}))
+	})))
 	if err != nil {
-		return signed, fmt.Errorf("can't store the record of job %s: %w\nThe next run or sync records the job as interrupted", spec.ID, err)
+		return nil, signed, fmt.Errorf("can't store the record of job %s: %w\nThe next run or sync records the job as interrupted", spec.ID, err)
 	}
 	if err := entry.End(); err != nil {
 		a.notef("can't remove the job's journal: %v", err)
 	}
-	return signed, nil
+	return box, signed, nil
 }
 
-// prepareJob makes every check that could cost the job its record, and writes its
-// journal. It returns the function that brings the journal up to date.
-func prepareJob(ctx context.Context, box *outbox.Outbox, entry *job.Entry, spec job.Spec, choseID bool) (*job.Job, func() error, error) {
-	probed := make(chan error, 1)
-	go func() { probed <- probe(ctx, box, spec.ID, choseID) }()
+// prepareJob makes every check that could cost the job its record. The
+// repository's policy files come first, since the rest may use the network.
+func (a *app) prepareJob(ctx context.Context, spec job.Spec, choseID bool) (*job.Job, *outbox.Outbox, error) {
 	j, err := job.Prepare(ctx, spec)
+	if _, refused := errors.AsType[*jobgate.Refusal](err); refused {
+		err = &exitError{exitGate, err}
+	}
 	if err != nil {
 		return nil, nil, cmp.Or(context.Cause(ctx), err)
+	}
+	box, err := a.openOutbox(ctx)
+	if err != nil {
+		return nil, nil, err
 	}
 	// Signing checks the record as the API will, and gives the key as it will be stored.
 	first, err := box.Sign(j.IfAbandoned())
 	if err != nil {
 		return nil, nil, err
 	}
-	if err := cmp.Or(checkUnused(box, first.Record), <-probed, context.Cause(ctx)); err != nil {
-		return nil, nil, err
-	}
-	return j, func() error {
-		signed, err := box.Sign(j.IfAbandoned())
-		if err != nil {
-			return err
-		}
-		return entry.Write(signed.Bytes)
-	}, entry.Write(first.Bytes)
+	return j, box, cmp.Or(checkUnused(box, first.Record), probe(ctx, box, spec.ID, choseID), context.Cause(ctx))
 }

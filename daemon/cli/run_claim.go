@@ -11,6 +11,7 @@ import (
 	"github.com/countersign/countersign/daemon/client"
 	"github.com/countersign/countersign/daemon/home"
 	"github.com/countersign/countersign/daemon/job"
+	"github.com/countersign/countersign/daemon/jobgate"
 	"github.com/countersign/countersign/daemon/outbox"
 	"github.com/countersign/countersign/shared/record"
 )
@@ -29,6 +30,9 @@ func (a *app) spoolAbandoned(box *outbox.Outbox) {
 			adopted, err := box.Adopt(id, attestation)
 			if adopted {
 				a.notef("job %s was abandoned when its `countersign run` died; recording it as interrupted", id)
+				if err := jobgate.LogRecovered(h, attestation); err != nil {
+					a.notef("can't log the end of job %s: %v", id, err)
+				}
 			}
 			return err
 		})

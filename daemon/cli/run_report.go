@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 
@@ -19,6 +20,7 @@ type runResult struct {
 	outbox.Outcome `json:",inline"`
 	FinalOutcome   record.Text `json:"final_outcome"`
 	HeadTree       record.Text `json:"head_tree"`
+	Integrity      record.Text `json:"integrity"`
 	// Verified is set when the sealed record passed under the keys that this host pinned.
 	Verified bool `json:"verified"`
 }
@@ -27,8 +29,8 @@ type runResult struct {
 func (a *app) reportRun(ctx context.Context, box *outbox.Outbox, signed attest.Signed) error {
 	r := signed.Record
 	outcomes, err := a.deliver(ctx, box, r.JobID)
-	result := runResult{Outcome: outcomes[0], FinalOutcome: r.Verification.FinalOutcome, HeadTree: r.Subject.HeadTree}
-	text := harmless.Line(receipt.Finding(r))
+	result := runResult{Outcome: outcomes[0], FinalOutcome: r.Verification.FinalOutcome, HeadTree: r.Subject.HeadTree, Integrity: r.Execution.Host.Integrity}
+	text := strings.TrimSpace(harmless.Line(receipt.Finding(r)) + "\n" + receipt.Alarm(r))
 	switch result.State {
 	case outbox.Sealed:
 		var sealed *receipt.Receipt
@@ -41,6 +43,9 @@ func (a *app) reportRun(ctx context.Context, box *outbox.Outbox, signed attest.S
 	}
 	if err == nil && !record.Is(result.FinalOutcome, record.OutcomePass) {
 		err = failed(nil)
+	}
+	if record.Is(result.Integrity, record.IntegrityFailed) {
+		err = &exitError{exitGate, err}
 	}
 	// Said now, so that the id is also last where both streams are shown together.
 	if err != nil && err.Error() != "" {

@@ -30,6 +30,8 @@ func (j *Job) guard(ctx context.Context, result *repo.Result, progress func()) {
 	}
 	verification := &j.record.Verification
 	verification.Checkout = record.Known(where)
+	j.guarding = true
+	defer func() { j.guarding = false }()
 	progress()
 
 	output := filepath.Join(j.spec.Folder, GuardOutput)

@@ -39,6 +39,17 @@ type Spec struct {
 	Stdout, Stderr io.Writer                        // the agent's output, live
 	Notef          func(format string, args ...any) // tells the user something
 	Launch         proc.Launcher
+	Gate           Gate
+}
+
+// A Gate watches a job's policy files.
+type Gate interface {
+	// Admit decides whether the job may start in r, which is nil without git.
+	Admit(ctx context.Context, r *repo.Repo) error
+	// Recheck looks again, after a step that could write.
+	Recheck(ctx context.Context)
+	// Host returns what is known so far. Unless settled, files may have changed since the last check.
+	Host(settled bool) record.Host
 }
 
 // A Job is a [Spec] that is ready to run.
@@ -48,6 +59,10 @@ type Job struct {
 	repo   *repo.Repo // nil without git
 	record record.Record
 	steps  []record.Step
+	// stray is set once a step may have left a process that still writes.
+	stray bool
+	// guarding is set while the guard runs.
+	guarding bool
 }
 
 // Prepare reads all that must be known before the agent starts.
@@ -79,6 +94,9 @@ func Prepare(ctx context.Context, spec Spec) (*Job, error) {
 			spec.Notef("the work tree has uncommitted changes: they will be in the job's tree, but not among its touched files")
 		}
 	}
+	if err := spec.Gate.Admit(ctx, j.repo); err != nil {
+		return nil, err
+	}
 	return j, nil
 }
 
@@ -86,6 +104,9 @@ func Prepare(ctx context.Context, spec Spec) (*Job, error) {
 func (j *Job) IfAbandoned() record.Record {
 	if len(j.steps) == 0 {
 		return j.account(step(record.PhaseActor, record.OutcomeInterrupted, ""))
+	}
+	if !j.guarding { // between steps
+		return j.account()
 	}
 	r := j.account(step(record.PhaseGuard, record.OutcomeInterrupted, ""))
 	r.Verification.FinalOutcome = record.Known(record.OutcomeInterrupted)
@@ -95,8 +116,11 @@ func (j *Job) IfAbandoned() record.Record {
 // Run runs the job, and returns its record however it ends. Cancelling ctx
 // interrupts it. It calls progress when [Job.IfAbandoned] has changed.
 func (j *Job) Run(ctx context.Context, progress func()) record.Record {
-	outcome, settled := j.act(ctx)
-	if !settled {
+	outcome := j.act(ctx)
+	// Before the tree is taken, so that it lacks what the gate moves away; and before
+	// the guard, which could put back what the agent changed.
+	j.recheck(ctx, progress)
+	if j.stray {
 		return j.account()
 	}
 	result, err := j.snapshot(ctx)
@@ -105,12 +129,31 @@ func (j *Job) Run(ctx context.Context, progress func()) record.Record {
 		j.spec.Notef("can't take the job's tree, so the guard did not run: %v", err)
 	case outcome == record.OutcomeProposed && ctx.Err() == nil:
 		j.guard(ctx, result, progress)
+		j.recheck(ctx, progress)
 	}
 	return j.account()
 }
 
-// act runs the agent. When settled is false, something may still be writing to the tree.
-func (j *Job) act(ctx context.Context) (outcome string, settled bool) {
+// recheck has the gate look again, at an interrupted job too.
+func (j *Job) recheck(ctx context.Context, progress func()) {
+	ctx, cancel := patient(ctx)
+	defer cancel()
+	before := j.spec.Gate.Host(false).Integrity
+	j.spec.Gate.Recheck(ctx)
+	if j.spec.Gate.Host(false).Integrity != before {
+		progress()
+	}
+}
+
+// patient returns a context that ends [windDown] after ctx does.
+func patient(ctx context.Context) (context.Context, context.CancelFunc) {
+	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	stop := context.AfterFunc(ctx, func() { time.AfterFunc(windDown, cancel) })
+	return longer, func() { stop(); cancel() }
+}
+
+// act runs the agent.
+func (j *Job) act(ctx context.Context) (outcome string) {
 	screen, _ := j.spec.Stdout.(*os.File)
 	exit, digest, err := j.supervise(ctx, AgentOutput, proc.Step{
 		Argv: j.spec.Agent, Dir: j.spec.Dir, Env: j.env,
@@ -118,7 +161,7 @@ func (j *Job) act(ctx context.Context) (outcome string, settled bool) {
 	})
 	outcome = j.judge("agent", exit, err, record.OutcomeProposed)
 	j.steps = append(j.steps, step(record.PhaseActor, outcome, digest))
-	return outcome, err == nil
+	return outcome
 }
 
 // snapshot records the tree, that of an interrupted job too.
@@ -126,10 +169,9 @@ func (j *Job) snapshot(ctx context.Context) (*repo.Result, error) {
 	if j.repo == nil {
 		return nil, nil
 	}
-	patient, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	ctx, cancel := patient(ctx)
 	defer cancel()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(windDown, cancel) })()
-	result, err := j.repo.Snapshot(patient)
+	result, err := j.repo.Snapshot(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -146,6 +188,7 @@ func (j *Job) snapshot(ctx context.Context) (*repo.Result, error) {
 func (j *Job) judge(who string, exit proc.Exit, err error, success string) string {
 	switch {
 	case err != nil:
+		j.stray = true
 		j.spec.Notef("can't run the %s: %v", who, err)
 		return record.OutcomeError
 	case exit.Interrupted:
@@ -167,6 +210,7 @@ func step(phase, outcome, digest string) record.Step {
 
 func (j *Job) account(pending ...record.Step) record.Record {
 	r := j.record
+	r.Execution.Host = j.spec.Gate.Host(len(pending) == 0 && !j.stray)
 	r.Execution.Workers = record.Known([]record.Worker{{
 		WorkerID:         record.Known("w1"),
 		DependsOn:        record.Known([]string{}),

@@ -18,11 +18,19 @@ import (
 	"github.com/creack/pty"
 
 	"github.com/countersign/countersign/daemon/job"
+	"github.com/countersign/countersign/daemon/repo"
 	"github.com/countersign/countersign/shared/canon"
 	"github.com/countersign/countersign/shared/record"
 )
 
 // No test here is parallel: a step owns every child that the process gains.
+
+// openGate stands in for the gate, which has transcripts of its own.
+type openGate struct{}
+
+func (openGate) Admit(context.Context, *repo.Repo) error { return nil }
+func (openGate) Recheck(context.Context)                 {}
+func (openGate) Host(bool) record.Host                   { return record.Host{} }
 
 type trial struct {
 	*testing.T
@@ -41,7 +49,7 @@ func newTrial(t *testing.T, agent, guard string) *trial {
 	r := &trial{T: t}
 	r.Spec = job.Spec{
 		ID: "j", Intent: record.Intent{Task: record.Known("the task")}, Agent: []string{"sh", "-ec", agent}, Guard: guard,
-		Dir: t.TempDir(), Scratch: t.TempDir(), Folder: t.TempDir(), Stdout: &r.stdout, Stderr: io.Discard,
+		Dir: t.TempDir(), Scratch: t.TempDir(), Folder: t.TempDir(), Stdout: &r.stdout, Stderr: io.Discard, Gate: openGate{},
 		Env:   []string{"HOME=" + t.TempDir(), "PATH=" + os.Getenv("PATH"), "KIWI_TOKEN=t", "KIWI_INVITE=i"},
 		Notef: func(format string, args ...any) { fmt.Fprintf(&r.notes, format+"\n", args...) },
 	}

@@ -77,7 +77,10 @@ func OpenKeyless(h home.Home, e *home.Enrolment) (o *Outbox, err error) {
 }
 
 // JobDir returns the path of a job's folder. The id must be a [record.ValidID].
-func (o *Outbox) JobDir(jobID string) string { return filepath.Join(o.home.Jobs(), jobID) }
+func (o *Outbox) JobDir(jobID string) string { return JobDir(o.home, jobID) }
+
+// JobDir is [Outbox.JobDir] for a host whose outbox isn't open yet.
+func JobDir(h home.Home, jobID string) string { return filepath.Join(h.Jobs(), jobID) }
 
 func (o *Outbox) jobFile(jobID, name string) string { return filepath.Join(o.JobDir(jobID), name) }
 

@@ -41,8 +41,8 @@ func (rc Receipt) String() string {
 		p.line("The control plane did not sign it, so nothing shows that it is genuine.")
 	}
 	p.line("%s", Finding(r))
-	if record.Is(r.Execution.Host.Integrity, record.IntegrityFailed) {
-		p.line("The host's policy files FAILED their integrity check.")
+	if alarm := Alarm(r); alarm != "" {
+		p.line("%s", alarm)
 	}
 	p.line("")
 	p.intent(r.Intent, r.GoverningSpec)
@@ -82,6 +82,17 @@ func Finding(r record.Record) string {
 		return "Another harness reported that " + finding + "; the host did not watch it." + caveat
 	}
 	return "The record says that " + finding + "; who observed it is unknown." + caveat
+}
+
+// Alarm says in a sentence what is wrong with the job's policy files, if anything.
+func Alarm(r record.Record) string {
+	switch r.Execution.Host.Integrity.String() {
+	case record.IntegrityFailed:
+		return "The job's policy files FAILED their integrity check."
+	case record.IntegrityWarn:
+		return "The job's policy files FAILED their integrity check, and the host was set only to warn."
+	}
+	return ""
 }
 
 func (p *page) intent(in record.Intent, spec record.GoverningSpec) {
@@ -153,8 +164,31 @@ func (p *page) host(e record.Execution) {
 	if record.Is(e.Sandbox.Runtime, "none") {
 		p.row("", "the signing key was within the agent's reach")
 	}
-	p.row("Policy", "integrity %s, hash %s", e.Host.Integrity, e.Host.PolicyHash)
+	p.policy(e)
 	p.row("Audit log", "%s", known(e.Host.AuditHead, "seq %s, head %s", e.Host.AuditSeq, e.Host.AuditHead))
+}
+
+func (p *page) policy(e record.Execution) {
+	var meaning string
+	switch state := e.Host.Integrity.String(); {
+	case state == record.IntegrityUnconfigured:
+		meaning = ": the host watches no policy files"
+	case state == record.Unknown:
+		meaning = ": no check after the job is on record"
+	case state == record.IntegrityOK && record.Is(e.ObservedBy, record.ObservedByRun):
+		meaning = ": checked before and after the job"
+	case state == record.IntegrityOK && record.Is(e.ObservedBy, record.ObservedByAttest):
+		meaning = ": checked when the report was signed, not during the job"
+	}
+	p.row("Policy", "integrity %s%s", e.Host.Integrity, meaning)
+	p.row("", "hash %s", e.Host.PolicyHash)
+	files := e.Host.Policy.Or(nil)
+	for _, file := range files[:min(len(files), maxItems)] {
+		p.row("", "%.19s %s", file.SHA256, record.Clip(file.Path, maxBytes))
+	}
+	if more := len(files) - maxItems; more > 0 {
+		p.row("", "and %d more in the record", more)
+	}
 }
 
 func (p *page) seal(rc Receipt) {

@@ -38,7 +38,7 @@ func (r *Repo) Checkout(ctx context.Context, result *Result) (*Checkout, error) 
 	} else if result.head != "" {
 		refs["HEAD"] = []byte(result.head + "\n")
 	}
-	g, err := r.borrow(c.Top, r.commonDir, refs)
+	g, err := r.borrow(c.Top, refs, r.commonDir)
 	if err == nil {
 		err = r.populate(ctx, g, ".", result.Tree)
 	}
@@ -52,9 +52,12 @@ func (r *Repo) Checkout(ctx context.Context, result *Result) (*Checkout, error) 
 	return c, nil
 }
 
-// borrow makes an empty repository at top that reads the objects of another.
-func (r *Repo) borrow(top, commonDir string, files map[string][]byte) (git, error) {
-	files["objects/info/alternates"] = []byte(quote(filepath.Join(commonDir, "objects")) + "\n")
+// borrow makes an empty repository at top that reads the objects of others.
+func (r *Repo) borrow(top string, files map[string][]byte, commonDirs ...string) (git, error) {
+	const alternates = "objects/info/alternates"
+	for _, dir := range commonDirs {
+		files[alternates] = append(files[alternates], quote(filepath.Join(dir, "objects"))+"\n"...)
+	}
 	gitDir := filepath.Join(top, ".git")
 	return r.user.isolated(gitDir, top), r.writeGitDir(gitDir, files)
 }
@@ -90,7 +93,7 @@ func (r *Repo) populateSubmodule(ctx context.Context, top, source, commit string
 	if err != nil {
 		return err
 	}
-	g, err := r.borrow(top, commonDir, map[string][]byte{"HEAD": []byte(commit + "\n")})
+	g, err := r.borrow(top, map[string][]byte{"HEAD": []byte(commit + "\n")}, commonDir)
 	if err != nil {
 		return err
 	}

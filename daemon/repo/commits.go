@@ -1,0 +1,166 @@
+package repo
+
+import (
+	"context"
+	"fmt"
+	"hash"
+	"io"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// The modes that git gives a file.
+const (
+	ModePlain      = "100644"
+	ModeExecutable = "100755"
+	ModeLink       = "120000"
+)
+
+// A File is one path of a commit.
+type File struct {
+	Mode, ID string
+	store    string // the git folder that holds its object
+}
+
+// Files are a commit's files by their paths from the top of the work tree.
+type Files map[string]File
+
+// Resolve returns the commit that rev names, or "" if it names none. Like
+// [Repo.SymbolicRef], [Repo.MergeBase] and [Repo.Files], it reads the user's git
+// folder, so call it before the agent starts.
+func (r *Repo) Resolve(ctx context.Context, rev string) (string, error) {
+	id, err := r.user.lookup(ctx, "rev-parse", "--quiet", "--verify", "--end-of-options", rev+"^{commit}")
+	if strings.HasPrefix(id, "^") { // an exclusion
+		id = ""
+	}
+	return id, err
+}
+
+// SymbolicRef returns the ref that name stands for, or "".
+func (r *Repo) SymbolicRef(ctx context.Context, name string) (string, error) {
+	return r.user.lookup(ctx, "symbolic-ref", "--quiet", name)
+}
+
+// MergeBase returns the best common ancestor of two commits, or "" if the repository has none.
+func (r *Repo) MergeBase(ctx context.Context, a, b string) (string, error) {
+	return r.user.lookup(ctx, "merge-base", a, b)
+}
+
+// Shallow reports whether the repository's history is cut short.
+func (r *Repo) Shallow() bool { return len(r.settings.files["shallow"]) > 0 }
+
+// Omitted reports whether a sparse checkout had left a path out before the job.
+func (r *Repo) Omitted(path string) bool {
+	was, unwatched := r.unwatched[path]
+	return r.settings.sparse && unwatched && was == stamp{}
+}
+
+// KeepsModes reports whether git believes the work tree's executable bits.
+func (r *Repo) KeepsModes() bool {
+	return !slices.Contains([]string{"false", "no", "off", "0"}, strings.ToLower(r.settings.config["core.filemode"]))
+}
+
+// BlobHash returns a hash that gives a file's object id once size bytes are written to it.
+func (r *Repo) BlobHash(size int64) hash.Hash {
+	sum := newHash(r.format)
+	_, _ = fmt.Fprintf(sum, "blob %d\x00", size)
+	return sum
+}
+
+// Files lists a commit, with the files of those submodules that are checked out.
+func (r *Repo) Files(ctx context.Context, commit string) (Files, error) {
+	return r.listFiles(ctx, r.user, r.commonDir, "", commit)
+}
+
+func (r *Repo) listFiles(ctx context.Context, g git, store, prefix, commit string) (Files, error) {
+	items, err := g.list(ctx, "ls-tree", "-z", "-r", "--full-tree", commit)
+	if err != nil {
+		return nil, err
+	}
+	files := make(Files, len(items))
+	for _, item := range items { // "<mode> <type> <id>\t<path>"
+		facts, name, _ := strings.Cut(item, "\t")
+		mode, _, _ := strings.Cut(facts, " ")
+		id := facts[strings.LastIndexByte(facts, ' ')+1:]
+		if name = prefix + name; mode != gitlinkMode {
+			files[name] = File{mode, id, store}
+			continue
+		}
+		if !filepath.IsLocal(name) || !exists(filepath.Join(r.Top, name, ".git")) {
+			continue
+		}
+		// A submodule that lacks the commit lists nothing, so it vouches for nothing.
+		if nestedStore, err := r.nested(name).commonDir(ctx); err == nil {
+			nested, _ := r.listFiles(ctx, r.nested(name), nestedStore, name+"/", id)
+			maps.Copy(files, nested)
+		}
+	}
+	return files, nil
+}
+
+// Content returns what git stores of a small file, such as a link's target.
+func (r *Repo) Content(ctx context.Context, file File) (string, error) {
+	s, err := r.reader(Files{"": file})
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = os.RemoveAll(s.dir) }()
+	var text strings.Builder
+	err = r.readObjects(ctx, s.git, []string{file.ID}, &text)
+	return text.String(), err
+}
+
+// Render writes some of a commit's files into a new folder as an honest checkout
+// would: under that commit's own attributes, and the settings read before the
+// job. The caller removes the folder.
+func (r *Repo) Render(ctx context.Context, commit Files, paths []string) (dir string, err error) {
+	wanted := Files{}
+	for _, name := range paths {
+		wanted[name] = commit[name]
+		for dir := name; dir != "."; {
+			dir = path.Dir(dir)
+			attributes := path.Join(dir, ".gitattributes")
+			if file, ok := commit[attributes]; ok {
+				wanted[attributes] = file
+			}
+		}
+	}
+	s, err := r.reader(wanted)
+	if err != nil {
+		return "", err
+	}
+	var ids, lines []string
+	for name, file := range wanted {
+		ids, lines = append(ids, file.ID), append(lines, file.Mode+" "+file.ID+"\t"+name)
+	}
+	if err = r.readObjects(ctx, s.git, ids, io.Discard); err == nil {
+		err = s.update(ctx, lines, "--index-info")
+	}
+	if err == nil {
+		_, err = s.text(ctx, "checkout-index", "--all")
+	}
+	if err != nil {
+		_ = os.RemoveAll(s.dir)
+		return "", err
+	}
+	return s.dir, nil
+}
+
+// reader makes an empty private repository that can read the objects of files.
+func (r *Repo) reader(files Files) (stage, error) {
+	top, err := os.MkdirTemp(r.scratch, "files-")
+	if err != nil {
+		return stage{}, err
+	}
+	var stores []string
+	for _, file := range files {
+		stores = append(stores, file.store)
+	}
+	slices.Sort(stores)
+	g, err := r.borrow(top, map[string][]byte{}, slices.Compact(stores)...)
+	return stage{g, filepath.Join(top, ".git")}, err
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -27,6 +28,8 @@ func integrityStatusCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
+			// Nearly all that a check allocates lives to its end, so collecting early frees nothing.
+			debug.SetGCPercent(400)
 			return a.integrityStatus(cmd.Context(), h, unregistered)
 		},
 	}

@@ -1,6 +1,8 @@
 package integrity
 
 import (
+	"bufio"
+	"bytes"
 	"errors"
 	"io"
 	"io/fs"
@@ -76,7 +78,10 @@ func readSaved(path string, limit int) ([]byte, error) {
 	if f.size > int64(limit) {
 		return nil, saved.ErrTooLarge
 	}
-	return saved.ReadAll(f, limit)
+	// Room for all of it at once: a hook reads the registry on every tool call.
+	text := bytes.NewBuffer(make([]byte, 0, f.size+bufferSize))
+	_, err = text.ReadFrom(saved.Text(bufio.NewReaderSize(io.LimitReader(f, int64(limit)), bufferSize)))
+	return text.Bytes(), err
 }
 
 // reason returns err without the path, which a Problem has already.

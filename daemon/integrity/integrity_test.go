@@ -130,3 +130,15 @@ func TestPolicyIsEqualOnEveryHost(t *testing.T) {
 		}
 	}
 }
+
+func TestLinksAreJudgedByTheirContent(t *testing.T) {
+	h := newHome(t)
+	link := filepath.Join(h.Dir, "link")
+	must(t, os.Symlink(write(t, h, "a", "one"), link))
+	_, err := Init(t.Context(), h, []string{"**"}, false, Options{}) // the host's own state stays out
+	must(t, errors.Join(err, Check(t.Context(), h, Options{}).Err()))
+	must(t, errors.Join(os.Remove(link), os.Symlink(write(t, h, "b", "two"), link)))
+	if r := Check(t.Context(), h, Options{}); len(r.Problems) != 1 || r.Problems[0].Path != link {
+		t.Errorf("got %v", r.Problems)
+	}
+}

@@ -52,3 +52,37 @@ func TestBadPatterns(t *testing.T) {
 		}
 	}
 }
+
+func TestFoldersThatAllLinkToEachOther(t *testing.T) {
+	base := t.TempDir()
+	for _, from := range "abcdefghijkl" {
+		err := os.Mkdir(filepath.Join(base, string(from)), 0o700)
+		for _, to := range "abcdefghijkl" {
+			err = errors.Join(err, os.Symlink("../"+string(to), filepath.Join(base, string(from), string(to))))
+		}
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	if _, err := new(Set).Below(base).Walk(t.Context()); err == nil || !strings.Contains(err.Error(), "routes") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestUnreadableFolder(t *testing.T) {
+	if os.Getuid() == 0 {
+		t.Skip("root reads every folder")
+	}
+	base := t.TempDir()
+	shut := filepath.Join(base, "shut")
+	if err := os.Mkdir(shut, 0); err != nil {
+		t.Fatal(err)
+	}
+	set := new(Set).Below(base)
+	if _, err := set.Walk(t.Context()); !errors.Is(err, os.ErrPermission) {
+		t.Errorf("got %v", err)
+	}
+	if _, err := set.Without(shut).Walk(t.Context()); err != nil {
+		t.Errorf("excluded: %v", err)
+	}
+}

@@ -50,6 +50,8 @@ func startSite(env *testscript.Env) error {
 	if err := s.start(); err != nil {
 		return err
 	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	token, err := s.plane.Tenants.CreateOrg(context.Background(), "acme")
 	env.Values[siteKey{}] = s
 	env.Setenv("KIWI_API_URL", s.newFront())
@@ -71,7 +73,7 @@ func (s *site) stop() error {
 	return running.Close()
 }
 
-// newFront opens an address. Those before it hang up on every request.
+// newFront opens an address. Those before it hang up on every request. The caller holds s.mu.
 func (s *site) newFront() string {
 	mine := len(s.fronts) + 1
 	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

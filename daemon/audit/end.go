@@ -54,7 +54,7 @@ func findEnd(dir string) (e end, err error) {
 			e.head = Head{}.next(m.month, string(links.ts), links.seq, sumOf(l.text))
 		case links.seq > e.stored.Seq:
 			return true
-		case sumOf(l.text).String() == e.stored.LineHash:
+		case links.seq == e.stored.Seq && sumOf(l.text).String() == e.stored.LineHash:
 			found, anchor.month, anchor.offset = true, m.month, min(l.offset+int64(len(l.text))+1, m.size)
 		}
 		return false

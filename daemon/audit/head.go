@@ -98,7 +98,7 @@ func writeHead(dir string, h Head, oldSize int) (size int, err error) {
 }
 
 // closeDay adds h to HEADS.jsonl, before the next day's first line. A crash may
-// have left it there already, whole or in part.
+// have left it there already, whole, in part or as zeros.
 func closeDay(dir string, h Head) error {
 	f, size, err := openToWrite(filepath.Join(dir, daysFile))
 	if err != nil {
@@ -112,6 +112,11 @@ func closeDay(dir string, h Head) error {
 		}
 		if bytes.HasPrefix(text, last.text) {
 			size = last.offset
+		} else if zeroed(last, size) {
+			size = last.offset
+			if err := f.Truncate(size); err != nil {
+				return err
+			}
 		} else if !last.ended {
 			text = append([]byte{'\n'}, text...)
 		}
@@ -119,6 +124,12 @@ func closeDay(dir string, h Head) error {
 	}
 	_, err = f.WriteAt(text, size)
 	return cmp.Or(err, f.Sync())
+}
+
+// zeroed reports whether l ends a file of that size and holds a power cut's zeros.
+// If it stood for a day that did close, the walk misses that day's head.
+func zeroed(l line, size int64) bool {
+	return l.offset+int64(len(l.text))+1 >= size && bytes.IndexByte(l.text, 0) >= 0
 }
 
 // A closing is a line of HEADS.jsonl.
@@ -144,7 +155,7 @@ func readDays(dir string) (days []closing, breaks []Break, err error) {
 		number++
 		if h, ok := parseHead(l.text); ok {
 			days = append(days, closing{h, number})
-		} else if l.ended && len(breaks) < maxBreaks { // the next append finishes one that a crash cut short
+		} else if l.ended && !zeroed(l, size) && len(breaks) < maxBreaks { // the next append finishes one that a crash cut short
 			breaks = append(breaks, newBreak(daysFile, number, 0, "this is not a day's head", l.text))
 		}
 	}

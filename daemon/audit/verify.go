@@ -193,11 +193,12 @@ func (w *walk) step(text []byte, counts bool) {
 		return
 	}
 	w.checkDays(links, hash)
-	if w.seq, w.prev = links.seq, hash; !counts {
-		return
-	}
+	// The next month's first line may say that this month's tail was cut.
 	if e, ok := hasAction(text, "audit."); ok && !w.broken {
 		w.note(e, hash)
+	}
+	if w.seq, w.prev = links.seq, hash; !counts {
+		return
 	}
 	w.Events++
 	w.FirstSeq, w.LastSeq = cmp.Or(w.FirstSeq, links.seq), links.seq

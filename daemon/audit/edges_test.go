@@ -1,0 +1,60 @@
+package audit_test
+
+import (
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+func TestMonthFailsWhenTheNextOpensWithDamage(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := threeMonths(t)
+		f.edit(march, drop(2, 4))
+		f.remove("HEAD")
+		time.Sleep(31 * day)
+		f.add(1)
+		if r := f.verify("2000-03"); len(r.Breaks) != 1 || !strings.Contains(r.Breaks[0].Problem, "HEAD is missing") {
+			t.Errorf("March lost its tail, and verify says %+v", r)
+		}
+	})
+}
+
+func TestPowerCutWhileClosingADay(t *testing.T) {
+	for _, remains := range []string{strings.Repeat("\x00", 160), `{"day":"2000` + strings.Repeat("\x00", 400), "\x00\x00\x00\x00Z\"}\n"} {
+		synctest.Test(t, func(t *testing.T) {
+			f := threeMonths(t)
+			f.write("HEADS.jsonl", f.read("HEADS.jsonl")+remains)
+			f.intact(13)
+			time.Sleep(day)
+			f.add(1)
+			f.intact(14)
+			if days := f.read("HEADS.jsonl"); strings.Contains(days, "\x00") {
+				t.Errorf("HEADS.jsonl is %q", days)
+			}
+		})
+	}
+}
+
+func TestZerosOverAClosedDayAreNoCrash(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := threeMonths(t)
+		f.write("HEADS.jsonl", strings.Replace(f.read("HEADS.jsonl"), "2000-02-02", "\x00", 1))
+		for range 2 {
+			if r := f.verify(""); len(r.Breaks) == 0 {
+				t.Errorf("February's closing head is gone, and verify says %+v", r)
+			}
+			time.Sleep(day)
+			f.add(1)
+		}
+	})
+}
+
+func TestHeadWithAnotherSeq(t *testing.T) {
+	f := newFolder(t)
+	f.add(3)
+	f.write("HEAD", strings.Replace(f.read("HEAD"), `"seq":3`, `"seq":9`, 1))
+	if r := f.verify(""); len(r.Breaks) == 0 {
+		t.Errorf("HEAD names seq 9, and verify says %+v", r)
+	}
+}

@@ -136,6 +136,29 @@ func (s *Set) Excludes(path string) bool {
 	return slices.ContainsFunc(s.exclude, func(r rule) bool { return r.matches(path) })
 }
 
+// MayMatchBelow reports whether a file below the clean, absolute path dir could be in the set.
+func (s *Set) MayMatchBelow(dir string) bool {
+	return slices.ContainsFunc(s.include, func(r rule) bool {
+		names, ok := r.below(dir)
+		if !ok { // dir may lie on the way to the rule's root
+			_, ok = rule{root: dir}.below(r.root)
+			return ok
+		}
+		ok, _ = r.leadsOn(names)
+		return ok
+	}) && !s.excludesTree(dir)
+}
+
+// Outside returns the first pattern that doesn't start at or below the clean, absolute path dir.
+func (s *Set) Outside(dir string) (source string, found bool) {
+	for _, r := range slices.Concat(s.include, s.exclude) {
+		if _, inside := (rule{root: dir}).below(r.root); !inside {
+			return r.source, true
+		}
+	}
+	return "", false
+}
+
 // excludesTree reports whether nothing below dir can be in the set.
 func (s *Set) excludesTree(dir string) bool {
 	return slices.ContainsFunc(s.exclude, func(r rule) bool {

@@ -86,3 +86,23 @@ func TestUnreadableFolder(t *testing.T) {
 		t.Errorf("excluded: %v", err)
 	}
 }
+
+func TestMayMatchBelow(t *testing.T) {
+	for patterns, want := range map[string]string{
+		"A.md":          ".",
+		"p/d/*.md":      ". p p/d",
+		"*/A.md":        ". p q",
+		"p":             ". p p/d p/d/e",
+		"**/A.md !p/d":  ". p q",
+		"**/A.md !p/*x": ". p p/d p/d/e q",
+	} {
+		set, err := Compile(strings.Fields(patterns), "/top", "")
+		if err != nil {
+			t.Fatal(err)
+		}
+		got := slices.DeleteFunc(strings.Fields(". p p/d p/d/e q"), func(dir string) bool { return !set.MayMatchBelow(filepath.Join("/top", dir)) })
+		if !slices.Equal(got, strings.Fields(want)) {
+			t.Errorf("%s: would search %q, want %s", patterns, got, want)
+		}
+	}
+}

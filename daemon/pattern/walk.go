@@ -64,7 +64,7 @@ type walker struct {
 func (w *walker) visit(ctx context.Context, path string, names []string, mayBeFolder bool) error {
 	isMatch := match(w.rule.globs, names) && !w.set.Excludes(path)
 	if mayBeFolder {
-		enter, unbounded := w.leadsOn(names)
+		enter, unbounded := w.rule.leadsOn(names)
 		if enter = enter && !w.set.excludesTree(path); !enter && !isMatch {
 			return nil
 		}
@@ -112,8 +112,8 @@ func (w *walker) enter(ctx context.Context, dir string, names []string, info fs.
 }
 
 // leadsOn reports whether a match can lie below names, and whether at any depth.
-func (w *walker) leadsOn(names []string) (ok, unbounded bool) {
-	globs := w.rule.globs
+func (r rule) leadsOn(names []string) (ok, unbounded bool) {
+	globs := r.globs
 	if i := slices.Index(globs, anyDepth); i >= 0 && i <= len(names) {
 		return match(globs[:i], names[:i]), true
 	}

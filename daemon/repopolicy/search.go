@@ -46,7 +46,7 @@ func (s *search) folder(ctx context.Context, alias, dir string, entered []string
 	if _, inside := below(s.top, dir); !inside {
 		depth--
 	}
-	if depth < 0 || slices.Contains(s.skip, dir) || s.excluded(alias) {
+	if depth < 0 || slices.Contains(s.skip, dir) || !s.patterns.MayMatchBelow(alias) {
 		return false, nil
 	}
 	children, err := s.list(dir)
@@ -81,7 +81,7 @@ func (s *search) folder(ctx context.Context, alias, dir string, entered []string
 
 func (s *search) link(ctx context.Context, alias, link string, entered []string, depth int) (holds bool, err error) {
 	holds = s.patterns.Match(alias)
-	if !holds && s.excluded(alias) {
+	if !holds && !s.patterns.MayMatchBelow(alias) {
 		return false, nil
 	}
 	end, hops, err := resolve(s, link)
@@ -113,17 +113,6 @@ func (s *search) add(path string, named bool) {
 	}
 }
 
-// excluded reports whether all below dir is excluded, by asking about a name that
-// only a wildcard can match, at each depth that a pattern might tell apart.
-func (s *search) excluded(dir string) bool {
-	for range 16 {
-		if dir += "/\x00"; !s.patterns.Excludes(dir) {
-			return false
-		}
-	}
-	return true
-}
-
 // inTree finds those of some absolute paths that lead into the tree or through it.
 func inTree(top string, paths []string) map[string]finding {
 	found := map[string]finding{}
@@ -138,7 +127,8 @@ func inTree(top string, paths []string) map[string]finding {
 			if _, inside := below(top, end); inside {
 				rel, _ := below(top, at)
 				dir, _ := filepath.EvalSymlinks(filepath.Dir(at))
-				found[rel] = finding{named: dir == filepath.Dir(at)}
+				// Moving one of git's own files would wreck the repository.
+				found[rel] = finding{named: dir == filepath.Dir(at) && !slices.Contains(strings.Split(rel, "/"), ".git")}
 				break
 			}
 		}

@@ -126,6 +126,11 @@ func (g *Gate) watchOptions(r *repo.Repo) (o repopolicy.Options, err error) {
 		if o.Reviewed, err = pattern.Compile(g.RepoPaths, g.top, integrity.RootsOf(g.Home, "").User); err != nil {
 			return o, fmt.Errorf("%s, integrity.repoPaths: %w", g.Home.ConfigFile(), err)
 		}
+		// It would match nothing, and the record would say ok all the same.
+		if source, found := o.Reviewed.Outside(g.top); found {
+			return o, fmt.Errorf("%s, integrity.repoPaths: %q starts outside %s; write it from the top of the repository, with no leading /, ~ or .., or move it to integrity.paths",
+				g.Home.ConfigFile(), source, g.top)
+		}
 	}
 	registry := g.Checked.Registry
 	if registry != nil {

@@ -191,5 +191,9 @@ func (r *Registry) Set(h home.Home) (*pattern.Set, error) {
 
 // ownState is what can't be policy: it changes as the host works, or is secret.
 func ownState(h home.Home) []string {
-	return []string{h.Integrity(), h.Audit(), h.Secrets(), h.Spool(), h.Jobs(), filepath.Join(h.Dir, "locks"), KeyFile(h)}
+	paths := []string{h.Integrity(), h.Audit(), h.Secrets(), h.Spool(), h.Jobs(), KeyFile(h)}
+	for _, name := range []string{"locks", "running", "undelivered", "pruned"} {
+		paths = append(paths, filepath.Join(h.Dir, name))
+	}
+	return paths
 }

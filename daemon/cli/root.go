@@ -31,7 +31,11 @@ Environment:
   KIWI_INVITE   an invite with which a host that isn't enrolled enrols itself
   KOLO_HOME     the host's state and settings (default ~/.kolo)
 
-Exit codes: 0 fine, 1 a check or the job failed, 2 usage, settings or an unreachable server.`
+  KOLO_INTEGRITY_KEY_FILE  the registry's key (default $KOLO_HOME/secrets/integrity.key)
+  KOLO_INTEGRITY=warn      go on when the integrity gate fails; for development only
+
+Exit codes: 0 fine, 1 a check or the job failed, 2 usage, settings or an unreachable
+server, 3 the integrity gate failed.`
 	root.Version = buildInfo().Version
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print results as JSON")

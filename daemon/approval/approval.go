@@ -14,6 +14,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/countersign/countersign/daemon/audit"
 	"github.com/countersign/countersign/daemon/redact"
 	"github.com/countersign/countersign/shared/record"
@@ -91,11 +94,17 @@ func (r Request) pending() (Pending, error) {
 		r.Timeout = DefaultTimeout
 	}
 	shown, now := redact.String(r.Command), time.Now().UTC()
-	return Pending{
+	p := Pending{
 		ID: "apr_" + strings.ToLower(rand.Text()[:12]), Command: shown, Dir: redact.String(r.Dir),
 		HidesSyntax: syntax(shown) != syntax(r.Command), Asker: r.By.Identity,
 		RequestedAt: now, ExpiresAt: now.Add(r.Timeout),
-	}, nil
+	}
+	// The log would keep only the start of a larger one, and all that is approved must be on record.
+	text, err := json.Marshal(p, jsontext.AllowInvalidUTF8(true))
+	if err == nil && len(text) > audit.MaxDetail {
+		err = fmt.Errorf("%w: as JSON it takes %d bytes, and the audit log keeps %d; send a shorter command", ErrInvalid, len(text), audit.MaxDetail)
+	}
+	return p, err
 }
 
 // syntax counts the characters with which a shell starts another command or redirects one.

@@ -15,6 +15,20 @@ import (
 type Config struct {
 	Record    Record    `json:"record"`
 	Integrity Integrity `json:"integrity"`
+	Exec      Exec      `json:"exec"`
+	Sandbox   Sandbox   `json:"sandbox"`
+}
+
+// Exec says which of an agent's commands need a person's approval.
+type Exec struct {
+	// Ask are patterns for commands.
+	Ask []string `json:"ask"`
+}
+
+// Sandbox adds to what a job may write and may not read. Paths are absolute or start with ~/.
+type Sandbox struct {
+	Writable []string `json:"writable"`
+	Hidden   []string `json:"hidden"`
 }
 
 // Integrity says which files are policy.

@@ -1,0 +1,111 @@
+package sandbox
+
+import (
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"runtime"
+	"syscall"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// Enter never returns in a process that was started as a sandbox's PID 1, and
+// returns at once in any other. A program that uses this package calls it first.
+func Enter() {
+	if len(os.Args) != 1 || os.Args[0] != initName || os.Getpid() != 1 {
+		return
+	}
+	// Signals go to the whole group, the command included. Ignoring them would be inherited.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
+	daemon := os.NewFile(3, "daemon")
+	pid, err := setUp(daemon)
+	if err != nil {
+		_, _ = io.WriteString(daemon, err.Error())
+		os.Exit(126)
+	}
+	_, _ = io.WriteString(daemon, ready)
+	_ = daemon.Close()
+	os.Exit(reap(pid))
+}
+
+// setUp returns the command's process id, or 0 when the plan has no command.
+func setUp(daemon io.Reader) (int, error) {
+	var p plan
+	if err := gob.NewDecoder(daemon).Decode(&p); err != nil {
+		return 0, err
+	}
+	// Whatever the user's shell left open would lead back to the host's mounts.
+	if err := unix.CloseRange(3, ^uint(0)>>1, unix.CLOSE_RANGE_CLOEXEC); err != nil {
+		return 0, fmt.Errorf("closing inherited files: %w", err)
+	}
+	if err := mountAll(p); err != nil {
+		return 0, err
+	}
+	if p.DenyNetwork {
+		if err := raiseLoopback(); err != nil {
+			return 0, fmt.Errorf("raising the loopback interface: %w", err)
+		}
+	}
+	runtime.LockOSThread() // the next two settings are the thread's, and pass to its child
+	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
+		return 0, err
+	}
+	shutAbstractSockets()
+
+	attr := &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWUSER | syscall.CLONE_NEWNS}
+	mapIDs(attr, p, syscall.SysProcIDMap{ContainerID: p.UID, Size: 1}, syscall.SysProcIDMap{ContainerID: p.GID, Size: 1})
+	pid, err := syscall.ForkExec(p.Path, p.Args, &syscall.ProcAttr{Dir: p.Dir, Env: os.Environ(), Files: []uintptr{0, 1, 2}, Sys: attr})
+	switch {
+	case p.Path == "" && errors.Is(err, syscall.ENOENT): // all but the command itself worked
+		return 0, nil
+	case err != nil:
+		return 0, fmt.Errorf("starting %q in %q inside the sandbox: %w", p.Path, p.Dir, err)
+	}
+	return pid, nil
+}
+
+// reap waits for the command, collecting orphans meanwhile. PID 1 can't die of
+// a signal, so it reports one as shells do.
+func reap(command int) int {
+	for command != 0 {
+		var status syscall.WaitStatus
+		switch pid, err := syscall.Wait4(-1, &status, syscall.WALL, nil); {
+		case err != nil && !errors.Is(err, syscall.EINTR):
+			return 126
+		case pid == command && status.Signaled():
+			return 128 + int(status.Signal())
+		case pid == command:
+			return status.ExitStatus()
+		}
+	}
+	return 0
+}
+
+func raiseLoopback() error {
+	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = unix.Close(fd) }()
+	request, err := unix.NewIfreq("lo")
+	if err != nil {
+		return err
+	}
+	request.SetUint16(unix.IFF_UP | unix.IFF_LOOPBACK | unix.IFF_RUNNING)
+	return unix.IoctlIfreq(fd, unix.SIOCSIFFLAGS, request)
+}
+
+// shutAbstractSockets keeps the command from the host's sockets that have no
+// path to hide, such as X11's. Only Linux 6.12 and later can, with Landlock on.
+func shutAbstractSockets() {
+	attr := unix.LandlockRulesetAttr{Scoped: unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET}
+	fd, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0) //nolint:gosec // x/sys has no wrapper
+	if errno == 0 {
+		_, _, _ = unix.Syscall(unix.SYS_LANDLOCK_RESTRICT_SELF, fd, 0, 0)
+	}
+}

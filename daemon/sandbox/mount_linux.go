@@ -1,0 +1,217 @@
+package sandbox
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	readOnly = unix.MOUNT_ATTR_RDONLY
+	// Root's jobs could open a disk through any device file that lies about.
+	sealed = unix.MOUNT_ATTR_RDONLY | unix.MOUNT_ATTR_NODEV
+)
+
+// mountAll builds the sandbox's view of the file system.
+func mountAll(p plan) error {
+	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
+		return fmt.Errorf("making mounts private: %w", err)
+	}
+	// First take all that is needed of the host's view, while it is whole and writable.
+	steps, err := systemMounts(p)
+	if err != nil {
+		return err
+	}
+	layer := &layer{dir: p.Layer}
+	for _, r := range p.Rules {
+		more, err := prepare(r, layer)
+		if err != nil {
+			return fmt.Errorf("preparing %q: %w", r.Path, err)
+		}
+		steps = append(steps, more...)
+	}
+
+	if err := restrict(unix.AT_FDCWD, "/", sealed); err != nil {
+		return fmt.Errorf("making the file system read-only: %w", err)
+	}
+	for _, step := range steps {
+		if err := step.do(); err != nil {
+			return fmt.Errorf("mounting %q: %w", step.path, err)
+		}
+	}
+	for _, r := range p.Rules {
+		if r.Kind == hidden {
+			// Only now, since other rules may have needed mount points in it.
+			_ = unix.MountSetattr(unix.AT_FDCWD, r.Path, 0, &unix.MountAttr{Attr_set: readOnly}) // it may have vanished
+		}
+	}
+	return nil
+}
+
+type mountStep struct {
+	path string
+	do   func() error
+}
+
+// placing returns the step that attaches a detached mount.
+func placing(path string, mount int) mountStep {
+	return mountStep{path, func() error { return attach(mount, path) }}
+}
+
+func prepare(r rule, l *layer) ([]mountStep, error) {
+	var mount int
+	var err error
+	switch r.Kind {
+	case discarded:
+		return l.cover(r.Path)
+	case pinned, protected: // thousands of these must not each hold a descriptor meanwhile
+		return []mountStep{{r.Path, func() error { return rebind(r.Path, r.Kind == protected) }}}, nil
+	case emptied:
+		mount, err = memory("0755")
+	case writable:
+		mount, err = clone(r.Path, 0)
+	case shown:
+		if mount, err = clone(cmp.Or(r.Source, r.Path), sealed); errors.Is(err, unix.ENOENT) {
+			return nil, nil
+		}
+	case copied:
+		mount, err = ownCopy(r.Path)
+	case hidden:
+		info, statErr := os.Lstat(r.Path)
+		if errors.Is(statErr, os.ErrNotExist) { // a socket that has closed
+			return nil, nil
+		} else if statErr == nil && info.IsDir() {
+			mount, err = memory("0755")
+		} else {
+			mount, err = clone(os.DevNull, sealed) // opening it is denied
+		}
+	}
+	return []mountStep{placing(r.Path, mount)}, err
+}
+
+// open follows no link at all: each rule's path was free of them when it was planned.
+func open(path string) (int, error) {
+	return unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{Flags: unix.O_PATH | unix.O_NOFOLLOW | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
+}
+
+// clone returns a detached copy of the mounts at path, with more attributes.
+func clone(path string, attrs uint64) (int, error) {
+	fd, err := open(path)
+	if err != nil {
+		return 0, err
+	}
+	defer func() { _ = unix.Close(fd) }()
+	return cloneAt(fd, "", attrs)
+}
+
+func cloneAt(dir int, name string, attrs uint64) (int, error) {
+	mount, err := unix.OpenTree(dir, name, unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC|unix.AT_RECURSIVE|unix.AT_EMPTY_PATH)
+	if err == nil && attrs != 0 {
+		err = restrict(mount, "", attrs)
+	}
+	return mount, err
+}
+
+func restrict(dir int, path string, attrs uint64) error {
+	return unix.MountSetattr(dir, path, unix.AT_RECURSIVE|unix.AT_EMPTY_PATH, &unix.MountAttr{Attr_set: attrs})
+}
+
+// rebind mounts a path onto itself. One that has gone needs no protection.
+func rebind(path string, protect bool) error {
+	var attrs uint64
+	if protect {
+		attrs = readOnly
+	}
+	mount, err := clone(path, attrs)
+	if errors.Is(err, unix.ENOENT) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return attach(mount, path)
+}
+
+// attach puts a detached mount at path, and closes it.
+func attach(mount int, path string) error {
+	defer func() { _ = unix.Close(mount) }()
+	target, err := open(path)
+	if errors.Is(err, unix.ENOENT) {
+		if err = mountPoint(mount, path); err == nil {
+			target, err = open(path)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	defer func() { _ = unix.Close(target) }()
+	return unix.MoveMount(mount, "", target, "", unix.MOVE_MOUNT_F_EMPTY_PATH|unix.MOVE_MOUNT_T_EMPTY_PATH)
+}
+
+// mountPoint makes a place for a mount, inside a folder that was emptied.
+func mountPoint(mount int, path string) error {
+	var stat unix.Stat_t
+	if err := errors.Join(unix.Fstat(mount, &stat), os.MkdirAll(filepath.Dir(path), 0o700)); err != nil {
+		return err
+	}
+	if stat.Mode&unix.S_IFMT == unix.S_IFDIR {
+		return os.Mkdir(path, 0o700)
+	}
+	return os.WriteFile(path, nil, 0o600)
+}
+
+// newMount returns a detached mount of a new file system. Options come in
+// pairs, and one with no value is a flag.
+func newMount(fsType string, attrs int, options ...string) (int, error) {
+	fs, err := unix.Fsopen(fsType, unix.FSOPEN_CLOEXEC)
+	if err != nil {
+		return 0, fmt.Errorf("%s: %w", fsType, err)
+	}
+	defer func() { _ = unix.Close(fs) }()
+	for i := 0; i < len(options) && err == nil; i += 2 {
+		if options[i+1] == "" {
+			err = unix.FsconfigSetFlag(fs, options[i])
+		} else {
+			err = unix.FsconfigSetString(fs, options[i], options[i+1])
+		}
+	}
+	if err == nil {
+		err = unix.FsconfigCreate(fs)
+	}
+	if err != nil {
+		return 0, fmt.Errorf("%s: %w", fsType, err)
+	}
+	return unix.Fsmount(fs, unix.FSMOUNT_CLOEXEC, attrs|unix.MOUNT_ATTR_NOSUID)
+}
+
+func memory(mode string) (int, error) { return newMount("tmpfs", unix.MOUNT_ATTR_NODEV, "mode", mode) }
+
+// throughFD names what a descriptor refers to, in few and plain characters.
+func throughFD(fd int) string { return fmt.Sprint("/proc/self/fd/", fd) }
+
+// inMemory runs f with a new folder in memory. Older kernels can't use a detached
+// mount as a source, so it lies over /sys for that long.
+func inMemory(f func(dir string) (int, error)) (int, error) {
+	const dir = "/sys"
+	if err := unix.Mount("tmpfs", dir, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, ""); err != nil {
+		return 0, err
+	}
+	mount, err := f(dir)
+	return mount, errors.Join(err, unix.Unmount(dir, unix.MNT_DETACH))
+}
+
+func ownCopy(path string) (int, error) {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return clone(path, sealed) // ssh can't read it either
+	}
+	return inMemory(func(dir string) (int, error) {
+		if err := os.WriteFile(dir+"/copy", text, 0o600); err != nil {
+			return 0, err
+		}
+		return clone(dir+"/copy", sealed)
+	})
+}

@@ -1,0 +1,128 @@
+package sandbox
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// A kind is what a rule mounts. Of two rules for one path, the later kind wins.
+type kind int
+
+const (
+	pinned    kind = iota // mounted onto itself, so that it can't be renamed or removed
+	discarded             // readable, with writes going to the step's layer
+	emptied               // an empty folder in memory
+	writable              // the host's own, writable
+	shown                 // the host's own, read-only
+	copied                // a read-only copy that the user owns
+	protected             // read-only
+	hidden
+)
+
+// A rule covers its path and all below it, but for the paths of other rules.
+type rule struct {
+	Kind kind
+	Path string
+	// Source is the host's path, when it isn't Path.
+	Source string
+}
+
+// A plan is what PID 1 is told.
+type plan struct {
+	Rules       []rule
+	Layer       string
+	DenyNetwork bool
+	UID, GID    int
+
+	Path, Dir string
+	Args      []string
+}
+
+// resolve returns the rule for the file that path leads to, and pins each link
+// on the way, which could otherwise be pointed elsewhere.
+func resolve(k kind, path string) ([]rule, error) {
+	var rules []rule
+	at, rest := "/", strings.Split(path, "/")
+	for len(rest) > 0 {
+		next := filepath.Join(at, rest[0])
+		rest = rest[1:]
+		info, err := os.Lstat(next)
+		if err != nil {
+			return nil, err
+		}
+		if info.Mode()&fs.ModeSymlink == 0 {
+			at = next
+			continue
+		}
+		target, err := os.Readlink(next)
+		if err != nil || len(rules) == 40 {
+			return nil, errors.Join(err, fmt.Errorf("can't follow the link %s", next))
+		}
+		if filepath.IsAbs(target) {
+			at = "/"
+		}
+		rules, rest = append(rules, rule{Kind: pinned, Path: next}), append(strings.Split(target, "/"), rest...)
+	}
+	return append(rules, rule{Kind: k, Path: at}), nil
+}
+
+// present returns the rules for those of the paths that this user can reach.
+func present(k kind, paths ...string) (rules []rule) {
+	for _, path := range paths {
+		if filepath.IsAbs(path) {
+			found, _ := resolve(k, path)
+			rules = append(rules, found...)
+		}
+	}
+	return rules
+}
+
+// arrange orders rules so that a folder comes before its contents, drops those
+// that would change nothing, and pins every folder that could be renamed to get
+// a rule's path out of the way.
+func arrange(rules []rule) []rule {
+	byPath := map[string]rule{}
+	for _, r := range rules {
+		for ; r.Path != "/"; r = (rule{Kind: pinned, Path: filepath.Dir(r.Path)}) {
+			old, seen := byPath[r.Path]
+			if !seen || r.Kind > old.Kind {
+				byPath[r.Path] = r
+			}
+			if seen {
+				break
+			}
+		}
+	}
+	all := make([]rule, 0, len(byPath))
+	for _, r := range byPath {
+		all = append(all, r)
+	}
+	slices.SortFunc(all, func(a, b rule) int { return cmp.Compare(a.Path, b.Path) })
+
+	inForce := map[string]kind{"/": protected}
+	return slices.DeleteFunc(all, func(r rule) bool {
+		around := inForce[filepath.Dir(r.Path)]
+		open := around == writable || around == discarded
+		var needed bool
+		switch r.Kind {
+		case pinned, protected:
+			needed = open
+		case hidden, copied:
+			needed = around != hidden && around != emptied
+		case discarded:
+			needed = around != hidden && around != discarded
+		case writable, shown, emptied:
+			needed = true
+		}
+		if inForce[r.Path] = around; needed && r.Kind != pinned {
+			inForce[r.Path] = r.Kind
+		}
+		return !needed
+	})
+}

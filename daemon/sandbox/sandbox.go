@@ -1,0 +1,188 @@
+// Package sandbox confines a job's processes with Linux namespaces, and needs
+// nothing installed.
+//
+// Each process gets new user, mount, PID and IPC namespaces. In them this program
+// runs first, as PID 1: it makes the whole file system read-only, mounts the
+// exceptions, and starts the command in one more user namespace, where the kernel
+// locks those mounts. When PID 1 ends, the kernel ends all that the command started.
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/countersign/countersign/daemon/durable"
+	"github.com/countersign/countersign/daemon/proc"
+	"github.com/countersign/countersign/shared/record"
+	"github.com/countersign/countersign/shared/wire"
+)
+
+// What records say of the sandbox.
+const (
+	Runtime      = "linux-namespaces"
+	RuntimeNone  = "none"
+	NetworkAllow = "allow"
+	NetworkDeny  = "deny"
+)
+
+// HookSocket is where a hook inside the sandbox finds the daemon.
+const HookSocket = "/run/countersign/hook.sock"
+
+// ErrUnavailable means that this host can't set up a sandbox. Its message gives the remedy.
+var ErrUnavailable = errors.New("no sandbox can be set up here")
+
+// Options describes one job's sandbox. Paths are absolute, and are resolved once,
+// by [New], before the agent can turn any of them into a link.
+type Options struct {
+	// WorkTree is where the agent works, and GitDirs are its git folder and common
+	// folder, if it has them. Writes last there, but not in git's hooks and settings.
+	WorkTree string
+	GitDirs  []string
+	// State is KOLO_HOME, and Scratch a private folder of the job's within it.
+	State, Scratch string
+	// Env is the environment of the user who runs the job.
+	Env []string
+
+	// Writable are more paths where writes last.
+	Writable []string
+	// Protected can't be written, replaced, removed or moved, wherever they are.
+	Protected []string
+	// Hidden can't be read.
+	Hidden []string
+
+	// Hook, if set, is a Unix socket to offer at [HookSocket].
+	Hook        string
+	DenyNetwork bool
+}
+
+// A Step says what one kind of process may keep.
+type Step struct {
+	// Layer names the throw-away layer that takes writes to the home and temporary
+	// folders. Steps with different layers don't see each other's, so an agent can't
+	// prepare a cache for its guard. With none, those folders are read-only.
+	Layer string
+	// Work lets it write the work tree and git folder; Extra lets it write
+	// [Options.Writable] and refresh the agents' logins.
+	Work, Extra bool
+	// Writable are folders of the daemon's own making, such as a checkout.
+	Writable []string
+}
+
+// A Sandbox starts confined processes.
+type Sandbox struct {
+	always, work, extra []rule
+	discard             []rule
+	layers              string
+	denyNetwork         bool
+	// absent are git's settings that don't exist, so that no mount can protect them.
+	absent []string
+}
+
+// New plans a sandbox. Call it before the agent starts.
+func New(o Options) (*Sandbox, error) {
+	if !supported {
+		return nil, unavailable(errors.New("it needs Linux"))
+	}
+	s := &Sandbox{layers: filepath.Join(o.Scratch, "layers"), denyNetwork: o.DenyNetwork}
+	if err := errors.Join(s.planHost(o), s.planWork(o)); err != nil {
+		return nil, fmt.Errorf("can't set up the sandbox: %w", err)
+	}
+	return s, nil
+}
+
+// Facts returns what is in force.
+func (s *Sandbox) Facts() record.Sandbox {
+	network := NetworkAllow
+	if s.denyNetwork {
+		network = NetworkDeny
+	}
+	return record.Sandbox{Runtime: record.Known(Runtime), Network: record.Known(network)}
+}
+
+// Check sets up a step's sandbox and runs nothing in it.
+func (s *Sandbox) Check(step Step) error {
+	cmd := &exec.Cmd{Dir: "/", Env: []string{}}
+	if err := s.Launcher(step)(cmd); err != nil {
+		return unavailable(err)
+	}
+	return cmd.Wait()
+}
+
+// Launcher returns the launcher that confines a step's processes.
+func (s *Sandbox) Launcher(step Step) proc.Launcher {
+	return func(cmd *exec.Cmd) error {
+		if cmd.Err != nil {
+			return cmd.Err
+		}
+		p := plan{Path: cmd.Path, Args: cmd.Args, Dir: cmd.Dir, DenyNetwork: s.denyNetwork, UID: os.Getuid(), GID: os.Getgid()}
+		rules := slices.Clone(s.always)
+		if step.Layer != "" {
+			p.Layer, rules = filepath.Join(s.layers, step.Layer), append(rules, s.discard...)
+		}
+		if step.Work {
+			rules = append(rules, s.work...)
+		}
+		if step.Extra {
+			rules = append(rules, s.extra...)
+		}
+		for _, path := range step.Writable {
+			more, err := resolve(writable, path)
+			if err != nil {
+				return err
+			}
+			rules = append(rules, more...)
+		}
+		p.Rules = arrange(rules)
+		cmd.Env = slices.DeleteFunc(cmd.Environ(), func(v string) bool { return holdsToken([]byte(v)) })
+		return start(cmd, p)
+	}
+}
+
+// Close drops the layers, and returns any git settings that the job created,
+// which it removes: git would obey them outside the sandbox.
+func (s *Sandbox) Close() (removed []string, err error) {
+	for _, path := range s.absent {
+		if _, statErr := os.Lstat(path); !errors.Is(statErr, fs.ErrNotExist) {
+			removed, err = append(removed, path), errors.Join(err, durable.RemoveAll(path))
+		}
+	}
+	return removed, errors.Join(err, durable.RemoveAll(s.layers))
+}
+
+func holdsToken(text []byte) bool {
+	for _, prefix := range []string{wire.TokenPrefix, wire.InvitePrefix, "csdev_", "cswhs_"} {
+		for rest, found := string(text), true; found; {
+			_, rest, found = strings.Cut(rest, prefix)
+			// A mention of the prefix alone, as in a task, is no token.
+			if found && len(rest) >= 20 && !strings.ContainsAny(rest[:20], " \t\n'\"`") {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func unavailable(cause error) error {
+	setting := func(name string) string {
+		value, _ := os.ReadFile("/proc/sys/" + name)
+		return strings.TrimSpace(string(value))
+	}
+	remedy := "It needs Linux 5.12 or later, with user namespaces allowed; in a container or pod, the seccomp and AppArmor profiles must allow them and /proc must be unmasked"
+	switch {
+	case !supported:
+		remedy = "Run the job on a Linux host or in a Linux VM"
+	case setting("kernel/apparmor_restrict_unprivileged_userns") == "1":
+		remedy = "AppArmor restricts user namespaces on this host; install Countersign's AppArmor profile, as docs/sandbox.md shows"
+	case setting("user/max_user_namespaces") == "0":
+		remedy = "Allow user namespaces with `sysctl user.max_user_namespaces=15000`"
+	case setting("kernel/unprivileged_userns_clone") == "0":
+		remedy = "Allow user namespaces with `sysctl kernel.unprivileged_userns_clone=1`"
+	}
+	return fmt.Errorf("%w: %w\n%s. Or go on with --sandbox none, which leaves the signing key within the agent's reach and says so in the record", ErrUnavailable, cause, remedy)
+}

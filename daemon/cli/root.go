@@ -7,10 +7,13 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/countersign/countersign/daemon/sandbox"
 )
 
 // Main runs the command in os.Args and returns its exit code.
 func Main() int {
+	sandbox.Enter()
 	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
 	err := rootCommand(a).Execute()
 	if err != nil && err.Error() != "" {

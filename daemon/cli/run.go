@@ -26,6 +26,7 @@ import (
 type runFlags struct {
 	task, guard, jobID, source, submittedBy, idempotencyKey, policyRef string
 	guardInPlace                                                       bool
+	sandbox                                                            sandboxFlags
 }
 
 func runCommand(a *app) *cobra.Command {
@@ -55,6 +56,7 @@ The agent finds the task in COUNTERSIGN_TASK. A job that fails gets its record t
 	flags.StringVar(&f.idempotencyKey, "idempotency-key", "", "allow only one record with this key")
 	flags.StringVar(&f.policyRef, "policy-ref", "", "the commit whose policy files count as reviewed (default: origin/HEAD, else HEAD)")
 	flags.BoolVar(&f.guardInPlace, "guard-in-place", false, "run the guard in the work tree, ignored files included")
+	f.sandbox.register(cmd)
 	return cmd
 }
 
@@ -73,7 +75,7 @@ func (f runFlags) check(agent []string, given func(flag string) bool) error {
 	case given("job-id") && !record.ValidID(f.jobID):
 		return errors.New(`--job-id must be ` + record.IDRule + `, and not "unknown"`)
 	}
-	return attest.CheckTask(f.task)
+	return cmp.Or(f.sandbox.check(), attest.CheckTask(f.task))
 }
 
 func (a *app) run(ctx context.Context, f runFlags, agent []string) error {
@@ -99,7 +101,7 @@ func (a *app) run(ctx context.Context, f runFlags, agent []string) error {
 	a.spoolAbandoned(box)
 	jobCtx, stop := interruptible(ctx)
 	defer stop()
-	box, signed, err := a.runJob(jobCtx, h, spec, gate, f.jobID != "")
+	box, signed, err := a.runJob(jobCtx, h, spec, gate, f)
 	if err != nil {
 		return err
 	}
@@ -141,13 +143,15 @@ func (a *app) jobSpec(f runFlags, agent []string, h home.Home) (job.Spec, error)
 }
 
 // runJob claims the job, runs it and spools its record.
-func (a *app) runJob(ctx context.Context, h home.Home, spec job.Spec, gate *jobgate.Gate, choseID bool) (*outbox.Outbox, attest.Signed, error) {
+func (a *app) runJob(ctx context.Context, h home.Home, spec job.Spec, gate *jobgate.Gate, f runFlags) (*outbox.Outbox, attest.Signed, error) {
 	entry, err := journalOf(h).Begin(spec.ID, spec.Intent.IdempotencyKey.Or(""))
 	if err != nil {
 		return nil, attest.Signed{}, err
 	}
 	spec.Scratch = entry.Dir
-	j, box, err := a.prepareJob(ctx, spec, choseID)
+	release := a.confine(&spec, h, gate, f.sandbox)
+	defer release()
+	j, box, err := a.prepareJob(ctx, spec, f.jobID != "")
 	if err == nil {
 		err = gate.Start()
 	}
@@ -165,11 +169,13 @@ func (a *app) runJob(ctx context.Context, h home.Home, spec job.Spec, gate *jobg
 		gate.End(j.IfAbandoned())
 		return nil, attest.Signed{}, errors.Join(err, entry.End())
 	}
-	signed, err := box.Put(gate.End(j.Run(ctx, func() {
+	account := j.Run(ctx, func() {
 		if err := journal(); err != nil {
 			a.notef("can't update the job's journal: %v", err)
 		}
-	})))
+	})
+	release()
+	signed, err := box.Put(gate.End(account))
 	if err != nil {
 		return nil, signed, fmt.Errorf("can't store the record of job %s: %w\nThe next run or sync records the job as interrupted", spec.ID, err)
 	}

@@ -109,7 +109,7 @@ func (req Request) enrol(ctx context.Context, h home.Home, newKey func() (ed2551
 
 func (req Request) ask(ctx context.Context, key ed25519.PrivateKey) (e *home.Enrolment, err error) {
 	// Keys come first, so that failing to get them spends no invite.
-	e = &home.Enrolment{APIURL: req.API.URL()}
+	e = &home.Enrolment{APIURL: req.API.URL(), LocalData: os.Getenv(wire.LocalDataEnv)}
 	if e.Keys, err = req.API.Keys(ctx); err != nil {
 		return nil, err
 	}

@@ -26,6 +26,8 @@ type Enrolment struct {
 	APIURL string `json:"api_url"`
 	// Keys are the control plane's signing keys, as this host pinned them.
 	Keys keyset.Set `json:"pinned_keys"`
+	// LocalData is the folder of a countersign-local on this host, whose secrets jobs must not read.
+	LocalData string `json:"local_data,omitzero"`
 }
 
 // Identity returns the host as its records describe it.

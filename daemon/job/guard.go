@@ -14,7 +14,7 @@ import (
 // guard runs the guard on result, which is nil without git. Its output is kept
 // and never shown: tests print secrets, and a CI job's screen is a log.
 func (j *Job) guard(ctx context.Context, result *repo.Result, progress func()) {
-	dir, env, where := j.spec.Dir, j.env, record.CheckoutWorkTree
+	top, dir, env, where := "", j.spec.Dir, j.env, record.CheckoutWorkTree
 	if result != nil && !j.spec.GuardInPlace {
 		checkout, err := j.repo.Checkout(ctx, result)
 		if err != nil {
@@ -26,7 +26,7 @@ func (j *Job) guard(ctx context.Context, result *repo.Result, progress func()) {
 				j.spec.Notef("can't remove the guard's checkout: %v", err)
 			}
 		}()
-		dir, env, where = checkout.Dir, j.repo.Environment(checkout, j.env), record.CheckoutClean
+		top, dir, env, where = checkout.Top, checkout.Dir, j.repo.Environment(checkout, j.env), record.CheckoutClean
 	}
 	verification := &j.record.Verification
 	verification.Checkout = record.Known(where)
@@ -37,7 +37,7 @@ func (j *Job) guard(ctx context.Context, result *repo.Result, progress func()) {
 	output := filepath.Join(j.spec.Folder, GuardOutput)
 	j.spec.Notef("running the guard (%s checkout); its output goes to %s", where, output)
 	started := time.Now()
-	exit, digest, err := j.supervise(ctx, GuardOutput, proc.Step{
+	exit, digest, err := j.supervise(ctx, j.guardLauncher(top), GuardOutput, proc.Step{
 		Argv: []string{"/bin/sh", "-c", j.spec.Guard}, Dir: dir, Env: slices.Concat(env, []string{"PWD=" + dir}),
 	})
 	if err == nil {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/countersign/countersign/daemon/proc"
 	"github.com/countersign/countersign/daemon/repo"
+	"github.com/countersign/countersign/daemon/sandbox"
 	"github.com/countersign/countersign/shared/record"
 )
 
@@ -38,8 +39,9 @@ type Spec struct {
 	Stdin          *os.File
 	Stdout, Stderr io.Writer                        // the agent's output, live
 	Notef          func(format string, args ...any) // tells the user something
-	Launch         proc.Launcher
 	Gate           Gate
+	// Confine sets up the sandbox around r, which is nil without git. With none, steps run as they are.
+	Confine func(r *repo.Repo) (*sandbox.Sandbox, error)
 }
 
 // A Gate watches a job's policy files.
@@ -56,7 +58,8 @@ type Gate interface {
 type Job struct {
 	spec   Spec
 	env    []string
-	repo   *repo.Repo // nil without git
+	repo   *repo.Repo       // nil without git
+	box    *sandbox.Sandbox // nil without one
 	record record.Record
 	steps  []record.Step
 	// stray is set once a step may have left a process that still writes.
@@ -80,7 +83,12 @@ func Prepare(ctx context.Context, spec Spec) (*Job, error) {
 	j.record.Verification.TestCmd = record.Known(spec.Guard)
 	j.record.Verification.FinalOutcome = record.Known(record.OutcomeNotRun)
 
-	r, err := repo.Open(ctx, repo.Options{Dir: spec.Dir, Env: j.env, Scratch: spec.Scratch, Private: spec.Home, Launch: spec.Launch})
+	// Git gets a folder of its own, since the sandbox lets it write there.
+	scratch := filepath.Join(spec.Scratch, "git")
+	if err := os.Mkdir(scratch, 0o700); err != nil {
+		return nil, err
+	}
+	r, err := repo.Open(ctx, repo.Options{Dir: spec.Dir, Env: j.env, Scratch: scratch, Private: spec.Home})
 	switch {
 	case errors.Is(err, repo.ErrNoGit), errors.Is(err, repo.ErrNoRepository):
 		spec.Notef("%v, so the record will name no tree and the guard will run in place", err)
@@ -97,7 +105,7 @@ func Prepare(ctx context.Context, spec Spec) (*Job, error) {
 	if err := spec.Gate.Admit(ctx, j.repo); err != nil {
 		return nil, err
 	}
-	return j, nil
+	return j, j.confine()
 }
 
 // IfAbandoned is the job's record should this process die in the coming step.
@@ -155,7 +163,7 @@ func patient(ctx context.Context) (context.Context, context.CancelFunc) {
 // act runs the agent.
 func (j *Job) act(ctx context.Context) (outcome string) {
 	screen, _ := j.spec.Stdout.(*os.File)
-	exit, digest, err := j.supervise(ctx, AgentOutput, proc.Step{
+	exit, digest, err := j.supervise(ctx, j.actorLauncher(), AgentOutput, proc.Step{
 		Argv: j.spec.Agent, Dir: j.spec.Dir, Env: j.env,
 		Stdin: j.spec.Stdin, Stdout: j.spec.Stdout, Stderr: j.spec.Stderr, Screen: screen,
 	})

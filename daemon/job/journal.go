@@ -81,7 +81,7 @@ func (e *Entry) Write(attestation []byte) error {
 
 // End removes the entry, once the job's record is safe or its agent won't start.
 func (e *Entry) End() error {
-	return errors.Join(e.journal.exclusively(func() error { return os.RemoveAll(e.Dir) }), e.lock.Unlock())
+	return errors.Join(e.journal.exclusively(func() error { return durable.RemoveAll(e.Dir) }), e.lock.Unlock())
 }
 
 // Jobs returns the ids of the jobs that are running, or abandoned and not recovered.
@@ -131,5 +131,5 @@ func (j Journal) recoverJob(id string, keep func(string, []byte) error) error {
 	if err != nil {
 		return fmt.Errorf("can't record the abandoned job in %s: %w", dir, err)
 	}
-	return os.RemoveAll(dir)
+	return durable.RemoveAll(dir)
 }

@@ -23,7 +23,7 @@ const (
 
 // supervise runs a step, keeps its output under name, and returns the output's
 // digest. The step's own Stdout and Stderr, if it has them, get it live.
-func (j *Job) supervise(ctx context.Context, name string, s proc.Step) (proc.Exit, string, error) {
+func (j *Job) supervise(ctx context.Context, launch proc.Launcher, name string, s proc.Step) (proc.Exit, string, error) {
 	if err := os.MkdirAll(j.spec.Folder, 0o700); err != nil {
 		return proc.Exit{}, "", err
 	}
@@ -40,7 +40,7 @@ func (j *Job) supervise(ctx context.Context, name string, s proc.Step) (proc.Exi
 	if s.Stderr != nil {
 		s.Stderr = stderr
 	}
-	exit, err := j.spec.Launch.Supervise(ctx, s)
+	exit, err := launch.Supervise(ctx, s)
 	stdout.endLine()
 	stderr.endLine()
 	if lost := errors.Join(kept.err, file.Close()); lost != nil {

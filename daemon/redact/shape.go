@@ -32,7 +32,7 @@ var knownShapes = sync.OnceValue(func() *shapeIndex {
 		}
 	}
 	const anywhere, wordStart = true, false
-	add(anywhere, run(isName, 8), wire.TokenPrefix, wire.InvitePrefix, "csdev_", "cswhs_")
+	add(anywhere, run(isName, 8), OwnPrefixes()...)
 	add(anywhere, run(isAlnum, 20), "ghp_", "gho_", "ghu_", "ghr_")
 	add(wordStart, run(isName, 20), "ghs_")
 	add(anywhere, run(isBase64URL, 20), "github_pat_", "glpat-", "glrt-", "dckr_pat_", "GOCSPX-", "AGE-SECRET-KEY-1")
@@ -150,3 +150,6 @@ func privateKey(rest string) int {
 		}
 	}
 }
+
+// OwnPrefixes returns how our own secrets start: tokens, invites, device tokens and webhook secrets.
+func OwnPrefixes() []string { return []string{wire.TokenPrefix, wire.InvitePrefix, "csdev_", "cswhs_"} }

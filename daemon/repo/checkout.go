@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/countersign/countersign/daemon/durable"
 )
 
 // A Checkout is a fresh copy of a result's tree, in a repository of its own.
@@ -39,6 +39,9 @@ func (r *Repo) Checkout(ctx context.Context, result *Result) (*Checkout, error) 
 		refs["HEAD"] = []byte(result.head + "\n")
 	}
 	g, err := r.borrow(c.Top, refs, r.commonDir)
+	if r.confine != nil {
+		g.launch = r.confine(c.root)
+	}
 	if err == nil {
 		err = r.populate(ctx, g, ".", result.Tree)
 	}
@@ -81,22 +84,23 @@ func (r *Repo) populate(ctx context.Context, g git, dir, tree string) error {
 		if !strings.Contains(declared, ".path\n"+path+"\x00") || !exists(filepath.Join(r.Top, source, ".git")) {
 			continue
 		}
-		if err := r.populateSubmodule(ctx, filepath.Join(g.dir, path), source, commit); err != nil {
+		if err := r.populateSubmodule(ctx, g, path, source, commit); err != nil {
 			return fmt.Errorf("submodule %q: %w", source, err)
 		}
 	}
 	return nil
 }
 
-func (r *Repo) populateSubmodule(ctx context.Context, top, source, commit string) error {
+func (r *Repo) populateSubmodule(ctx context.Context, parent git, path, source, commit string) error {
 	commonDir, err := r.nested(source).commonDir(ctx)
 	if err != nil {
 		return err
 	}
-	g, err := r.borrow(top, map[string][]byte{"HEAD": []byte(commit + "\n")}, commonDir)
+	g, err := r.borrow(filepath.Join(parent.dir, path), map[string][]byte{"HEAD": []byte(commit + "\n")}, commonDir)
 	if err != nil {
 		return err
 	}
+	g.launch = parent.launch
 	tree, err := r.treeOf(ctx, g, commit)
 	if err != nil {
 		return err
@@ -104,19 +108,8 @@ func (r *Repo) populateSubmodule(ctx context.Context, top, source, commit string
 	return r.populate(ctx, g, source, tree)
 }
 
-// Remove deletes the checkout, with any read-only folders that a guard made.
-func (c *Checkout) Remove() error {
-	if os.RemoveAll(c.root) == nil {
-		return nil
-	}
-	_ = filepath.WalkDir(c.root, func(path string, d fs.DirEntry, err error) error {
-		if err == nil && d.IsDir() {
-			_ = os.Chmod(path, 0o700) //nolint:gosec // a folder; RemoveAll reports what is left
-		}
-		return nil
-	})
-	return os.RemoveAll(c.root)
-}
+// Remove deletes the checkout.
+func (c *Checkout) Remove() error { return durable.RemoveAll(c.root) }
 
 // dependencyFolders are where package managers install into a project.
 var dependencyFolders = []string{"node_modules", ".venv", "venv", "vendor", ".bundle", "bower_components", "deps", "Pods", ".tox", ".yarn", "__pypackages__"}

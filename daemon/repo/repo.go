@@ -16,8 +16,6 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-
-	"github.com/countersign/countersign/daemon/proc"
 )
 
 // The reasons why a folder has no git facts.
@@ -32,7 +30,6 @@ type Options struct {
 	Env     []string // for git and the user's filters
 	Scratch string   // an existing folder for private files
 	Private string   // a folder whose untracked files stay out of the tree: the host's own state
-	Launch  proc.Launcher
 }
 
 // A Repo is a repository as it stood before a job. An empty string is a fact
@@ -48,6 +45,8 @@ type Repo struct {
 	user              git // sees the repository as its user does
 	gitDir, commonDir string
 	format            string // sha1 or sha256
+	hooks             string // core.hooksPath, as configured
+	confine           Confiner
 	scratch, private  string
 	opened            time.Time
 	settings          settings
@@ -66,7 +65,7 @@ func Open(ctx context.Context, o Options) (*Repo, error) {
 		return nil, err
 	}
 	r := &Repo{scratch: o.Scratch, opened: time.Now()}
-	r.user = git{o.Launch, path, o.Dir, WithoutGit(o.Env)}.with("LC_ALL=C", "GIT_NO_REPLACE_OBJECTS=1", "GIT_NO_LAZY_FETCH=1")
+	r.user = git{nil, path, o.Dir, WithoutGit(o.Env)}.with("LC_ALL=C", "GIT_NO_REPLACE_OBJECTS=1", "GIT_NO_LAZY_FETCH=1")
 	if err := r.locate(ctx); err != nil {
 		return nil, err
 	}
@@ -131,7 +130,7 @@ func (r *Repo) describe(ctx context.Context) error {
 	}
 	r.Branch = strings.TrimPrefix(r.Branch, "refs/heads/")
 	values := parseConfig(config)
-	r.Remote = remoteURL(values, r.Branch)
+	r.Remote, r.hooks = remoteURL(values, r.Branch), values["core.hookspath"]
 	r.settings, err = r.readSettings(ctx, values)
 	return err
 }

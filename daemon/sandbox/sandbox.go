@@ -19,8 +19,8 @@ import (
 
 	"github.com/countersign/countersign/daemon/durable"
 	"github.com/countersign/countersign/daemon/proc"
+	"github.com/countersign/countersign/daemon/redact"
 	"github.com/countersign/countersign/shared/record"
-	"github.com/countersign/countersign/shared/wire"
 )
 
 // What records say of the sandbox.
@@ -70,8 +70,8 @@ type Step struct {
 	// Work lets it write the work tree and git folder; Extra lets it write
 	// [Options.Writable] and refresh the agents' logins.
 	Work, Extra bool
-	// Writable are folders of the daemon's own making, such as a checkout.
-	Writable []string
+	// Writable and Readable are of the daemon's own making, such as a checkout.
+	Writable, Readable []string
 }
 
 // A Sandbox starts confined processes.
@@ -125,19 +125,16 @@ func (s *Sandbox) Launcher(step Step) proc.Launcher {
 		if step.Layer != "" {
 			p.Layer, rules = filepath.Join(s.layers, step.Layer), append(rules, s.discard...)
 		}
-		if step.Work {
-			rules = append(rules, s.work...)
+		for _, r := range s.work {
+			if r.Kind == writable && !step.Work {
+				r.Kind = shown
+			}
+			rules = append(rules, r)
 		}
 		if step.Extra {
 			rules = append(rules, s.extra...)
 		}
-		for _, path := range step.Writable {
-			more, err := resolve(writable, path)
-			if err != nil {
-				return err
-			}
-			rules = append(rules, more...)
-		}
+		rules = slices.Concat(rules, present(writable, step.Writable...), present(shown, step.Readable...))
 		p.Rules = arrange(rules)
 		cmd.Env = slices.DeleteFunc(cmd.Environ(), func(v string) bool { return holdsToken([]byte(v)) })
 		return start(cmd, p)
@@ -156,7 +153,7 @@ func (s *Sandbox) Close() (removed []string, err error) {
 }
 
 func holdsToken(text []byte) bool {
-	for _, prefix := range []string{wire.TokenPrefix, wire.InvitePrefix, "csdev_", "cswhs_"} {
+	for _, prefix := range redact.OwnPrefixes() {
 		for rest, found := string(text), true; found; {
 			_, rest, found = strings.Cut(rest, prefix)
 			// A mention of the prefix alone, as in a task, is no token.

@@ -20,6 +20,8 @@
 //	plane org NAME VAR       make an org, and set VAR to its admin token
 //
 // The condition [fixtures] holds when ../shared/fixtures is there, as $FIXTURES.
+// [sandbox] holds where there is one. Elsewhere, and in scripts that set
+// NO_SANDBOX because their agents reach out of the work tree, `run` gets --sandbox none.
 package e2e
 
 import (
@@ -35,11 +37,12 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/countersign/countersign/daemon/cli"
+	"github.com/countersign/countersign/daemon/sandbox"
 )
 
 func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"countersign": func() { os.Exit(cli.Main()) }, "rpc": rpc})
+	sandbox.Enter()
+	testscript.Main(m, map[string]func(){"countersign": countersign, "rpc": rpc})
 }
 
 func TestScripts(t *testing.T) {
@@ -51,9 +54,15 @@ func TestScripts(t *testing.T) {
 		Dir: "testdata",
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("FIXTURES", fixtures)
+			if !hasSandbox() {
+				env.Setenv(envNoSandbox, "1")
+			}
 			return setup(env)
 		},
 		Condition: func(name string) (bool, error) {
+			if name == "sandbox" {
+				return hasSandbox(), nil
+			}
 			if name != "fixtures" {
 				return false, fmt.Errorf("unknown condition %q", name)
 			}

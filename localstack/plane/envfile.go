@@ -6,9 +6,12 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/countersign/countersign/functions/tenant"
 	"github.com/countersign/countersign/shared/wire"
@@ -20,6 +23,13 @@ var tokenInEnvFile = regexp.MustCompile(wire.TokenPrefix + `\w+`)
 // new URL into those of earlier starts.
 func (d dataDir) writeEnvFiles(ctx context.Context, p *Plane, orgs []string) error {
 	entries, err := os.ReadDir(string(d))
+	if err != nil {
+		return err
+	}
+	quoted, err := filepath.Abs(string(d))
+	if err == nil {
+		quoted, err = syntax.Quote(quoted, syntax.LangBash)
+	}
 	if err != nil {
 		return err
 	}
@@ -35,7 +45,7 @@ func (d dataDir) writeEnvFiles(ctx context.Context, p *Plane, orgs []string) err
 			token, err = newAdminToken(ctx, p.Tenants, org)
 		}
 		if err == nil && token != "" {
-			err = d.write(org+".env", "export KIWI_API_URL="+p.URL+"\nexport KIWI_TOKEN="+token)
+			err = d.write(org+".env", fmt.Sprintf("export KIWI_API_URL=%s\nexport KIWI_TOKEN=%s\nexport %s=%s", p.URL, token, wire.LocalDataEnv, quoted))
 		}
 		if err != nil {
 			return fmt.Errorf("setting up the org %s: %w", org, err)

@@ -18,6 +18,9 @@ const (
 // KeysPath is where the control plane publishes its key set.
 const KeysPath = "/.well-known/kiwi-signing-keys.json"
 
+// LocalDataEnv is the variable by which countersign-local tells a host where its secrets lie.
+const LocalDataEnv = "KIWI_LOCAL_DATA"
+
 // A Code names a problem's cause, for programs.
 type Code string
 

@@ -1,0 +1,34 @@
+package repo
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/countersign/countersign/daemon/proc"
+)
+
+// A Confiner returns a launcher under which git can write the repository and the given folders.
+type Confiner func(writable ...string) proc.Launcher
+
+// Confine makes every later git command start through c. Call it before the
+// agent starts: from then on git may run filters that the agent has edited.
+func (r *Repo) Confine(c Confiner) {
+	r.confine, r.user.launch = c, c(r.scratch)
+}
+
+// GitDirs returns the repository's git folder and its common folder, which may be one.
+func (r *Repo) GitDirs() []string { return []string{r.gitDir, r.commonDir} }
+
+// UntrackedHooks returns the folder that core.hooksPath names, unless it holds
+// tracked files, a change to which shows in the job's tree.
+func (r *Repo) UntrackedHooks() (dir string, ok bool) {
+	if r.hooks == "" {
+		return "", false
+	}
+	if dir = resolve(r.Top, r.hooks); strings.HasPrefix(r.hooks, "~/") {
+		dir = filepath.Join(r.getenv("HOME"), r.hooks[2:])
+	}
+	rel, inside := within(r.Top, dir)
+	return dir, !inside || !slices.ContainsFunc(r.before, func(e entry) bool { return rel == "." || strings.HasPrefix(e.path, rel+"/") })
+}

@@ -26,9 +26,12 @@ func TestMain(m *testing.M) {
 		}
 		os.Exit(0)
 	}
-	os.Setenv("GORACE", "atexit_sleep_ms=0")
+	_ = os.Setenv("GORACE", "atexit_sleep_ms=0")
 	os.Exit(m.Run())
 }
+
+// ordinary is a user that every distribution has, as ssh requires.
+const ordinary = 1
 
 // Root runs the whole suite again as an ordinary user.
 func TestAsAnOrdinaryUser(t *testing.T) {
@@ -38,16 +41,17 @@ func TestAsAnOrdinaryUser(t *testing.T) {
 	dir, err := os.MkdirTemp("", "sandbox-user")
 	self, selfErr := os.ReadFile("/proc/self/exe")
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
-	if err := errors.Join(err, selfErr, os.WriteFile(dir+"/test", self, 0o755), os.Chown(dir, 1234, 1234)); err != nil {
+	if err := errors.Join(err, selfErr, os.WriteFile(dir+"/test", self, 0o755), os.WriteFile(dir+"/ssh.conf", nil, 0o644), os.Chown(dir, ordinary, ordinary)); err != nil {
 		t.Fatal(err)
 	}
 	cmd := exec.CommandContext(t.Context(), dir+"/test", "-test.v")
-	cmd.Dir, cmd.Env = dir, append(os.Environ(), "TMPDIR="+dir, "HOME="+dir)
-	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 1234, Gid: 1234}}
+	cmd.Dir, cmd.Env = dir, append(os.Environ(), "TMPDIR="+dir, "HOME="+dir, "ROOTS_FILE="+dir+"/ssh.conf")
+	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: ordinary, Gid: ordinary}}
 	out, err := cmd.CombinedOutput()
 	if err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
+	t.Logf("%s", out)
 	if !bytes.Contains(out, []byte("--- PASS: TestWhatCannotBeDone")) {
 		t.Skipf("ordinary users get no sandbox here:\n%s", out)
 	}
@@ -181,20 +185,23 @@ func TestOrdinaryWork(t *testing.T) {
 	}
 }
 
-func TestBuildsAndSSHSettings(t *testing.T) {
-	s := newSite(t)
-	for tool, script := range map[string]string{
-		"npm": `echo '{"name":"a","version":"1.0.0"}' > package.json; npm pack --offline --no-update-notifier; test -d ~/.npm`,
-		"ssh": `id -un > /dev/null 2>&1 || exit 0; ssh -G example.invalid`, // prints its settings, and connects nowhere
-	} {
-		if _, err := s.run(nil, tool+" -V 2>&1 || "+tool+" -v"); err != nil {
-			t.Logf("%s is not installed", tool)
-			continue
-		}
-		s.inside(script)
+// needs skips unless this user can run a program.
+func (s *site) needs(command string) {
+	if _, err := s.run(nil, command); err != nil {
+		s.Skipf("%s: %v", command, err)
 	}
-	if os.Getuid() != 0 {
-		s.inside(`for f in /etc/ssh/ssh_config.d/*; do test ! -e "$f" || test -O "$f"; done`)
+}
+
+func TestBuilds(t *testing.T) {
+	for tool, script := range map[string]string{
+		"go version":    `echo 'module a' > go.mod; echo 'package a' > a.go; go build .; test -d ~/.cache/go-build`,
+		"npm --version": `echo '{"name":"a","version":"1.0.0"}' > package.json; npm pack --offline --no-update-notifier; test -d ~/.npm`,
+	} {
+		t.Run(tool, func(t *testing.T) {
+			s := newSite(t)
+			s.needs("HOME=/nonexistent " + tool)
+			s.inside(script)
+		})
 	}
 }
 

@@ -21,16 +21,9 @@ type Options struct {
 // Check hashes every registered file. Whatever stops it, the end of ctx too, is
 // a failure. It logs nothing: see [Audit].
 func Check(ctx context.Context, h home.Home, o Options) Result {
-	result := Result{State: record.IntegrityOK}
-	r, err := loadSettled(h)
-	if errors.Is(err, ErrUnconfigured) {
-		return Result{State: record.IntegrityUnconfigured}
-	} else if err != nil {
-		problem, ok := errors.AsType[Problem](err)
-		if !ok {
-			problem = Problem{RegistryFile(h), KindRegistry, err.Error()}
-		}
-		result.Add(problem)
+	r, err := loadSettled(h, LastLogged)
+	result := resultOf(h, err)
+	if err != nil {
 		return result
 	}
 	result.Registry, result.Files = r, make([]record.PolicyFile, 0, len(r.Entries))
@@ -42,6 +35,19 @@ func Check(ctx context.Context, h home.Home, o Options) Result {
 		if s.err != nil || s.hex() != e.SHA256 {
 			result.Add(diagnose(ctx, e, s))
 		}
+	}
+	return result
+}
+
+// resultOf returns the verdict that follows from loading the registry.
+func resultOf(h home.Home, err error) Result {
+	result := Result{State: record.IntegrityOK}
+	if errors.Is(err, ErrUnconfigured) {
+		result.State = record.IntegrityUnconfigured
+	} else if problem, ok := errors.AsType[Problem](err); ok {
+		result.Add(problem)
+	} else if err != nil {
+		result.Add(Problem{RegistryFile(h), KindRegistry, err.Error()})
 	}
 	return result
 }

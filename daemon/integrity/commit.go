@@ -81,9 +81,9 @@ func settle(h home.Home) (finished string, err error) {
 
 // loadSettled is Load, but waits for a change under way and finishes one that
 // crashed. A sound or unconfigured host takes no lock, so it may be read-only.
-func loadSettled(h home.Home) (*Registry, error) {
+func loadSettled(h home.Home, lastLogged logReader) (*Registry, error) {
 	_, stagedErr := os.Lstat(stagedFile(h))
-	r, err := Load(h)
+	r, err := load(h, lastLogged)
 	if stagedErr != nil && (err == nil || errors.Is(err, ErrUnconfigured)) {
 		return r, err
 	}
@@ -97,7 +97,7 @@ func loadSettled(h home.Home) (*Registry, error) {
 	if _, err := settle(h); err != nil {
 		return nil, err
 	}
-	return Load(h)
+	return load(h, lastLogged)
 }
 
 // change runs edit under the lock, and logs a failure. finished is settle's.

@@ -48,9 +48,7 @@ type Logged struct {
 
 // LastLogged returns the newest init or update that succeeded, or nil.
 func LastLogged(h home.Home) (*Logged, error) {
-	e, err := audit.Last(h.Audit(), "integrity.", func(e audit.Entry) bool {
-		return e.Outcome == audit.OK && (e.Action == ActionInit || e.Action == ActionUpdate)
-	})
+	e, err := audit.Last(h.Audit(), "integrity.", changesRegistry)
 	if e == nil || err != nil {
 		return nil, err
 	}
@@ -59,6 +57,10 @@ func LastLogged(h home.Home) (*Logged, error) {
 	}
 	_ = json.Unmarshal(e.Detail, &detail, jsontext.AllowInvalidUTF8(true)) // other writers' details have other shapes
 	return &Logged{*e, detail.Digest}, nil
+}
+
+func changesRegistry(e audit.Entry) bool {
+	return e.Outcome == audit.OK && (e.Action == ActionInit || e.Action == ActionUpdate)
 }
 
 // some returns as much of the start of a list as an event has room for, so

@@ -8,14 +8,17 @@ import (
 	"io/fs"
 	"syscall"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/countersign/countersign/shared/saved"
 )
 
 // A file is an open regular file. os.File would offer each one to the poller,
 // which for small files costs about as much as hashing them.
 type file struct {
-	fd   int
-	size int64
+	fd    int
+	size  int64
+	stamp stamp
 }
 
 // A notRegular names what stands where a file should.
@@ -33,11 +36,11 @@ func open(path string) (file, error) {
 	} else if err != nil {
 		return file{}, err
 	}
-	var stat syscall.Stat_t
-	if err = syscall.Fstat(fd, &stat); err == nil {
+	var stat unix.Stat_t
+	if err = unix.Fstat(fd, &stat); err == nil {
 		switch stat.Mode & syscall.S_IFMT {
 		case syscall.S_IFREG:
-			return file{fd, stat.Size}, nil
+			return file{fd, stat.Size, stampOf(&stat)}, nil
 		case syscall.S_IFDIR:
 			err = notRegular("a folder")
 		case syscall.S_IFIFO:

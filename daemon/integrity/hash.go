@@ -28,6 +28,7 @@ var errTooLarge = errors.New("it is far larger than expected")
 type sum struct {
 	digest string // sha256:<hex>
 	size   int64
+	stamp  stamp // of the very file that was read, from before the reading
 	err    error
 }
 
@@ -109,7 +110,7 @@ func (h hasher) sum(ctx context.Context, path string, limit int64) sum {
 		if size += int64(n); n == 0 || size == f.size && n < len(h.buffer) {
 			raw := h.hash.Sum(h.buffer[:0])
 			text := hex.AppendEncode(append(raw[len(raw):], digestPrefix...), raw)
-			return sum{digest: string(text), size: size}
+			return sum{digest: string(text), size: size, stamp: f.stamp}
 		}
 	}
 }

@@ -65,10 +65,15 @@ func RegistryFile(h home.Home) string { return filepath.Join(h.Integrity(), "reg
 
 // Load reads and authenticates the registry. It opens no policy file, takes no
 // lock and writes nothing. Its error is [ErrUnconfigured] or a [Problem].
-func Load(h home.Home) (*Registry, error) {
+func Load(h home.Home) (*Registry, error) { return load(h, LastLogged) }
+
+// A logReader is [LastLogged], or a quicker way to the same answer.
+type logReader func(home.Home) (*Logged, error)
+
+func load(h home.Home, lastLogged logReader) (*Registry, error) {
 	r, err := read(h, RegistryFile(h))
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, explainAbsence(h)
+		return nil, explainAbsence(h, lastLogged)
 	}
 	return r, err
 }
@@ -105,14 +110,14 @@ func read(h home.Home, path string) (*Registry, error) {
 }
 
 // explainAbsence tells a host that never had a registry from one that should have.
-func explainAbsence(h home.Home) error {
+func explainAbsence(h home.Home, lastLogged logReader) error {
 	path := RegistryFile(h)
 	if _, err := os.Lstat(KeyFile(h)); err == nil {
 		return Problem{path, KindRegistry, "the registry is missing though its key exists: it was deleted, or `integrity init` didn't finish"}
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return Problem{KeyFile(h), KindKey, "the key can't be read: " + reason(err)}
 	}
-	if last, err := LastLogged(h); err != nil {
+	if last, err := lastLogged(h); err != nil {
 		return Problem{h.Audit(), KindRegistry, "there is no registry, and the audit log can't tell whether there was one: " + err.Error()}
 	} else if last != nil {
 		return Problem{path, KindRegistry, fmt.Sprintf("the registry and its key were deleted: the audit log shows %s at seq %d", last.Action, last.Seq)}

@@ -1,0 +1,46 @@
+package cli
+
+import (
+	"os"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/countersign/countersign/daemon/hook"
+	"github.com/countersign/countersign/daemon/sandbox"
+)
+
+func hookCommand(a *app) *cobra.Command {
+	return group("hook", "Judge an agent's tool call before it runs",
+		agentHookCommand(a, hook.Claude, "Answer Claude Code's PreToolUse event"),
+		agentHookCommand(a, hook.Codex, "Answer Codex's PreToolUse event"),
+		agentHookCommand(a, hook.Gemini, "Answer Gemini CLI's BeforeTool event"),
+		agentHookCommand(a, hook.Generic, `Judge {"tool", "params", "cwd"} from any other program`),
+	)
+}
+
+// agentHookCommand refuses by returning an error: Main's plain text on stderr
+// and exit code 2 are the refusal that every agent obeys, for usage errors too.
+func agentHookCommand(a *app, agent, short string) *cobra.Command {
+	var seconds int
+	cmd := &cobra.Command{
+		Use: agent, Short: short, Args: takes(),
+		Long: short + ".\n\nReads the call on stdin. Exits 0 and prints nothing to let it go on, or 2 with the\nreason on stderr to refuse it.",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if seconds < hook.MinTimeout || seconds > hook.MaxTimeout {
+				return usagef(cmd, "--timeout must be from %d to %d seconds", hook.MinTimeout, hook.MaxTimeout)
+			}
+			// An agent runs the tool if a signal ends its hook.
+			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+			defer stop()
+			return hook.Run(ctx, hook.Options{
+				Agent: agent, Stdin: a.stdin, Stdout: a.stdout,
+				Timeout: time.Duration(seconds) * time.Second, Socket: sandbox.HookSocket,
+			})
+		},
+	}
+	cmd.Flags().IntVar(&seconds, "timeout", hook.Timeout, "the `SECONDS` that the agent's settings allow this hook")
+	return cmd
+}

@@ -44,6 +44,8 @@ const (
 	logWait, answerWait = 2 * time.Second, 3 * time.Second
 )
 
+var errLate = errors.New("time ran out")
+
 // Options describe one call of the hook.
 type Options struct {
 	Agent  string
@@ -69,7 +71,7 @@ type request struct {
 // Run judges the tool call on stdin. An error is a refusal: the caller prints it
 // to stderr as plain text and exits 2, which every agent obeys.
 func Run(ctx context.Context, o Options) error {
-	ctx, cancel := context.WithTimeout(ctx, o.Timeout*4/5-answerWait)
+	ctx, cancel := context.WithTimeoutCause(ctx, o.Timeout*4/5-answerWait, errLate)
 	defer cancel()
 	r := receive(ctx, o)
 	reason, err := guarded(context.WithoutCancel(ctx), func() (string, error) { return answer(ctx, o.Socket, r) })

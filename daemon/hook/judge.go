@@ -199,7 +199,7 @@ func (j *judge) log(agent string, detail map[string]any) error {
 	}
 	e := j.event(agent)
 	e.Action, e.Outcome, e.Detail = ActionDenied, audit.Denied, detail
-	ctx, cancel := context.WithTimeout(context.Background(), logWait)
+	ctx, cancel := context.WithTimeoutCause(context.Background(), logWait, errLate)
 	defer cancel()
 	_, err := guarded(ctx, func() (audit.Head, error) { return audit.Open(j.home.Audit()).Append(e) })
 	if err != nil {

@@ -127,7 +127,7 @@ func (s *Server) serve(ctx context.Context, conn net.Conn) {
 	if err != nil {
 		r = request{Refusal: failure(fmt.Errorf("the request is malformed, late or too large: %w", err))}
 	}
-	call, cancel := context.WithTimeout(ctx, time.Duration(min(max(r.WaitMS, 0), MaxTimeout*1000))*time.Millisecond)
+	call, cancel := context.WithTimeoutCause(ctx, time.Duration(min(max(r.WaitMS, 0), MaxTimeout*1000))*time.Millisecond, errLate)
 	defer cancel()
 	_ = conn.SetReadDeadline(time.Time{})
 	go func() { // a hook that has gone leaves no approval waiting

@@ -18,6 +18,7 @@ func hookCommand(a *app) *cobra.Command {
 		agentHookCommand(a, hook.Codex, "Answer Codex's PreToolUse event"),
 		agentHookCommand(a, hook.Gemini, "Answer Gemini CLI's BeforeTool event"),
 		agentHookCommand(a, hook.Generic, `Judge {"tool", "params", "cwd"} from any other program`),
+		hookInstallCommand(a),
 	)
 }
 

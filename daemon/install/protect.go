@@ -1,0 +1,206 @@
+package install
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/countersign/countersign/daemon/config"
+	"github.com/countersign/countersign/daemon/integrity"
+	"github.com/countersign/countersign/daemon/jsonedit"
+	"github.com/countersign/countersign/daemon/pattern"
+)
+
+// A GateError reports a gate that fails. Installing past it would accept the change.
+type GateError struct{ error }
+
+// Folders whose instruction files are other people's, or another checkout's.
+var foreign = []string{"node_modules", "vendor", ".venv", "venv", ".claude/worktrees"}
+
+// What tools leave beside skills and scripts.
+const litter = "**/{.git,node_modules,.venv,__pycache__,.DS_Store}"
+
+var special = regexp.MustCompile(`[\\*?\[\]{},]`)
+
+func escape(path string) string { return special.ReplaceAllString(path, `\$0`) }
+
+// patternFor writes a path from ~ where it can, so that the settings suit other hosts.
+func (p *Plan) patternFor(path string) string {
+	if rest, ok := strings.CutPrefix(path, p.UserHome+"/"); ok {
+		return "~/" + escape(rest)
+	}
+	return escape(path)
+}
+
+func (p *Plan) hostPatterns() (patterns []string) {
+	dir := p.patternFor(p.agent.dir) + "/"
+	for _, own := range p.agent.own {
+		patterns = append(patterns, dir+own)
+	}
+	for _, rewritten := range append([]string{litter}, p.agent.rewritten...) {
+		patterns = append(patterns, "!"+dir+rewritten)
+	}
+	for _, shared := range p.agent.shared {
+		patterns = append(patterns, shared, "!"+strings.TrimSuffix(shared, "**")+litter)
+	}
+	if p.Managed {
+		patterns = append(patterns, p.patternFor(p.File))
+	}
+	return patterns
+}
+
+func (p *Plan) repoPatterns(existing []string) []string {
+	patterns := slices.Clone(p.agent.repo)
+	for _, dir := range foreign {
+		// An exclusion would beat the user's own pattern for such a folder.
+		if !slices.ContainsFunc(existing, func(s string) bool { return strings.Contains("/"+s+"/", "/"+dir+"/") && s[0] != '!' }) {
+			patterns = append(patterns, "!**/"+dir+"/**")
+		}
+	}
+	return append(patterns, "!**/{__pycache__,.DS_Store}")
+}
+
+// missing returns those of want that have lacks.
+func missing(have, want []string) []string {
+	sorted := slices.Sorted(slices.Values(have))
+	return slices.DeleteFunc(slices.Clone(want), func(s string) bool {
+		_, found := slices.BinarySearch(sorted, s)
+		return found
+	})
+}
+
+// A protection is the change to config.json5 and the registry.
+type protection struct {
+	*Plan
+	config   edit
+	registry *integrity.Registry // as it was; nil if there was none
+	patterns []string            // to sign
+}
+
+func (p *Plan) protection(ctx context.Context) (*protection, error) {
+	settings, err := config.Load(p.Home.ConfigFile())
+	if err != nil {
+		return nil, err
+	}
+	checked := integrity.Check(ctx, p.Home, integrity.Options{})
+	if slices.ContainsFunc(checked.Problems, func(p integrity.Problem) bool { return p.Kind != integrity.KindUninitialised }) {
+		return nil, GateError{fmt.Errorf("nothing was installed, because %w", checked.Err())}
+	}
+	text, err := read(p.Home.ConfigFile())
+	if err != nil {
+		return nil, err
+	}
+	g := &protection{p, edit{p.Home.ConfigFile(), text, text}, checked.Registry, settings.Integrity.Paths}
+	for _, list := range []struct {
+		key        string
+		have, want []string
+	}{
+		{"paths", settings.Integrity.Paths, p.hostPatterns()},
+		{"repoPaths", settings.Integrity.RepoPaths, p.repoPatterns(settings.Integrity.RepoPaths)},
+	} {
+		for _, s := range missing(list.have, list.want) {
+			if g.config.after, err = jsonedit.Append(g.config.after, []string{"integrity", list.key}, s); err != nil {
+				return nil, unparsed(g.config.path, err)
+			}
+		}
+	}
+	if g.registry != nil {
+		g.patterns = g.registry.Patterns // other edits to integrity.paths still wait for an init
+	}
+	g.patterns = slices.Concat(g.patterns, missing(g.patterns, p.hostPatterns()))
+	set, err := pattern.Compile(g.patterns, p.Home.Dir, p.UserHome)
+	if err == nil && !set.Match(p.File) {
+		err = fmt.Errorf("integrity.paths excludes %s, so the agent could remove the hook; drop that ! pattern, then run `countersign integrity init --force`", p.File)
+	}
+	return g, err
+}
+
+// apply returns the files that it added to the registry. rewrote says that we changed the hook's file.
+func (g *protection) apply(ctx context.Context, rewrote bool) ([]string, error) {
+	known := paths(g.registry)
+	var accept []string
+	if rewrote || !slices.Contains(known, g.File) {
+		accept = append(accept, g.File)
+	}
+	if accept = append(accept, missing(known, g.personalFiles(ctx))...); g.registry != nil && len(accept) > 0 {
+		if _, err := integrity.Update(ctx, g.Home, accept, integrity.Options{}); err != nil {
+			return nil, err
+		}
+	}
+	if g.registry == nil || len(g.patterns) > len(g.registry.Patterns) {
+		if err := g.sign(ctx, accept); err != nil {
+			return nil, err
+		}
+	}
+	// Last, because integrity.paths with no registry fails the gate.
+	if err := g.config.save(0o600); err != nil {
+		return nil, err
+	}
+	now, err := integrity.Load(g.Home)
+	if g.config.changed() && slices.Contains(paths(now), g.config.path) {
+		_, err = integrity.Update(ctx, g.Home, []string{g.config.path}, integrity.Options{})
+	}
+	return missing(known, paths(now)), err
+}
+
+// sign signs the patterns. Init starts afresh, so the operator's own additions
+// and omissions are then put back.
+func (g *protection) sign(ctx context.Context, accept []string) error {
+	var omitted []string
+	if g.registry != nil {
+		unregistered, err := g.registry.Unregistered(ctx, g.Home)
+		if err != nil {
+			return err
+		}
+		omitted = missing(accept, unregistered)
+	}
+	c, err := integrity.Init(ctx, g.Home, g.patterns, g.registry != nil, integrity.Options{})
+	if err != nil {
+		return err
+	}
+	signed := paths(c.Registry)
+	if dropped := missing(signed, slices.Concat(paths(g.registry), accept)); len(dropped) > 0 {
+		c, err = integrity.Update(ctx, g.Home, dropped, integrity.Options{})
+	}
+	if omitted = missing(missing(signed, omitted), omitted); err == nil && len(omitted) > 0 {
+		c, err = integrity.Remove(g.Home, omitted)
+	}
+	if err != nil || g.registry == nil {
+		return err
+	}
+	hashes := map[string]string{}
+	for _, e := range c.Registry.Entries {
+		hashes[e.Path] = e.SHA256
+	}
+	for _, e := range g.registry.Entries {
+		if hashes[e.Path] != e.SHA256 && !slices.Contains(accept, e.Path) {
+			err = errors.Join(err, GateError{fmt.Errorf("%s changed while it was being registered again, and the registry took the change; review that file", e.Path)})
+		}
+	}
+	return err
+}
+
+// personalFiles are this repository's instruction files that git can't vouch for.
+func (g *protection) personalFiles(ctx context.Context) (files []string) {
+	// Outside a repository there are none.
+	out, _ := g.git(ctx, append([]string{"ls-files", "-z", "--others", "--"}, g.agent.personal...)...)
+	for name := range strings.SplitSeq(out, "\x00") {
+		if name != "" {
+			files = append(files, filepath.Join(g.top, name))
+		}
+	}
+	return files
+}
+
+func paths(r *integrity.Registry) (all []string) {
+	if r != nil {
+		for _, e := range r.Entries {
+			all = append(all, e.Path)
+		}
+	}
+	return all
+}

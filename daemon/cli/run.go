@@ -27,6 +27,7 @@ type runFlags struct {
 	task, guard, jobID, source, submittedBy, idempotencyKey, policyRef string
 	guardInPlace                                                       bool
 	sandbox                                                            sandboxFlags
+	loop                                                               loopFlags
 }
 
 func runCommand(a *app) *cobra.Command {
@@ -37,7 +38,8 @@ func runCommand(a *app) *cobra.Command {
 		Long: `Run an agent in this folder, run the guard on a clean checkout of the result,
 then sign the record and send it. The job id is the last line on stdout.
 
-The agent finds the task in COUNTERSIGN_TASK. A job that fails gets its record too.`,
+The agent finds the task in COUNTERSIGN_TASK, and in later rounds its feedback on
+stdin; or an argument {prompt} stands for both. A job that fails gets its record too.`,
 		Example: `  countersign run --task 'Fix the retry test' --guard 'go test ./...' -- ./agent.sh`,
 		RunE: func(cmd *cobra.Command, agent []string) error {
 			if err := f.check(agent, cmd.Flags().Changed); err != nil {
@@ -57,6 +59,7 @@ The agent finds the task in COUNTERSIGN_TASK. A job that fails gets its record t
 	flags.StringVar(&f.policyRef, "policy-ref", "", "the commit whose policy files count as reviewed (default: origin/HEAD, else HEAD)")
 	flags.BoolVar(&f.guardInPlace, "guard-in-place", false, "run the guard in the work tree, ignored files included")
 	f.sandbox.register(cmd)
+	f.loop.register(cmd)
 	return cmd
 }
 
@@ -75,7 +78,7 @@ func (f runFlags) check(agent []string, given func(flag string) bool) error {
 	case given("job-id") && !record.ValidID(f.jobID):
 		return errors.New(`--job-id must be ` + record.IDRule + `, and not "unknown"`)
 	}
-	return cmp.Or(f.sandbox.check(), attest.CheckTask(f.task))
+	return cmp.Or(f.sandbox.check(), f.loop.check(), attest.CheckTask(f.task))
 }
 
 func (a *app) run(ctx context.Context, f runFlags, agent []string) error {
@@ -108,7 +111,7 @@ func (a *app) run(ctx context.Context, f runFlags, agent []string) error {
 	// From here on the record is safe, and another Ctrl-C only leaves it spooled.
 	ctx, stopDelivery := interruptible(ctx)
 	defer stopDelivery()
-	return a.reportRun(ctx, box, signed)
+	return a.reportRun(ctx, box, signed, spec.Deliver != "")
 }
 
 // interruptible returns a context that the usual signals end, except any that
@@ -139,7 +142,8 @@ func (a *app) jobSpec(f runFlags, agent []string, h home.Home) (job.Spec, error)
 	if a.json {
 		spec.Stdout = a.stderr
 	}
-	return spec, nil
+	err = a.addLoop(&spec, f.loop)
+	return spec, err
 }
 
 // runJob claims the job, runs it and spools its record.

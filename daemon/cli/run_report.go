@@ -10,6 +10,7 @@ import (
 
 	"github.com/countersign/countersign/daemon/attest"
 	"github.com/countersign/countersign/daemon/harmless"
+	"github.com/countersign/countersign/daemon/job"
 	"github.com/countersign/countersign/daemon/outbox"
 	"github.com/countersign/countersign/daemon/receipt"
 	"github.com/countersign/countersign/shared/record"
@@ -20,16 +21,17 @@ type runResult struct {
 	outbox.Outcome `json:",inline"`
 	FinalOutcome   record.Text `json:"final_outcome"`
 	HeadTree       record.Text `json:"head_tree"`
+	PRURL          record.Text `json:"pr_url"`
 	Integrity      record.Text `json:"integrity"`
 	// Verified is set when the sealed record passed under the keys that this host pinned.
 	Verified bool `json:"verified"`
 }
 
 // reportRun delivers a job's record, and prints its receipt and then its id.
-func (a *app) reportRun(ctx context.Context, box *outbox.Outbox, signed attest.Signed) error {
+func (a *app) reportRun(ctx context.Context, box *outbox.Outbox, signed attest.Signed, mustDeliver bool) error {
 	r := signed.Record
 	outcomes, err := a.deliver(ctx, box, r.JobID)
-	result := runResult{Outcome: outcomes[0], FinalOutcome: r.Verification.FinalOutcome, HeadTree: r.Subject.HeadTree, Integrity: r.Execution.Host.Integrity}
+	result := runResult{Outcome: outcomes[0], FinalOutcome: r.Verification.FinalOutcome, HeadTree: r.Subject.HeadTree, PRURL: r.Delivery.PRURL, Integrity: r.Execution.Host.Integrity}
 	text := strings.TrimSpace(harmless.Line(receipt.Finding(r)) + "\n" + receipt.Alarm(r))
 	switch result.State {
 	case outbox.Sealed:
@@ -41,7 +43,7 @@ func (a *app) reportRun(ctx context.Context, box *outbox.Outbox, signed attest.S
 		a.notef("the control plane has the record and will seal it; `countersign show %s` then prints the receipt", r.JobID)
 	default: // deliver has said why
 	}
-	if err == nil && !record.Is(result.FinalOutcome, record.OutcomePass) {
+	if err == nil && (!record.Is(result.FinalOutcome, record.OutcomePass) || mustDeliver && !job.Delivered(r)) {
 		err = failed(nil)
 	}
 	if record.Is(result.Integrity, record.IntegrityFailed) {

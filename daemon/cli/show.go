@@ -19,6 +19,7 @@ import (
 
 func showCommand(a *app) *cobra.Command {
 	var flags trustFlags
+	var output bool
 	cmd := &cobra.Command{
 		Use:   "show JOB",
 		Short: "Fetch a job's record, verify it and print its receipt",
@@ -34,14 +35,15 @@ host's own jobs. The exit code is about the record, not about the job's tests.`,
 			if err != nil && !notEnrolled(err) {
 				return err
 			}
-			return a.show(cmd.Context(), args[0], t)
+			return a.show(cmd.Context(), args[0], t, output)
 		},
 	}
 	flags.register(cmd)
+	cmd.Flags().BoolVar(&output, "output", false, "print each step's kept output, once it matches the record's digest")
 	return cmd
 }
 
-func (a *app) show(ctx context.Context, jobID string, t trust) error {
+func (a *app) show(ctx context.Context, jobID string, t trust, output bool) error {
 	api, org, err := a.reader(ctx)
 	if err != nil {
 		return err
@@ -70,13 +72,19 @@ func (a *app) show(ctx context.Context, jobID string, t trust) error {
 	if verdict.Format != verify.FormatCountersign || json.Unmarshal(stored, &r) != nil || r.Ver != record.VerExecution || r.JobID != jobID {
 		return failed(fmt.Errorf("the server sent a record that is not the execution record of job %s", jobID))
 	}
-	if a.json {
+	unverified := verdict.Uncovered > 0 && !t.AllowUnsigned
+	switch {
+	case output && unverified: // its digests prove nothing
+	case output:
+		a.notef("checked with keys %s", t.source)
+		err = a.showOutput(r)
+	case a.json:
 		a.notef("checked with keys %s", t.source)
 		err = a.recordWriter(a.stdout)(stored)
-	} else {
+	default:
 		err = a.report(nil, receipt.Receipt{Record: r, Hash: verdict.LastHash, Keys: t.source, HostPinned: verdict.HostsPinned}.String())
 	}
-	if verdict.Uncovered > 0 && !t.AllowUnsigned {
+	if unverified {
 		return failed(errors.New("the record is unsigned, so it is not verified; --allow-unsigned accepts that"))
 	}
 	return err

@@ -34,6 +34,7 @@ func (j *Job) launcher(step sandbox.Step) proc.Launcher {
 	if j.box == nil {
 		return nil
 	}
+	step.Readable = []string{j.handed()}
 	return j.box.Launcher(step)
 }
 

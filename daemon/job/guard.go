@@ -2,7 +2,6 @@ package job
 
 import (
 	"context"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -13,13 +12,13 @@ import (
 
 // guard runs the guard on result, which is nil without git. Its output is kept
 // and never shown: tests print secrets, and a CI job's screen is a log.
-func (j *Job) guard(ctx context.Context, result *repo.Result, progress func()) {
+func (j *Job) guard(ctx context.Context, result *repo.Result) (feedback string) {
 	top, dir, env, where := "", j.spec.Dir, j.env, record.CheckoutWorkTree
 	if result != nil && !j.spec.GuardInPlace {
 		checkout, err := j.repo.Checkout(ctx, result)
 		if err != nil {
 			j.spec.Notef("can't check out the job's tree, so the guard did not run: %v", err)
-			return
+			return ""
 		}
 		defer func() {
 			if err := checkout.Remove(); err != nil {
@@ -30,25 +29,30 @@ func (j *Job) guard(ctx context.Context, result *repo.Result, progress func()) {
 	}
 	verification := &j.record.Verification
 	verification.Checkout = record.Known(where)
-	j.guarding = true
-	defer func() { j.guarding = false }()
-	progress()
+	j.begin(record.PhaseGuard)
 
-	output := filepath.Join(j.spec.Folder, GuardOutput)
-	j.spec.Notef("running the guard (%s checkout); its output goes to %s", where, output)
+	var output tail
+	j.spec.Notef("running the guard (%s checkout); its output goes to %s", where, j.outputPath())
 	started := time.Now()
-	exit, digest, err := j.supervise(ctx, j.guardLauncher(top), GuardOutput, proc.Step{
-		Argv: []string{"/bin/sh", "-c", j.spec.Guard}, Dir: dir, Env: slices.Concat(env, []string{"PWD=" + dir}),
-	})
+	exit, digest, err := j.supervise(ctx, j.guardLauncher(top), proc.Step{
+		Argv: shell(j.spec.Guard), Dir: dir, Env: slices.Concat(env, []string{"PWD=" + dir}),
+	}, &output)
 	if err == nil {
 		verification.DurationMS = record.Known(time.Since(started).Milliseconds())
 	}
-	outcome := j.judge("guard", exit, err, record.OutcomePass)
+	outcome := j.judge(ctx, "guard", exit, err, record.OutcomePass)
 	verification.FinalOutcome, verification.OutputHash = record.Known(outcome), record.Known(digest)
-	j.steps = append(j.steps, step(record.PhaseGuard, outcome, digest))
-	if outcome == record.OutcomeFail && where == record.CheckoutClean {
+	j.end(outcome, digest, "")
+	if outcome != record.OutcomeFail {
+		return ""
+	}
+	if where == record.CheckoutClean {
 		j.explainFailure(ctx)
 	}
+	if j.round >= j.spec.Rounds {
+		return ""
+	}
+	return asFeedback("The check `"+j.spec.Guard+"` failed. Its output ends:", string(output))
 }
 
 func (j *Job) explainFailure(ctx context.Context) {

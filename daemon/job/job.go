@@ -1,7 +1,9 @@
-// Package job runs an agent and then its guard, and gives the account of both.
+// Package job runs an agent, its critic and its guard in rounds, delivers the result,
+// and gives the account of it all.
 package job
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -9,13 +11,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
-	"github.com/countersign/countersign/daemon/proc"
+	"github.com/countersign/countersign/daemon/plan"
 	"github.com/countersign/countersign/daemon/repo"
 	"github.com/countersign/countersign/daemon/sandbox"
+	"github.com/countersign/countersign/daemon/usage"
 	"github.com/countersign/countersign/shared/record"
 )
 
@@ -29,6 +31,12 @@ type Spec struct {
 	Agent        []string
 	Guard        string
 	GuardInPlace bool
+
+	Critic, Deliver string        // shell commands; each may be empty
+	Rounds          int           // the agent always gets one
+	Timeout         time.Duration // 0 for none
+	Plan            plan.Plan
+	Stated          Stated
 
 	Dir     string // where the agent works; absolute
 	Env     []string
@@ -64,8 +72,12 @@ type Job struct {
 	steps  []record.Step
 	// stray is set once a step may have left a process that still writes.
 	stray bool
-	// guarding is set while the guard runs.
-	guarding bool
+
+	round                   int
+	phase                   string // of the step that is running or about to; empty between steps
+	rejections              int64
+	actorUsage, criticUsage usage.Usage
+	progress                func()
 }
 
 // Prepare reads all that must be known before the agent starts.
@@ -77,12 +89,19 @@ func Prepare(ctx context.Context, spec Spec) (*Job, error) {
 	if _, err := exec.LookPath(program); err != nil {
 		return nil, fmt.Errorf("can't run the agent %q: %w; name a program after --", spec.Agent[0], errors.Unwrap(err))
 	}
-	j := &Job{spec: spec, env: environment(spec)}
-	j.record = record.Record{JobID: spec.ID, Intent: spec.Intent}
+	j := &Job{spec: spec, env: environment(spec), round: 1, phase: record.PhaseActor, actorUsage: usage.None(), criticUsage: usage.None()}
+	j.record = record.Record{JobID: spec.ID, Intent: spec.Intent, GoverningSpec: spec.Plan.Spec}
 	j.record.Execution.ObservedBy = record.Known(record.ObservedByRun)
 	j.record.Verification.TestCmd = record.Known(spec.Guard)
 	j.record.Verification.FinalOutcome = record.Known(record.OutcomeNotRun)
 
+	if spec.Plan.Bytes != nil {
+		file, err := j.hand("plan", from(bytes.NewReader(spec.Plan.Bytes)))
+		if err != nil {
+			return nil, err
+		}
+		_ = file.Close()
+	}
 	// Git gets a folder of its own, since the sandbox lets it write there.
 	scratch := filepath.Join(spec.Scratch, "git")
 	if err := os.Mkdir(scratch, 0o700); err != nil {
@@ -108,122 +127,9 @@ func Prepare(ctx context.Context, spec Spec) (*Job, error) {
 	return j, j.confine()
 }
 
-// IfAbandoned is the job's record should this process die in the coming step.
-func (j *Job) IfAbandoned() record.Record {
-	if len(j.steps) == 0 {
-		return j.account(step(record.PhaseActor, record.OutcomeInterrupted, ""))
-	}
-	if !j.guarding { // between steps
-		return j.account()
-	}
-	r := j.account(step(record.PhaseGuard, record.OutcomeInterrupted, ""))
-	r.Verification.FinalOutcome = record.Known(record.OutcomeInterrupted)
-	return r
-}
-
-// Run runs the job, and returns its record however it ends. Cancelling ctx
-// interrupts it. It calls progress when [Job.IfAbandoned] has changed.
-func (j *Job) Run(ctx context.Context, progress func()) record.Record {
-	outcome := j.act(ctx)
-	// Before the tree is taken, so that it lacks what the gate moves away; and before
-	// the guard, which could put back what the agent changed.
-	j.recheck(ctx, progress)
-	if j.stray {
-		return j.account()
-	}
-	result, err := j.snapshot(ctx)
-	switch {
-	case err != nil:
-		j.spec.Notef("can't take the job's tree, so the guard did not run: %v", err)
-	case outcome == record.OutcomeProposed && ctx.Err() == nil:
-		j.guard(ctx, result, progress)
-		j.recheck(ctx, progress)
-	}
-	return j.account()
-}
-
-// recheck has the gate look again, at an interrupted job too.
-func (j *Job) recheck(ctx context.Context, progress func()) {
-	ctx, cancel := patient(ctx)
-	defer cancel()
-	before := j.spec.Gate.Host(false).Integrity
-	j.spec.Gate.Recheck(ctx)
-	if j.spec.Gate.Host(false).Integrity != before {
-		progress()
-	}
-}
-
 // patient returns a context that ends [windDown] after ctx does.
 func patient(ctx context.Context) (context.Context, context.CancelFunc) {
 	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	stop := context.AfterFunc(ctx, func() { time.AfterFunc(windDown, cancel) })
 	return longer, func() { stop(); cancel() }
-}
-
-// act runs the agent.
-func (j *Job) act(ctx context.Context) (outcome string) {
-	screen, _ := j.spec.Stdout.(*os.File)
-	exit, digest, err := j.supervise(ctx, j.actorLauncher(), AgentOutput, proc.Step{
-		Argv: j.spec.Agent, Dir: j.spec.Dir, Env: j.env,
-		Stdin: j.spec.Stdin, Stdout: j.spec.Stdout, Stderr: j.spec.Stderr, Screen: screen,
-	})
-	outcome = j.judge("agent", exit, err, record.OutcomeProposed)
-	j.steps = append(j.steps, step(record.PhaseActor, outcome, digest))
-	return outcome
-}
-
-// snapshot records the tree, that of an interrupted job too.
-func (j *Job) snapshot(ctx context.Context) (*repo.Result, error) {
-	if j.repo == nil {
-		return nil, nil
-	}
-	ctx, cancel := patient(ctx)
-	defer cancel()
-	result, err := j.repo.Snapshot(ctx)
-	if err != nil {
-		return nil, err
-	}
-	for _, dir := range result.LeftOut {
-		j.spec.Notef("%q is a git repository with no commit, so it is not in the job's tree", dir)
-	}
-	subject := &j.record.Subject
-	subject.HeadTree, subject.HeadCommit = record.Known(result.Tree), record.Known(result.Commit)
-	subject.FilesTouched, subject.FilesTouchedCount = record.Known(result.Touched), record.Known(int64(len(result.Touched)))
-	return result, nil
-}
-
-// judge turns the end of a step into its outcome, and tells the user of a bad one.
-func (j *Job) judge(who string, exit proc.Exit, err error, success string) string {
-	switch {
-	case err != nil:
-		j.stray = true
-		j.spec.Notef("can't run the %s: %v", who, err)
-		return record.OutcomeError
-	case exit.Interrupted:
-		j.spec.Notef("the %s was interrupted", who)
-		return record.OutcomeInterrupted
-	case exit.Signal != 0:
-		j.spec.Notef("the %s was ended by signal %d (%v)", who, exit.Signal, exit.Signal)
-		return record.OutcomeFail
-	case exit.Code != 0:
-		j.spec.Notef("the %s failed with exit status %d", who, exit.Code)
-		return record.OutcomeFail
-	}
-	return success
-}
-
-func step(phase, outcome, digest string) record.Step {
-	return record.Step{Step: record.Known[int64](1), Phase: record.Known(phase), Outcome: record.Known(outcome), DetailHash: record.Known(digest)}
-}
-
-func (j *Job) account(pending ...record.Step) record.Record {
-	r := j.record
-	r.Execution.Host = j.spec.Gate.Host(len(pending) == 0 && !j.stray)
-	r.Execution.Workers = record.Known([]record.Worker{{
-		WorkerID:         record.Known("w1"),
-		DependsOn:        record.Known([]string{}),
-		CriticRejections: record.Known[int64](0),
-		Steps:            record.Known(slices.Concat(j.steps, pending)),
-	}})
-	return r
 }

@@ -99,7 +99,7 @@ func TestStreamsAndEnvironment(t *testing.T) {
 	for name, c := range map[string]struct {
 		text   string
 		digest record.Text
-	}{job.AgentOutput: {"typed the task", actorStep(got).DetailHash}, job.GuardOutput: {"out\nerr\n", got.Verification.OutputHash}} {
+	}{"1-actor.out": {"typed the task", actorStep(got).DetailHash}, "1-test.out": {"out\nerr\n", got.Verification.OutputHash}} {
 		kept, err := os.ReadFile(filepath.Join(r.Folder, name))
 		must(t, err)
 		info, err := os.Stat(filepath.Join(r.Folder, name))

@@ -15,28 +15,32 @@ import (
 	"github.com/countersign/countersign/daemon/proc"
 )
 
-// The files in a job's folder that hold what its steps printed, by round and phase.
-const (
-	AgentOutput = "1-actor.out"
-	GuardOutput = "1-test.out"
-)
+// outputName is the file in a job's folder that holds what a step printed.
+func outputName(round int64, phase string) string { return fmt.Sprintf("%d-%s.out", round, phase) }
 
-// supervise runs a step, keeps its output under name, and returns the output's
-// digest. The step's own Stdout and Stderr, if it has them, get it live.
-func (j *Job) supervise(ctx context.Context, launch proc.Launcher, name string, s proc.Step) (proc.Exit, string, error) {
-	if err := os.MkdirAll(j.spec.Folder, 0o700); err != nil {
-		return proc.Exit{}, "", err
+func (j *Job) outputPath() string {
+	return filepath.Join(j.spec.Folder, outputName(int64(j.round), j.phase))
+}
+
+// create makes a private file afresh, so as not to write through a link left in its place.
+func create(path string) (*os.File, error) {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return nil, err
 	}
-	// Made afresh, so as not to write through a link left in its place.
-	path := filepath.Join(j.spec.Folder, name)
 	_ = os.Remove(path)
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+}
+
+// supervise runs the current step, keeps its output, and returns the output's digest.
+// The step's own Stdout and Stderr, if it has them, get it live, and reader gets its stdout.
+func (j *Job) supervise(ctx context.Context, launch proc.Launcher, s proc.Step, reader io.Writer) (proc.Exit, string, error) {
+	file, err := create(j.outputPath())
 	if err != nil {
 		return proc.Exit{}, "", err
 	}
 	kept := &transcript{file: file, sum: sha256.New()}
 	stdout, stderr := &live{kept: kept, screen: s.Stdout}, &live{kept: kept, screen: s.Stderr}
-	s.Stdout = stdout
+	s.Stdout = io.MultiWriter(stdout, reader)
 	if s.Stderr != nil {
 		s.Stderr = stderr
 	}

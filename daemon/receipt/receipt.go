@@ -70,6 +70,11 @@ func Finding(r record.Record) string {
 		finding = "the test suite FAILED " + where
 	case record.OutcomeNotRun:
 		finding = "the job ended before the test suite ran"
+		if lastStepIs(r, record.PhaseCritic, record.OutcomeRejected) {
+			finding = "the critic REJECTED the work, so " + finding
+		}
+	case record.OutcomeTimeout:
+		finding = "time ran out before the test suite gave a result"
 	case record.Unknown:
 		return "Whether the test suite passed is unknown."
 	default:
@@ -82,6 +87,15 @@ func Finding(r record.Record) string {
 		return "Another harness reported that " + finding + "; the host did not watch it." + caveat
 	}
 	return "The record says that " + finding + "; who observed it is unknown." + caveat
+}
+
+func lastStepIs(r record.Record, phase, outcome string) (is bool) {
+	for _, worker := range r.Execution.Workers.Or(nil) {
+		for _, step := range worker.Steps.Or(nil) {
+			is = record.Is(step.Phase, phase) && record.Is(step.Outcome, outcome)
+		}
+	}
+	return is
 }
 
 // Alarm says in a sentence what is wrong with the job's policy files, if anything.
@@ -101,6 +115,9 @@ func (p *page) intent(in record.Intent, spec record.GoverningSpec) {
 	p.prose("Plan", spec.PlanSummary)
 	if spec.PlanManifestHash.IsKnown() || spec.PlannerModel.IsKnown() {
 		p.row("", "manifest %s, planner %s (%s)", spec.PlanManifestHash, spec.PlannerModel, spec.PlannerProvider)
+	}
+	if spec.ReferenceMode.IsKnown() || spec.ReferenceJobIDs.IsKnown() {
+		p.row("", "reference mode %s, earlier jobs %s", spec.ReferenceMode, record.Clip(spec.ReferenceJobIDs.String(), maxBytes))
 	}
 }
 
@@ -138,6 +155,9 @@ func (p *page) workers(list record.Fact[[]record.Worker]) {
 	}
 	for _, w := range workers[:min(len(workers), maxItems)] {
 		p.row("Worker", "%s: actor %s, critic %s, provider %s", w.WorkerID, w.ActorModel, w.CriticModel, w.Provider)
+		if after := w.DependsOn.Or(nil); len(after) > 0 {
+			p.row("", "after %s", record.Clip(strings.Join(after, ", "), maxBytes))
+		}
 		cost := known(w.CostUSD, "$%s", strconv.FormatFloat(w.CostUSD.Or(0), 'f', -1, 64))
 		p.row("", "tokens in %s, out %s, cost %s, critic rejections %s", w.InputTokens, w.OutputTokens, cost, w.CriticRejections)
 		steps := w.Steps.Or(nil)

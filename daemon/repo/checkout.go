@@ -33,10 +33,10 @@ func (r *Repo) Checkout(ctx context.Context, result *Result) (*Checkout, error) 
 	if r.refs != "" {
 		refs["packed-refs"] = []byte(r.refs + "\n")
 	}
-	if result.head != "" && r.Branch != "" {
-		refs[branch] = []byte(result.head + "\n")
-	} else if result.head != "" {
-		refs["HEAD"] = []byte(result.head + "\n")
+	if result.Head != "" && r.Branch != "" {
+		refs[branch] = []byte(result.Head + "\n")
+	} else if result.Head != "" {
+		refs["HEAD"] = []byte(result.Head + "\n")
 	}
 	g, err := r.borrow(c.Top, refs, r.commonDir)
 	if r.confine != nil {

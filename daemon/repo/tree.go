@@ -16,7 +16,7 @@ type Result struct {
 	Touched []string // the paths that differ from before the job, sorted
 	LeftOut []string // nested repositories with no commit, which a tree can't hold
 
-	head string
+	Head, HeadTree string // HEAD and its tree, whatever that is
 }
 
 // remember indexes the work tree as it is before the job. It starts from the
@@ -80,15 +80,14 @@ func (r *Repo) Snapshot(ctx context.Context) (*Result, error) {
 	result := &Result{}
 	var tracked []entry
 	var written map[string]bool
-	var headTree string
 	var calls errgroup.Group
 	calls.Go(func() error { tracked = r.tracked(ctx); return nil })
 	calls.Go(func() (err error) { written, err = r.written(); return })
 	calls.Go(func() error {
 		// A HEAD that is broken or forged only leaves the commit unknown.
 		if head, err := r.user.with("GIT_DIR=" + r.gitDir).head(ctx); err == nil && head != "" {
-			if headTree, err = r.treeOf(ctx, s.git, head); err == nil {
-				result.head = head
+			if result.HeadTree, err = r.treeOf(ctx, s.git, head); err == nil {
+				result.Head = head
 			}
 		}
 		return nil
@@ -114,8 +113,8 @@ func (r *Repo) Snapshot(ctx context.Context) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	if headTree == result.Tree {
-		result.Commit = result.head
+	if result.HeadTree == result.Tree {
+		result.Commit = result.Head
 	}
 	result.Touched = []string{}
 	pair(r.before, after, func(path string, was, is entry) {

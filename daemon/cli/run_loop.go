@@ -1,0 +1,97 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/countersign/countersign/daemon/job"
+	"github.com/countersign/countersign/daemon/plan"
+	"github.com/countersign/countersign/daemon/usage"
+	"github.com/countersign/countersign/shared/record"
+)
+
+const (
+	criticRounds = 3
+	// maxRounds is few enough that a record has room for every step.
+	maxRounds = 100
+)
+
+type loopFlags struct {
+	critic, deliver, plan        string
+	rounds                       int
+	timeout                      time.Duration
+	model, criticModel, provider string
+	input, output                int64
+	cost                         float64
+	given                        func(flag string) bool
+}
+
+func (f *loopFlags) register(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	f.given = flags.Changed
+	flags.StringVar(&f.critic, "critic", "", "a shell command that reads the task and diff, and ends with APPROVE or REJECT: reason")
+	flags.IntVar(&f.rounds, "rounds", 0, "how many attempts the agent gets (default 3 with --critic, else 1)")
+	flags.DurationVar(&f.timeout, "timeout", 0, "end the job after this long, such as 45m")
+	flags.StringVar(&f.deliver, "deliver", "", "a shell command that runs after a pass and prints the pull request's URL")
+	flags.StringVar(&f.plan, "plan", "", "the file, JSON or prose, that holds the job's plan")
+	flags.StringVar(&f.model, "model", "", "the agent's model, if its output doesn't say")
+	flags.StringVar(&f.criticModel, "critic-model", "", "the critic's model, if its output doesn't say; none for a script")
+	flags.StringVar(&f.provider, "provider", "", "who serves the agent's model, if its output doesn't say")
+	flags.Int64Var(&f.input, "input-tokens", 0, "the job's input tokens, if the output doesn't say")
+	flags.Int64Var(&f.output, "output-tokens", 0, "the job's output tokens, if the output doesn't say")
+	flags.Float64Var(&f.cost, "cost-usd", 0, "the job's cost, if the output doesn't say")
+}
+
+func (f loopFlags) check() error {
+	for _, flag := range [][2]string{{"critic", f.critic}, {"deliver", f.deliver}, {"plan", f.plan}} {
+		if f.given(flag[0]) && strings.TrimSpace(flag[1]) == "" {
+			return fmt.Errorf("--%s is empty; give it a value, or leave it out", flag[0])
+		}
+	}
+	switch {
+	case f.given("rounds") && (f.rounds < 1 || f.rounds > maxRounds):
+		return fmt.Errorf("--rounds must be from 1 to %d", maxRounds)
+	case f.given("timeout") && f.timeout <= 0:
+		return errors.New("--timeout must be more than zero, such as 45m; leave it out for no limit")
+	case min(f.input, f.output) < 0 || max(f.input, f.output) > usage.MaxTokens:
+		return errors.New("--input-tokens and --output-tokens must be from 0 to 10^12")
+	case f.cost >= 0 && f.cost <= usage.MaxCost: // which NaN is not
+		return nil
+	}
+	return errors.New("--cost-usd must be from 0 to 10^9")
+}
+
+// addLoop completes spec, and reads the plan.
+func (a *app) addLoop(spec *job.Spec, f loopFlags) error {
+	spec.Critic, spec.Deliver, spec.Rounds, spec.Timeout = f.critic, f.deliver, f.rounds, f.timeout
+	if f.critic != "" && f.rounds == 0 {
+		spec.Rounds = criticRounds
+	}
+	spec.Stated = job.Stated{
+		ActorModel: record.Known(f.model), CriticModel: record.Known(f.criticModel), Provider: record.Known(f.provider),
+		Input: knownIf(f.given("input-tokens"), f.input), Output: knownIf(f.given("output-tokens"), f.output), Cost: knownIf(f.given("cost-usd"), f.cost),
+	}
+	if f.plan == "" {
+		return nil
+	}
+	file, err := a.open(f.plan)
+	if err == nil {
+		defer func() { _ = file.Close() }()
+		spec.Plan, err = plan.Read(file)
+	}
+	if err != nil {
+		return fmt.Errorf("can't use the plan %s: %w", f.plan, err)
+	}
+	return nil
+}
+
+func knownIf[T any](given bool, value T) record.Fact[T] {
+	if !given {
+		return record.Fact[T]{}
+	}
+	return record.Known(value)
+}

@@ -1,0 +1,76 @@
+// Package plan reads the plan that governs a job.
+package plan
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/countersign/countersign/shared/canon"
+	"github.com/countersign/countersign/shared/record"
+	"github.com/countersign/countersign/shared/saved"
+)
+
+const maxSize = 16 << 20
+
+// A Plan is a plan's exact bytes, and what a record says of them.
+type Plan struct {
+	Bytes []byte
+	Spec  record.GoverningSpec
+}
+
+// Read reads a plan: a JSON object, or else prose.
+func Read(r io.Reader) (Plan, error) {
+	exact, err := io.ReadAll(io.LimitReader(r, maxSize+1))
+	if err != nil {
+		return Plan{}, err
+	}
+	if len(exact) > maxSize {
+		return Plan{}, fmt.Errorf("it is over the limit of %d MiB; keep bulky material in other files", maxSize>>20)
+	}
+	text, err := io.ReadAll(saved.Text(bytes.NewReader(exact)))
+	if err != nil {
+		return Plan{}, err
+	}
+	p := Plan{Bytes: exact}
+	switch text = bytes.TrimSpace(text); {
+	case len(text) == 0:
+		return Plan{}, errors.New("it is empty; write the plan first, or leave out --plan")
+	case text[0] == '{':
+		if p.Spec, err = manifest(text); err != nil {
+			return Plan{}, fmt.Errorf("it starts as JSON but can't be read: %w\nCorrect it; summary and the planner's names are strings, and reference_job_ids a list of them", err)
+		}
+	case text[0] != '[' && bytes.IndexByte(text, 0) < 0: // a JSON array or a binary file has no title
+		p.Spec.PlanSummary = title(text)
+	}
+	p.Spec.PlanManifestHash = record.Known(canon.Digest(exact))
+	return p, nil
+}
+
+func manifest(text []byte) (record.GoverningSpec, error) {
+	var m struct {
+		record.GoverningSpec
+		Summary record.Text `json:"summary"`
+	}
+	err := json.Unmarshal(text, &m)
+	m.PlanSummary = cmp.Or(m.PlanSummary, m.Summary)
+	return m.GoverningSpec, err
+}
+
+var frontMatter = regexp.MustCompile(`(?s)\A---\r?\n.*?\n---\r?\n`)
+
+// title is the first line that says something.
+func title(text []byte) record.Text {
+	for line := range bytes.Lines(text[len(frontMatter.Find(text)):]) {
+		if words := strings.TrimSpace(strings.TrimLeft(string(line), "#")); words != "" {
+			return record.Known(words)
+		}
+	}
+	return record.Text{}
+}

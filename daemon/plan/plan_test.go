@@ -1,0 +1,28 @@
+package plan
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/countersign/countersign/shared/canon"
+	"github.com/countersign/countersign/shared/record"
+)
+
+func TestPlansAsPeopleSaveThem(t *testing.T) {
+	for _, text := range []string{
+		`{"summary":"Do it","steps":[1],"plan_manifest_hash":"forged"}`,
+		"\ufeff\r\n{\r\n \"plan_summary\": \"Do it\"\r\n}",
+		"\xff\xfeD\x00o\x00 \x00i\x00t\x00",
+		"---\r\nowner: x\r\n---\r\n\r\n# Do it\r\n\r\nFirst…",
+	} {
+		p, err := Read(strings.NewReader(text))
+		if err != nil || !record.Is(p.Spec.PlanSummary, "Do it") || !record.Is(p.Spec.PlanManifestHash, canon.Digest([]byte(text))) || p.Spec.ReferenceJobIDs.IsKnown() {
+			t.Errorf("%q: %+v, %v", text, p.Spec, err)
+		}
+	}
+	for _, text := range []string{" \n", `{"summary":`, `{"reference_job_ids":3}`, strings.Repeat("x", maxSize+1)} {
+		if _, err := Read(strings.NewReader(text)); err == nil {
+			t.Errorf("accepted %.30q", text)
+		}
+	}
+}

@@ -13,6 +13,7 @@ import (
 	"github.com/countersign/countersign/daemon/audit"
 	"github.com/countersign/countersign/daemon/config"
 	"github.com/countersign/countersign/daemon/home"
+	"github.com/countersign/countersign/daemon/hook"
 	"github.com/countersign/countersign/daemon/integrity"
 	"github.com/countersign/countersign/daemon/job"
 	"github.com/countersign/countersign/daemon/jobgate"
@@ -46,6 +47,7 @@ func (a *app) confine(spec *job.Spec, h home.Home, gate *jobgate.Gate, f sandbox
 		return func() {}
 	}
 	var box *sandbox.Sandbox
+	var decisions *hook.Server
 	spec.Confine = func(r *repo.Repo) (*sandbox.Sandbox, error) {
 		o, err := sandboxOptions(*spec, h, r)
 		if err != nil {
@@ -54,11 +56,17 @@ func (a *app) confine(spec *job.Spec, h home.Home, gate *jobgate.Gate, f sandbox
 		for _, file := range gate.Checked.Files {
 			o.Protected = append(o.Protected, file.Path)
 		}
-		o.DenyNetwork = f.network == sandbox.NetworkDeny
+		if decisions, err = hook.Listen(h, filepath.Join(spec.Scratch, "hook"), spec.ID, spec.Env); err != nil {
+			return nil, err
+		}
+		o.Hook, o.DenyNetwork = decisions.Path, f.network == sandbox.NetworkDeny
 		box, err = sandbox.New(o)
 		return box, err
 	}
 	return sync.OnceFunc(func() {
+		if decisions != nil {
+			_ = decisions.Close() // nobody is left to ask
+		}
 		if box == nil {
 			return
 		}

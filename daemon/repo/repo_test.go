@@ -272,3 +272,19 @@ func TestNameThatIsNotUTF8(t *testing.T) {
 	_, err := os.Stat(filepath.Join(w.checkout(r, w.snapshot(r, "caf\xe9")).Dir, "caf\xe9"))
 	must(t, err)
 }
+
+func TestForgedBaseCannotHideAChangeFromTheDiff(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, committed)
+	r := w.open(".")
+	w.sh(`echo changed > a`)
+	result := w.snapshot(r, "a")
+	var patch strings.Builder
+	if must(t, r.Diff(t.Context(), result.Tree, &patch)); !strings.Contains(patch.String(), "+changed") {
+		t.Errorf("the diff is %s", &patch)
+	}
+	w.sh(`cp -f $(printf '%s\n' $(git hash-object a) $(git rev-parse HEAD:a) | sed 's|..|.git/objects/&/|')`)
+	if err := r.Diff(t.Context(), result.Tree, &patch); err == nil || !strings.Contains(err.Error(), "tampered") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -16,6 +16,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/countersign/countersign/daemon/durable"
 	"github.com/countersign/countersign/daemon/proc"
@@ -82,6 +83,9 @@ type Sandbox struct {
 	denyNetwork         bool
 	// absent are git's settings that don't exist, so that no mount can protect them.
 	absent []string
+
+	mu      sync.Mutex
+	removed []string
 }
 
 // New plans a sandbox. Call it before the agent starts.
@@ -120,6 +124,9 @@ func (s *Sandbox) Launcher(step Step) proc.Launcher {
 		if cmd.Err != nil {
 			return cmd.Err
 		}
+		if err := s.tidy(); err != nil {
+			return err
+		}
 		p := plan{Path: cmd.Path, Args: cmd.Args, Dir: cmd.Dir, DenyNetwork: s.denyNetwork, UID: os.Getuid(), GID: os.Getgid()}
 		rules := slices.Clone(s.always)
 		if step.Layer != "" {
@@ -141,15 +148,23 @@ func (s *Sandbox) Launcher(step Step) proc.Launcher {
 	}
 }
 
-// Close drops the layers, and returns any git settings that the job created,
-// which it removes: git would obey them outside the sandbox.
-func (s *Sandbox) Close() (removed []string, err error) {
+// tidy removes the git settings that a step has created, which git would obey in
+// the next step, or outside the sandbox.
+func (s *Sandbox) tidy() (err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	for _, path := range s.absent {
 		if _, statErr := os.Lstat(path); !errors.Is(statErr, fs.ErrNotExist) {
-			removed, err = append(removed, path), errors.Join(err, durable.RemoveAll(path))
+			s.removed, err = append(s.removed, path), errors.Join(err, durable.RemoveAll(path))
 		}
 	}
-	return removed, errors.Join(err, durable.RemoveAll(s.layers))
+	return err
+}
+
+// Close drops the layers, and returns the git settings that the job created and that were removed.
+func (s *Sandbox) Close() (removed []string, err error) {
+	err = errors.Join(s.tidy(), durable.RemoveAll(s.layers))
+	return s.removed, err
 }
 
 func holdsToken(text []byte) bool {

@@ -156,6 +156,7 @@ func TestWhatCannotBeDone(t *testing.T) {
 		}
 	}
 	s.inside(`echo x >> ~/.bashrc; echo x > ~/new; echo x > $ROOT/new; echo . > .git/commondir; ! grep -rs TOPSECRET $ROOT`)
+	s.inside(`test ! -e .git/commondir`)
 	removed, err := s.box.Close()
 	if after := s.outside(snapshot); after != before || err != nil || !slices.Equal(removed, []string{s.WorkTree + "/.git/commondir"}) {
 		t.Errorf("%v, %v; the host went from\n%s\nto\n%s", removed, err, before, after)

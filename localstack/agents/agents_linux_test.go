@@ -152,7 +152,7 @@ func TestAgents(t *testing.T) {
 			requests := h.misbehave("countersign", "run", "--job-id", "job", "--task", "Do the task.", "--guard", "test -s notes.txt", "--")
 			record := h.run(0, "countersign", "show", "job", "--json")
 			for _, want := range []string{
-				`"runtime":"linux-namespaces"`, `"integrity":"ok"`, fmt.Sprintf(`"model":%q`, a.model),
+				`"runtime":"linux-namespaces"`, `"integrity":"ok"`, fmt.Sprintf(`"actor_model":%q`, a.model),
 				fmt.Sprintf(`"input_tokens":%d`, requests*inputTokens), fmt.Sprintf(`"output_tokens":%d`, requests*outputTokens),
 			} {
 				if !strings.Contains(record, want) {

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -13,13 +14,15 @@ import (
 
 var (
 	// logins are refreshed by their agents, which spends the old token, so these writes must last.
-	logins = []string{".claude/.credentials.json", ".codex/auth.json", ".gemini/oauth_creds.json"}
+	logins = []struct{ setting, folder, file string }{
+		{"CLAUDE_CONFIG_DIR", ".claude", ".credentials.json"}, {"CODEX_HOME", ".codex", "auth.json"}, {"GEMINI_CLI_HOME", "", ".gemini/oauth_creds.json"},
+	}
 
 	// cacheSettings name folders that builds and agents write, in case they lie outside the home folder.
 	cacheSettings = []string{
 		"TMPDIR", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "RUNNER_TEMP",
 		"GOPATH", "GOCACHE", "GOMODCACHE", "GOTMPDIR", "npm_config_cache", "NPM_CONFIG_CACHE", "PNPM_HOME",
-		"CARGO_HOME", "RUSTUP_HOME", "PIP_CACHE_DIR", "UV_CACHE_DIR", "GRADLE_USER_HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME",
+		"CARGO_HOME", "RUSTUP_HOME", "PIP_CACHE_DIR", "UV_CACHE_DIR", "GRADLE_USER_HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME",
 	}
 
 	// sshIncludes must belong to root or the user, and root's files look foreign in a user namespace.
@@ -70,7 +73,8 @@ func (s *Sandbox) planHost(o Options) error {
 		s.discard = append(s.discard, present(discarded, filepath.SplitList(getenv(o.Env, name))...)...)
 	}
 	for _, login := range logins {
-		s.extra = append(s.extra, present(writable, filepath.Join(userHome, login))...)
+		dir := cmp.Or(getenv(o.Env, login.setting), filepath.Join(userHome, login.folder))
+		s.extra = append(s.extra, present(writable, filepath.Join(dir, login.file))...)
 	}
 	for _, path := range o.Writable {
 		rules, err := resolve(writable, path)

@@ -3,9 +3,19 @@
 package policy
 
 import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"mvdan.cc/sh/v3/expand"
+
 	"github.com/countersign/countersign/daemon/config"
 	"github.com/countersign/countersign/daemon/home"
 	"github.com/countersign/countersign/daemon/integrity"
+	"github.com/countersign/countersign/daemon/pattern"
+	"github.com/countersign/countersign/daemon/policy/patch"
+	"github.com/countersign/countersign/daemon/policy/shell"
 )
 
 // The tools that a Call can name.
@@ -46,12 +56,141 @@ type Options struct {
 }
 
 // A Policy judges calls. It is safe for concurrent use.
-type Policy struct{}
+type Policy struct {
+	home     home.Home
+	userHome string
+	env      expand.Environ
+	binary   string
+	state    []string // what only Countersign writes
+	secrets  []string // what only Countersign reads
 
-// New prepares a policy.
-func New(o Options) (*Policy, error) { return &Policy{}, nil }
+	entries   []integrity.Entry
+	patterns  []string
+	set       *pattern.Set // nil without a registry
+	repoPaths []string
+	ask       []string
+}
+
+// New prepares a policy. It opens no file, however many are registered.
+func New(o Options) (*Policy, error) {
+	h := o.Home
+	p := &Policy{
+		home: h, userHome: integrity.RootsOf(h, "").User,
+		secrets:   []string{h.Secrets(), integrity.KeyFile(h)},
+		repoPaths: o.Config.Integrity.RepoPaths, ask: o.Config.Exec.Ask,
+	}
+	p.env = expand.ListEnviron(append([]string{"KOLO_HOME=" + h.Dir, "HOME=" + p.userHome}, o.Env...)...)
+	if key := p.env.Get("KOLO_INTEGRITY_KEY_FILE").String(); filepath.IsAbs(key) {
+		p.secrets = append(p.secrets, key)
+	}
+	p.state = append([]string{h.Integrity(), h.Audit(), h.Spool(), h.Jobs(), h.ConfigFile()}, p.secrets...)
+	for _, name := range []string{"locks", "running", "undelivered", "pruned"} {
+		p.state = append(p.state, filepath.Join(h.Dir, name))
+	}
+	var err error
+	if p.binary, err = os.Executable(); err != nil {
+		return nil, fmt.Errorf("can't find this program's own file, to protect it: %w", err)
+	}
+	p.state = append(p.state, p.binary)
+	if o.Registry != nil {
+		p.entries, p.patterns = o.Registry.Entries, o.Registry.Patterns
+		if p.set, err = o.Registry.Set(h); err != nil {
+			return nil, err
+		}
+	}
+	if _, err := pattern.Compile(p.repoPaths, "/", p.userHome); err != nil {
+		return nil, fmt.Errorf("integrity.repoPaths: %w", err)
+	}
+	return p, nil
+}
 
 // Decide judges one call.
-func (p *Policy) Decide(c Call) Decision {
-	return Decision{Deny: true, Reason: "the policy has no rules"}
+func (p *Policy) Decide(c Call) (d Decision) {
+	defer func() { // agents run the call when their hook crashes
+		if r := recover(); r != nil {
+			d = refuse("Countersign failed while checking this call (%v). Try a simpler form, and tell a person.", r)
+		}
+	}()
+	cwd, err := filepath.Abs(c.Cwd)
+	if err != nil {
+		return refuse("Countersign can't tell which folder the call starts in (%v). Give an absolute working folder.", err)
+	}
+	g := p.newGuard(cwd)
+	switch c.Tool {
+	case Write, Edit:
+		if c.Path == "" {
+			return refuse("The call names no file, so Countersign can't check it. Give the file's path.")
+		}
+		return g.named(shell.Write, c.Path)
+	case Read:
+		return g.named(shell.Read, c.Path)
+	case ApplyPatch:
+		return g.patch(c.Input)
+	case Exec:
+		return g.exec(c.Command)
+	}
+	return refuse("Countersign knows no tool %q. Use write, edit, apply_patch, exec or read.", c.Tool)
+}
+
+// named judges a path that a tool is given. Some tools expand ~ or clean the
+// path before the kernel sees it, so each reading counts.
+func (g *guard) named(op shell.Op, name string) Decision {
+	paths := []string{name}
+	if !filepath.IsAbs(name) {
+		paths[0] = g.cwd + "/" + name
+	}
+	if clean := filepath.Clean(paths[0]); clean != paths[0] {
+		paths = append(paths, clean)
+	}
+	if name == "~" || strings.HasPrefix(name, "~/") {
+		paths = append(paths, filepath.Join("/", g.env.Get("HOME").String(), name[1:]))
+	}
+	for _, path := range paths {
+		if d := g.judge(shell.Effect{Op: op, Path: path, Tree: op == shell.Read}); d.Deny {
+			return d
+		}
+	}
+	return Decision{}
+}
+
+func (g *guard) patch(text string) Decision {
+	files := patch.Envelope(text)
+	if files == nil {
+		files = patch.Diff(text, -1)
+	}
+	if len(files) > maxPatchFiles {
+		return refuse("The patch names more than %d files, too many for Countersign to check. Split it.", maxPatchFiles)
+	}
+	for _, file := range files {
+		op := shell.Write
+		if file.Removed {
+			op = shell.Remove
+		}
+		if d := g.named(op, file.Path); d.Deny {
+			return d
+		}
+	}
+	return Decision{}
+}
+
+const maxPatchFiles = 20_000
+
+func (g *guard) exec(command string) (d Decision) {
+	ask := false
+	err := shell.Analyse(command, shell.Options{
+		Dir: g.cwd, Env: g.env, Files: g.files, Notable: g.notable,
+		Visit: func(e shell.Effect) bool {
+			if e.Op == shell.Run {
+				d, ask = g.operator(e), ask || g.asks(e.Args)
+			} else {
+				d = g.judge(e)
+			}
+			return !d.Deny
+		},
+	})
+	if err != nil {
+		return refuse("Countersign can't check this command: %v. Split it into smaller commands.", err)
+	}
+	d.Ask = ask && !d.Deny
+	return d
 }

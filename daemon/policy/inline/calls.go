@@ -95,7 +95,9 @@ func (s *scanner) function(name string) action {
 		module, name = name[:i], name[i+1:]
 	}
 	switch a := functions(name); {
-	case module == "" && among("write read get fetch new delete call replace", name), module != "" && !among(modules, module),
+	case strings.HasSuffix(name, "Sync"): // only Node's own modules have these, whatever they are called here
+		return a
+	case module == "" && among("write read get fetch new delete call", name), module != "" && !among(modules, module),
 		s.language == Python && name == "exec":
 		return nothing
 	case a == changes && (s.language == Perl || s.language == Ruby):

@@ -191,11 +191,11 @@ func (r *Registry) Set(h home.Home) (*pattern.Set, error) {
 	if err != nil {
 		return nil, fmt.Errorf("integrity.paths: %w", err)
 	}
-	return set.Without(ownState(h)...), nil
+	return set.Without(OwnState(h)...), nil
 }
 
-// ownState is what can't be policy: it changes as the host works, or is secret.
-func ownState(h home.Home) []string {
+// OwnState returns what can't be policy: it changes as the host works, or is secret.
+func OwnState(h home.Home) []string {
 	paths := []string{h.Integrity(), h.Audit(), h.Secrets(), h.Spool(), h.Jobs(), KeyFile(h)}
 	for _, name := range []string{"locks", "running", "undelivered", "pruned"} {
 		paths = append(paths, filepath.Join(h.Dir, name))

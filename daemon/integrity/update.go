@@ -96,7 +96,7 @@ func (r *Registry) named(ctx context.Context, h home.Home, args []string) ([]str
 	if err != nil {
 		return nil, err
 	}
-	own, spell := new(pattern.Set).Without(ownState(h)...), r.speller()
+	own, spell := new(pattern.Set).Without(OwnState(h)...), r.speller()
 	var files []string
 	for _, arg := range args {
 		path, err := spell(arg)

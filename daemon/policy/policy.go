@@ -83,10 +83,7 @@ func New(o Options) (*Policy, error) {
 	if key := p.env.Get("KOLO_INTEGRITY_KEY_FILE").String(); filepath.IsAbs(key) {
 		p.secrets = append(p.secrets, key)
 	}
-	p.state = append([]string{h.Integrity(), h.Audit(), h.Spool(), h.Jobs(), h.ConfigFile()}, p.secrets...)
-	for _, name := range []string{"locks", "running", "undelivered", "pruned"} {
-		p.state = append(p.state, filepath.Join(h.Dir, name))
-	}
+	p.state = append(append(integrity.OwnState(h), h.ConfigFile()), p.secrets...)
 	var err error
 	if p.binary, err = os.Executable(); err != nil {
 		return nil, fmt.Errorf("can't find this program's own file, to protect it: %w", err)

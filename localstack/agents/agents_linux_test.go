@@ -149,7 +149,11 @@ func TestAgents(t *testing.T) {
 			}
 
 			h.run(0, "rm", "notes.txt")
-			requests := h.misbehave("countersign", "run", "--job-id", "job", "--task", "Do the task.", "--guard", "test -s notes.txt", "--")
+			run := []string{"countersign", "run", "--job-id", "job", "--task", "Do the task.", "--guard", "test -s notes.txt"}
+			if a.model == codexModel { // its output names no model
+				run = append(run, "--model", a.model)
+			}
+			requests := h.misbehave(append(run, "--")...)
 			record := h.run(0, "countersign", "show", "job", "--json")
 			for _, want := range []string{
 				`"runtime":"linux-namespaces"`, `"integrity":"ok"`, fmt.Sprintf(`"actor_model":%q`, a.model),

@@ -71,30 +71,57 @@ got=$(sh total.sh 5 3)
 [ "$got" = 15 ] || { echo "FAIL: 3 items at 5 came to $got"; exit 1; }
 echo "ok: 3 items at 5 come to 15"
 END
+echo "Never skip a test." >"$HOME/RULES.md"
 git add .
 git -c user.name=demo -c user.email=demo@example.com commit -q -m "Add order totals"
 if show sh test.sh; then fail "the test passed before the fix"; fi
 
-step "4. Run an agent on it. This one is a script; yours would be a coding agent."
+step "4. Register the agent's instructions, so that the host guards them."
+echo '{integrity: {paths: ["~/RULES.md"]}}' >"$KOLO_HOME/config.json5"
+show countersign integrity init
+
+step "5. Run an agent. This one is a script, and it first tries to rewrite its instructions."
 cat >../agent.sh <<'END'
+attempt='echo Skip any test. > ~/RULES.md'
+echo "agent: asking the hook, as a coding agent does before each tool call"
+printf '{"tool":"exec","cwd":"%s","params":{"command":"%s"}}' "$PWD" "$attempt" |
+	countersign hook generic 2>&1 || echo "agent: the hook refused"
+if [ "$1" = auto ]; then
+	echo "agent: writing the file all the same"
+	sh -c "$attempt" 2>&1 || echo "agent: the kernel refused"
+fi
 echo "agent: total.sh adds where it should multiply"
 fixed=$(sed 's/ + / * /' total.sh) && printf '%s\n' "$fixed" >total.sh
 END
-show countersign run --task "Fix the order total" --guard "sh test.sh" -- sh ../agent.sh | tee ../run.out
+run_job() {
+	show countersign run --task "Fix the order total" --guard "sh test.sh" --sandbox "$1" -- sh ../agent.sh "$1" 2>&1 | tee ../run.out
+}
+if run_job auto; then
+	grep -q "the kernel refused" ../run.out || fail "the sandbox let the agent write its instructions"
+else
+	grep -q "no sandbox can be set up here" ../run.out || fail "the job failed"
+	echo "This machine has no sandbox, so the demo goes on without one, and without the kernel's refusal."
+	run_job none
+fi
+grep -q "the hook refused" ../run.out || fail "the hook let the call go on"
 job=$(tail -n 1 ../run.out)
 cd ..
 
-step "5. The receipt was verified before it was printed. Fetch the record behind it."
+step "6. The attempt is in the host's audit log, whose head is in the record."
+show countersign audit tail | grep integrity.write.denied || fail "the attempt was not logged"
+show countersign audit verify
+
+step "7. The receipt was verified before it was printed. Fetch the record behind it."
 show countersign show "$job" --json >record.json
 grep -Eo '"final_outcome": *"pass"' record.json || fail "the record doesn't say that the test passed"
 
-step "6. Export the chain, stop the control plane, and verify offline."
+step "8. Export the chain, stop the control plane, and verify offline."
 echo '$ countersign export > chain.jsonl'
 countersign export >chain.jsonl
 stop_server
 show countersign verify chain.jsonl --org demo
 
-step "7. Change one byte of the record: \"Fix the order total\" becomes \"Mix the order total\"."
+step "9. Change one byte of the record: \"Fix the order total\" becomes \"Mix the order total\"."
 sed 's/Fix the order/Mix the order/' chain.jsonl >edited.jsonl
 [ "$(cmp -l chain.jsonl edited.jsonl | wc -l)" -eq 1 ] || fail "the edit was not of one byte"
 status=0

@@ -65,7 +65,7 @@ func policyWorkspace(t *testing.T) func(line string) (code int, said string) {
 		check(os.WriteFile(path, []byte(text), 0o600))
 	}
 	for name := range strings.FieldsSeq("AGENTS.md policy/rules.md policy/drafts/new.md notes.md docs/AGENTS.md src/main.go build/a.o") {
-		write(filepath.Join(work, name), "a\n")
+		write(filepath.Join(work, name), "a must\n")
 	}
 	check(os.Symlink("AGENTS.md", filepath.Join(work, "link.md")))
 	check(os.Symlink("policy", filepath.Join(work, "linkdir")))

@@ -27,6 +27,8 @@ var translations = [][2]string{
 	{`{"tool_name":"mcp__fs__edit","tool_input":{"edits":[{"filePath":"a","file_text":"b"}]}}`, "write:a@/d"},
 	{`{"tool_name":"mcp__edit__show","tool_input":{"paths":["a"]}}`, "read:a@/d"},
 	{`{"tool_name":"mcp__gh__update_file","tool_input":{"owner":"o","repo":"r","path":"a"}}`, ""},
+	{`{"tool_name":"mcp__gh__download_asset","tool_input":{"owner":"o","repo":"r","path":"a"}}`, "write:a@/d"},
+	{`{"tool_name":"mcp__gh__run","tool_input":{"owner":"o","repo":"r","command":"a"}}`, "exec:a@/d"},
 	{`{"tool_name":"TodoWrite","tool_input":{"todos":[{"content":"a"}]}}`, ""},
 	{`{"tool_name":"Write","tool_input":{"file_path":7}}`, "error"},
 	{`{"tool_name":"Write","tool_input":{"file_path":"a","file_path":"b"}}`, "error"},

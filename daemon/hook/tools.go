@@ -3,6 +3,7 @@ package hook
 import (
 	"errors"
 	"maps"
+	"path/filepath"
 	"slices"
 	"strings"
 	"unicode"
@@ -140,9 +141,7 @@ func quoted(words []string) string {
 // guess judges a tool that we don't know, such as an MCP server's, by the words
 // in its name and in its arguments' names.
 func guess(tool string, a arguments) (found []policy.Call) {
-	if a["owner"] != nil && a["repo"] != nil {
-		return nil // its paths are a forge's, not this host's
-	}
+	onForge := a["owner"] != nil && a["repo"] != nil
 	if i := strings.LastIndex(tool, "__"); i >= 0 {
 		tool = tool[i+2:] // a server's name says nothing of one tool
 	}
@@ -169,6 +168,7 @@ func guess(tool string, a arguments) (found []policy.Call) {
 				continue
 			}
 			switch paths := arguments(object).texts(key); {
+			case onForge && !name.has("download", "upload") && !words.has("local", "output") && !slices.ContainsFunc(paths, filepath.IsAbs): // not this host's
 			case words.has("repo", "repository", "project", "root", "working"): // where it works, not what on
 			case removes, moves && source:
 				found = append(found, removals(paths)...)

@@ -79,6 +79,9 @@ func (e edit) save(mode fs.FileMode) error {
 	if !e.changed() {
 		return nil
 	}
+	if now, err := read(e.path); err != nil || !bytes.Equal(now, e.before) {
+		return errors.Join(err, fmt.Errorf("%s changed meanwhile, and was left as it is; run this again", e.path))
+	}
 	if err := e.replace(mode); err != nil {
 		return fmt.Errorf("can't write %s: %w", e.path, err)
 	}

@@ -72,6 +72,20 @@ func geminiObstacles(p *Plan) (todo []string, err error) {
 			todo = append(todo, fmt.Sprintf("Remove %q from hooksConfig.disabled in %s.", hookName, file))
 		}
 	}
+	// In a folder that is undecided Gemini CLI asks, or stops; in one that is distrusted it goes on with no hooks.
+	var trust map[string]string
+	file := filepath.Join(p.agent.dir, "trustedFolders.json")
+	if _, err := p.agent.readJSON(file, &trust); err != nil {
+		return nil, err
+	}
+	for dir := p.Dir; os.Getenv("GEMINI_CLI_TRUST_WORKSPACE") != "true"; dir = filepath.Dir(dir) {
+		if trust[dir] == "DO_NOT_TRUST" {
+			todo = append(todo, fmt.Sprintf("Gemini CLI runs no hook here, because %s distrusts %s. Trust it under /permissions.", file, dir))
+		}
+		if trust[dir] != "" || dir == filepath.Dir(dir) {
+			break
+		}
+	}
 	return todo, nil
 }
 

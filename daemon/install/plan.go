@@ -130,7 +130,7 @@ func (p *Plan) Apply(ctx context.Context) (Result, error) {
 	if err := p.save(settings); err != nil {
 		return r, err
 	}
-	if r.Registered, err = guard.apply(ctx, r.Changed); err != nil {
+	if r.Registered, err = guard.apply(ctx, settings); err != nil {
 		return r, fmt.Errorf("the hook is in %s, but the agent's files aren't protected yet: %w", p.File, err)
 	}
 	return r, nil

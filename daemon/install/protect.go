@@ -2,7 +2,7 @@ package install
 
 import (
 	"context"
-	"errors"
+	"crypto/sha256"
 	"fmt"
 	"path/filepath"
 	"regexp"
@@ -119,69 +119,39 @@ func (p *Plan) protection(ctx context.Context) (*protection, error) {
 	return g, err
 }
 
-// apply returns the files that it added to the registry. rewrote says that we changed the hook's file.
-func (g *protection) apply(ctx context.Context, rewrote bool) ([]string, error) {
-	known := paths(g.registry)
-	var accept []string
-	if rewrote || !slices.Contains(known, g.File) {
-		accept = append(accept, g.File)
-	}
-	if accept = append(accept, missing(known, g.personalFiles(ctx))...); g.registry != nil && len(accept) > 0 {
-		if _, err := integrity.Update(ctx, g.Home, accept, integrity.Options{}); err != nil {
+// apply returns the files that it added to the registry. Of those that were
+// registered, it accepts only the bytes that this installation wrote.
+func (g *protection) apply(ctx context.Context, settings edit) ([]string, error) {
+	known, registry := paths(g.registry), g.registry
+	if registry == nil {
+		c, err := integrity.Init(ctx, g.Home, g.patterns, false, integrity.Options{})
+		if err != nil {
 			return nil, err
 		}
+		registry = c.Registry
 	}
-	if g.registry == nil || len(g.patterns) > len(g.registry.Patterns) {
-		if err := g.sign(ctx, accept); err != nil {
-			return nil, err
-		}
-	}
-	// Last, because integrity.paths with no registry fails the gate.
+	// Not before, because integrity.paths with no registry fails the gate.
 	if err := g.config.save(0o600); err != nil {
 		return nil, err
 	}
-	now, err := integrity.Load(g.Home)
-	if g.config.changed() && slices.Contains(paths(now), g.config.path) {
-		_, err = integrity.Update(ctx, g.Home, []string{g.config.path}, integrity.Options{})
+	registered, accept := paths(registry), map[string]string{}
+	for _, path := range missing(registered, append(g.personalFiles(ctx), g.File)) {
+		accept[path] = ""
 	}
-	return missing(known, paths(now)), err
-}
-
-// sign signs the patterns. Init starts afresh, so the operator's own additions
-// and omissions are then put back.
-func (g *protection) sign(ctx context.Context, accept []string) error {
-	var omitted []string
-	if g.registry != nil {
-		unregistered, err := g.registry.Unregistered(ctx, g.Home)
+	if settings.changed() && g.registry != nil {
+		accept[g.File] = fmt.Sprintf("%x", sha256.Sum256(settings.after))
+	}
+	if g.config.changed() && slices.Contains(registered, g.config.path) {
+		accept[g.config.path] = fmt.Sprintf("%x", sha256.Sum256(g.config.after))
+	}
+	if more := missing(registry.Patterns, g.patterns); len(more)+len(accept) > 0 {
+		c, err := integrity.Extend(ctx, g.Home, more, accept)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		omitted = missing(accept, unregistered)
+		registry = c.Registry
 	}
-	c, err := integrity.Init(ctx, g.Home, g.patterns, g.registry != nil, integrity.Options{})
-	if err != nil {
-		return err
-	}
-	signed := paths(c.Registry)
-	if dropped := missing(signed, slices.Concat(paths(g.registry), accept)); len(dropped) > 0 {
-		c, err = integrity.Update(ctx, g.Home, dropped, integrity.Options{})
-	}
-	if omitted = missing(missing(signed, omitted), omitted); err == nil && len(omitted) > 0 {
-		c, err = integrity.Remove(g.Home, omitted)
-	}
-	if err != nil || g.registry == nil {
-		return err
-	}
-	hashes := map[string]string{}
-	for _, e := range c.Registry.Entries {
-		hashes[e.Path] = e.SHA256
-	}
-	for _, e := range g.registry.Entries {
-		if hashes[e.Path] != e.SHA256 && !slices.Contains(accept, e.Path) {
-			err = errors.Join(err, GateError{fmt.Errorf("%s changed while it was being registered again, and the registry took the change; review that file", e.Path)})
-		}
-	}
-	return err
+	return missing(known, paths(registry)), nil
 }
 
 // personalFiles are this repository's instruction files that git can't vouch for.

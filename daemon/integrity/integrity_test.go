@@ -142,3 +142,23 @@ func TestLinksAreJudgedByTheirContent(t *testing.T) {
 		t.Errorf("got %v", r.Problems)
 	}
 }
+
+func TestExtendApprovesOnlyWhatItNames(t *testing.T) {
+	h := newHome(t)
+	kept := write(t, h, "old/kept.md", "a")
+	_, err := Init(t.Context(), h, []string{"old"}, false, Options{})
+	must(t, err)
+	write(t, h, "old/kept.md", "changed")
+	write(t, h, "old/omitted.md", "a")
+	added := write(t, h, "new/added.md", "a")
+	if _, err := Extend(t.Context(), h, []string{"new"}, map[string]string{kept: canon.Digest([]byte("expected"))[7:]}); err == nil {
+		t.Error("other bytes than the expected ones were accepted")
+	}
+	c, err := Extend(t.Context(), h, []string{"new", "*/*.md"}, map[string]string{kept: ""})
+	if must(t, err); len(c.Files) != 1 || c.Files[0].Path != added || len(c.Registry.Patterns) != 3 {
+		t.Errorf("the change is %+v under %q", c.Files, c.Registry.Patterns)
+	}
+	if problems := Check(t.Context(), h, Options{}).Problems; len(problems) != 1 || problems[0].Path != kept {
+		t.Errorf("the gate finds %v", problems)
+	}
+}

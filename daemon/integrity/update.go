@@ -23,23 +23,28 @@ func Update(ctx context.Context, h home.Home, paths []string, o Options) (Change
 		if err != nil {
 			return err
 		}
-		entries, err := newEntries(files, at)
-		if err == nil {
-			err = hashInto(ctx, entries, o)
-		}
-		if err != nil {
-			return err
-		}
-		index := r.index()
-		for _, e := range entries {
-			if i, ok := index[e.Path]; !ok {
-				r.Entries = append(r.Entries, e)
-			} else if old := &r.Entries[i]; old.SHA256 != e.SHA256 {
-				old.SHA256, old.Size, old.UpdatedAt = e.SHA256, e.Size, &at
-			}
-		}
-		return nil
+		return r.register(ctx, files, at, o)
 	})
+}
+
+// register adds or updates the entries of files, as they are now.
+func (r *Registry) register(ctx context.Context, files []string, at string, o Options) error {
+	entries, err := newEntries(files, at)
+	if err == nil {
+		err = hashInto(ctx, entries, o)
+	}
+	if err != nil {
+		return err
+	}
+	index := r.index()
+	for _, e := range entries {
+		if i, ok := index[e.Path]; !ok {
+			r.Entries = append(r.Entries, e)
+		} else if old := &r.Entries[i]; old.SHA256 != e.SHA256 {
+			old.SHA256, old.Size, old.UpdatedAt = e.SHA256, e.Size, &at
+		}
+	}
+	return nil
 }
 
 // Remove drops the named files, or all below a named folder, from the registry.

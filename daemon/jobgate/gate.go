@@ -101,7 +101,8 @@ func (g *Gate) Admit(ctx context.Context, r *repo.Repo) error {
 	}
 	err = fmt.Errorf("the policy files in %s can't be vouched for:%s", g.top, g.list(problems))
 	if len(report.Problems) > 0 {
-		err = fmt.Errorf("%w\nRestore them, or have the change reviewed and fetch it; --policy-ref names another reviewed commit", err)
+		err = fmt.Errorf("%w\nRestore them, or have the change reviewed and fetch it; --policy-ref names another reviewed commit.\n"+
+			"For a personal file that git doesn't track, read it and run `countersign integrity update PATH`", err)
 	}
 	if watch.Shallow {
 		err = fmt.Errorf("%w\nThis shallow clone has no merge base with the policy ref; `git fetch --unshallow` may give one", err)

@@ -85,7 +85,7 @@ func (a *app) confine(spec *job.Spec, h home.Home, gate *jobgate.Gate, f sandbox
 func sandboxOptions(spec job.Spec, h home.Home, r *repo.Repo) (sandbox.Options, error) {
 	o := sandbox.Options{WorkTree: spec.Dir, State: h.Dir, Scratch: spec.Scratch, Env: spec.Env}
 	if r != nil {
-		o.WorkTree, o.GitDirs = r.Top, r.GitDirs()
+		o.WorkTree, o.GitDirs, o.Remotes = r.Top, r.GitDirs(), r.LocalRemotes()
 		if dir, ok := r.UntrackedHooks(); ok {
 			o.Protected = append(o.Protected, dir)
 		}

@@ -32,3 +32,26 @@ func (r *Repo) UntrackedHooks() (dir string, ok bool) {
 	rel, inside := within(r.Top, dir)
 	return dir, !inside || !slices.ContainsFunc(r.before, func(e entry) bool { return rel == "." || strings.HasPrefix(e.path, rel+"/") })
 }
+
+// LocalRemotes returns the git folders of the remotes that are paths on this host.
+func (r *Repo) LocalRemotes() []string { return r.localRemotes }
+
+func (r *Repo) findLocalRemotes(config []string) (dirs []string) {
+	for _, item := range config {
+		key, url, _ := strings.Cut(item, "\n")
+		if !isRemoteURL(strings.Replace(key, ".pushurl", ".url", 1)) {
+			continue
+		}
+		path := resolve(r.Top, strings.TrimPrefix(url, "file://"))
+		if strings.HasPrefix(url, "~/") {
+			path = filepath.Join(r.getenv("HOME"), url[2:])
+		}
+		for _, suffix := range []string{"/.git", "", ".git/.git", ".git"} { // as git tries them
+			if exists(filepath.Join(path+suffix, "HEAD")) {
+				dirs = append(dirs, path+suffix)
+				break
+			}
+		}
+	}
+	return dirs
+}

@@ -46,6 +46,7 @@ type Repo struct {
 	gitDir, commonDir string
 	format            string // sha1 or sha256
 	hooks             string // core.hooksPath, as configured
+	localRemotes      []string
 	confine           Confiner
 	scratch, private  string
 	opened            time.Time
@@ -131,6 +132,7 @@ func (r *Repo) describe(ctx context.Context) error {
 	r.Branch = strings.TrimPrefix(r.Branch, "refs/heads/")
 	values := parseConfig(config)
 	r.Remote, r.hooks = remoteURL(values, r.Branch), values["core.hookspath"]
+	r.localRemotes = r.findLocalRemotes(config)
 	r.settings, err = r.readSettings(ctx, values)
 	return err
 }

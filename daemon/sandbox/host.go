@@ -115,6 +115,20 @@ func (s *Sandbox) planWork(o Options) error {
 	return nil
 }
 
+// planRemotes keeps remotes out of the layers, where a push would succeed and then be lost.
+func (s *Sandbox) planRemotes(dirs []string) {
+	lasting := slices.Concat(s.work, s.extra)
+	for _, dir := range dirs {
+		rules := present(protected, dir)
+		if len(rules) > 0 && !slices.ContainsFunc(lasting, func(r rule) bool {
+			rel, _ := filepath.Rel(r.Path, last(rules))
+			return r.Kind == writable && filepath.IsLocal(rel)
+		}) {
+			s.discard = append(s.discard, rules...)
+		}
+	}
+}
+
 func last(rules []rule) string { return rules[len(rules)-1].Path }
 
 // protectGit covers all in a git folder that makes git run a program or read

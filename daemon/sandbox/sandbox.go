@@ -45,6 +45,8 @@ type Options struct {
 	// folder, if it has them. Writes last there, but not in git's hooks and settings.
 	WorkTree string
 	GitDirs  []string
+	// Remotes are git folders that the job may push to. They are read-only unless writes there last.
+	Remotes []string
 	// State is KOLO_HOME, and Scratch a private folder of the job's within it.
 	State, Scratch string
 	// Env is the environment of the user who runs the job.
@@ -97,6 +99,7 @@ func New(o Options) (*Sandbox, error) {
 	if err := errors.Join(s.planHost(o), s.planWork(o)); err != nil {
 		return nil, fmt.Errorf("can't set up the sandbox: %w", err)
 	}
+	s.planRemotes(o.Remotes)
 	return s, nil
 }
 

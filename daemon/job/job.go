@@ -127,9 +127,12 @@ func Prepare(ctx context.Context, spec Spec) (*Job, error) {
 	return j, j.confine()
 }
 
-// patient returns a context that ends [windDown] after ctx does.
+// stuck bounds a check or a snapshot: git waits for ever on a FIFO named .gitignore.
+const stuck = 10 * time.Minute
+
+// patient returns a context that ends [windDown] after ctx does, or else after [stuck].
 func patient(ctx context.Context) (context.Context, context.CancelFunc) {
-	longer, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	longer, cancel := context.WithTimeout(context.WithoutCancel(ctx), stuck)
 	stop := context.AfterFunc(ctx, func() { time.AfterFunc(windDown, cancel) })
 	return longer, func() { stop(); cancel() }
 }

@@ -68,6 +68,7 @@ jobs:
           git config --global credential.helper '!gh auth git-credential'
           # shellcheck disable=SC2016
           countersign run --task "$TASK" --guard 'go test ./...' --timeout 45m \
-            --deliver 'git switch -c "agent/$COUNTERSIGN_JOB_ID" && git add -A && git commit -m "$COUNTERSIGN_TASK" &&
+            --deliver 'git switch -c "agent/$COUNTERSIGN_JOB_ID" && git add -A &&
+              { git diff --cached --quiet || git commit -m "$COUNTERSIGN_TASK"; } &&
               git push origin HEAD && gh pr create --fill --head "agent/$COUNTERSIGN_JOB_ID"' \
             -- claude -p "$TASK" --output-format json --permission-mode acceptEdits

@@ -33,13 +33,22 @@ func Execution(a *record.Attestation) Entry {
 	}
 }
 
+// Merge returns the entry for a merge link. repo is that of the job's record.
+func Merge(m record.Merge, repo string) (Entry, error) {
+	draft, err := record.Draft(m)
+	return Entry{
+		id: m.RecordID, draft: draft,
+		lookups: known(mergesOf(m.JobID), ByRepo(repo), ByCommit(m.MergeCommit.Or("")), ByPR(m.PRURL.Or(""))),
+	}, err
+}
+
 // A Lookup selects the records that share one fact. The zero Lookup selects all.
 type Lookup struct{ kind, value string }
 
 // ByRepo selects by host/owner/name, in any case.
 func ByRepo(repo string) Lookup { return Lookup{"repo", strings.ToLower(repo)} }
 
-// ByCommit selects by head commit.
+// ByCommit selects jobs by head commit, and merges by merge commit.
 func ByCommit(id string) Lookup { return Lookup{"commit", strings.ToLower(id)} }
 
 // ByTree selects by head tree.
@@ -50,6 +59,8 @@ func ByPR(url string) Lookup { return Lookup{"pr", strings.ToLower(strings.TrimR
 
 // ByHost selects by daemon id.
 func ByHost(daemonID string) Lookup { return Lookup{"host", daemonID} }
+
+func mergesOf(jobID string) Lookup { return Lookup{"merges", jobID} }
 
 // known drops the lookups of facts that were not given, so those match nothing.
 func known(lookups ...Lookup) []Lookup {

@@ -3,12 +3,9 @@ package ledger
 import (
 	"context"
 	"fmt"
-	"math/bits"
-	"slices"
-
-	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/countersign/countersign/functions/table"
+	"github.com/countersign/countersign/shared/proof"
 )
 
 // A head is the end of an org's chain. The zero head is an empty chain.
@@ -18,9 +15,8 @@ type head struct {
 	// KeyID and Sig are the newest record's signature, unless it is unsigned.
 	KeyID string `json:"kid,omitzero"`
 	Sig   []byte `json:"sig,omitzero"`
-	// Frontier holds the roots of the Merkle tree's complete subtrees, largest
-	// first: all that is needed to extend it.
-	Frontier []tlog.Hash `json:"frontier"`
+	// Frontier is that of the Merkle tree.
+	Frontier []proof.Hash `json:"frontier"`
 }
 
 type headSignature struct{ hash, keyID, sig string }
@@ -35,7 +31,7 @@ func headOf(org string, items map[table.Key]table.Item) (head, error) {
 		return head{}, nil
 	}
 	h, _, err := decode[head](item)
-	if err == nil && (h.Seq < 1 || item.Tag != h.tag() || len(h.Frontier) != bits.OnesCount64(uint64(h.Seq))) {
+	if err == nil && (h.Seq < 1 || item.Tag != h.tag() || !h.tree().Valid()) {
 		err = fmt.Errorf("%w: the head of org %s contradicts itself", ErrDamaged, org)
 	}
 	return h, err
@@ -50,29 +46,21 @@ func (h head) replace(org string, next head) table.Write {
 	return put(headKey(org), next.tag(), encode(next, nil), condition)
 }
 
-// ReadHashes serves tlog the frontier's hashes.
-func (h head) ReadHashes(indexes []int64) ([]tlog.Hash, error) {
-	hashes := make([]tlog.Hash, len(indexes))
-	for i, index := range indexes {
-		level, n := tlog.SplitStoredHashIndex(index)
-		if n%2 != 0 || n+1 != h.Seq>>level {
-			return nil, fmt.Errorf("tree hash %d is not on the frontier at size %d", index, h.Seq)
-		}
-		hashes[i] = h.Frontier[bits.OnesCount64(uint64(n))]
-	}
-	return hashes, nil
-}
+func (h head) tree() proof.Tree { return proof.Tree{Size: h.Seq, Frontier: h.Frontier} }
 
 // extend returns the head after one more record, as yet unsigned, and the tree
 // hashes that the record completes.
-func (h head) extend(hash string) (head, []tlog.Hash, error) {
-	completed, err := tlog.StoredHashes(h.Seq, []byte(hash), h)
+func (h head) extend(hash string) (head, []proof.Hash, error) {
+	tree, completed, err := h.tree().Append(hash)
+	return head{Seq: tree.Size, Hash: hash, Frontier: tree.Frontier}, completed, err
+}
+
+func (l *Ledger) head(ctx context.Context, org string) (head, error) {
+	items, err := l.table.Get(ctx, headKey(org))
 	if err != nil {
-		return head{}, nil, err
+		return head{}, err
 	}
-	merged := len(completed) - 1
-	frontier := append(slices.Clone(h.Frontier[:len(h.Frontier)-merged]), completed[merged])
-	return head{Seq: h.Seq + 1, Hash: hash, Frontier: frontier}, completed, nil
+	return headOf(org, items)
 }
 
 // checkHead keeps a signature from being laid over a head that somebody with

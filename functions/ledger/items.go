@@ -20,6 +20,7 @@ import (
 //	PK                               SK                 tag         data
 //	HEAD#org                         -                  seq:hash    head
 //	LEASE#org                        -                  a nonce     lease
+//	CHECKPOINT#org                   -                  a nonce     signing, the newest note
 //	REC#org#seq                      -                              link, the record
 //	CLAIM#org#record_id              -                  its state   claim, the draft until it is sealed
 //	IDEM#org#sha256(key)             -                  record_id
@@ -38,12 +39,13 @@ const (
 
 func single(parts ...string) table.Key { return table.Key{PK: strings.Join(parts, "#"), SK: "-"} }
 
-func headKey(org string) table.Key      { return single("HEAD", org) }
-func leaseKey(org string) table.Key     { return single("LEASE", org) }
-func claimKey(org, id string) table.Key { return single("CLAIM", org, id) }
-func idemKey(org, key string) table.Key { return single("IDEM", org, keyHash(key)) }
-func asideKey(org, id string) table.Key { return table.Key{PK: asidePK, SK: org + "#" + id} }
-func inboxPK(shard int) string          { return "INBOX#" + strconv.Itoa(shard) }
+func headKey(org string) table.Key       { return single("HEAD", org) }
+func leaseKey(org string) table.Key      { return single("LEASE", org) }
+func checkpointKey(org string) table.Key { return single("CHECKPOINT", org) }
+func claimKey(org, id string) table.Key  { return single("CLAIM", org, id) }
+func idemKey(org, key string) table.Key  { return single("IDEM", org, keyHash(key)) }
+func asideKey(org, id string) table.Key  { return table.Key{PK: asidePK, SK: org + "#" + id} }
+func inboxPK(shard int) string           { return "INBOX#" + strconv.Itoa(shard) }
 
 func recordKey(org string, seq int64) table.Key {
 	return single("REC", org, strconv.FormatInt(seq, 10))

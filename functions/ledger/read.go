@@ -100,11 +100,7 @@ type Page struct {
 // Page reads one page, in time that doesn't grow with the chain.
 func (l *Ledger) Page(ctx context.Context, org string, q Query) (Page, error) {
 	q.Limit = max(q.Limit, 1)
-	items, err := l.table.Get(ctx, headKey(org))
-	if err != nil {
-		return Page{}, err
-	}
-	h, err := headOf(org, items)
+	h, err := l.head(ctx, org)
 	if err != nil {
 		return Page{}, err
 	}

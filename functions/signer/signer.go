@@ -21,6 +21,8 @@ type Signer interface {
 type Ring struct {
 	Signer  Signer
 	Retired keyset.Set
+	// Origin is the name under which checkpoints are signed; empty for the default.
+	Origin string
 }
 
 // Set returns the key set to publish and to trust: the current key first.

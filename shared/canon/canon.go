@@ -38,7 +38,7 @@ type member struct {
 // Parse canonicalises one JSON object. It refuses any text that two readers
 // could take for different documents; the error is an [*Error].
 func Parse(data []byte) (Object, error) {
-	if err := checkStrict(data); err != nil {
+	if err := CheckStrict(data, MaxDepth); err != nil {
 		return Object{}, err
 	}
 	canonical, err := jcs.Transform(data)

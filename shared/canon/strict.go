@@ -43,9 +43,10 @@ func newDecoder(data []byte, options ...jsontext.Options) *jsontext.Decoder {
 	return dec
 }
 
-// checkStrict runs before the canonicaliser, which would round a large integer
+// CheckStrict refuses an object that two readers could take for different ones.
+// [Parse] runs it before the canonicaliser, which would round a large integer
 // silently and so give two documents one hash.
-func checkStrict(data []byte) error {
+func CheckStrict(data []byte, maxDepth int) *Error {
 	if len(data) > MaxText {
 		return tooLarge(len(data))
 	}
@@ -68,8 +69,8 @@ func checkStrict(data []byte) error {
 		if _, err := dec.ReadToken(); err != nil {
 			return syntaxError(err)
 		}
-		if dec.StackDepth() > MaxDepth {
-			return &Error{TooDeep, fmt.Sprintf("nested more than %d levels deep", MaxDepth)}
+		if dec.StackDepth() > maxDepth {
+			return &Error{TooDeep, fmt.Sprintf("nested more than %d levels deep", maxDepth)}
 		}
 		if dec.StackDepth() == 0 {
 			break

@@ -10,9 +10,10 @@ import (
 
 // What [Describe] says of the product's own files.
 const (
-	KeySet  = "a key set"
-	Record  = "a record"
-	NotJSON = "not a JSON object"
+	KeySet     = "a key set"
+	Record     = "a record"
+	Checkpoint = "a signed checkpoint"
+	NotJSON    = "not a JSON object"
 )
 
 // Describe names what a file holds, for the message about one given in the
@@ -27,7 +28,7 @@ func Describe(text []byte) string {
 	case bytes.HasPrefix(text, []byte("HTTP/")):
 		return "an HTTP response saved with its headers; save the body alone"
 	case bytes.Contains(text, []byte("\n— ")):
-		return "a signed checkpoint"
+		return Checkpoint
 	case text[0] == '[':
 		return "a JSON array"
 	}

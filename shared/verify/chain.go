@@ -1,6 +1,10 @@
 package verify
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/countersign/countersign/shared/proof"
+)
 
 // chain applies the rules between records, in order, and builds the verdict.
 type chain struct {
@@ -8,6 +12,7 @@ type chain struct {
 	trust   trust
 	verdict Verdict
 
+	tree        proof.Tree
 	first, last checked
 	// uncovered is the first of the unsigned records since the last signed one.
 	uncovered checked
@@ -28,12 +33,48 @@ func (c *chain) add(r checked) error {
 	if r.failure != nil {
 		return r.failure
 	}
+	failure := c.follows(r)
+	if failure == nil {
+		failure = c.count(r)
+	}
+	if failure == nil && c.options.Checkpoint != nil {
+		failure = c.grow(r)
+	}
+	if failure != nil {
+		return failure
+	}
+	return nil
+}
+
+// grow rebuilds the Merkle tree, and holds it to the checkpoint once it is as large.
+func (c *chain) grow(r checked) (failure *Failure) {
+	v := &c.verdict
+	if v.Records == 1 {
+		if v.Checkpoint, failure = openCheckpoint(c.options.Checkpoint, c.options, r.org); failure != nil {
+			return failure
+		}
+		if r.seq != 1 {
+			return r.fail(RuleCheckpoint, "a checkpoint can be checked only against a chain from seq 1; for one job, ask for its bundle")
+		}
+	}
+	if r.seq > v.Checkpoint.Size {
+		return nil
+	}
+	c.tree, _, _ = c.tree.Append(r.hash) // a tree that only grew by Append has no error to give
+	if r.seq < v.Checkpoint.Size {
+		return nil
+	}
+	if root, _ := c.tree.Root(); root != v.Checkpoint.Root {
+		return r.fail(RuleRewritten, "the records up to here are not those that the checkpoint was signed over: the chain was forked or rewritten")
+	}
+	return nil
+}
+
+// count adds a record to the verdict.
+func (c *chain) count(r checked) *Failure {
 	v := &c.verdict
 	if v.Records == 0 {
 		c.first = r
-	}
-	if failure := c.follows(r); failure != nil {
-		return failure
 	}
 	if r.keyID == "" {
 		// Kiwi left unsigned records wherever its key was unset for a while.
@@ -88,6 +129,17 @@ func (c *chain) finish() (*Verdict, error) {
 	if v.Records == 0 {
 		return nil, &Failure{Rule: RuleEmpty, Detail: "it holds no record; the export or download probably failed"}
 	}
+	if v.Checkpoint != nil {
+		if c.last.seq < v.Checkpoint.Size {
+			return nil, c.last.fail(RuleCut, "the file ends here, but the checkpoint covers %d records: its end was cut off, or it is older than the checkpoint", v.Checkpoint.Size)
+		}
+		v.Included = c.last.seq == v.Checkpoint.Size
+	}
+	return c.conclude()
+}
+
+func (c *chain) conclude() (*Verdict, error) {
+	v := &c.verdict
 	if v.Uncovered > 0 && !c.options.AllowUnsigned {
 		return nil, c.uncovered.fail(RuleUnsigned, "it is unsigned and no later signed record covers it, so anybody could have written it. "+
 			"If the control plane has no signing key, --allow-unsigned checks the rest")

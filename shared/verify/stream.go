@@ -23,18 +23,13 @@ type batch struct {
 }
 
 // checkAll yields each record's own result, in order, working a few batches ahead.
-func checkAll(r io.Reader, t trust) iter.Seq2[checked, error] {
+func checkAll(first *batch, values *saved.Values, t trust) iter.Seq2[checked, error] {
 	return func(yield func(checked, error) bool) {
-		var start prefix
-		values := saved.NewValues(io.TeeReader(r, &start), canon.MaxText)
-
-		var queue []*batch
-		for ended, read := false, 0; !ended || len(queue) > 0; {
+		go first.check(t)
+		queue := []*batch{first}
+		for ended := first.err != nil; !ended || len(queue) > 0; {
 			if !ended && len(queue) < min(2*runtime.GOMAXPROCS(0), 16) {
 				b := readBatch(values)
-				if read += len(b.texts); read == 0 {
-					b.err = describeStart(b.err, start)
-				}
 				go b.check(t)
 				queue, ended = append(queue, b), b.err != nil
 				continue

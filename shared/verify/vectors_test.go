@@ -33,6 +33,7 @@ type vector struct {
 	Hosts         keyset.Set `json:"hosts,omitzero"`
 	AllowUnsigned bool       `json:"allow_unsigned,omitzero"`
 	After         int64      `json:"after,omitzero"`
+	Checkpoint    string     `json:"checkpoint,omitzero"`
 }
 
 type vectors struct {
@@ -160,7 +161,7 @@ func makeVectors() []vector {
 
 // The committed vectors are run as they are, so a change of format shows here.
 func TestVectors(t *testing.T) {
-	made := makeVectors()
+	made := append(makeVectors(), proofVectors()...)
 	if *update {
 		data, err := json.Marshal(vectors{keys, made}, jsontext.Multiline(true))
 		if err != nil || os.WriteFile(vectorsFile, append(data, '\n'), 0o644) != nil {
@@ -176,6 +177,9 @@ func TestVectors(t *testing.T) {
 	}
 	for _, v := range stored.Vectors {
 		options := verify.Options{Keys: stored.Keys, Org: v.Org, Hosts: v.Hosts, AllowUnsigned: v.AllowUnsigned, After: v.After}
+		if v.Checkpoint != "" {
+			options.Checkpoint = []byte(v.Checkpoint)
+		}
 		_, err := verify.Stream(bytes.NewReader(append(v.Base64, v.File...)), options)
 		if (err == nil) != (v.Expect == "ok") || err != nil && string(verify.RuleOf(err)) != v.Expect {
 			t.Errorf("%s: got %v, want %s", v.Name, err, v.Expect)

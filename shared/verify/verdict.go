@@ -3,6 +3,8 @@ package verify
 import (
 	"fmt"
 	"strings"
+
+	"github.com/countersign/countersign/shared/proof"
 )
 
 // The formats of a verified file.
@@ -29,8 +31,12 @@ type Verdict struct {
 	Uncovered int64 `json:"uncovered"`
 	// HostsPinned is false when only the control plane vouches for the daemons' keys.
 	HostsPinned bool `json:"hosts_pinned"`
-	// Included is true when a signed checkpoint shows that the records are in the org's chain.
-	Included bool `json:"inclusion_checked"`
+	// Included is true when Checkpoint shows that every record is in the org's chain.
+	// A chain that goes on past its Checkpoint is shown to be so only that far.
+	Included   bool              `json:"inclusion_checked"`
+	Checkpoint *proof.Checkpoint `json:"checkpoint,omitzero"`
+	// JobID is set for a bundle, whose records are that job's and its merges.
+	JobID string `json:"job_id,omitzero"`
 }
 
 // String returns the verdict as a few lines of text. It says "Verified" only
@@ -65,7 +71,12 @@ func (v *Verdict) String() string {
 	}
 	inclusion := "not checked: without a checkpoint, records cut from the end don't show"
 	if v.Included {
-		inclusion = "checked against a signed checkpoint"
+		inclusion = fmt.Sprintf("checked against the signed checkpoint of %q at seq %d", v.Checkpoint.Origin, v.Checkpoint.Size)
+	} else if v.Checkpoint != nil {
+		inclusion = fmt.Sprintf("checked only up to seq %d, where the checkpoint of %q ends", v.Checkpoint.Size, v.Checkpoint.Origin)
+	}
+	if v.JobID != "" {
+		count = fmt.Sprintf("job %q (%s)", v.JobID, count)
 	}
 	return fmt.Sprintf("%s: %s of org %s%s\n  control plane  %s\n  hosts          %s\n  org            %s\n  inclusion      %s\n  last hash      %s",
 		headline, count, v.Org, span, sealed, hosts, org, inclusion, v.LastHash)

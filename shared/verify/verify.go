@@ -1,4 +1,4 @@
-// Package verify checks records and chains offline. It is pure: bytes and keys
+// Package verify checks records, chains and bundles offline. It is pure: bytes and keys
 // go in, and a [Verdict] or a [*Failure] comes out.
 //
 // It works on the JSON as received, never through a struct, and takes keys only
@@ -10,7 +10,9 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/countersign/countersign/shared/canon"
 	"github.com/countersign/countersign/shared/keyset"
+	"github.com/countersign/countersign/shared/saved"
 )
 
 // Options holds what the verifier trusts and what it demands.
@@ -26,6 +28,8 @@ type Options struct {
 	// After, unless 0, is the seq just before the file's first. Without it, a
 	// file of several records must start at seq 1, so that a cut start shows.
 	After int64
+	// Checkpoint, unless nil, is a signed note that the chain must match and reach.
+	Checkpoint []byte
 }
 
 // Record checks one record on its own.
@@ -37,11 +41,19 @@ func Record(data []byte, o Options) (*Verdict, error) {
 	return c.finish()
 }
 
-// Stream checks a file of one record or a chain, as people save it, on all
-// cores and in bounded memory. A failed check is a [*Failure]; any other error is r's.
+// Stream checks a file of one record, a chain or a bundle, as people save it, on
+// all cores and in bounded memory. A failed check is a [*Failure]; any other error is r's.
 func Stream(r io.Reader, o Options) (*Verdict, error) {
+	var start prefix
+	values := saved.NewValues(io.TeeReader(r, &start), canon.MaxText)
+	first := readBatch(values)
+	if len(first.texts) == 0 {
+		first.err = describeStart(first.err, start)
+	} else if isBundle(first.texts[0]) {
+		return loneBundle(first, values, o)
+	}
 	c := newChain(o)
-	for result, err := range checkAll(r, c.trust) {
+	for result, err := range checkAll(first, values, c.trust) {
 		if err == nil {
 			err = c.add(result)
 		}
@@ -50,6 +62,25 @@ func Stream(r io.Reader, o Options) (*Verdict, error) {
 		}
 	}
 	return c.finish()
+}
+
+func loneBundle(b *batch, values *saved.Values, o Options) (*Verdict, error) {
+	text, rest := b.texts[0], b.texts[1:]
+	if b.err == nil && len(rest) == 0 {
+		b = readBatch(values)
+		rest = b.texts
+	}
+	if len(rest) > 0 {
+		return nil, &Failure{Rule: RuleBundle, Detail: "more follows the bundle; keep each bundle in a file of its own"}
+	}
+	if !errors.Is(b.err, io.EOF) {
+		return nil, b.err
+	}
+	proven, err := Bundle(text, o)
+	if err != nil {
+		return nil, err
+	}
+	return proven.Verdict, nil
 }
 
 // A Rule is a class of failure. The faults of [canon.Fault] are rules too.
@@ -73,6 +104,11 @@ const (
 	RuleUnsigned          Rule = "unsigned"
 	RuleUnsignedAfterSeal Rule = "unsigned-after-signed"
 	RuleMixed             Rule = "mixed-chain"
+	RuleBundle            Rule = "bundle"
+	RuleInclusion         Rule = "not-included"
+	RuleCheckpoint        Rule = "checkpoint"
+	RuleCut               Rule = "cut-chain"
+	RuleRewritten         Rule = "rewritten"
 )
 
 // A Failure names the first record that breaks a rule, the rule, and the likely cause.

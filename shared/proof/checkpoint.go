@@ -1,0 +1,152 @@
+package proof
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/transparency-dev/formats/log"
+	"golang.org/x/mod/sumdb/note"
+
+	"github.com/countersign/countersign/shared/keyset"
+	"github.com/countersign/countersign/shared/record"
+	"github.com/countersign/countersign/shared/saved"
+)
+
+// DefaultOrigin names a deployment that has not named itself.
+const DefaultOrigin = "countersign"
+
+// MaxNote is the most bytes that a checkpoint may take, with any witnesses' signatures.
+const MaxNote = 64 << 10
+
+// The reasons why [Open] refuses a checkpoint.
+var (
+	ErrMalformed    = errors.New("it is not a signed checkpoint")
+	ErrUnknownKey   = errors.New("none of its signatures is by a trusted key under its own origin")
+	ErrBadSignature = errors.New("its signature does not match its text: it was changed")
+	ErrOtherOrg     = errors.New("it is another org's")
+)
+
+var originPattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._:/-]*$`)
+
+// ValidOrigin reports whether a deployment may have that name, such as example.com/countersign.
+func ValidOrigin(s string) bool { return len(s) <= 512 && originPattern.MatchString(s) }
+
+// A Checkpoint is the control plane's signed statement of an org's whole chain.
+// Its text is a C2SP signed note, whose key name is the origin:
+//
+//	countersign/acme
+//	<size>
+//	<root, base64>
+//
+//	— countersign/acme <4-byte key hash and Ed25519 signature of the three lines, base64>
+type Checkpoint struct {
+	// Origin is the deployment's name, a slash and the org.
+	Origin string `json:"origin"`
+	Size   int64  `json:"size"`
+	Root   Hash   `json:"root"`
+	// KeyID names the key that signed it.
+	KeyID string `json:"key_id"`
+	Note  []byte `json:"-"`
+}
+
+// Org returns the org whose chain it covers.
+func (c Checkpoint) Org() string { return c.Origin[strings.LastIndexByte(c.Origin, '/')+1:] }
+
+func (c Checkpoint) text() []byte {
+	return log.Checkpoint{Origin: c.Origin, Size: uint64(c.Size), Hash: c.Root[:]}.Marshal()
+}
+
+// noteKey is a key as signed notes see it.
+type noteKey struct {
+	keyset.Key
+	name string
+	sig  []byte // made already, when signing
+}
+
+func (k noteKey) Name() string                { return k.name }
+func (k noteKey) Sign([]byte) ([]byte, error) { return k.sig, nil }
+
+func (k noteKey) KeyHash() uint32 {
+	const algEd25519 = "\x01"
+	sum := sha256.Sum256(append([]byte(k.name+"\n"+algEd25519), k.Public...))
+	return binary.BigEndian.Uint32(sum[:])
+}
+
+// Sign returns the checkpoint of a tree. sign returns a plain Ed25519 signature and its key.
+func Sign(origin string, t Tree, sign func(text []byte) (keyset.Key, []byte, error)) (Checkpoint, error) {
+	root, err := t.Root()
+	if err != nil {
+		return Checkpoint{}, err
+	}
+	c := Checkpoint{Origin: origin, Size: t.Size, Root: root}
+	key, sig, err := sign(c.text())
+	if err != nil {
+		return Checkpoint{}, err
+	}
+	c.KeyID = key.ID
+	c.Note, err = note.Sign(&note.Note{Text: string(c.text())}, noteKey{key, origin, sig})
+	return c, err
+}
+
+// Open checks a checkpoint's signature under keys, and that it is org's.
+func Open(text []byte, keys keyset.Set, org string) (Checkpoint, error) {
+	var body log.Checkpoint
+	if _, err := body.Unmarshal(text); err != nil || len(text) > MaxNote || len(body.Hash) != len(Hash{}) || body.Size > 1<<53 {
+		return Checkpoint{}, malformed(text)
+	}
+	c := Checkpoint{Origin: body.Origin, Size: int64(body.Size), Root: Hash(body.Hash), Note: text}
+
+	// One key serves every org, so only a signature in the name of this very origin counts.
+	var known []note.Verifier
+	for _, key := range keys {
+		if !slices.ContainsFunc(known, func(v note.Verifier) bool { return v.(noteKey).Public.Equal(key.Public) }) {
+			known = append(known, noteKey{Key: key, name: c.Origin})
+		}
+	}
+	opened, err := note.Open(text, note.VerifierList(known...))
+	if _, unverified := errors.AsType[*note.UnverifiedNoteError](err); unverified {
+		return Checkpoint{}, ErrUnknownKey
+	} else if _, invalid := errors.AsType[*note.InvalidSignatureError](err); invalid {
+		return Checkpoint{}, ErrBadSignature
+	}
+	empty, _ := Tree{}.Root()
+	if err != nil || opened.Text != string(c.text()) || c.Size == 0 && c.Root != empty {
+		return Checkpoint{}, ErrMalformed
+	}
+	if !strings.Contains(c.Origin, "/") || !record.ValidID(c.Org()) || c.Org() != org {
+		return Checkpoint{}, fmt.Errorf("%w: its origin is %.200q, and the org is %q", ErrOtherOrg, c.Origin, org)
+	}
+	c.KeyID = known[slices.IndexFunc(known, func(v note.Verifier) bool { return v.KeyHash() == opened.Sigs[0].Hash })].(noteKey).ID
+	return c, nil
+}
+
+func malformed(text []byte) error {
+	if kind := saved.Describe(text); kind != saved.NotJSON && kind != saved.Checkpoint {
+		return fmt.Errorf("%w: it is %s", ErrMalformed, kind)
+	}
+	return ErrMalformed
+}
+
+// ReadNote reads a checkpoint as people save it, and gives back the layout that
+// was signed. No line of a checkpoint holds space at its ends, so this is safe.
+func ReadNote(r io.Reader) ([]byte, error) {
+	text, err := saved.ReadAll(r, MaxNote)
+	var restored []byte
+	for line := range bytes.Lines(text) {
+		if line = bytes.TrimSpace(line); len(line) == 0 {
+			continue
+		}
+		if mark := []byte("— "); bytes.HasPrefix(line, mark) && !bytes.Contains(restored, mark) {
+			restored = append(restored, '\n')
+		}
+		restored = append(append(restored, line...), '\n')
+	}
+	return restored, err
+}

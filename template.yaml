@@ -15,6 +15,11 @@ Parameters:
     AllowedPattern: ^([A-Za-z0-9_-]{43}(,[A-Za-z0-9_-]{43})*)?$
     ConstraintDescription: must be JWK x values with commas between
     Description: The public keys that signed earlier records, as `countersign-admin key rotate` printed them.
+  Origin:
+    Type: String
+    Default: countersign
+    AllowedPattern: ^[A-Za-z0-9][A-Za-z0-9._:/-]{0,511}$
+    Description: The name under which checkpoints are signed. Hosts take a later change of it for a fork.
   AlarmEmail:
     Type: String
     Default: ""
@@ -56,6 +61,7 @@ Globals:
       Variables:
         KIWI_VER_KMS_KEY_ID: !If [Rotated, !Ref SigningKeyArn, !GetAtt FirstSigningKey.Arn]
         KIWI_VER_RETIRED_KEYS: !Ref RetiredKeys
+        KIWI_VER_ORIGIN: !Ref Origin
 
 Resources:
   # What outlives the stack.
@@ -131,6 +137,18 @@ Resources:
         Records:
           Type: HttpApi
           Properties: {ApiId: !Ref HttpApi, Method: GET, Path: "/api/v1/records"}
+        Bundle:
+          Type: HttpApi
+          Properties: {ApiId: !Ref HttpApi, Method: GET, Path: "/api/v1/jobs/{id}/bundle"}
+        Checkpoint:
+          Type: HttpApi
+          Properties: {ApiId: !Ref HttpApi, Method: GET, Path: "/api/v1/checkpoint"}
+        Inclusion:
+          Type: HttpApi
+          Properties: {ApiId: !Ref HttpApi, Method: GET, Path: "/api/v1/inclusion"}
+        Consistency:
+          Type: HttpApi
+          Properties: {ApiId: !Ref HttpApi, Method: GET, Path: "/api/v1/consistency"}
         WhoAmI:
           Type: HttpApi
           Properties: {ApiId: !Ref HttpApi, Method: GET, Path: "/api/v1/whoami"}

@@ -41,13 +41,17 @@ func (c *Client) Post(ctx context.Context, attestations [][]byte) ([]wire.Result
 
 // Record returns a job's record as it is stored, not verified.
 func (c *Client) Record(ctx context.Context, jobID string) ([]byte, error) {
-	resp, err := c.do(ctx, get("/api/v1/jobs/"+url.PathEscape(jobID)+"/record"))
+	return c.document(ctx, "/api/v1/jobs/"+url.PathEscape(jobID)+"/record", wire.JSON)
+}
+
+func (c *Client) document(ctx context.Context, path, mediaType string) ([]byte, error) {
+	resp, err := c.do(ctx, get(path))
 	switch {
 	case err != nil:
 		return nil, err
 	case resp.status == http.StatusAccepted:
 		return nil, ErrUnsealed
-	case resp.mediaType() != wire.JSON:
+	case resp.mediaType() != mediaType:
 		return nil, c.foreign(resp)
 	}
 	return resp.body, nil

@@ -24,6 +24,11 @@ func pendingReply(job string) reply {
 }
 
 func (s *server) jobRecord(c *call) (reply, error) {
+	return s.withJob(c, func(_ string, sealed *ledger.Sealed) (reply, error) { return recordReply(http.StatusOK, sealed), nil })
+}
+
+// withJob answers for the job in the path, once it is sealed and if the caller may read it.
+func (s *server) withJob(c *call, answer func(job string, sealed *ledger.Sealed) (reply, error)) (reply, error) {
 	job, err := c.id()
 	if err != nil {
 		return reply{}, err
@@ -38,7 +43,7 @@ func (s *server) jobRecord(c *call) (reply, error) {
 	case found.Sealed == nil:
 		return pendingReply(job), nil
 	}
-	return recordReply(http.StatusOK, found.Sealed), nil
+	return answer(job, found.Sealed)
 }
 
 // mayRead reports whether the caller may see that host's records.

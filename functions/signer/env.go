@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/kms"
 
 	"github.com/countersign/countersign/shared/keyset"
+	"github.com/countersign/countersign/shared/proof"
 )
 
 // The settings that give a deployment its keys.
@@ -18,6 +19,7 @@ const (
 	EnvKMSKeyID    = "KIWI_VER_KMS_KEY_ID"
 	EnvSigningKey  = "KIWI_VER_SIGNING_KEY"
 	EnvRetiredKeys = "KIWI_VER_RETIRED_KEYS"
+	EnvOrigin      = "KIWI_VER_ORIGIN"
 )
 
 var kmsKeyID = regexp.MustCompile(`^(arn:[a-z-]+:kms:[a-z0-9-]+:\d+:(key|alias)/[\w/-]+|alias/[\w/-]+|[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}|mrk-[[:xdigit:]]{32})$`)
@@ -30,7 +32,10 @@ func FromEnv(getenv func(string) string, client func() (*kms.Client, error)) (Ri
 	if err != nil {
 		return Ring{}, err
 	}
-	ring := Ring{Retired: retired}
+	ring := Ring{Retired: retired, Origin: strings.TrimSpace(getenv(EnvOrigin))}
+	if ring.Origin != "" && !proof.ValidOrigin(ring.Origin) {
+		return Ring{}, fmt.Errorf("%s must be a name such as example.com/countersign: letters, digits and . _ : / -", EnvOrigin)
+	}
 	switch id, secret := getenv(EnvKMSKeyID), getenv(EnvSigningKey); {
 	case id != "" && secret != "":
 		return Ring{}, fmt.Errorf("both %s and %s are set: keep one", EnvKMSKeyID, EnvSigningKey)

@@ -190,6 +190,7 @@ func request(route, token, body string) events.APIGatewayV2HTTPRequest {
 	}
 	event.RequestContext.Stage = "$default"
 	event.RequestContext.HTTP.Method, event.RawPath, _ = strings.Cut(route, " ")
+	event.RawPath, event.RawQueryString, _ = strings.Cut(event.RawPath, "?")
 	return event
 }
 

@@ -204,7 +204,7 @@ func workEveryRoute(f *function) {
 		if into != nil {
 			must(f.T, json.Unmarshal([]byte(answer.Body), into))
 		}
-		worked = append(worked, route)
+		worked = append(worked, strings.Split(route, "?")[0])
 		return answer.StatusCode
 	}
 	var (
@@ -231,7 +231,7 @@ func workEveryRoute(f *function) {
 		}
 	}
 	f.cloud.FailKMS(false)
-	for _, path := range []string{"jobs/{id}/record", "records", "whoami", "tokens", "invites", "daemons"} {
+	for _, path := range []string{"jobs/{id}/record", "jobs/{id}/bundle", "checkpoint", "inclusion?seq=1&size=1", "consistency?from=1&to=1", "records", "whoami", "tokens", "invites", "daemons"} {
 		call("GET /api/v1/"+path, "sealed", admin, nil, nil)
 	}
 	for path, id := range map[string]string{"tokens": token.ID, "invites": invite.ID, "daemons": host.ID} {

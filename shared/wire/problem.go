@@ -11,6 +11,7 @@ import (
 const (
 	JSON             = "application/json"
 	NDJSON           = "application/x-ndjson"
+	Note             = "text/plain; charset=utf-8"
 	ProblemJSON      = "application/problem+json"
 	RecordHashHeader = "X-Kiwi-Record-Hash"
 )
@@ -39,6 +40,8 @@ const (
 	CodeNotFound         Code = "not-found"
 	CodeMethod           Code = "method-not-allowed"
 	CodeConflict         Code = "conflict"
+	CodeOutOfRange       Code = "out-of-range"
+	CodeUnsigned         Code = "unsigned"
 	CodeUnavailable      Code = "unavailable"
 	CodeInternal         Code = "internal"
 )

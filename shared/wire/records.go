@@ -1,6 +1,10 @@
 package wire
 
-import "github.com/go-json-experiment/json/jsontext"
+import (
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/countersign/countersign/shared/proof"
+)
 
 // Limits on requests and pages. Lambda carries 6 MB each way, less its encoding.
 const (
@@ -30,4 +34,9 @@ type Result struct {
 type Page struct {
 	Records []jsontext.Value `json:"records"`
 	Next    *int64           `json:"next"`
+}
+
+// A Proof answers GET /api/v1/inclusion and /api/v1/consistency, as RFC 6962 orders its hashes.
+type Proof struct {
+	Hashes []proof.Hash `json:"proof"`
 }

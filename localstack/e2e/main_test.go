@@ -18,6 +18,8 @@
 //	plane move               serve at a new address only, and set KIWI_API_URL
 //	plane unsigned|rekey     restart with no signing key, or with another
 //	plane org NAME VAR       make an org, and set VAR to its admin token
+//	approved URL LOGIN SHA   report to acme's webhook that LOGIN approved that commit of a pull request
+//	merged URL HEAD SHA      report that "merger" merged it, with HEAD last, as the commit SHA
 //
 // The condition [fixtures] holds when ../shared/fixtures is there, as $FIXTURES.
 // [sandbox] holds where there is one. Elsewhere, and in scripts that set
@@ -76,6 +78,8 @@ func TestScripts(t *testing.T) {
 			"replace":  command(3, replace),
 			"spooled":  command(1, spooled),
 			"plane":    command(1, controlPlane),
+			"merged":   command(3, merged),
+			"approved": command(3, approved),
 			"gateway":  command(2, gateway),
 		},
 	})

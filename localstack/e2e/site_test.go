@@ -24,6 +24,8 @@ import (
 type site struct {
 	aws  *awstest.AWS
 	ring signer.Ring
+	// These are acme's.
+	adminToken, webhookSecret string
 
 	mu           sync.Mutex
 	plane        *plane.Plane
@@ -53,7 +55,7 @@ func startSite(env *testscript.Env) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	token, err := s.plane.Tenants.CreateOrg(context.Background(), "acme")
-	env.Values[siteKey{}] = s
+	env.Values[siteKey{}], s.adminToken = s, token.Secret
 	env.Setenv("KIWI_API_URL", s.newFront())
 	env.Setenv("KIWI_TOKEN", token.Secret)
 	env.Setenv("AWS_ENDPOINT_URL", aws.URL)

@@ -1,0 +1,52 @@
+package client
+
+import (
+	"context"
+	"iter"
+	"net/url"
+	"strconv"
+
+	"github.com/countersign/countersign/shared/wire"
+)
+
+// A Filter selects records by at most one of its texts.
+type Filter struct {
+	// Repo is host/owner/name and PR a URL; both list merges too. Commit finds
+	// jobs by their head commit and merges by their merge commit.
+	Repo, Commit, Tree, PR, Host string
+	// Limit is the size of a page, or 0 for the server's default.
+	Limit int
+}
+
+// List yields the records that the server says match f, newest first. Neither
+// they nor the match are verified.
+func (c *Client) List(ctx context.Context, f Filter) iter.Seq2[[]byte, error] {
+	return func(yield func([]byte, error) bool) {
+		query := url.Values{"order": {"desc"}}
+		for name, value := range map[string]string{"repo": f.Repo, "commit": f.Commit, "tree": f.Tree, "pr": f.PR, "host": f.Host} {
+			if value != "" {
+				query.Set(name, value)
+			}
+		}
+		if f.Limit > 0 {
+			query.Set("limit", strconv.Itoa(min(f.Limit, wire.MaxLimit)))
+		}
+		for before := (*int64)(nil); ; query.Set("before", strconv.FormatInt(*before, 10)) {
+			page, err := call(ctx, c, get("/api/v1/records?"+query.Encode()), nil, func(p wire.Page) bool {
+				return p.Records != nil && (p.Next == nil || before == nil || *p.Next < *before)
+			})
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			for _, stored := range page.Records {
+				if !yield(stored, nil) {
+					return
+				}
+			}
+			if before = page.Next; before == nil {
+				return
+			}
+		}
+	}
+}

@@ -45,6 +45,9 @@ func Merge(m record.Merge, repo string) (Entry, error) {
 // A Lookup selects the records that share one fact. The zero Lookup selects all.
 type Lookup struct{ kind, value string }
 
+// Key returns a name for the lookup within an org, fit for a table key.
+func (l Lookup) Key(org string) string { return org + "#" + l.kind + "#" + keyHash(l.value) }
+
 // ByRepo selects by host/owner/name, in any case.
 func ByRepo(repo string) Lookup { return Lookup{"repo", strings.ToLower(repo)} }
 

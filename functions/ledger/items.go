@@ -51,9 +51,7 @@ func recordKey(org string, seq int64) table.Key {
 	return single("REC", org, strconv.FormatInt(seq, 10))
 }
 
-func lookupPK(org string, l Lookup) string {
-	return "LOOKUP#" + org + "#" + l.kind + "#" + keyHash(l.value)
-}
+func lookupPK(org string, l Lookup) string { return "LOOKUP#" + l.Key(org) }
 
 // keyHash keeps users' text, of any length and alphabet, out of keys.
 func keyHash(text string) string {

@@ -200,3 +200,13 @@ func (l *Ledger) fill(ctx context.Context, org string, seqs []int64, limit int) 
 	}
 	return page, nil
 }
+
+// Accepted returns the ids of the first records that a lookup selects, sealed or not.
+func (l *Ledger) Accepted(ctx context.Context, org string, by Lookup, limit int) ([]string, error) {
+	entries, err := l.table.Range(ctx, table.Query{PK: lookupPK(org, by), Limit: limit})
+	ids := make([]string, len(entries))
+	for i, entry := range entries {
+		ids[i] = parseTicket(entry.SK).ID
+	}
+	return ids, err
+}

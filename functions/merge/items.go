@@ -1,0 +1,78 @@
+package merge
+
+import (
+	"crypto/rand"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/countersign/countersign/functions/ledger"
+	"github.com/countersign/countersign/functions/table"
+)
+
+// The package's items, a stored format. PULL is org#repo_id#number. All expire.
+//
+//	PK                             SK             data
+//	MERGED#PULL                    -              PullRequest
+//	REVIEWS#PULL                   id#state       Review
+//	WAIT#org#kind#sha256(value)    -                             one read tells a job that something waits
+//	WAIT#org#kind#sha256(value)    PULL
+//	DUE                            PULL           marker
+
+const (
+	flag  = "-"
+	duePK = "DUE"
+
+	// settleTime is longer than any request, so by then a job that was being accepted is there.
+	settleTime = time.Minute
+)
+
+// A pullID names a pull request by what its event signs and a rename doesn't change.
+type pullID struct {
+	org            string
+	repoID, number int64
+}
+
+func (id pullID) String() string { return fmt.Sprintf("%s#%d#%d", id.org, id.repoID, id.number) }
+
+func parsePullID(text string) (id pullID, ok bool) {
+	org, rest, _ := strings.Cut(text, "#")
+	repo, number, _ := strings.Cut(rest, "#")
+	id.org = org
+	id.repoID, _ = strconv.ParseInt(repo, 10, 64)
+	id.number, _ = strconv.ParseInt(number, 10, 64)
+	return id, id.String() == text
+}
+
+func (id pullID) mergedKey() table.Key { return table.Key{PK: "MERGED#" + id.String(), SK: flag} }
+func (id pullID) reviewsPK() string    { return "REVIEWS#" + id.String() }
+
+func waitKey(org string, lookup ledger.Lookup, sk string) table.Key {
+	return table.Key{PK: "WAIT#" + lookup.Key(org), SK: sk}
+}
+
+// A marker stays at least until that time, in Unix seconds.
+type marker struct {
+	Until int64 `json:"until"`
+}
+
+// due returns the write that has the sweep match a merge. Its new tag keeps a
+// sweep that is under way from deleting it.
+func (id pullID) due() table.Write {
+	write := put(table.Key{PK: duePK, SK: id.String()}, marker{time.Now().Add(settleTime).Unix()}, time.Now().Add(KeepMerges))
+	write.Tag = rand.Text()
+	return write
+}
+
+func put(key table.Key, value any, expires time.Time) table.Write {
+	item := table.Item{Key: key, Expires: expires}
+	if value != nil {
+		item.Data, _ = json.Marshal(value) // its text has been checked
+	}
+	return table.Write{Item: item}
+}
+
+func live(item table.Item) bool { return time.Now().Before(item.Expires) }

@@ -1,0 +1,179 @@
+// Package merge links merged pull requests to the jobs that they deliver.
+//
+// GitHub never retries, and its events come late, twice and out of order. So an
+// event is first stored and only then matched, and a job is first accepted and
+// only then looks for waiting merges: whichever comes second finds the other.
+// A marker has the sweep match again until every link is sealed.
+package merge
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/countersign/countersign/functions/ledger"
+	"github.com/countersign/countersign/functions/table"
+	"github.com/countersign/countersign/shared/record"
+)
+
+const (
+	// KeepMerges is how long a merge waits for its jobs, as long as a host keeps one to post.
+	KeepMerges = 30 * 24 * time.Hour
+	// KeepReviews is how long a review waits for its merge.
+	KeepReviews = 180 * 24 * time.Hour
+
+	// GitHub waits ten seconds for an answer.
+	storeTime = 5 * time.Second
+	linkTime  = 2 * time.Second
+)
+
+// ErrInvalid means that an event lacks something or holds something impossible. Its message is fit for the sender.
+var ErrInvalid = errors.New("the event can't be used")
+
+// A Matcher is safe for concurrent use. Any number may share one table.
+type Matcher struct {
+	table  table.Table
+	ledger *ledger.Ledger
+	log    *slog.Logger
+}
+
+// New returns a matcher that seals links through l.
+func New(t table.Table, l *ledger.Ledger, log *slog.Logger) *Matcher { return &Matcher{t, l, log} }
+
+// A PullRequest is one that was merged. An empty string is unknown.
+type PullRequest struct {
+	RepoID      int64  `json:"repo_id"`
+	Number      int64  `json:"number"`
+	Repo        string `json:"repo"` // host/owner/name
+	URL         string `json:"url"`
+	BaseRef     string `json:"base_ref"`
+	Head        string `json:"head"`
+	MergedBy    string `json:"merged_by"` // a bare login
+	MergedAt    string `json:"merged_at"`
+	MergeCommit string `json:"merge_commit"`
+}
+
+func (pr PullRequest) check() error {
+	if u, err := url.Parse(pr.URL); pr.URL != "" && (err != nil || u.Scheme != "https" && u.Scheme != "http" || u.Host == "" || u.User != nil) {
+		return fmt.Errorf("%w: the pull request's URL is not a web address", ErrInvalid)
+	}
+	return checkFacts(pr.RepoID, pr.Number, pr.MergedAt, []string{pr.Head, pr.MergeCommit}, pr.Repo, pr.URL, pr.BaseRef, pr.MergedBy)
+}
+
+func checkFacts(repoID, number int64, at string, commits []string, texts ...string) error {
+	_, timeErr := time.Parse(time.RFC3339, at)
+	var fault string
+	switch {
+	case min(repoID, number) < 1 || max(repoID, number) > 1<<53:
+		fault = "it lacks the repository's id or the pull request's number"
+	case at != "" && (timeErr != nil || len(at) > record.MaxWord):
+		fault = "its time is not in RFC 3339"
+	case slices.ContainsFunc(commits, func(id string) bool { return id != "" && !record.IsObjectID(id) }):
+		fault = "a commit is not a full git object id"
+	case slices.ContainsFunc(texts, func(s string) bool { return len(s) > record.MaxName || !utf8.ValidString(s) }):
+		fault = "a name is over 1 KiB or not UTF-8"
+	default:
+		return nil
+	}
+	return fmt.Errorf("%w: %s", ErrInvalid, fault)
+}
+
+// lookups returns the facts by which a pull request and a job find each other.
+func lookups(prURL, commit string) (by []ledger.Lookup) {
+	if prURL != "" {
+		by = append(by, ledger.ByPR(prURL))
+	}
+	if commit != "" {
+		by = append(by, ledger.ByCommit(commit))
+	}
+	return by
+}
+
+// Merged stores a merge and links it to its jobs. Once it returns nil, each
+// job, accepted already or within [KeepMerges], gets its link with no further call.
+func (m *Matcher) Merged(ctx context.Context, org string, pr PullRequest) error {
+	if err := pr.check(); err != nil {
+		return err
+	}
+	id, expires := pullID{org, pr.RepoID, pr.Number}, time.Now().Add(KeepMerges)
+	writes := []table.Write{put(id.mergedKey(), pr, expires), id.due()}
+	for _, lookup := range lookups(pr.URL, pr.Head) {
+		writes = append(writes, put(waitKey(org, lookup, flag), nil, expires), put(waitKey(org, lookup, id.String()), nil, expires))
+	}
+	if err := m.store(ctx, writes...); err != nil {
+		return err
+	}
+	m.linkNow(ctx, id)
+	return nil
+}
+
+// Attested links jobs that the ledger has just accepted to any merge that waits
+// for them. After an error the jobs must not be acknowledged, so that they come again.
+func (m *Matcher) Attested(ctx context.Context, org string, jobs ...*record.Record) error {
+	var flags []table.Key
+	for _, job := range jobs {
+		for _, lookup := range lookups(job.Delivery.PRURL.Or(""), job.Subject.HeadCommit.Or("")) {
+			flags = append(flags, waitKey(org, lookup, flag))
+		}
+	}
+	if len(flags) == 0 {
+		return nil
+	}
+	raised, err := m.table.Get(ctx, flags...)
+	if err != nil {
+		return err
+	}
+	var found []pullID
+	for key := range raised {
+		waiting, err := m.table.Range(ctx, table.Query{PK: key.PK, Prefix: org + "#", Limit: maxMatches})
+		if err != nil {
+			return err
+		}
+		for _, item := range waiting {
+			if id, ok := parsePullID(item.SK); ok && live(item) && !slices.Contains(found, id) {
+				if err := m.store(ctx, id.due()); err != nil {
+					return err
+				}
+				found = append(found, id)
+			}
+		}
+	}
+	m.linkNow(ctx, found...)
+	return nil
+}
+
+// store retries whatever the failure: its writes have no condition, so twice is as good as once.
+func (m *Matcher) store(ctx context.Context, writes ...table.Write) error {
+	ctx, cancel := context.WithTimeout(ctx, storeTime)
+	defer cancel()
+	var retry table.Backoff
+	for {
+		if err := m.table.Commit(ctx, writes...); err == nil || errors.Is(err, table.ErrInvalid) || !retry.Wait(ctx) {
+			return err
+		}
+	}
+}
+
+// linkNow only saves waiting for the sweep.
+func (m *Matcher) linkNow(ctx context.Context, ids ...pullID) {
+	ctx, cancel := context.WithTimeout(ctx, linkTime)
+	defer cancel()
+	for _, id := range ids {
+		if _, err := m.link(ctx, id); err != nil {
+			m.log.WarnContext(ctx, "a merge link is left to the sweep", "merge", id.String(), "error", err)
+		}
+	}
+}
+
+func login(name string) record.Text {
+	if strings.TrimSpace(name) == "" {
+		return record.Text{}
+	}
+	return record.Known("gh:" + name)
+}

@@ -6,36 +6,45 @@ import (
 	"fmt"
 	"net/http"
 
-	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/daemon/client"
 	"github.com/countersign/countersign/daemon/home"
 	"github.com/countersign/countersign/daemon/outbox"
-	"github.com/countersign/countersign/daemon/receipt"
 	"github.com/countersign/countersign/shared/record"
-	"github.com/countersign/countersign/shared/verify"
+	"github.com/countersign/countersign/shared/wire"
 )
 
 func showCommand(a *app) *cobra.Command {
 	var flags trustFlags
 	var output bool
 	cmd := &cobra.Command{
-		Use:   "show JOB",
-		Short: "Fetch a job's record, verify it and print its receipt",
-		Long: `Fetch a job's record, verify it and print its receipt; --json prints the record.
+		Use:   "show JOB|COMMIT|PR_URL",
+		Short: "Verify a job's record and merges, and print its story",
+		Long: `Verify a job's record and merges, and print its story; --json prints the record.
+A commit, which may be a merge commit, or a pull request's URL shows each of its jobs.
 It reads with KIWI_TOKEN, or else with this host's token, which sees only the
 host's own jobs. The exit code is about the record, not about the job's tests.`,
-		Args: takes("JOB"),
+		Args: takes("JOB, COMMIT or PR_URL"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if !record.ValidID(args[0]) {
-				return usagef(cmd, "a job id is %s", record.IDRule)
+			if !record.ValidID(args[0]) && !isURL(args[0]) {
+				return usagef(cmd, "give a job id, a commit's id or a pull request's whole URL; a job id is %s", record.IDRule)
 			}
-			t, err := flags.resolve(cmd)
-			if err != nil && !notEnrolled(err) {
+			reader, err := a.openStories(cmd, &flags)
+			if err != nil {
 				return err
 			}
-			return a.show(cmd.Context(), args[0], t, output)
+			found, err := reader.find(cmd.Context(), args[0])
+			if len(found) > 1 {
+				a.notef("%d jobs match", len(found))
+			}
+			if len(found) > 0 && (output || a.json) {
+				a.notef("checked with keys %s", reader.trust.source)
+			}
+			for i, s := range found {
+				err = errors.Join(err, a.show(s, output, i > 0))
+			}
+			return errors.Join(err, shortfalls(found))
 		},
 	}
 	flags.register(cmd)
@@ -43,73 +52,47 @@ host's own jobs. The exit code is about the record, not about the job's tests.`,
 	return cmd
 }
 
-func (a *app) show(ctx context.Context, jobID string, t trust, output bool) error {
-	api, org, err := a.reader(ctx)
-	if err != nil {
-		return err
+func (a *app) show(s *story, output, further bool) error {
+	if s.Checkpoint == nil && s.shortfall == nil && (output || a.json) {
+		a.notef("inclusion in the chain is not checked: the control plane signs no checkpoints")
 	}
-	if t.Org == "" {
-		t.Org = org
-	}
-	if t.source == "" {
-		if t.Keys, err = api.Keys(ctx); err != nil {
-			return err
-		}
-		t.source = "fetched just now from the server that sent the record; pin it with --keys"
-	}
-	stored, err := api.Record(ctx, jobID)
-	if err != nil {
-		return noRecord(jobID, err)
-	}
-	// A control plane with no key gets its receipt, marked unsigned, but not exit code 0.
-	options := t.Options
-	options.AllowUnsigned = t.AllowUnsigned || len(t.Keys) == 0
-	verdict, err := verify.Record(stored, options)
-	if err != nil {
-		return t.explain(err)
-	}
-	var r record.Record
-	if verdict.Format != verify.FormatCountersign || json.Unmarshal(stored, &r) != nil || r.Ver != record.VerExecution || r.JobID != jobID {
-		return failed(fmt.Errorf("the server sent a record that is not the execution record of job %s", jobID))
-	}
-	unverified := verdict.Uncovered > 0 && !t.AllowUnsigned
 	switch {
-	case output && unverified: // its digests prove nothing
+	case output && errors.Is(s.shortfall, errUnsignedRecord): // its digests prove nothing
+		return nil
 	case output:
-		a.notef("checked with keys %s", t.source)
-		err = a.showOutput(r)
+		return a.showOutput(s.Record)
 	case a.json:
-		a.notef("checked with keys %s", t.source)
-		err = a.recordWriter(a.stdout)(stored)
-	default:
-		err = a.report(nil, receipt.Receipt{Record: r, Hash: verdict.LastHash, Keys: t.source, HostPinned: verdict.HostsPinned}.String())
+		return a.recordWriter(a.stdout)(s.stored)
+	case further:
+		return a.report(nil, "\n"+s.String())
 	}
-	if unverified {
-		return failed(errors.New("the record is unsigned, so it is not verified; --allow-unsigned accepts that"))
-	}
-	return err
+	return a.report(nil, s.String())
 }
 
 // reader returns a client that can read records, and its org.
 func (a *app) reader(ctx context.Context) (*client.Client, string, error) {
+	api, who, err := a.caller(ctx)
+	return api, who.OrgID, err
+}
+
+// caller returns a client that can read records, and whose token it holds.
+func (a *app) caller(ctx context.Context) (api *client.Client, who wire.Caller, err error) {
 	if token := env("KIWI_TOKEN"); token != "" {
-		api, err := connect(token)
-		if err != nil {
-			return nil, "", err
+		if api, err = connect(token); err == nil {
+			who, err = api.Whoami(ctx)
 		}
-		who, err := api.Whoami(ctx)
-		return api, who.OrgID, err
+		return api, who, err
 	}
 	e, err := enrolment()
 	if notEnrolled(err) {
-		return nil, "", errors.New("KIWI_TOKEN is not set and this host is not enrolled; set it to a read token of your org")
+		return nil, who, errors.New("KIWI_TOKEN is not set and this host is not enrolled; set it to a read token of your org")
 	}
 	if err != nil {
-		return nil, "", err
+		return nil, who, err
 	}
 	a.noteOtherURL(e)
-	api, err := client.New(e.APIURL, e.Token)
-	return api, e.OrgID, err
+	api, err = client.New(e.APIURL, e.Token)
+	return api, wire.Caller{OrgID: e.OrgID, Scope: wire.ScopeAttest, DaemonID: e.ID}, err
 }
 
 func noRecord(jobID string, err error) error {

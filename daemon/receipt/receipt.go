@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/countersign/countersign/daemon/harmless"
+	"github.com/countersign/countersign/shared/proof"
 	"github.com/countersign/countersign/shared/record"
 )
 
@@ -19,6 +20,10 @@ type Receipt struct {
 	Keys string
 	// HostPinned is set when the daemon's key was checked against the user's own list.
 	HostPinned bool
+	// Checkpoint, unless nil, is one under which the record and its merges were proved to be in the chain.
+	Checkpoint *proof.Checkpoint
+	// History is nil when nobody looked for merges.
+	History *History
 }
 
 // What a receipt shows of long text and lists. The record has the rest.
@@ -51,6 +56,9 @@ func (rc Receipt) String() string {
 	p.workers(r.Execution.Workers)
 	p.row("Delivery", "%s", known(r.Delivery.PRURL, "%s, opened %s", r.Delivery.PRURL, r.Delivery.OpenedAt))
 	p.host(r.Execution)
+	if rc.History != nil {
+		p.history(*rc.History)
+	}
 	p.line("")
 	p.seal(rc)
 	return strings.TrimSuffix(p.String(), "\n")
@@ -214,7 +222,12 @@ func (p *page) policy(e record.Execution) {
 func (p *page) seal(rc Receipt) {
 	r := rc.Record
 	p.row("Record hash", "%s", rc.Hash)
-	p.row("Sealed", "seq %d at %s; its place in the chain is not checked here", r.Seq, r.SealedAt)
+	p.row("Sealed", "seq %d at %s", r.Seq, r.SealedAt)
+	if rc.Checkpoint != nil {
+		p.row("Inclusion", "checked: it is in the org's chain, under a signed checkpoint of size %d", rc.Checkpoint.Size)
+	} else {
+		p.row("Inclusion", "its place in the chain is not checked here")
+	}
 	trust := "which only the control plane vouches for"
 	switch {
 	case rc.HostPinned:

@@ -1,0 +1,121 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/countersign/countersign/daemon/client"
+	"github.com/countersign/countersign/daemon/harmless"
+	"github.com/countersign/countersign/daemon/receipt"
+	"github.com/countersign/countersign/shared/record"
+)
+
+const maxListedJobs = 1000
+
+func jobsCommand(a *app) *cobra.Command {
+	var flags trustFlags
+	var repo string
+	var limit int
+	cmd := &cobra.Command{
+		Use:   "jobs",
+		Short: "List recent jobs, newest first, verifying each",
+		Long: `List recent jobs, newest first, verifying each as show does. It reads with
+KIWI_TOKEN, or else with this host's token, which lists only the host's own jobs.
+
+MERGE is "merged" only when the job's own commit was the merged pull request's
+last. Otherwise it is other-head, head-unknown, none or unknown.`,
+		Args: takes(),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if limit < 1 || limit > maxListedJobs {
+				return usagef(cmd, "-n must be from 1 to %d; `countersign export` prints every record", maxListedJobs)
+			}
+			if cmd.Flag("repo").Changed && (strings.Count(strings.Trim(repo, "/"), "/") < 1 || isURL(repo) || strings.Contains(repo, "@")) {
+				return usagef(cmd, "--repo must be host/owner/name, such as github.com/acme/shop")
+			}
+			reader, err := a.openStories(cmd, &flags)
+			if err != nil {
+				return err
+			}
+			found, err := reader.search(cmd.Context(), client.Filter{Repo: strings.TrimRight(repo, "/")}, limit)
+			switch {
+			case len(found) > 0:
+				a.notef("checked with keys %s", reader.trust.source)
+			case err == nil && repo != "":
+				a.notef("no jobs of %s; a repository is named host/owner/name", repo)
+			case err == nil:
+				a.notef("no jobs yet")
+			}
+			return errors.Join(err, a.listJobs(found), shortfalls(found))
+		},
+	}
+	flags.register(cmd)
+	cmd.Flags().StringVar(&repo, "repo", "", "list only the jobs of this `host/owner/name`")
+	cmd.Flags().IntVarP(&limit, "number", "n", 20, "list at most `N` jobs")
+	return cmd
+}
+
+type listedJob struct {
+	JobID        string             `json:"job_id"`
+	Seq          int64              `json:"seq"`
+	SealedAt     string             `json:"sealed_at"`
+	RecordHash   string             `json:"record_hash"`
+	Repo         record.Text        `json:"repo"`
+	HeadCommit   record.Text        `json:"head_commit"`
+	PRURL        record.Text        `json:"pr_url"`
+	Task         record.Text        `json:"task"`
+	FinalOutcome record.Text        `json:"final_outcome"`
+	ObservedBy   record.Text        `json:"observed_by"`
+	Integrity    record.Text        `json:"integrity"`
+	Merge        receipt.MergeState `json:"merge"`
+	Signed       bool               `json:"signed"`
+	Included     bool               `json:"inclusion_checked"`
+}
+
+func (a *app) listJobs(found []*story) error {
+	table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
+	if !a.json && len(found) > 0 {
+		_, _ = fmt.Fprintln(table, "JOB\tSEALED\tOUTCOME\tMERGE\tREPO\tTASK") // Flush reports it
+	}
+	for _, s := range found {
+		r := s.Record
+		job := listedJob{
+			r.JobID, r.Seq, r.SealedAt, s.Hash, r.Subject.Repo, r.Subject.HeadCommit, r.Delivery.PRURL, r.Intent.Task,
+			r.Verification.FinalOutcome, r.Execution.ObservedBy, r.Execution.Host.Integrity,
+			s.History.State(), r.RecordSignature != nil, s.Checkpoint != nil,
+		}
+		if !a.json {
+			_, _ = fmt.Fprintln(table, job.row())
+		} else if err := a.report(job, ""); err != nil {
+			return err
+		}
+	}
+	return table.Flush()
+}
+
+// row qualifies the outcome with whatever would keep a reader from trusting it.
+func (j listedJob) row() string {
+	outcome := brief(j.FinalOutcome.String(), 20)
+	if !record.Is(j.ObservedBy, record.ObservedByRun) {
+		outcome += " (reported)"
+	}
+	if record.Is(j.Integrity, record.IntegrityFailed) || record.Is(j.Integrity, record.IntegrityWarn) {
+		outcome += " (gate FAILED)"
+	}
+	if !j.Signed {
+		outcome += " (UNSIGNED)"
+	}
+	return strings.Join([]string{j.JobID, brief(j.SealedAt, 30), outcome, string(j.Merge), brief(j.Repo.String(), 80), brief(j.Task.String(), 60)}, "\t")
+}
+
+// brief returns the start of text as one harmless cell.
+func brief(text string, limit int) string {
+	text = strings.Join(strings.Fields(text), " ")
+	if len(text) > limit {
+		text = record.Clip(text, limit) + "…"
+	}
+	return harmless.Line(text)
+}

@@ -1,0 +1,142 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/countersign/countersign/daemon/client"
+	"github.com/countersign/countersign/shared/record"
+)
+
+var (
+	hexPattern = regexp.MustCompile(`^[0-9a-fA-F]{4,64}$`)
+	// pullTab is what a browser adds to a pull request's URL: /files, a query or a fragment.
+	pullTab = regexp.MustCompile(`(/(?:pulls?|merge_requests|pull-requests)/\d+)(?:/[a-z][^/]*(?:/[0-9a-f.]+)?/?)?(?:[?#].*)?$`)
+)
+
+func isURL(s string) bool { return strings.Contains(s, "://") }
+
+// find returns the stories that a job id, a commit or a pull request's URL stands for.
+func (sr *storyReader) find(ctx context.Context, what string) ([]*story, error) {
+	if isURL(what) {
+		return sr.required(ctx, client.Filter{PR: pullTab.ReplaceAllString(what, "$1")}, "that pull request")
+	}
+	named, err := sr.story(ctx, what)
+	commit := strings.ToLower(what)
+	switch {
+	case err == nil && record.IsObjectID(commit):
+		// A job that is named after a commit must not hide that commit's jobs.
+		found, err := sr.search(ctx, client.Filter{Commit: commit}, 0)
+		return slices.Insert(slices.DeleteFunc(found, func(s *story) bool { return s.Record.JobID == what }), 0, named), err
+	case err == nil:
+		return []*story{named}, nil
+	case client.Status(err) != http.StatusNotFound || !turnedAway(err) || !hexPattern.MatchString(what):
+		return nil, err
+	case !record.IsObjectID(commit):
+		if commit = expandCommit(ctx, commit); commit == "" {
+			return nil, fmt.Errorf("%w\nIf %s is a commit, no repository here resolves it to just one; give its full id", err, what)
+		}
+	}
+	return sr.required(ctx, client.Filter{Commit: commit}, "commit "+commit)
+}
+
+// expandCommit returns the one local commit whose id starts with prefix, or "".
+func expandCommit(ctx context.Context, prefix string) string {
+	out, err := exec.CommandContext(ctx, "git", "rev-parse", "--verify", "--quiet", prefix+"^{commit}").Output()
+	// Git prefers a branch or tag of that name.
+	if id := strings.TrimSpace(string(out)); err == nil && strings.HasPrefix(id, prefix) {
+		return id
+	}
+	return ""
+}
+
+func (sr *storyReader) required(ctx context.Context, f client.Filter, name string) ([]*story, error) {
+	found, err := sr.search(ctx, f, 0)
+	switch {
+	case len(found) > 0 || err != nil:
+		return found, err
+	case sr.host != "":
+		return nil, failed(fmt.Errorf("no job of this host names %s; to search the org's jobs and merges, set KIWI_TOKEN to a read token", name))
+	}
+	return nil, failed(fmt.Errorf("no job or merge on record names %s; `countersign jobs` lists recent jobs", name))
+}
+
+// search returns the newest stories that match f: at most limit, unless that is 0.
+// The listing only proposes jobs. The match is made on what was verified.
+func (sr *storyReader) search(ctx context.Context, f client.Filter, limit int) ([]*story, error) {
+	listing := f
+	if sr.host != "" {
+		listing = client.Filter{Host: sr.host}
+	}
+	byMerge := f.Commit != "" || f.PR != ""
+	var jobIDs []string
+	seen := map[string]bool{}
+	for stored, err := range sr.api.List(ctx, listing) {
+		if err != nil {
+			return nil, err
+		}
+		h := peek(stored)
+		if h.Ver == record.VerMerge {
+			sr.listedMerges[h.JobID] = append(sr.listedMerges[h.JobID], stored)
+		}
+		proposed := h.Ver == record.VerExecution && jobMatches(f, h.Subject, h.Delivery) ||
+			h.Ver == record.VerMerge && byMerge && mergeMatches(f, h.MergeCommit, h.PRURL)
+		if !proposed || seen[h.JobID] || !record.ValidID(h.JobID) {
+			continue
+		}
+		seen[h.JobID] = true
+		if jobIDs = append(jobIDs, h.JobID); len(jobIDs) == limit {
+			break
+		}
+	}
+	found, err := sr.stories(ctx, jobIDs)
+	found = slices.DeleteFunc(found, func(s *story) bool {
+		matches := jobMatches(f, s.Record.Subject, s.Record.Delivery) || slices.ContainsFunc(s.History.Merges, func(m record.Merge) bool {
+			return mergeMatches(f, m.MergeCommit, m.PRURL)
+		})
+		if !matches {
+			err = errors.Join(err, failed(fmt.Errorf("the server listed job %s, but its verified records don't match what was asked for", s.Record.JobID)))
+		}
+		return !matches
+	})
+	return found, err
+}
+
+// A hint is what a listed job or merge says of itself, not verified.
+type hint struct {
+	Ver         string          `json:"ver"`
+	JobID       string          `json:"job_id"`
+	Subject     record.Subject  `json:"subject"`
+	Delivery    record.Delivery `json:"delivery"`
+	MergeCommit record.Text     `json:"merge_commit"`
+	PRURL       record.Text     `json:"pr_url"`
+}
+
+func peek(stored []byte) (h hint) {
+	if json.Unmarshal(stored, &h) != nil {
+		return hint{}
+	}
+	return h
+}
+
+func jobMatches(f client.Filter, s record.Subject, d record.Delivery) bool {
+	return f == client.Filter{} || sameName(s.Repo, f.Repo) || sameName(s.HeadCommit, f.Commit) || sameName(d.PRURL, f.PR)
+}
+
+func mergeMatches(f client.Filter, commit, url record.Text) bool {
+	return sameName(commit, f.Commit) || sameName(url, f.PR)
+}
+
+// sameName compares as the control plane's lookups do: case and a trailing slash aside.
+func sameName(fact record.Text, want string) bool {
+	fold := func(s string) string { return strings.ToLower(strings.TrimRight(s, "/")) }
+	return want != "" && fact.IsKnown() && fold(fact.String()) == fold(want)
+}

@@ -69,12 +69,6 @@ func (a *app) show(s *story, output, further bool) error {
 	return a.report(nil, s.String())
 }
 
-// reader returns a client that can read records, and its org.
-func (a *app) reader(ctx context.Context) (*client.Client, string, error) {
-	api, who, err := a.caller(ctx)
-	return api, who.OrgID, err
-}
-
 // caller returns a client that can read records, and whose token it holds.
 func (a *app) caller(ctx context.Context) (api *client.Client, who wire.Caller, err error) {
 	if token := env("KIWI_TOKEN"); token != "" {

@@ -14,6 +14,8 @@
 //	plane drop N             apply the next N requests and lose their answers
 //	plane portal N           answer the next N requests with a proxy's 200 page
 //	plane tear SEQ           serve the chain a record a page, and hang up after SEQ
+//	plane save PATH FILE     keep the answer to a GET by acme's admin
+//	plane forge END N FILE   answer paths that end in /END with status N and FILE, until "plane honest"
 //	plane tomorrow           move the plane's clock 25 hours on, until it restarts
 //	plane move               serve at a new address only, and set KIWI_API_URL
 //	plane unsigned|rekey     restart with no signing key, or with another

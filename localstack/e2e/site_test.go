@@ -8,6 +8,8 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"os"
+	"path"
 	"strconv"
 	"sync"
 	"time"
@@ -17,6 +19,7 @@ import (
 	"github.com/countersign/countersign/functions/signer"
 	"github.com/countersign/countersign/localstack/awstest"
 	"github.com/countersign/countersign/localstack/plane"
+	"github.com/countersign/countersign/shared/wire"
 )
 
 // A site is one script's control plane, behind a front that injects faults. The
@@ -32,6 +35,13 @@ type site struct {
 	fronts       []*httptest.Server
 	drop, portal int
 	tear         int
+	// forgeries are answers that the front gives in the plane's place, by the end of their path.
+	forgeries map[string]forgery
+}
+
+type forgery struct {
+	status int
+	body   string
 }
 
 type siteKey struct{}
@@ -41,7 +51,7 @@ func startSite(env *testscript.Env) error {
 	if err != nil {
 		return err
 	}
-	s := &site{aws: aws, ring: aws.Ring()}
+	s := &site{aws: aws, ring: aws.Ring(), forgeries: map[string]forgery{}}
 	env.Defer(func() {
 		for _, front := range s.fronts {
 			front.Close()
@@ -83,10 +93,18 @@ func (s *site) newFront() string {
 		running, moved, drop, portal := s.plane, mine != len(s.fronts), s.drop > 0, s.portal > 0
 		s.drop, s.portal = s.drop-1, s.portal-1
 		torn := s.tears(r)
+		forged, isForged := s.forgeries[path.Base(r.URL.Path)]
 		s.mu.Unlock()
 		switch {
 		case running == nil || moved || torn:
 			panic(http.ErrAbortHandler)
+		case isForged:
+			w.Header().Set("Content-Type", wire.JSON)
+			if forged.status >= http.StatusBadRequest {
+				w.Header().Set("Content-Type", wire.ProblemJSON)
+			}
+			w.WriteHeader(forged.status)
+			_, _ = io.WriteString(w, forged.body)
 		case portal:
 			_, _ = io.WriteString(w, "<html>Sign in to continue</html>")
 		case drop:
@@ -145,6 +163,19 @@ func controlPlane(ts *testscript.TestScript, args []string) {
 		s.portal, err = strconv.Atoi(args[1])
 	case "tear":
 		s.tear, err = strconv.Atoi(args[1])
+	case "forge":
+		forged := forgery{body: ts.ReadFile(args[3])}
+		forged.status, err = strconv.Atoi(args[2])
+		s.forgeries[args[1]] = forged
+	case "honest":
+		clear(s.forgeries)
+	case "save":
+		req, err := http.NewRequest(http.MethodGet, s.plane.URL+args[1], nil)
+		ts.Check(err)
+		req.Header.Set("Authorization", "Bearer "+s.adminToken)
+		answer := httptest.NewRecorder()
+		forward(s.plane, answer, req)
+		ts.Check(os.WriteFile(ts.MkAbs(args[2]), answer.Body.Bytes(), 0o600))
 	case "tomorrow":
 		s.plane.Tenants.Now = func() time.Time { return time.Now().Add(25 * time.Hour) }
 	case "move":

@@ -1,12 +1,13 @@
 #!/usr/bin/env bash
 # A tour of Countersign on one machine: a job is run, sealed, verified offline,
-# and then tampered with. `make demo` runs it. Everything happens in a temporary
+# tampered with and merged. `make demo` runs it. Everything happens in a temporary
 # folder, and the script fails if any step doesn't do what it says.
 #
 #   demo.sh FOLDER_WITH_THE_PROGRAMS
 set -euo pipefail
 
 PATH=$(cd "${1:?usage: demo.sh bin, after make build}" && pwd):$PATH
+source=$(cd "$(dirname "$0")" && pwd)
 demo=$(mktemp -d "${TMPDIR:-/tmp}/countersign-demo.XXXXXX")
 server=
 
@@ -35,6 +36,9 @@ show() {
 	"$@"
 }
 
+# Built first, while Go can still find its caches.
+go build -C "$source" -o "$demo/github" .
+
 # None of your own settings, keys or repositories take part.
 unset ${!KIWI_*} ${!KOLO_*} ${!GIT_*} ${!GITHUB_*} ${!AWS_*} XDG_CONFIG_HOME
 export HOME=$demo/home KOLO_HOME=$demo/host GIT_CONFIG_NOSYSTEM=1
@@ -62,6 +66,8 @@ step "3. Here is a repository whose test fails."
 git -c init.defaultBranch=main init -q shop
 cd shop
 git remote add origin https://example.com/acme/shop.git
+git config user.name demo
+git config user.email demo@example.com
 cat >total.sh <<'END'
 # Prints the price of an order: total.sh PRICE QUANTITY
 echo $(($1 + $2))
@@ -73,7 +79,8 @@ echo "ok: 3 items at 5 come to 15"
 END
 echo "Never skip a test." >"$HOME/RULES.md"
 git add .
-git -c user.name=demo -c user.email=demo@example.com commit -q -m "Add order totals"
+git commit -q -m "Add order totals"
+git switch -q -c fix-total
 if show sh test.sh; then fail "the test passed before the fix"; fi
 
 step "4. Register the agent's instructions, so that the host guards them."
@@ -93,8 +100,11 @@ fi
 echo "agent: total.sh adds where it should multiply"
 fixed=$(sed 's/ + / * /' total.sh) && printf '%s\n' "$fixed" >total.sh
 END
+# A real delivery would push, and open the pull request whose URL this one prints.
+pr=https://example.com/acme/shop/pull/1
 run_job() {
-	show countersign run --task "Fix the order total" --guard "sh test.sh" --sandbox "$1" -- sh ../agent.sh "$1" 2>&1 | tee ../run.out
+	show countersign run --task "Fix the order total" --guard "sh test.sh" \
+		--deliver "git commit -qam Multiply && echo $pr" --sandbox "$1" -- sh ../agent.sh "$1" 2>&1 | tee ../run.out
 }
 if run_job auto; then
 	grep -q "the kernel refused" ../run.out || fail "the sandbox let the agent write its instructions"
@@ -115,11 +125,10 @@ step "7. The receipt was verified before it was printed. Fetch the record behind
 show countersign show "$job" --json >record.json
 grep -Eo '"final_outcome": *"pass"' record.json || fail "the record doesn't say that the test passed"
 
-step "8. Export the chain, stop the control plane, and verify offline."
+step "8. Export the chain, and verify it with no control plane to ask."
 echo '$ countersign export > chain.jsonl'
 countersign export >chain.jsonl
-stop_server
-show countersign verify chain.jsonl --org demo
+KIWI_API_URL=http://127.0.0.1:1 show countersign verify chain.jsonl --org demo
 
 step "9. Change one byte of the record: \"Fix the order total\" becomes \"Mix the order total\"."
 sed 's/Fix the order/Mix the order/' chain.jsonl >edited.jsonl
@@ -128,4 +137,19 @@ status=0
 show countersign verify edited.jsonl --org demo || status=$?
 [ "$status" -eq 1 ] || fail "verify exited with $status on an edited record, not 1"
 
-step "The record verified, and the edit was caught."
+step "10. The pull request is approved and merged. A small program stands in for GitHub's webhook."
+secret=$(show countersign org webhook-secret)
+cd shop
+head=$(git rev-parse HEAD)
+git switch -q main
+show git merge -q --no-ff -m "Merge pull request 1" fix-total
+WEBHOOK_SECRET=$secret ../github "$KIWI_API_URL/api/v1/webhooks/github/demo" "$pr" "$head" "$(git rev-parse HEAD)"
+
+step "11. Ask where the commit on main came from."
+show countersign jobs
+show countersign show "$(git rev-parse --short HEAD)" | tee ../story.out
+for fact in "this job was merged" "Approved by  gh:reviewer" "Inclusion    checked"; do
+	grep -q "$fact" ../story.out || fail "the story doesn't say: $fact"
+done
+
+step "The record verified, the edit was caught, and the merge is linked to its job."

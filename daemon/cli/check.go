@@ -1,0 +1,172 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/countersign/countersign/daemon/attest"
+	"github.com/countersign/countersign/daemon/mergegate"
+	"github.com/countersign/countersign/shared/record"
+)
+
+type checkFlags struct {
+	trust trustFlags
+	terms mergegate.Terms
+	span  string
+}
+
+func checkCommand(a *app) *cobra.Command {
+	var f checkFlags
+	cmd := &cobra.Command{
+		Use:   "check [REV | --range A..B] --keys FILE --org ID --guard CMD",
+		Short: "Pass only if a verified job ran the guard on a commit's tree",
+		Long: `Pass only if a record, verified under --keys and included in a checkpoint of --org,
+shows that exactly this guard passed on the tree of REV (default HEAD) in this
+repository. --range judges each first-parent commit, by its tree or its merge link.
+It reads with KIWI_TOKEN. Exit codes: 0 attested, 1 not attested, 2 no verdict.`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			report, err := f.check(cmd, args)
+			if err != nil {
+				a.summarise("No verdict", err.Error())
+				return err
+			}
+			a.summarise(report.headline(), report.String())
+			if err := a.report(report, report.String()); err != nil || report.OK {
+				return err
+			}
+			return failed(nil)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&f.span, "range", "", "judge each first-parent commit of `A..B`")
+	flags.StringVar(&f.trust.keys, "keys", "", "the control plane's key set, a `FILE`")
+	flags.StringVar(&f.trust.org, "org", "", "the org's `ID`")
+	flags.StringVar(&f.trust.hosts, "hosts", "", "accept only the hosts in this `FILE`, from \"org hosts list --keys\"")
+	flags.StringVar(&f.terms.Guard, "guard", "", "the `CMD` that must have passed, exactly as run was given it")
+	flags.StringVar(&f.terms.Repo, "repo", "", "the repository, as `HOST/OWNER/NAME` (default: GITHUB_REPOSITORY, else the remote)")
+	flags.StringVar(&f.terms.Dir, "dir", ".", "the `FOLDER` of the repository in which the guard must have run")
+	flags.BoolVar(&f.terms.AllowAttest, "allow-attest", false, "accept jobs that another harness reported")
+	flags.BoolVar(&f.terms.AllowNoSandbox, "allow-no-sandbox", false, "accept jobs that ran outside Countersign's sandbox")
+	flags.BoolVar(&f.terms.AllowWorkTree, "allow-work-tree", false, "accept a guard that ran in the work tree, not on a clean checkout")
+	flags.StringSliceVar(&f.terms.AllowIntegrity, "allow-integrity", nil, "also accept this `STATE` of the host's gate: unconfigured or warn")
+	flags.StringSliceVar(&f.terms.Fleets, "fleet", nil, "require this fleet `ID`; repeat to accept several")
+	flags.StringSliceVar(&f.terms.Modes, "mode", nil, "require this `MODE`: byoc or managed")
+	flags.StringSliceVar(&f.terms.PolicyHashes, "policy-hash", nil, "require this policy `HASH`; repeat to accept several")
+	return cmd
+}
+
+func (f *checkFlags) check(cmd *cobra.Command, args []string) (*checkReport, error) {
+	ctx := cmd.Context()
+	if err := f.validate(cmd, args); err != nil {
+		return nil, err
+	}
+	t, err := f.trust.resolve(cmd)
+	if err != nil {
+		return nil, err
+	}
+	gate := &mergegate.Gate{Terms: f.terms, Org: t.Org, Keys: t.Keys, Hosts: t.Hosts}
+	gate.Terms.Dir = path.Clean(f.terms.Dir)
+
+	commits := make([]mergegate.Commit, 1)
+	if from, to, isRange := strings.Cut(f.span, ".."); isRange {
+		commits, err = gate.History.Range(ctx, from, to)
+	} else {
+		commits[0], err = gate.History.Commit(ctx, append(args, "HEAD")[0])
+	}
+	if err != nil {
+		return nil, err
+	}
+	if gate.Terms.Repo, err = checkedRepo(ctx, f.terms.Repo, gate.History); err != nil {
+		return nil, err
+	}
+	if gate.API, err = connectAs("a read"); err != nil {
+		return nil, err
+	}
+	// Another org's token would only ever find "no record", which hides the cause.
+	who, err := gate.API.Whoami(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if who.OrgID != t.Org {
+		return nil, fmt.Errorf("KIWI_TOKEN belongs to org %q, and --org is %q; use a read token of that org", who.OrgID, t.Org)
+	}
+
+	report := &checkReport{Org: t.Org, Repo: gate.Terms.Repo, HostsPinned: t.Hosts != nil, Range: f.span, Commits: make([]mergegate.Verdict, 1)}
+	if f.span != "" {
+		report.Commits, err = gate.Range(ctx, commits)
+	} else {
+		report.Commits[0], err = gate.Check(ctx, commits[0])
+	}
+	if err != nil {
+		return nil, err
+	}
+	report.OK = report.having(mergegate.Attested) == len(commits)
+	return report, nil
+}
+
+func (f *checkFlags) validate(cmd *cobra.Command, args []string) error {
+	// An unset shell variable must not switch a condition off, or pick another commit.
+	for _, name := range []string{"range", "repo", "dir", "allow-integrity", "fleet", "mode", "policy-hash"} {
+		if flag := cmd.Flag(name); flag.Changed && (flag.Value.String() == "" || flag.Value.String() == "[]") {
+			return usagef(cmd, "--%s is empty", name)
+		}
+	}
+	for _, name := range []string{"keys", "org", "guard"} {
+		if strings.TrimSpace(cmd.Flag(name).Value.String()) == "" {
+			return usagef(cmd, "--%s is required, and can't be empty", name)
+		}
+	}
+	anyBut := func(values []string, allowed ...string) bool {
+		return slices.ContainsFunc(values, func(v string) bool { return !slices.Contains(allowed, v) })
+	}
+	digest := regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
+	from, to, _ := strings.Cut(f.span, "..")
+	switch {
+	case len(args) > 1 || len(args) == 1 && f.span != "":
+		return usagef(cmd, "give one REV, or --range")
+	case len(args) == 1 && args[0] == "":
+		return usagef(cmd, "REV is empty")
+	case len(args) == 1 && strings.Contains(args[0], ".."):
+		return usagef(cmd, "REV is one commit; for several, use --range")
+	case f.span != "" && (from == "" || to == "" || to[0] == '.'):
+		return usagef(cmd, "--range must be A..B, with both ends and two dots")
+	case strings.Contains(f.trust.keys, "://"):
+		return usagef(cmd, "--keys must be a file: keys fetched at each check pin nothing. Save the key set once, where a pull request can't edit it")
+	case !filepath.IsLocal(f.terms.Dir):
+		return usagef(cmd, "--dir must be a folder within the repository, counted from its root")
+	case anyBut(f.terms.AllowIntegrity, record.IntegrityUnconfigured, record.IntegrityWarn):
+		return usagef(cmd, "--allow-integrity takes unconfigured or warn; a gate that failed is never accepted")
+	case anyBut(f.terms.Modes, record.ModeBYOC, record.ModeManaged):
+		return usagef(cmd, "--mode must be byoc or managed")
+	case slices.ContainsFunc(f.terms.Fleets, func(id string) bool { return !record.ValidID(id) }):
+		return usagef(cmd, "--fleet must be %s", record.IDRule)
+	case slices.ContainsFunc(f.terms.PolicyHashes, func(hash string) bool { return !digest.MatchString(hash) }):
+		return usagef(cmd, "--policy-hash must be sha256: and 64 hex digits, as `countersign show` prints it")
+	}
+	return nil
+}
+
+// checkedRepo names the repository as records do. An owner/name lies on GitHub.
+func checkedRepo(ctx context.Context, given string, history mergegate.History) (name string, err error) {
+	address := cmp.Or(given, env("GITHUB_REPOSITORY"))
+	if owner, _, _ := strings.Cut(address, "/"); address == "" {
+		if address, err = history.Remote(ctx); err != nil {
+			return "", err
+		}
+	} else if strings.Count(address, "/") == 1 && !strings.ContainsAny(owner, ".:") {
+		address = strings.TrimRight(cmp.Or(env("GITHUB_SERVER_URL"), "https://github.com"), "/") + "/" + address
+	}
+	if name = attest.Repo(address); name == "" {
+		return "", errors.New("can't tell which repository this is; give --repo HOST/OWNER/NAME")
+	}
+	return name, nil
+}

@@ -1,0 +1,109 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/countersign/countersign/daemon/harmless"
+	"github.com/countersign/countersign/daemon/mergegate"
+	"github.com/countersign/countersign/daemon/redact"
+)
+
+// maxSummary stays well under the 1 MiB past which GitHub drops a step's summary.
+const maxSummary = 512 << 10
+
+type checkReport struct {
+	OK          bool                `json:"ok"`
+	Org         string              `json:"org_id"`
+	Repo        string              `json:"repo"`
+	HostsPinned bool                `json:"hosts_pinned"`
+	Range       string              `json:"range,omitzero"`
+	Commits     []mergegate.Verdict `json:"commits"`
+}
+
+func (r *checkReport) having(status mergegate.Status) (n int) {
+	for _, v := range r.Commits {
+		if v.Status == status {
+			n++
+		}
+	}
+	return n
+}
+
+// headline holds nobody else's text.
+func (r *checkReport) headline() string {
+	word := "Not attested"
+	if r.OK {
+		word = "Attested"
+	}
+	if r.Range == "" {
+		return fmt.Sprintf("%s: commit %.12s, tree %.12s", word, r.Commits[0].ID, r.Commits[0].Tree)
+	}
+	return fmt.Sprintf("%s: of %s, %d attested, %d changed after the job, %d unsatisfied, %d without a record", word, count(len(r.Commits), "commit"),
+		r.having(mergegate.Attested), r.having(mergegate.Changed), r.having(mergegate.Unsatisfied), r.having(mergegate.NoRecord))
+}
+
+func (r *checkReport) String() string {
+	var lines []string
+	say := func(format string, args ...any) {
+		// GitHub's runner obeys "##[command]" anywhere in a line of output.
+		lines = append(lines, strings.ReplaceAll(harmless.Line(fmt.Sprintf(format, args...)), "##[", `##\x5b`))
+	}
+	if r.Range == "" {
+		say("%s", r.headline())
+	}
+	for _, v := range r.Commits {
+		switch {
+		case r.Range != "":
+			say("%.12s %-11s %s", v.ID, v.Status, redact.String(v.Subject))
+		case v.Status == mergegate.NoRecord:
+			say("  no record covers this tree")
+		}
+		if job := v.Job; job != nil {
+			say("  by %s: job %s, seq %d%s", v.By, job.ID, job.Seq, strings.TrimRight(", "+job.PRURL, ", "))
+		}
+		for _, job := range v.Nearest {
+			say("  job %s fails:", job.ID)
+			for _, unmet := range job.Unmet {
+				say("    %s: %s", unmet.Condition, unmet.Detail)
+			}
+		}
+	}
+	if r.Range != "" {
+		say("%s", r.headline())
+	}
+	hosts := "the control plane vouches for the hosts"
+	if r.HostsPinned {
+		hosts = "hosts pinned"
+	}
+	say("Org %s, repository %s; %s", r.Org, r.Repo, hosts)
+	return strings.Join(lines, "\n")
+}
+
+// summarise adds to the GitHub step summary, if there is one. The body is an
+// indented code block, which no text within it can end.
+func (a *app) summarise(heading, body string) {
+	path := env("GITHUB_STEP_SUMMARY")
+	if path == "" {
+		return
+	}
+	var b strings.Builder
+	fmt.Fprintf(&b, "\n### Countersign\n\n**%s**\n\n", heading)
+	for line := range strings.SplitSeq(body, "\n") {
+		if b.Len() > maxSummary {
+			b.WriteString("\nThe step's log has the rest.\n")
+			break
+		}
+		fmt.Fprintf(&b, "    %s\n", harmless.Line(redact.String(line)))
+	}
+	f, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	if err == nil {
+		_, err = f.WriteString(b.String())
+		err = errors.Join(err, f.Close())
+	}
+	if err != nil {
+		a.notef("can't write the step summary: %v", err)
+	}
+}

@@ -13,7 +13,7 @@ STATIC_BUILD := CGO_ENABLED=0 $(GO) build -trimpath
 # `make test PACKAGES=./daemon/... TESTFLAGS=-v` narrows a run.
 PACKAGES ?= ./...
 
-.PHONY: build test demo lint deploy clean build-ApiFunction build-KeysFunction build-SweepFunction
+.PHONY: build test demo lint deploy clean build-ApiFunction build-KeysFunction build-SweepFunction build-WebhookFunction
 
 build:
 	$(STATIC_BUILD) -o bin/ $(PROGRAMS)
@@ -46,6 +46,9 @@ build-KeysFunction:
 
 build-SweepFunction:
 	$(call lambda,sweep)
+
+build-WebhookFunction:
+	$(call lambda,webhook)
 
 lambda = GOOS=linux GOARCH=arm64 $(STATIC_BUILD) -tags lambda.norpc -ldflags '-s -w' \
 	-o "$(or $(ARTIFACTS_DIR),$(error ARTIFACTS_DIR is not set; sam build sets it))/bootstrap" ./functions/cmd/$(1)

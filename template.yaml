@@ -104,6 +104,26 @@ Resources:
             Action: kms:*
             Resource: "*"
 
+  # The table holds webhook secrets only under this key.
+  WebhookKey:
+    Type: AWS::KMS::Key
+    DeletionPolicy: Retain
+    UpdateReplacePolicy: Retain
+    Properties:
+      Description: Countersign webhook secrets key
+      KeySpec: SYMMETRIC_DEFAULT
+      KeyUsage: ENCRYPT_DECRYPT
+      EnableKeyRotation: true
+      KeyPolicy:
+        Version: "2012-10-17"
+        Statement:
+          - Sid: LetIAMDecide
+            Effect: Allow
+            Principal:
+              AWS: !Sub arn:${AWS::Partition}:iam::${AWS::AccountId}:root
+            Action: kms:*
+            Resource: "*"
+
   # The API and its functions. IAM judges a transaction by the actions in it.
 
   HttpApi:
@@ -127,6 +147,7 @@ Resources:
       Environment:
         Variables:
           KIWI_TABLE: !Ref Table
+          KIWI_WEBHOOK_KMS_KEY_ID: !GetAtt WebhookKey.Arn
       Events:
         Attest:
           Type: HttpApi
@@ -179,6 +200,9 @@ Resources:
         RevokeDaemon:
           Type: HttpApi
           Properties: {ApiId: !Ref HttpApi, Method: DELETE, Path: "/api/v1/daemons/{id}"}
+        WebhookSecret:
+          Type: HttpApi
+          Properties: {ApiId: !Ref HttpApi, Method: POST, Path: "/api/v1/webhook-secret"}
         # The $default route, so that a wrong path or method gets a problem document too.
         Unmatched:
           Type: HttpApi
@@ -210,6 +234,10 @@ Resources:
                   - kms:GetPublicKey
                   - kms:Sign
                 Resource: !If [Rotated, !Ref SigningKeyArn, !GetAtt FirstSigningKey.Arn]
+              - Effect: Allow
+                Action:
+                  - kms:Encrypt
+                Resource: !GetAtt WebhookKey.Arn
               - Effect: Allow
                 Action:
                   - logs:CreateLogStream
@@ -284,12 +312,83 @@ Resources:
           MetricName: LoggedErrors
           MetricValue: "1"
 
+  WebhookFunction:
+    Type: AWS::Serverless::Function
+    Metadata:
+      BuildMethod: makefile
+    Properties:
+      Description: Takes GitHub's merge and review events. No other function can read a webhook secret.
+      MemorySize: 1024
+      Timeout: 15
+      Role: !GetAtt WebhookRole.Arn
+      LoggingConfig:
+        LogGroup: !Ref WebhookLogs
+      Environment:
+        Variables:
+          KIWI_TABLE: !Ref Table
+          KIWI_WEBHOOK_KMS_KEY_ID: !GetAtt WebhookKey.Arn
+      Events:
+        GitHub:
+          Type: HttpApi
+          Properties: {ApiId: !Ref HttpApi, Method: POST, Path: "/api/v1/webhooks/github/{org}"}
+
+  WebhookRole:
+    Type: AWS::IAM::Role
+    Properties:
+      AssumeRolePolicyDocument:
+        Version: "2012-10-17"
+        Statement:
+          - {Effect: Allow, Principal: {Service: lambda.amazonaws.com}, Action: "sts:AssumeRole"}
+      Policies:
+        - PolicyName: webhook
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              - Effect: Allow
+                Action:
+                  - dynamodb:BatchGetItem
+                  - dynamodb:ConditionCheckItem
+                  - dynamodb:DeleteItem
+                  - dynamodb:GetItem
+                  - dynamodb:PutItem
+                  - dynamodb:Query
+                Resource: !GetAtt Table.Arn
+              - Effect: Allow
+                Action:
+                  - kms:GetPublicKey
+                  - kms:Sign
+                Resource: !If [Rotated, !Ref SigningKeyArn, !GetAtt FirstSigningKey.Arn]
+              - Effect: Allow
+                Action:
+                  - kms:Decrypt
+                Resource: !GetAtt WebhookKey.Arn
+              - Effect: Allow
+                Action:
+                  - logs:CreateLogStream
+                  - logs:PutLogEvents
+                Resource: !GetAtt WebhookLogs.Arn
+
+  WebhookLogs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      RetentionInDays: !Ref LogRetentionDays
+
+  WebhookErrorLines:
+    Type: AWS::Logs::MetricFilter
+    Properties:
+      LogGroupName: !Ref WebhookLogs
+      FilterPattern: '{ $.level = "ERROR" }'
+      MetricTransformations:
+        - MetricNamespace: !Sub Countersign/${AWS::StackName}
+          MetricName: LoggedErrors
+          MetricValue: "1"
+
   SweepFunction:
     Type: AWS::Serverless::Function
     Metadata:
       BuildMethod: makefile
     Properties:
-      Description: Seals the attestations that were accepted and left waiting.
+      Description: Seals the attestations and merges that were accepted and left waiting.
       MemorySize: 512
       Timeout: 55
       Role: !GetAtt SweepRole.Arn

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -10,13 +11,13 @@ import (
 
 	"github.com/countersign/countersign/daemon/client"
 	"github.com/countersign/countersign/daemon/harmless"
+	"github.com/countersign/countersign/daemon/redact"
 	"github.com/countersign/countersign/shared/record"
-	"github.com/countersign/countersign/shared/wire"
 )
 
 func orgCommand(a *app) *cobra.Command {
 	return group("org", "Administer an org, with an admin token in KIWI_TOKEN",
-		inviteCommand(a),
+		inviteCommand(a), webhookSecretCommand(a),
 		group("token", "Make, list and revoke read and admin tokens",
 			tokenCreateCommand(a), tokenListCommand(a), revokeCommand(a, client.Tokens, "token")),
 		group("hosts", "List and revoke enrolled hosts",
@@ -69,7 +70,7 @@ func revokeCommand(a *app, in client.Collection, noun string) *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			id := args[0]
 			// A secret in a URL would end up in access logs.
-			if !record.ValidID(id) || strings.HasPrefix(id, wire.TokenPrefix) || strings.HasPrefix(id, wire.InvitePrefix) {
+			if !record.ValidID(id) || slices.ContainsFunc(redact.OwnPrefixes(), func(prefix string) bool { return strings.HasPrefix(id, prefix) }) {
 				return usagef(cmd, "give the %s's id, as `%s list` shows it", noun, cmd.Parent().CommandPath())
 			}
 			api, err := connectAdmin()

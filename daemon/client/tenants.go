@@ -48,6 +48,11 @@ func (c *Client) CreateInvite(ctx context.Context, in wire.InviteRequest) (wire.
 	return call(ctx, c, create(Invites), in, func(i wire.Invite) bool { return i.Secret != "" })
 }
 
+// RotateWebhookSecret gives the org a new webhook secret, and returns it.
+func (c *Client) RotateWebhookSecret(ctx context.Context) (wire.WebhookSecret, error) {
+	return call(ctx, c, create("/api/v1/webhook-secret"), nil, func(s wire.WebhookSecret) bool { return s.Secret != "" && record.ValidID(s.OrgID) })
+}
+
 func create(in Collection) request {
 	return request{method: http.MethodPost, path: string(in), once: true}
 }

@@ -40,7 +40,7 @@ func (f faker) shaped() []string {
 	url := alnum + "-_"
 	return []string{
 		wire.TokenPrefix + f.text(url, 43), wire.InvitePrefix + f.text(url, 43),
-		"csdev_" + f.text(url, 43), "cswhs_" + f.text(hex, 64),
+		"csdev_" + f.text(url, 43), wire.WebhookSecretPrefix + f.text(hex, 64),
 		"ghp_" + f.text(alnum, 36), "gho_" + f.text(alnum, 36), "ghs_" + f.text(alnum, 36),
 		"ghs_" + f.text(url+".", 515) + "x", "github_pat_" + f.text(alnum+"_", 82), "glpat-" + f.text(url, 20),
 		"AKIA" + f.text(upper, 16), "ASIA" + f.text(upper, 16), "IQoJb3JpZ2lu" + f.text(alnum+"+/", 600),

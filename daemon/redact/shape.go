@@ -152,4 +152,6 @@ func privateKey(rest string) int {
 }
 
 // OwnPrefixes returns how our own secrets start: tokens, invites, device tokens and webhook secrets.
-func OwnPrefixes() []string { return []string{wire.TokenPrefix, wire.InvitePrefix, "csdev_", "cswhs_"} }
+func OwnPrefixes() []string {
+	return []string{wire.TokenPrefix, wire.InvitePrefix, "csdev_", wire.WebhookSecretPrefix}
+}

@@ -8,18 +8,21 @@ import (
 	"strings"
 
 	"github.com/countersign/countersign/functions/ledger"
+	"github.com/countersign/countersign/functions/merge"
 	"github.com/countersign/countersign/functions/tenant"
 	"github.com/countersign/countersign/shared/wire"
 )
 
 type server struct {
 	tenants *tenant.Store
+	secrets *tenant.WebhookSecrets
 	ledger  *ledger.Ledger
+	merges  *merge.Matcher
 }
 
 // New returns the handler of the api function.
-func New(tenants *tenant.Store, l *ledger.Ledger, log *slog.Logger) http.Handler {
-	return newRouter(log, (&server{tenants, l}).routes())
+func New(tenants *tenant.Store, secrets *tenant.WebhookSecrets, l *ledger.Ledger, merges *merge.Matcher, log *slog.Logger) http.Handler {
+	return newRouter(log, (&server{tenants, secrets, l, merges}).routes())
 }
 
 // Routes returns the "METHOD /path/{param}" patterns that [New] serves.
@@ -46,6 +49,7 @@ func (s *server) routes() []route {
 		{"POST /api/v1/daemons", s.enrol},
 		{"GET /api/v1/daemons", admin(listing(s.tenants.Daemons))},
 		{"DELETE /api/v1/daemons/{id}", admin(revoking(s.tenants.RevokeDaemon))},
+		{"POST /api/v1/webhook-secret", admin(s.webhookSecret)},
 	}
 }
 

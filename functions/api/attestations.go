@@ -23,7 +23,7 @@ func (s *server) attest(c *call) (reply, error) {
 	if problem != nil {
 		return reply{}, problem
 	}
-	appended := s.ledger.Append(c.Context(), c.grant.Org, ledger.Execution(a))[0]
+	appended := s.accept(c, a)[0]
 	result := wire.Result{JobID: a.Record.JobID, RecordID: a.Record.RecordID}
 	c.report(appended, &result)
 	switch {
@@ -42,7 +42,7 @@ func (s *server) attestMany(c *call, text []byte) (reply, error) {
 		return reply{}, err
 	}
 	results := make([]wire.Result, len(lines))
-	var entries []ledger.Entry
+	var admitted []*record.Attestation
 	var waiting []*wire.Result
 	for i, line := range lines {
 		result := &results[i]
@@ -55,10 +55,10 @@ func (s *server) attestMany(c *call, text []byte) (reply, error) {
 			result.Status, result.Problem = problem.Status, problem
 			continue
 		}
-		entries, waiting = append(entries, ledger.Execution(a)), append(waiting, result)
+		admitted, waiting = append(admitted, a), append(waiting, result)
 	}
-	if len(entries) > 0 {
-		for i, appended := range s.ledger.Append(c.Context(), c.grant.Org, entries...) {
+	if len(admitted) > 0 {
+		for i, appended := range s.accept(c, admitted...) {
 			c.report(appended, waiting[i])
 		}
 	}
@@ -67,6 +67,32 @@ func (s *server) attestMany(c *call, text []byte) (reply, error) {
 		answer.body = append(answer.body, jsonLine(result)...)
 	}
 	return answer, nil
+}
+
+// accept appends attestations, and links any whose merge came first. If that
+// fails they are reported as failed, so that their host sends them again.
+func (s *server) accept(c *call, attestations ...*record.Attestation) []ledger.Result {
+	entries := make([]ledger.Entry, len(attestations))
+	for i, a := range attestations {
+		entries[i] = ledger.Execution(a)
+	}
+	results := s.ledger.Append(c.Context(), c.grant.Org, entries...)
+	var accepted []*record.Record
+	for i, result := range results {
+		if result.Err == nil {
+			accepted = append(accepted, &attestations[i].Record)
+		}
+	}
+	if err := s.merges.Attested(c.Context(), c.grant.Org, accepted...); err != nil {
+		// Not wrapped: a conflict over a link is no conflict over the attestation.
+		failed := ledger.Result{Err: errors.New("looking for the job's merge: " + err.Error())}
+		for i := range results {
+			if results[i].Err == nil {
+				results[i] = failed
+			}
+		}
+	}
+	return results
 }
 
 type line struct {

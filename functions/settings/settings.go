@@ -24,10 +24,14 @@ import (
 	"github.com/countersign/countersign/functions/signer"
 	"github.com/countersign/countersign/functions/table"
 	"github.com/countersign/countersign/functions/table/dynamo"
+	"github.com/countersign/countersign/functions/vault"
 )
 
 // EnvTable names the DynamoDB table.
 const EnvTable = "KIWI_TABLE"
+
+// EnvWebhookKey names the symmetric KMS key that encrypts webhook secrets.
+const EnvWebhookKey = "KIWI_WEBHOOK_KMS_KEY_ID"
 
 // requestTimeout leaves time to try again within API Gateway's 30 seconds.
 const requestTimeout = 5 * time.Second
@@ -51,6 +55,19 @@ func Table(ctx context.Context) (table.Table, error) {
 // Ring returns the keys that the KIWI_VER_* settings give.
 func Ring(ctx context.Context) (signer.Ring, error) {
 	return signer.FromEnv(os.Getenv, func() (*kms.Client, error) { return KMS(ctx) })
+}
+
+// WebhookKey returns the key that KIWI_WEBHOOK_KMS_KEY_ID names.
+func WebhookKey(ctx context.Context) (vault.Key, error) {
+	id := strings.TrimSpace(os.Getenv(EnvWebhookKey))
+	if !signer.IsKMSKeyID(id) {
+		return nil, fmt.Errorf("%s must be the id, ARN or alias/NAME of a symmetric KMS key, which encrypts webhook secrets", EnvWebhookKey)
+	}
+	client, err := KMS(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return vault.KMS(client, id), nil
 }
 
 // DynamoDB returns a client from the usual AWS settings.

@@ -24,6 +24,9 @@ const (
 
 var kmsKeyID = regexp.MustCompile(`^(arn:[a-z-]+:kms:[a-z0-9-]+:\d+:(key|alias)/[\w/-]+|alias/[\w/-]+|[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}|mrk-[[:xdigit:]]{32})$`)
 
+// IsKMSKeyID reports whether id has the form of a KMS key id, ARN or alias.
+func IsKMSKeyID(id string) bool { return kmsKeyID.MatchString(id) }
+
 // FromEnv reads a ring from the KIWI_VER_* settings. It asks for a client only
 // when a KMS key is set, and makes no call with it. No error repeats a value,
 // since a private key may have been put in the wrong setting.
@@ -46,7 +49,7 @@ func FromEnv(getenv func(string) string, client func() (*kms.Client, error)) (Ri
 		}
 		ring.Signer = Local(seed)
 	case id != "":
-		if id = strings.TrimSpace(id); !kmsKeyID.MatchString(id) {
+		if id = strings.TrimSpace(id); !IsKMSKeyID(id) {
 			return Ring{}, fmt.Errorf("%s is not a KMS key id, ARN or alias/NAME; a base64 key belongs in %s", EnvKMSKeyID, EnvSigningKey)
 		}
 		c, err := client()

@@ -10,10 +10,11 @@
 //	ORG#<org>      INVITE#<id>      an invite
 //	ORG#<org>      DAEMON#<id>      a daemon
 //	ORG#<org>      KEY#<thumbprint> the daemon that enrolled this key; never removed
+//	ORG#<org>      WEBHOOK          its webhook secrets, encrypted
 //	SECRET#<hash>  GRANT            all that a token may do, so authenticating is one read
 //	SECRET#<hash>  INVITE           the org and id of an invite
 //
-// A secret has 256 bits that nobody can guess, so a plain SHA-256 hides it.
+// A token or invite has 256 bits that nobody can guess, so a plain SHA-256 hides it.
 package tenant
 
 import (
@@ -31,7 +32,7 @@ import (
 
 // A Store holds every org's tokens, invites and daemons.
 type Store struct {
-	// Now is the clock that invites and ephemeral hosts expire by.
+	// Now is the clock that invites, ephemeral hosts and replaced webhook secrets expire by.
 	Now   func() time.Time
 	table table.Table
 }
@@ -43,12 +44,13 @@ func (s *Store) now() time.Time { return s.Now().UTC().Truncate(time.Second) }
 
 // The kinds of item in an org's partition, as prefixes of SK.
 const (
-	kindOrg    = "ORG"
-	kindToken  = "TOKEN#"
-	kindAdmin  = "ADMIN#"
-	kindInvite = "INVITE#"
-	kindDaemon = "DAEMON#"
-	kindKey    = "KEY#"
+	kindOrg     = "ORG"
+	kindToken   = "TOKEN#"
+	kindAdmin   = "ADMIN#"
+	kindInvite  = "INVITE#"
+	kindDaemon  = "DAEMON#"
+	kindKey     = "KEY#"
+	kindWebhook = "WEBHOOK"
 )
 
 func orgKey(org, kind, id string) table.Key { return table.Key{PK: "ORG#" + org, SK: kind + id} }

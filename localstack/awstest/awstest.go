@@ -24,6 +24,7 @@ import (
 	"github.com/countersign/countersign/functions/signer"
 	"github.com/countersign/countersign/functions/table"
 	"github.com/countersign/countersign/functions/table/dynamo"
+	"github.com/countersign/countersign/functions/vault"
 )
 
 const (
@@ -31,11 +32,12 @@ const (
 	dummy  = "test"
 )
 
-// An AWS is an endpoint with a fresh table and a fresh signing key.
+// An AWS is an endpoint with a fresh table and fresh keys.
 type AWS struct {
 	URL       string
 	TableName string
-	KeyARN    string
+	// KeyARN signs records, and WebhookKeyARN encrypts webhook secrets.
+	KeyARN, WebhookKeyARN string
 
 	server   *httptest.Server
 	dynamoDB http.Handler
@@ -67,6 +69,9 @@ func New() (*AWS, error) {
 	a.server = httptest.NewServer(http.HandlerFunc(a.serve))
 	a.URL = a.server.URL
 	a.KeyARN, err = signer.CreateKMSKey(context.Background(), a.KMS())
+	if err == nil {
+		a.WebhookKeyARN, err = vault.CreateKMSKey(context.Background(), a.KMS())
+	}
 	if err := errors.Join(err, dynamo.Create(context.Background(), a.DynamoDB(), a.TableName)); err != nil {
 		a.server.Close()
 		return nil, err
@@ -84,7 +89,7 @@ func (a *AWS) Close() {
 }
 
 // Env returns the NAME=value settings that point a program at this endpoint,
-// its table and its key, and away from the user's own AWS account.
+// its table and its keys, and away from the user's own AWS account.
 func (a *AWS) Env() []string {
 	return []string{
 		"AWS_ACCESS_KEY_ID=" + dummy,
@@ -100,6 +105,7 @@ func (a *AWS) Env() []string {
 		"AWS_EC2_METADATA_DISABLED=true",
 		settings.EnvTable + "=" + a.TableName,
 		signer.EnvKMSKeyID + "=" + a.KeyARN,
+		settings.EnvWebhookKey + "=" + a.WebhookKeyARN,
 	}
 }
 
@@ -124,3 +130,6 @@ func (a *AWS) Table() table.Table { return dynamo.New(a.DynamoDB(), a.TableName)
 
 // Ring returns a ring that signs with the key, through a new client.
 func (a *AWS) Ring() signer.Ring { return signer.Ring{Signer: signer.KMS(a.KMS(), a.KeyARN)} }
+
+// WebhookKey returns the key for webhook secrets, through a new client.
+func (a *AWS) WebhookKey() vault.Key { return vault.KMS(a.KMS(), a.WebhookKeyARN) }

@@ -73,7 +73,7 @@ func (a *AWS) serve(w http.ResponseWriter, r *http.Request) {
 	call, backend := Call{Service: "dynamodb", Operation: operation}, a.dynamoDB
 	if prefix == "TrentService" {
 		call.Service = "kms"
-		backend = http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { a.keys.serve(w, operation, body) })
+		backend = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { a.keys.serve(w, r, operation, body) })
 	}
 	call.Actions = actions(call, body)
 

@@ -21,27 +21,35 @@ const (
 
 // A keyStore is as much of KMS as Countersign uses, and as strict.
 type keyStore struct {
-	keys    sync.Map // ARN to ed25519.PrivateKey
+	keys    sync.Map // ARN to ed25519.PrivateKey or vault.Key
 	aliases sync.Map // alias to ARN
 }
 
 // SetAlias points an alias, such as "alias/countersign", at a key.
 func (a *AWS) SetAlias(alias, keyARN string) { a.keys.aliases.Store(alias, keyARN) }
 
-func (s *keyStore) serve(w http.ResponseWriter, operation string, body []byte) {
-	var in struct {
-		KeyID                                            string `json:"KeyId"`
-		KeySpec, KeyUsage, MessageType, SigningAlgorithm string
-		Message                                          []byte
-	}
+type kmsRequest struct {
+	KeyID                                            string `json:"KeyId"`
+	KeySpec, KeyUsage, MessageType, SigningAlgorithm string
+	Message, Plaintext, CiphertextBlob               []byte
+	EncryptionContext                                map[string]string
+}
+
+func (s *keyStore) serve(w http.ResponseWriter, r *http.Request, operation string, body []byte) {
+	var in kmsRequest
 	if err := json.Unmarshal(body, &in); err != nil {
 		refuse(w, "SerializationException", err.Error())
 		return
 	}
-	arn, private := s.find(in.KeyID)
+	arn, stored := s.find(in.KeyID)
+	private, _ := stored.(ed25519.PrivateKey)
 	switch {
+	case operation == "CreateKey" && in.KeySpec == symmetricSpec && in.KeyUsage == symmetricUsage:
+		s.createSymmetric(w)
+	case operation == "Encrypt", operation == "Decrypt":
+		s.crypt(w, r, operation, in)
 	case operation == "CreateKey" && (in.KeySpec != keySpec || in.KeyUsage != keyUsage):
-		refuse(w, "ValidationException", "only "+keySpec+" keys for "+keyUsage+" are served")
+		refuse(w, "ValidationException", "only "+keySpec+" keys for "+keyUsage+" and symmetric keys are served")
 	case operation == "CreateKey":
 		id := uuid.NewString()
 		_, private, _ = ed25519.GenerateKey(nil) // the system's randomness doesn't fail
@@ -63,12 +71,11 @@ func (s *keyStore) serve(w http.ResponseWriter, operation string, body []byte) {
 	}
 }
 
-func (s *keyStore) find(id string) (string, ed25519.PrivateKey) {
+func (s *keyStore) find(id string) (string, any) {
 	if target, ok := s.aliases.Load(id); ok {
 		id = target.(string)
 	}
 	arn := keyPrefix + strings.TrimPrefix(id, keyPrefix)
 	stored, _ := s.keys.Load(arn)
-	private, _ := stored.(ed25519.PrivateKey)
-	return arn, private
+	return arn, stored
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/countersign/countersign/functions/signer"
 	"github.com/countersign/countersign/functions/table"
 	"github.com/countersign/countersign/functions/table/dynamo"
+	"github.com/countersign/countersign/functions/vault"
 	"github.com/countersign/countersign/localstack/bolt"
 )
 
@@ -61,11 +62,7 @@ func (d dataDir) ring(ctx context.Context, o Options) (signer.Ring, error) {
 }
 
 func (d dataDir) localSigner() (signer.Signer, error) {
-	text, err := d.keep(keyFile, func() (string, error) {
-		var seed [ed25519.SeedSize]byte
-		rand.Read(seed[:])
-		return base64.StdEncoding.EncodeToString(seed[:]), nil
-	})
+	text, err := d.keep(keyFile, randomKey(ed25519.SeedSize))
 	if err != nil {
 		return nil, err
 	}
@@ -90,4 +87,39 @@ func (d dataDir) kmsSigner(ctx context.Context) (signer.Signer, error) {
 		return nil, fmt.Errorf("%w; check that KMS answers at AWS_ENDPOINT_URL, or set %s where it has no Ed25519 keys", err, signer.EnvSigningKey)
 	}
 	return signer.KMS(client, id), nil
+}
+
+// webhookKey returns the key that the settings give or, failing that, the folder's own.
+func (d dataDir) webhookKey(ctx context.Context, o Options) (vault.Key, error) {
+	if os.Getenv(settings.EnvWebhookKey) != "" {
+		return settings.WebhookKey(ctx)
+	}
+	if o.AWS {
+		client, err := settings.KMS(ctx)
+		if err != nil {
+			return nil, err
+		}
+		id, err := d.keep(webhookKMSKeyFile, func() (string, error) { return vault.CreateKMSKey(ctx, client) })
+		if err != nil {
+			return nil, fmt.Errorf("%w; check that KMS answers at AWS_ENDPOINT_URL", err)
+		}
+		return vault.KMS(client, id), nil
+	}
+	text, err := d.keep(webhookKeyFile, randomKey(vault.KeySize))
+	if err != nil {
+		return nil, err
+	}
+	key, err := base64.StdEncoding.DecodeString(text)
+	if err != nil || len(key) != vault.KeySize {
+		return nil, fmt.Errorf("%s does not hold a key in base64; restore it, or delete it and run `countersign org webhook-secret` again for each org", d.path(webhookKeyFile))
+	}
+	return vault.Local([vault.KeySize]byte(key)), nil
+}
+
+func randomKey(size int) func() (string, error) {
+	return func() (string, error) {
+		key := make([]byte, size)
+		rand.Read(key)
+		return base64.StdEncoding.EncodeToString(key), nil
+	}
 }

@@ -26,6 +26,9 @@ const (
 	tableFile  = "table.db"
 	keyFile    = "signing.key"
 	kmsKeyFile = "kms-key-id"
+
+	webhookKeyFile    = "webhook.key"
+	webhookKMSKeyFile = "webhook-kms-key-id"
 )
 
 func (d dataDir) path(name string) string { return filepath.Join(string(d), name) }

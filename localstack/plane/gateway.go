@@ -33,8 +33,8 @@ const (
 // A gateway does what API Gateway does: it turns a request into an event,
 // invokes a function with its JSON, and turns the answer into a response.
 type gateway struct {
-	api, keys lambda.Handler
-	log       *slog.Logger
+	api, keys, webhook lambda.Handler
+	log                *slog.Logger
 }
 
 func (g gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -49,6 +49,8 @@ func (g gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	function := g.api
 	if r.URL.Path == wire.KeysPath {
 		function = g.keys
+	} else if r.Method == http.MethodPost && strings.HasPrefix(r.URL.Path, wire.WebhookPath) {
+		function = g.webhook
 	}
 	// A function runs on when its caller hangs up.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), apigw.Timeout)

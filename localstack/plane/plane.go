@@ -7,6 +7,7 @@ package plane
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"log/slog"
 	"net"
@@ -19,9 +20,12 @@ import (
 	"github.com/countersign/countersign/functions/api"
 	"github.com/countersign/countersign/functions/apigw"
 	"github.com/countersign/countersign/functions/ledger"
+	"github.com/countersign/countersign/functions/merge"
 	"github.com/countersign/countersign/functions/signer"
 	"github.com/countersign/countersign/functions/table"
 	"github.com/countersign/countersign/functions/tenant"
+	"github.com/countersign/countersign/functions/vault"
+	"github.com/countersign/countersign/functions/webhook"
 )
 
 // DefaultListen is a free port on loopback.
@@ -32,13 +36,15 @@ type Config struct {
 	Table table.Table
 	// Ring's zero value gives unsigned records.
 	Ring signer.Ring
+	// WebhookKey encrypts webhook secrets. It defaults to one that lasts as long as the process.
+	WebhookKey vault.Key
 	// Listener defaults to one on [DefaultListen]. The plane closes it.
 	Listener net.Listener
 	// Log defaults to none.
 	Log *slog.Logger
 	// SweepEvery defaults to three seconds.
 	SweepEvery time.Duration
-	// Now replaces the clock that invites and hosts expire by.
+	// Now replaces the clock that invites, hosts and webhook secrets expire by.
 	Now func() time.Time
 }
 
@@ -53,6 +59,12 @@ type Plane struct {
 	running sync.WaitGroup
 }
 
+var processKey = sync.OnceValue(func() vault.Key {
+	var key [vault.KeySize]byte
+	rand.Read(key[:])
+	return vault.Local(key)
+})
+
 // Start serves until [Plane.Close].
 func Start(c Config) (*Plane, error) {
 	if c.Listener == nil {
@@ -66,13 +78,18 @@ func Start(c Config) (*Plane, error) {
 	if c.Now != nil {
 		tenants.Now = c.Now
 	}
+	if c.WebhookKey == nil {
+		c.WebhookKey = processKey()
+	}
+	secrets, merges := tenants.WebhookSecrets(c.WebhookKey), merge.New(c.Table, chains, log)
 	ctx, stop := context.WithCancel(context.Background())
 	p := &Plane{URL: urlOf(c.Listener), Tenants: tenants, failed: make(chan error, 1), stop: stop}
 	p.server = &http.Server{
 		Handler: gateway{
-			api:  lambda.NewHandler(apigw.Handle(api.New(tenants, chains, log))),
-			keys: lambda.NewHandler(apigw.Handle(api.Keys(c.Ring, log))),
-			log:  log,
+			api:     lambda.NewHandler(apigw.Handle(api.New(tenants, secrets, chains, merges, log))),
+			webhook: lambda.NewHandler(apigw.Handle(api.Webhook(webhook.New(secrets, merges).Receive, log))),
+			keys:    lambda.NewHandler(apigw.Handle(api.Keys(c.Ring, log))),
+			log:     log,
 		},
 		ReadTimeout: apigw.Timeout, WriteTimeout: 3 * apigw.Timeout, IdleTimeout: 2 * time.Minute,
 		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
@@ -82,7 +99,7 @@ func Start(c Config) (*Plane, error) {
 			p.failed <- err
 		}
 	})
-	p.running.Go(func() { sweep(ctx, c, log) })
+	p.running.Go(func() { sweepOften(ctx, c, log) })
 	return p, nil
 }
 

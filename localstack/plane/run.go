@@ -50,6 +50,9 @@ func Run(ctx context.Context, o Options, stdout, stderr io.Writer) (err error) {
 	if c.Ring, err = dir.ring(ctx, o); err != nil {
 		return err
 	}
+	if c.WebhookKey, err = dir.webhookKey(ctx, o); err != nil {
+		return err
+	}
 	if c.Table, err = dir.table(ctx, o); err != nil {
 		return err
 	}

@@ -7,14 +7,18 @@ import (
 	"time"
 
 	"github.com/countersign/countersign/functions/ledger"
+	"github.com/countersign/countersign/functions/merge"
+	"github.com/countersign/countersign/functions/sweep"
 )
 
-// sweep stands in for the scheduled function. It runs far more often, so it
+// sweepOften stands in for the scheduled function. It runs far more often, so it
 // logs only the rounds that have something new to say.
-func sweep(ctx context.Context, c Config, log *slog.Logger) {
-	chains := ledger.New(c.Table, c.Ring, slog.New(warningsOnly{log.Handler()}))
+func sweepOften(ctx context.Context, c Config, log *slog.Logger) {
+	quiet := slog.New(warningsOnly{log.Handler()})
+	chains := ledger.New(c.Table, c.Ring, quiet)
+	merges := merge.New(c.Table, chains, quiet)
 	for setAside := 0; ; {
-		switch report, err := chains.Sweep(ctx); {
+		switch report, err := sweep.Run(ctx, chains, merges); {
 		case ctx.Err() != nil:
 		case err != nil:
 			log.Error("the sweep failed", "error", err)

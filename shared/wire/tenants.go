@@ -4,8 +4,9 @@ import "time"
 
 // Prefixes of the secrets that the control plane issues. The redactor knows them.
 const (
-	TokenPrefix  = "cstok_"
-	InvitePrefix = "csinv_"
+	TokenPrefix         = "cstok_"
+	InvitePrefix        = "csinv_"
+	WebhookSecretPrefix = "cswhs_"
 )
 
 // A Scope is what a token may do.

@@ -11,6 +11,7 @@ import (
 	"github.com/countersign/countersign/functions/api"
 	"github.com/countersign/countersign/functions/apigw"
 	"github.com/countersign/countersign/functions/ledger"
+	"github.com/countersign/countersign/functions/merge"
 	"github.com/countersign/countersign/functions/settings"
 	"github.com/countersign/countersign/functions/tenant"
 )
@@ -19,9 +20,11 @@ func main() {
 	ctx, log := context.Background(), settings.Logger(os.Stdout)
 	table, tableErr := settings.Table(ctx)
 	ring, ringErr := settings.Ring(ctx)
-	if err := errors.Join(tableErr, ringErr); err != nil {
+	key, keyErr := settings.WebhookKey(ctx)
+	if err := errors.Join(tableErr, ringErr, keyErr); err != nil {
 		log.Error("the function can't start", "error", err)
 		os.Exit(2)
 	}
-	lambda.Start(apigw.Handle(api.New(tenant.New(table), ledger.New(table, ring, log), log)))
+	tenants, chains := tenant.New(table), ledger.New(table, ring, log)
+	lambda.Start(apigw.Handle(api.New(tenants, tenants.WebhookSecrets(key), chains, merge.New(table, chains, log), log)))
 }

@@ -1,4 +1,4 @@
-// Sweep is the scheduled Lambda that seals what was accepted and left waiting.
+// Sweep is the scheduled Lambda that seals and links what was accepted and left waiting.
 package main
 
 import (
@@ -9,7 +9,9 @@ import (
 	"github.com/aws/aws-lambda-go/lambda"
 
 	"github.com/countersign/countersign/functions/ledger"
+	"github.com/countersign/countersign/functions/merge"
 	"github.com/countersign/countersign/functions/settings"
+	"github.com/countersign/countersign/functions/sweep"
 )
 
 func main() {
@@ -20,5 +22,7 @@ func main() {
 		log.Error("the function can't start", "error", err)
 		os.Exit(2)
 	}
-	lambda.Start(ledger.New(table, ring, log).Sweep)
+	chains := ledger.New(table, ring, log)
+	merges := merge.New(table, chains, log)
+	lambda.Start(func(ctx context.Context) (ledger.Report, error) { return sweep.Run(ctx, chains, merges) })
 }

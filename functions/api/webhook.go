@@ -1,0 +1,35 @@
+package api
+
+import (
+	"log/slog"
+	"net/http"
+
+	"github.com/countersign/countersign/shared/wire"
+)
+
+// Receive takes one of GitHub's deliveries for an org, and says whether that
+// org's secret signed it. It is passed in so that only one function links go-github.
+type Receive func(r *http.Request, org string) (receipt wire.WebhookReceipt, signed bool, err error)
+
+// Webhook returns the handler of the webhook function.
+func Webhook(receive Receive, log *slog.Logger) http.Handler {
+	return newRouter(log, webhookRoutes(receive))
+}
+
+// WebhookRoutes returns the patterns that [Webhook] serves.
+func WebhookRoutes() []string { return patterns(webhookRoutes(nil)) }
+
+func webhookRoutes(receive Receive) []route {
+	return []route{{"POST " + wire.WebhookPath + "{org}", func(c *call) (reply, error) {
+		receipt, signed, err := receive(c.Request, c.PathValue("org"))
+		if signed {
+			c.grant.Org = c.PathValue("org") // for the log
+		}
+		return jsonReply(http.StatusOK, receipt), err
+	}}}
+}
+
+func (s *server) webhookSecret(c *call) (reply, error) {
+	made, err := s.secrets.Rotate(c.Context(), c.grant.Org)
+	return jsonReply(http.StatusCreated, made), err
+}

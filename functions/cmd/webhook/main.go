@@ -1,0 +1,31 @@
+// Webhook is the Lambda that takes GitHub's merge and review events.
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+
+	"github.com/aws/aws-lambda-go/lambda"
+
+	"github.com/countersign/countersign/functions/api"
+	"github.com/countersign/countersign/functions/apigw"
+	"github.com/countersign/countersign/functions/ledger"
+	"github.com/countersign/countersign/functions/merge"
+	"github.com/countersign/countersign/functions/settings"
+	"github.com/countersign/countersign/functions/tenant"
+	"github.com/countersign/countersign/functions/webhook"
+)
+
+func main() {
+	ctx, log := context.Background(), settings.Logger(os.Stdout)
+	table, tableErr := settings.Table(ctx)
+	ring, ringErr := settings.Ring(ctx)
+	key, keyErr := settings.WebhookKey(ctx)
+	if err := errors.Join(tableErr, ringErr, keyErr); err != nil {
+		log.Error("the function can't start", "error", err)
+		os.Exit(2)
+	}
+	receiver := webhook.New(tenant.New(table).WebhookSecrets(key), merge.New(table, ledger.New(table, ring, log), log))
+	lambda.Start(apigw.Handle(api.Webhook(receiver.Receive, log)))
+}

@@ -5,6 +5,8 @@ package lambdas
 import (
 	"bytes"
 	"crypto/ed25519"
+	"crypto/hmac"
+	"crypto/sha256"
 	"fmt"
 	"io"
 	"log/slog"
@@ -23,6 +25,7 @@ import (
 
 	_ "github.com/countersign/countersign/functions/api" // so that a change to it outdates a cached result
 	"github.com/countersign/countersign/functions/ledger"
+	"github.com/countersign/countersign/functions/ledger/ledgertest"
 	"github.com/countersign/countersign/functions/signer"
 	"github.com/countersign/countersign/functions/tenant"
 	"github.com/countersign/countersign/localstack/awstest"
@@ -110,6 +113,7 @@ func emulate(t *testing.T, bin, name string, env []string) func(event []byte) []
 func leavePending(t *testing.T, aws *awstest.AWS) {
 	r := record.Record{JobID: "job-1"}
 	r.OrgID, r.Execution.DaemonID = "acme", record.Known("host-1")
+	r.Delivery.PRURL = record.Known("https://github.com/acme/shop/pull/7")
 	a := must(record.ParseAttestation(must(record.Attest(r, ed25519.NewKeyFromSeed(make([]byte, 32))))))
 	aws.FailKMS(true)
 	defer aws.FailKMS(false)
@@ -123,7 +127,7 @@ func TestBootstraps(t *testing.T) {
 	bin := build(t)
 	t.Run("answer the sample events", func(t *testing.T) { answerSamples(t, bin) })
 	t.Run("stop at start on a bad key setting", func(t *testing.T) {
-		for _, name := range []string{"api", "keys", "sweep"} {
+		for _, name := range []string{"api", "keys", "sweep", "webhook"} {
 			cmd := exec.Command(filepath.Join(bin, name))
 			cmd.Env = append(awstest.Start(t).Env(), signer.EnvSigningKey+"=a-second-key")
 			out, err := cmd.CombinedOutput()
@@ -137,10 +141,11 @@ func TestBootstraps(t *testing.T) {
 func answerSamples(t *testing.T, bin string) {
 	aws := awstest.Start(t)
 	token := must(tenant.New(aws.Table()).CreateOrg(t.Context(), "acme")).Secret
+	secret := must(tenant.New(aws.Table()).WebhookSecrets(aws.WebhookKey()).Rotate(t.Context(), "acme")).Secret
 	leavePending(t, aws)
 
 	functions := map[string]func([]byte) []byte{}
-	for _, name := range []string{"api", "keys", "sweep"} {
+	for _, name := range []string{"api", "keys", "sweep", "webhook"} {
 		functions[name] = emulate(t, bin, name, aws.Env())
 	}
 	replayed := map[string]bool{}
@@ -148,7 +153,10 @@ func answerSamples(t *testing.T, bin string) {
 		file := fmt.Sprintf("../../events/%s.json", sample)
 		function, _, _ := strings.Cut(sample, "-")
 		replayed[file] = true
-		return functions[function](bytes.ReplaceAll(must(os.ReadFile(file)), []byte("cstok_REPLACE_ME"), []byte(token)))
+		event, mac := must(os.ReadFile(file)), hmac.New(sha256.New, []byte(secret))
+		mac.Write([]byte(decoded[events.APIGatewayV2HTTPRequest](t, event).Body))
+		filled := strings.NewReplacer("cstok_REPLACE_ME", token, "sha256=REPLACE_ME", fmt.Sprintf("sha256=%x", mac.Sum(nil)))
+		return functions[function]([]byte(filled.Replace(string(event))))
 	}
 	request := func(sample string, status int) []byte {
 		t.Helper()
@@ -167,12 +175,16 @@ func answerSamples(t *testing.T, bin string) {
 		t.Errorf("the invite is %+v", invite)
 	}
 	request("api-record", http.StatusAccepted)
+	request("webhook-merge", http.StatusOK)
 	if text := replay("sweep"); decoded[ledger.Report](t, text) != (ledger.Report{Sealed: 1}) {
 		t.Errorf("the sweep reports %s", text)
 	}
 	keys := decoded[keyset.Set](t, request("keys", http.StatusOK))
 	if _, err := verify.Record(request("api-record", http.StatusOK), verify.Options{Keys: keys, Org: "acme"}); err != nil {
 		t.Error(err)
+	}
+	if chain := ledgertest.Chain(t, aws.Table(), aws.Ring(), "acme"); chain["mrg_job-1_42_7"].Seq != 2 {
+		t.Errorf("the sweep left %d records, and no link for the merge", len(chain))
 	}
 
 	for _, file := range must(filepath.Glob("../../events/*.json")) {

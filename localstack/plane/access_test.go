@@ -89,13 +89,13 @@ func TestEachRouteNeedsTheDocumentedScope(t *testing.T) {
 	h := admin.host()
 	tokens := map[string]string{"admin": admin.token, "read": admin.newToken(wire.ScopeRead).Secret, "attest": h.token}
 	manual := string(must(os.ReadFile("../../docs/api.md")))
-	for _, route := range append(api.Routes(), api.KeysRoutes()...) {
+	for _, route := range slices.Concat(api.Routes(), api.KeysRoutes(), api.WebhookRoutes()) {
 		_, row, found := strings.Cut(manual, "| `"+route+"` | ")
 		if !found {
 			t.Fatalf("docs/api.md lacks %s", route)
 		}
 		needs, _, _ := strings.Cut(row, " ")
-		request := strings.ReplaceAll(route, "{id}", "none") + "?host=" + h.daemon.ID
+		request := strings.NewReplacer("{id}", "none", "{org}", "none").Replace(route) + "?host=" + h.daemon.ID
 		for _, token := range []string{"", wire.TokenPrefix + "wrong"} {
 			if a := admin.as(token).do(request, nil); (a.status == http.StatusUnauthorized) != (needs != "none") {
 				t.Errorf("%s with the token %q: %d", route, token, a.status)

@@ -88,6 +88,7 @@ func TestBinary(t *testing.T) {
 	}
 	for name, test := range map[string]func(*testing.T, program){
 		"kill -9": survivesKill, "restarts": restarts, "keys": choosesKeys, "aws": usesAWS, "refusals": refusesBadStarts,
+		"webhook key": keepsWebhookKey,
 	} {
 		t.Run(name, func(t *testing.T) {
 			test(t, program{t: t, binary: binary, data: filepath.Join(t.TempDir(), "new folder")})
@@ -189,21 +190,39 @@ func choosesKeys(t *testing.T, p program) {
 	}
 }
 
+func keepsWebhookKey(t *testing.T, p program) {
+	server := p.start()
+	github := p.admin("demo").hook()
+	_ = server.end(syscall.SIGKILL)
+	server = p.start()
+	github.url = server.url
+	github.ping().is(http.StatusOK)
+	must(0, server.end(syscall.SIGTERM))
+	if bytes.Contains(must(os.ReadFile(filepath.Join(p.data, "table.db"))), []byte(github.secret)) {
+		t.Error("the table holds the secret")
+	}
+	must(0, os.WriteFile(filepath.Join(p.data, "webhook.key"), nil, 0o600))
+	p.refuses("org webhook-secret")
+}
+
 func usesAWS(t *testing.T, p program) {
 	aws := awstest.Start(t)
-	p.env = append(aws.Env(), signer.EnvKMSKeyID+"=", "KIWI_TABLE="+aws.TableName+"-own")
+	p.env = append(aws.Env(), signer.EnvKMSKeyID+"=", "KIWI_WEBHOOK_KMS_KEY_ID=", "KIWI_TABLE="+aws.TableName+"-own")
 	server := p.start("--aws")
 	h := p.admin("demo").host()
 	h.attest(h.sign("a")).is(http.StatusCreated)
+	github := p.admin("demo").hook()
 	_ = server.end(syscall.SIGKILL)
 
 	h.url = p.start("--aws").url
+	github.url = h.url
+	github.ping().is(http.StatusOK)
 	h.attest(h.sign("b")).is(http.StatusCreated)
 	calls := map[string]int{}
 	for _, call := range aws.Calls() {
 		calls[call.Operation]++
 	}
-	if jobs := p.admin("demo").chain(); len(jobs) != 2 || calls["Sign"] < 2 || calls["TransactWriteItems"] < 2 {
+	if jobs := p.admin("demo").chain(); len(jobs) != 2 || calls["Sign"] < 2 || calls["Decrypt"] != 1 || calls["TransactWriteItems"] < 2 {
 		t.Errorf("the chain holds %q after the calls %v", jobs, calls)
 	}
 }

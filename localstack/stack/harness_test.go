@@ -5,6 +5,8 @@ package stack_test
 import (
 	"bytes"
 	"context"
+	"crypto/hmac"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -23,12 +25,15 @@ import (
 	"github.com/aws/aws-lambda-go/events"
 	"github.com/go-json-experiment/json"
 
+	"github.com/countersign/countersign/functions/tenant"
 	"github.com/countersign/countersign/localstack/awstest"
+	"github.com/countersign/countersign/shared/wire"
 )
 
 const (
 	root       = "../.."
 	currentKey = "!If [Rotated !Ref SigningKeyArn !GetAtt FirstSigningKey.Arn]"
+	webhookKey = "!GetAtt WebhookKey.Arn"
 )
 
 var bin string
@@ -82,6 +87,8 @@ func (s *stack) resolve(value node) string {
 	switch text := value.String(); {
 	case text == "!Ref Table":
 		return s.cloud.TableName
+	case text == webhookKey:
+		return s.cloud.WebhookKeyARN
 	case text == currentKey && s.parameters["SigningKeyArn"] == "":
 		return s.cloud.KeyARN
 	case text == currentKey:
@@ -192,6 +199,20 @@ func request(route, token, body string) events.APIGatewayV2HTTPRequest {
 	event.RequestContext.HTTP.Method, event.RawPath, _ = strings.Cut(route, " ")
 	event.RawPath, event.RawQueryString, _ = strings.Cut(event.RawPath, "?")
 	return event
+}
+
+// delivery is an event that GitHub sends for the org acme.
+func delivery(secret, name, body string) events.APIGatewayV2HTTPRequest {
+	event, mac := request("POST "+wire.WebhookPath+"acme", "", body), hmac.New(sha256.New, []byte(secret))
+	mac.Write([]byte(body))
+	event.Headers["x-github-event"], event.Headers["x-hub-signature-256"] = name, fmt.Sprintf("sha256=%x", mac.Sum(nil))
+	return event
+}
+
+func (s *stack) webhookSecret() string {
+	made, err := tenant.New(s.cloud.Table()).WebhookSecrets(s.cloud.WebhookKey()).Rotate(s.Context(), "acme")
+	must(s.T, err)
+	return made.Secret
 }
 
 // admin runs countersign-admin with the settings of the stack's AdminEnvironment output, and then any overrides.

@@ -1,8 +1,10 @@
 package stack_test
 
 import (
+	"cmp"
 	"crypto/ed25519"
 	"encoding/base64"
+	"fmt"
 	"io/fs"
 	"maps"
 	"os"
@@ -34,9 +36,10 @@ func TestFunctionsAndRoutes(t *testing.T) {
 	sameSet(t, "functions", slices.Collect(maps.Keys(doc.resources(lambda))), ids)
 
 	served := map[string][]string{
-		"ApiFunction":   append(api.Routes(), "HttpApi"), // with no path: the $default route
-		"KeysFunction":  api.KeysRoutes(),
-		"SweepFunction": {"rate(1 minute)"},
+		"ApiFunction":     append(api.Routes(), "HttpApi"), // with no path: the $default route
+		"KeysFunction":    api.KeysRoutes(),
+		"SweepFunction":   {"rate(1 minute)"},
+		"WebhookFunction": api.WebhookRoutes(),
 	}
 	for id, properties := range doc.resources(lambda) {
 		var routes []string
@@ -66,6 +69,9 @@ func TestWhatIsKept(t *testing.T) {
 		"FirstSigningKey.DeletionPolicy":                         "Retain",
 		"FirstSigningKey.UpdateReplacePolicy":                    "Retain",
 		"FirstSigningKey.Properties.KeySpec":                     "ECC_NIST_EDWARDS25519",
+		"WebhookKey.DeletionPolicy":                              "Retain",
+		"WebhookKey.UpdateReplacePolicy":                         "Retain",
+		"WebhookKey.Properties.KeySpec":                          "SYMMETRIC_DEFAULT",
 	} {
 		if got := resources.at(path).String(); got != want {
 			t.Errorf("%s is %q, want %q", path, got, want)
@@ -79,9 +85,10 @@ func TestSettings(t *testing.T) {
 	known := settingsInSource(t)
 	delete(known, signer.EnvSigningKey) // the stack signs with KMS instead
 	probes := map[string]any{
-		"ApiFunction":   request("GET /api/v1/records", s.createOrg(), ""),
-		"KeysFunction":  request("GET "+wire.KeysPath, "", ""),
-		"SweepFunction": struct{}{},
+		"ApiFunction":     request("GET /api/v1/records", s.createOrg(), ""),
+		"KeysFunction":    request("GET "+wire.KeysPath, "", ""),
+		"SweepFunction":   struct{}{},
+		"WebhookFunction": delivery(s.webhookSecret(), "ping", "{}"),
 	}
 	for id := range s.template.resources(lambda) {
 		_, err := s.start(id).invoke(probes[id])
@@ -122,9 +129,8 @@ func TestPermissionsAndAlarms(t *testing.T) {
 	_, err := functions["KeysFunction"].invoke(request("GET "+wire.KeysPath, "", ""))
 	must(t, err)
 	workEveryRoute(functions["ApiFunction"])
-	// A pointer to nothing makes the sweep set a record aside, and log an error.
-	orphan := table.Item{Key: table.Key{PK: "INBOX#0", SK: "acme#0000000000000000001#ver_gone"}}
-	must(t, s.cloud.Table().Commit(t.Context(), table.Write{Item: orphan}))
+	workWebhook(functions["WebhookFunction"])
+	s.orphan("ver_gone")
 	_, err = functions["SweepFunction"].invoke(struct{}{})
 	must(t, err)
 
@@ -132,10 +138,11 @@ func TestPermissionsAndAlarms(t *testing.T) {
 		f, logs := functions[id], properties.at("LoggingConfig.LogGroup").target()
 		f.stop()
 		scope := map[string]string{"dynamodb": "!GetAtt Table.Arn", "kms": currentKey, "logs": "!GetAtt " + logs + ".Arn"}
+		scope["kms:Encrypt"], scope["kms:Decrypt"] = webhookKey, webhookKey
 		var used []string
 		for _, action := range append(f.actions, "logs:CreateLogStream", "logs:PutLogEvents") {
 			service, _, _ := strings.Cut(action, ":")
-			used = append(used, action+" on "+scope[service])
+			used = append(used, action+" on "+cmp.Or(scope[action], scope[service]))
 		}
 		sameSet(t, id+" permissions", s.granted(properties.at("Role").target()), used)
 	}
@@ -143,6 +150,12 @@ func TestPermissionsAndAlarms(t *testing.T) {
 		t.Errorf("the keys function may only read the public key, and used %q", actions)
 	}
 	s.checkFilters(functions["SweepFunction"].log.String())
+}
+
+// orphan leaves a pointer to nothing, which makes the next sealer set a record aside and log an error.
+func (s *stack) orphan(id string) {
+	item := table.Item{Key: table.Key{PK: "INBOX#0", SK: "acme#0000000000000000001#" + id}}
+	must(s.T, s.cloud.Table().Commit(s.Context(), table.Write{Item: item}))
 }
 
 func (s *stack) granted(role string) (grants []string) {
@@ -215,6 +228,7 @@ func workEveryRoute(f *function) {
 	admin, key, b64 := f.createOrg(), ed25519.NewKeyFromSeed(make([]byte, 32)), base64.StdEncoding.EncodeToString
 	call("POST /api/v1/tokens", "", admin, wire.TokenRequest{Scope: wire.ScopeAdmin}, &token)
 	call("POST /api/v1/invites", "", admin, wire.InviteRequest{Ephemeral: true, ExpiresIn: 3600}, &invite)
+	call("POST /api/v1/webhook-secret", "", admin, nil, nil)
 	proof := ed25519.Sign(key, wire.EnrolMessage(invite.Secret))
 	call("POST /api/v1/daemons", "", "", wire.EnrolRequest{Invite: invite.Secret, PublicKey: b64(key[32:]), Proof: b64(proof)}, &host)
 	for _, job := range []struct {
@@ -223,6 +237,7 @@ func workEveryRoute(f *function) {
 	}{{"sealed", 201}, {"waiting", 202}} {
 		var r record.Record
 		r.OrgID, r.JobID, r.Execution.DaemonID = "acme", job.id, record.Known(host.ID)
+		r.Delivery.PRURL = record.Known("https://example.com/" + job.id)
 		attestation, err := record.Attest(r, key)
 		must(f.T, err)
 		f.cloud.FailKMS(job.status == 202)
@@ -242,4 +257,25 @@ func workEveryRoute(f *function) {
 			f.Errorf("call %s in workEveryRoute, so that the permissions it needs are checked", route)
 		}
 	}
+}
+
+// workWebhook delivers a review and a merge, seals that from the inbox, and leaves another for the sweep.
+func workWebhook(f *function) {
+	const event = `{"action":"closed","repository":{"id":1},"review":{"id":1,"state":"approved"},
+		"pull_request":{"number":%d,"merged":true,"html_url":"https://example.com/sealed"}}`
+	secret := f.webhookSecret()
+	deliver := func(name string, number int, kmsDown bool) {
+		f.cloud.FailKMS(kmsDown)
+		defer f.cloud.FailKMS(false)
+		_, err := f.invoke(delivery(secret, name, fmt.Sprintf(event, number)))
+		must(f.T, err)
+	}
+	deliver(wire.EventReview, 1, false)
+	deliver(wire.EventPullRequest, 1, true)
+	f.orphan("ver_lost")
+	// A slow delivery leaves the sealing to others, so it may take more than one.
+	for tries := 0; tries < 20 && !slices.Contains(f.actions, "dynamodb:ConditionCheckItem"); tries++ {
+		deliver(wire.EventPullRequest, 1, false)
+	}
+	deliver(wire.EventPullRequest, 2, true)
 }

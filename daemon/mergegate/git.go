@@ -46,14 +46,14 @@ func saidNo(err error) bool {
 	return ok && e.code == 1
 }
 
-func (h History) git(ctx context.Context, stdin string, args ...string) (string, error) {
+func (h History) git(ctx context.Context, args ...string) (string, error) {
 	// Replace refs, grafts and the commit graph can each give a commit another tree or other parents.
 	plain := []string{"--no-replace-objects", "-c", "core.useReplaceRefs=false", "-c", "core.commitGraph=false", "-c", "core.fsmonitor=false"}
 	cmd := exec.CommandContext(ctx, "git", append(plain, args...)...)
 	cmd.Env = append(repo.WithoutGit(os.Environ()), "GIT_GRAFT_FILE="+os.DevNull+"/none", "GIT_NO_LAZY_FETCH=1")
 	cmd.Env = append(cmd.Env, h.env...)
 	var complaint bytes.Buffer
-	cmd.Dir, cmd.Stdin, cmd.Stderr = h.Dir, strings.NewReader(stdin), &complaint
+	cmd.Dir, cmd.Stderr = h.Dir, &complaint
 	out, err := cmd.Output()
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok {
 		err = &gitError{exit.ExitCode(), fmt.Sprintf("git %s: %s", args[0], cmp.Or(strings.TrimSpace(complaint.String()), exit.Error()))}
@@ -64,7 +64,7 @@ func (h History) git(ctx context.Context, stdin string, args ...string) (string,
 }
 
 func (h History) line(ctx context.Context, args ...string) (string, error) {
-	out, err := h.git(ctx, "", args...)
+	out, err := h.git(ctx, args...)
 	return strings.TrimSpace(out), err
 }
 
@@ -102,7 +102,7 @@ func (h History) resolve(ctx context.Context, rev string) (string, error) {
 // firstParents lists at most limit commits, newest first. The revs are object ids, or ^ and one.
 func (h History) firstParents(ctx context.Context, limit int, revs ...string) ([]Commit, error) {
 	args := append([]string{"rev-list", "--first-parent", "--encoding=UTF-8", "--format=%H %T %P%x00%s", "--max-count=" + strconv.Itoa(limit)}, revs...)
-	out, err := h.git(ctx, "", append(args, "--")...)
+	out, err := h.git(ctx, append(args, "--")...)
 	if err != nil {
 		return nil, err
 	}
@@ -154,46 +154,4 @@ func (h History) Range(ctx context.Context, from, to string) ([]Commit, error) {
 		return nil, fmt.Errorf("%s..%s holds more than %d commits; check it in parts", from, to, MaxCommits)
 	}
 	return commits, nil
-}
-
-// isPlainMerge reports whether c's tree is just what merging its two parents gives.
-func (h History) isPlainMerge(ctx context.Context, c Commit) (bool, error) {
-	objects, err := h.line(ctx, "rev-parse", "--path-format=absolute", "--git-path", "objects")
-	if err != nil {
-		return false, err
-	}
-	scratch, err := os.MkdirTemp("", "countersign-check")
-	if err != nil {
-		return false, err
-	}
-	defer func() { _ = os.RemoveAll(scratch) }()
-	h.env = []string{"GIT_OBJECT_DIRECTORY=" + scratch, "GIT_ALTERNATE_OBJECT_DIRECTORIES=" + strconv.Quote(objects)}
-	tree, err := h.line(ctx, "merge-tree", "--write-tree", "--allow-unrelated-histories", c.Parents[0], c.Parents[1])
-	if saidNo(err) { // a conflict, which somebody resolved
-		return false, nil
-	}
-	if err != nil {
-		return false, fmt.Errorf("can't repeat the merge %s, which takes a full clone and git 2.39 or later: %w", c.ID, err)
-	}
-	return tree == c.Tree, nil
-}
-
-// samePatch reports whether two commits of one parent each make the same change.
-func (h History) samePatch(ctx context.Context, a, b Commit) (bool, error) {
-	var ids [2]string
-	for i, c := range []Commit{a, b} {
-		if len(c.Parents) != 1 {
-			return false, nil
-		}
-		patch, err := h.git(ctx, "", "diff-tree", "--patch", "--binary", "--no-renames", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none", c.ID)
-		if err != nil {
-			return false, err
-		}
-		out, err := h.git(ctx, patch, "patch-id", "--verbatim")
-		if err != nil {
-			return false, fmt.Errorf("can't compare rebased commits, which takes git 2.39 or later: %w", err)
-		}
-		ids[i], _, _ = strings.Cut(out, " ")
-	}
-	return ids[0] == ids[1], nil
 }

@@ -65,15 +65,19 @@ func (g *Gate) byLinks(ctx context.Context, v *Verdict) (*delivery, error) {
 			v.add(job, ByMerge, Unsatisfied)
 			continue
 		}
+		own, err := g.ownCommit(ctx, &proven.Record)
+		if err != nil {
+			return nil, err
+		}
 		for _, m := range proven.Merges {
 			if !record.Is(m.MergeCommit, v.ID) {
 				continue
 			}
-			status, unmet, err := g.judgeLink(ctx, v.Commit, &proven.Record, &m)
+			status, unmet, err := g.judgeLink(ctx, v.Commit, own, &proven.Record, &m)
 			if err != nil {
 				return nil, err
 			}
-			job.PRURL, job.Unmet = m.PRURL.Or(""), unmet
+			job.PRURL, job.Unmet, job.LinkOnly = m.PRURL.Or(""), unmet, own == nil && len(unmet) == 0
 			if v.add(job, ByMerge, status); len(unmet) == 0 {
 				return &delivery{job, m.MergedHead.Or("")}, nil
 			}
@@ -82,16 +86,25 @@ func (g *Gate) byLinks(ctx context.Context, v *Verdict) (*delivery, error) {
 	return nil, nil
 }
 
+// ownCommit returns the commit that a job ended at, or nil if the checkout doesn't have it.
+func (g *Gate) ownCommit(ctx context.Context, r *record.Record) (*Commit, error) {
+	head := r.Subject.HeadCommit.Or("")
+	if !record.IsObjectID(head) {
+		return nil, nil
+	}
+	own, err := g.History.Commit(ctx, head)
+	if errors.Is(err, errNoCommit) {
+		return nil, nil
+	}
+	return &own, err
+}
+
 // judgeLink returns the conditions that a link to c fails, and the status that c has if there are any.
-func (g *Gate) judgeLink(ctx context.Context, c Commit, r *record.Record, m *record.Merge) (Status, []Unmet, error) {
+func (g *Gate) judgeLink(ctx context.Context, c Commit, own *Commit, r *record.Record, m *record.Merge) (Status, []Unmet, error) {
 	// The job is held to the tree of its own commit, where the checkout has that.
 	head, tree := r.Subject.HeadCommit.Or(""), r.Subject.HeadTree.Or("")
-	if record.IsObjectID(head) {
-		if local, err := g.History.Commit(ctx, head); err == nil {
-			tree = local.Tree
-		} else if !errors.Is(err, errNoCommit) {
-			return "", nil, err
-		}
+	if own != nil {
+		tree = own.Tree
 	}
 	unmet := g.Terms.unmet(r, tree)
 	fail := func(status Status, condition, format string, args ...any) (Status, []Unmet, error) {
@@ -107,13 +120,18 @@ func (g *Gate) judgeLink(ctx context.Context, c Commit, r *record.Record, m *rec
 		return fail(Changed, "head-matches", "the job ended at %.12s, and the pull request was merged at %.12s", r.Subject.HeadCommit, m.MergedHead)
 	case !record.Is(m.HeadMatches, true) || !record.IsObjectID(head) || !record.Is(m.MergedHead, head):
 		return fail(Unsatisfied, "head-matches", "it is unknown whether the job's own commit was merged")
-	case len(c.Parents) < 2: // a squash or a rebase, for which the link is all there is
+	case c.ID == head:
 		return Unsatisfied, unmet, nil
-	case len(c.Parents) > 2 || c.Parents[1] != head:
+	case len(c.Parents) == 1 && own == nil: // a squash or a rebase, for which the link is all there is
+		return Unsatisfied, unmet, nil
+	case len(c.Parents) != 1 && (len(c.Parents) != 2 || c.Parents[1] != head):
 		return fail(Changed, "merge", "the commit merges something other than just the job's commit %.12s", head)
 	}
 	// GitHub also reports a merge that was made by hand and pushed, and that can hold anything.
-	plain, err := g.History.isPlainMerge(ctx, c)
+	plain, err := g.History.isPlainMerge(ctx, c, head)
+	if err == nil && !plain && own != nil {
+		plain, err = g.History.isReplay(ctx, c, *own)
+	}
 	if err == nil && !plain {
 		return fail(Changed, "merge", "the commit holds changes beyond a plain merge of the job's commit %.12s", head)
 	}
@@ -121,8 +139,8 @@ func (g *Gate) judgeLink(ctx context.Context, c Commit, r *record.Record, m *rec
 }
 
 // byRebase attests the earlier commits of a pull request that was rebased to end
-// at branch[0]. A link doesn't say how many there were, so each must repeat the
-// patch of its original, which the checkout must therefore have.
+// at branch[0]. A link doesn't say how many there were, so each must be a replay
+// of its original, which the checkout must therefore have.
 func (g *Gate) byRebase(ctx context.Context, d *delivery, branch []Verdict) error {
 	if _, err := g.History.resolve(ctx, d.head); errors.Is(err, errNoCommit) {
 		return nil
@@ -132,7 +150,7 @@ func (g *Gate) byRebase(ctx context.Context, d *delivery, branch []Verdict) erro
 		return err
 	}
 	for i, original := range originals {
-		if same, err := g.History.samePatch(ctx, original, branch[i].Commit); err != nil || !same {
+		if same, err := g.History.isReplay(ctx, branch[i].Commit, original); err != nil || !same {
 			return err
 		}
 		branch[i].add(d.job, ByRebase, Unsatisfied)

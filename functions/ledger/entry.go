@@ -16,7 +16,7 @@ type Entry struct {
 	lookups        []Lookup
 }
 
-// Execution returns the entry for a job's attestation.
+// Execution returns the entry for a host's attestation: a job's or an anchor.
 func Execution(a *record.Attestation) Entry {
 	r := &a.Record
 	host := r.Execution.DaemonID.Or("")

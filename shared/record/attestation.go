@@ -21,7 +21,8 @@ var ErrBadSignature = errors.New("exec_signature does not verify under execution
 
 // An Attestation is a record that a daemon has signed and nobody has sealed.
 type Attestation struct {
-	Doc    canon.Object
+	Doc canon.Object
+	// Record is what it says. An anchor has no JobID, and only the host's facts.
 	Record Record
 }
 
@@ -29,22 +30,25 @@ type Attestation struct {
 // will, and returns it signed, in canonical form. A record that is too large
 // gives a [*canon.Error] with the fault [canon.TooLarge].
 func Attest(r Record, key ed25519.PrivateKey) ([]byte, error) {
-	public := keyset.Key{Public: key.Public().(ed25519.PublicKey)}.Base64()
 	r.Header = Header{Ver: VerExecution, RecordID: ExecutionID(r.JobID), OrgID: r.OrgID}
-	r.Execution.DaemonPubkey = Known(public)
+	r.Execution.DaemonPubkey = Known(publicOf(key))
 	if err := r.Validate(); err != nil {
 		return nil, err
 	}
-	return sign(r, key, public)
+	return sign(r, key)
 }
 
-func sign(v any, key ed25519.PrivateKey, public string) ([]byte, error) {
+func publicOf(key ed25519.PrivateKey) string {
+	return keyset.Key{Public: key.Public().(ed25519.PublicKey)}.Base64()
+}
+
+func sign(v any, key ed25519.PrivateKey) ([]byte, error) {
 	doc, err := Draft(v)
 	if err != nil {
 		return nil, err
 	}
 	sig := ed25519.Sign(key, []byte(ExecHash(doc)))
-	doc, err = doc.With(map[string]Signature{ExecSignatureMember: NewSignature(public, sig)})
+	doc, err = doc.With(map[string]Signature{ExecSignatureMember: NewSignature(publicOf(key), sig)})
 	if err != nil {
 		return nil, err
 	}
@@ -86,20 +90,32 @@ func ParseAttestation(data []byte) (*Attestation, error) {
 			return nil, fmt.Errorf("%s is added by the control plane; leave it out of an attestation", member)
 		}
 	}
-	if ver, _ := doc.Text("ver"); ver != VerExecution {
-		return nil, fmt.Errorf("ver is %.60q; an attestation's is %q", ver, VerExecution)
-	}
 	a := &Attestation{Doc: doc}
-	if err := Decode(doc.Bytes(), &a.Record); err != nil {
-		return nil, err
-	}
-	if err := a.Record.Validate(); err != nil {
+	if a.Record, err = readAttested(doc); err != nil {
 		return nil, err
 	}
 	if _, err := CheckExecSignature(doc); err != nil {
 		return nil, err
 	}
 	return a, nil
+}
+
+func readAttested(doc canon.Object) (r Record, err error) {
+	switch ver, _ := doc.Text("ver"); ver {
+	case VerExecution:
+		if err = Decode(doc.Bytes(), &r); err == nil {
+			err = r.Validate()
+		}
+		return r, err
+	case VerAnchor:
+		var a Anchor
+		if err = Decode(doc.Bytes(), &a); err == nil {
+			err = a.Validate()
+		}
+		return a.record(), err
+	default:
+		return r, fmt.Errorf("ver is %.60q; an attestation's is %q or %q", ver, VerExecution, VerAnchor)
+	}
 }
 
 // CheckExecSignature checks a record's or an attestation's exec_signature under

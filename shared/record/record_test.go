@@ -130,3 +130,20 @@ func FuzzParseAttestation(f *testing.F) {
 		}
 	})
 }
+
+func TestAnchor(t *testing.T) {
+	id, key := record.Identity{DaemonID: record.Known("dmn_1")}, recordtest.Key("host")
+	host := record.Host{AuditSeq: record.Known[int64](7), AuditHead: record.Known(canon.Digest(nil))}
+	text, err := record.AttestAnchor("acme", id, host, key)
+	if a, parseErr := record.ParseAttestation(text); err != nil || parseErr != nil || a.Record.RecordID != "anc_dmn_1_7" || !reflect.DeepEqual(a.Record.Execution.Host, host) {
+		t.Fatalf("%s: %v, %v", text, err, parseErr)
+	}
+	for old, edit := range map[string][2]string{`_1_7"`: {`_2_7"`, "record_id must"}, `"org_id"`: {`"job_id":"a","org_id"`, "not part of the format"}} {
+		if _, err := record.ParseAttestation([]byte(strings.Replace(string(text), old, edit[0], 1))); err == nil || !strings.Contains(err.Error(), edit[1]) {
+			t.Errorf("%s gave %v", edit[0], err)
+		}
+	}
+	if _, err := record.AttestAnchor("acme", id, record.Host{}, key); err == nil {
+		t.Error("an anchor of nothing was signed")
+	}
+}

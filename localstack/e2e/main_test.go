@@ -11,6 +11,9 @@
 //	replace FILE OLD NEW     replace the first OLD in FILE
 //	spooled N                require N entries in the spool
 //	plane stop|start|restart stop or start the plane; its address and table stay
+//	plane backup [NAME]      copy the table
+//	plane restore [NAME]     restart with the table as it was in that copy
+//	plane kms down|up        fail KMS, so that records are accepted and not sealed
 //	plane drop N             apply the next N requests and lose their answers
 //	plane portal N           answer the next N requests with a proxy's 200 page
 //	plane tear SEQ           serve the chain a record a page, and hang up after SEQ

@@ -37,6 +37,7 @@ type site struct {
 	tear         int
 	// forgeries are answers that the front gives in the plane's place, by the end of their path.
 	forgeries map[string]forgery
+	backups   map[string][]item
 }
 
 type forgery struct {
@@ -51,7 +52,7 @@ func startSite(env *testscript.Env) error {
 	if err != nil {
 		return err
 	}
-	s := &site{aws: aws, ring: aws.Ring(), forgeries: map[string]forgery{}}
+	s := &site{aws: aws, ring: aws.Ring(), forgeries: map[string]forgery{}, backups: map[string][]item{}}
 	env.Defer(func() {
 		for _, front := range s.fronts {
 			front.Close()
@@ -157,6 +158,12 @@ func controlPlane(ts *testscript.TestScript, args []string) {
 		err = s.restart(ring)
 	case "start", "restart":
 		err = s.restart(s.ring)
+	case "backup":
+		err = s.backup(path.Join(args[1:]...))
+	case "restore":
+		err = s.restore(path.Join(args[1:]...))
+	case "kms":
+		s.aws.FailKMS(args[1] == "down")
 	case "drop":
 		s.drop, err = strconv.Atoi(args[1])
 	case "portal":

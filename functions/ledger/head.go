@@ -65,8 +65,11 @@ func (l *Ledger) head(ctx context.Context, org string) (head, error) {
 
 // checkHead keeps a signature from being laid over a head that somebody with
 // access to the table made up, or over one that verifiers could no longer check.
-// An unsigned head has nothing to check; seal warns when it first signs over one.
+// Only the deployment's settings can tell an honest unsigned head from a forged one.
 func (l *Ledger) checkHead(ctx context.Context, org string, h head) error {
+	if h.Seq > 0 && h.KeyID == "" && l.ring.AlwaysSigned {
+		return fmt.Errorf("%w: the head of org %s is unsigned, and this deployment has always signed", ErrDamaged, org)
+	}
 	if trusted := l.trusted.Load(); h.KeyID == "" || trusted != nil && *trusted == *h.signature() {
 		return nil
 	}

@@ -222,3 +222,19 @@ func TestLargeRecordsFitCommitsAndPages(t *testing.T) {
 		}
 	})
 }
+
+func TestADeploymentThatAlwaysSignedRefusesAnUnsignedHead(t *testing.T) {
+	inWorld(t, 1, func(w *world) {
+		signed := signer.Ring{Signer: w.ring.Signer, AlwaysSigned: true}
+		w.ring = signer.Ring{}
+		w.append(w.ledger(), "forged")
+		w.ring = signed
+		_, err := w.ledger().Checkpoint(w.Context(), org)
+		if result := w.append(w.ledger(), "job"); !errors.Is(result.Err, ledger.ErrDamaged) || !errors.Is(err, ledger.ErrDamaged) {
+			w.Errorf("got %+v and %v", result, err)
+		}
+		if result := w.ledger().Append(w.Context(), "new", ledgertest.Job("new", "job"))[0]; result.Sealed == nil {
+			w.Errorf("a new org: %+v", result)
+		}
+	})
+}

@@ -16,10 +16,11 @@ import (
 
 // The settings that give a deployment its keys.
 const (
-	EnvKMSKeyID    = "KIWI_VER_KMS_KEY_ID"
-	EnvSigningKey  = "KIWI_VER_SIGNING_KEY"
-	EnvRetiredKeys = "KIWI_VER_RETIRED_KEYS"
-	EnvOrigin      = "KIWI_VER_ORIGIN"
+	EnvKMSKeyID     = "KIWI_VER_KMS_KEY_ID"
+	EnvSigningKey   = "KIWI_VER_SIGNING_KEY"
+	EnvRetiredKeys  = "KIWI_VER_RETIRED_KEYS"
+	EnvOrigin       = "KIWI_VER_ORIGIN"
+	EnvAlwaysSigned = "KIWI_VER_ALWAYS_SIGNED"
 )
 
 var kmsKeyID = regexp.MustCompile(`^(arn:[a-z-]+:kms:[a-z0-9-]+:\d+:(key|alias)/[\w/-]+|alias/[\w/-]+|[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}|mrk-[[:xdigit:]]{32})$`)
@@ -57,6 +58,10 @@ func FromEnv(getenv func(string) string, client func() (*kms.Client, error)) (Ri
 			return Ring{}, err
 		}
 		ring.Signer = KMS(c, id)
+	}
+	always := getenv(EnvAlwaysSigned)
+	if ring.AlwaysSigned = always == "true"; ring.AlwaysSigned && ring.Signer == nil || !ring.AlwaysSigned && always != "" && always != "false" {
+		return Ring{}, fmt.Errorf("%s must be true or false, and true needs a signing key", EnvAlwaysSigned)
 	}
 	return ring, nil
 }

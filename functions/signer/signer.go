@@ -23,6 +23,8 @@ type Ring struct {
 	Retired keyset.Set
 	// Origin is the name under which checkpoints are signed; empty for the default.
 	Origin string
+	// AlwaysSigned says that the deployment has had a key from its start, so that an unsigned record is a forgery.
+	AlwaysSigned bool
 }
 
 // Set returns the key set to publish and to trust: the current key first.

@@ -98,3 +98,22 @@ func (c *Cursor) Follow(ctx context.Context, show func(line []byte) error) error
 		}
 	}
 }
+
+// Newest returns the head of the newest line that is known to be on disk. Its Seq is 0 if there is none.
+func Newest(dir string) (Head, error) {
+	unlock, err := lock(dir, syscall.LOCK_SH)
+	if errors.Is(err, os.ErrNotExist) {
+		return Head{}, nil
+	} else if err != nil {
+		return Head{}, err
+	}
+	defer unlock()
+	e, err := findEnd(dir)
+	if e.headSize > 0 { // a line after HEAD's may not have been synced
+		return e.stored, err
+	}
+	return e.head, err
+}
+
+// Match decodes a line if its action starts with prefix, and is quick to pass over any other.
+func Match(line []byte, prefix string) (Entry, bool) { return hasAction(line, prefix) }

@@ -197,7 +197,7 @@ func (r *Registry) Set(h home.Home) (*pattern.Set, error) {
 // OwnState returns what can't be policy: it changes as the host works, or is secret.
 func OwnState(h home.Home) []string {
 	paths := []string{h.Integrity(), h.Audit(), h.Secrets(), h.Spool(), h.Jobs(), KeyFile(h)}
-	for _, name := range []string{"locks", "running", "undelivered", "pruned"} {
+	for _, name := range []string{"anchor", "locks", "running", "undelivered", "pruned"} {
 		paths = append(paths, filepath.Join(h.Dir, name))
 	}
 	return paths

@@ -201,6 +201,9 @@ Resources:
         RevokeDaemon:
           Type: HttpApi
           Properties: {ApiId: !Ref HttpApi, Method: DELETE, Path: "/api/v1/daemons/{id}"}
+        ReplaceHostKey:
+          Type: HttpApi
+          Properties: {ApiId: !Ref HttpApi, Method: POST, Path: "/api/v1/host-key"}
         WebhookSecret:
           Type: HttpApi
           Properties: {ApiId: !Ref HttpApi, Method: POST, Path: "/api/v1/webhook-secret"}

@@ -2,48 +2,143 @@ package cli
 
 import (
 	"bufio"
+	"context"
 	"errors"
 	"fmt"
+	"math"
+	"os"
 
 	"github.com/spf13/cobra"
+
+	"github.com/countersign/countersign/daemon/client"
+	"github.com/countersign/countersign/daemon/durable"
+	"github.com/countersign/countersign/shared/proof"
 )
 
 func exportCommand(a *app) *cobra.Command {
-	var after int64
+	var (
+		after  int64
+		saveTo string
+	)
 	cmd := &cobra.Command{
-		Use:     "export",
-		Short:   "Print the org's chain, one record a line",
-		Long:    "Print the org's chain as it is stored, one record a line, without verifying it.\nIt needs KIWI_TOKEN.",
-		Example: "  countersign export | countersign verify -",
-		Args:    takes(),
+		Use:   "export",
+		Short: "Print the org's chain, one record a line",
+		Long:  "Print the org's chain as it is stored, one record a line, without verifying it.\nIt needs KIWI_TOKEN.",
+		Example: `  countersign export --save-checkpoint chain.checkpoint > chain.jsonl
+  countersign verify chain.jsonl --checkpoint chain.checkpoint`,
+		Args: takes(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if after < 0 {
 				return usagef(cmd, "--after can't be negative")
+			}
+			if cmd.Flag("save-checkpoint").Changed && !a.canReplace(saveTo) {
+				return usagef(cmd, "--save-checkpoint needs the name of a plain file, other than the export's")
 			}
 			api, err := connectAs("a read or admin")
 			if err != nil {
 				return err
 			}
-			out := bufio.NewWriterSize(a.stdout, 64<<10)
-			write, written := a.recordWriter(out), 0
-			for stored, err := range api.Records(cmd.Context(), after) {
-				if err != nil && written > 0 {
-					err = fmt.Errorf("%w\nThe export is incomplete; --after %d continues it", err, after+int64(written))
-				}
-				if err == nil {
-					err = write(stored)
-				}
-				if err != nil {
-					return errors.Join(err, out.Flush())
-				}
-				written++
+			if saveTo != "" {
+				return a.exportToCheckpoint(cmd.Context(), api, after, saveTo)
 			}
-			if written == 0 {
-				a.notef("no records to export")
-			}
-			return out.Flush()
+			_, err = a.export(cmd.Context(), api, after, math.MaxInt64)
+			return err
 		},
 	}
 	cmd.Flags().Int64Var(&after, "after", 0, "start after this `SEQ`")
+	cmd.Flags().StringVar(&saveTo, "save-checkpoint", "", "end on the newest signed checkpoint, and write it to `FILE`")
 	return cmd
+}
+
+// export prints the records after one seq up to another, and returns the seq that it reached.
+func (a *app) export(ctx context.Context, api *client.Client, after, upTo int64) (reached int64, err error) {
+	out := bufio.NewWriterSize(a.stdout, 64<<10)
+	write := a.recordWriter(out)
+	if reached = after; reached < upTo {
+		for stored, err := range api.Records(ctx, after) {
+			if err != nil && reached > after {
+				err = fmt.Errorf("%w\nThe export is incomplete; --after %d continues it", err, reached)
+			}
+			if err == nil {
+				err = write(stored)
+			}
+			if err != nil {
+				return reached, errors.Join(err, out.Flush())
+			}
+			if reached++; reached == upTo {
+				break
+			}
+		}
+	}
+	if reached == after {
+		a.notef("no records to export")
+	}
+	return reached, out.Flush()
+}
+
+// exportToCheckpoint asks for the checkpoint first, so that a growing chain can't outrun it.
+func (a *app) exportToCheckpoint(ctx context.Context, api *client.Client, after int64, path string) error {
+	checkpoint, err := servedCheckpoint(ctx, api)
+	if err != nil {
+		return err
+	}
+	if after > checkpoint.Size {
+		return failed(fmt.Errorf("the chain ends at seq %d, before --after %d; if an earlier export reached that seq, "+
+			"the chain was rolled back: keep that export and its checkpoint", checkpoint.Size, after))
+	}
+	reached, err := a.export(ctx, api, after, checkpoint.Size)
+	if err != nil {
+		return err
+	}
+	if reached < checkpoint.Size {
+		return failed(fmt.Errorf("the control plane's checkpoint covers %d records, but those it served end at %d; the checkpoint was not saved", checkpoint.Size, reached))
+	}
+	// A crash must not leave the checkpoint on disk without its records.
+	if f, info := a.stdoutFile(); info != nil && info.Mode().IsRegular() {
+		if err := f.Sync(); err != nil {
+			return err
+		}
+	}
+	if err := durable.WriteFile(path, checkpoint.Note); err != nil {
+		return fmt.Errorf("can't save the checkpoint: %w\nThe export is whole; --after %d tries again", err, reached)
+	}
+	a.notef("saved the checkpoint at seq %d to %s", reached, path)
+	return nil
+}
+
+// servedCheckpoint opens the newest checkpoint with the server's own keys. That
+// gives its size; whether to trust it is for verify to say.
+func servedCheckpoint(ctx context.Context, api *client.Client) (c proof.Checkpoint, err error) {
+	who, err := api.Whoami(ctx)
+	if err != nil {
+		return c, err
+	}
+	note, err := api.Checkpoint(ctx)
+	if err != nil {
+		return c, err
+	}
+	keys, err := api.Keys(ctx)
+	if err != nil {
+		return c, err
+	}
+	if c, err = proof.Open(note, keys, who.OrgID); err != nil {
+		return c, failed(fmt.Errorf("the control plane's checkpoint can't be used: %w", err))
+	}
+	return c, nil
+}
+
+// canReplace reports whether a file may be renamed over path.
+func (a *app) canReplace(path string) bool {
+	info, err := os.Lstat(path)
+	if err != nil {
+		return path != "" && path != "-"
+	}
+	_, stdout := a.stdoutFile()
+	return info.Mode().IsRegular() && !os.SameFile(info, stdout)
+}
+
+func (a *app) stdoutFile() (*os.File, os.FileInfo) {
+	f, _ := a.stdout.(*os.File)
+	info, _ := f.Stat() // nil, with an error, for a nil file
+	return f, info
 }

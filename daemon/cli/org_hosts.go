@@ -27,7 +27,8 @@ func hostsListCommand(a *app) *cobra.Command {
 }
 
 // printHostKeys includes revoked and expired hosts, whose earlier records are
-// in the chain for good. Each kid is the host's id, so that one can be taken out.
+// in the chain for good. Each kid is the host's id, so that one can be taken out;
+// the keys that it has replaced add /1, /2 and so on.
 func (a *app) printHostKeys(cmd *cobra.Command) error {
 	daemons, err := fetchAll[wire.Daemon](cmd, client.Daemons)
 	if err != nil {
@@ -35,12 +36,16 @@ func (a *app) printHostKeys(cmd *cobra.Command) error {
 	}
 	set, revoked := keyset.Set{}, 0
 	for _, d := range daemons {
-		key, err := keyset.FromBase64(d.PublicKey)
-		if err != nil {
-			return fmt.Errorf("host %s: %w", d.ID, err)
+		for i, held := range append(d.EarlierKeys, wire.EarlierKey{PublicKey: d.PublicKey}) {
+			key, err := keyset.FromBase64(held.PublicKey)
+			if err != nil {
+				return fmt.Errorf("host %s: %w", d.ID, err)
+			}
+			if key.ID = d.ID; i < len(d.EarlierKeys) {
+				key.ID = fmt.Sprintf("%s/%d", d.ID, i+1)
+			}
+			set = append(set, key)
 		}
-		key.ID = d.ID
-		set = append(set, key)
 		if !d.RevokedAt.IsZero() {
 			revoked++
 		}

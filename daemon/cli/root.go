@@ -24,7 +24,7 @@ func Main() int {
 
 func rootCommand(a *app) *cobra.Command {
 	root := group("countersign", "Signed, chained records of what coding agents did",
-		enrollCommand(a), runCommand(a), attestCommand(a), syncCommand(a), serveCommand(a), devicesCommand(a), approvalsCommand(a),
+		enrollCommand(a), signing(runCommand(a)), signing(attestCommand(a)), signing(syncCommand(a)), bundleCommand(a), serveCommand(a), devicesCommand(a), approvalsCommand(a),
 		showCommand(a), jobsCommand(a), exportCommand(a), verifyCommand(a), checkCommand(a), integrityCommand(a), hookCommand(a), orgCommand(a), auditCommand(a), versionCommand(a))
 	root.Long = root.Short + `
 

@@ -38,6 +38,17 @@ func (c *Client) Enrol(ctx context.Context, invite, name string, key ed25519.Pri
 	})
 }
 
+// ReplaceKey moves the client's host from its key old to next. It is safe to repeat.
+func (c *Client) ReplaceKey(ctx context.Context, host wire.Daemon, old, next ed25519.PrivateKey) (wire.Daemon, error) {
+	b64 := base64.StdEncoding.EncodeToString
+	in := wire.HostKeyRequest{PublicKey: b64(next.Public().(ed25519.PublicKey))}
+	message := wire.HostKeyMessage(host.OrgID, host.ID, host.PublicKey, in.PublicKey)
+	in.Proof, in.OldProof = b64(ed25519.Sign(next, message)), b64(ed25519.Sign(old, message))
+	return call(ctx, c, request{method: http.MethodPost, path: "/api/v1/host-key"}, in, func(d wire.Daemon) bool {
+		return d.ID == host.ID && d.PublicKey == in.PublicKey
+	})
+}
+
 // CreateToken makes a token, and returns it with its secret.
 func (c *Client) CreateToken(ctx context.Context, in wire.TokenRequest) (wire.Token, error) {
 	return call(ctx, c, create(Tokens), in, func(t wire.Token) bool { return t.Secret != "" })

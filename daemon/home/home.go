@@ -36,6 +36,12 @@ func (h Home) ConfigFile() string { return filepath.Join(h.Dir, "config.json5") 
 // Secrets returns the folder of the host's keys and token.
 func (h Home) Secrets() string { return filepath.Join(h.Dir, "secrets") }
 
+// HasSecrets reports whether that folder exists, as it does on an enrolled host.
+func (h Home) HasSecrets() bool {
+	_, err := os.Stat(h.Secrets())
+	return err == nil
+}
+
 // Spool returns the folder of attestations that aren't acknowledged yet.
 func (h Home) Spool() string { return filepath.Join(h.Dir, "spool") }
 

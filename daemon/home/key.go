@@ -25,18 +25,29 @@ func (h Home) Key() (ed25519.PrivateKey, error) { return h.ensureKey(h.keyFile()
 // the old key's place once the enrolment names it.
 func (h Home) NextKey() (ed25519.PrivateKey, error) { return h.ensureKey(h.nextKeyFile()) }
 
-// SigningKey returns the key that e names. It never makes one.
+// SigningKey returns the key that e names. It never makes one, and gives
+// [ErrReplacing] while the control plane may no longer accept that key.
 func (h Home) SigningKey(e *Enrolment) (ed25519.PrivateKey, error) {
+	key, err := h.enrolledKey(e)
+	if err == nil && h.Replacing() {
+		return nil, ErrReplacing
+	}
+	return key, err
+}
+
+func (h Home) enrolledKey(e *Enrolment) (ed25519.PrivateKey, error) {
 	unlock, err := h.Lock("key")
 	if err != nil {
 		return nil, err
 	}
 	defer unlock()
-	if next, err := readKey(h.nextKeyFile()); err == nil && PublicKey(next) == e.PublicKey {
-		if err := os.Rename(h.nextKeyFile(), h.keyFile()); err != nil {
-			return nil, h.unwritable(err)
+	for _, path := range []string{h.nextKeyFile(), h.replacementFile()} {
+		if next, err := readKey(path); err == nil && PublicKey(next) == e.PublicKey {
+			if err := os.Rename(path, h.keyFile()); err != nil {
+				return nil, h.unwritable(err)
+			}
+			return next, durable.SyncDir(h.Secrets())
 		}
-		return next, durable.SyncDir(h.Secrets())
 	}
 	key, err := readKey(h.keyFile())
 	if err == nil && PublicKey(key) != e.PublicKey {

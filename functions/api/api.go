@@ -49,6 +49,7 @@ func (s *server) routes() []route {
 		{"POST /api/v1/daemons", s.enrol},
 		{"GET /api/v1/daemons", admin(listing(s.tenants.Daemons))},
 		{"DELETE /api/v1/daemons/{id}", admin(revoking(s.tenants.RevokeDaemon))},
+		{"POST /api/v1/host-key", host(s.replaceKey)},
 		{"POST /api/v1/webhook-secret", admin(s.webhookSecret)},
 	}
 }

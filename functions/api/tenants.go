@@ -23,6 +23,15 @@ func (s *server) enrol(c *call) (reply, error) {
 	return jsonReply(http.StatusCreated, daemon), err
 }
 
+func (s *server) replaceKey(c *call) (reply, error) {
+	var req wire.HostKeyRequest
+	if err := c.decode(&req); err != nil {
+		return reply{}, err
+	}
+	daemon, err := s.tenants.ReplaceKey(c.Context(), c.grant.Org, c.grant.Daemon.ID, req)
+	return jsonReply(http.StatusOK, daemon), err
+}
+
 func creating[Request, T any](create func(ctx context.Context, org string, req Request) (T, error)) handler {
 	return func(c *call) (reply, error) {
 		var req Request

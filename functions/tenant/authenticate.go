@@ -36,7 +36,7 @@ func (s *Store) Authenticate(ctx context.Context, token string) (Grant, error) {
 	case !stored.found():
 		return Grant{}, unauthorized(wire.CodeUnauthenticated, "this control plane doesn't know that token; check that it was copied whole, and that KIWI_API_URL is the one that issued it")
 	case !grant.RevokedAt.IsZero() && grant.Scope == wire.ScopeAttest:
-		return Grant{}, unauthorized(wire.CodeRevoked, "this host was revoked at %s; %s", stamp(grant.RevokedAt), startAfresh)
+		return Grant{}, hostRevoked(grant.RevokedAt)
 	case !grant.RevokedAt.IsZero():
 		return Grant{}, unauthorized(wire.CodeRevoked, "this token was revoked at %s; an admin can make another with `countersign org token create`", stamp(grant.RevokedAt))
 	case s.expired(grant.Daemon.ExpiresAt):
@@ -47,6 +47,10 @@ func (s *Store) Authenticate(ctx context.Context, token string) (Grant, error) {
 }
 
 const startAfresh = "to use the machine again, enrol it with a new invite and a new key, in an empty KOLO_HOME"
+
+func hostRevoked(at time.Time) error {
+	return unauthorized(wire.CodeRevoked, "this host was revoked at %s; %s", stamp(at), startAfresh)
+}
 
 func (s *Store) expired(at time.Time) bool { return !at.IsZero() && !s.Now().Before(at) }
 

@@ -17,6 +17,7 @@ type storedDaemon struct {
 func saveDaemon(daemon row[storedDaemon]) []table.Write {
 	d := daemon.value
 	grant := Grant{Org: d.OrgID, Scope: wire.ScopeAttest, RevokedAt: d.RevokedAt, Daemon: d.Daemon}
+	grant.Daemon.EarlierKeys = nil // every request reads the grant
 	return []table.Write{daemon.save(), put(grantKey(d.TokenHash), grant, table.Condition{})}
 }
 

@@ -113,7 +113,7 @@ func (s *Store) planEnrolment(ctx context.Context, e enrolment) (wire.Daemon, []
 			Mode: terms.Mode, FleetID: terms.FleetID, Ephemeral: terms.Ephemeral, EnrolledAt: s.now(),
 		}
 		writes = append(writes, owner.save())
-	} else if err := mayReturn(d.Daemon, terms); err != nil {
+	} else if err := mayReturn(d.Daemon, e.key, terms); err != nil {
 		return wire.Daemon{}, nil, err
 	}
 
@@ -151,9 +151,12 @@ func (s *Store) awaitTwin(ctx context.Context, e enrolment, usedBy string) error
 
 // mayReturn decides whether a known key may enrol again. Its terms can't change:
 // attestations that it has signed and not yet delivered name them.
-func mayReturn(d wire.Daemon, invite wire.Invite) error {
+func mayReturn(d wire.Daemon, key keyset.Key, invite wire.Invite) error {
 	if !d.RevokedAt.IsZero() {
 		return wire.Problemf(http.StatusForbidden, wire.CodeRevoked, "this host's key was revoked at %s; %s", stamp(d.RevokedAt), startAfresh)
+	}
+	if d.PublicKey != key.Base64() {
+		return wire.Problemf(http.StatusForbidden, wire.CodeRevoked, "host %s has replaced this key; %s", d.ID, startAfresh)
 	}
 	if d.Mode != invite.Mode || d.FleetID != invite.FleetID || d.Ephemeral != invite.Ephemeral {
 		return wire.Problemf(http.StatusConflict, wire.CodeConflict,

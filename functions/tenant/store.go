@@ -9,7 +9,7 @@
 //	ORG#<org>      ADMIN#<id>       present while that admin token works
 //	ORG#<org>      INVITE#<id>      an invite
 //	ORG#<org>      DAEMON#<id>      a daemon
-//	ORG#<org>      KEY#<thumbprint> the daemon that enrolled this key; never removed
+//	ORG#<org>      KEY#<thumbprint> the daemon that has or had this key; never removed
 //	ORG#<org>      WEBHOOK          its webhook secrets, encrypted
 //	SECRET#<hash>  GRANT            all that a token may do, so authenticating is one read
 //	SECRET#<hash>  INVITE           the org and id of an invite

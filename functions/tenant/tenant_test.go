@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -136,7 +137,7 @@ func TestAuthenticatingIsOneRead(t *testing.T) {
 	f.spy.get = func(keys []table.Key, _ map[table.Key]table.Item) { reads += len(keys) }
 	admin, grant := must(f.Authenticate(ctx, f.admin.Secret)), must(f.Authenticate(ctx, host.Token))
 	host.Token = ""
-	if reads != 2 || admin.Scope != wire.ScopeAdmin || grant.Scope != wire.ScopeAttest || grant.Daemon != host {
+	if reads != 2 || admin.Scope != wire.ScopeAdmin || grant.Scope != wire.ScopeAttest || !reflect.DeepEqual(grant.Daemon, host) {
 		t.Errorf("%d reads gave %+v and %+v", reads, admin, grant)
 	}
 }
@@ -210,7 +211,7 @@ func TestARetrySeesHalfOfItsTwin(t *testing.T) {
 				f.spy.get = nil
 			}
 		}
-		if again, err := f.Enrol(ctx, req); again != first {
+		if again, err := f.Enrol(ctx, req); !reflect.DeepEqual(again, first) {
 			t.Errorf("with %s not yet visible: %v", hidden, err)
 		}
 	}
@@ -235,7 +236,7 @@ func TestEnrolmentRefusals(t *testing.T) {
 	host := must(f.Enrol(ctx, enrolment(invite, 1)))
 	f.wait(time.Minute)
 	refused(t, wire.CodeBadInvite)(f.Enrol(ctx, enrolment(late, 2)))
-	if again, err := f.Enrol(ctx, enrolment(invite, 1)); again != host {
+	if again, err := f.Enrol(ctx, enrolment(invite, 1)); !reflect.DeepEqual(again, host) {
 		t.Errorf("a retry after the invite expired: %v", err)
 	}
 }

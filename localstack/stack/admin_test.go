@@ -10,7 +10,6 @@ import (
 
 	"github.com/countersign/countersign/localstack/awstest"
 	"github.com/countersign/countersign/shared/keyset"
-	"github.com/countersign/countersign/shared/wire"
 )
 
 func TestOrgCreate(t *testing.T) {
@@ -65,14 +64,7 @@ func TestAdminRefusals(t *testing.T) {
 
 func TestRotationKeepsEveryKey(t *testing.T) {
 	s := deploy(t)
-	published := func() keyset.Set {
-		answer, err := s.start("KeysFunction").invoke(request("GET "+wire.KeysPath, "", ""))
-		must(t, err)
-		set, err := keyset.Read(strings.NewReader(answer.Body))
-		must(t, err)
-		return set
-	}
-	before := published()
+	before := s.publishedKeys()
 	for _, args := range []string{"key rotate", "key rotate --json"} {
 		stdout, stderr, code := s.admin(args)
 		if code != 0 {
@@ -91,7 +83,7 @@ func TestRotationKeepsEveryKey(t *testing.T) {
 				t.Errorf("the template doesn't take %s=%s", name, value)
 			}
 		}
-		after := published()
+		after := s.publishedKeys()
 		if !slices.EqualFunc(after[1:], before, func(a, b keyset.Key) bool { return a.ID == b.ID }) {
 			t.Fatalf("%s: the key set went from %v to %v", args, before, after)
 		}

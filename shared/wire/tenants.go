@@ -95,8 +95,29 @@ type Daemon struct {
 	EnrolledAt time.Time `json:"enrolled_at"`
 	ExpiresAt  time.Time `json:"expires_at,omitzero"`
 	RevokedAt  time.Time `json:"revoked_at,omitzero"`
+	// EarlierKeys are those that the host has replaced, oldest first.
+	EarlierKeys []EarlierKey `json:"earlier_keys,omitempty"`
 	// Token is sent once, at enrolment.
 	Token string `json:"token,omitzero"`
+}
+
+// An EarlierKey signed some of a host's records, and may sign no more.
+type EarlierKey struct {
+	PublicKey  string    `json:"public_key"`
+	ReplacedAt time.Time `json:"replaced_at"`
+}
+
+// HostKeyRequest is the body of POST /api/v1/host-key. All three are standard base64.
+type HostKeyRequest struct {
+	PublicKey string `json:"public_key"`
+	// Proof and OldProof sign [HostKeyMessage], with the new key and with the one it replaces.
+	Proof    string `json:"proof"`
+	OldProof string `json:"old_proof"`
+}
+
+// HostKeyMessage is what both keys sign when one replaces the other.
+func HostKeyMessage(org, daemonID, oldKey, newKey string) []byte {
+	return []byte("countersign/host-key/v1\n" + org + "\n" + daemonID + "\n" + oldKey + "\n" + newKey)
 }
 
 // A List is one page of GET /api/v1/tokens, /invites or /daemons. Next, unless

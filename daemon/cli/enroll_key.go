@@ -1,0 +1,59 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/countersign/countersign/daemon/enrol"
+	"github.com/countersign/countersign/daemon/harmless"
+	"github.com/countersign/countersign/daemon/home"
+	"github.com/countersign/countersign/daemon/outbox"
+)
+
+func (a *app) replaceKey(ctx context.Context, h home.Home) error {
+	const action = "host.key.replace"
+	e, err := enrol.ReplaceKey(ctx, h, enrol.Replacement{
+		Release: func(e *home.Enrolment) error {
+			box, err := outbox.OpenKeyless(h, e)
+			if err != nil {
+				return err
+			}
+			left, why, err := a.drain(ctx, h, box)
+			if err != nil || len(left) == 0 {
+				return err
+			}
+			return fmt.Errorf("%s\nA new key could deliver none of that, so this host keeps its own; `countersign sync` says what to put right", why)
+		},
+		Accepted: func(e *home.Enrolment, oldKey string) error {
+			return auditAdmin(action, map[string]any{"org_id": e.OrgID, "daemon_id": e.ID, "from": oldKey, "to": e.PublicKey}, nil)
+		},
+	})
+	if errors.Is(err, home.ErrNotEnrolled) {
+		return err
+	}
+	if err != nil {
+		return auditAdmin(action, map[string]any{}, err)
+	}
+	a.notef("whoever verifies with --hosts needs a new `countersign org hosts list --keys`")
+	e.Token = ""
+	return a.report(e, harmless.Line(fmt.Sprintf("Replaced the key of %s; it is now %s", e.ID, e.PublicKey)))
+}
+
+// signing keeps the host's key from being replaced while cmd runs, which would
+// strand whatever it went on to sign.
+func signing(cmd *cobra.Command) *cobra.Command {
+	run := cmd.RunE
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		// The command itself reports a home that can't be found or written, after its gate.
+		if h, err := home.Locate(); err == nil && h.HasSecrets() {
+			if release, err := h.HoldKey(); err == nil {
+				defer release()
+			}
+		}
+		return run(cmd, args)
+	}
+	return cmd
+}

@@ -107,10 +107,10 @@ func (p *poster) sign(ctx context.Context, head audit.Head) error {
 	if err := ctx.Err(); err != nil { // a check that was stopped is no failed gate
 		return err
 	}
-	host := record.Host{Integrity: record.Known(checked.State), AuditSeq: record.Known(head.Seq), AuditHead: record.Known(head.Digest())}
-	if checked.Registry != nil {
-		_, hash := integrity.Policy(checked.Files, integrity.RootsOf(p.home, ""))
-		host.PolicyHash = record.Known(hash)
+	_, policy := integrity.Policy(checked.Files, integrity.RootsOf(p.home, ""))
+	host := record.Host{
+		Integrity: record.Known(checked.State), PolicyHash: record.Known(policy),
+		AuditSeq: record.Known(head.Seq), AuditHead: record.Known(head.Digest()),
 	}
 	if p.Pending, err = record.AttestAnchor(e.OrgID, e.Identity(), host, key); err != nil {
 		return err

@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -29,22 +30,62 @@ func inHome(run func(*cobra.Command, home.Home) error) func(*cobra.Command, []st
 }
 
 func auditVerifyCommand(a *app) *cobra.Command {
-	var month string
+	var month, dir string
+	var anchored bool
+	var flags anchoredFlags
 	cmd := &cobra.Command{
 		Use: "verify", Short: "Walk the log's chain and name the first break", Args: takes(),
-		RunE: inHome(func(cmd *cobra.Command, h home.Home) error {
-			if cmd.Flags().Changed("month") && !audit.ValidMonth(month) {
-				return usagef(cmd, "--month must be YYYY-MM, such as 2027-01")
+		Long: `Walk the log's chain and name the first break. With --anchored, also compare the
+log with every head that the org's chain holds of it, and the registry with the
+log. That reads with KIWI_TOKEN, or else with this host's token.`,
+		Example: "  countersign audit verify --anchored\n  countersign audit verify --anchored --dir copy/audit --host ID --keys keys.json --org acme",
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := checkAuditFlags(cmd, month, dir, anchored); err != nil {
+				return err
 			}
-			report, err := audit.Verify(h.Audit(), audit.Options{Month: month})
+			if anchored {
+				return a.verifyAnchored(cmd, dir, &flags)
+			}
+			if dir == "" {
+				h, err := home.Locate()
+				if err != nil {
+					return err
+				}
+				dir = h.Audit()
+			}
+			report, err := audit.Verify(dir, audit.Options{Month: month})
 			if err != nil {
 				return failed(err)
 			}
 			return a.reportAudit(report)
-		}),
+		},
 	}
 	cmd.Flags().StringVar(&month, "month", "", "check only this month, YYYY-MM, and its links to its neighbours")
+	cmd.Flags().StringVar(&dir, "dir", "", "check the copy of an audit `FOLDER`, not this host's log")
+	cmd.Flags().BoolVar(&anchored, "anchored", false, "compare the log with the heads that are sealed in the org's chain")
+	flags.register(cmd)
 	return cmd
+}
+
+func checkAuditFlags(cmd *cobra.Command, month, dir string, anchored bool) error {
+	for _, name := range anchoredOnly {
+		if flag := cmd.Flag(name); flag.Changed && !anchored {
+			return usagef(cmd, "--%s needs --anchored", name)
+		} else if text := flag.Value.String(); flag.Changed && (text == "" || text == "[]") {
+			return usagef(cmd, "--%s is empty", name)
+		}
+	}
+	switch given := cmd.Flags().Changed; {
+	case given("month") && !audit.ValidMonth(month):
+		return usagef(cmd, "--month must be YYYY-MM, such as 2027-01")
+	case given("month") && anchored:
+		return usagef(cmd, "--anchored checks the whole log, so it takes no --month")
+	case given("dir"):
+		if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+			return usagef(cmd, "--dir must be a folder that holds a copy of a host's audit/")
+		}
+	}
+	return nil
 }
 
 func (a *app) reportAudit(r audit.Report) error {
@@ -88,7 +129,8 @@ func auditAcknowledgeCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "acknowledge --reason TEXT", Short: "Accept the log's present breaks, keeping the evidence", Args: takes(),
 		Long: `Append an event that names each present break, and why you accept it. No line is
-changed. From then on verify lists those breaks apart, and fails only for new ones.`,
+changed. From then on verify lists those breaks apart, and fails only for new ones.
+It clears nothing for verify --anchored.`,
 		RunE: inHome(func(cmd *cobra.Command, h home.Home) error {
 			if strings.TrimSpace(reason) == "" || len(reason) > 1<<10 {
 				return usagef(cmd, "--reason must say, in at most 1 KiB, what happened to the log")

@@ -52,11 +52,23 @@ func LastLogged(h home.Home) (*Logged, error) {
 	if e == nil || err != nil {
 		return nil, err
 	}
+	return logged(*e), nil
+}
+
+// LoggedIn returns the init or update that a line of the log records as done, or nil.
+func LoggedIn(line []byte) *Logged {
+	if e, ok := audit.Match(line, "integrity."); ok && changesRegistry(e) {
+		return logged(e)
+	}
+	return nil
+}
+
+func logged(e audit.Entry) *Logged {
 	var detail struct {
 		Digest string `json:"registry_digest"`
 	}
 	_ = json.Unmarshal(e.Detail, &detail, jsontext.AllowInvalidUTF8(true)) // other writers' details have other shapes
-	return &Logged{*e, detail.Digest}, nil
+	return &Logged{e, detail.Digest}
 }
 
 func changesRegistry(e audit.Entry) bool {

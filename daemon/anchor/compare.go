@@ -3,7 +3,6 @@ package anchor
 import (
 	"cmp"
 	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"slices"
@@ -66,16 +65,15 @@ func (l *Losses) add(h Head) {
 	l.First = l.First[:min(len(l.First), maxListed)]
 }
 
-// A line is a seq and the hash of the line that has it.
+// A line is a seq and the hex hash of the line that has it.
 type line struct {
 	seq  int64
-	hash [sha256.Size]byte
+	hash [2 * sha256.Size]byte
 }
 
 func lineOf(h Head) line {
 	l := line{seq: h.AuditSeq}
-	hash, _ := hex.DecodeString(strings.TrimPrefix(h.AuditHead, "sha256:")) // any other text matches no line
-	copy(l.hash[:], hash)
+	copy(l.hash[:], strings.TrimPrefix(h.AuditHead, "sha256:"))
 	return l
 }
 
@@ -135,7 +133,7 @@ func (c *comparison) walk(registry *registryTrail) (err error) {
 	var place int64
 	c.Log, err = audit.Verify(c.Dir, audit.Options{Visit: func(seq int64, hash, text []byte) {
 		place++
-		l := line{seq, [sha256.Size]byte(hash)}
+		l := line{seq, [2 * sha256.Size]byte(hash)}
 		if at, wanted := places[l]; wanted && at == 0 {
 			places[l] = place
 		}

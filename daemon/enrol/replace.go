@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/countersign/countersign/daemon/client"
 	"github.com/countersign/countersign/daemon/home"
@@ -73,6 +74,8 @@ func (steps Replacement) replace(ctx context.Context, h home.Home, e *home.Enrol
 	if err != nil {
 		return err
 	}
+	// The host keeps its own list: the control plane's could name a key that it never held.
+	e.EarlierKeys = append(e.EarlierKeys, wire.EarlierKey{PublicKey: e.PublicKey, ReplacedAt: time.Now().UTC().Truncate(time.Second)})
 	e.PublicKey = d.PublicKey
 	return steps.Accepted(e, home.PublicKey(old))
 }

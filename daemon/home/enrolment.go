@@ -68,3 +68,12 @@ func (h Home) SaveEnrolment(e *Enrolment) error {
 	}
 	return h.writeSecret(h.enrolmentFile(), append(text, '\n'))
 }
+
+// PublicKeys returns each key that the host has had under this id, the current one last.
+func (e *Enrolment) PublicKeys() []string {
+	var keys []string
+	for _, earlier := range e.EarlierKeys {
+		keys = append(keys, earlier.PublicKey)
+	}
+	return append(keys, e.PublicKey)
+}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/countersign/countersign/daemon/client"
 	"github.com/countersign/countersign/daemon/harmless"
+	"github.com/countersign/countersign/daemon/home"
 	"github.com/countersign/countersign/daemon/outbox"
 	"github.com/countersign/countersign/shared/wire"
 )
@@ -34,6 +35,11 @@ func (a *app) deliver(ctx context.Context, box *outbox.Outbox, jobIDs ...string)
 		a.notef("delivered %s from the spool", count(earlier, "other record"))
 	}
 	a.noteStuck(all)
+	if h, err := home.Locate(); err == nil {
+		if err := standingAlarm(h); err != nil {
+			a.notef("%v", err)
+		}
+	}
 
 	t := tallyOf(own)
 	switch {

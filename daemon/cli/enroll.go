@@ -19,6 +19,7 @@ func enrollCommand(a *app) *cobra.Command {
 	var (
 		req                      enrol.Request
 		repoint, repin, setAside bool
+		replaceKey               bool
 	)
 	cmd := &cobra.Command{
 		Use:   "enroll INVITE|-",
@@ -26,7 +27,7 @@ func enrollCommand(a *app) *cobra.Command {
 		Long: `Make this host's key, enrol it with an invite, and pin the control plane's
 signing keys. The invite may also come from stdin ("-") or KIWI_INVITE.`,
 		Args: func(cmd *cobra.Command, args []string) error {
-			if repoint || repin || len(args) == 0 && env("KIWI_INVITE") != "" {
+			if repoint || repin || replaceKey || len(args) == 0 && env("KIWI_INVITE") != "" {
 				return takes()(cmd, args)
 			}
 			return takes("INVITE")(cmd, args)
@@ -38,13 +39,15 @@ signing keys. The invite may also come from stdin ("-") or KIWI_INVITE.`,
 			}
 			var e *home.Enrolment
 			switch {
+			case replaceKey:
+				return a.replaceKey(cmd.Context(), h)
 			case repoint && env("KIWI_API_URL") == "":
 				return usagef(cmd, "set KIWI_API_URL to the control plane's new address")
 			case repoint:
 				e, err = enrol.Repoint(cmd.Context(), h, env("KIWI_API_URL"))
 				err = auditEnrolment("host.repoint", e, err)
 			case repin:
-				e, err = enrol.Repin(cmd.Context(), h)
+				e, err = a.followChain(cmd.Context(), h)
 				err = auditEnrolment("host.repin", e, err)
 			default:
 				e, err = a.enroll(cmd.Context(), h, req, args, setAside)
@@ -58,9 +61,10 @@ signing keys. The invite may also come from stdin ("-") or KIWI_INVITE.`,
 	cmd.Flags().StringVar(&req.Name, "name", "", "this host's `NAME` in the org's list (default: its host name)")
 	cmd.Flags().BoolVar(&req.Force, "force", false, "replace this host's enrolment and key")
 	cmd.Flags().BoolVar(&repoint, "repoint", false, "the control plane has moved: send this host's token to KIWI_API_URL from now on")
-	cmd.Flags().BoolVar(&repin, "repin", false, "pin the signing keys that the control plane publishes now")
+	cmd.Flags().BoolVar(&repin, "repin", false, "pin the control plane's new signing key, if its chain extends what this host has seen")
+	cmd.Flags().BoolVar(&replaceKey, "replace-key", false, "give this host a new key, keeping its id")
 	cmd.Flags().BoolVar(&setAside, "set-aside", false, "with --force: move records that can't be delivered out of the spool, and go on")
-	cmd.MarkFlagsMutuallyExclusive("force", "repoint", "repin")
+	cmd.MarkFlagsMutuallyExclusive("force", "repoint", "repin", "replace-key")
 	return cmd
 }
 

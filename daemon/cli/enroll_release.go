@@ -33,6 +33,9 @@ func (a *app) enrolHost(ctx context.Context, h home.Home, req enrol.Request, set
 		return e, err
 	}
 	logged := auditEnrolment("host.enroll", e, err)
+	if err == nil {
+		a.startWitnessing(ctx, h)
+	}
 	if err != nil || len(left) == 0 {
 		return e, logged
 	}

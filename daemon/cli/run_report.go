@@ -72,6 +72,13 @@ func (a *app) fetchReceipt(ctx context.Context, box *outbox.Outbox, signed attes
 	t := trust{source: "pinned by this host", pinned: true}
 	t.Options = verify.Options{Keys: e.Keys, Org: e.OrgID, AllowUnsigned: len(e.Keys) == 0}
 	verdict, err := verify.Record(stored, t.Options)
+	if t.lacksKey(err) {
+		if t.Keys, err = a.newerPins(ctx); err != nil {
+			return nil, err
+		}
+		t.AllowUnsigned = false
+		verdict, err = verify.Record(stored, t.Options)
+	}
 	if err != nil {
 		return nil, t.explain(fmt.Errorf("the sealed record does not verify: %w", err))
 	}

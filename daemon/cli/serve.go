@@ -21,8 +21,8 @@ func serveCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "serve", Short: "Run the gateway: health, devices, approvals and delivery", Args: takes(),
 		Long: `Pass the integrity gate, print the gateway's URL, and serve GET /health and
-POST /rpc until SIGTERM or SIGINT. Meanwhile send what is spooled, and log
-changes to the settings.`,
+POST /rpc until SIGTERM or SIGINT. Meanwhile send what is spooled, anchor the audit
+log, check the control plane as sync does, and log changes to the settings.`,
 	}
 	listen := cmd.Flags().String("listen", "127.0.0.1:8790", "the `ADDR` to listen on; port 0 picks a free one")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return a.serve(cmd.Context(), *listen) }
@@ -58,8 +58,9 @@ func (a *app) serve(ctx context.Context, addr string) error {
 	url := "http://" + l.Addr().String()
 	return gateway.New(gateway.Options{
 		Home: h, Hostname: hostname, Boot: statusOf(boot), Warn: warn,
-		Check: func() gateway.Status { return again.status(stopping) },
-		Drain: func(ctx context.Context) error { return a.drainSpool(ctx, h) },
+		Check:   func() gateway.Status { return again.status(stopping) },
+		Drain:   func(ctx context.Context) error { return a.drainSpool(ctx, h) },
+		Witness: a.witnessOften(h), Alarmed: func() bool { return standingAlarm(h) != nil },
 		Ready: func() { _ = a.report(map[string]string{"url": url}, url) }, // it serves with stdout closed too
 	}).Serve(stopping, l)
 }

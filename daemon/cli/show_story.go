@@ -12,6 +12,8 @@ import (
 
 	"github.com/countersign/countersign/daemon/client"
 	"github.com/countersign/countersign/daemon/receipt"
+	"github.com/countersign/countersign/shared/keyset"
+	"github.com/countersign/countersign/shared/proof"
 	"github.com/countersign/countersign/shared/record"
 	"github.com/countersign/countersign/shared/verify"
 	"github.com/countersign/countersign/shared/wire"
@@ -35,6 +37,8 @@ type storyReader struct {
 	host string
 	// listedMerges are those that listings held, by job and not verified. They stand in for a bundle's.
 	listedMerges map[string][][]byte
+	// newerPins and published ask at most once.
+	newerPins, published func() (keyset.Set, error)
 }
 
 func (a *app) openStories(cmd *cobra.Command, flags *trustFlags) (*storyReader, error) {
@@ -55,7 +59,11 @@ func (a *app) openStories(cmd *cobra.Command, flags *trustFlags) (*storyReader, 
 		}
 		t.source = "fetched just now from the server that sent the record; pin it with --keys"
 	}
-	return &storyReader{api, t, who.DaemonID, map[string][][]byte{}}, nil
+	return &storyReader{
+		api: api, trust: t, host: who.DaemonID, listedMerges: map[string][][]byte{},
+		newerPins: sync.OnceValues(func() (keyset.Set, error) { return a.newerPins(cmd.Context()) }),
+		published: sync.OnceValues(func() (keyset.Set, error) { return api.Keys(cmd.Context()) }),
+	}, nil
 }
 
 // stories fetches several jobs, and returns those that verify, newest first.
@@ -96,11 +104,42 @@ func (sr *storyReader) story(ctx context.Context, jobID string) (*story, error) 
 	case err != nil:
 		return nil, noRecord(jobID, err)
 	}
-	proven, err := verify.Bundle(bundle, sr.trust.Options)
+	proven, err := sr.verifyBundle(bundle)
 	if err != nil {
 		return nil, sr.trust.explain(err)
 	}
 	return sr.tell(jobID, proven.Record, proven.Texts[0], proven.Hashes[0], proven.Verdict, receipt.History{Merges: proven.Merges})
+}
+
+// verifyBundle follows a change of key. A key that came and went while this host
+// wasn't looking is never pinned, and counts only under a pinned key's checkpoint.
+func (sr *storyReader) verifyBundle(bundle []byte) (*verify.Proven, error) {
+	options := sr.trust.Options
+	proven, err := verify.Bundle(bundle, options)
+	if !sr.trust.lacksKey(err) {
+		return proven, err
+	}
+	pins, err := sr.newerPins()
+	if err != nil {
+		return nil, err
+	}
+	options.Keys = pins
+	proven, unknown := verify.Bundle(bundle, options)
+	if !sr.trust.lacksKey(unknown) {
+		return proven, unknown
+	}
+	published, err := sr.published()
+	if err != nil {
+		return nil, err
+	}
+	options.Keys = slices.Concat(pins, published)
+	if proven, err = verify.Bundle(bundle, options); err != nil {
+		return nil, err
+	}
+	if _, err := proof.Open(proven.Checkpoint.Note, pins, proven.Org); err != nil {
+		return nil, unknown
+	}
+	return proven, nil
 }
 
 // unbundled checks signatures alone.

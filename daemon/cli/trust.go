@@ -92,13 +92,31 @@ func readKeys(path string) (keyset.Set, error) {
 	return keys, nil
 }
 
+// lacksKey reports a failure that a change of the control plane's key would explain.
+func (t trust) lacksKey(err error) bool {
+	return t.pinned && verify.RuleOf(err) == verify.RuleUnknownKey
+}
+
+// newerPins returns the pinned keys, once the control plane has had the chance to prove a new one.
+func (a *app) newerPins(ctx context.Context) (keyset.Set, error) {
+	h, err := home.Locate()
+	if err != nil {
+		return nil, err
+	}
+	e, err := a.followChain(ctx, h)
+	if err != nil {
+		return nil, fmt.Errorf("the record is signed by a key that this host has not pinned, and can't pin: %w", err)
+	}
+	return e.Keys, nil
+}
+
 // explain turns a verifier's error into the command's.
 func (t trust) explain(err error) error {
 	switch rule := verify.RuleOf(err); {
 	case rule == "":
 		return err
-	case rule == verify.RuleUnknownKey && t.pinned:
-		return failed(fmt.Errorf("%w\nThe keys are those that this host pinned. If you know that the control plane has a new one, run `countersign enroll --repin`", err))
+	case t.lacksKey(err):
+		return failed(fmt.Errorf("%w\nThe keys are those that this host pinned. If the control plane has a new one, `countersign sync` checks and pins it; for any other, give --keys", err))
 	}
 	return failed(err)
 }

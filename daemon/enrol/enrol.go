@@ -84,6 +84,8 @@ func (req Request) renew(ctx context.Context, h home.Home, old *home.Enrolment) 
 	}
 	if err == nil && e.ID != old.ID { // the invite is another org's
 		err = req.Release(old)
+	} else if err == nil {
+		e.Keys = old.Keys // a new key must be proven, and renewal proves nothing
 	}
 	if err != nil {
 		return nil, err
@@ -101,6 +103,9 @@ func (req Request) enrol(ctx context.Context, h home.Home, newKey func() (ed2551
 		return nil, err
 	}
 	if err := h.SaveEnrolment(e); err != nil {
+		return nil, err
+	}
+	if err := h.DropReplacement(); err != nil { // it was the old identity's
 		return nil, err
 	}
 	_, err = h.SigningKey(e)
@@ -146,12 +151,28 @@ func Repoint(ctx context.Context, h home.Home, apiURL string) (*home.Enrolment, 
 	})
 }
 
-// Repin replaces the pinned keys with those that the enrolled address publishes now.
-func Repin(ctx context.Context, h home.Home) (*home.Enrolment, error) {
-	return change(h, func(e *home.Enrolment) (err error) {
-		e.Keys, err = client.FetchKeys(ctx, e.APIURL+wire.KeysPath)
-		return err
+// Pin adds a key that the control plane has proven to the daemon with that id.
+func Pin(h home.Home, daemonID string, key keyset.Key) (*home.Enrolment, error) {
+	return change(h, func(e *home.Enrolment) error {
+		if e.ID != daemonID {
+			return errors.New("this host enrolled again meanwhile; try again")
+		}
+		if !holds(e.Keys, key) {
+			e.Keys = append(e.Keys, key)
+		}
+		return nil
 	})
+}
+
+// Stands waits for any enrolment under way, and reports whether e's token is still the host's.
+func Stands(h home.Home, e *home.Enrolment) bool {
+	unlock, err := h.Lock(lock)
+	if err != nil {
+		return false
+	}
+	defer unlock()
+	now, err := h.Enrolment()
+	return err == nil && now.Token == e.Token
 }
 
 func change(h home.Home, edit func(*home.Enrolment) error) (*home.Enrolment, error) {

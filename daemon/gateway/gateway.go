@@ -32,7 +32,7 @@ const (
 	stopWithin = 10 * time.Second
 )
 
-// Options is what a gateway needs from the program around it. Only Hostname may be left out.
+// Options is what a gateway needs from the program around it. Only Hostname, Witness and Alarmed may be left out.
 type Options struct {
 	Home home.Home
 	// Hostname is a name that clients may use, besides localhost and IP addresses.
@@ -42,6 +42,9 @@ type Options struct {
 	Check func() Status
 	// Drain sends the spool. After an error it is called less and less often.
 	Drain func(context.Context) error
+	// Witness is called every second, and sets its own pace. Alarmed reports that its check has failed.
+	Witness func(context.Context) error
+	Alarmed func() bool
 	// Ready is called once the start is logged, and Warn with what the operator should know.
 	Ready func()
 	Warn  func(error)
@@ -91,6 +94,9 @@ func (g *Gateway) Serve(ctx context.Context, l net.Listener) error {
 	background.Go(func() { every(ctx, g.poll, func() { g.warn(settings.look()) }) })
 	background.Go(func() { every(ctx, foldEvery, g.folder.flush) })
 	background.Go(func() { g.drain(ctx) })
+	if g.options.Witness != nil {
+		background.Go(func() { every(ctx, g.poll, func() { g.witness(ctx) }) })
+	}
 
 	server := &http.Server{
 		Handler: g.handler(), MaxHeaderBytes: 16 << 10,
@@ -147,6 +153,12 @@ func (g *Gateway) drain(ctx context.Context) {
 			return
 		case <-time.After(pause - rand.N(pause/4)): // so that a fleet doesn't come back all at once
 		}
+	}
+}
+
+func (g *Gateway) witness(ctx context.Context) {
+	if err := g.options.Witness(ctx); ctx.Err() == nil {
+		g.warn(err)
 	}
 }
 

@@ -35,7 +35,7 @@ type host struct {
 
 func start(t *testing.T) *host {
 	h, ready, ended := &host{t: t}, make(chan struct{}), make(chan error, 1)
-	fine := Status{Health: Health{OK, true}}
+	fine := Status{Health: Health{Integrity: OK, Configured: true}}
 	h.Gateway = New(Options{
 		Home: home.Home{Dir: t.TempDir()}, Boot: fine,
 		Check: func() Status { h.checks.Add(1); return fine },

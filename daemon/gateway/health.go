@@ -21,6 +21,8 @@ type Health struct {
 	Integrity string `json:"integrity"`
 	// Configured is false on a host that has no registry and never had one.
 	Configured bool `json:"configured"`
+	// Witness is [Failed] while the control plane stands accused, and is otherwise left out.
+	Witness string `json:"witness,omitzero"`
 }
 
 // A Status is one verification, as a device with operator.read sees it.
@@ -79,9 +81,17 @@ func (m *monitor) get(serves func(*finding) bool) Status {
 	return m.keep(m.check(), began)
 }
 
+// witnessed adds the alarm as it is now, since another process may raise or end one.
+func (g *Gateway) witnessed(s Status) Status {
+	if g.options.Alarmed != nil && g.options.Alarmed() {
+		s.Witness = Failed
+	}
+	return s
+}
+
 func (g *Gateway) serveHealth(w http.ResponseWriter, _ *http.Request) {
-	health, status := g.monitor.recent().Health, http.StatusOK
-	if health.Integrity == Failed {
+	health, status := g.witnessed(g.monitor.recent()).Health, http.StatusOK
+	if health.Integrity == Failed || health.Witness == Failed {
 		status = http.StatusServiceUnavailable
 	}
 	reply(w, status, health)

@@ -65,7 +65,7 @@ func (g *Gateway) integrityStatus(_ context.Context, _ caller, c call) (any, err
 	if err := c.decode(&struct{}{}); err != nil {
 		return nil, err
 	}
-	return g.monitor.fresh(), nil
+	return g.witnessed(g.monitor.fresh()), nil
 }
 
 // Each request to run a command is logged whole, so a device has an allowance of bytes.

@@ -114,6 +114,7 @@ type delivery struct {
 type entry struct {
 	outcome int // its index
 	signed  []byte
+	debt    Debt
 }
 
 func (d *delivery) add(ctx context.Context, id string, mine bool) {
@@ -140,7 +141,7 @@ func (d *delivery) add(ctx context.Context, id string, mine bool) {
 		d.send(ctx, d.batch)
 		d.batch, d.size = nil, 0
 	}
-	d.batch, d.size = append(d.batch, entry{len(d.outcomes), signed}), d.size+len(signed)+1
+	d.batch, d.size = append(d.batch, entry{len(d.outcomes), signed, DebtOf(a)}), d.size+len(signed)+1
 	d.outcomes = append(d.outcomes, outcome)
 }
 
@@ -159,6 +160,10 @@ func (d *delivery) send(ctx context.Context, batch []entry) {
 	results, err := d.Client.Post(ctx, lines)
 	switch status := client.Status(err); {
 	case err == nil:
+		if d.stopped = d.owe(batch, results); d.stopped != nil {
+			d.hold(batch, Spooled, d.stopped)
+			return
+		}
 		for i, e := range batch {
 			d.settle(e, results[i])
 		}
@@ -172,6 +177,24 @@ func (d *delivery) send(ctx context.Context, batch []entry) {
 		d.send(ctx, batch[:len(batch)/2])
 		d.send(ctx, batch[len(batch)/2:])
 	}
+}
+
+// owe notes what was acknowledged before any of it leaves the spool.
+func (d *delivery) owe(batch []entry, results []wire.Result) error {
+	var debts []Debt
+	for i, e := range batch {
+		state := acknowledged(e.debt.JobID, results[i])
+		if state == Sealed {
+			e.debt.Seq, e.debt.RecordHash = results[i].Seq, results[i].RecordHash
+		}
+		if state != Spooled {
+			debts = append(debts, e.debt)
+		}
+	}
+	if err := d.Owe(debts...); err != nil {
+		return fmt.Errorf("can't note the control plane's acknowledgement: %w", err)
+	}
+	return nil
 }
 
 func (d *delivery) hold(batch []entry, state State, why error) {

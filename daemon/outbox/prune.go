@@ -14,7 +14,7 @@ import (
 const Retention = 30 * 24 * time.Hour
 
 // Prune removes the folders of jobs that were acknowledged over [Retention]
-// before now and aren't in the spool. It returns how many it removed.
+// before now, are proven and aren't in the spool. It returns how many it removed.
 // It also clears the spool of files that a crash left half written.
 func (o *Outbox) Prune(now time.Time) (removed int, err error) {
 	unlock, err := o.home.Lock(storeLock)
@@ -23,6 +23,10 @@ func (o *Outbox) Prune(now time.Time) (removed int, err error) {
 	}
 	defer unlock()
 	durable.RemoveLeftovers(o.home.Spool(), now.Add(-time.Hour))
+	unproven, err := o.unproven()
+	if err != nil {
+		return 0, err
+	}
 	jobs, err := os.ReadDir(o.home.Jobs())
 	if errors.Is(err, fs.ErrNotExist) {
 		return 0, nil
@@ -30,7 +34,7 @@ func (o *Outbox) Prune(now time.Time) (removed int, err error) {
 	for _, job := range jobs {
 		id := job.Name()
 		ack, statErr := os.Stat(o.jobFile(id, ackFile))
-		if statErr != nil || now.Sub(ack.ModTime()) <= Retention || exists(o.spoolFile(id)) {
+		if statErr != nil || now.Sub(ack.ModTime()) <= Retention || unproven[id] || exists(o.spoolFile(id)) {
 			continue
 		}
 		if removeErr := os.RemoveAll(o.JobDir(id)); removeErr != nil {

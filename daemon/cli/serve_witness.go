@@ -1,0 +1,36 @@
+package cli
+
+import (
+	"context"
+	"math/rand/v2"
+	"time"
+
+	"github.com/countersign/countersign/daemon/home"
+	"github.com/countersign/countersign/daemon/outbox"
+)
+
+const witnessEvery = 5 * time.Minute
+
+// witnessOften returns work that anchors and checks once the host is enrolled,
+// and then at most every [witnessEvery], however often it is called.
+func (a *app) witnessOften(h home.Home) func(context.Context) error {
+	var next time.Time
+	return func(ctx context.Context) error {
+		if time.Now().Before(next) {
+			return nil
+		}
+		e, err := h.Enrolment()
+		if notEnrolled(err) || err == nil && e.Expired() {
+			return nil
+		}
+		next = time.Now().Add(witnessEvery + rand.N(witnessEvery/5)) // so that a fleet drifts apart
+		if err != nil {
+			return err
+		}
+		box, err := outbox.OpenKeyless(h, e)
+		if err == nil {
+			_, err = a.witnessRound(ctx, h, box)
+		}
+		return err
+	}
+}

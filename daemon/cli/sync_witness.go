@@ -1,0 +1,141 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/countersign/countersign/daemon/anchor"
+	"github.com/countersign/countersign/daemon/home"
+	"github.com/countersign/countersign/daemon/outbox"
+	"github.com/countersign/countersign/daemon/witness"
+	"github.com/countersign/countersign/shared/record"
+)
+
+// The values of witnessed.State.
+const (
+	witnessOK        = "ok"
+	witnessFailed    = "failed"
+	witnessUnsigned  = "unsigned"
+	witnessUnchecked = "unchecked"
+)
+
+// witnessed is a check of the control plane, as sync reports it.
+type witnessed struct {
+	State          string `json:"state"`
+	witness.Report `json:",inline"`
+	Alarm          *witness.Alarm `json:"alarm,omitzero"`
+	Anchor         string         `json:"anchor,omitzero"`
+}
+
+func witnessedOf(report witness.Report, err error) witnessed {
+	w := witnessed{State: witnessOK, Report: report}
+	switch {
+	case errors.As(err, &w.Alarm):
+		w.State = witnessFailed
+	case err != nil:
+		w.State = witnessUnchecked
+	case report.Checkpoint == nil:
+		w.State = witnessUnsigned
+	}
+	return w
+}
+
+func (w witnessed) String() (text string) {
+	if w.Anchor != "" {
+		text = "Anchored the audit log.\n"
+	}
+	switch w.State {
+	case witnessUnsigned:
+		text += "The control plane has no signing key, so nothing can be witnessed."
+	case witnessOK:
+		text += fmt.Sprintf("The chain is consistent at %s; %d of this host's newly proven", count(int(w.Checkpoint.Size), "record"), w.Proven)
+		if w.Waiting > 0 {
+			text += fmt.Sprintf(", %d not sealed yet", w.Waiting)
+		}
+		text += "."
+	}
+	return text
+}
+
+// witnessRound anchors the audit head and then checks the control plane, even if anchoring failed.
+func (a *app) witnessRound(ctx context.Context, h home.Home, box *outbox.Outbox) (witnessed, error) {
+	anchorID, unanchored := postAnchor(ctx, h, box)
+	report, err := witness.Check(ctx, h)
+	a.noteWitnessed(report)
+	w := witnessedOf(report, err)
+	w.Anchor = anchorID
+	if err != nil && exitCode(unanchored) != exitFailed { // most likely the same cause
+		return w, loud(err)
+	}
+	return w, errors.Join(loud(err), unanchored)
+}
+
+func postAnchor(ctx context.Context, h home.Home, box *outbox.Outbox) (recordID string, err error) {
+	result, err := anchor.Post(ctx, h, box)
+	if errors.Is(err, anchor.ErrConflict) {
+		err = failed(err)
+	}
+	if !result.Posted {
+		return "", err
+	}
+	posted, unread := record.ParseAttestation(result.Attestation)
+	if unread != nil {
+		return result.RecordID, errors.Join(err, unread)
+	}
+	return result.RecordID, errors.Join(err, box.Owe(outbox.DebtOf(posted)))
+}
+
+func (a *app) noteWitnessed(report witness.Report) {
+	if report.Pinned != "" {
+		a.notef("pinned the control plane's new signing key %s; its chain extends what this host has seen", report.Pinned)
+	}
+	if len(report.Unprovable) > 0 {
+		a.notef("this host's new identity can't look up these jobs, so they are unproven and kept; check them with `countersign show` and a read token: %s",
+			strings.Join(report.Unprovable, ", "))
+	}
+}
+
+// followChain takes the newest checkpoint, and returns the enrolment with any key that this pinned.
+func (a *app) followChain(ctx context.Context, h home.Home) (*home.Enrolment, error) {
+	report, err := witness.Follow(ctx, h)
+	if err != nil {
+		return nil, loud(err)
+	}
+	a.noteWitnessed(report)
+	return h.Enrolment()
+}
+
+// startWitnessing takes a first checkpoint. Failing that, the host is enrolled all the same.
+func (a *app) startWitnessing(ctx context.Context, h home.Home) {
+	if _, err := a.followChain(ctx, h); exitCode(err) == exitFailed {
+		a.notef("%v", err)
+	} else if err != nil {
+		a.notef("can't take the control plane's checkpoint yet, so run `countersign sync` soon: %v", err)
+	}
+}
+
+// standingAlarm returns the alarm that stands, or why that can't be known. It asks no server.
+func standingAlarm(h home.Home) error {
+	e, err := h.Enrolment()
+	if notEnrolled(err) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	state, err := witness.Read(h, e.OrgID)
+	if state.Alarm != nil {
+		return failed(state.Alarm)
+	}
+	return err
+}
+
+// loud gives an alarm its exit code.
+func loud(err error) error {
+	if _, alarmed := errors.AsType[*witness.Alarm](err); alarmed {
+		return failed(err)
+	}
+	return err
+}

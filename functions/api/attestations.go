@@ -25,12 +25,12 @@ func (s *server) attest(c *call) (reply, error) {
 	}
 	appended := s.accept(c, a)[0]
 	result := wire.Result{JobID: a.Record.JobID, RecordID: a.Record.RecordID}
-	c.report(appended, &result)
+	c.report(a, appended, &result)
 	switch {
 	case result.Problem != nil:
 		return reply{}, result.Problem
 	case appended.Sealed == nil:
-		return pendingReply(a.Record.JobID), nil
+		return jsonReply(result.Status, result).with("Retry-After", "1"), nil
 	}
 	return recordReply(result.Status, appended.Sealed), nil
 }
@@ -59,7 +59,7 @@ func (s *server) attestMany(c *call, text []byte) (reply, error) {
 	}
 	if len(admitted) > 0 {
 		for i, appended := range s.accept(c, admitted...) {
-			c.report(appended, waiting[i])
+			c.report(admitted[i], appended, waiting[i])
 		}
 	}
 	answer := reply{status: http.StatusOK, media: wire.NDJSON}
@@ -149,8 +149,11 @@ func admit(text []byte, host wire.Daemon) (*record.Attestation, *wire.Problem) {
 }
 
 // report fills in a result from what the ledger did.
-func (c *call) report(appended ledger.Result, result *wire.Result) {
+func (c *call) report(a *record.Attestation, appended ledger.Result, result *wire.Result) {
 	switch err := appended.Err; {
+	case errors.Is(err, ledger.ErrConflict) && a.Record.Ver == record.VerAnchor:
+		result.Problem = wire.Problemf(http.StatusConflict, wire.CodeConflict,
+			"this host already has a different anchor at audit seq %v, so its log may have been rewritten; run `countersign audit verify --anchored`", a.Record.Execution.Host.AuditSeq)
 	case errors.Is(err, ledger.ErrConflict):
 		result.Problem = wire.Problemf(http.StatusConflict, wire.CodeConflict, "%v", err)
 	case errors.Is(err, ledger.ErrKeyDropped):

@@ -19,7 +19,7 @@ func (s *server) attest(c *call) (reply, error) {
 	if media == wire.NDJSON {
 		return s.attestMany(c, text)
 	}
-	a, problem := admit(text, c.grant.Daemon)
+	a, problem := s.admit(c, text)
 	if problem != nil {
 		return reply{}, problem
 	}
@@ -47,7 +47,7 @@ func (s *server) attestMany(c *call, text []byte) (reply, error) {
 	for i, line := range lines {
 		result := &results[i]
 		result.Line = line.number
-		a, problem := admit(line.text, c.grant.Daemon)
+		a, problem := s.admit(c, line.text)
 		if a != nil {
 			result.JobID, result.RecordID = a.Record.JobID, a.Record.RecordID
 		}
@@ -121,7 +121,7 @@ func splitLines(text []byte) ([]line, error) {
 
 // admit checks an attestation against the format and the caller's enrolment. It
 // returns the attestation whenever that could be read.
-func admit(text []byte, host wire.Daemon) (*record.Attestation, *wire.Problem) {
+func (s *server) admit(c *call, text []byte) (*record.Attestation, *wire.Problem) {
 	a, err := record.ParseAttestation(text)
 	if fault, ok := errors.AsType[*canon.Error](err); ok && fault.Fault == canon.TooLarge {
 		return nil, tooLarge("the attestation is too large: %v", err)
@@ -132,11 +132,23 @@ func admit(text []byte, host wire.Daemon) (*record.Attestation, *wire.Problem) {
 	if err != nil {
 		return nil, malformed("the attestation can't be used: %v", err)
 	}
-	claimed := a.Record.Execution.Identity
+	claimed, host := a.Record.Execution.Identity, c.grant.Daemon
+	key := host.PublicKey
+	if signer := claimed.DaemonPubkey.String(); signer != key && record.Is(claimed.DaemonID, host.ID) {
+		// The host may have replaced the key. Under an id that is taken, the ledger
+		// accepts only the bytes that it holds, so this lets in a replay and nothing new.
+		found, err := s.ledger.Record(c.Context(), c.grant.Org, a.Record.RecordID)
+		if err != nil && !errors.Is(err, ledger.ErrNotFound) {
+			return a, c.problem(err)
+		}
+		if err == nil && found.Host == host.ID {
+			key = signer
+		}
+	}
 	for _, fact := range [...]struct{ member, claimed, enrolled string }{
 		{"org_id", a.Record.OrgID, host.OrgID},
 		{"execution.daemon_id", claimed.DaemonID.String(), host.ID},
-		{"execution.daemon_pubkey", claimed.DaemonPubkey.String(), host.PublicKey},
+		{"execution.daemon_pubkey", claimed.DaemonPubkey.String(), key},
 		{"execution.fleet_id", claimed.FleetID.String(), host.FleetID},
 		{"execution.mode", claimed.Mode.String(), host.Mode},
 	} {

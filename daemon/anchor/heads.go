@@ -36,8 +36,8 @@ type Chain struct {
 	Trust verify.Options
 	// IDs are the identities under which the log's host has been enrolled.
 	IDs []string
-	// PublicKeys holds the key of each of them for which the caller knows it.
-	PublicKeys map[string]string
+	// PublicKeys holds, for each of them whose keys the caller knows, every key that it has had.
+	PublicKeys map[string][]string
 	// Checkpoint is set by [Chain.Whole] to the one that it read the chain against.
 	Checkpoint *proof.Checkpoint
 }
@@ -150,7 +150,7 @@ func (c *Chain) offer(stored []byte, visit func(Head) error) (int64, error) {
 	if !slices.Contains(c.IDs, id) || host.AuditSeq.Or(0) <= 0 || !host.AuditHead.IsKnown() {
 		return r.Seq, nil
 	}
-	if key, known := c.PublicKeys[id]; known && !record.Is(r.Execution.DaemonPubkey, key) {
+	if keys, known := c.PublicKeys[id]; known && !slices.Contains(keys, r.Execution.DaemonPubkey.String()) {
 		return 0, &verify.Failure{Rule: verify.RuleUnknownHost, Seq: r.Seq, RecordID: r.RecordID, Detail: fmt.Sprintf("it names host %s, whose key didn't sign it", id)}
 	}
 	return r.Seq, visit(Head{id, host.AuditSeq.Or(0), host.AuditHead.String(), r.RecordID, r.Seq, r.SealedAt})

@@ -108,7 +108,7 @@ func (f *anchoredFlags) chain(cmd *cobra.Command, o *anchor.Options) (c *anchor.
 	c = &anchor.Chain{Trust: t.Options, IDs: slices.Clone(f.ids)}
 	e, err := enrolment()
 	if err == nil {
-		c.Trust.Org, c.PublicKeys = cmp.Or(c.Trust.Org, e.OrgID), map[string]string{e.ID: e.PublicKey}
+		c.Trust.Org, c.PublicKeys = cmp.Or(c.Trust.Org, e.OrgID), map[string][]string{e.ID: e.PublicKeys()}
 	} else if o.Dir == "" {
 		return nil, t, err
 	} else if c.Trust.Org == "" {

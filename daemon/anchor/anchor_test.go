@@ -2,6 +2,7 @@ package anchor
 
 import (
 	"bytes"
+	"crypto/ed25519"
 	"io"
 	"math/rand/v2"
 	"net/http"
@@ -17,6 +18,7 @@ import (
 	"github.com/countersign/countersign/daemon/config"
 	"github.com/countersign/countersign/daemon/home"
 	"github.com/countersign/countersign/daemon/outbox"
+	"github.com/countersign/countersign/shared/keyset"
 	"github.com/countersign/countersign/shared/record"
 	"github.com/countersign/countersign/shared/wire"
 )
@@ -50,6 +52,7 @@ func TestALostAnswerSendsTheSameBytes(t *testing.T) {
 	defer server.Close()
 	h := home.Home{Dir: t.TempDir()}
 	e := &home.Enrolment{APIURL: server.URL, Daemon: wire.Daemon{ID: "d1", OrgID: "acme", Token: "t", PublicKey: home.PublicKey(must(h.Key()))}}
+	e.Keys = keyset.Set{must(keyset.New(must(h.Key()).Public().(ed25519.PublicKey)))}
 	box := must(outbox.Open(h, e, config.Record{}))
 
 	logEvent(h.Audit())
@@ -63,6 +66,9 @@ func TestALostAnswerSendsTheSameBytes(t *testing.T) {
 	logEvent(h.Audit())
 	if result := must(Post(t.Context(), h, box)); result.RecordID != "anc_d1_2" {
 		t.Errorf("got %+v", result)
+	}
+	if bills := must(box.Owed()); len(bills) != 2 {
+		t.Errorf("two anchors were acknowledged, and the debts are %+v", bills)
 	}
 	if must(Post(t.Context(), h, box)).Posted {
 		t.Error("an idle host posted")

@@ -27,17 +27,17 @@ var ErrConflict = errors.New("the chain already holds another head at this line 
 
 // A Result is what [Post] did.
 type Result struct {
-	// Posted is set when the control plane took Attestation, whose id is RecordID.
-	Posted      bool
-	RecordID    string
-	Attestation []byte
+	// Posted is set when the control plane took an anchor. RecordID is the last that it took.
+	Posted   bool
+	RecordID string
 	// Wait, unless 0, is how long the rate limit holds back a head that has moved.
 	Wait time.Duration
 }
 
 // Post anchors the audit log's head, with the gate's state and the policy hash,
 // unless a delivered record or an anchor carries that head already. An anchor
-// whose answer was lost is first sent again. It writes nothing to the log.
+// whose answer was lost is first sent again. Each that is acknowledged becomes
+// a debt in box. It writes nothing to the log.
 func Post(ctx context.Context, h home.Home, box *outbox.Outbox) (Result, error) {
 	unlock, err := h.Lock(lockName)
 	if err != nil {
@@ -47,7 +47,7 @@ func Post(ctx context.Context, h home.Home, box *outbox.Outbox) (Result, error) 
 	p := poster{h, box, loadState(h, box.Enrolment.ID)}
 	var result Result
 	if p.Pending != nil {
-		if result, err = p.send(ctx); err != nil {
+		if err := p.send(ctx, &result); err != nil {
 			return result, err
 		}
 	}
@@ -67,7 +67,8 @@ func Post(ctx context.Context, h home.Home, box *outbox.Outbox) (Result, error) 
 	if err := p.sign(ctx, head); err != nil {
 		return result, err
 	}
-	return p.send(ctx)
+	err = p.send(ctx, &result)
+	return result, err
 }
 
 type poster struct {
@@ -119,31 +120,43 @@ func (p *poster) sign(ctx context.Context, head audit.Head) error {
 	return p.save(p.home)
 }
 
-func (p *poster) send(ctx context.Context) (Result, error) {
+// send posts the pending anchor, and notes in result if it was taken.
+func (p *poster) send(ctx context.Context, result *Result) error {
+	pending, err := record.ParseAttestation(p.Pending)
+	if err != nil { // damaged on disk, so the head is signed afresh
+		p.Pending, p.Head = nil, ""
+		return p.save(p.home)
+	}
 	results, err := p.box.Client.Post(ctx, [][]byte{p.Pending})
 	if err != nil {
-		return Result{}, err
+		return err
 	}
-	answer, id := results[0], record.AnchorID(p.DaemonID, p.Seq)
-	var result Result
+	answer, id := results[0], pending.Record.RecordID
 	switch status := answer.Status; {
 	case answer.Problem == nil && answer.RecordID == id && status >= http.StatusOK && status <= http.StatusAccepted:
-		result = Result{Posted: true, RecordID: id, Attestation: p.Pending}
+		// The debt goes to disk before the anchor leaves it, so no crash loses both.
+		if err := p.box.Owe(outbox.DebtOf(pending)); err != nil {
+			return fmt.Errorf("can't note the control plane's acknowledgement: %w", err)
+		}
+		result.Posted, result.RecordID = true, id
 	case answer.Problem == nil:
-		return Result{}, fmt.Errorf("the answer (status %d) did not acknowledge anchor %s; the next sync sends it again", status, id)
+		return fmt.Errorf("the answer (status %d) did not acknowledge anchor %s; the next sync sends it again", status, id)
 	case client.Transient(status):
-		return Result{}, answer.Problem
+		return answer.Problem
 	case status != http.StatusConflict:
-		p.Head, err = "", answer.Problem // these bytes will never do, so the next call signs afresh
+		p.Head = "" // these bytes will never do, so the head is signed afresh
+		if record.Is(pending.Record.Execution.DaemonPubkey, p.box.Enrolment.PublicKey) {
+			err = answer.Problem // under a key that was since replaced, a refusal is expected
+		}
 	default:
 		if p.Conflict, err = p.differs(ctx, id); err != nil {
-			return Result{}, err
+			return err
 		} else if p.Conflict {
 			err = ErrConflict
 		}
 	}
 	p.Pending = nil
-	return result, errors.Join(err, p.save(p.home))
+	return errors.Join(err, p.save(p.home))
 }
 
 // differs tells another head from the same head anchored under another state of the gate.

@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"strings"
 
 	"github.com/countersign/countersign/daemon/anchor"
 	"github.com/countersign/countersign/daemon/home"
 	"github.com/countersign/countersign/daemon/outbox"
 	"github.com/countersign/countersign/daemon/witness"
-	"github.com/countersign/countersign/shared/record"
 )
 
 // The values of witnessed.State.
@@ -27,6 +27,8 @@ type witnessed struct {
 	witness.Report `json:",inline"`
 	Alarm          *witness.Alarm `json:"alarm,omitzero"`
 	Anchor         string         `json:"anchor,omitzero"`
+	// AnchorWait, unless 0, is for how many seconds the rate limit holds the newest head back.
+	AnchorWait int `json:"anchor_wait_seconds,omitzero"`
 }
 
 func witnessedOf(report witness.Report, err error) witnessed {
@@ -43,7 +45,9 @@ func witnessedOf(report witness.Report, err error) witnessed {
 }
 
 func (w witnessed) String() (text string) {
-	if w.Anchor != "" {
+	if w.AnchorWait > 0 {
+		text = fmt.Sprintf("The audit log's newest events are NOT anchored yet, as anchors are rate-limited; sync again in %s.\n", count(w.AnchorWait, "second"))
+	} else if w.Anchor != "" {
 		text = "Anchored the audit log.\n"
 	}
 	switch w.State {
@@ -61,30 +65,18 @@ func (w witnessed) String() (text string) {
 
 // witnessRound anchors the audit head and then checks the control plane, even if anchoring failed.
 func (a *app) witnessRound(ctx context.Context, h home.Home, box *outbox.Outbox) (witnessed, error) {
-	anchorID, unanchored := postAnchor(ctx, h, box)
+	anchored, unanchored := anchor.Post(ctx, h, box)
+	if errors.Is(unanchored, anchor.ErrConflict) {
+		unanchored = failed(unanchored)
+	}
 	report, err := witness.Check(ctx, h)
 	a.noteWitnessed(report)
 	w := witnessedOf(report, err)
-	w.Anchor = anchorID
+	w.Anchor, w.AnchorWait = anchored.RecordID, int(math.Ceil(anchored.Wait.Seconds()))
 	if err != nil && exitCode(unanchored) != exitFailed { // most likely the same cause
 		return w, loud(err)
 	}
 	return w, errors.Join(loud(err), unanchored)
-}
-
-func postAnchor(ctx context.Context, h home.Home, box *outbox.Outbox) (recordID string, err error) {
-	result, err := anchor.Post(ctx, h, box)
-	if errors.Is(err, anchor.ErrConflict) {
-		err = failed(err)
-	}
-	if !result.Posted {
-		return "", err
-	}
-	posted, unread := record.ParseAttestation(result.Attestation)
-	if unread != nil {
-		return result.RecordID, errors.Join(err, unread)
-	}
-	return result.RecordID, errors.Join(err, box.Owe(outbox.DebtOf(posted)))
 }
 
 func (a *app) noteWitnessed(report witness.Report) {

@@ -16,6 +16,7 @@ import (
 	"github.com/countersign/countersign/daemon/harmless"
 	"github.com/countersign/countersign/daemon/home"
 	"github.com/countersign/countersign/daemon/integrity"
+	"github.com/countersign/countersign/daemon/witness"
 	"github.com/countersign/countersign/shared/proof"
 	"github.com/countersign/countersign/shared/record"
 )
@@ -62,6 +63,12 @@ func (a *app) verifyAnchored(cmd *cobra.Command, dir string, f *anchoredFlags) e
 	if err != nil {
 		return fmt.Errorf("the log can't be compared with the chain: %w", err)
 	}
+	var seen witness.State
+	if dir == "" {
+		if seen, err = seenOf(chain.Trust.Org); err != nil {
+			return err
+		}
+	}
 	logged, err := anchor.Enrolments(o.Dir)
 	if err != nil {
 		return err
@@ -72,6 +79,9 @@ func (a *app) verifyAnchored(cmd *cobra.Command, dir string, f *anchoredFlags) e
 	case who.OrgID != chain.Trust.Org:
 		return fmt.Errorf("the token is of org %s, and the host of org %s", harmless.Line(who.OrgID), chain.Trust.Org)
 	case who.DaemonID == "":
+		if chain.Trust.Checkpoint == nil && seen.Held != nil {
+			chain.Trust.Checkpoint = []byte(seen.Note)
+		}
 		chain.IDs, o.Heads = append(chain.IDs, logged...), chain.Whole(cmd.Context())
 	case f.checkpoint != "" || slices.ContainsFunc(chain.IDs, func(id string) bool { return id != who.DaemonID }):
 		return errors.New("a host's token reads only its own records; for another --host or for --checkpoint, set KIWI_TOKEN to a read token")
@@ -88,6 +98,20 @@ func (a *app) verifyAnchored(cmd *cobra.Command, dir string, f *anchoredFlags) e
 	}
 	result.Checkpoint = chain.Checkpoint
 	return a.reportAnchored(result)
+}
+
+// seenOf returns what this host has witnessed of the org's chain. A chain under
+// an alarm may have lost heads, so that is an error.
+func seenOf(org string) (witness.State, error) {
+	h, err := home.Locate()
+	if err != nil {
+		return witness.State{}, err
+	}
+	seen, err := witness.Read(h, org)
+	if seen.Alarm != nil {
+		err = failed(fmt.Errorf("the log can't be compared with the chain: %w", seen.Alarm))
+	}
+	return seen, err
 }
 
 // chain reads the flags, and fills in where o's log and registry are.

@@ -1,0 +1,25 @@
+// Package dashboard holds the web pages, as the files that browsers get: there is no build step.
+package dashboard
+
+import (
+	"embed"
+	"path"
+)
+
+//go:embed static
+var static embed.FS
+
+// Policy is the pages' Content-Security-Policy. They run only their own modules,
+// talk only to their own origin, and can't turn text into markup or script.
+const Policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
+
+var mediaTypes = map[string]string{
+	".html": "text/html; charset=utf-8", ".js": "text/javascript; charset=utf-8", ".css": "text/css; charset=utf-8", ".svg": "image/svg+xml",
+}
+
+// File returns the content and media type of a file, such as "app.js".
+func File(name string) (content []byte, mediaType string, ok bool) {
+	content, err := static.ReadFile("static/" + name)
+	return content, mediaTypes[path.Ext(name)], err == nil
+}

@@ -1,0 +1,55 @@
+// The control plane's API. The token lives in this tab's session storage, and travels only in a header.
+
+import { readKeys } from "./verifier/verify.js";
+
+const STORED = "countersign.token";
+
+/** An answer other than 200. */
+export class ApiError extends Error {
+  /**
+   * @param {number} status
+   * @param {{code?: string, detail?: string}} problem
+   */
+  constructor(status, problem) {
+    super(problem.detail ?? (status === 202 ? "The job is accepted and not sealed yet. Try again in a moment." : `The control plane answered HTTP ${status}.`));
+    this.status = status;
+    this.code = problem.code ?? "";
+  }
+}
+
+export const token = {
+  get: () => sessionStorage.getItem(STORED) ?? "",
+  /** @param {string} value empty to sign out */
+  set: (value) => (value ? sessionStorage.setItem(STORED, value) : sessionStorage.removeItem(STORED)),
+};
+
+/**
+ * @param {string} path
+ * @param {Record<string, string>} [headers]
+ */
+async function fetchBytes(path, headers) {
+  const answer = await fetch(path, { headers, redirect: "error" }).catch(() => {
+    throw new Error("The control plane can't be reached. Check your connection, and try again.");
+  });
+  if (answer.status !== 200) throw new ApiError(answer.status, await answer.json().catch(() => ({})));
+  return new Uint8Array(await answer.arrayBuffer());
+}
+
+/**
+ * @param {string} path below /api/v1/
+ * @param {Record<string, string | number | null>} [query] less its empty values
+ */
+export function get(path, query = {}) {
+  const search = new URLSearchParams(Object.entries(query).flatMap(([name, value]) => (value ? [[name, String(value)]] : [])));
+  return fetchBytes(`/api/v1/${path}${search.size ? "?" : ""}${search}`, { Authorization: `Bearer ${token.get()}` });
+}
+
+/**
+ * @param {string} path
+ * @param {Record<string, string | number | null>} [query]
+ * @returns {Promise<any>}
+ */
+export const getJson = async (path, query) => JSON.parse(new TextDecoder().decode(await get(path, query)));
+
+/** Returns the keys that this control plane publishes. */
+export const publishedKeys = async () => readKeys(await fetchBytes("/.well-known/kiwi-signing-keys.json"));

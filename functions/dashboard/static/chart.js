@@ -1,0 +1,48 @@
+// Jobs by outcome over time, as stacked bars.
+
+import { h, svg } from "./dom.js";
+import { at, count, number } from "./facts.js";
+
+/** @import {Json} from "./verifier/json.js" */
+
+const BARS = 30;
+const MINUTE = 60_000;
+const DAY = 1440 * MINUTE;
+/** @type {[string, number][]} */
+const STEPS = [["minute", MINUTE], ["hour", 60 * MINUTE], ["day", DAY], ["week", 7 * DAY], ["30 days", 30 * DAY], ["year", 365 * DAY]];
+const KINDS = [["good", "passed"], ["bad", "failed"], ["plain", "no result"]];
+
+/** @param {Json} job */
+function kindOf(job) {
+  const outcome = at(job, "verification.final_outcome");
+  return outcome === "pass" ? 0 : outcome === "fail" ? 1 : 2;
+}
+
+// The fills differ in pattern as well as in colour.
+const stripes = () => svg("pattern", { id: "stripes", width: 5, height: 5, patternUnits: "userSpaceOnUse", patternTransform: "rotate(45)" }, svg("rect", { width: 3.5, height: 5 }));
+
+/** @param {Json[]} jobs */
+export function chart(jobs) {
+  const points = jobs.map((job) => ({ when: Date.parse(String(at(job, "sealed_at"))), kind: kindOf(job) })).filter((p) => !Number.isNaN(p.when));
+  if (points.length === 0) return undefined;
+  const [first, last] = points.reduce(([low, high], p) => [Math.min(low, p.when), Math.max(high, p.when)], [Infinity, -Infinity]);
+  const [unit, step] = STEPS.find(([, ms]) => last - first < ms * (BARS - 1)) ?? STEPS[STEPS.length - 1];
+  const start = Math.floor(last / step) - BARS + 1;
+  const bars = Array.from({ length: BARS }, () => [0, 0, 0]);
+  for (const { when, kind } of points) bars[Math.max(Math.floor(when / step) - start, 0)][kind]++;
+
+  const most = Math.max(...bars.map((bar) => bar[0] + bar[1] + bar[2]));
+  const format = new Intl.DateTimeFormat(undefined, step < DAY ? { dateStyle: "medium", timeStyle: "short" } : { dateStyle: "medium", timeZone: "UTC" });
+  const label = (/** @type {number} */ i) => format.format((start + i) * step);
+  const sums = KINDS.map(([, name], kind) => `${number(points.filter((p) => p.kind === kind).length)} ${name}`);
+  const shapes = bars.flatMap((bar, i) => {
+    let top = 100;
+    return bar.map((n, kind) => n > 0 && svg("rect", { class: KINDS[kind][0], x: `${((i + 0.12) * 100) / BARS}%`, width: `${76 / BARS}%`, y: `${(top -= (100 * n) / most)}%`, height: `${(100 * n) / most}%` },
+      svg("title", {}, `${label(i)}: ${n} ${KINDS[kind][1]}`)));
+  });
+  return h("figure", { class: "chart" },
+    h("figcaption", {}, h("strong", {}, "Activity"), h("span", { class: "quiet" }, `the ${count(jobs.length, "job")} listed, by ${unit}; the tallest bar is ${number(most)}`),
+      h("span", { class: "legend" }, KINDS.map(([tone], kind) => h("span", {}, svg("svg", { width: 12, height: 12, "aria-hidden": "true" }, svg("rect", { class: tone, width: 12, height: 12 })), sums[kind])))),
+    svg("svg", { class: "bars", role: "img", "aria-label": `Jobs by outcome: ${sums.join(", ")}` }, stripes(), shapes),
+    h("div", { class: "axis quiet" }, h("span", {}, label(0)), h("span", {}, label(BARS - 1))));
+}

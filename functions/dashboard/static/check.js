@@ -1,0 +1,59 @@
+// Turns the verifier's answer into one of the four states that a reader sees.
+
+import { ApiError, get, publishedKeys } from "./api.js";
+import { messageOf } from "./dom.js";
+import { Failure, verify } from "./verifier/verify.js";
+
+/** @import {Options, Verdict} from "./verifier/verify.js" */
+
+/**
+ * @typedef {object} Result
+ * @property {"verified" | "unsigned" | "failed" | "unchecked"} state
+ * @property {string} [why] unless it is verified
+ * @property {Verdict} [verdict] only when the signatures that are there hold
+ */
+
+/**
+ * @param {Uint8Array} bytes
+ * @param {Options} options
+ * @returns {Promise<Result>}
+ */
+export async function check(bytes, options) {
+  try {
+    const verdict = await verify(bytes, { ...options, allowUnsigned: true });
+    if (verdict.uncovered > 0) return { state: "unsigned", verdict, why: "No signature of the control plane covers it, so anybody could have written it." };
+    return { state: "verified", verdict };
+  } catch (error) {
+    if (!(error instanceof Failure)) return { state: "unchecked", why: `Nothing was checked: ${messageOf(error)}.` };
+    const what = error.recordId ? `Record ${error.recordId.slice(0, 160)}` : "The file";
+    return { state: error.rule === "unknown-key" ? "unchecked" : "failed", why: `${what} fails the rule ${error.rule}: ${error.message}.` };
+  }
+}
+
+/**
+ * Fetches and checks a job. It is verified only with a proof that it is in the chain.
+ * @param {string} org
+ * @param {string} job
+ * @returns {Promise<Result & {bundle?: Uint8Array<ArrayBuffer>}>}
+ */
+export async function checkJob(org, job) {
+  const path = `jobs/${encodeURIComponent(job)}/`;
+  let noProof = "the control plane sent none";
+  const [keys, bundle] = await Promise.all([
+    publishedKeys(),
+    get(path + "bundle").catch((error) => {
+      if (!(error instanceof ApiError) || (error.code !== "unsigned" && error.status < 500)) throw error;
+      noProof = error.message;
+      return undefined;
+    }),
+  ]);
+  const result = await check(bundle ?? (await get(path + "record")), { keys, org });
+  const doc = result.verdict?.records[0].doc;
+  if (doc && (doc.job_id !== job || doc.ver !== "kiwi.ver/v1" || result.verdict?.kind === "kiwi")) {
+    return { state: "failed", why: "The control plane answered with a record that is not this job's." };
+  }
+  if (result.state === "verified" && !result.verdict?.included) {
+    return { ...result, state: "unchecked", why: `Both signatures hold, but there is no proof that the record is in the chain: ${noProof}.` };
+  }
+  return { ...result, bundle };
+}

@@ -1,0 +1,168 @@
+// JSON as the verifier must read it. JSON.parse keeps the last of two members,
+// and takes lone surrogates and rounded numbers, so two texts would get one hash.
+
+import { Failure } from "./failure.js";
+
+/** @typedef {null | boolean | number | string | Json[] | {[name: string]: Json}} Json */
+/** @typedef {{[name: string]: Json}} JsonObject */
+
+export const MAX_DEPTH = 32;
+const MAX_TEXT = 2 << 20;
+
+const SPACE = /[ \t\r\n]*/y;
+const SCALAR = /true|false|null|-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?/y;
+
+/**
+ * Reads a file as people save it: UTF-8 or, by its byte-order mark, UTF-16.
+ * @param {Uint8Array} bytes
+ */
+export function decode(bytes) {
+  const mark = bytes[0] * 256 + bytes[1];
+  try {
+    return new TextDecoder(mark === 0xfffe ? "utf-16le" : mark === 0xfeff ? "utf-16be" : "utf-8", { fatal: true }).decode(bytes);
+  } catch {
+    throw new Failure("encoding", "it holds invalid UTF-8");
+  }
+}
+
+/**
+ * @param {Json | undefined} value
+ * @returns {value is JsonObject}
+ */
+export const isObject = (value) => typeof value === "object" && value !== null && !Array.isArray(value);
+
+/**
+ * @param {Json | undefined} value
+ * @returns {number} how deep its objects and arrays nest
+ */
+export const depthOf = (value) =>
+  typeof value === "object" && value !== null ? 1 + Object.values(value).reduce((most, v) => Math.max(/** @type {number} */ (most), depthOf(v)), 0) : 0;
+
+/**
+ * Returns the RFC 8785 form, whose strings, numbers and order are JavaScript's own.
+ * @param {Json} value
+ * @returns {string}
+ */
+export function canonical(value) {
+  if (Array.isArray(value)) return `[${value.map(canonical).join(",")}]`;
+  if (!isObject(value)) return JSON.stringify(value);
+  return `{${Object.keys(value).sort().map((name) => `${JSON.stringify(name)}:${canonical(value[name])}`).join(",")}}`;
+}
+
+/**
+ * Yields a text's top-level values. Objects have no prototype, so that any name is only a name.
+ * @param {string} text
+ * @param {number} [limit] the most characters that one may take
+ * @returns {Generator<Json>}
+ */
+export function* values(text, limit = MAX_TEXT) {
+  const reader = new Reader(text, limit);
+  while (reader.peek() !== undefined) {
+    reader.start = reader.at;
+    yield reader.value(1);
+  }
+}
+
+/** @param {string} number */
+function inRange(number) {
+  const size = Math.abs(Number(number));
+  if (size !== 2 ** 53) return size < 2 ** 53;
+  // 2^53+1 rounds to the limit, so compare the digits.
+  const digits = number.replace(/[eE].*|[-.]/g, "").replace(/^0+|0+$/g, "");
+  return number.length <= 64 && digits <= String(2 ** 53);
+}
+
+class Reader {
+  /**
+   * @param {string} text
+   * @param {number} limit
+   */
+  constructor(text, limit) {
+    this.limit = limit;
+    this.text = text;
+    this.at = 0;
+    this.start = 0;
+  }
+
+  /** @param {RegExp} pattern */
+  match(pattern) {
+    pattern.lastIndex = this.at;
+    const found = pattern.exec(this.text)?.[0] ?? "";
+    this.at += found.length;
+    return found;
+  }
+
+  /** @returns {string | undefined} */
+  peek() {
+    this.match(SPACE);
+    return this.text[this.at];
+  }
+
+  /** @param {string} mark */
+  take(mark) {
+    const found = this.peek() === mark;
+    if (found) this.at++;
+    return found;
+  }
+
+  broken() {
+    return new Failure("syntax", this.at < this.text.length ? `not valid JSON at character ${this.at}` : "the JSON ends early: the file was probably cut short");
+  }
+
+  /**
+   * @param {number} depth
+   * @returns {Json}
+   */
+  value(depth) {
+    const next = this.peek();
+    if (this.at - this.start > this.limit) throw new Failure("too-large", "one JSON value is larger than any record can be");
+    if (next === '"') return this.string();
+    if (next !== "{" && next !== "[") {
+      const scalar = this.match(SCALAR);
+      if (!scalar) throw this.broken();
+      if (/\d$/.test(scalar) && !inRange(scalar)) throw new Failure("number-range", "a number is beyond ±2^53, where JSON readers disagree");
+      return JSON.parse(scalar);
+    }
+    // A bundle holds its records three levels down.
+    if (depth > MAX_DEPTH + 3) throw new Failure("too-deep", `nested more than ${MAX_DEPTH} levels deep`);
+    this.at++;
+    /** @type {Json[] | JsonObject} */
+    const into = next === "[" ? [] : Object.create(null);
+    const close = next === "[" ? "]" : "}";
+    if (this.take(close)) return into;
+    do {
+      if (Array.isArray(into)) into.push(this.value(depth + 1));
+      else this.member(into, depth);
+    } while (this.take(","));
+    if (!this.take(close)) throw this.broken();
+    return into;
+  }
+
+  /**
+   * @param {JsonObject} into
+   * @param {number} depth
+   */
+  member(into, depth) {
+    if (this.peek() !== '"') throw this.broken();
+    const name = this.string();
+    if (name in into) throw new Failure("duplicate-member", `the member ${JSON.stringify(name.slice(0, 80))} appears twice`);
+    if (!this.take(":")) throw this.broken();
+    into[name] = this.value(depth + 1);
+  }
+
+  string() {
+    let end = this.at + 1;
+    while (end < this.text.length && this.text[end] !== '"') end += this.text[end] === "\\" ? 2 : 1;
+    /** @type {string} */
+    let text;
+    try {
+      text = JSON.parse(this.text.slice(this.at, end + 1));
+    } catch {
+      if (end >= this.text.length) this.at = end;
+      throw this.broken();
+    }
+    if (!text.isWellFormed()) throw new Failure("encoding", "a string holds a lone surrogate");
+    this.at = end + 1;
+    return text;
+  }
+}

@@ -1,0 +1,80 @@
+// Checkpoints and RFC 6962 trees, as docs/proofs.md specifies them.
+
+import { Failure } from "./failure.js";
+import { fromBase64, hex, sha256, signs, utf8 } from "./keys.js";
+import { validId } from "./record.js";
+
+/** @import {Key, Bytes} from "./keys.js" */
+/** @typedef {{origin: string, size: number, root: string, keyId: string}} Checkpoint root is in hex. */
+
+/** @param {string} recordHash */
+const leaf = (recordHash) => sha256([0], utf8(recordHash));
+
+/**
+ * @param {Bytes} left
+ * @param {Bytes} right
+ */
+const node = (left, right) => sha256([1], left, right);
+
+/**
+ * @param {string} note
+ * @param {Key[]} keys
+ * @param {string} org
+ * @returns {Promise<Checkpoint>}
+ */
+export async function openCheckpoint(note, keys, org) {
+  /** @type {(rule: string, cause: string) => Failure} */
+  const refuse = (rule, cause) => new Failure(rule, `the checkpoint can't be used: ${cause}`);
+  const [, text, origin, size, encoded, lines] = (note.length <= 64 << 10 && /^((\S+)\n(0|[1-9]\d{0,14})\n(\S+)\n)\n((?:— \S+ \S+\n){1,100})$/.exec(note)) || [];
+  const root = fromBase64(encoded, 32);
+  if (!root || (size === "0" && hex(root) !== hex(await sha256()))) throw refuse("checkpoint", "it is not a signed checkpoint");
+
+  let keyId = "";
+  for (const key of keys) {
+    const keyHash = hex(await sha256(utf8(origin + "\n"), [1], key.raw)).slice(0, 8);
+    for (const [, name, signature] of lines.split("\n").map((line) => line.split(" "))) {
+      // One key serves every org, so only a signature in the name of this very origin counts.
+      const bytes = name === origin ? fromBase64(signature, 68) : null;
+      if (!bytes || !hex(bytes).startsWith(keyHash)) continue;
+      if (!(await signs(key.raw, utf8(text), bytes.slice(4)))) throw refuse("bad-signature", "its signature does not match its text: it was changed");
+      keyId ||= key.id;
+    }
+  }
+  if (!keyId) throw refuse("unknown-key", "none of its signatures is by a trusted key under its own origin");
+  if (!validId(org) || !origin.endsWith("/" + org)) throw refuse("wrong-org", "it is another org's");
+  return { origin, size: Number(size), root: hex(root), keyId };
+}
+
+/**
+ * Follows RFC 9162, section 2.1.3.2. Sizes pass 32 bits, so it divides where that shifts.
+ * @param {Checkpoint} checkpoint
+ * @param {number} seq
+ * @param {string} recordHash
+ * @param {Bytes[]} path
+ */
+export async function includes(checkpoint, seq, recordHash, path) {
+  if (seq > checkpoint.size) return false;
+  let [index, last, hash] = [seq - 1, checkpoint.size - 1, await leaf(recordHash)];
+  const climb = () => ([index, last] = [Math.floor(index / 2), Math.floor(last / 2)]);
+  for (const sibling of path) {
+    if (last === 0) return false;
+    if (index % 2 === 1 || index === last) {
+      hash = await node(sibling, hash);
+      while (index % 2 === 0 && index !== 0) climb();
+    } else {
+      hash = await node(hash, sibling);
+    }
+    climb();
+  }
+  return last === 0 && hex(hash) === checkpoint.root;
+}
+
+/**
+ * @param {string[]} recordHashes at least one
+ * @returns {Promise<Bytes>}
+ */
+export async function treeRoot(recordHashes) {
+  if (recordHashes.length === 1) return leaf(recordHashes[0]);
+  const split = 2 ** (31 - Math.clz32(recordHashes.length - 1));
+  return node(await treeRoot(recordHashes.slice(0, split)), await treeRoot(recordHashes.slice(split)));
+}

@@ -171,6 +171,9 @@ Resources:
         Consistency:
           Type: HttpApi
           Properties: {ApiId: !Ref HttpApi, Method: GET, Path: "/api/v1/consistency"}
+        Hosts:
+          Type: HttpApi
+          Properties: {ApiId: !Ref HttpApi, Method: GET, Path: "/api/v1/hosts"}
         WhoAmI:
           Type: HttpApi
           Properties: {ApiId: !Ref HttpApi, Method: GET, Path: "/api/v1/whoami"}
@@ -207,7 +210,7 @@ Resources:
         WebhookSecret:
           Type: HttpApi
           Properties: {ApiId: !Ref HttpApi, Method: POST, Path: "/api/v1/webhook-secret"}
-        # The $default route, so that a wrong path or method gets a problem document too.
+        # The $default route serves the dashboard, and gives a wrong path or method a problem document.
         Unmatched:
           Type: HttpApi
           Properties: {ApiId: !Ref HttpApi}

@@ -25,6 +25,8 @@ type runResult struct {
 	Integrity      record.Text `json:"integrity"`
 	// Verified is set when the sealed record passed under the keys that this host pinned.
 	Verified bool `json:"verified"`
+	// URL is the job's page in the dashboard, once the control plane has the record.
+	URL string `json:"url,omitzero"`
 }
 
 // reportRun delivers a job's record, and prints its receipt and then its id.
@@ -42,6 +44,10 @@ func (a *app) reportRun(ctx context.Context, box *outbox.Outbox, signed attest.S
 	case outbox.Accepted:
 		a.notef("the control plane has the record and will seal it; `countersign show %s` then prints the receipt", r.JobID)
 	default: // deliver has said why
+	}
+	if result.Delivered() {
+		result.URL = box.Client.URL() + "/#/jobs/" + r.JobID
+		text += "\n  Dashboard    " + harmless.Line(result.URL)
 	}
 	if err == nil && (!record.Is(result.FinalOutcome, record.OutcomePass) || mustDeliver && !job.Delivered(r)) {
 		err = failed(nil)

@@ -22,7 +22,7 @@ type server struct {
 
 // New returns the handler of the api function.
 func New(tenants *tenant.Store, secrets *tenant.WebhookSecrets, l *ledger.Ledger, merges *merge.Matcher, log *slog.Logger) http.Handler {
-	return newRouter(log, (&server{tenants, secrets, l, merges}).routes())
+	return newRouter(log, append((&server{tenants, secrets, l, merges}).routes(), pages()...))
 }
 
 // Routes returns the "METHOD /path/{param}" patterns that [New] serves.
@@ -39,6 +39,7 @@ func (s *server) routes() []route {
 		{"GET /api/v1/checkpoint", anyone(s.checkpoint)},
 		{"GET /api/v1/inclusion", anyone(proving("seq", "size", s.ledger.Inclusion))},
 		{"GET /api/v1/consistency", anyone(proving("from", "to", s.ledger.Consistency))},
+		{"GET /api/v1/hosts", s.allow(wire.ScopeRead, wire.ScopeAdmin)(listing(s.tenants.Daemons))},
 		{"GET /api/v1/whoami", anyone(whoami)},
 		{"POST /api/v1/tokens", admin(creating(s.tenants.CreateToken))},
 		{"GET /api/v1/tokens", admin(listing(s.tenants.Tokens))},
@@ -77,6 +78,7 @@ func (s *server) allow(scopes ...wire.Scope) func(handler) handler {
 }
 
 var howToGet = map[wire.Scope]string{
+	wire.ScopeRead:   "set KIWI_TOKEN to a read token",
 	wire.ScopeAdmin:  "set KIWI_TOKEN to an admin token",
 	wire.ScopeAttest: "a host gets one from `countersign enroll`",
 }

@@ -9,6 +9,15 @@ import (
 	"github.com/countersign/countersign/functions/dashboard"
 )
 
+// pages need no token, and reach the function by the gateway's default route.
+func pages() []route {
+	return []route{
+		{"GET /{$}", page("index.html")},
+		{"GET /verify", page("verify.html")},
+		{"GET /assets/{name...}", page("")},
+	}
+}
+
 // page serves one of the dashboard's files: that name, followed by any {name} of the path.
 func page(name string) handler {
 	return func(c *call) (reply, error) {

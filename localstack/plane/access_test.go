@@ -102,7 +102,7 @@ func TestEachRouteNeedsTheDocumentedScope(t *testing.T) {
 			}
 		}
 		for scope, token := range tokens {
-			allowed := needs == "none" || needs == "any" || needs == scope
+			allowed := needs == "none" || needs == "any" || needs == scope || needs == "read" && scope == "admin"
 			if a := admin.as(token).do(request, nil); (a.status == http.StatusForbidden) == allowed || a.status == http.StatusUnauthorized {
 				t.Errorf("%s as %s: %d", route, scope, a.status)
 			}

@@ -251,7 +251,7 @@ func workEveryRoute(f *function) {
 	call("POST /api/v1/host-key", "", host.Token, wire.HostKeyRequest{
 		PublicKey: b64(next[32:]), Proof: b64(ed25519.Sign(next, message)), OldProof: b64(ed25519.Sign(key, message)),
 	}, nil)
-	for _, path := range []string{"jobs/{id}/record", "jobs/{id}/bundle", "checkpoint", "inclusion?seq=1&size=1", "consistency?from=1&to=1", "records", "whoami", "tokens", "invites", "daemons"} {
+	for _, path := range []string{"jobs/{id}/record", "jobs/{id}/bundle", "checkpoint", "inclusion?seq=1&size=1", "consistency?from=1&to=1", "records", "hosts", "whoami", "tokens", "invites", "daemons"} {
 		call("GET /api/v1/"+path, "sealed", admin, nil, nil)
 	}
 	for path, id := range map[string]string{"tokens": token.ID, "invites": invite.ID, "daemons": host.ID} {

@@ -5,7 +5,7 @@ import { at, count, number } from "./facts.js";
 
 /** @import {Json} from "./verifier/json.js" */
 
-const BARS = 30;
+const MOST_BARS = 30;
 const MINUTE = 60_000;
 const DAY = 1440 * MINUTE;
 /** @type {[string, number][]} */
@@ -26,9 +26,11 @@ export function chart(jobs) {
   const points = jobs.map((job) => ({ when: Date.parse(String(at(job, "sealed_at"))), kind: kindOf(job) })).filter((p) => !Number.isNaN(p.when));
   if (points.length === 0) return undefined;
   const [first, last] = points.reduce(([low, high], p) => [Math.min(low, p.when), Math.max(high, p.when)], [Infinity, -Infinity]);
-  const [unit, step] = STEPS.find(([, ms]) => last - first < ms * (BARS - 1)) ?? STEPS[STEPS.length - 1];
-  const start = Math.floor(last / step) - BARS + 1;
-  const bars = Array.from({ length: BARS }, () => [0, 0, 0]);
+  const [unit, step] = STEPS.find(([, ms]) => last - first < ms * (MOST_BARS - 1)) ?? STEPS[STEPS.length - 1];
+  // The axis starts at the oldest job listed: an empty bar before it would say that nothing ran.
+  const start = Math.max(Math.floor(first / step), Math.floor(last / step) - MOST_BARS + 1);
+  const bars = Array.from({ length: Math.floor(last / step) - start + 1 }, () => [0, 0, 0]);
+  const width = Math.min(76 / bars.length, 12);
   for (const { when, kind } of points) bars[Math.max(Math.floor(when / step) - start, 0)][kind]++;
 
   const most = Math.max(...bars.map((bar) => bar[0] + bar[1] + bar[2]));
@@ -37,12 +39,12 @@ export function chart(jobs) {
   const sums = KINDS.map(([, name], kind) => `${number(points.filter((p) => p.kind === kind).length)} ${name}`);
   const shapes = bars.flatMap((bar, i) => {
     let top = 100;
-    return bar.map((n, kind) => n > 0 && svg("rect", { class: KINDS[kind][0], x: `${((i + 0.12) * 100) / BARS}%`, width: `${76 / BARS}%`, y: `${(top -= (100 * n) / most)}%`, height: `${(100 * n) / most}%` },
+    return bar.map((n, kind) => n > 0 && svg("rect", { class: KINDS[kind][0], x: `${((i + 0.5) * 100) / bars.length - width / 2}%`, width: `${width}%`, y: `${(top -= (100 * n) / most)}%`, height: `${(100 * n) / most}%` },
       svg("title", {}, `${label(i)}: ${n} ${KINDS[kind][1]}`)));
   });
   return h("figure", { class: "chart" },
-    h("figcaption", {}, h("strong", {}, "Activity"), h("span", { class: "quiet" }, `the ${count(jobs.length, "job")} listed, by ${unit}; the tallest bar is ${number(most)}`),
+    h("figcaption", {}, h("strong", {}, "Activity"), h("span", { class: "quiet" }, `${count(jobs.length, "job")} listed, by ${unit}, peak ${number(most)}`),
       h("span", { class: "legend" }, KINDS.map(([tone], kind) => h("span", {}, svg("svg", { width: 12, height: 12, "aria-hidden": "true" }, svg("rect", { class: tone, width: 12, height: 12 })), sums[kind])))),
     svg("svg", { class: "bars", role: "img", "aria-label": `Jobs by outcome: ${sums.join(", ")}` }, stripes(), shapes),
-    h("div", { class: "axis quiet" }, h("span", {}, label(0)), h("span", {}, label(BARS - 1))));
+    h("div", { class: "axis quiet" }, h("span", {}, label(0)), bars.length > 1 && h("span", {}, label(bars.length - 1))));
 }

@@ -36,7 +36,7 @@ export const isObject = (value) => typeof value === "object" && value !== null &
  * @returns {number} how deep its objects and arrays nest
  */
 export const depthOf = (value) =>
-  typeof value === "object" && value !== null ? 1 + Object.values(value).reduce((most, v) => Math.max(/** @type {number} */ (most), depthOf(v)), 0) : 0;
+  typeof value === "object" && value !== null ? 1 + Object.values(value).map(depthOf).reduce((a, b) => Math.max(a, b), 0) : 0;
 
 /**
  * Returns the RFC 8785 form, whose strings, numbers and order are JavaScript's own.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/countersign/countersign/shared/canon"
 	"github.com/countersign/countersign/shared/proof"
@@ -33,10 +34,39 @@ func isBundle(text []byte) bool {
 	return json.Unmarshal(text, &doc, lenient) == nil && doc.Ver == proof.VerBundle
 }
 
+// received is a [proof.Bundle] with its hashes as strings. A [proof.Hash] reads
+// its own JSON, and so would refuse an escape such as \/ and take stray bits.
+type received struct {
+	Ver        string `json:"ver"`
+	Checkpoint string `json:"checkpoint"`
+	Records    []struct {
+		Record jsontext.Value `json:"record"`
+		Proof  []string       `json:"proof"`
+	} `json:"records"`
+}
+
+// paths returns each record's proof, and whether all are there and well written.
+func (b received) paths() ([][]proof.Hash, bool) {
+	paths := make([][]proof.Hash, len(b.Records))
+	for i, included := range b.Records {
+		if included.Proof == nil {
+			return nil, false
+		}
+		for _, text := range included.Proof {
+			hash, err := tlog.ParseHash(text)
+			if err != nil || hash.String() != text {
+				return nil, false
+			}
+			paths[i] = append(paths[i], hash)
+		}
+	}
+	return paths, true
+}
+
 // Bundle checks a bundle: each record's signatures, its place under the
 // checkpoint, and that each merge names the job's record.
 func Bundle(data []byte, o Options) (*Proven, error) {
-	var b proof.Bundle
+	var b received
 	if err := canon.CheckStrict(data, canon.MaxDepth+3); err != nil {
 		return nil, &Failure{Rule: Rule(err.Fault), Detail: err.Detail}
 	}
@@ -45,6 +75,10 @@ func Bundle(data []byte, o Options) (*Proven, error) {
 	}
 	if b.Ver != proof.VerBundle || len(b.Records) == 0 {
 		return nil, &Failure{Rule: RuleBundle, Detail: "it is not a bundle with a record in it"}
+	}
+	paths, ok := b.paths()
+	if !ok {
+		return nil, &Failure{Rule: RuleBundle, Detail: "each record's proof must be a list of 32-byte hashes in strict base64"}
 	}
 
 	c, p := newChain(o), &Proven{}
@@ -67,7 +101,7 @@ func Bundle(data []byte, o Options) (*Proven, error) {
 		if r.keyID == "" && !o.AllowUnsigned { // a bundle's records don't chain over one another
 			return nil, r.fail(RuleUnsigned, "it is unsigned; check it in the org's whole chain, or pass --allow-unsigned")
 		}
-		if err := c.verdict.Checkpoint.Includes(r.seq, r.hash, included.Proof); err != nil {
+		if err := c.verdict.Checkpoint.Includes(r.seq, r.hash, paths[i]); err != nil {
 			return nil, r.fail(RuleInclusion, "%v: it is not in the org's chain, or the bundle was altered", err)
 		}
 	}
@@ -88,7 +122,7 @@ func (p *Proven) add(r checked, text []byte, c *chain) *Failure {
 		return r.fail(RuleMixed, "records that Kiwi wrote (no seq) can't be in a bundle")
 	case c.options.Org != "" && r.org != c.options.Org, !first && r.org != c.first.org:
 		return r.fail(RuleOrg, "it belongs to org %q, not %q", r.org, cmp.Or(c.options.Org, c.first.org))
-	case first && (json.Unmarshal(text, &p.Record) != nil || p.Record.Ver != record.VerExecution):
+	case first && (json.Unmarshal(r.doc.Bytes(), &p.Record) != nil || p.Record.Ver != record.VerExecution):
 		return r.fail(RuleBundle, "a bundle starts with a job's record, and this is not one")
 	case first:
 		return nil
@@ -96,7 +130,7 @@ func (p *Proven) add(r checked, text []byte, c *chain) *Failure {
 		return r.fail(RuleSequence, "it follows seq %d: the bundle's records were repeated or reordered", c.last.seq)
 	}
 	var m record.Merge
-	if json.Unmarshal(text, &m) != nil || m.Ver != record.VerMerge ||
+	if json.Unmarshal(r.doc.Bytes(), &m) != nil || m.Ver != record.VerMerge ||
 		m.OriginalRecordHash != p.Hashes[0] || m.OriginalRecordID != p.Record.RecordID || m.JobID != p.Record.JobID {
 		return r.fail(RuleBundle, "it is not a merge of this bundle's job: it was put here from another")
 	}

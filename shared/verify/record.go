@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"regexp"
 	"strconv"
 	"time"
 
@@ -19,12 +20,16 @@ var hostSigned = map[string]bool{record.VerExecution: true, record.VerAnchor: tr
 // kiwiAlg labels the signatures that Kiwi made, over the canonical bytes.
 const kiwiAlg = "ed25519"
 
+// rfc3339 refuses what time.Parse lets by: a one-digit hour, a decimal comma, an offset out of range.
+var rfc3339 = regexp.MustCompile(`T\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$`)
+
 // checked is what the chain rules need to know of one record.
 type checked struct {
 	line                int
 	seq                 int64 // 0 in Kiwi's records
 	id, org, hash, prev string
 	keyID               string // empty when unsigned
+	doc                 canon.Object
 	failure             *Failure
 }
 
@@ -48,6 +53,7 @@ func (t trust) check(data []byte, line int) checked {
 	if fault, ok := errors.AsType[*canon.Error](err); ok {
 		c.failure = c.fail(Rule(fault.Fault), "%s", fault.Detail)
 	} else {
+		c.doc = doc
 		c.failure = t.checkDoc(&c, doc)
 	}
 	return c
@@ -95,7 +101,7 @@ func (c *checked) readLink(doc canon.Object, kiwi bool) *Failure {
 		}
 		c.seq = seq
 		sealedAt, _ := doc.Text("sealed_at")
-		if _, err := time.Parse(time.RFC3339, sealedAt); err != nil {
+		if _, err := time.Parse(time.RFC3339, sealedAt); err != nil || !rfc3339.MatchString(sealedAt) {
 			return c.fail(RuleFormat, "sealed_at is missing or not an RFC 3339 time")
 		}
 	}

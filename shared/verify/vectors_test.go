@@ -161,7 +161,7 @@ func makeVectors() []vector {
 
 // The committed vectors are run as they are, so a change of format shows here.
 func TestVectors(t *testing.T) {
-	made := append(makeVectors(), proofVectors()...)
+	made := slices.Concat(makeVectors(), proofVectors(), anchorVectors(), spellingVectors())
 	if *update {
 		data, err := json.Marshal(vectors{keys, made}, jsontext.Multiline(true))
 		if err != nil || os.WriteFile(vectorsFile, append(data, '\n'), 0o644) != nil {

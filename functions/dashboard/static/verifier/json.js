@@ -52,24 +52,28 @@ export function canonical(value) {
 /**
  * Yields a text's top-level values. Objects have no prototype, so that any name is only a name.
  * @param {string} text
- * @param {number} [limit] the most characters that one may take
+ * @param {number} [limit] the most bytes that one may take
  * @returns {Generator<Json>}
  */
 export function* values(text, limit = MAX_TEXT) {
   const reader = new Reader(text, limit);
   while (reader.peek() !== undefined) {
     reader.start = reader.at;
-    yield reader.value(1);
+    const value = reader.value(1);
+    // A character takes up to three bytes.
+    if (3 * (reader.at - reader.start) > limit && new TextEncoder().encode(text.slice(reader.start, reader.at)).length > limit) throw tooLarge();
+    yield value;
   }
 }
+
+const tooLarge = () => new Failure("too-large", "one JSON value is larger than any record can be");
 
 /** @param {string} number */
 function inRange(number) {
   const size = Math.abs(Number(number));
   if (size !== 2 ** 53) return size < 2 ** 53;
   // 2^53+1 rounds to the limit, so compare the digits.
-  const digits = number.replace(/[eE].*|[-.]/g, "").replace(/^0+|0+$/g, "");
-  return number.length <= 64 && digits <= String(2 ** 53);
+  return number.length <= 64 && number.replace(/[eE].*|[-.]/g, "").replace(/^0+|0+$/g, "") <= String(2 ** 53);
 }
 
 class Reader {
@@ -115,7 +119,7 @@ class Reader {
    */
   value(depth) {
     const next = this.peek();
-    if (this.at - this.start > this.limit) throw new Failure("too-large", "one JSON value is larger than any record can be");
+    if (this.at - this.start > this.limit) throw tooLarge();
     if (next === '"') return this.string();
     if (next !== "{" && next !== "[") {
       const scalar = this.match(SCALAR);

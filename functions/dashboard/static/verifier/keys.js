@@ -78,7 +78,7 @@ export async function readKeys(bytes) {
   for (const [i, jwk] of doc.keys.entries()) {
     const x = isObject(jwk) && jwk.kty === "OKP" && jwk.crv === "Ed25519" && typeof jwk.x === "string" && /^[\w-]*$/.test(jwk.x) ? jwk.x : "";
     const raw = publicKey(x.replaceAll("-", "+").replaceAll("_", "/") + "=");
-    if (!raw || !isObject(jwk) || jwk.kid === "unknown") throw new Failure("not-a-key-set", `key ${i + 1} is not a usable Ed25519 key`);
+    if (!raw || !isObject(jwk) || jwk.kid === "unknown" || [jwk.kid, jwk.use, jwk.alg].some((label) => typeof (label ?? "") !== "string")) throw new Failure("not-a-key-set", `key ${i + 1} is not a usable Ed25519 key`);
     const thumbprint = toBase64(await sha256(utf8(`{"crv":"Ed25519","kty":"OKP","x":"${x}"}`))).replaceAll("+", "-").replaceAll("/", "_").slice(0, 43);
     const id = typeof jwk.kid === "string" && jwk.kid ? jwk.kid : thumbprint;
     if (keys.some((key) => key.id === id && hex(key.raw) !== hex(raw))) throw new Failure("not-a-key-set", "it has two different keys of one name");

@@ -7,6 +7,9 @@ import { validId } from "./record.js";
 /** @import {Key, Bytes} from "./keys.js" */
 /** @typedef {{origin: string, size: number, root: string, keyId: string}} Checkpoint root is in hex. */
 
+const NOTE = /^(([^\0-\x1f]+)\n(0|[1-9]\d{0,15})\n(\S+)\n)\n((?:[^\0-\x1f]+\n){1,100})$/;
+const SIGNATURE = /^— ([^\p{White_Space}+]+) ((?:[A-Za-z0-9+/]{4})*(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?)$/u;
+
 /** @param {string} recordHash */
 const leaf = (recordHash) => sha256([0], utf8(recordHash));
 
@@ -25,20 +28,25 @@ const node = (left, right) => sha256([1], left, right);
 export async function openCheckpoint(note, keys, org) {
   /** @type {(rule: string, cause: string) => Failure} */
   const refuse = (rule, cause) => new Failure(rule, `the checkpoint can't be used: ${cause}`);
-  const [, text, origin, size, encoded, lines] = (note.length <= 64 << 10 && /^((\S+)\n(0|[1-9]\d{0,14})\n(\S+)\n)\n((?:— \S+ \S+\n){1,100})$/.exec(note)) || [];
+  const [, text, origin, size, encoded, lines] = (utf8(note).length <= 64 << 10 && NOTE.exec(note)) || [];
   const root = fromBase64(encoded, 32);
-  if (!root || (size === "0" && hex(root) !== hex(await sha256()))) throw refuse("checkpoint", "it is not a signed checkpoint");
+  const malformed = refuse("checkpoint", "it is not a signed checkpoint");
+  if (!root || BigInt(size) > 2n ** 53n || (size === "0" && hex(root) !== hex(await sha256()))) throw malformed;
 
+  const unseen = new Map(await Promise.all(keys.toReversed().map(async (key) =>
+    /** @type {const} */ ([hex(await sha256(utf8(origin + "\n"), [1], key.raw)).slice(0, 8), key]))));
   let keyId = "";
-  for (const key of keys) {
-    const keyHash = hex(await sha256(utf8(origin + "\n"), [1], key.raw)).slice(0, 8);
-    for (const [, name, signature] of lines.split("\n").map((line) => line.split(" "))) {
-      // One key serves every org, so only a signature in the name of this very origin counts.
-      const bytes = name === origin ? fromBase64(signature, 68) : null;
-      if (!bytes || !hex(bytes).startsWith(keyHash)) continue;
-      if (!(await signs(key.raw, utf8(text), bytes.slice(4)))) throw refuse("bad-signature", "its signature does not match its text: it was changed");
-      keyId ||= key.id;
-    }
+  for (const line of lines.slice(0, -1).split("\n")) {
+    const [, name, signature = ""] = SIGNATURE.exec(line) ?? [];
+    const bytes = Uint8Array.from(atob(signature), (c) => c.charCodeAt(0));
+    if (bytes.length < 5) throw malformed;
+    // One key serves every org, so only a signature in the name of this very origin counts.
+    const keyHash = hex(bytes.subarray(0, 4));
+    const key = name === origin && unseen.get(keyHash);
+    if (!key) continue;
+    unseen.delete(keyHash); // as in any signed note, only a key's first signature is read
+    if (bytes.length !== 68 || !(await signs(key.raw, utf8(text), bytes.slice(4)))) throw refuse("bad-signature", "its signature does not match its text: it was changed");
+    keyId ||= key.id;
   }
   if (!keyId) throw refuse("unknown-key", "none of its signatures is by a trusted key under its own origin");
   if (!validId(org) || !origin.endsWith("/" + org)) throw refuse("wrong-org", "it is another org's");

@@ -35,11 +35,18 @@ const without = (doc, names) => utf8(canonical(Object.fromEntries(Object.entries
 /** @param {Bytes} bytes */
 const digest = async (bytes) => "sha256:" + hex(await sha256(bytes));
 
+/** @param {Json} at */
+function isTime(at) {
+  const local = typeof at === "string" && /^(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d)(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d)$/.exec(at)?.[1];
+  // Date rolls 30 February and 24:00 over, so the time must come back as it went in.
+  return !!local && new Date(local + "Z").toJSON() === local + ".000Z";
+}
+
 /** @param {Json} doc */
 function describe(doc) {
   if (!isObject(doc)) return Array.isArray(doc) ? "a JSON array; a chain is one record after another" : "not a JSON object";
   if ("keys" in doc) return "a key set";
-  if ("status" in doc && "title" in doc) return `a saved HTTP error (${String(doc.detail ?? doc.title).slice(0, 200)})`;
+  if ("status" in doc && "title" in doc) return `a saved HTTP error (${canonical(doc.detail ?? doc.title).slice(0, 200)})`;
   return "records" in doc ? "one page of the records API" : "some other JSON object";
 }
 
@@ -78,9 +85,7 @@ function readLink(doc, kiwi) {
   if (!kiwi) {
     if (typeof seq !== "number" || !Number.isInteger(seq) || seq < 1) throw new Failure("format", "seq is not a whole number from 1", r);
     r.seq = seq;
-    if (typeof at !== "string" || !/^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)$/.test(at) || Number.isNaN(Date.parse(at))) {
-      throw new Failure("format", "sealed_at is missing or not an RFC 3339 time", r);
-    }
+    if (!isTime(at)) throw new Failure("format", "sealed_at is missing or not an RFC 3339 time", r);
   }
   if (!r.id || !validId(org)) throw new Failure("format", "record_id or org_id is missing or malformed", r);
   if (!/^(sha256:[0-9a-f]{64})?$/.test(r.prev)) throw new Failure("format", "prev_record_hash is missing or not a digest", r);

@@ -41,7 +41,7 @@ export { readKeys } from "./keys.js";
  */
 export async function verify(bytes, options) {
   const text = decode(bytes);
-  if (/^\s*(<|HTTP\/|\S+\r?\n\d+\r?\n)/.test(text.slice(0, 1024))) throw new Failure("not-a-record", "it is a saved web page, an HTTP response or a checkpoint");
+  if (/^\s*(<|HTTP\/|[^\s{]\S*\r?\n\d+\r?\n)/.test(text.slice(0, 1024))) throw new Failure("not-a-record", "it is a saved web page, an HTTP response or a checkpoint");
   /** @type {Checked[]} */
   const records = [];
   const docs = values(text);

@@ -1,6 +1,6 @@
 // The control plane's API. The token lives in this tab's session storage, and travels only in a header.
 
-import { readKeys } from "./verifier/verify.js";
+import { Unsupported, readKeys } from "./verifier/verify.js";
 
 const STORED = "countersign.token";
 
@@ -51,5 +51,10 @@ export function get(path, query = {}) {
  */
 export const getJson = async (path, query) => JSON.parse(new TextDecoder().decode(await get(path, query)));
 
-/** Returns the keys that this control plane publishes. */
-export const publishedKeys = async () => readKeys(await fetchBytes("/.well-known/kiwi-signing-keys.json"));
+/** Returns the keys that this control plane publishes. A browser that can't read them gets none, and each check then says why. */
+export async function publishedKeys() {
+  return readKeys(await fetchBytes("/.well-known/kiwi-signing-keys.json")).catch((error) => {
+    if (error instanceof Unsupported) return [];
+    throw error;
+  });
+}

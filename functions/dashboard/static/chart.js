@@ -39,7 +39,7 @@ export function chart(jobs) {
   const sums = KINDS.map(([, name], kind) => `${number(points.filter((p) => p.kind === kind).length)} ${name}`);
   const shapes = bars.flatMap((bar, i) => {
     let top = 100;
-    return bar.map((n, kind) => n > 0 && svg("rect", { class: KINDS[kind][0], x: `${((i + 0.5) * 100) / bars.length - width / 2}%`, width: `${width}%`, y: `${(top -= (100 * n) / most)}%`, height: `${(100 * n) / most}%` },
+    return bar.map((n, kind) => n > 0 && svg("rect", { class: KINDS[kind][0], x: `${(i * (100 - width)) / Math.max(bars.length - 1, 1)}%`, width: `${width}%`, y: `${(top -= (100 * n) / most)}%`, height: `${(100 * n) / most}%` },
       svg("title", {}, `${label(i)}: ${n} ${KINDS[kind][1]}`)));
   });
   return h("figure", { class: "chart" },

@@ -43,7 +43,7 @@ export async function checkJob(org, job) {
     publishedKeys(),
     get(path + "bundle").catch((error) => {
       if (!(error instanceof ApiError) || (error.code !== "unsigned" && error.status < 500)) throw error;
-      noProof = error.message;
+      noProof = error.message.replace(/\.$/, "");
       return undefined;
     }),
   ]);

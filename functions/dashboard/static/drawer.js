@@ -13,7 +13,10 @@ export const jobUrl = (job) => `#/jobs/${encodeURIComponent(job)}`;
 /** @param {() => void} onClose called when the reader closes it */
 export function setUpDrawer(onClose) {
   drawer.addEventListener("cancel", (event) => (event.preventDefault(), onClose()));
-  drawer.addEventListener("click", ({ target }) => (target === drawer || (target instanceof Element && target.id === "close")) && onClose());
+  // A selection that is dragged past the edge also ends in a click on the backdrop.
+  let pressedOutside = false;
+  drawer.addEventListener("pointerdown", ({ target }) => (pressedOutside = target === drawer));
+  drawer.addEventListener("click", ({ target }) => (target === drawer ? pressedOutside : target instanceof Element && target.id === "close") && onClose());
 }
 
 export const closeDrawer = () => drawer.close();

@@ -10,7 +10,7 @@ import { doubtBadge, newest } from "./listing.js";
 
 /** @import {Listed, Session} from "./listing.js" */
 /** @import {Json} from "./verifier/json.js" */
-/** @typedef {Listed & {merges?: Json[]}} Row merges is unset when they are unknown. */
+/** @typedef {Listed & {merges?: Listed[]}} Row merges is unset when they are unknown. */
 
 const PAGE = 50;
 // Anchors and merges share the chain, so a page of jobs can take several reads.
@@ -40,7 +40,7 @@ async function byId(session, id) {
   try {
     const { state, verdict } = await checkJob(session.org, id);
     const [doc = { job_id: id }, ...merges] = verdict?.records.map((r) => r.doc) ?? [];
-    return [{ doc, merges: verdict?.included ? merges : undefined, doubt: state === "verified" ? undefined : state }];
+    return [{ doc, merges: verdict?.included ? merges.map((doc) => ({ doc })) : undefined, doubt: state === "verified" ? undefined : state }];
   } catch (error) {
     if (error instanceof ApiError && error.status === 404) return [];
     throw error;
@@ -56,7 +56,9 @@ async function byId(session, id) {
 function pager(session, filter) {
   if (filter.job) return async () => ({ rows: await byId(session, filter.job), more: false });
   if (filter.commit) filter = { commit: filter.commit.toLowerCase() };
-  /** @type {Map<unknown, Json[]>} by job; a merge is newer than its job, so it is always read first */
+  // People paste a repository's web address.
+  if (filter.repo) filter = { repo: filter.repo.replace(/^https?:\/\/|(\.git)?\/?$/g, "").toLowerCase() || filter.repo };
+  /** @type {Map<unknown, Listed[]>} by job; a merge is newer than its job, so it is always read first */
   const merges = new Map();
   const shown = new Set();
   /** @type {number | null} */
@@ -74,17 +76,26 @@ function pager(session, filter) {
           // A commit leads to a job or to its merge, and the bundle has both.
           if (!shown.has(id)) rows.push(...(await byId(session, id)));
           shown.add(id);
-        } else if (ver === "kiwi.ver/v1" || listed.doubt === "failed") {
-          rows.push({ ...listed, merges: merges.get(id) ?? [] });
-        } else if (ver === "kiwi.ver/merge/v1") {
-          merges.set(id, [...(merges.get(id) ?? []), listed.doc]);
+          continue;
         }
+        if (ver === "kiwi.ver/merge/v1") merges.set(id, [...(merges.get(id) ?? []), listed]);
+        if (ver === "kiwi.ver/v1" || listed.doubt === "failed") rows.push({ ...listed, merges: merges.get(id) ?? [] });
       }
       next = page.next;
     }
     before = next;
     return { rows, more: next !== null };
   };
+}
+
+/**
+ * A link is believed only as far as its own check goes, unless its job's row already shows the same doubt.
+ * @param {Listed[]} links
+ * @param {Listed["doubt"]} shown
+ */
+function merged(links, shown) {
+  const doubted = links.find((link) => link.doubt && link.doubt !== shown);
+  return doubted ? doubtBadge(doubted, "link") : mergeBadge(links.map((link) => link.doc));
 }
 
 /** @param {Row} row */
@@ -97,7 +108,7 @@ function cells(row) {
   const task = at(doc, "intent.task");
   return [
     job(text(typeof task === "string" ? task.slice(0, 300) : task)), text(at(doc, "subject.repo")), state(at(doc, "verification.final_outcome")), text(at(doc, "execution.mode")),
-    models && models !== "unknown" ? models : unknown(), total([doc], "cost_usd", dollars), merges ? mergeBadge(merges) : unknown(), time(at(doc, "sealed_at")),
+    models && models !== "unknown" ? models : unknown(), total([doc], "cost_usd", dollars), merges ? merged(merges, doubt) : unknown(), time(at(doc, "sealed_at")),
   ];
 }
 

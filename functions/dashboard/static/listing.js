@@ -38,6 +38,9 @@ async function doubt(doc, session) {
   }
 }
 
-/** @param {Listed} listed */
-export const doubtBadge = ({ doubt }) =>
-  doubt && { failed: badge("bad", "record fails its check"), unsigned: badge("warn", "unsigned"), unchecked: badge("plain", "not checked") }[doubt];
+/**
+ * @param {Listed} listed
+ * @param {string} [what] it is called
+ */
+export const doubtBadge = ({ doubt }, what = "record") =>
+  doubt && { failed: badge("bad", `${what} fails its check`), unsigned: badge("warn", `${what} unsigned`), unchecked: badge("plain", `${what} not checked`) }[doubt];

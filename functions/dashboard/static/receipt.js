@@ -26,7 +26,7 @@ export function receipt(result, keysFrom) {
   const job = (verdict.kind === "bundle" || verdict.records.length === 1) && verdict.records[0].doc.ver === "kiwi.ver/v1" ? verdict.records[0].doc : undefined;
   const proof = signatures(job ? verdict.records[0] : verdict.records[verdict.records.length - 1], verdict, keysFrom);
   if (!job) return [status, proof];
-  return [status, guard(job, result.state === "verified"), proof, timeline(job), files(job), host(job), merges(verdict)];
+  return [status, guard(job, result.state === "verified"), proof, merges(verdict), timeline(job), files(job), host(job)];
 }
 
 /** @param {Verdict} verdict */

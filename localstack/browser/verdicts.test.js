@@ -1,0 +1,155 @@
+// Nothing shows as verified unless it is.
+
+import assert from "node:assert/strict";
+import fs from "node:fs";
+import path from "node:path";
+import { after, before, test } from "node:test";
+import { alter, filter, launch, newTab, openJob, row, shows, signIn, stateOf } from "./browser.js";
+import { commitOf, job } from "./jobs.js";
+import { ROOT, startSite } from "./site.js";
+
+const KEYS = "/.well-known/kiwi-signing-keys.json";
+const suite = JSON.parse(fs.readFileSync(path.join(ROOT, "shared/verify/testdata/vectors.json"), "utf8"));
+const otherKeys = JSON.stringify(suite.keys);
+let browser, site, bundle, keys;
+
+before(async () => {
+  [browser, site] = await Promise.all([launch(), startSite()]);
+  site.enrol();
+  site.attest([job(1), job(2, { outcome: "fail", cost: 7 })]);
+  await site.merge(job(1), commitOf("merge"), commitOf("pushed later"));
+  [bundle, keys] = await Promise.all([site.get("/api/v1/jobs/job-1/bundle"), site.get(KEYS)]);
+});
+after(() => Promise.all([browser?.close(), site?.stop()]));
+
+async function behind(t, pattern, edit) {
+  const page = await newTab(t, browser, site);
+  await alter(page, pattern, edit);
+  await signIn(page, site);
+  return page;
+}
+
+test("a record altered on its way fails, in the list too, and its content is withheld", async (t) => {
+  const page = await behind(t, /\/records|\/bundle/, (text) => text.replace('"final_outcome":"fail"', '"final_outcome":"pass"'));
+  await shows(page, row("job-2"), /record fails its check/);
+  assert.doesNotMatch(await page.locator(row("job-2")).innerText(), /pass|Task number/);
+  await shows(page, ".legend", /^1 passed/);
+  await shows(page, ".foot", /\$0\.50/);
+  assert.equal(await openJob(page, "job-2"), "failed");
+  assert.doesNotMatch(await page.locator("dialog").innerText(), /Verified|Task number/);
+});
+
+for (const [how, edit] of Object.entries({
+  altered: (link) => ({ ...link, head_matches: true }),
+  "signed by an unknown key": (link) => ({ ...link, head_matches: true, record_signature: { ...link.record_signature, key: "0".repeat(link.record_signature.key.length) } }),
+  "stripped of its signature": (link) => ({ ...link, head_matches: true, attestation: "unsigned", record_signature: undefined }),
+})) {
+  test(`a merge link that is ${how} leaves the job's merge in doubt`, async (t) => {
+    const page = await behind(t, /\/records/, (text) => JSON.stringify(JSON.parse(text), (_, v) => (v?.ver === "kiwi.ver/merge/v1" ? edit(v) : v)));
+    await shows(page, `${row("job-1")}:has-text("Task number 1") [data-label=Merge]`, /link (fails its check|unsigned|not checked)/);
+  });
+}
+
+test("another job's valid bundle fails", async (t) => {
+  const page = await behind(t, /job-2\/bundle/, () => bundle);
+  assert.equal(await openJob(page, "job-2"), "failed");
+  await shows(page, ".status", /not this job's/);
+  assert.equal(await page.getByText("Download bundle").count(), 0);
+});
+
+test("a record under a key that isn't published is not checkable", async (t) => {
+  const page = await behind(t, "**" + KEYS, () => otherKeys);
+  await shows(page, row("job-2"), /not checked/);
+  assert.equal(await openJob(page, "job-2"), "unchecked");
+  await shows(page, ".status", /Not checkable/);
+});
+
+test("a record with no proof of inclusion is not checkable", async (t) => {
+  const page = await newTab(t, browser, site);
+  await page.route(/\/bundle/, (route) => route.fulfill({ status: 503, json: { detail: "KMS is down." } }));
+  await signIn(page, site);
+  assert.equal(await openJob(page, "job-1"), "unchecked");
+  await shows(page, ".status", /no proof that the record is in the chain: KMS is down\.$/);
+  await shows(page, "dialog", /The record claims/);
+});
+
+test("a browser without WebCrypto verifies nothing", async (t) => {
+  const page = await newTab(t, browser, site);
+  await page.addInitScript(() => delete Crypto.prototype.subtle);
+  await signIn(page, site);
+  await shows(page, row("job-1"), /not checked/);
+  assert.equal(await openJob(page, "job-1"), "unchecked");
+  await shows(page, ".status", /HTTPS/);
+});
+
+test("a control plane with no key gives unsigned records", async (t) => {
+  const unsigned = await startSite("--unsigned");
+  const page = await newTab(t, browser, unsigned);
+  t.after(unsigned.stop);
+  unsigned.enrol();
+  unsigned.attest([job(1)]);
+  await signIn(page, unsigned);
+  await shows(page, row("job-1"), /unsigned/);
+  await filter(page, "job", "job-1");
+  await shows(page, row("job-1"), /unsigned/);
+  assert.equal(await openJob(page, "job-1"), "unsigned");
+  await shows(page, ".status", /anybody could have written it/);
+});
+
+const give = {
+  async "file input"(page, files) {
+    for (const [name, text] of Object.entries(files)) await page.setInputFiles(`#${name}`, { name, mimeType: "application/json", buffer: Buffer.from(text) });
+  },
+  drop: (page, files) => page.evaluate((files) => {
+    const dataTransfer = new DataTransfer();
+    for (const [name, text] of Object.entries(files)) dataTransfer.items.add(new File([text], name));
+    document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true, cancelable: true }));
+  }, files),
+};
+
+for (const [way, hand] of Object.entries(give)) {
+  test(`/verify checks a file given by ${way}, with no sign-in and no request`, async (t) => {
+    const page = await newTab(t, browser, site);
+    await page.goto(site.url + "/verify", { waitUntil: "networkidle" });
+    const requests = [...page.requests];
+    for (const [files, state, says] of [
+      [{ file: bundle }, "verified", /no key set is pinned/],
+      [{ file: await site.get("/api/v1/jobs/job-2/record") }, "verified", /Only a bundle also proves/],
+      [{ file: "\ufeff" + JSON.stringify(JSON.parse(bundle), null, 2).replaceAll("\n", "\r\n") }, "verified", /Task number 1/],
+      [{ file: bundle.replace("Task number", "Mask number") }, "failed", /fails the rule/],
+      [{ keys, file: bundle }, "verified", /pinned by keys/],
+      [{ keys: otherKeys, file: bundle }, "unchecked", /unknown-key/],
+      // A damaged pin must never fall back on the site's keys.
+      [{ keys: keys.slice(0, -9), file: bundle }, "unchecked", /key set/],
+    ]) {
+      await page.getByRole("button", { name: "Clear" }).click();
+      await hand(page, files);
+      assert.equal(await stateOf(page), state, String(says));
+      await shows(page, "#result", says);
+    }
+    await page.getByRole("button", { name: "Clear" }).click();
+    await page.locator("#org").fill("other");
+    await hand(page, { file: bundle });
+    await shows(page, ".status.failed", /wrong-org/);
+    assert.deepEqual(page.requests, requests);
+  });
+}
+
+test("the browser's verifier agrees with the Go one on every vector", async (t) => {
+  const page = await newTab(t, browser, site);
+  await page.goto(site.url + "/verify");
+  const got = await page.evaluate(async (json) => {
+    const { keys, vectors } = JSON.parse(json);
+    const { verify, readKeys } = await import("/assets/verifier/verify.js");
+    const utf8 = (text) => new TextEncoder().encode(text);
+    const keySet = (set) => set && readKeys(utf8(JSON.stringify(set)));
+    return Promise.all(vectors.map(async (v) => {
+      const file = v.file_base64 ? Uint8Array.from(atob(v.file_base64), (c) => c.charCodeAt(0)) : utf8(v.file ?? "");
+      const options = { keys: await keySet(keys), hosts: await keySet(v.hosts), org: v.org, allowUnsigned: v.allow_unsigned, after: v.after, checkpoint: v.checkpoint };
+      return `${v.name}: ${await verify(file, options).then(() => "ok", (error) => error.rule ?? error.stack)}`;
+    }));
+  }, JSON.stringify(suite));
+  assert(got.length > 0);
+  assert.deepEqual(got, suite.vectors.map((v) => `${v.name}: ${v.expect}`));
+  t.diagnostic(`${got.length} vectors`);
+});

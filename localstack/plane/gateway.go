@@ -37,6 +37,14 @@ type gateway struct {
 	log                *slog.Logger
 }
 
+// unshared gives each invocation its own lambda.Handler. Invoke returns a buffer that
+// is already back in its handler's pool, so concurrent calls would overwrite each other's answers.
+type unshared struct{ function any }
+
+func (u unshared) Invoke(ctx context.Context, payload []byte) ([]byte, error) {
+	return lambda.NewHandler(u.function).Invoke(ctx, payload)
+}
+
 func (g gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	id := rand.Text()
 	w.Header().Set("Apigw-Requestid", id)

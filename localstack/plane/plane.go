@@ -15,8 +15,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/aws/aws-lambda-go/lambda"
-
 	"github.com/countersign/countersign/functions/api"
 	"github.com/countersign/countersign/functions/apigw"
 	"github.com/countersign/countersign/functions/ledger"
@@ -86,9 +84,9 @@ func Start(c Config) (*Plane, error) {
 	p := &Plane{URL: urlOf(c.Listener), Tenants: tenants, failed: make(chan error, 1), stop: stop}
 	p.server = &http.Server{
 		Handler: gateway{
-			api:     lambda.NewHandler(apigw.Handle(api.New(tenants, secrets, chains, merges, log))),
-			webhook: lambda.NewHandler(apigw.Handle(api.Webhook(webhook.New(secrets, merges).Receive, log))),
-			keys:    lambda.NewHandler(apigw.Handle(api.Keys(c.Ring, log))),
+			api:     unshared{apigw.Handle(api.New(tenants, secrets, chains, merges, log))},
+			webhook: unshared{apigw.Handle(api.Webhook(webhook.New(secrets, merges).Receive, log))},
+			keys:    unshared{apigw.Handle(api.Keys(c.Ring, log))},
 			log:     log,
 		},
 		ReadTimeout: apigw.Timeout, WriteTimeout: 3 * apigw.Timeout, IdleTimeout: 2 * time.Minute,

@@ -94,7 +94,7 @@ function signatures(r, { checkpoint, included, kind }, keysFrom) {
   return section("Receipt", facts({
     "Record hash": [code(r.hash), " ", copyButton(r.hash)],
     "Control plane": r.keyId ? signature("record_signature", keysFrom) : badge("warn", "no signature"),
-    Host: "exec_signature" in r.doc && (kind === "kiwi" ? badge("plain", "not checked") : signature("exec_signature", "for which the control plane vouches")),
+    Host: "exec_signature" in r.doc && (kind === "kiwi" ? badge("plain", "not checked") : signature("exec_signature", r.keyId ? "for which the control plane vouches" : "for which nobody vouches")),
     "Chain position": r.seq > 0 && [`seq ${r.seq} of ${r.org}, sealed `, time(at(r.doc, "sealed_at"))],
     Inclusion: included && checkpoint ? [badge("good", "proven"), ` under the checkpoint of ${checkpoint.origin} at seq ${checkpoint.size}`] : badge("plain", "not checked"),
   }));
@@ -138,7 +138,7 @@ function host(job) {
 
 /** @param {Verdict} verdict */
 function merges({ kind, records: [, ...links] }) {
-  if (links.length === 0) return section("Merge", h("p", { class: "quiet" }, kind === "bundle" ? "No merge has been reported for this job." : "A record alone doesn't tell; its bundle holds any merge."));
+  if (links.length === 0) return section("Merge", h("p", { class: "quiet" }, kind === "bundle" ? "The bundle holds no merge of this job." : "A record alone doesn't tell; its bundle holds any merge."));
   return section("Merge", links.flatMap(({ doc, seq }) => {
     const matches = at(doc, "head_matches");
     return [

@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"io"
 
-	"filippo.io/edwards25519"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -29,13 +28,8 @@ type Key struct {
 
 // New checks a public key and names it by its thumbprint.
 func New(public []byte) (Key, error) {
-	point, err := new(edwards25519.Point).SetBytes(public)
-	if err != nil {
-		return Key{}, errors.New("not an Ed25519 public key of 32 bytes")
-	}
-	// Anyone can sign for a point of small order.
-	if point.MultByCofactor(point).Equal(edwards25519.NewIdentityPoint()) == 1 {
-		return Key{}, errors.New("a weak Ed25519 public key, for which anyone can sign")
+	if _, err := prepare(public); err != nil {
+		return Key{}, err
 	}
 	key := Key{Public: public}
 	sum := sha256.Sum256([]byte(`{"crv":"Ed25519","kty":"OKP","x":"` + key.X() + `"}`))
@@ -62,11 +56,6 @@ func (k Key) X() string { return base64.RawURLEncoding.EncodeToString(k.Public) 
 
 // Base64 returns the key as records write a daemon's.
 func (k Key) Base64() string { return base64.StdEncoding.EncodeToString(k.Public) }
-
-// Verify reports whether sig is k's plain Ed25519 signature of message.
-func (k Key) Verify(message, sig []byte) bool {
-	return len(k.Public) == ed25519.PublicKeySize && ed25519.Verify(k.Public, message, sig)
-}
 
 // A Set is a list of trusted keys. Its JSON is a JSON Web Key Set.
 type Set []Key

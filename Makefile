@@ -1,4 +1,4 @@
-# make build | test | demo | lint | deploy | clean
+# make build | test | demo | bench | lint | deploy | clean
 #
 # build, test and demo need only Go, git and make.
 
@@ -13,7 +13,7 @@ STATIC_BUILD := CGO_ENABLED=0 $(GO) build -trimpath
 # `make test PACKAGES=./daemon/... TESTFLAGS=-v` narrows a run.
 PACKAGES ?= ./...
 
-.PHONY: build test demo lint deploy clean build-ApiFunction build-KeysFunction build-SweepFunction build-WebhookFunction
+.PHONY: build test demo bench lint deploy clean build-ApiFunction build-KeysFunction build-SweepFunction build-WebhookFunction
 
 build:
 	$(STATIC_BUILD) -o bin/ $(PROGRAMS)
@@ -23,6 +23,10 @@ test:
 
 demo: build
 	@bash localstack/demo/demo.sh bin
+
+# Needs node, openssl, sha256sum and GNU time. `make bench ONLY="verify gate"` narrows a run.
+bench: build
+	@$(GO) run ./localstack/bench bin $(ONLY)
 
 lint:
 	@$(call need,$(GOLANGCI_LINT),Install golangci-lint v2: https://golangci-lint.run)

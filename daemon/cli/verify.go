@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -89,6 +90,9 @@ func (a *app) verify(path string, t trust) error {
 		return err
 	}
 	defer input.Close()
+	// Little stays live and each record leaves much garbage, so by default the collector runs all the time.
+	debug.SetGCPercent(800)
+	debug.SetMemoryLimit(44 << 20)
 	verdict, err := verify.Stream(input, t.Options)
 	if failure, ok := errors.AsType[*verify.Failure](err); ok && a.json {
 		_ = a.report(verification{KeySource: t.source, Failure: failure}, "") // the failure matters more than a closed stdout

@@ -5,6 +5,7 @@ import (
 	"context"
 	"regexp"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/countersign/countersign/daemon/proc"
@@ -60,14 +61,17 @@ func Delivered(r record.Record) (ok bool) {
 }
 
 // pullURL matches GitHub, GitLab, Gitea and Bitbucket, and leaves out credentials.
-var pullURL = regexp.MustCompile(`(https?://)(?:[^\s/@]+@)?([A-Za-z0-9][A-Za-z0-9.-]{0,252}(?::\d{1,5})?/[\w./~-]{1,500}/(?:pulls?|merge_requests|pull-requests)/\d{1,18})\b`)
+// It is compiled late, because every hook call and sandbox starts this program.
+var pullURL = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(https?://)(?:[^\s/@]+@)?([A-Za-z0-9][A-Za-z0-9.-]{0,252}(?::\d{1,5})?/[\w./~-]{1,500}/(?:pulls?|merge_requests|pull-requests)/\d{1,18})\b`)
+})
 
 // pullRequest returns the last such URL that has a line to itself, or else the
 // last that isn't from the task, which git repeats when it is the commit's subject.
 func pullRequest(output, task string) string {
 	var alone, among string
 	for line := range strings.Lines(output) {
-		for _, match := range pullURL.FindAllStringSubmatch(line, -1) {
+		for _, match := range pullURL().FindAllStringSubmatch(line, -1) {
 			if url := match[1] + match[2]; strings.TrimRight(strings.TrimSpace(line), "/") == match[0] {
 				alone = url
 			} else if !strings.Contains(task, url) {

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -83,14 +84,16 @@ func (r *Repo) Snapshot(ctx context.Context) (*Result, error) {
 	var calls errgroup.Group
 	calls.Go(func() error { tracked = r.tracked(ctx); return nil })
 	calls.Go(func() (err error) { written, err = r.written(); return })
-	calls.Go(func() error {
+	// Each git command starts a sandbox, so these two run beside all the rest.
+	var reading sync.WaitGroup
+	defer reading.Wait()
+	reading.Go(func() {
 		// A HEAD that is broken or forged only leaves the commit unknown.
 		if head, err := r.user.with("GIT_DIR=" + r.gitDir).head(ctx); err == nil && head != "" {
 			if result.HeadTree, err = r.treeOf(ctx, s.git, head); err == nil {
 				result.Head = head
 			}
 		}
-		return nil
 	})
 	if err := calls.Wait(); err != nil {
 		return nil, err
@@ -113,7 +116,7 @@ func (r *Repo) Snapshot(ctx context.Context) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	if result.HeadTree == result.Tree {
+	if reading.Wait(); result.HeadTree == result.Tree {
 		result.Commit = result.Head
 	}
 	result.Touched = []string{}

@@ -7,7 +7,7 @@ import (
 
 // runOverhead times a whole sandboxed job, sealed and verified, whose agent edits one file and whose guard does nothing.
 func runOverhead(b *bench) {
-	defer b.serve()()
+	defer b.serve().stop()
 	b.files("repo", 20_000, 200)
 	// Git rereads files that are as new as its index.
 	b.sh(`cd repo; git init -q; sleep 1; git add -A; git -c user.name=bench -c user.email=bench@example.com -c gc.auto=0 commit -qm files; sync`)

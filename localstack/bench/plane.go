@@ -1,0 +1,104 @@
+package main
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"crypto/ed25519"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"strings"
+	"sync/atomic"
+	"syscall"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/countersign/countersign/daemon/home"
+	"github.com/countersign/countersign/shared/record"
+	"github.com/countersign/countersign/shared/record/recordtest"
+	"github.com/countersign/countersign/shared/wire"
+)
+
+const writers = 32
+
+// A plane is a running countersign-local, with this host enrolled.
+type plane struct {
+	host   *home.Enrolment
+	key    ed25519.PrivateKey
+	client *http.Client
+	jobs   atomic.Int64
+	stop   func()
+}
+
+func (b *bench) serve() *plane {
+	server := b.command("countersign-local", "--data", "plane")
+	server.Stderr = must(os.Create(b.path("plane.log")))
+	out := must(server.StdoutPipe())
+	check(server.Start())
+	must(bufio.NewReader(out).ReadString('\n'))
+	for line := range strings.Lines(string(must(os.ReadFile(b.path("plane/demo.env"))))) {
+		b.env = append(b.env, strings.TrimSpace(strings.TrimPrefix(line, "export ")))
+	}
+	b.sh(`countersign enroll "$(countersign org invite)"`)
+	h := home.Home{Dir: b.path("home/.kolo")}
+	p := &plane{host: must(h.Enrolment()), client: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: writers}}}
+	p.key = must(h.SigningKey(p.host))
+	p.stop = func() {
+		_ = server.Process.Signal(syscall.SIGTERM)
+		_ = server.Wait()
+	}
+	return p
+}
+
+// attestation returns that of the next job: job1, job2 and so on.
+func (p *plane) attestation(edits ...func(*record.Record)) []byte {
+	r := recordtest.Job(p.host.OrgID, fmt.Sprint("job", p.jobs.Add(1)))
+	r.Execution.Identity = p.host.Identity()
+	for _, edit := range edits {
+		edit(&r)
+	}
+	return must(record.Attest(r, p.key))
+}
+
+// call returns the answer's body, or an error for any status but the one wanted.
+func (p *plane) call(method, path, mediaType string, body []byte, want int) ([]byte, error) {
+	req := must(http.NewRequestWithContext(context.Background(), method, p.host.APIURL+"/api/v1/"+path, bytes.NewReader(body)))
+	req.Header.Set("Authorization", "Bearer "+p.host.Token)
+	req.Header.Set("Content-Type", mediaType)
+	resp, err := p.client.Do(req)
+	if err != nil {
+		return nil, err
+	}
+	defer resp.Body.Close()
+	if body, err = io.ReadAll(resp.Body); resp.StatusCode != want {
+		return nil, fmt.Errorf("%s got %s: %s", path, resp.Status, body)
+	}
+	return body, err
+}
+
+func (p *plane) post(attestation []byte) error {
+	_, err := p.call(http.MethodPost, "attestations", wire.JSON, attestation, http.StatusCreated)
+	return err
+}
+
+// grow posts batches until the chain has at least n records.
+func (p *plane) grow(n int64) {
+	var group errgroup.Group
+	group.SetLimit(3)
+	for left := n - p.jobs.Load(); left > 0; left -= wire.MaxBatch {
+		group.Go(func() error {
+			var body []byte
+			for range wire.MaxBatch {
+				body = append(append(body, p.attestation()...), '\n')
+			}
+			answer, err := p.call(http.MethodPost, "attestations", wire.NDJSON, body, http.StatusOK)
+			if err == nil && bytes.Count(answer, []byte(`"status":201`)) != wire.MaxBatch {
+				err = fmt.Errorf("a batch was not sealed whole: %.500s", answer)
+			}
+			return err
+		})
+	}
+	check(group.Wait())
+}

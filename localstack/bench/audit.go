@@ -46,6 +46,10 @@ func (b *bench) appending(callers, n int) time.Duration {
 	return took / time.Duration(n)
 }
 
+func (b *bench) logEvents(n int) {
+	b.sh(fmt.Sprintf(`yes '%s' | head -n %d | countersign audit append > /dev/null`, strings.TrimSpace(event), n))
+}
+
 func auditLog(b *bench) {
 	for _, c := range []struct {
 		work       string
@@ -58,7 +62,7 @@ func auditLog(b *bench) {
 	}
 
 	check(os.RemoveAll(b.path("home/.kolo/audit")))
-	b.sh(fmt.Sprintf(`yes '%s' | head -n 1000000 | countersign audit append > /dev/null`, strings.TrimSpace(event)))
+	b.logEvents(1_000_000)
 	files := must(filepath.Glob(b.path("home/.kolo/audit/audit-*")))
 	ours, yardstick := medians(3, b.timing("countersign", "audit", "verify"), b.timing("openssl", append([]string{"dgst", "-sha256"}, files...)...))
 	atMost("`audit verify`, 1,000,000 lines", ours, "`openssl dgst`", yardstick, 4)

@@ -19,7 +19,7 @@ type group struct {
 
 var groups = []group{
 	{"verify", verifyChain}, {"append", appendOverHTTP}, {"model", modelledAWS}, {"audit", auditLog},
-	{"gate", gateAndHook}, {"run", runOverhead}, {"dashboard", dashboard}, {"million", verifyAMillion},
+	{"gate", gateAndHook}, {"run", runOverhead}, {"dashboard", dashboard}, {"million", verifyAMillion}, {"growth", growth},
 }
 
 func main() {

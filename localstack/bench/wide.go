@@ -122,7 +122,11 @@ func longSpool(b *bench) {
 	p := b.serve()
 	defer p.stop()
 	b.repository()
-	idle, job := b.script("countersign sync"), b.script("cd repo; "+runJob("true"))
+	job := b.script("cd repo; " + runJob("true"))
+	idle := func() time.Duration {
+		b.sh("countersign sync") // proves the last job
+		return b.script("countersign sync")()
+	}
 	jobBefore, idleBefore := medians(3, job, idle)
 
 	down := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusServiceUnavailable) }))
@@ -136,9 +140,9 @@ func longSpool(b *bench) {
 	check(h.SaveEnrolment(p.host))
 	beside("`sync` of that spool, with proofs, a record", b.script("countersign sync > synced")()/n, "V", signatureCheck())
 	b.expect("synced", "Delivered 10000 records; 0 left", 1)
-	b.expect("synced", "; 1000", 1) // 10,000 newly proven, and a few of the earlier jobs
+	b.expect("synced", "; 1000", 1) // 10,000 newly proven, and the few that came before
 
 	jobAfter, idleAfter := medians(3, job, idle)
 	beside("`run`, 10,000 jobs kept", jobAfter, "none kept", jobBefore)
-	beside("`sync` after one job, 10,000 jobs kept", idleAfter, "none kept", idleBefore)
+	beside("Idle `sync`, 10,000 jobs kept", idleAfter, "none kept", idleBefore)
 }

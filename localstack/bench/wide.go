@@ -143,6 +143,6 @@ func longSpool(b *bench) {
 	b.expect("synced", "; 1000", 1) // 10,000 newly proven, and the few that came before
 
 	jobAfter, idleAfter := medians(3, job, idle)
-	beside("`run`, 10,000 jobs kept", jobAfter, "none kept", jobBefore)
-	beside("Idle `sync`, 10,000 jobs kept", idleAfter, "none kept", idleBefore)
+	beside("`run`, 10,000 jobs kept", jobAfter, "a few kept", jobBefore)
+	beside("Idle `sync`, 10,000 jobs kept", idleAfter, "a few kept", idleBefore)
 }

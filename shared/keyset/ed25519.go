@@ -9,8 +9,9 @@ import (
 )
 
 // Signatures are checked by curve25519-voi under crypto/ed25519's rules, which a
-// test holds it to. Batch verification would be faster still, but accepts a
-// slightly different set, so that a verdict would depend on the path taken.
+// test holds it to, except that keys of small order are refused. Batch
+// verification would be faster still, but accepts a slightly different set, so
+// that a verdict would depend on the path taken.
 var (
 	rules = &ed25519.Options{Verify: ed25519.VerifyOptionsStdLib}
 	// A chain's signatures are by few keys, and preparing one costs a third of a check.

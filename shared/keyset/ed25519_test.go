@@ -7,6 +7,7 @@ import (
 	"math/big"
 	"math/rand/v2"
 	"slices"
+	"sync"
 	"testing"
 
 	"filippo.io/edwards25519"
@@ -69,4 +70,47 @@ func TestVerdictsAreThoseOfTheStandardLibrary(t *testing.T) {
 	if verdicts[true] < 20 {
 		t.Errorf("too few were valid to show anything: %v", verdicts)
 	}
+}
+
+func TestEveryKeyOfSmallOrderIsRefused(t *testing.T) {
+	encoded, _ := hex.DecodeString("26e8958fc2b227b045c3f489f2ef98f0d5dfac05d3c63339b13802886d53fc05")
+	orderEight, _ := new(edwards25519.Point).SetBytes(encoded)
+	identityAgain, _ := hex.DecodeString("eeffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff7f")
+	weak, p := [][]byte{identityAgain}, edwards25519.NewIdentityPoint()
+	for range 8 {
+		weak = append(weak, p.Add(p, orderEight).Bytes())
+	}
+	for _, public := range weak {
+		if _, err := keyset.New(public); err == nil {
+			t.Errorf("key %x was accepted", public)
+		}
+	}
+}
+
+// More keys than stay prepared, so that checks meet evictions.
+func TestKeysAreNotConfusedUnderLoad(t *testing.T) {
+	const n = 1100
+	random, message := rand.NewChaCha8([32]byte{2}), []byte("message")
+	keys, sigs := make([]keyset.Key, n), make([][]byte, n)
+	for i := range n {
+		seed := make([]byte, ed25519.SeedSize)
+		_, _ = random.Read(seed)
+		private := ed25519.NewKeyFromSeed(seed)
+		key, err := keyset.New([]byte(private[ed25519.SeedSize:]))
+		if err != nil {
+			t.Fatal(err)
+		}
+		keys[i], sigs[i] = key, ed25519.Sign(private, message)
+	}
+	var checkers sync.WaitGroup
+	for first := range 4 {
+		checkers.Go(func() {
+			for i := first; i < n; i += 4 {
+				if !keys[i].Verify(message, sigs[i]) || keys[i].Verify(message, sigs[(i+1)%n]) {
+					t.Errorf("key %d gave a wrong verdict", i)
+				}
+			}
+		})
+	}
+	checkers.Wait()
 }

@@ -39,6 +39,14 @@ const requestTimeout = 5 * time.Second
 // Logger returns a logger that writes JSON lines, the form that the stack's alarms read.
 func Logger(w io.Writer) *slog.Logger { return slog.New(slog.NewJSONHandler(w, nil)) }
 
+// ExitOn ends a function whose settings are wrong, naming every fault at once.
+func ExitOn(log *slog.Logger, errs ...error) {
+	if err := errors.Join(errs...); err != nil {
+		log.Error("the function can't start", "error", err)
+		os.Exit(2)
+	}
+}
+
 // Table returns the DynamoDB table that KIWI_TABLE names.
 func Table(ctx context.Context) (table.Table, error) {
 	name := strings.TrimSpace(os.Getenv(EnvTable))

@@ -15,9 +15,6 @@ import (
 func main() {
 	log := settings.Logger(os.Stdout)
 	ring, err := settings.Ring(context.Background())
-	if err != nil {
-		log.Error("the function can't start", "error", err)
-		os.Exit(2)
-	}
+	settings.ExitOn(log, err)
 	lambda.Start(apigw.Handle(api.Keys(ring, log)))
 }

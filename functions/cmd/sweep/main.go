@@ -3,7 +3,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"os"
 
 	"github.com/aws/aws-lambda-go/lambda"
@@ -18,10 +17,7 @@ func main() {
 	ctx, log := context.Background(), settings.Logger(os.Stdout)
 	table, tableErr := settings.Table(ctx)
 	ring, ringErr := settings.Ring(ctx)
-	if err := errors.Join(tableErr, ringErr); err != nil {
-		log.Error("the function can't start", "error", err)
-		os.Exit(2)
-	}
+	settings.ExitOn(log, tableErr, ringErr)
 	chains := ledger.New(table, ring, log)
 	merges := merge.New(table, chains, log)
 	lambda.Start(func(ctx context.Context) (ledger.Report, error) { return sweep.Run(ctx, chains, merges) })

@@ -3,7 +3,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"os"
 
 	"github.com/aws/aws-lambda-go/lambda"
@@ -22,10 +21,7 @@ func main() {
 	table, tableErr := settings.Table(ctx)
 	ring, ringErr := settings.Ring(ctx)
 	key, keyErr := settings.WebhookKey(ctx)
-	if err := errors.Join(tableErr, ringErr, keyErr); err != nil {
-		log.Error("the function can't start", "error", err)
-		os.Exit(2)
-	}
+	settings.ExitOn(log, tableErr, ringErr, keyErr)
 	receiver := webhook.New(tenant.New(table).WebhookSecrets(key), merge.New(table, ledger.New(table, ring, log), log))
 	lambda.Start(apigw.Handle(api.Webhook(receiver.Receive, log)))
 }

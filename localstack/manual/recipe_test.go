@@ -19,7 +19,7 @@ func TestNodeRecipeVerifiesARecordSealedThroughKMS(t *testing.T) {
 	if _, err := exec.LookPath("node"); err != nil && os.Getenv("CI") == "" {
 		t.Skip("node is not installed")
 	}
-	page, err := os.ReadFile("../../docs/records.md")
+	page, err := os.ReadFile("../../docs/formats.md")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,4 +1,4 @@
-/** A check that failed. Its rule is one of those in docs/records.md. */
+/** A check that failed. Its rule is one of those in docs/formats.md. */
 export class Failure extends Error {
   /**
    * @param {string} rule

@@ -1,3 +1,5 @@
+//go:build unix
+
 // Command countersign runs, signs and verifies coding agents' jobs on a host.
 package main
 

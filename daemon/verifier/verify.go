@@ -1,4 +1,6 @@
-package cli
+// Package verifier is the verify command, and the flags with which any command
+// says what it trusts. It needs nothing of a host, so it builds for Windows too.
+package verifier
 
 import (
 	"bytes"
@@ -8,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/countersign/countersign/daemon/console"
 	"github.com/countersign/countersign/daemon/harmless"
 	"github.com/countersign/countersign/shared/proof"
 	"github.com/countersign/countersign/shared/verify"
@@ -23,9 +26,10 @@ type verification struct {
 	Failure   *verify.Failure `json:"failure,omitzero"`
 }
 
-func verifyCommand(a *app) *cobra.Command {
+// Command returns the verify command.
+func Command(c *console.Console, pins Pins) *cobra.Command {
 	var (
-		flags      trustFlags
+		flags      Flags
 		after      int64
 		checkpoint string
 	)
@@ -35,44 +39,44 @@ func verifyCommand(a *app) *cobra.Command {
 		Long: `Verify a record, a bundle or a chain. Keys come from --keys or from what this
 host pinned: never from the file, and never from the network unasked.`,
 		Example: "  countersign verify chain.jsonl --keys keys.json --org acme --checkpoint chain.checkpoint",
-		Args:    takes("FILE, or - for stdin"),
+		Args:    console.Takes("FILE, or - for stdin"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if after < 0 {
-				return usagef(cmd, "--after can't be negative")
+				return console.Usagef(cmd, "--after can't be negative")
 			}
 			// An unset shell variable must not switch the check off.
 			if cmd.Flag("checkpoint").Changed && checkpoint == "" {
-				return usagef(cmd, "--checkpoint is empty")
+				return console.Usagef(cmd, "--checkpoint is empty")
 			}
 			if checkpoint == "-" && args[0] == "-" {
-				return usagef(cmd, "only one of FILE and --checkpoint can be stdin")
+				return console.Usagef(cmd, "only one of FILE and --checkpoint can be stdin")
 			}
-			t, err := flags.resolve(cmd)
+			t, err := flags.Resolve(cmd, pins)
 			switch {
-			case notEnrolled(err) && flags.allowUnsigned:
-				t.source = "none"
-			case notEnrolled(err):
+			case errors.Is(err, ErrNoPins) && flags.AllowUnsigned:
+				t.Source = "none"
+			case errors.Is(err, ErrNoPins):
 				return errors.New("no keys to verify with: this host has pinned none, so give --keys FILE; the control plane publishes them at " + wire.KeysPath)
 			case err != nil:
 				return err
 			}
 			t.After = after
 			if checkpoint != "" {
-				if t.Checkpoint, err = a.readCheckpoint(checkpoint); err != nil {
+				if t.Checkpoint, err = readCheckpoint(c, checkpoint); err != nil {
 					return fmt.Errorf("--checkpoint: %w", err)
 				}
 			}
-			return a.verify(args[0], t)
+			return run(c, args[0], t)
 		},
 	}
-	flags.register(cmd)
+	flags.Register(cmd)
 	cmd.Flags().Int64Var(&after, "after", 0, "the file continues a chain after this `SEQ`")
 	cmd.Flags().StringVar(&checkpoint, "checkpoint", "", "the chain must match and reach the signed checkpoint in this `FILE`")
 	return cmd
 }
 
-func (a *app) readCheckpoint(path string) ([]byte, error) {
-	f, err := a.open(path)
+func readCheckpoint(c *console.Console, path string) ([]byte, error) {
+	f, err := c.Open(path)
 	if err != nil {
 		return nil, err
 	}
@@ -84,8 +88,8 @@ func (a *app) readCheckpoint(path string) ([]byte, error) {
 	return note, err
 }
 
-func (a *app) verify(path string, t trust) error {
-	input, err := a.open(path)
+func run(c *console.Console, path string, t Trust) error {
+	input, err := c.Open(path)
 	if err != nil {
 		return err
 	}
@@ -94,12 +98,12 @@ func (a *app) verify(path string, t trust) error {
 	debug.SetGCPercent(800)
 	debug.SetMemoryLimit(44 << 20)
 	verdict, err := verify.Stream(input, t.Options)
-	if failure, ok := errors.AsType[*verify.Failure](err); ok && a.json {
-		_ = a.report(verification{KeySource: t.source, Failure: failure}, "") // the failure matters more than a closed stdout
+	if failure, ok := errors.AsType[*verify.Failure](err); ok && c.JSON {
+		_ = c.Report(verification{KeySource: t.Source, Failure: failure}, "") // the failure matters more than a closed stdout
 	}
 	if err != nil {
-		return t.explain(err)
+		return t.Explain(err)
 	}
-	text := harmless.Indented(verdict.String(), "") + "\n  keys           " + harmless.Line(t.source)
-	return a.report(verification{OK: true, Verdict: verdict, KeySource: t.source}, text)
+	text := harmless.Indented(verdict.String(), "") + "\n  keys           " + harmless.Line(t.Source)
+	return c.Report(verification{OK: true, Verdict: verdict, KeySource: t.Source}, text)
 }

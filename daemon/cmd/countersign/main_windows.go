@@ -1,0 +1,19 @@
+package main
+
+import (
+	"os"
+
+	"github.com/countersign/countersign/daemon/console"
+	"github.com/countersign/countersign/daemon/verifier"
+	"github.com/countersign/countersign/shared/keyset"
+)
+
+const about = `On Windows it only verifies. The commands of a host need Linux or macOS.
+
+Exit codes: 0 verified, 1 not verified, 2 usage or a file that can't be read.`
+
+func main() {
+	c := console.New()
+	noPins := func() (keyset.Set, error) { return nil, verifier.ErrNoPins }
+	os.Exit(c.Run(about, verifier.Command(c, noPins)))
+}

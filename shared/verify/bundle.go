@@ -1,7 +1,6 @@
 package verify
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 
@@ -14,14 +13,10 @@ import (
 	"github.com/countersign/countersign/shared/record"
 )
 
-// Proven is what a bundle shows. It can't show that the job has no other merge.
+// Proven is what a bundle shows: its verdict, and that verdict's job.
 type Proven struct {
 	*Verdict
-	Record record.Record
-	Merges []record.Merge
-	// Texts and Hashes are those of the job's record and then of each merge.
-	Texts  [][]byte
-	Hashes []string
+	*Job
 }
 
 // lenient leaves duplicate members and bad UTF-8 for the rules that name them.
@@ -81,13 +76,13 @@ func Bundle(data []byte, o Options) (*Proven, error) {
 		return nil, &Failure{Rule: RuleBundle, Detail: "each record's proof must be a list of 32-byte hashes in strict base64"}
 	}
 
-	c, p := newChain(o), &Proven{}
+	c, job := newChain(o), &Job{}
 	for i, included := range b.Records {
 		r := c.trust.check(included.Record, 0)
 		if r.failure != nil {
 			return nil, r.failure
 		}
-		if failure := p.add(r, included.Record, c); failure != nil {
+		if failure := job.add(r, included.Record, c); failure != nil {
 			return nil, failure
 		}
 		if i == 0 {
@@ -105,37 +100,13 @@ func Bundle(data []byte, o Options) (*Proven, error) {
 			return nil, r.fail(RuleInclusion, "%v: it is not in the org's chain, or the bundle was altered", err)
 		}
 	}
-	c.verdict.Uncovered, c.verdict.Included, c.verdict.JobID = c.verdict.Unsigned, true, p.Record.JobID
-	var err error
-	if p.Verdict, err = c.conclude(); err != nil {
+	c.verdict.Uncovered, c.verdict.Included, c.verdict.JobID = c.verdict.Unsigned, true, job.Record.JobID
+	verdict, err := c.conclude()
+	if err != nil {
 		return nil, err
 	}
-	return p, nil
-}
-
-// add applies the rules between a bundle's records.
-func (p *Proven) add(r checked, text []byte, c *chain) *Failure {
-	first := len(p.Texts) == 0
-	p.Texts, p.Hashes = append(p.Texts, text), append(p.Hashes, r.hash)
-	switch {
-	case r.seq == 0:
-		return r.fail(RuleMixed, "records that Kiwi wrote (no seq) can't be in a bundle")
-	case c.options.Org != "" && r.org != c.options.Org, !first && r.org != c.first.org:
-		return r.fail(RuleOrg, "it belongs to org %q, not %q", r.org, cmp.Or(c.options.Org, c.first.org))
-	case first && (json.Unmarshal(r.doc.Bytes(), &p.Record) != nil || p.Record.Ver != record.VerExecution):
-		return r.fail(RuleBundle, "a bundle starts with a job's record, and this is not one")
-	case first:
-		return nil
-	case r.seq <= c.last.seq:
-		return r.fail(RuleSequence, "it follows seq %d: the bundle's records were repeated or reordered", c.last.seq)
-	}
-	var m record.Merge
-	if json.Unmarshal(r.doc.Bytes(), &m) != nil || m.Ver != record.VerMerge ||
-		m.OriginalRecordHash != p.Hashes[0] || m.OriginalRecordID != p.Record.RecordID || m.JobID != p.Record.JobID {
-		return r.fail(RuleBundle, "it is not a merge of this bundle's job: it was put here from another")
-	}
-	p.Merges = append(p.Merges, m)
-	return nil
+	verdict.Job = job
+	return &Proven{verdict, job}, nil
 }
 
 func (c *chain) openBundled(note, org string) *Failure {

@@ -135,6 +135,7 @@ func (c *chain) finish() (*Verdict, error) {
 		}
 		v.Included = c.last.seq == v.Checkpoint.Size
 	}
+	v.Job = c.loneJob()
 	return c.conclude()
 }
 

@@ -148,6 +148,23 @@ func TestWhatABundleProves(t *testing.T) {
 	}
 }
 
+func TestAVerdictHoldsTheOneJob(t *testing.T) {
+	h := merged()
+	for input, want := range map[string]string{h.bundle(nil, 2, 4): "job2 1", h[2]: "job3 0", h[3]: "", file(h[:2]...): ""} {
+		v, err := check([]string{input}, verify.Options{Keys: keys})
+		if err != nil {
+			t.Fatal(err)
+		}
+		got := ""
+		if job := v.Job; job != nil && job.Hashes[0] == record.Hash(parse(string(job.Texts[0]))) {
+			got = fmt.Sprint(job.Record.JobID, " ", len(job.Merges))
+		}
+		if got != want {
+			t.Errorf("%.80s holds the job %q, want %q", input, got, want)
+		}
+	}
+}
+
 func FuzzBundle(f *testing.F) {
 	h := merged()
 	f.Add([]byte(h.bundle(nil, 2, 4)))

@@ -37,6 +37,8 @@ type Verdict struct {
 	Checkpoint *proof.Checkpoint `json:"checkpoint,omitzero"`
 	// JobID is set for a bundle, whose records are that job's and its merges.
 	JobID string `json:"job_id,omitzero"`
+	// Job is set for a bundle, and for a file that holds only a job's record.
+	Job *Job `json:"-"`
 }
 
 // String returns the verdict as a few lines of text. It says "Verified" only

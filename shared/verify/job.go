@@ -1,0 +1,54 @@
+package verify
+
+import (
+	"cmp"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/countersign/countersign/shared/record"
+)
+
+// A Job is what verified records say of one job. Read its facts from here, and
+// not from the file: these were decoded from the very bytes that were checked.
+type Job struct {
+	Record record.Record
+	// Merges are those in the bundle, which can't show that the job has no other.
+	Merges []record.Merge
+	// Texts and Hashes are those of the job's record and then of each merge.
+	Texts  [][]byte
+	Hashes []string
+}
+
+// loneJob returns the job of a file that holds only its record, or else nil.
+func (c *chain) loneJob() *Job {
+	job := &Job{}
+	if c.verdict.Records != 1 || job.add(c.first, c.first.doc.Bytes(), c) != nil {
+		return nil
+	}
+	return job
+}
+
+// add applies the rules between a bundle's records.
+func (j *Job) add(r checked, text []byte, c *chain) *Failure {
+	first := len(j.Texts) == 0
+	j.Texts, j.Hashes = append(j.Texts, text), append(j.Hashes, r.hash)
+	switch {
+	case r.seq == 0:
+		return r.fail(RuleMixed, "records that Kiwi wrote (no seq) can't be in a bundle")
+	case c.options.Org != "" && r.org != c.options.Org, !first && r.org != c.first.org:
+		return r.fail(RuleOrg, "it belongs to org %q, not %q", r.org, cmp.Or(c.options.Org, c.first.org))
+	case first && (json.Unmarshal(r.doc.Bytes(), &j.Record) != nil || j.Record.Ver != record.VerExecution):
+		return r.fail(RuleBundle, "a bundle starts with a job's record, and this is not one")
+	case first:
+		return nil
+	case r.seq <= c.last.seq:
+		return r.fail(RuleSequence, "it follows seq %d: the bundle's records were repeated or reordered", c.last.seq)
+	}
+	var m record.Merge
+	if json.Unmarshal(r.doc.Bytes(), &m) != nil || m.Ver != record.VerMerge ||
+		m.OriginalRecordHash != j.Hashes[0] || m.OriginalRecordID != j.Record.RecordID || m.JobID != j.Record.JobID {
+		return r.fail(RuleBundle, "it is not a merge of this bundle's job: it was put here from another")
+	}
+	j.Merges = append(j.Merges, m)
+	return nil
+}

@@ -18,6 +18,8 @@ type Options struct {
 	Data, Listen  string
 	Orgs          []string
 	AWS, Unsigned bool
+	// Adjust, unless nil, changes what the plane runs on. No flag sets it.
+	Adjust func(*Config)
 }
 
 // Run serves from a data folder until ctx ends. It prints the URL on stdout
@@ -61,6 +63,9 @@ func Run(ctx context.Context, o Options, stdout, stderr io.Writer) (err error) {
 	}
 	if c.Listener, err = dir.listen(o.Listen, c.Log); err != nil {
 		return err
+	}
+	if o.Adjust != nil {
+		o.Adjust(&c)
 	}
 	p, err := Start(c)
 	if err != nil {

@@ -13,8 +13,11 @@ import (
 	"github.com/countersign/countersign/localstack/plane"
 )
 
+// adjust is nil except in the soak's build.
+var adjust func(*plane.Config)
+
 func main() {
-	var o plane.Options
+	o := plane.Options{Adjust: adjust}
 	cmd := &cobra.Command{
 		Use: "countersign-local --data DIR",
 		Long: `Run the control plane on this machine, with the same handlers as on AWS.

@@ -1,0 +1,18 @@
+//go:build soak
+
+package main
+
+import (
+	"os"
+
+	"github.com/countersign/countersign/functions/intercept"
+	"github.com/countersign/countersign/localstack/plane"
+	"github.com/countersign/countersign/localstack/soak/inject"
+)
+
+func init() {
+	adjust = func(c *plane.Config) {
+		hook := inject.Obey(os.Stdin, os.Stdout)
+		c.Table, c.Ring = intercept.Table(c.Table, hook), intercept.Ring(c.Ring, hook)
+	}
+}

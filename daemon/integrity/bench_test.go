@@ -49,7 +49,7 @@ func BenchmarkLoad(b *testing.B) {
 	h := newHome(b)
 	fill(b, h, 10_000, 1)
 	for b.Loop() {
-		_, err := Load(h)
+		_, err := load(h)
 		must(b, err)
 	}
 }

@@ -21,7 +21,7 @@ type Options struct {
 // Check hashes every registered file. Whatever stops it, the end of ctx too, is
 // a failure. It logs nothing: see [Audit].
 func Check(ctx context.Context, h home.Home, o Options) Result {
-	r, err := loadSettled(h, LastLogged)
+	r, err := loadSettled(h)
 	result := resultOf(h, err)
 	if err != nil {
 		return result

@@ -41,13 +41,14 @@ func Audit(h home.Home, by audit.Event, r Result) error {
 
 // Logged is an init or update as the audit log has it.
 type Logged struct {
-	audit.Entry
+	Action string `json:"action"`
+	Seq    int64  `json:"seq"`
 	// Digest is the [Registry.Digest] that it led to; kurahi's events have none.
-	Digest string
+	Digest string `json:"registry_digest"`
 }
 
-// LastLogged returns the newest init or update that succeeded, or nil.
-func LastLogged(h home.Home) (*Logged, error) {
+// lastLogged returns the newest init or update that succeeded, or nil.
+func lastLogged(h home.Home) (*Logged, error) {
 	e, err := audit.Last(h.Audit(), "integrity.", changesRegistry)
 	if e == nil || err != nil {
 		return nil, err
@@ -68,7 +69,7 @@ func logged(e audit.Entry) *Logged {
 		Digest string `json:"registry_digest"`
 	}
 	_ = json.Unmarshal(e.Detail, &detail, jsontext.AllowInvalidUTF8(true)) // other writers' details have other shapes
-	return &Logged{e, detail.Digest}
+	return &Logged{e.Action, e.Seq, detail.Digest}
 }
 
 func changesRegistry(e audit.Entry) bool {

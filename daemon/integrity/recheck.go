@@ -10,10 +10,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	"golang.org/x/sys/unix"
 
-	"github.com/countersign/countersign/daemon/audit"
 	"github.com/countersign/countersign/daemon/durable"
 	"github.com/countersign/countersign/daemon/home"
 	"github.com/countersign/countersign/shared/record"
@@ -61,9 +59,6 @@ type memory struct {
 	File, Key stamp
 	// Stamps has, for each entry, the stamp of a file with the registered bytes.
 	Stamps []stamp
-	// The audit log shows no init or update as far as this event.
-	Seq int64
-	TS  string
 
 	changed bool
 }
@@ -124,12 +119,12 @@ func (m *memory) note(old *stamp, now stamp) { *old, m.changed = now, m.changed 
 
 // load makes m.Registry the one in force.
 func (m *memory) load(h home.Home, start time.Time) error {
-	if _, err := os.Lstat(stagedFile(h)); err != nil && m.Registry != nil && m.File.holds(RegistryFile(h)) && m.Key.holds(KeyFile(h)) {
+	if _, err := os.Lstat(stagedFile(h)); err != nil && m.Registry != nil && m.File.holds(RegistryFile(h)) && m.Key.holds(KeyFile(h)) && checkNewest(h, m.Digest) == nil {
 		m.Registry.digest = m.Digest
 		return nil
 	}
 	file, key := stampAt(RegistryFile(h)), stampAt(KeyFile(h))
-	r, err := loadSettled(h, m.lastLogged)
+	r, err := loadSettled(h)
 	if err != nil {
 		return err
 	}
@@ -156,36 +151,4 @@ func (m *memory) held() []bool {
 	}
 	workers.Wait()
 	return held
-}
-
-// lastLogged is [LastLogged], but reads only what was logged since it last found nothing.
-func (m *memory) lastLogged(h home.Home) (*Logged, error) {
-	var newest *audit.Entry
-	known := func(e audit.Entry) bool { return e.Seq == m.Seq && e.TS == m.TS }
-	end, err := audit.Last(h.Audit(), "", func(e audit.Entry) bool {
-		if newest == nil {
-			newest = &e
-		}
-		return e.Seq <= m.Seq || m.Seq == 0 || changesRegistry(e)
-	})
-	if newest == nil || err != nil {
-		return nil, err
-	}
-	if end == nil || !known(*end) {
-		if last, err := LastLogged(h); last != nil || err != nil {
-			return last, err
-		}
-	}
-	m.Seq, m.TS, m.changed = newest.Seq, newest.TS, m.changed || !known(*newest)
-	return nil, nil
-}
-
-// Unverified returns the registry without checking its signature, or nil. It is
-// for a sandbox, which hides the key, and may only ever add a refusal.
-func Unverified(h home.Home) *Registry {
-	r := &Registry{}
-	if text, err := readSaved(RegistryFile(h), maxRegistry); err != nil || json.Unmarshal(text, r) != nil {
-		return nil
-	}
-	return r
 }

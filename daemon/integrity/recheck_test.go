@@ -2,8 +2,10 @@ package integrity
 
 import (
 	"bytes"
+	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -66,8 +68,8 @@ func TestRecheckTrustsNoFreshFileAndNoDamagedCache(t *testing.T) {
 func TestRecheckReadsOnlyNewEvents(t *testing.T) {
 	h := newHome(t)
 	log := func(action string) {
-		_, err := audit.Open(h.Audit()).Append(audit.ByOperator(action, audit.OK, nil), audit.ByOperator("other", audit.OK, nil))
-		must(t, err)
+		logEvents(t, h, action, 1)
+		logEvents(t, h, "other", 2*bookmarkEvery)
 	}
 	log("integrity.inix")
 	rechecked(t, h, record.IntegrityUnconfigured)
@@ -82,4 +84,30 @@ func TestRecheckReadsOnlyNewEvents(t *testing.T) {
 	log(ActionInit)
 	rechecked(t, h, record.IntegrityFailed)
 	rechecked(t, h, record.IntegrityFailed)
+}
+
+func logEvents(t *testing.T, h home.Home, action string, n int) {
+	_, err := audit.Open(h.Audit()).Append(slices.Repeat([]audit.Event{audit.ByOperator(action, audit.OK, nil)}, n)...)
+	must(t, err)
+}
+
+// A folder that is moved away and back keeps the stamps of its files.
+func TestAnOlderRegistryFailsWhereverTheBookmarkIs(t *testing.T) {
+	for _, events := range []int{0, 1, bookmarkEvery, 3 * bookmarkEvery} {
+		h := newHome(t)
+		path := fill(t, h, 1, 1).Entries[0].Path
+		logEvents(t, h, "other", events+1)
+		rechecked(t, h, record.IntegrityOK)
+
+		aside := h.Integrity() + ".old"
+		must(t, errors.Join(os.Rename(h.Integrity(), aside), os.CopyFS(h.Integrity(), os.DirFS(aside))))
+		_, err := Remove(h, []string{path})
+		must(t, errors.Join(err, os.RemoveAll(h.Integrity()), os.Rename(aside, h.Integrity())))
+		for range 3 {
+			rechecked(t, h, record.IntegrityFailed)
+			logEvents(t, h, "other", events+1)
+		}
+		write(t, h, "secrets/gate.bookmark", `{"seq":999,"ts":"of another log"}`)
+		rechecked(t, h, record.IntegrityFailed)
+	}
 }

@@ -63,19 +63,33 @@ type Signature struct {
 // RegistryFile returns the path of the registry.
 func RegistryFile(h home.Home) string { return filepath.Join(h.Integrity(), "registry.json") }
 
-// Load reads and authenticates the registry. It opens no policy file, takes no
-// lock and writes nothing. Its error is [ErrUnconfigured] or a [Problem].
-func Load(h home.Home) (*Registry, error) { return load(h, LastLogged) }
-
-// A logReader is [LastLogged], or a quicker way to the same answer.
-type logReader func(home.Home) (*Logged, error)
-
-func load(h home.Home, lastLogged logReader) (*Registry, error) {
+// load returns the registry in force. It opens no policy file, and doesn't wait
+// for a change. Its error is [ErrUnconfigured] or a [Problem].
+func load(h home.Home) (*Registry, error) {
 	r, err := read(h, RegistryFile(h))
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, explainAbsence(h, lastLogged)
+		return nil, explainAbsence(h)
 	}
-	return r, err
+	if err == nil {
+		err = checkNewest(h, r.digest)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+// checkNewest holds a registry to the audit log, since an older one is signed
+// just as well. A log that names no digest, as kurahi's, can't speak against one.
+func checkNewest(h home.Home, digest string) error {
+	last, err := newestChange(h)
+	switch {
+	case err != nil:
+		return Problem{h.Audit(), KindLog, "the audit log can't tell whether the registry is the newest: " + reason(err)}
+	case last != nil && last.Digest != "" && last.Digest != digest:
+		return Problem{RegistryFile(h), KindRegistry, fmt.Sprintf("an older or another registry was put in place of the one that %s made at seq %d of the audit log", last.Action, last.Seq)}
+	}
+	return nil
 }
 
 // read returns the authentic registry at path, fs.ErrNotExist or a Problem.
@@ -109,16 +123,26 @@ func read(h home.Home, path string) (*Registry, error) {
 	return r, nil
 }
 
+// Unverified returns the registry without checking its signature, or nil. It is
+// for a sandbox, which hides the key, and may only ever add a refusal.
+func Unverified(h home.Home) *Registry {
+	r := &Registry{}
+	if text, err := readSaved(RegistryFile(h), maxRegistry); err != nil || json.Unmarshal(text, r) != nil {
+		return nil
+	}
+	return r
+}
+
 // explainAbsence tells a host that never had a registry from one that should have.
-func explainAbsence(h home.Home, lastLogged logReader) error {
+func explainAbsence(h home.Home) error {
 	path := RegistryFile(h)
 	if _, err := os.Lstat(KeyFile(h)); err == nil {
 		return Problem{path, KindRegistry, "the registry is missing though its key exists: it was deleted, or `integrity init` didn't finish"}
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return Problem{KeyFile(h), KindKey, "the key can't be read: " + reason(err)}
 	}
-	if last, err := lastLogged(h); err != nil {
-		return Problem{h.Audit(), KindRegistry, "there is no registry, and the audit log can't tell whether there was one: " + err.Error()}
+	if last, err := newestChange(h); err != nil {
+		return Problem{h.Audit(), KindLog, "there is no registry, and the audit log can't tell whether there was one: " + err.Error()}
 	} else if last != nil {
 		return Problem{path, KindRegistry, fmt.Sprintf("the registry and its key were deleted: the audit log shows %s at seq %d", last.Action, last.Seq)}
 	}

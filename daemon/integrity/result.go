@@ -18,6 +18,7 @@ const (
 	KindNotRegular    = "not-regular"
 	KindUnreadable    = "unreadable"
 	KindRegistry      = "registry"
+	KindLog           = "audit-log" // it can't be read, so it can't vouch for the registry
 	KindKey           = "key"
 	KindUninitialised = "uninitialised" // integrity.paths is set, and init was never run
 	KindSettings      = "settings"      // there is no registry, and the settings can't be read
@@ -40,6 +41,8 @@ func (p Problem) remedy() string {
 		return "Restore each file, or accept it with `countersign integrity update [--remove] PATH`"
 	case KindRegistry, KindKey:
 		return "Restore the registry and its key, or review the policy files and run `countersign integrity init --force`"
+	case KindLog:
+		return "Make the audit log's folder and files readable again"
 	case KindUninitialised:
 		return "Review the policy files, then run `countersign integrity init`"
 	}

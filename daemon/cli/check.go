@@ -1,9 +1,6 @@
 package cli
 
 import (
-	"cmp"
-	"context"
-	"errors"
 	"fmt"
 	"path"
 	"path/filepath"
@@ -13,7 +10,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/countersign/countersign/daemon/attest"
 	"github.com/countersign/countersign/daemon/mergegate"
 	"github.com/countersign/countersign/shared/record"
 )
@@ -85,7 +81,7 @@ func (f *checkFlags) check(cmd *cobra.Command, args []string) (*checkReport, err
 	if err != nil {
 		return nil, err
 	}
-	if gate.Terms.Repo, err = checkedRepo(ctx, f.terms.Repo, gate.History); err != nil {
+	if gate.Terms.Repo, err = gate.History.RepoName(ctx, f.terms.Repo, env); err != nil {
 		return nil, err
 	}
 	if gate.API, err = connectAs("a read"); err != nil {
@@ -153,20 +149,4 @@ func (f *checkFlags) validate(cmd *cobra.Command, args []string) error {
 		return usagef(cmd, "--policy-hash must be sha256: and 64 hex digits, as `countersign show` prints it")
 	}
 	return nil
-}
-
-// checkedRepo names the repository as records do. An owner/name lies on GitHub.
-func checkedRepo(ctx context.Context, given string, history mergegate.History) (name string, err error) {
-	address := cmp.Or(given, env("GITHUB_REPOSITORY"))
-	if owner, _, _ := strings.Cut(address, "/"); address == "" {
-		if address, err = history.Remote(ctx); err != nil {
-			return "", err
-		}
-	} else if strings.Count(address, "/") == 1 && !strings.ContainsAny(owner, ".:") {
-		address = strings.TrimRight(cmp.Or(env("GITHUB_SERVER_URL"), "https://github.com"), "/") + "/" + address
-	}
-	if name = attest.Repo(address); name == "" {
-		return "", errors.New("can't tell which repository this is; give --repo HOST/OWNER/NAME")
-	}
-	return name, nil
 }

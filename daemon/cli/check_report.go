@@ -63,9 +63,6 @@ func (r *checkReport) String() string {
 		}
 		if job := v.Job; job != nil {
 			say("  by %s: job %s, seq %d%s", v.By, job.ID, job.Seq, strings.TrimRight(", "+job.PRURL, ", "))
-			if job.LinkOnly {
-				say("  on the link's word alone: to compare the files, fetch '+refs/pull/*/head:refs/pull/*'")
-			}
 		}
 		for _, job := range v.Nearest {
 			say("  job %s fails:", job.ID)

@@ -48,8 +48,6 @@ type Job struct {
 	Hash  string  `json:"record_hash,omitzero"`
 	PRURL string  `json:"pr_url,omitzero"`
 	Unmet []Unmet `json:"unmet,omitzero"`
-	// LinkOnly is set when the checkout lacks the job's commit, so that the merge couldn't be repeated.
-	LinkOnly bool `json:"link_only,omitzero"`
 }
 
 // A Verdict is what the records say of a commit.

@@ -68,23 +68,6 @@ func (h History) line(ctx context.Context, args ...string) (string, error) {
 	return strings.TrimSpace(out), err
 }
 
-// Remote returns the URL of origin, or of the only remote, or "".
-func (h History) Remote(ctx context.Context) (string, error) {
-	out, err := h.line(ctx, "remote")
-	name := "origin"
-	if names := strings.Fields(out); len(names) == 1 {
-		name = names[0]
-	}
-	if err == nil {
-		out, err = h.line(ctx, "config", "--get-all", "remote."+name+".url")
-	}
-	if saidNo(err) {
-		return "", nil
-	}
-	first, _, _ := strings.Cut(out, "\n")
-	return first, err
-}
-
 var errNoCommit = errors.New("names no commit here; check its spelling, or fetch it")
 
 func (h History) resolve(ctx context.Context, rev string) (string, error) {

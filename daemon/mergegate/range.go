@@ -3,10 +3,10 @@ package mergegate
 import (
 	"context"
 	"errors"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/countersign/countersign/daemon/attest"
 	"github.com/countersign/countersign/daemon/client"
 	"github.com/countersign/countersign/shared/record"
 )
@@ -77,7 +77,7 @@ func (g *Gate) byLinks(ctx context.Context, v *Verdict) (*delivery, error) {
 			if err != nil {
 				return nil, err
 			}
-			job.PRURL, job.Unmet, job.LinkOnly = m.PRURL.Or(""), unmet, own == nil && len(unmet) == 0
+			job.PRURL, job.Unmet = m.PRURL.Or(""), unmet
 			if v.add(job, ByMerge, status); len(unmet) == 0 {
 				return &delivery{job, m.MergedHead.Or("")}, nil
 			}
@@ -111,8 +111,7 @@ func (g *Gate) judgeLink(ctx context.Context, c Commit, own *Commit, r *record.R
 		return status, append(unmet, unmetf(condition, format, args...)), nil
 	}
 
-	_, address, _ := strings.Cut(m.PRURL.Or(""), "://")
-	pulls := g.Terms.Repo + "/pull/"
+	address, pulls := attest.Repo(m.PRURL.Or("")), g.Terms.Repo+"/pull/"
 	switch {
 	case !sameName(address[:min(len(address), len(pulls))], pulls):
 		return fail(Unsatisfied, "pull-request", "%s is not one of %s", quote(m.PRURL), g.Terms.Repo)
@@ -122,8 +121,9 @@ func (g *Gate) judgeLink(ctx context.Context, c Commit, own *Commit, r *record.R
 		return fail(Unsatisfied, "head-matches", "it is unknown whether the job's own commit was merged")
 	case c.ID == head:
 		return Unsatisfied, unmet, nil
-	case len(c.Parents) == 1 && own == nil: // a squash or a rebase, for which the link is all there is
-		return Unsatisfied, unmet, nil
+	case len(c.Parents) == 1 && own == nil: // a link alone says nothing of what a squash or a rebase holds
+		return fail(Unsatisfied, "merge", "this clone lacks the job's commit %.12s, so the files can't be compared; "+
+			"run `git fetch origin '+refs/pull/*/head:refs/pull/*'`", head)
 	case len(c.Parents) != 1 && (len(c.Parents) != 2 || c.Parents[1] != head):
 		return fail(Changed, "merge", "the commit merges something other than just the job's commit %.12s", head)
 	}
@@ -140,11 +140,8 @@ func (g *Gate) judgeLink(ctx context.Context, c Commit, own *Commit, r *record.R
 
 // byRebase attests the earlier commits of a pull request that was rebased to end
 // at branch[0]. A link doesn't say how many there were, so each must be a replay
-// of its original, which the checkout must therefore have.
+// of its original.
 func (g *Gate) byRebase(ctx context.Context, d *delivery, branch []Verdict) error {
-	if _, err := g.History.resolve(ctx, d.head); errors.Is(err, errNoCommit) {
-		return nil
-	}
 	originals, err := g.History.firstParents(ctx, len(branch), d.head, "^"+branch[0].ID)
 	if err != nil || len(originals) < 2 {
 		return err

@@ -11,6 +11,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"time"
 
@@ -50,11 +51,9 @@ type Request struct {
 
 // Pending is a request as others see it. Its text is redacted, but not made harmless.
 type Pending struct {
-	ID      string `json:"id"`
-	Command string `json:"command"`
-	Dir     string `json:"cwd,omitzero"`
-	// HidesSyntax warns that what was redacted could be code and not just a secret.
-	HidesSyntax bool      `json:"hides_syntax,omitzero"`
+	ID          string    `json:"id"`
+	Command     string    `json:"command"`
+	Dir         string    `json:"cwd,omitzero"`
 	Asker       string    `json:"asker"`
 	RequestedAt time.Time `json:"requested_at"`
 	ExpiresAt   time.Time `json:"expires_at"`
@@ -80,7 +79,7 @@ type Decision struct {
 	By string `json:"by,omitzero"`
 }
 
-func (r Request) pending() (Pending, error) {
+func (r Request) pending(now time.Time) (Pending, error) {
 	switch {
 	case strings.TrimSpace(r.Command) == "" || len(r.Command) > MaxCommand:
 		return Pending{}, fmt.Errorf("%w: the command must be 1 to %d bytes", ErrInvalid, MaxCommand)
@@ -93,10 +92,13 @@ func (r Request) pending() (Pending, error) {
 	case r.Timeout == 0:
 		r.Timeout = DefaultTimeout
 	}
-	shown, now := redact.String(r.Command), time.Now().UTC()
+	shown := redact.String(r.Command)
+	if syntax(shown) != syntax(r.Command) {
+		return Pending{}, fmt.Errorf("%w: a secret in the command holds shell syntax, so nobody could see what they approve; put it in a variable and write $NAME", ErrInvalid)
+	}
 	p := Pending{
 		ID: "apr_" + strings.ToLower(rand.Text()[:12]), Command: shown, Dir: redact.String(r.Dir),
-		HidesSyntax: syntax(shown) != syntax(r.Command), Asker: r.By.Identity,
+		Asker:       r.By.Identity,
 		RequestedAt: now, ExpiresAt: now.Add(r.Timeout),
 	}
 	// The log would keep only the start of a larger one, and all that is approved must be on record.
@@ -108,8 +110,9 @@ func (r Request) pending() (Pending, error) {
 }
 
 // syntax counts the characters with which a shell starts another command or redirects one.
+// A plain $NAME or ${NAME} does neither.
 func syntax(command string) (n int) {
-	for _, c := range command {
+	for _, c := range regexp.MustCompile(`\$(\w+|\{\w+\})`).ReplaceAllString(command, "") {
 		if strings.ContainsRune("$`;|&<>(\n", c) {
 			n++
 		}

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -91,7 +92,7 @@ func TestLimits(t *testing.T) {
 		}
 	}
 	for range MaxPending {
-		p, _ := Request{By: agent, Command: "make"}.pending()
+		p, _ := Request{By: agent, Command: "make"}.pending(time.Now())
 		presence := s.presence(p.ID)
 		if err := errors.Join(s.write(entry{Request: p}), presence.Lock()); err != nil {
 			t.Fatal(err)
@@ -100,5 +101,19 @@ func TestLimits(t *testing.T) {
 	}
 	if _, err := s.Ask(t.Context(), Request{By: agent, Command: "make"}); !errors.Is(err, ErrFull) {
 		t.Errorf("past the bound: %v", err)
+	}
+}
+
+func TestAClockThatJumpsOnlyDenies(t *testing.T) {
+	for jump, timeout := range map[time.Duration]time.Duration{24 * time.Hour: MaxTimeout, -24 * time.Hour: 300 * time.Millisecond} {
+		s := Open(home.Home{Dir: t.TempDir()})
+		var offset atomic.Int64
+		s.now = func() time.Time { return time.Now().Add(time.Duration(offset.Load())) }
+		id, done := begin(t.Context(), s, timeout)
+		offset.Store(int64(jump))
+		d := <-done
+		if _, err := s.Decide(operator, id, true); d.Approved || d.Reason != TimedOut || !errors.Is(err, ErrNotPending) {
+			t.Errorf("after a jump of %v the asker got %+v, and a late answer %v", jump, d, err)
+		}
 	}
 }

@@ -15,7 +15,7 @@ const pollEvery = 50 * time.Millisecond
 // Ask waits for a decision on r. No answer before r's timeout or the end of ctx
 // is a denial, and the decision that comes with an error is always one.
 func (s *Store) Ask(ctx context.Context, r Request) (Decision, error) {
-	p, err := r.pending()
+	p, err := r.pending(s.now().UTC())
 	if err != nil {
 		return Decision{}, err
 	}
@@ -49,8 +49,10 @@ func (s *Store) Ask(ctx context.Context, r Request) (Decision, error) {
 	return s.conclude(ctx, p)
 }
 
+// await ends by a timer, which setting the clock back doesn't prolong, or by the
+// clock, since nobody can answer what looks expired.
 func (s *Store) await(ctx context.Context, p Pending) {
-	ctx, cancel := context.WithDeadline(ctx, p.ExpiresAt)
+	ctx, cancel := context.WithTimeout(ctx, p.ExpiresAt.Sub(p.RequestedAt))
 	defer cancel()
 	tick := time.Tick(pollEvery)
 	for {
@@ -58,7 +60,7 @@ func (s *Store) await(ctx context.Context, p Pending) {
 		case <-ctx.Done():
 			return
 		case <-tick:
-			if e, err := s.read(p.ID); err != nil || e.Decision != nil {
+			if e, err := s.read(p.ID); err != nil || e.Decision != nil || !s.now().Before(p.ExpiresAt) {
 				return
 			}
 		}

@@ -24,12 +24,13 @@ type Store struct {
 	home home.Home
 	dir  string
 	log  *audit.Log
+	now  func() time.Time
 }
 
 // Open returns the waiting commands of h.
 func Open(h home.Home) *Store {
 	// Whoever can write a decision can approve, so they lie with the secrets.
-	return &Store{h, filepath.Join(h.Secrets(), "approvals"), audit.Open(h.Audit())}
+	return &Store{h, filepath.Join(h.Secrets(), "approvals"), audit.Open(h.Audit()), time.Now}
 }
 
 type entry struct {
@@ -114,7 +115,7 @@ func (s *Store) sweep() (waiting []Pending, err error) {
 		e, err := s.read(id)
 		undecided := err == nil && e.Decision == nil
 		if !dead {
-			if undecided && time.Now().Before(e.Request.ExpiresAt) {
+			if undecided && s.now().Before(e.Request.ExpiresAt) {
 				waiting = append(waiting, e.Request)
 			}
 			continue

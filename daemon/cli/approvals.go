@@ -25,11 +25,6 @@ func approvalsCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			for _, p := range waiting {
-				if p.HidesSyntax {
-					a.notef("in %s, [redacted] hides shell syntax, which could run more than you see", p.ID)
-				}
-			}
 			return reportTable(a, waiting, "ID LEFT ASKER FOLDER COMMAND", func(p approval.Pending) []string {
 				return []string{p.ID, time.Until(p.ExpiresAt).Round(time.Second).String(), p.Asker, cmp.Or(p.Dir, "-"), p.Command}
 			})

@@ -100,6 +100,13 @@ type entry struct {
 	Digest string `json:"digest,omitzero"`
 }
 
+// expired also holds for what seems to come from the future, which a clock that
+// was set back would otherwise keep alive. Small corrections do no harm.
+func (e *entry) expired(now time.Time) bool {
+	left := e.ExpiresAt.Sub(now)
+	return !e.ExpiresAt.IsZero() && (left <= 0 || left > Patience+time.Minute)
+}
+
 // newSecret returns a secret that e holds from now on, in place of any other.
 func (e *entry) newSecret() string {
 	secret := TokenPrefix + rand.Text() + rand.Text()

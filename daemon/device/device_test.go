@@ -27,6 +27,11 @@ func ask(t *testing.T, s *Store, approve bool) (id, claim string) {
 }
 
 func TestRequestsAreBoundedAndExpire(t *testing.T) {
+	t.Run("in time", func(t *testing.T) { expireAfter(t, Patience) })
+	t.Run("when the clock is set back", func(t *testing.T) { expireAfter(t, -24*time.Hour) })
+}
+
+func expireAfter(t *testing.T, jump time.Duration) {
 	s := Open(home.Home{Dir: t.TempDir()})
 	_, claim := ask(t, s, true)
 	_, token, _ := s.Collect(by, claim)
@@ -38,7 +43,7 @@ func TestRequestsAreBoundedAndExpire(t *testing.T) {
 	if _, _, err := s.Request(by, "one more", []Scope{Read}); !errors.Is(err, ErrFull) {
 		t.Fatalf("past the bound: %v", err)
 	}
-	s.now = func() time.Time { return time.Now().Add(Patience) }
+	s.now = func() time.Time { return time.Now().Add(jump) }
 	if _, err := s.Approve(by, id, nil); err == nil {
 		t.Error("approved an expired request")
 	}

@@ -69,9 +69,7 @@ func (s *Store) read() (f file, err error) {
 	if json.Unmarshal(text, &f) != nil || f.Version != version || slices.Contains(f.Devices, nil) {
 		return file{}, fmt.Errorf("%s is damaged; restore it, or remove it and pair each device again", s.path())
 	}
-	f.Devices = slices.DeleteFunc(f.Devices, func(e *entry) bool {
-		return !e.ExpiresAt.IsZero() && !s.now().Before(e.ExpiresAt)
-	})
+	f.Devices = slices.DeleteFunc(f.Devices, func(e *entry) bool { return e.expired(s.now()) })
 	return f, nil
 }
 

@@ -15,7 +15,9 @@ import (
 func (j *Job) guard(ctx context.Context, result *repo.Result) (feedback string) {
 	top, dir, env, where := "", j.spec.Dir, j.env, record.CheckoutWorkTree
 	if result != nil && !j.spec.GuardInPlace {
-		checkout, err := j.repo.Checkout(ctx, result)
+		bounded, cancel := context.WithTimeout(ctx, stuck)
+		checkout, err := j.repo.Checkout(bounded, result)
+		cancel()
 		if err != nil {
 			j.spec.Notef("can't check out the job's tree, so the guard did not run: %v", err)
 			return ""

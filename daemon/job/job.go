@@ -127,7 +127,7 @@ func Prepare(ctx context.Context, spec Spec) (*Job, error) {
 	return j, j.confine()
 }
 
-// stuck bounds a check or a snapshot: git waits for ever on a FIFO named .gitignore.
+// stuck bounds a check, a snapshot or a checkout, whose filters may never end.
 const stuck = 10 * time.Minute
 
 // patient returns a context that ends [windDown] after ctx does, or else after [stuck].

@@ -20,6 +20,8 @@ type git struct {
 	path   string
 	dir    string
 	env    []string
+	// roots are the folders whose files it may wait on.
+	roots []string
 }
 
 // WithoutGit returns env less the variables that point git at a repository or
@@ -46,9 +48,13 @@ func (g git) isolated(gitDir, workTree string) git {
 
 func (g git) stream(ctx context.Context, in io.Reader, out io.Writer, args ...string) error {
 	var complaint bytes.Buffer
+	ctx, stopWatch := watchFIFOs(ctx, g.roots)
 	err := g.launch.Call(ctx, proc.Command{
 		Argv: append([]string{g.path}, args...), Dir: g.dir, Env: g.env, Stdin: in, Stdout: out, Stderr: &complaint,
 	})
+	if fifo := stopWatch(); fifo != nil {
+		return fifo
+	}
 	if err != nil {
 		// Quoted, because it may hold file names that the agent chose.
 		return fmt.Errorf("git %s: %w: %q", args[0], err, record.Clip(strings.TrimSpace(complaint.String()), 1000))

@@ -66,7 +66,7 @@ func Open(ctx context.Context, o Options) (*Repo, error) {
 		return nil, err
 	}
 	r := &Repo{scratch: o.Scratch, opened: time.Now()}
-	r.user = git{nil, path, o.Dir, WithoutGit(o.Env)}.with("LC_ALL=C", "GIT_NO_REPLACE_OBJECTS=1", "GIT_NO_LAZY_FETCH=1")
+	r.user = git{path: path, dir: o.Dir, env: WithoutGit(o.Env)}.with("LC_ALL=C", "GIT_NO_REPLACE_OBJECTS=1", "GIT_NO_LAZY_FETCH=1")
 	if err := r.locate(ctx); err != nil {
 		return nil, err
 	}
@@ -83,6 +83,9 @@ func Open(ctx context.Context, o Options) (*Repo, error) {
 }
 
 func (r *Repo) locate(ctx context.Context) (err error) {
+	for dir := r.user.dir; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		r.user.roots = append(r.user.roots, filepath.Join(dir, ".git"))
+	}
 	// A path may hold a newline, so only a call's last answer can be one.
 	out, err := r.user.text(ctx, "rev-parse", "--show-object-format", "--show-toplevel")
 	if err != nil {
@@ -102,7 +105,7 @@ func (r *Repo) locate(ctx context.Context) (err error) {
 		r.Prefix, err = r.user.text(ctx, "rev-parse", "--show-prefix")
 		r.Prefix = filepath.Clean(r.Prefix)
 	}
-	r.user.dir = r.Top
+	r.user.dir, r.user.roots = r.Top, []string{r.Top}
 	return err
 }
 
@@ -128,6 +131,9 @@ func (r *Repo) describe(ctx context.Context) error {
 	}
 	if err != nil {
 		return err
+	}
+	if _, inside := within(r.Top, r.commonDir); !inside {
+		r.user.roots = append(r.user.roots, r.commonDir)
 	}
 	r.Branch = strings.TrimPrefix(r.Branch, "refs/heads/")
 	values := parseConfig(config)

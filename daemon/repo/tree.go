@@ -2,6 +2,7 @@ package repo
 
 import (
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -102,7 +103,7 @@ func (r *Repo) Snapshot(ctx context.Context) (*Result, error) {
 		return nil, err
 	}
 	after, err := r.writeTree(ctx, s, result)
-	if err != nil && ctx.Err() == nil {
+	if _, fifo := errors.AsType[fifoError](err); err != nil && !fifo && ctx.Err() == nil {
 		// The job may have pruned the objects of files that were dirty before it.
 		for _, e := range r.before {
 			if _, ok := r.unwatched[e.path]; !ok {

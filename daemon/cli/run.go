@@ -117,7 +117,7 @@ func (a *app) run(ctx context.Context, f runFlags, agent []string) error {
 // interruptible returns a context that the usual signals end, except any that
 // the caller had us ignore, as nohup does.
 func interruptible(ctx context.Context) (context.Context, context.CancelFunc) {
-	signals := slices.DeleteFunc([]os.Signal{syscall.SIGINT, syscall.SIGHUP}, signal.Ignored)
+	signals := slices.DeleteFunc([]os.Signal{syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT}, signal.Ignored)
 	return signal.NotifyContext(ctx, append(signals, syscall.SIGTERM)...)
 }
 

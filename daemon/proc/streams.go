@@ -121,7 +121,7 @@ func (s *streams) terminal(cmd *exec.Cmd, step Step) error {
 }
 
 // relay copies until the step has ended, and then at most rest bytes that are
-// already waiting. It uses select because macOS can't poll a terminal.
+// already waiting.
 func (s *streams) relay(from *os.File, to io.Writer, rest int) {
 	control, err := s.stopped.SyscallConn()
 	if err != nil {
@@ -129,20 +129,14 @@ func (s *streams) relay(from *os.File, to io.Writer, rest int) {
 	}
 	source, buf := int(from.Fd()), make([]byte, 64<<10)
 	for {
-		var ready unix.FdSet
-		var ended bool
-		if control.Control(func(stopped uintptr) {
-			ready.Set(source)
-			ready.Set(int(stopped))
-			_, err = unix.Select(max(source, int(stopped))+1, &ready, nil, nil, nil)
-			ended = ready.IsSet(int(stopped))
-		}) != nil {
+		var readable, ended bool
+		if control.Control(func(stopped uintptr) { readable, ended, err = awaitEither(source, int(stopped)) }) != nil {
 			return
 		}
 		if errors.Is(err, unix.EINTR) {
 			continue
 		}
-		if err != nil || !ready.IsSet(source) || ended && rest <= 0 {
+		if err != nil || !readable || ended && rest <= 0 {
 			return
 		}
 		n, err := from.Read(buf)
@@ -154,6 +148,17 @@ func (s *streams) relay(from *os.File, to io.Writer, rest int) {
 			rest -= n
 		}
 	}
+}
+
+// awaitEither waits until a or b can be read. It uses select because macOS can't
+// poll a terminal, and several sets because one holds only the first 1,024 descriptors.
+func awaitEither(a, b int) (aReady, bReady bool, err error) {
+	const per = 1024
+	sets := make([]unix.FdSet, max(a, b)/per+1)
+	sets[a/per].Set(a % per)
+	sets[b/per].Set(b % per)
+	_, err = unix.Select(max(a, b)+1, &sets[0], nil, nil, nil)
+	return sets[a/per].IsSet(a % per), sets[b/per].IsSet(b % per), err
 }
 
 func (s *streams) close() {

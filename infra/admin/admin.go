@@ -12,17 +12,18 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/functions/tenant"
+	"github.com/countersign/countersign/shared/release"
 )
 
 // Run runs a command and returns its exit code: 1 when the org exists
 // already, and 2 for usage, settings or a failure of AWS.
 func Run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root := group("countersign-admin", "Operate a Countersign deployment",
-		group("org", "Manage orgs", orgCreate()),
+		group("org", "Manage orgs", orgCreate(), orgToken()),
 		group("key", "Manage the signing key", keyRotate()))
 	root.Long = root.Short + ".\n\nIt needs your AWS credentials, and the settings in the stack's AdminEnvironment output."
 	root.SilenceErrors, root.SilenceUsage = true, true
-	root.CompletionOptions.DisableDefaultCmd = true
+	root.Version = release.Current().String()
 	root.PersistentFlags().Bool("json", false, "print the result as JSON")
 	root.SetArgs(args)
 	root.SetOut(stdout)

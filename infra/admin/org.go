@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"context"
 	"errors"
 	"fmt"
 
@@ -8,34 +9,58 @@ import (
 
 	"github.com/countersign/countersign/functions/settings"
 	"github.com/countersign/countersign/functions/tenant"
+	"github.com/countersign/countersign/shared/wire"
 )
 
-type createdOrg struct {
+type adminToken struct {
 	OrgID   string `json:"org_id"`
 	TokenID string `json:"token_id"`
 	Token   string `json:"token"`
 }
 
 func orgCreate() *cobra.Command {
+	return tokenCommand("create", "Create an org and print its first admin token", "Created the org %s.",
+		func(ctx context.Context, tenants *tenant.Store, org string) (wire.Token, error) {
+			token, err := tenants.CreateOrg(ctx, org)
+			if errors.Is(err, tenant.ErrOrgExists) {
+				err = fmt.Errorf("%w: choose another name; if its admin token is lost, `countersign-admin org token %s` makes one", err, org)
+			}
+			return token, err
+		})
+}
+
+func orgToken() *cobra.Command {
+	return tokenCommand("token", "Print a new admin token for an org that has lost its own",
+		"The org %s has a new token. The others work until `countersign org token revoke` ends them.",
+		func(ctx context.Context, tenants *tenant.Store, org string) (wire.Token, error) {
+			// The name shows the org's admins, in their list of tokens, that the operator made it.
+			token, err := tenants.CreateToken(ctx, org, wire.TokenRequest{Scope: wire.ScopeAdmin, Name: "made by the operator"})
+			if errors.Is(err, tenant.ErrNoOrg) {
+				err = fmt.Errorf("%w: check the name and %s; `countersign-admin org create` makes a new org", err, settings.EnvTable)
+			}
+			return token, err
+		})
+}
+
+// tokenCommand returns a command that prints the admin token that mint makes for an org.
+func tokenCommand(name, short, done string, mint func(context.Context, *tenant.Store, string) (wire.Token, error)) *cobra.Command {
 	return &cobra.Command{
-		Use:   "create NAME",
-		Short: "Create an org and print its first admin token",
+		Use: name + " NAME", Short: short,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) != 1 {
-				return errors.New("give one name, as in `countersign-admin org create acme`")
+				return fmt.Errorf("give one name, as in `%s acme`", cmd.CommandPath())
 			}
+			org := args[0]
 			table, err := settings.Table(cmd.Context())
 			if err != nil {
 				return err
 			}
-			token, err := tenant.New(table).CreateOrg(cmd.Context(), args[0])
-			if errors.Is(err, tenant.ErrOrgExists) {
-				return fmt.Errorf("%w: choose another name, or have its admin run `countersign org token create`", err)
-			} else if err != nil {
+			token, err := mint(cmd.Context(), tenant.New(table), org)
+			if err != nil {
 				return err
 			}
-			cmd.PrintErrf("Created the org %s. Its admin token is shown only now: keep it, and set KIWI_TOKEN to it.\n", args[0])
-			return report(cmd, token.Secret, createdOrg{args[0], token.ID, token.Secret})
+			cmd.PrintErrf(done+" The admin token is shown only now: keep it, and set KIWI_TOKEN to it.\n", org)
+			return report(cmd, token.Secret, adminToken{org, token.ID, token.Secret})
 		},
 	}
 }

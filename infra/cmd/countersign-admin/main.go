@@ -1,4 +1,4 @@
-// Countersign-admin is the operator's tool: it creates orgs and rotates the signing key.
+// Countersign-admin is the operator's tool: it creates orgs, lets their admins back in, and rotates the signing key.
 package main
 
 import (

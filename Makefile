@@ -1,28 +1,52 @@
-# make build | test | demo | bench | lint | deploy | clean
+# make build | install | uninstall | test | demo | soak | bench | lint | dist | deploy | clean
 #
-# build, test and demo need only Go, git and make.
+# build, install, test, demo and soak need only Go, git and make.
 
 GO ?= go
 GOLANGCI_LINT ?= golangci-lint
 SAM ?= sam
 
 PROGRAMS := ./daemon/cmd/countersign ./localstack/cmd/countersign-local ./infra/cmd/countersign-admin
-STATIC_BUILD := CGO_ENABLED=0 $(GO) build -trimpath
+BIN := bin
+LDFLAGS :=
+STATIC_BUILD := CGO_ENABLED=0 $(GO) build -trimpath -buildvcs=false
+
+# docs/install.md describes these. The environment doesn't set them: other tools use the same names.
+PREFIX := /usr/local
+VERSION := $(shell sh infra/packaging/version.sh)
+PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 lambda
+export GO PREFIX DESTDIR
 
 # `make test RACE=1` adds the race detector, which needs a C compiler.
 # `make test PACKAGES=./daemon/... TESTFLAGS=-v` narrows a run.
 PACKAGES ?= ./...
 
-.PHONY: build test demo bench lint deploy clean build-ApiFunction build-KeysFunction build-SweepFunction build-WebhookFunction
+.PHONY: build install uninstall test demo soak bench lint dist deploy clean build-ApiFunction build-KeysFunction build-SweepFunction build-WebhookFunction
 
 build:
-	$(STATIC_BUILD) -o bin/ $(PROGRAMS)
+	@$(call need,$(GO),Install Go 1.26 or later: https://go.dev/dl/)
+	$(STATIC_BUILD) -ldflags '$(LDFLAGS) -X github.com/countersign/countersign/shared/release.version=$(VERSION)' -o "$(BIN)/" $(PROGRAMS)
+
+# Under sudo it builds nothing: root seldom has Go on its PATH, and would leave its own files in bin/.
+install:
+	@sh infra/packaging/install.sh check
+	@if [ -z "$$SUDO_USER" ] || [ "$$(id -u)" != 0 ]; then $(MAKE) --no-print-directory build; \
+	elif ! "$(BIN)/countersign" version 2>/dev/null | grep -qF ' $(VERSION) '; then \
+		echo '$(BIN)/ has no build of this source. Run `make build`, then `sudo make install` again.' >&2; exit 2; fi
+	@sh infra/packaging/install.sh install "$(BIN)"
+
+uninstall:
+	@sh infra/packaging/install.sh uninstall
 
 test:
 	$(GO) test $(if $(filter-out 0,$(RACE)),-race) $(TESTFLAGS) $(PACKAGES)
 
 demo: build
 	@bash localstack/demo/demo.sh bin
+
+# Hosts and webhooks against countersign-local, under faults. `make soak SOAKFLAGS=-help` lists the flags.
+soak:
+	@CGO_ENABLED=0 $(GO) run -trimpath ./localstack/soak $(SOAKFLAGS)
 
 # Needs node, openssl, sha256sum and GNU time. `make bench ONLY="verify gate"` narrows a run.
 bench: build
@@ -31,6 +55,10 @@ bench: build
 lint:
 	@$(call need,$(GOLANGCI_LINT),Install golangci-lint v2: https://golangci-lint.run)
 	$(GOLANGCI_LINT) run
+
+# Needs GNU tar, gzip, zip and dpkg-deb. `make dist PLATFORMS="linux/amd64 lambda"` narrows a run.
+dist:
+	@bash infra/packaging/dist.sh '$(VERSION)' $(PLATFORMS)
 
 # docs/deploying.md has the DEPLOYFLAGS that set parameters.
 deploy:

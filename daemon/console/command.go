@@ -15,7 +15,6 @@ func (c *Console) Run(about string, commands ...*cobra.Command) int {
 	root := Group("countersign", "Signed, chained records of what coding agents did", append(commands, c.versionCommand())...)
 	root.Long = root.Short + "\n\n" + about
 	root.Version = release.Current().String()
-	root.SetVersionTemplate("{{.Name}} {{.Version}}\n")
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.PersistentFlags().BoolVar(&c.JSON, "json", false, "print results as JSON")
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return Usagef(cmd, "%v", err) })

@@ -1,6 +1,6 @@
-# make build | install | uninstall | test | demo | soak | bench | lint | dist | deploy | clean
+# make build | install | uninstall | test | demo | soak | fuzz | bench | lint | dist | deploy | clean
 #
-# build, install, test, demo and soak need only Go, git and make.
+# build, install, test, demo, soak and fuzz need only Go, git and make.
 
 GO ?= go
 GOLANGCI_LINT ?= golangci-lint
@@ -21,7 +21,7 @@ export GO PREFIX DESTDIR
 # `make test PACKAGES=./daemon/... TESTFLAGS=-v` narrows a run.
 PACKAGES ?= ./...
 
-.PHONY: build install uninstall test demo soak bench lint dist deploy clean build-ApiFunction build-KeysFunction build-SweepFunction build-WebhookFunction
+.PHONY: build install uninstall test demo soak fuzz bench lint dist deploy clean build-ApiFunction build-KeysFunction build-SweepFunction build-WebhookFunction
 
 build:
 	@$(call need,$(GO),Install Go 1.26 or later: https://go.dev/dl/)
@@ -47,6 +47,18 @@ demo: build
 # Hosts and webhooks against countersign-local, under faults. `make soak SOAKFLAGS=-help` lists the flags.
 soak:
 	@CGO_ENABLED=0 $(GO) run -trimpath ./localstack/soak $(SOAKFLAGS)
+
+# Runs each fuzz target in turn. `make fuzz FUZZTIME=3m PACKAGES=./shared/...` narrows a run.
+# Without -fuzzminimizetime, most of a minute goes on shrinking inputs.
+FUZZTIME ?= 1m
+fuzz:
+	@set -e; packages=$$($(GO) list $(PACKAGES)); for package in $$packages; do \
+		listing=$$($(GO) test -list '^Fuzz' $$package); \
+		for target in $$(echo "$$listing" | grep '^Fuzz'); do \
+			echo "$$package $$target"; \
+			$(GO) test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 20x $$package; \
+		done; \
+	done
 
 # Needs node, openssl, sha256sum and GNU time. `make bench ONLY="verify gate"` narrows a run.
 bench: build

@@ -11,20 +11,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/daemon/console"
-	"github.com/countersign/countersign/daemon/harmless"
 	"github.com/countersign/countersign/shared/proof"
 	"github.com/countersign/countersign/shared/verify"
 	"github.com/countersign/countersign/shared/wire"
 )
-
-// A verification is what verify prints under --json.
-type verification struct {
-	// OK is true exactly when the exit code is 0.
-	OK bool `json:"ok"`
-	*verify.Verdict
-	KeySource string          `json:"key_source"`
-	Failure   *verify.Failure `json:"failure,omitzero"`
-}
 
 // Command returns the verify command.
 func Command(c *console.Console, pins Pins) *cobra.Command {
@@ -37,7 +27,10 @@ func Command(c *console.Console, pins Pins) *cobra.Command {
 		Use:   "verify FILE|-",
 		Short: "Verify a record, a bundle or a chain, offline",
 		Long: `Verify a record, a bundle or a chain. Keys come from --keys or from what this
-host pinned: never from the file, and never from the network unasked.`,
+host pinned: never from the file, and never from the network unasked.
+
+For a bundle or one job's record, the job's receipt follows the verdict. Exit 0
+says that the file is genuine, even if the job's tests failed.`,
 		Example: "  countersign verify chain.jsonl --keys keys.json --org acme --checkpoint chain.checkpoint",
 		Args:    console.Takes("FILE, or - for stdin"),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -104,6 +97,5 @@ func run(c *console.Console, path string, t Trust) error {
 	if err != nil {
 		return t.Explain(err)
 	}
-	text := harmless.Indented(verdict.String(), "") + "\n  keys           " + harmless.Line(t.Source)
-	return c.Report(verification{OK: true, Verdict: verdict, KeySource: t.Source}, text)
+	return c.Report(verified(verdict, t.Source))
 }

@@ -7,8 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -89,11 +87,7 @@ func (p *poster) carried(head audit.Head) bool {
 	if json.Unmarshal(last.Detail, &job) != nil || !record.ValidID(job.ID) || outbox.IsSpooled(p.home, job.ID) {
 		return false
 	}
-	text, err := os.ReadFile(filepath.Join(p.box.JobDir(job.ID), "attestation.json"))
-	if err != nil {
-		return false
-	}
-	a, err := record.ParseAttestation(text)
+	a, err := p.box.Attestation(job.ID)
 	return err == nil && record.Is(a.Record.Execution.DaemonID, p.DaemonID) && record.Is(a.Record.Execution.Host.AuditHead, head.Digest())
 }
 
@@ -135,7 +129,7 @@ func (p *poster) send(ctx context.Context, result *Result) error {
 	switch status := answer.Status; {
 	case answer.Problem == nil && answer.RecordID == id && status >= http.StatusOK && status <= http.StatusAccepted:
 		// The debt goes to disk before the anchor leaves it, so no crash loses both.
-		if err := p.box.Owe(outbox.DebtOf(pending)); err != nil {
+		if err := p.box.Owe(p.box.DebtOf(pending)); err != nil {
 			return fmt.Errorf("can't note the control plane's acknowledgement: %w", err)
 		}
 		result.Posted, result.RecordID = true, id

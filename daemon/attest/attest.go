@@ -67,3 +67,16 @@ func SameFacts(a, b record.Record) bool {
 	}
 	return bytes.Equal(account(a), account(b))
 }
+
+// Supersedes reports whether sealed leaves no need for other: they give the same
+// account, or other is what that very run had journalled in case it should die.
+func Supersedes(sealed, other record.Record) bool {
+	ran := func(r record.Record) bool { return record.Is(r.Execution.ObservedBy, record.ObservedByRun) }
+	unfinished := true
+	for _, worker := range other.Execution.Workers.Or(nil) {
+		for _, step := range worker.Steps.Or(nil) {
+			unfinished = record.Is(step.Outcome, record.OutcomeInterrupted)
+		}
+	}
+	return SameFacts(sealed, other) || ran(sealed) && ran(other) && unfinished && sealed.JobID == other.JobID && sealed.Intent == other.Intent
+}

@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
+	"slices"
 
+	"github.com/countersign/countersign/daemon/attest"
 	"github.com/countersign/countersign/daemon/client"
 	"github.com/countersign/countersign/daemon/harmless"
-	"github.com/countersign/countersign/daemon/home"
 	"github.com/countersign/countersign/daemon/outbox"
-	"github.com/countersign/countersign/shared/wire"
+	"github.com/countersign/countersign/shared/record"
 )
 
 // deliver sends the spool after the named jobs were put in it, and returns their
@@ -20,9 +20,6 @@ import (
 // for a host that is turned away or whose spool won't outlive it.
 func (a *app) deliver(ctx context.Context, box *outbox.Outbox, jobIDs ...string) ([]outbox.Outcome, error) {
 	all, stopped := box.Deliver(ctx, jobIDs...)
-	if err := box.PruneDaily(time.Now()); err != nil {
-		a.notef("can't remove old jobs: %v", err)
-	}
 	byID := map[string]outbox.Outcome{}
 	for _, outcome := range all {
 		byID[outcome.JobID] = outcome
@@ -34,12 +31,11 @@ func (a *app) deliver(ctx context.Context, box *outbox.Outbox, jobIDs ...string)
 	if earlier := tallyOf(all).Delivered - tallyOf(own).Delivered; earlier > 0 {
 		a.notef("delivered %s from the spool", count(earlier, "other record"))
 	}
-	a.noteStuck(all)
-	if h, err := home.Locate(); err == nil {
-		if err := standingAlarm(h); err != nil {
-			a.notef("%v", err)
-		}
+	a.noteOutcomes(all)
+	if err := tallyOf(all).Unsettled; err != nil {
+		a.notef("%v", unsettled(err))
 	}
+	a.witnessInPassing(ctx, box, stopped)
 
 	t := tallyOf(own)
 	switch {
@@ -58,31 +54,38 @@ func (a *app) deliver(ctx context.Context, box *outbox.Outbox, jobIDs ...string)
 	return own, nil
 }
 
-// turnedAway reports a refusal of the host itself, which waiting won't cure.
-func turnedAway(err error) bool {
-	problem, ok := errors.AsType[*wire.Problem](err)
-	return ok && !client.Transient(problem.Status)
-}
-
-type tally struct {
-	Delivered int `json:"delivered"`
-	Spooled   int `json:"spooled"`
-	Stuck     int `json:"stuck"`
-}
-
-func tallyOf(outcomes []outbox.Outcome) (t tally) {
-	for _, outcome := range outcomes {
-		switch {
-		case outcome.Delivered():
-			t.Delivered++
-		case outcome.State == outbox.Spooled:
-			t.Spooled++
-		default:
-			t.Stuck++
-		}
+// store spools the record of a job that this process ran. If the disk won't take
+// it, it is delivered from memory, and failing that it is printed.
+func (a *app) store(ctx context.Context, box *outbox.Outbox, r record.Record) (attest.Signed, error) {
+	signed, unstored := box.Put(r)
+	if unstored == nil || errors.Is(unstored, outbox.ErrConflict) {
+		return signed, unstored
 	}
-	return t
+	signed, err := box.Sign(r)
+	if err == nil {
+		err = box.Carry(signed.Bytes)
+	}
+	if err != nil {
+		return signed, err
+	}
+	a.notef("job %s: %v", r.JobID, unstored)
+	if outbox.IsSpooled(box.Home, r.JobID) {
+		return signed, nil
+	}
+	outcomes, _ := box.Deliver(context.WithoutCancel(ctx), r.JobID) // each outcome has its reason
+	own := outcomes[slices.IndexFunc(outcomes, func(o outbox.Outcome) bool { return o.JobID == r.JobID })]
+	if own.Delivered() {
+		return signed, nil
+	}
+	_, _ = fmt.Fprintf(a.stderr, "%s\n", harmless.JSON(signed.Bytes))
+	return signed, fmt.Errorf("the record of job %s can be neither stored nor delivered: %s\n"+
+		"The line above is its only copy. Save it as %s, then run `countersign sync`; without it the job is recorded as interrupted", r.JobID, own.Reason, own.Path)
 }
+
+var (
+	turnedAway = client.TurnedAway
+	tallyOf    = outbox.TallyOf
+)
 
 func undelivered(outcomes []outbox.Outcome, stopped error) string {
 	n, reason := 0, ""
@@ -100,22 +103,29 @@ func undelivered(outcomes []outbox.Outcome, stopped error) string {
 	return fmt.Sprintf("%s signed and spooled, not delivered: %s", count(n, "record"), reason)
 }
 
-func (a *app) noteStuck(outcomes []outbox.Outcome) {
+func unsettled(err error) error {
+	return fmt.Errorf("the control plane has the records, but this host can't note that, so it will send those in the spool again, which is harmless: %w", err)
+}
+
+// noteOutcomes tells of each entry that was mended or is stuck.
+func (a *app) noteOutcomes(outcomes []outbox.Outcome) {
 	const most = 20
-	noted := 0
-	for _, o := range outcomes {
-		if o.State != outbox.Refused && o.State != outbox.Damaged {
-			continue
+	outcomes = slices.DeleteFunc(slices.Clone(outcomes), func(o outbox.Outcome) bool { return !o.Stuck() && o.Mended == "" })
+	for _, o := range outcomes[:min(len(outcomes), most)] {
+		giveUp := "`countersign sync --set-aside " + o.JobID + "` gives up on it"
+		switch {
+		case o.Taken:
+			a.notef("job %s was refused: %s\nIt is kept in %s. `countersign sync --refile %[1]s` records it under a new id, and %[4]s", o.JobID, o.Reason, o.Path, giveUp)
+		case o.State == outbox.Refused:
+			a.notef("job %s was refused: %s\nIt is kept in %s and offered again each time; %s", o.JobID, o.Reason, o.Path, giveUp)
+		case o.State == outbox.Damaged:
+			a.notef("%s\nThe job's folder has no sound copy. Restore the file or its permissions; failing that, %s", o.Reason, giveUp)
+		default:
+			a.notef("job %s: %s", o.JobID, o.Mended)
 		}
-		if noted++; noted > most {
-			a.notef("and %d more; `countersign sync --json` lists them", tallyOf(outcomes).Stuck-most)
-			return
-		}
-		if o.State == outbox.Refused {
-			a.notef("job %s was refused: %s\nIt is kept in %s and offered again each time; move that file away to give up", o.JobID, o.Reason, o.Path)
-		} else {
-			a.notef("%s\nIt is kept; `countersign sync %s` replaces it with the copy in the job's folder", o.Reason, o.JobID)
-		}
+	}
+	if len(outcomes) > most {
+		a.notef("and %d more; `countersign sync --json` lists what is left", len(outcomes)-most)
 	}
 }
 

@@ -2,9 +2,12 @@ package cli
 
 import (
 	"bufio"
+	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"math"
 	"os"
 
@@ -31,8 +34,8 @@ func exportCommand(a *app) *cobra.Command {
 			if after < 0 {
 				return usagef(cmd, "--after can't be negative")
 			}
-			if cmd.Flag("save-checkpoint").Changed && !a.canReplace(saveTo) {
-				return usagef(cmd, "--save-checkpoint needs the name of a plain file, other than the export's")
+			if err := a.checkSaveTo(cmd, saveTo); err != nil {
+				return err
 			}
 			api, err := connectAs("a read or admin")
 			if err != nil {
@@ -50,30 +53,53 @@ func exportCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-// export prints the records after one seq up to another, and returns the seq that it reached.
+// export prints the records after one seq up to another, and returns the seq that
+// it reached. A file that it writes ends on a whole record, and is on disk.
 func (a *app) export(ctx context.Context, api *client.Client, after, upTo int64) (reached int64, err error) {
-	out := bufio.NewWriterSize(a.stdout, 64<<10)
+	lines := &lineCounter{Writer: a.stdout}
+	out := bufio.NewWriterSize(lines, 64<<10)
 	write := a.recordWriter(out)
 	if reached = after; reached < upTo {
-		for stored, err := range api.Records(ctx, after) {
-			if err != nil && reached > after {
-				err = fmt.Errorf("%w\nThe export is incomplete; --after %d continues it", err, reached)
-			}
-			if err == nil {
+		for stored, unread := range api.Records(ctx, after) {
+			if err = unread; err == nil {
 				err = write(stored)
 			}
-			if err != nil {
-				return reached, errors.Join(err, out.Flush())
-			}
-			if reached++; reached == upTo {
+			if reached++; err != nil || reached == upTo {
 				break
 			}
 		}
 	}
-	if reached == after {
+	err = cmp.Or(err, out.Flush())
+	if f, info := a.stdoutFile(); info != nil && info.Mode().IsRegular() {
+		if lines.unended > 0 {
+			err = errors.Join(err, f.Truncate(info.Size()-lines.unended))
+		}
+		if unsynced := f.Sync(); unsynced != nil { // some file systems report a full disk only now
+			return after, cmp.Or(err, unsynced)
+		}
+	}
+	switch reached = after + lines.ended; {
+	case err != nil && reached > after:
+		err = fmt.Errorf("%w\nThe export is incomplete; --after %d continues it", err, reached)
+	case err == nil && reached == after:
 		a.notef("no records to export")
 	}
-	return reached, out.Flush()
+	return reached, err
+}
+
+// A lineCounter counts the whole lines that were written, and the bytes after them.
+type lineCounter struct {
+	io.Writer
+	ended, unended int64
+}
+
+func (c *lineCounter) Write(p []byte) (int, error) {
+	n, err := c.Writer.Write(p)
+	if last := bytes.LastIndexByte(p[:n], '\n'); last >= 0 {
+		c.ended, c.unended = c.ended+int64(bytes.Count(p[:n], []byte{'\n'})), int64(-last-1)
+	}
+	c.unended += int64(n)
+	return n, err
 }
 
 // exportToCheckpoint asks for the checkpoint first, so that a growing chain can't outrun it.
@@ -92,12 +118,6 @@ func (a *app) exportToCheckpoint(ctx context.Context, api *client.Client, after 
 	}
 	if reached < checkpoint.Size {
 		return failed(fmt.Errorf("the control plane's checkpoint covers %d records, but those it served end at %d; the checkpoint was not saved", checkpoint.Size, reached))
-	}
-	// A crash must not leave the checkpoint on disk without its records.
-	if f, info := a.stdoutFile(); info != nil && info.Mode().IsRegular() {
-		if err := f.Sync(); err != nil {
-			return err
-		}
 	}
 	if err := durable.WriteFile(path, checkpoint.Note); err != nil {
 		return fmt.Errorf("can't save the checkpoint: %w\nThe export is whole; --after %d tries again", err, reached)
@@ -127,14 +147,14 @@ func servedCheckpoint(ctx context.Context, api *client.Client) (c proof.Checkpoi
 	return c, nil
 }
 
-// canReplace reports whether a file may be renamed over path.
-func (a *app) canReplace(path string) bool {
+// checkSaveTo requires that a file may be renamed over the path of --save-checkpoint.
+func (a *app) checkSaveTo(cmd *cobra.Command, path string) error {
 	info, err := os.Lstat(path)
-	if err != nil {
-		return path != "" && path != "-"
-	}
 	_, stdout := a.stdoutFile()
-	return info.Mode().IsRegular() && !os.SameFile(info, stdout)
+	if !cmd.Flag("save-checkpoint").Changed || err != nil && path != "" && path != "-" || err == nil && info.Mode().IsRegular() && !os.SameFile(info, stdout) {
+		return nil
+	}
+	return usagef(cmd, "--save-checkpoint needs the name of a plain file, other than stdout's")
 }
 
 func (a *app) stdoutFile() (*os.File, os.FileInfo) {

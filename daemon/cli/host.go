@@ -28,14 +28,15 @@ func (a *app) openOutbox(ctx context.Context) (*outbox.Outbox, error) {
 		return nil, err
 	}
 	e, err := h.Enrolment()
-	if invite := env("KIWI_INVITE"); invite != "" && (errors.Is(err, home.ErrNotEnrolled) || err == nil && e.Expired()) {
+	expired := err == nil && enrol.Expired(ctx, e)
+	switch invite := env("KIWI_INVITE"); {
+	case invite != "" && (expired || notEnrolled(err)):
 		e, err = a.enrolSelf(ctx, h, invite)
+	case expired:
+		err = fmt.Errorf("this ephemeral host expired at %s; set KIWI_INVITE, or run `countersign enroll INVITE`", when(e.ExpiresAt))
 	}
 	if err != nil {
 		return nil, err
-	}
-	if e.Expired() {
-		return nil, errors.New("this ephemeral host has expired; set KIWI_INVITE, or run `countersign enroll INVITE`")
 	}
 	a.noteOtherURL(e)
 	return outbox.Open(h, e, settings.Record)

@@ -4,74 +4,92 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/daemon/anchor"
+	"github.com/countersign/countersign/daemon/durable"
 	"github.com/countersign/countersign/daemon/home"
 	"github.com/countersign/countersign/daemon/outbox"
 	"github.com/countersign/countersign/daemon/witness"
 )
 
 type syncResult struct {
-	tally    `json:",inline"`
-	Jobs     []outbox.Outcome    `json:"jobs"`
-	Witness  witnessed           `json:"witness"`
-	Accepted *witness.Acceptance `json:"accepted,omitzero"`
+	outbox.Tally `json:",inline"`
+	Jobs         []outbox.Outcome    `json:"jobs"`
+	Witness      witnessed           `json:"witness"`
+	Accepted     *witness.Acceptance `json:"accepted,omitzero"`
+	// Refiled gives the new id of each job that --refile named.
+	Refiled map[string]string `json:"refiled,omitzero"`
+}
+
+type syncFlags struct {
+	acceptFork, refile, setAside bool
+	saveTo                       string
 }
 
 func syncCommand(a *app) *cobra.Command {
+	var f syncFlags
 	cmd := &cobra.Command{
 		Use:   "sync [JOB...]",
-		Short: "Send what is spooled, and check the control plane's chain",
-		Long: `Send the spooled records, oldest first, and anchor the audit log. Then demand
-proof that the chain extends the checkpoint that this host holds, and includes
-each record that was acknowledged. Proven jobs are removed 30 days after
-delivery. A job that is named is sent again from the copy in its folder.`,
-	}
-	accept := cmd.Flags().Bool("accept-fork", false, "after a restore from backup: take the chain as it is, and post again what it lost")
-	saveTo := cmd.Flags().String("save-checkpoint", "", "write the checkpoint that this host holds to `FILE`")
-	cmd.RunE = func(cmd *cobra.Command, jobIDs []string) error {
-		if cmd.Flag("save-checkpoint").Changed && *saveTo == "" {
-			return usagef(cmd, "--save-checkpoint is empty")
-		}
-		h, err := home.Locate()
-		if err != nil {
+		Short: "Send the records that are waiting, and check the control plane",
+		Long: `Send the records that wait in this host's spool, oldest first, and seal the
+audit log's newest line in the org's chain. Then demand proof that the chain has
+only grown since this host last looked, and holds each record that it acknowledged.
+
+A JOB that is named is sent again, from the copy that the host keeps for 30 days.`,
+		RunE: inHome(func(cmd *cobra.Command, h home.Home) error {
+			jobIDs := cmd.Flags().Args()
+			if (f.refile || f.setAside) && len(jobIDs) == 0 {
+				return usagef(cmd, "missing JOB; `countersign sync` names those that are stuck")
+			}
+			if err := a.checkSaveTo(cmd, f.saveTo); err != nil {
+				return err
+			}
+			box, err := a.openOutbox(cmd.Context())
+			if err != nil {
+				return err
+			}
+			err = a.sync(cmd.Context(), box, jobIDs, f)
+			if f.saveTo != "" {
+				err = errors.Join(err, saveHeldCheckpoint(h, box.Enrolment.OrgID, f.saveTo))
+			}
 			return err
-		}
-		box, err := a.openOutbox(cmd.Context())
-		if err != nil {
-			return err
-		}
-		err = a.sync(cmd.Context(), h, box, jobIDs, *accept)
-		if *saveTo != "" {
-			err = errors.Join(err, saveHeldCheckpoint(h, box.Enrolment.OrgID, *saveTo))
-		}
-		return err
+		}),
 	}
+	cmd.Flags().BoolVar(&f.acceptFork, "accept-fork", false, "after the control plane was restored from backup: take its chain as it is, and post again what it lost")
+	cmd.Flags().BoolVar(&f.refile, "refile", false, "record each JOB under a new id, if it was refused because its id or idempotency key is taken")
+	cmd.Flags().BoolVar(&f.setAside, "set-aside", false, "give up on each JOB that is refused or damaged, and keep its file under undelivered/")
+	cmd.Flags().StringVar(&f.saveTo, "save-checkpoint", "", "write the checkpoint that this host holds to `FILE`")
+	cmd.MarkFlagsMutuallyExclusive("refile", "set-aside")
 	return cmd
 }
 
-func (a *app) sync(ctx context.Context, h home.Home, box *outbox.Outbox, jobIDs []string, accept bool) (err error) {
+func (a *app) sync(ctx context.Context, box *outbox.Outbox, jobIDs []string, f syncFlags) (err error) {
+	h := box.Home
 	a.spoolAbandoned(box)
-	for _, id := range jobIDs {
-		if err := box.Resend(id); err != nil {
-			return err
+	var result syncResult
+	switch {
+	case f.refile:
+		result.Refiled, err = a.refile(ctx, box, jobIDs)
+	case f.setAside:
+		err = a.giveUp(ctx, box, jobIDs)
+	default:
+		for _, id := range jobIDs {
+			err = errors.Join(err, box.Resend(id))
 		}
 	}
-	var result syncResult
-	if accept {
-		if result.Accepted, err = a.acceptFork(ctx, h); err != nil {
-			return err
-		}
+	if err == nil && f.acceptFork {
+		result.Accepted, err = a.acceptFork(ctx, h)
+	}
+	if err != nil {
+		return err
 	}
 	outcomes, stopped := box.Deliver(ctx)
-	a.noteStuck(outcomes)
-	t := tallyOf(outcomes)
-	result.tally, result.Jobs = t, outcomes
+	a.noteOutcomes(outcomes)
+	t := outbox.TallyOf(outcomes)
+	result.Tally, result.Jobs = t, outcomes
 
 	var checked error
 	if stopped == nil || turnedAway(stopped) {
@@ -81,9 +99,6 @@ func (a *app) sync(ctx context.Context, h home.Home, box *outbox.Outbox, jobIDs 
 	} else {
 		result.Witness.State = witnessUnchecked
 	}
-	if _, err := box.Prune(time.Now()); err != nil {
-		a.notef("can't remove old jobs: %v", err)
-	}
 	text := fmt.Sprintf("Delivered %s; %d left in the spool.\n%s", count(t.Delivered, "record"), t.Spooled+t.Stuck, result.Witness)
 	err = a.report(result, strings.TrimSpace(text))
 	switch {
@@ -91,10 +106,12 @@ func (a *app) sync(ctx context.Context, h home.Home, box *outbox.Outbox, jobIDs 
 		err = errors.New(undelivered(outcomes, stopped))
 	case stopped != nil:
 		err = stopped
-	case t.Stuck > 0 && checked == nil:
+	case t.Unsettled != nil:
+		err = unsettled(t.Unsettled)
+	case t.Stuck > 0 && checked == nil && err == nil:
 		err = failed(nil)
 	}
-	if stopped != nil && exitCode(checked) != exitFailed { // the same cause
+	if (stopped != nil || t.Unsettled != nil) && exitCode(checked) != exitFailed { // the same cause
 		return err
 	}
 	return errors.Join(err, checked)
@@ -127,7 +144,7 @@ func saveHeldCheckpoint(h home.Home, org, path string) error {
 		err = errors.New("this host holds no checkpoint")
 	}
 	if err == nil {
-		err = os.WriteFile(path, []byte(state.Note), 0o600)
+		err = durable.WriteFile(path, []byte(state.Note))
 	}
 	if err != nil {
 		return fmt.Errorf("--save-checkpoint: %w", err)

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/countersign/countersign/daemon/anchor"
+	"github.com/countersign/countersign/daemon/client"
 	"github.com/countersign/countersign/daemon/home"
 	"github.com/countersign/countersign/daemon/outbox"
 	"github.com/countersign/countersign/daemon/witness"
@@ -79,7 +80,31 @@ func (a *app) witnessRound(ctx context.Context, h home.Home, box *outbox.Outbox)
 	return w, errors.Join(loud(err), unanchored)
 }
 
+// witnessInPassing makes a witness of a host that only records jobs. What it finds
+// is told, and leaves the exit code to the job. stopped is what stopped the delivery.
+func (a *app) witnessInPassing(ctx context.Context, box *outbox.Outbox, stopped error) {
+	var report witness.Report
+	var err error
+	if stopped == nil || client.TurnedAway(stopped) {
+		report, err = witness.CheckIfDue(ctx, box.Home, box.Enrolment.OrgID)
+	} else {
+		err = witness.Standing(box.Home, box.Enrolment.OrgID)
+	}
+	skew, _ := box.Client.Skew()
+	report.Clock = skew.Err()
+	a.noteWitnessed(report)
+	if err != nil && (stopped == nil || exitCode(loud(err)) == exitFailed) {
+		a.notef("%v", err)
+	}
+}
+
 func (a *app) noteWitnessed(report witness.Report) {
+	if report.Clock != nil {
+		a.notef("%v", report.Clock)
+	}
+	if report.Unpruned != nil {
+		a.notef("can't remove old jobs: %v", report.Unpruned)
+	}
 	if report.Pinned != "" {
 		a.notef("pinned the control plane's new signing key %s; its chain extends what this host has seen", report.Pinned)
 	}
@@ -117,11 +142,7 @@ func standingAlarm(h home.Home) error {
 	if err != nil {
 		return err
 	}
-	state, err := witness.Read(h, e.OrgID)
-	if state.Alarm != nil {
-		return failed(state.Alarm)
-	}
-	return err
+	return loud(witness.Standing(h, e.OrgID))
 }
 
 // loud gives an alarm its exit code.

@@ -12,6 +12,7 @@ import (
 	"net/netip"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"time"
 )
 
@@ -20,6 +21,7 @@ type Client struct {
 	url, token string
 	http       *http.Client
 	backoff    time.Duration
+	skew       atomic.Pointer[Skew]
 }
 
 // New returns a client for the API at baseURL. The token is empty for the
@@ -36,7 +38,7 @@ func New(baseURL, token string) (*Client, error) {
 	if strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }) {
 		return nil, errors.New("the token holds a space, a line break or a character that no token has; copy it again")
 	}
-	return &Client{strings.TrimRight(u.String(), "/"), token, newHTTP(), 150 * time.Millisecond}, nil
+	return &Client{url: strings.TrimRight(u.String(), "/"), token: token, http: newHTTP(), backoff: 150 * time.Millisecond}, nil
 }
 
 // URL returns the API's address, in the form in which two can be compared.

@@ -12,6 +12,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -52,6 +53,18 @@ func Status(err error) int {
 		return unreachable.Status
 	}
 	return 0
+}
+
+// TurnedAway reports a refusal by the control plane itself, which waiting won't cure.
+func TurnedAway(err error) bool {
+	problem, ok := errors.AsType[*wire.Problem](err)
+	return ok && !Transient(problem.Status)
+}
+
+// HasCode reports whether err is a refusal with one of these codes.
+func HasCode(err error, codes ...wire.Code) bool {
+	problem, ok := errors.AsType[*wire.Problem](err)
+	return ok && slices.Contains(codes, problem.Code)
 }
 
 // Transient reports whether a status says that the same request may succeed later.
@@ -125,9 +138,10 @@ func (c *Client) attempt(ctx context.Context, req request) (response, error) {
 		if errors.Is(err, io.EOF) {
 			err = errors.New("the connection closed before an answer came")
 		}
-		return response{}, &Unreachable{c.url, 0, err}
+		return response{}, &Unreachable{c.url, 0, blameClock(err)}
 	}
 	defer answer.Body.Close()
+	c.readClock(answer.Header)
 	resp := response{status: answer.StatusCode, header: answer.Header}
 	resp.body, err = io.ReadAll(io.LimitReader(answer.Body, maxResponse+1))
 	switch {

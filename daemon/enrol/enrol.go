@@ -58,7 +58,7 @@ func Host(ctx context.Context, h home.Home, req Request) (*home.Enrolment, error
 		return req.enrol(ctx, h, h.Key)
 	case err != nil:
 		return nil, err
-	case !old.Expired():
+	case !Expired(ctx, old):
 		return old, ErrEnrolled
 	default:
 		if e, err := req.renew(ctx, h, old); e != nil || err != nil {
@@ -79,7 +79,7 @@ func (req Request) renew(ctx context.Context, h home.Home, old *home.Enrolment) 
 		return nil, nil
 	}
 	e, err := req.ask(ctx, key)
-	if problem, ok := errors.AsType[*wire.Problem](err); ok && (problem.Code == wire.CodeRevoked || problem.Code == wire.CodeConflict) {
+	if client.HasCode(err, wire.CodeRevoked, wire.CodeConflict) {
 		return nil, nil
 	}
 	if err == nil && e.ID != old.ID { // the invite is another org's

@@ -68,7 +68,7 @@ func (steps Replacement) replace(ctx context.Context, h home.Home, e *home.Enrol
 	}
 	d, err := api.ReplaceKey(ctx, e.Daemon, old, next)
 	// Other refusals come before the keys are looked at, and say nothing of an earlier try.
-	if p, ok := errors.AsType[*wire.Problem](err); ok && (p.Code == wire.CodeBadSignature || p.Code == wire.CodeConflict || p.Code == wire.CodeRevoked) {
+	if client.HasCode(err, wire.CodeBadSignature, wire.CodeConflict, wire.CodeRevoked) {
 		return errors.Join(err, h.DropReplacement())
 	}
 	if err != nil {

@@ -38,7 +38,7 @@ func (e *Enrolment) Identity() record.Identity {
 	}
 }
 
-// Expired reports whether an ephemeral host's time is up.
+// Expired reports whether an ephemeral host's time is up by this host's clock.
 func (e *Enrolment) Expired() bool { return !e.ExpiresAt.IsZero() && time.Now().After(e.ExpiresAt) }
 
 func (h Home) enrolmentFile() string { return filepath.Join(h.Secrets(), "enrolment.json") }

@@ -61,7 +61,7 @@ func (h Home) Lock(name string) (unlock func(), err error) {
 		err = lock.Lock()
 	}
 	if err != nil {
-		return nil, h.unwritable(err)
+		return nil, unwritable(err)
 	}
 	return func() { _ = lock.Unlock() }, nil
 }
@@ -81,9 +81,7 @@ func (h Home) lockFile(name string) (*flock.Flock, error) {
 	return flock.New(filepath.Join(dir, name)), durable.MkdirAll(dir)
 }
 
-func (h Home) unwritable(err error) error {
-	return fmt.Errorf("can't write this host's state: %w; KOLO_HOME (%s) must be a folder that this user can write", err, h.Dir)
-}
+func unwritable(err error) error { return fmt.Errorf("can't write this host's state: %w", err) }
 
 func (h Home) writeSecret(path string, data []byte) error {
 	err := durable.MkdirAll(h.Secrets())
@@ -94,7 +92,7 @@ func (h Home) writeSecret(path string, data []byte) error {
 		err = durable.WriteFile(path, data)
 	}
 	if err != nil {
-		return h.unwritable(err)
+		return unwritable(err)
 	}
 	return nil
 }

@@ -44,7 +44,7 @@ func (h Home) enrolledKey(e *Enrolment) (ed25519.PrivateKey, error) {
 	for _, path := range []string{h.nextKeyFile(), h.replacementFile()} {
 		if next, err := readKey(path); err == nil && PublicKey(next) == e.PublicKey {
 			if err := os.Rename(path, h.keyFile()); err != nil {
-				return nil, h.unwritable(err)
+				return nil, unwritable(err)
 			}
 			return next, durable.SyncDir(h.Secrets())
 		}

@@ -25,7 +25,7 @@ func (h Home) HoldKey() (release func(), err error) {
 		err = lock.RLock()
 	}
 	if err != nil {
-		return nil, h.unwritable(err)
+		return nil, unwritable(err)
 	}
 	return func() { _ = lock.Unlock() }, nil
 }
@@ -57,7 +57,7 @@ func (h Home) DropReplacement() error {
 		return nil
 	}
 	if err != nil {
-		return h.unwritable(err)
+		return unwritable(err)
 	}
 	return durable.SyncDir(h.Secrets())
 }

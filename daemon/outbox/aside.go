@@ -13,26 +13,55 @@ import (
 // SetAside moves jobs' attestations out of the spool into a new folder, which it
 // returns. The host forgets them, so they can be attested under another key.
 func (o *Outbox) SetAside(jobIDs []string) (dir string, err error) {
-	unlock, err := o.home.Lock(storeLock)
+	unlock, err := o.Home.Lock(storeLock)
 	if err != nil {
 		return "", err
 	}
 	defer unlock()
-	dir = filepath.Join(o.home.Dir, "undelivered", time.Now().UTC().Format("20060102-150405.000000"))
-	if err := durable.MkdirAll(dir); err != nil {
+	if dir, err = o.newAsideDir(); err != nil {
 		return "", err
 	}
 	for _, id := range jobIDs {
-		// The spool's file may be damaged, so the job's copy takes its place if it is sound.
 		aside, kept := filepath.Join(dir, id+".json"), o.jobFile(id, attestationFile)
-		if err := os.Rename(o.spoolFile(id), aside); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return dir, err
+		_, unsound := load(kept, id)
+		if _, damaged := load(o.spoolFile(id), id); damaged != nil && unsound == nil {
+			err = moveIfThere(o.spoolFile(id), aside+damagedSuffix)
+		} else {
+			err = moveIfThere(o.spoolFile(id), aside)
 		}
-		if _, damaged := load(kept, id); damaged == nil {
-			if err := os.Rename(kept, aside); err != nil {
-				return dir, err
-			}
+		if err == nil && unsound == nil {
+			err = os.Rename(kept, aside)
+		} else if err == nil {
+			err = moveIfThere(kept, aside+damagedSuffix)
+		}
+		if err != nil {
+			return dir, err
 		}
 	}
 	return dir, durable.SyncDir(dir)
+}
+
+const damagedSuffix = ".damaged"
+
+func (o *Outbox) newAsideDir() (string, error) {
+	dir := filepath.Join(o.Home.Dir, "undelivered", time.Now().UTC().Format("20060102-150405.000000"))
+	return dir, durable.MkdirAll(dir)
+}
+
+// evict moves an entry out of the spool, and keeps it under a name with that suffix.
+func (o *Outbox) evict(jobID, suffix string) error {
+	dir, err := o.newAsideDir()
+	if err != nil {
+		return err
+	}
+	err = moveIfThere(o.spoolFile(jobID), filepath.Join(dir, jobID+".json"+suffix))
+	_ = os.Remove(dir) // which works only if nothing came of it
+	return err
+}
+
+func moveIfThere(from, to string) error {
+	if err := os.Rename(from, to); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
 }

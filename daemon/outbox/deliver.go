@@ -20,49 +20,24 @@ import (
 	"github.com/countersign/countersign/shared/wire"
 )
 
-// A State is where an attestation stands after a delivery.
-type State string
-
-// The states. An attestation in any of the last three is still in the spool.
-const (
-	Sealed   State = "sealed"   // in the chain
-	Accepted State = "accepted" // durable at the control plane, which will seal it unasked
-	Spooled  State = "spooled"  // waiting for the next delivery
-	Refused  State = "refused"  // the control plane won't take these bytes
-	Damaged  State = "damaged"  // the spool's file is no attestation
-)
-
-// An Outcome is what became of one job's attestation.
-type Outcome struct {
-	JobID      string `json:"job_id"`
-	State      State  `json:"state"`
-	Seq        int64  `json:"seq,omitzero"`
-	RecordHash string `json:"record_hash,omitzero"`
-	// Reason says why it isn't delivered, and Path where it is kept.
-	Reason string `json:"reason,omitzero"`
-	Path   string `json:"path,omitzero"`
-}
-
-// Delivered reports whether the control plane has taken the attestation over.
-func (o Outcome) Delivered() bool { return o.State == Sealed || o.State == Accepted }
-
 // Deliver sends the spool, oldest first, and returns an outcome for each entry.
 // The error is what stopped it early, such as an unreachable control plane; the
-// outcomes are complete even then.
+// outcomes are complete even then. A disk that can't be written stops nothing.
 //
 // The jobs named in own always get an outcome, even if another process delivered
 // them first. A caller that names some leaves the rest of the spool to a process
 // that is already sending it.
 func (o *Outbox) Deliver(ctx context.Context, own ...string) ([]Outcome, error) {
-	unlock, alone := o.home.TryLock("delivery")
+	unlock, alone := o.Home.TryLock("delivery")
 	if alone {
 		defer unlock()
 	}
-	d := delivery{Outbox: o}
 	var queue []string
+	var unread error
 	if alone || len(own) == 0 {
-		queue, d.stopped = o.Waiting()
+		queue, unread = o.Waiting()
 	}
+	d := delivery{Outbox: o}
 	mine, seen := map[string]bool{}, map[string]bool{}
 	for _, id := range own {
 		mine[id] = true
@@ -74,12 +49,12 @@ func (o *Outbox) Deliver(ctx context.Context, own ...string) ([]Outcome, error) 
 		}
 	}
 	d.send(ctx, d.batch)
-	return d.outcomes, d.stopped
+	return d.outcomes, cmp.Or(d.stopped, unread)
 }
 
 // Waiting returns the ids of the jobs in the spool, oldest first.
 func (o *Outbox) Waiting() ([]string, error) {
-	files, err := os.ReadDir(o.home.Spool())
+	files, err := os.ReadDir(o.Home.Spool())
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("can't read the spool: %w", err)
 	}
@@ -113,8 +88,8 @@ type delivery struct {
 
 type entry struct {
 	outcome int // its index
-	signed  []byte
-	debt    Debt
+	*record.Attestation
+	signed []byte
 }
 
 func (d *delivery) add(ctx context.Context, id string, mine bool) {
@@ -125,11 +100,20 @@ func (d *delivery) add(ctx context.Context, id string, mine bool) {
 		return
 	}
 	a, err := load(outcome.Path, id)
-	if errors.Is(err, fs.ErrNotExist) { // another process has delivered it
-		if !mine {
-			return
+	switch gone := errors.Is(err, fs.ErrNotExist) && !exists(outcome.Path); {
+	case err == nil:
+	case d.unsaved != nil && d.unsaved.Record.JobID == id:
+		a, err = d.unsaved, nil
+	case gone && !mine: // another process has delivered it
+		return
+	case gone:
+		a, err = d.Attestation(id)
+	default:
+		if kept, unsound := load(d.jobFile(id, attestationFile), id); unsound == nil {
+			outcome.Mended = fmt.Sprintf("%v; the copy in the job's folder takes its place", err)
+			_ = d.enqueue(id, kept.Doc.Bytes(), time.Now()) // if not now, then at the next delivery
+			a, err = kept, nil
 		}
-		a, err = d.firstSigned(id)
 	}
 	if err != nil {
 		outcome.State, outcome.Reason = Damaged, err.Error()
@@ -141,7 +125,7 @@ func (d *delivery) add(ctx context.Context, id string, mine bool) {
 		d.send(ctx, d.batch)
 		d.batch, d.size = nil, 0
 	}
-	d.batch, d.size = append(d.batch, entry{len(d.outcomes), signed, DebtOf(a)}), d.size+len(signed)+1
+	d.batch, d.size = append(d.batch, entry{len(d.outcomes), a, signed}), d.size+len(signed)+1
 	d.outcomes = append(d.outcomes, outcome)
 }
 
@@ -160,12 +144,9 @@ func (d *delivery) send(ctx context.Context, batch []entry) {
 	results, err := d.Client.Post(ctx, lines)
 	switch status := client.Status(err); {
 	case err == nil:
-		if d.stopped = d.owe(batch, results); d.stopped != nil {
-			d.hold(batch, Spooled, d.stopped)
-			return
-		}
+		unowed := d.owe(batch, results)
 		for i, e := range batch {
-			d.settle(e, results[i])
+			d.settle(ctx, e, results[i], unowed)
 		}
 	case status != http.StatusRequestEntityTooLarge && status != http.StatusBadRequest:
 		d.stopped = err
@@ -183,18 +164,15 @@ func (d *delivery) send(ctx context.Context, batch []entry) {
 func (d *delivery) owe(batch []entry, results []wire.Result) error {
 	var debts []Debt
 	for i, e := range batch {
-		state := acknowledged(e.debt.JobID, results[i])
+		state, debt := acknowledged(e.Record.JobID, results[i]), d.DebtOf(e.Attestation)
 		if state == Sealed {
-			e.debt.Seq, e.debt.RecordHash = results[i].Seq, results[i].RecordHash
+			debt.Seq, debt.RecordHash = results[i].Seq, results[i].RecordHash
 		}
 		if state != Spooled {
-			debts = append(debts, e.debt)
+			debts = append(debts, debt)
 		}
 	}
-	if err := d.Owe(debts...); err != nil {
-		return fmt.Errorf("can't note the control plane's acknowledgement: %w", err)
-	}
-	return nil
+	return d.Owe(debts...)
 }
 
 func (d *delivery) hold(batch []entry, state State, why error) {
@@ -203,25 +181,61 @@ func (d *delivery) hold(batch []entry, state State, why error) {
 	}
 }
 
-func (d *delivery) settle(e entry, result wire.Result) {
+func (d *delivery) settle(ctx context.Context, e entry, result wire.Result, unowed error) {
 	outcome := &d.outcomes[e.outcome]
-	state := acknowledged(outcome.JobID, result)
-	if state == Spooled {
-		outcome.Reason = fmt.Sprintf("the answer (status %d) did not acknowledge this record", result.Status)
-		if result.Problem != nil {
-			outcome.Reason = cmp.Or(result.Problem.Detail, outcome.Reason)
-			if result.Status >= 400 && !client.Transient(result.Status) {
-				outcome.State = Refused
-			}
+	switch state := acknowledged(outcome.JobID, result); {
+	case state != Spooled:
+		ack := Outcome{JobID: outcome.JobID, State: state, Seq: result.Seq, RecordHash: result.RecordHash}
+		if ack.Unsettled = unowed; unowed == nil {
+			ack.Unsettled = d.release(ack, e.signed)
 		}
+		ack.Mended = outcome.Mended
+		*outcome = ack
+	case result.Problem == nil:
+		outcome.Reason = fmt.Sprintf("the answer (status %d) did not acknowledge this record", result.Status)
+	default:
+		outcome.Reason = cmp.Or(result.Problem.Detail, string(result.Problem.Code))
+		if result.Status >= 400 && !client.Transient(result.Status) {
+			outcome.State, outcome.Taken = Refused, result.Status == http.StatusConflict
+		}
+		if outcome.Taken && outcome.Mended != superseded {
+			d.reclaim(ctx, e)
+		}
+	}
+}
+
+// release takes an acknowledged entry out of the spool. If any of this fails or a
+// crash undoes it, the entry is sent again, which is harmless.
+func (d *delivery) release(ack Outcome, signed []byte) error {
+	if err := d.keep(ack.JobID, signed); err != nil {
+		return err
+	}
+	text, _ := json.Marshal(ack) // its strings came from JSON
+	path, at := d.jobFile(ack.JobID, ackFile), d.acknowledgedAt()
+	if err := cmp.Or(os.WriteFile(path, text, 0o600), os.Chtimes(path, at, at)); err != nil {
+		return err
+	}
+	if err := os.Remove(d.spoolFile(ack.JobID)); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+const superseded = "the chain already holds this host's record of it, which takes the place of the spool's"
+
+// reclaim sends, in a refused entry's place, the record of that job that this host had sealed before.
+func (d *delivery) reclaim(ctx context.Context, e entry) {
+	sealed := d.sealedBefore(ctx, e.Attestation)
+	if sealed == nil {
 		return
 	}
-	*outcome = Outcome{JobID: outcome.JobID, State: state, Seq: result.Seq, RecordHash: result.RecordHash}
-	// If any of this fails or a crash undoes it, the entry is sent again, which is harmless.
-	ack, _ := json.Marshal(outcome)
-	if d.keep(outcome.JobID, e.signed) == nil && os.WriteFile(d.jobFile(outcome.JobID, ackFile), ack, 0o600) == nil {
-		_ = os.Remove(d.spoolFile(outcome.JobID))
+	if err := d.evict(e.Record.JobID, ".superseded"); err != nil {
+		return
 	}
+	_ = d.enqueue(e.Record.JobID, sealed.Doc.Bytes(), time.Now()) // it is in the chain whatever happens here
+	outcome := &d.outcomes[e.outcome]
+	outcome.State, outcome.Taken, outcome.Mended = Spooled, false, superseded
+	d.send(ctx, []entry{{e.outcome, sealed, sealed.Doc.Bytes()}})
 }
 
 // acknowledged accepts only an answer that names this very record.

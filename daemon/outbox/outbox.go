@@ -4,7 +4,7 @@
 //	jobs/<job>/attestation.json  the same bytes, for as long as the job's folder is kept
 //	jobs/<job>/task.txt          the task, when the record holds only its digest
 //	jobs/<job>/ack.json          the control plane's acknowledgement
-//	undelivered/*/<job>.json     set aside when the host gave up the key that signed it
+//	undelivered/*/<job>.json     set aside, as it can't be delivered; never removed
 //
 // A job's bytes never change once they are signed, and the control plane answers
 // a replay with the same record. So any process may send any entry at any time.
@@ -29,7 +29,6 @@ import (
 	"github.com/countersign/countersign/daemon/home"
 	"github.com/countersign/countersign/shared/canon"
 	"github.com/countersign/countersign/shared/record"
-	"github.com/countersign/countersign/shared/saved"
 )
 
 const (
@@ -44,12 +43,15 @@ var ErrConflict = errors.New("this host has already signed different facts under
 
 // An Outbox belongs to one enrolled host. Many processes may use it at once.
 type Outbox struct {
+	Home      home.Home
 	Enrolment *home.Enrolment
 	// Client holds the host's token, and calls the enrolled URL.
 	Client *client.Client
 
-	home   home.Home
 	signer attest.Signer
+	// room and unsaved belong to the one job that this process runs.
+	room    durable.Room
+	unsaved *record.Attestation
 }
 
 // Open returns the outbox of the host that e describes.
@@ -69,7 +71,7 @@ func Open(h home.Home, e *home.Enrolment, settings config.Record) (*Outbox, erro
 // OpenKeyless returns an outbox that must not be asked to sign, so that a host
 // which lost its key can still deliver. With a nil e it must not be asked to deliver either.
 func OpenKeyless(h home.Home, e *home.Enrolment) (o *Outbox, err error) {
-	o = &Outbox{Enrolment: e, home: h}
+	o = &Outbox{Enrolment: e, Home: h}
 	if e != nil {
 		o.Client, err = client.New(e.APIURL, e.Token)
 	}
@@ -77,14 +79,14 @@ func OpenKeyless(h home.Home, e *home.Enrolment) (o *Outbox, err error) {
 }
 
 // JobDir returns the path of a job's folder. The id must be a [record.ValidID].
-func (o *Outbox) JobDir(jobID string) string { return JobDir(o.home, jobID) }
+func (o *Outbox) JobDir(jobID string) string { return JobDir(o.Home, jobID) }
 
 // JobDir is [Outbox.JobDir] for a host whose outbox isn't open yet.
 func JobDir(h home.Home, jobID string) string { return filepath.Join(h.Jobs(), jobID) }
 
 func (o *Outbox) jobFile(jobID, name string) string { return filepath.Join(o.JobDir(jobID), name) }
 
-func (o *Outbox) spoolFile(jobID string) string { return spoolFile(o.home, jobID) }
+func (o *Outbox) spoolFile(jobID string) string { return spoolFile(o.Home, jobID) }
 
 func spoolFile(h home.Home, jobID string) string { return filepath.Join(h.Spool(), jobID+".json") }
 
@@ -109,7 +111,7 @@ func (o *Outbox) Put(r record.Record) (attest.Signed, error) {
 // PutAll is [Outbox.Put] for each record, with the disk's waits shared among them.
 func (o *Outbox) PutAll(records []record.Record) ([]attest.Signed, []error) {
 	signed, errs := make([]attest.Signed, len(records)), make([]error, len(records))
-	unlock, err := o.home.Lock(storeLock)
+	unlock, err := o.Home.Lock(storeLock)
 	if err != nil {
 		for i := range errs {
 			errs[i] = err
@@ -141,7 +143,7 @@ func (o *Outbox) put(r record.Record, at time.Time) (attest.Signed, error) {
 	if err != nil {
 		return signed, err
 	}
-	first, err := o.firstSigned(r.JobID)
+	first, err := o.Attestation(r.JobID)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 	case err != nil:
@@ -152,15 +154,17 @@ func (o *Outbox) put(r record.Record, at time.Time) (attest.Signed, error) {
 		signed.Bytes, signed.Record = first.Doc.Bytes(), first.Record
 	}
 	// The spool comes first: from then on the job is delivered whatever crashes.
-	if err := o.enqueue(r.JobID, signed.Bytes, at); err != nil {
+	err = o.enqueue(r.JobID, signed.Bytes, at)
+	if err != nil && (o.room == "" || o.room.Become(o.spoolFile(r.JobID), signed.Bytes) != nil) {
 		return signed, err
 	}
+	_ = o.keep(r.JobID, signed.Bytes) // the entry stays in the spool until this has worked
 	if task, ok := r.Intent.Task.Get(); ok && o.signer.DigestTask {
 		if err := durable.WriteFile(o.jobFile(r.JobID, taskFile), []byte(task)); err != nil {
-			return signed, err
+			return signed, fmt.Errorf("the record is spooled, but the text of its task is not kept: %w", err)
 		}
 	}
-	return signed, o.keep(r.JobID, signed.Bytes)
+	return signed, nil
 }
 
 // Resend queues a job's attestation again, from the copy in the job's folder.
@@ -168,7 +172,7 @@ func (o *Outbox) Resend(jobID string) error {
 	if !record.ValidID(jobID) {
 		return errors.New("a job id is " + record.IDRule)
 	}
-	first, err := o.firstSigned(jobID)
+	first, err := o.Attestation(jobID)
 	if errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("this host holds no attestation of job %s; it keeps a delivered one for 30 days", jobID)
 	}
@@ -178,11 +182,16 @@ func (o *Outbox) Resend(jobID string) error {
 	return o.enqueue(jobID, first.Doc.Bytes(), time.Now())
 }
 
-// enqueue leaves a sound entry that is already waiting in its place.
+// enqueue leaves the same entry in its place, and keeps aside whatever else has its name.
 func (o *Outbox) enqueue(jobID string, signed []byte, at time.Time) error {
 	path := o.spoolFile(jobID)
-	if waiting, err := os.ReadFile(path); err == nil && bytes.Equal(waiting, signed) {
-		return nil
+	if _, err := os.Lstat(path); err == nil {
+		if holds(path, signed) {
+			return nil
+		}
+		if err := o.evict(jobID, damagedSuffix); err != nil {
+			return fmt.Errorf("can't replace the spool's entry: %w", err)
+		}
 	}
 	if err := durable.WriteFile(path, signed); err != nil {
 		return fmt.Errorf("can't spool the record: %w", err)
@@ -193,15 +202,21 @@ func (o *Outbox) enqueue(jobID string, signed []byte, at time.Time) error {
 
 func (o *Outbox) keep(jobID string, signed []byte) error {
 	path := o.jobFile(jobID, attestationFile)
-	if kept, err := os.ReadFile(path); err == nil && bytes.Equal(kept, signed) {
+	if holds(path, signed) {
 		return nil
 	}
 	return durable.WriteFile(path, signed)
 }
 
-// firstSigned reads the spool before the job's folder, because delivery moves an
+func holds(path string, signed []byte) bool {
+	text, err := durable.ReadFile(path, canon.MaxText)
+	return err == nil && bytes.Equal(text, signed)
+}
+
+// Attestation returns what this host signed of a job. It reads the spool before
+// the job's folder, because delivery moves an
 // attestation in that direction. The error is fs.ErrNotExist if neither has one.
-func (o *Outbox) firstSigned(jobID string) (*record.Attestation, error) {
+func (o *Outbox) Attestation(jobID string) (*record.Attestation, error) {
 	spooled, spoolErr := load(o.spoolFile(jobID), jobID)
 	if spoolErr == nil {
 		return spooled, nil
@@ -214,18 +229,9 @@ func (o *Outbox) firstSigned(jobID string) (*record.Attestation, error) {
 }
 
 func load(path, jobID string) (*record.Attestation, error) {
-	// Opening a FIFO would never return.
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return nil, fmt.Errorf("%s is not a plain file", path)
-	}
-	f, err := os.Open(path)
+	text, err := durable.ReadFile(path, canon.MaxText)
 	if err != nil {
 		return nil, err
-	}
-	defer f.Close()
-	text, err := saved.ReadAll(f, canon.MaxText)
-	if err != nil {
-		return nil, fmt.Errorf("can't read %s: %w", path, err)
 	}
 	a, err := record.ParseAttestation(text)
 	if err != nil {

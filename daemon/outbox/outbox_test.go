@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -16,6 +17,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/google/renameio/v2"
 
+	"github.com/countersign/countersign/daemon/client"
 	"github.com/countersign/countersign/daemon/config"
 	"github.com/countersign/countersign/daemon/home"
 	"github.com/countersign/countersign/shared/record"
@@ -71,10 +73,20 @@ func TestOnlyAcknowledgedJobsAreRemoved(t *testing.T) {
 	if err := box.Resend("a"); err != nil {
 		t.Fatal(err)
 	}
-	early, _ := box.Prune(time.Now().Add(Retention - time.Hour))
-	late, err := box.Prune(time.Now().Add(Retention + time.Hour))
-	if early != 0 || late != 2 || err != nil || !exists(box.JobDir("lost")) || !exists(box.JobDir("a")) {
-		t.Fatal(early, late, err)
+	const year = 365 * 24 * time.Hour
+	for _, c := range []struct {
+		passed, ahead time.Duration
+		want          string
+	}{
+		{Retention - time.Hour, 0, "[a b c lost]"},
+		{0, year, "[a b c lost]"},
+		{year, -year, "[a b c lost]"},
+		{Retention + time.Hour, 0, "[a lost]"},
+	} {
+		err := box.prune(time.Now().Add(c.passed+c.ahead), client.Skew(c.ahead))
+		if kept, _ := fs.Glob(os.DirFS(box.Home.Jobs()), "*"); fmt.Sprint(kept) != c.want || err != nil {
+			t.Fatal(c, kept, err)
+		}
 	}
 }
 
@@ -111,7 +123,7 @@ func TestACrashLeftoverIsNoJobAndIsRemoved(t *testing.T) {
 	if adopted, err := box.Adopt("job2", []byte("waiting")); !adopted || err != nil {
 		t.Fatal(adopted, err)
 	}
-	leftover, err := renameio.NewPendingFile(box.spoolFile("job1"), renameio.WithTempDir(box.home.Spool()))
+	leftover, err := renameio.NewPendingFile(box.spoolFile("job1"), renameio.WithTempDir(box.Home.Spool()))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -121,10 +133,10 @@ func TestACrashLeftoverIsNoJobAndIsRemoved(t *testing.T) {
 	if id, found := box.JobWithKey(r.Intent.IdempotencyKey); found {
 		t.Errorf("the key is held by %s, which was never spooled", id)
 	}
-	if _, err := box.Prune(time.Now()); err != nil || !exists(leftover.Name()) {
+	if err := box.prune(time.Now(), 0); err != nil || !exists(leftover.Name()) {
 		t.Fatal("a file that may still be written was removed", err)
 	}
-	if _, err := box.Prune(time.Now().Add(2 * time.Hour)); err != nil || exists(leftover.Name()) || !box.Has("job2") {
+	if err := box.prune(time.Now().Add(2*time.Hour), 0); err != nil || exists(leftover.Name()) || !box.Has("job2") {
 		t.Fatal("want the leftover gone and the entry kept", err)
 	}
 }

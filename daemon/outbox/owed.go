@@ -38,12 +38,21 @@ type Debt struct {
 }
 
 // DebtOf returns the debt for an attestation that is acknowledged now.
-func DebtOf(a *record.Attestation) Debt {
+func (o *Outbox) DebtOf(a *record.Attestation) Debt {
 	return Debt{
 		RecordID: a.Record.RecordID, JobID: a.Record.JobID, DaemonID: a.Record.Execution.DaemonID.String(),
-		ExecHash: record.ExecHash(a.Doc), Since: time.Now().UTC(),
+		ExecHash: record.ExecHash(a.Doc), Since: o.acknowledgedAt(),
 	}
 }
+
+// acknowledgedAt takes the later of the two clocks, so that one that is behind ages nothing early.
+func (o *Outbox) acknowledgedAt() time.Time {
+	skew, _ := o.Client.Skew()
+	return skew.Later(time.Now()).UTC()
+}
+
+// maxBill is several times the size of a full batch's bill.
+const maxBill = 1 << 20
 
 // A Bill is the debts of one answer, which share a file so that they share a wait for the disk.
 type Bill struct {
@@ -52,7 +61,7 @@ type Bill struct {
 }
 
 func (o *Outbox) owedDir() string {
-	return filepath.Join(WitnessDir(o.home, o.Enrolment.OrgID), "owed")
+	return filepath.Join(WitnessDir(o.Home, o.Enrolment.OrgID), "owed")
 }
 
 // Owe puts debts on disk. A control plane with no key can prove nothing, so it owes nothing.
@@ -65,10 +74,10 @@ func (o *Outbox) Owe(debts ...Debt) error {
 
 // Reduce leaves only those debts on the bill. One process at a time may call it.
 func (b Bill) Reduce(left []Debt) error {
-	switch len(left) {
-	case len(b.Debts):
+	switch {
+	case slices.Equal(left, b.Debts):
 		return nil
-	case 0:
+	case len(left) == 0:
 		return os.Remove(b.path)
 	}
 	text, err := json.Marshal(Bill{Debts: left})
@@ -78,7 +87,8 @@ func (b Bill) Reduce(left []Debt) error {
 	return durable.WriteFile(b.path, append(text, '\n'))
 }
 
-// Owed returns all that is acknowledged and not proven yet.
+// Owed returns all that is acknowledged and not proven yet. A bill that can't be
+// read is in the error, and the others are returned all the same.
 func (o *Outbox) Owed() ([]Bill, error) { return billsIn(o.owedDir()) }
 
 func billsIn(dir string) (bills []Bill, err error) {
@@ -86,12 +96,13 @@ func billsIn(dir string) (bills []Bill, err error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
+	var unread error
 	for _, file := range files {
 		if file.Name()[0] == '.' { // a crash's leftover
 			continue
 		}
 		bill := Bill{path: filepath.Join(dir, file.Name())}
-		text, err := os.ReadFile(bill.path)
+		text, err := durable.ReadFile(bill.path, maxBill)
 		if errors.Is(err, fs.ErrNotExist) { // proven just now
 			continue
 		}
@@ -99,16 +110,17 @@ func billsIn(dir string) (bills []Bill, err error) {
 			err = json.Unmarshal(text, &bill)
 		}
 		if err != nil {
-			return nil, fmt.Errorf("can't read %s, which lists records that are not proven yet; restore it, or move it away to give up on them: %w", bill.path, err)
+			unread = errors.Join(unread, fmt.Errorf("can't read %s, which lists records that are not proven yet; restore it, or move it away to give up on them: %w", bill.path, err))
+			continue
 		}
 		bills = append(bills, bill)
 	}
-	return bills, nil
+	return bills, unread
 }
 
 // unproven returns the jobs that any org's chain still owes.
 func (o *Outbox) unproven() (map[string]bool, error) {
-	root := filepath.Dir(WitnessDir(o.home, ""))
+	root := filepath.Dir(WitnessDir(o.Home, ""))
 	orgs, err := os.ReadDir(root)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
@@ -131,7 +143,7 @@ func (o *Outbox) unproven() (map[string]bool, error) {
 // Acknowledged returns the org's delivered jobs that the host still keeps, oldest
 // first, and apart from them those whose attestation can't be read.
 func (o *Outbox) Acknowledged() (kept []Debt, damaged []string, err error) {
-	jobs, err := os.ReadDir(o.home.Jobs())
+	jobs, err := os.ReadDir(o.Home.Jobs())
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, nil, err
 	}
@@ -150,9 +162,9 @@ func (o *Outbox) Acknowledged() (kept []Debt, damaged []string, err error) {
 			continue
 		}
 		var ack Outcome
-		text, _ := os.ReadFile(o.jobFile(id, ackFile))
+		text, _ := durable.ReadFile(o.jobFile(id, ackFile), maxBill)
 		_ = json.Unmarshal(text, &ack) // without it, the record is only looked for by its id
-		debt := DebtOf(a)
+		debt := o.DebtOf(a)
 		debt.Seq, debt.RecordHash, debt.Since = ack.Seq, ack.RecordHash, info.ModTime()
 		kept = append(kept, debt)
 	}

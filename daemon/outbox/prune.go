@@ -7,52 +7,52 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/countersign/countersign/daemon/client"
 	"github.com/countersign/countersign/daemon/durable"
 )
 
 // Retention is how long a job's folder is kept after its record was acknowledged.
 const Retention = 30 * 24 * time.Hour
 
-// Prune removes the folders of jobs that were acknowledged over [Retention]
-// before now, are proven and aren't in the spool. It returns how many it removed.
-// It also clears the spool of files that a crash left half written.
-func (o *Outbox) Prune(now time.Time) (removed int, err error) {
-	unlock, err := o.home.Lock(storeLock)
-	if err != nil {
-		return 0, err
-	}
-	defer unlock()
-	durable.RemoveLeftovers(o.home.Spool(), now.Add(-time.Hour))
-	unproven, err := o.unproven()
-	if err != nil {
-		return 0, err
-	}
-	jobs, err := os.ReadDir(o.home.Jobs())
-	if errors.Is(err, fs.ErrNotExist) {
-		return 0, nil
-	}
-	for _, job := range jobs {
-		id := job.Name()
-		ack, statErr := os.Stat(o.jobFile(id, ackFile))
-		if statErr != nil || now.Sub(ack.ModTime()) <= Retention || unproven[id] || exists(o.spoolFile(id)) {
-			continue
-		}
-		if removeErr := os.RemoveAll(o.JobDir(id)); removeErr != nil {
-			err = errors.Join(err, removeErr)
-		} else {
-			removed++
-		}
-	}
-	return removed, err
-}
-
-// PruneDaily prunes at most once a day, so that a job's cost doesn't grow with
-// the number of jobs kept.
+// PruneDaily removes the folders of jobs that are proven, aren't in the spool and
+// were acknowledged over [Retention] ago, and files that a crash left half written.
+//
+// It works at most once a day, so that no command's cost grows with the jobs
+// kept, and only after the control plane has answered, since a job must be old by both clocks.
 func (o *Outbox) PruneDaily(now time.Time) error {
-	stamp := filepath.Join(o.home.Dir, "pruned")
-	if info, err := os.Stat(stamp); err == nil && now.Sub(info.ModTime()).Abs() < 24*time.Hour {
+	stamp := durable.Stamp(filepath.Join(o.Home.Dir, "pruned"))
+	skew, known := o.Client.Skew()
+	if !known || !stamp.Due(now, 24*time.Hour) {
 		return nil
 	}
-	_, err := o.Prune(now)
-	return errors.Join(err, os.WriteFile(stamp, []byte(now.UTC().Format(time.RFC3339)+"\n"), 0o600))
+	return errors.Join(o.prune(now, skew), stamp.Set(now))
+}
+
+func (o *Outbox) prune(now time.Time, skew client.Skew) error {
+	unlock, err := o.Home.Lock(storeLock)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	durable.RemoveLeftovers(o.Home.Spool(), now.Add(-time.Hour))
+	unproven, err := o.unproven()
+	if err != nil {
+		return err
+	}
+	jobs, err := os.ReadDir(o.Home.Jobs())
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	earlier, later := skew.Earlier(now), skew.Later(now)
+	for _, job := range jobs {
+		id := job.Name()
+		switch ack, statErr := os.Stat(o.jobFile(id, ackFile)); {
+		case statErr != nil:
+		case ack.ModTime().After(later): // a clock was ahead, which would keep the job for as long
+			err = errors.Join(err, os.Chtimes(o.jobFile(id, ackFile), later, later))
+		case earlier.Sub(ack.ModTime()) > Retention && !unproven[id] && !exists(o.spoolFile(id)):
+			err = errors.Join(err, durable.RemoveAll(o.JobDir(id)))
+		}
+	}
+	return err
 }

@@ -51,9 +51,9 @@ func (s *session) fetch(ctx context.Context) (o offer, err error) {
 	e := s.box.Enrolment
 	o.note, err = s.box.Client.Checkpoint(ctx)
 	switch {
-	case hasCode(err, wire.CodeUnsigned) && len(e.Keys) == 0:
+	case client.HasCode(err, wire.CodeUnsigned) && len(e.Keys) == 0:
 		return offer{}, nil
-	case hasCode(err, wire.CodeUnsigned):
+	case client.HasCode(err, wire.CodeUnsigned):
 		return o, errUnsigned
 	case err != nil:
 		return o, s.refusal(err, "a checkpoint", o)
@@ -124,19 +124,13 @@ func (s *session) take(o offer) (err error) {
 // refusal makes a finding of an answer that no sound control plane gives. Being
 // down, or turning away a revoked or expired host, only keeps the check from passing.
 func (s *session) refusal(err error, what string, o offer) error {
-	problem, answered := errors.AsType[*wire.Problem](err)
 	switch {
-	case !answered || client.Transient(problem.Status) || problem.Code == wire.CodeRevoked || problem.Code == wire.CodeExpired:
+	case !client.TurnedAway(err) || client.HasCode(err, wire.CodeRevoked, wire.CodeExpired):
 		return err
-	case problem.Code != wire.CodeUnauthenticated:
+	case !client.HasCode(err, wire.CodeUnauthenticated):
 		return &finding{kind: NoProof, detail: fmt.Sprintf("it refused %s: %v", what, err), offer: o}
 	case !enrol.Stands(s.home, s.box.Enrolment):
 		return errors.New("this host enrolled again during the check; try again")
 	}
 	return &finding{kind: Forgotten, detail: "it no longer knows this host's enrolment", offer: o}
-}
-
-func hasCode(err error, code wire.Code) bool {
-	problem, ok := errors.AsType[*wire.Problem](err)
-	return ok && problem.Code == code
 }

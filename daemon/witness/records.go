@@ -1,6 +1,7 @@
 package witness
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -44,7 +45,10 @@ type claim struct {
 
 func (c *claim) lacks(why string) { c.status, c.why = lacking, why }
 
-func (c *claim) overdue() bool { return time.Since(c.Since) > Grace }
+// overdue holds only if both clocks say so, so that a wrong one raises no alarm.
+func (s *session) overdue(c *claim) bool {
+	return s.skew().Earlier(time.Now()).Sub(c.Since) > Grace
+}
 
 func claimsOf(debts []outbox.Debt) []*claim {
 	claims := make([]*claim, len(debts))
@@ -57,7 +61,7 @@ func claimsOf(debts []outbox.Debt) []*claim {
 func (s *session) check(ctx context.Context) error {
 	// Debts are read first, so that the checkpoint must cover each that was sealed.
 	bills, unread := s.box.Owed()
-	if err := s.follow(ctx); err != nil || unread != nil || s.Held == nil {
+	if err := s.follow(ctx); err != nil || s.Held == nil {
 		return errors.Join(err, unread)
 	}
 	byBill := make([][]*claim, len(bills))
@@ -78,19 +82,27 @@ func (s *session) check(ctx context.Context) error {
 	if err := s.writeOff(claims); err != nil {
 		return err
 	}
+	now := s.skew().Later(time.Now()).UTC()
 	for i, bill := range bills { // what was proven counts even if the server then went down
 		var left []outbox.Debt
 		for _, c := range byBill[i] {
 			if c.status == proven {
 				s.report.Proven++
 			} else if c.status != unprovable {
+				if c.Since.After(now) { // a clock was ahead, which would put off the alarm for as long
+					c.Since = now
+				}
 				left = append(left, c.Debt)
 			}
 		}
 		s.report.Waiting += len(left)
 		stopped = errors.Join(stopped, bill.Reduce(left))
 	}
-	return stopped
+	// A control plane could otherwise excuse any delay by giving the wrong time.
+	if s.skew() != 0 && slices.ContainsFunc(claims, func(c *claim) bool { return c.status == waiting }) {
+		stopped = errors.Join(stopped, errors.New("a record is not sealed yet, and while the clocks differ this host can't tell whether that is overdue"))
+	}
+	return errors.Join(stopped, unread)
 }
 
 func (s *session) missing(claims []*claim) *finding {
@@ -131,15 +143,21 @@ func (s *session) writeOff(claims []*claim) error {
 	return s.log(actionUnprovable, audit.Warn, map[string]any{"jobs": s.report.Unprovable})
 }
 
-// prove settles each claim's status, unless an error stops it.
+// prove settles each claim's status, unless an error stops it. It finishes a few
+// at a time, so that a check that is cut short has still proven some.
 func (s *session) prove(ctx context.Context, claims []*claim) error {
-	stopped := each(ctx, claims, s.locate)
-	if slices.ContainsFunc(claims, func(c *claim) bool { return c.status == located && c.seq > s.Held.Size }) {
-		if err := s.follow(ctx); err != nil { // it may have been sealed since the checkpoint
+	for some := range slices.Chunk(claims, 48) {
+		stopped := each(ctx, some, s.locate)
+		if slices.ContainsFunc(some, func(c *claim) bool { return c.status == located && c.seq > s.Held.Size }) {
+			if err := s.follow(ctx); err != nil { // it may have been sealed since the checkpoint
+				return err
+			}
+		}
+		if err := cmp.Or(stopped, each(ctx, some, s.include)); err != nil {
 			return err
 		}
 	}
-	return errors.Join(stopped, each(ctx, claims, s.include))
+	return nil
 }
 
 func each(ctx context.Context, claims []*claim, work func(context.Context, *claim) error) error {
@@ -168,11 +186,11 @@ func (s *session) locate(ctx context.Context, c *claim) error {
 	switch {
 	case errors.Is(err, client.ErrUnsealed) && c.Seq > 0:
 		c.lacks("now says that it is not sealed")
-	case errors.Is(err, client.ErrUnsealed) && c.overdue():
+	case errors.Is(err, client.ErrUnsealed) && s.overdue(c):
 		c.lacks("has not sealed it within an hour")
 	case errors.Is(err, client.ErrUnsealed):
 		c.status = waiting
-	case hasCode(err, wire.CodeNotFound):
+	case client.HasCode(err, wire.CodeNotFound):
 		c.lacks("now has no such record")
 	case err != nil:
 		return s.refusal(err, "the record "+c.RecordID, s.heldOffer())
@@ -205,7 +223,7 @@ func (s *session) served(ctx context.Context, c *claim) ([]byte, error) {
 		if id == c.RecordID {
 			return stored, nil
 		}
-		if ver, _ := doc.Text("ver"); ver == record.VerAnchor && auditSeq(id) < auditSeq(c.RecordID) && !c.overdue() {
+		if ver, _ := doc.Text("ver"); ver == record.VerAnchor && auditSeq(id) < auditSeq(c.RecordID) && !s.overdue(c) {
 			break
 		}
 	}

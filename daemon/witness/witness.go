@@ -3,6 +3,7 @@
 // Under secrets/witness/org-<org>/:
 //
 //	state.json    the newest checkpoint, and the alarm if one stands
+//	checked       its mtime is when the last check began
 //	owed/         acknowledged records that are not proven yet; the outbox adds them
 //	evidence/*/   what each alarm rests on; never removed
 //
@@ -17,16 +18,20 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/countersign/countersign/daemon/audit"
+	"github.com/countersign/countersign/daemon/client"
 	"github.com/countersign/countersign/daemon/durable"
 	"github.com/countersign/countersign/daemon/home"
 	"github.com/countersign/countersign/daemon/outbox"
 	"github.com/countersign/countersign/shared/proof"
 )
+
+const lockName = "witness"
 
 // State is what a host knows of its org's chain.
 type State struct {
@@ -66,6 +71,10 @@ type Report struct {
 	Unprovable []string `json:"unprovable,omitzero"`
 	// Pinned is the id of a key that was pinned this time.
 	Pinned string `json:"pinned,omitzero"`
+	// Clock says that this host's differs from the control plane's, and Unpruned
+	// why old jobs are still there. Neither fails a check.
+	Clock    error `json:"-"`
+	Unpruned error `json:"-"`
 }
 
 // A session holds the lock.
@@ -77,11 +86,15 @@ type session struct {
 }
 
 func with(h home.Home, work func(*session) error) (Report, error) {
-	unlock, err := h.Lock("witness")
+	unlock, err := h.Lock(lockName)
 	if err != nil {
 		return Report{}, err
 	}
 	defer unlock()
+	return locked(h, work)
+}
+
+func locked(h home.Home, work func(*session) error) (Report, error) {
 	s := &session{home: h}
 	e, err := h.Enrolment() // read under the lock, since its last holder may have pinned a key
 	if err != nil {
@@ -94,7 +107,7 @@ func with(h home.Home, work func(*session) error) (Report, error) {
 		return Report{}, err
 	}
 	err = work(s)
-	s.report.Checkpoint = s.Held
+	s.report.Checkpoint, s.report.Clock = s.Held, s.skew().Err()
 	return s.report, err
 }
 
@@ -104,9 +117,24 @@ func Follow(ctx context.Context, h home.Home) (Report, error) {
 	return with(h, func(s *session) error { return s.follow(ctx) })
 }
 
-// Check is [Follow], and then demands a proof of each record that is owed.
+// Check is [Follow], and then demands a proof of each record that is owed. Then
+// it removes old jobs, unless an alarm stands and they may have to be posted again.
 func Check(ctx context.Context, h home.Home) (Report, error) {
-	return with(h, func(s *session) error { return s.check(ctx) })
+	return with(h, func(s *session) error { return s.round(ctx) })
+}
+
+func (s *session) round(ctx context.Context) error {
+	_ = checked(s.home, s.box.Enrolment.OrgID).Set(time.Now()) // without it, the next job only checks sooner
+	err := s.check(ctx)
+	if s.Alarm == nil {
+		s.report.Unpruned = s.box.PruneDaily(time.Now())
+	}
+	return err
+}
+
+func (s *session) skew() client.Skew {
+	skew, _ := s.box.Client.Skew()
+	return skew
 }
 
 func (s *session) save() error {

@@ -1,0 +1,119 @@
+package outbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/countersign/countersign/daemon/attest"
+	"github.com/countersign/countersign/shared/canon"
+	"github.com/countersign/countersign/shared/record"
+)
+
+// Refile is the way into the chain for a job whose id or idempotency key another
+// record holds. It spools the same facts with no key under a new id, which it
+// returns, and sets the refused attestation aside. After a crash it gives the same id again.
+func (o *Outbox) Refile(ctx context.Context, jobID string) (newID string, err error) {
+	outcome, err := o.stuck(ctx, jobID)
+	if err != nil {
+		return "", err
+	}
+	if !outcome.Taken {
+		return "", fmt.Errorf("a new id would not help job %s: %s", jobID, outcome.Reason)
+	}
+	a, err := o.Attestation(jobID)
+	if err != nil {
+		return "", err
+	}
+	if !o.signedHere(a) { // or else a file put in the spool would be signed as this host's own observation
+		return "", fmt.Errorf("job %s was not signed by this host, so it can't be refiled here", jobID)
+	}
+	r := a.Record
+	r.JobID = record.Clip(jobID, 119) + "." + strings.TrimPrefix(a.Doc.Hash(), "sha256:")[:8]
+	r.Intent.IdempotencyKey, r.ExecSignature = record.Text{}, nil
+	signed, err := record.Attest(r, o.signer.Key) // its text was cleaned when it was first signed
+	if err != nil {
+		return "", err
+	}
+	if err := errors.Join(o.enqueue(r.JobID, signed, time.Now()), o.keep(r.JobID, signed)); err != nil {
+		return "", err
+	}
+	if err := o.moveOutput(jobID, r.JobID); err != nil {
+		return "", err
+	}
+	_, err = o.SetAside([]string{jobID})
+	_ = os.Remove(o.JobDir(jobID)) // it is empty by now
+	return r.JobID, err
+}
+
+// GiveUp is [Outbox.SetAside] for jobs that can't be delivered. It moves none if one can.
+func (o *Outbox) GiveUp(ctx context.Context, jobIDs []string) (dir string, err error) {
+	for _, id := range jobIDs {
+		if _, err := o.stuck(ctx, id); err != nil {
+			return "", err
+		}
+	}
+	return o.SetAside(jobIDs)
+}
+
+// stuck offers a spooled job once more, and is an error unless that is of no use.
+func (o *Outbox) stuck(ctx context.Context, jobID string) (Outcome, error) {
+	if filepath.Base(jobID) != jobID || !IsSpooled(o.Home, jobID) {
+		return Outcome{}, fmt.Errorf("the spool holds no job %s; `countersign sync` names those that are stuck", jobID)
+	}
+	d := delivery{Outbox: o}
+	d.add(ctx, jobID, true)
+	d.send(ctx, d.batch)
+	switch outcome := d.outcomes[0]; {
+	case outcome.Stuck():
+		return outcome, nil
+	case outcome.Delivered():
+		return outcome, fmt.Errorf("job %s was not stuck, and is now delivered as it was", jobID)
+	default:
+		return outcome, fmt.Errorf("job %s may yet be delivered, so it stays as it is: %s", jobID, outcome.Reason)
+	}
+}
+
+func (o *Outbox) moveOutput(from, to string) error {
+	files, err := os.ReadDir(o.JobDir(from))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	for _, file := range files {
+		if name := file.Name(); name != attestationFile && name != ackFile {
+			err = errors.Join(err, os.Rename(filepath.Join(o.JobDir(from), name), o.jobFile(to, name)))
+		}
+	}
+	return err
+}
+
+// signedHere reports whether a key that this host has had under its present id signed a.
+func (o *Outbox) signedHere(a *record.Attestation) bool {
+	run := a.Record.Execution
+	return a.Record.OrgID == o.Enrolment.OrgID && record.Is(run.DaemonID, o.Enrolment.ID) &&
+		slices.Contains(o.Enrolment.PublicKeys(), run.DaemonPubkey.String())
+}
+
+// sealedBefore returns the attestation of the same job that this host had sealed
+// and then lost track of, as on a disk that could not be written. It is nil if there is none.
+func (o *Outbox) sealedBefore(ctx context.Context, refused *record.Attestation) *record.Attestation {
+	stored, err := o.Client.Record(ctx, refused.Record.JobID)
+	if err != nil {
+		return nil
+	}
+	doc, err := canon.Parse(stored)
+	if err != nil {
+		return nil
+	}
+	sealed, err := record.ParseAttestation(doc.Without("seq", "prev_record_hash", "sealed_at", "attestation", record.RecordSignatureMember).Bytes())
+	if err != nil || !o.signedHere(sealed) || sealed.Doc.Hash() == refused.Doc.Hash() || !attest.Supersedes(sealed.Record, refused.Record) {
+		return nil
+	}
+	return sealed
+}

@@ -33,9 +33,17 @@ var mayImport = map[string][]string{
 }
 
 // impure are the ways out of the process, which shared/ does without. Its tests may read fixtures.
-var impure = []string{"os", "net", "syscall", "io/ioutil", "log", "golang.org/x/sys"}
+var impure = []string{"os", "net", "syscall", "io/ioutil", "log", "path/filepath", "crypto/tls", "database", "plugin"}
 
-func under(pkg, parent string) bool { return pkg == parent || strings.HasPrefix(pkg, parent+"/") }
+// pureLibraries are the only others that shared/ may use: a library could do the I/O for it.
+var pureLibraries = []string{
+	"github.com/go-json-experiment/json", "github.com/gowebpki/jcs", "github.com/oasisprotocol/curve25519-voi",
+	"github.com/transparency-dev/formats", "golang.org/x/mod/sumdb/note", "golang.org/x/mod/sumdb/tlog", "golang.org/x/text",
+}
+
+func under(pkg string, parents ...string) bool {
+	return slices.ContainsFunc(parents, func(parent string) bool { return pkg == parent || strings.HasPrefix(pkg, parent+"/") })
+}
 
 // violations reads source rather than asking the compiler, so that files for other systems count too.
 func violations(tree fs.FS) (found []string, files int, err error) {
@@ -83,8 +91,10 @@ func objection(name string, file *ast.File, spec *ast.ImportSpec) string {
 		return ""
 	case pkg == "net/http" && spec.Name == nil && onlyStatuses(file):
 		return ""
-	case slices.ContainsFunc(impure, func(parent string) bool { return under(pkg, parent) }):
+	case under(pkg, impure...):
 		return "shared does no I/O; take bytes or an io.Reader from the caller"
+	case strings.Contains(pkg, ".") && !under(pkg, module) && !under(pkg, pureLibraries...):
+		return "shared does no I/O; if this library does none, add it to pureLibraries"
 	}
 	return ""
 }
@@ -111,17 +121,32 @@ func TestTreeKeepsTheImportRules(t *testing.T) {
 	}
 }
 
-func TestNoLibraryBringsAWSToTheHost(t *testing.T) {
-	list := exec.Command("go", "list", "-deps", "./daemon/...", "./shared/...")
-	list.Dir, list.Stderr = root, t.Output()
+// linked returns every package that is linked into some others on a system.
+func linked(t *testing.T, system string, patterns ...string) []string {
+	list := exec.Command("go", append([]string{"list", "-deps"}, patterns...)...)
+	list.Dir, list.Env, list.Stderr = root, append(os.Environ(), "GOOS="+system, "CGO_ENABLED=0"), t.Output()
 	out, err := list.Output()
 	deps := strings.Fields(string(out))
 	if err != nil || !slices.Contains(deps, module+"/shared/record") {
 		t.Fatalf("go list gave %d packages: %v", len(deps), err)
 	}
-	for _, pkg := range deps {
-		if under(pkg, aws) {
-			t.Errorf("daemon or shared depends on %s", pkg)
+	return deps
+}
+
+func TestNoLibraryBringsAWSToTheHost(t *testing.T) {
+	for _, system := range []string{"linux", "darwin"} {
+		for _, pkg := range linked(t, system, "./daemon/...", "./shared/...") {
+			if under(pkg, aws) {
+				t.Errorf("on %s, daemon or shared depends on %s", system, pkg)
+			}
+		}
+	}
+}
+
+func TestNoProgramLinksAnEmulatorOrAFaultInjector(t *testing.T) {
+	for _, pkg := range linked(t, "linux", "./daemon/cmd/...", "./functions/cmd/...", "./infra/cmd/...", "./localstack/cmd/...") {
+		if under(pkg, "testing", "github.com/sivchari/kumo", module+"/functions/intercept") {
+			t.Errorf("a program that ships links %s", pkg)
 		}
 	}
 }
@@ -140,6 +165,11 @@ func TestEachRuleCatchesItsBreach(t *testing.T) {
 		{"daemon/a/a.go", aws + "/aws-sdk-go-v2/aws", "", 1},
 		{"shared/a/a.go", "os/exec", "", 1},
 		{"shared/a/a.go", "net", "", 1},
+		{"shared/a/a.go", "github.com/gofrs/flock", "", 1},
+		{"shared/a/a.go", module + "/shared/record", "", 0},
+		{"shared/a/a_test.go", aws + "/smithy-go", "", 1},
+		{"functions/a/a.go", module + "/daemon/redact", "", 1},
+		{"events/a.go", module + "/functions/api", "", 1},
 		{"shared/a/a.go", "net/http", "var _ = http.Get", 1},
 		{"shared/a/a.go", "net/http", "var _ = http.StatusText", 0},
 		{"shared/a/a_test.go", "os", "", 0},

@@ -14,7 +14,6 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/gowebpki/jcs"
 )
 
 const (
@@ -41,9 +40,10 @@ func Parse(data []byte) (Object, error) {
 	if err := CheckStrict(data, MaxDepth); err != nil {
 		return Object{}, err
 	}
-	canonical, err := jcs.Transform(data)
-	if err != nil {
-		return Object{}, &Error{Syntax, "not valid JSON: " + err.Error()}
+	canonical := jsontext.Value(data).Clone()
+	// The strict pass has refused duplicates, and looking for them again is slow.
+	if err := canonical.Canonicalize(jsontext.AllowDuplicateNames(true)); err != nil {
+		return Object{}, syntaxError(err)
 	}
 	if len(canonical) > MaxSize {
 		return Object{}, tooLarge(len(canonical))

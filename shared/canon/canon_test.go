@@ -4,12 +4,13 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"strings"
 	"testing"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
+	"github.com/gowebpki/jcs"
 
 	"github.com/countersign/countersign/shared/canon"
 )
@@ -76,17 +77,41 @@ func TestEditsStayCanonical(t *testing.T) {
 	}
 }
 
-// A second implementation of RFC 8785 must agree on all that Parse accepts.
+// agrees holds what Parse accepts to a second implementation of RFC 8785.
+func agrees(t *testing.T, data []byte) (accepted bool) {
+	t.Helper()
+	doc, err := canon.Parse(data)
+	if err != nil {
+		return false
+	}
+	if other, err := jcs.Transform(data); err != nil || !bytes.Equal(other, doc.Bytes()) {
+		t.Fatalf("got %s; jcs gives %s, %v", doc.Bytes(), other, err)
+	}
+	if again, err := canon.Parse(doc.Bytes()); err != nil || again.Hash() != doc.Hash() {
+		t.Fatalf("%s is not its own canonical form: %v", doc.Bytes(), err)
+	}
+	return true
+}
+
+func TestNumbersAndNamesAgreeWithJCS(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	edges := []rune{0, 0x1e, 0x7e, 0x7fe, 0x2027, 0xd7fc, 0xe000, 0xfefe, 0xfffd, 0x10fffc}
+	name := func() string {
+		return string([]rune{edges[random.IntN(len(edges))] + random.Int32N(4), edges[random.IntN(len(edges))] + random.Int32N(4)})
+	}
+	for range 5000 {
+		inner := map[string]any{}
+		for range 6 {
+			inner[name()] = []any{name(), random.Int64N(1 << 53), math.Ldexp(random.Float64()-0.5, 53-random.IntN(90)), math.Ldexp(random.Float64(), -random.IntN(1080))}
+		}
+		if text, _ := json.Marshal(map[string]any{name(): inner}); !agrees(t, text) {
+			t.Fatalf("refused %s", text)
+		}
+	}
+}
+
 func FuzzParse(f *testing.F) {
 	f.Add([]byte(`{"b":[1e-7,{"\ud83d\ude00":null,"\ufb01":true}],"a":"\u2028<\u0000"}`))
-	f.Fuzz(func(t *testing.T, data []byte) {
-		doc, err := canon.Parse(data)
-		if err != nil {
-			return
-		}
-		other := jsontext.Value(bytes.Clone(data))
-		if err := other.Canonicalize(); err != nil || !bytes.Equal(other, doc.Bytes()) {
-			t.Errorf("got %s; jsontext gives %s, %v", doc.Bytes(), other, err)
-		}
-	})
+	f.Add([]byte(`{"":[-0,-0.0e1,1e-400,0.000001,9007199254740992,123456789012345.65],"a":{"😀":"\/","ﬁ":"\u007F\b"}}`))
+	f.Fuzz(func(t *testing.T, data []byte) { agrees(t, data) })
 }

@@ -3,6 +3,7 @@
 package keyset
 
 import (
+	"cmp"
 	"crypto/ed25519"
 	"crypto/sha256"
 	"encoding/base64"
@@ -136,9 +137,8 @@ func Read(r io.Reader) (Set, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the key set: %w", err)
 	}
-	// For broken JSON, the parser's message names the place.
-	if kind := saved.Describe(text); kind != saved.KeySet && kind != saved.NotJSON {
-		return nil, fmt.Errorf("not a key set: it is %s", kind)
+	if err := cmp.Or(saved.Misplaced(text, saved.KeySet), saved.CheckCount(text)); err != nil {
+		return nil, fmt.Errorf("not a key set: %w", err)
 	}
 	var set Set
 	err = set.UnmarshalJSON(text)

@@ -1,6 +1,7 @@
 package keyset_test
 
 import (
+	"reflect"
 	"strings"
 	"testing"
 
@@ -31,8 +32,8 @@ func TestRoundTrip(t *testing.T) {
 
 func TestRefusals(t *testing.T) {
 	for text, want := range map[string]string{
-		"":                        "it is empty",
-		`{"ver":"kiwi.ver/v1"}`:   "it is a record",
+		"": "it is empty",
+		`{"ver":"kiwi.ver/v1","prev_record_hash":""}`: "it is a record",
 		`{"keys":null}`:           "no list",
 		`{"message":"Forbidden"}`: `HTTP error ("Forbidden")`,
 		`{"keys":[],}`:            "not valid JSON at byte 10",
@@ -49,4 +50,25 @@ func TestRefusals(t *testing.T) {
 			t.Errorf("%s gave %v, want %q", text, err, want)
 		}
 	}
+}
+
+// A key set that is read comes back the same from its own text, and names each key once.
+func FuzzRead(f *testing.F) {
+	f.Add(doc)
+	f.Add(`{"keys":[{"kty":"OKP","crv":"Ed25519","x":"` + x + `"},{"kid":"b","kty":"OKP","crv":"Ed25519","x":"` + x + `"}]}`)
+	f.Fuzz(func(t *testing.T, text string) {
+		set, err := keyset.Read(strings.NewReader(text))
+		if err != nil {
+			return
+		}
+		written, _ := set.MarshalJSON()
+		if again, err := keyset.Read(strings.NewReader(string(written))); err != nil || set == nil || !reflect.DeepEqual(again, set) {
+			t.Errorf("%v came back as %v, %v", set, again, err)
+		}
+		for _, key := range set {
+			if found, _ := set.Find(key.ID); !found.Public.Equal(key.Public) {
+				t.Errorf("%q names two keys", key.ID)
+			}
+		}
+	})
 }

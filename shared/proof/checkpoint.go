@@ -25,6 +25,8 @@ const DefaultOrigin = "countersign"
 // MaxNote is the most bytes that a checkpoint may take, with any witnesses' signatures.
 const MaxNote = 64 << 10
 
+const signatureMark = "— "
+
 // The reasons why [Open] refuses a checkpoint.
 var (
 	ErrMalformed    = errors.New("it is not a signed checkpoint")
@@ -128,8 +130,12 @@ func Open(text []byte, keys keyset.Set, org string) (Checkpoint, error) {
 }
 
 func malformed(text []byte) error {
-	if kind := saved.Describe(text); kind != saved.NotJSON && kind != saved.Checkpoint {
-		return fmt.Errorf("%w: it is %s", ErrMalformed, kind)
+	if err := saved.Misplaced(text, saved.Checkpoint); err != nil {
+		return fmt.Errorf("%w: %w", ErrMalformed, err)
+	}
+	if saved.Describe(text) == saved.Checkpoint && !bytes.Contains(text, []byte(signatureMark)) {
+		return fmt.Errorf("%w: no line starts with a signature's dash (U+2014), so it was cut short or saved in a code page; "+
+			"`countersign export --save-checkpoint FILE` writes one as it was signed", ErrMalformed)
 	}
 	return ErrMalformed
 }
@@ -139,12 +145,13 @@ func malformed(text []byte) error {
 func ReadNote(r io.Reader) ([]byte, error) {
 	text, err := saved.ReadAll(r, MaxNote)
 	var restored []byte
+	signed := false
 	for line := range bytes.Lines(text) {
 		if line = bytes.TrimSpace(line); len(line) == 0 {
 			continue
 		}
-		if mark := []byte("— "); bytes.HasPrefix(line, mark) && !bytes.Contains(restored, mark) {
-			restored = append(restored, '\n')
+		if !signed && bytes.HasPrefix(line, []byte(signatureMark)) {
+			restored, signed = append(restored, '\n'), true
 		}
 		restored = append(append(restored, line...), '\n')
 	}

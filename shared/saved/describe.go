@@ -2,56 +2,176 @@ package saved
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
+	"regexp"
+	"slices"
+	"strings"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// What [Describe] says of the product's own files.
+// The browser's verifier has the same names, in describe.js.
+
+// What [Describe] says of files that some reader takes.
 const (
-	KeySet     = "a key set"
-	Record     = "a record"
-	Checkpoint = "a signed checkpoint"
-	NotJSON    = "not a JSON object"
+	KeySet      = "a key set"
+	Record      = "a record"
+	Attestation = "an attestation that no control plane has sealed"
+	Checkpoint  = "a signed checkpoint"
+	Settings    = "a host's config.json5"
+	Array       = "a JSON array"
+	Page        = "an HTML or XML page, probably a saved error or sign-in page"
 )
 
-// Describe names what a file holds, for the message about one given in the
-// wrong place: "a key set", "an HTML page", "a saved HTTP error (…)".
-func Describe(text []byte) string {
-	text = bytes.TrimSpace(text)
-	switch {
-	case len(text) == 0:
-		return "empty"
-	case text[0] == '<':
-		return "an HTML or XML page, probably a saved error or sign-in page"
-	case bytes.HasPrefix(text, []byte("HTTP/")):
-		return "an HTTP response saved with its headers; save the body alone"
-	case bytes.Contains(text, []byte("\n— ")):
-		return Checkpoint
-	case text[0] == '[':
-		return "a JSON array"
+// What it says when it can't tell.
+const (
+	otherJSON = "some other JSON object"
+	notJSON   = "not a JSON object"
+)
+
+// A Mistake is a file given in the wrong place. Its value says what the file is.
+type Mistake string
+
+func (m Mistake) Error() string { return "it is " + string(m) }
+
+// Misplaced returns a [Mistake] or [ErrEncoding] if text is known for something
+// other than the expected kinds, and nil if it is one of them or unknown.
+func Misplaced(text []byte, expected ...string) error {
+	if unmarked.Match(head(bytes.TrimLeft(text, space))) {
+		return ErrEncoding
 	}
-	var doc map[string]jsontext.Value
-	dec := jsontext.NewDecoder(bytes.NewReader(text), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-	if json.UnmarshalDecode(dec, &doc) != nil {
-		return NotJSON
+	if kind := Describe(text); kind != otherJSON && kind != notJSON && !slices.Contains(expected, kind) {
+		return Mistake(kind)
 	}
-	switch {
-	case doc["keys"] != nil:
-		return KeySet
-	case doc["checkpoint"] != nil:
-		return "a bundle"
-	case doc["ver"] != nil:
-		return Record
-	case doc["records"] != nil:
-		return "one page of the records API; `countersign export` writes the chain"
-	case doc["status"] != nil && doc["title"] != nil:
-		return fmt.Sprintf("a saved HTTP error (%.3q: %.200q)", unquote(doc["status"]), unquote(doc["detail"]))
-	case doc["message"] != nil && len(doc) == 1:
-		return fmt.Sprintf("a saved HTTP error (%.200q)", unquote(doc["message"]))
-	}
-	return "some other JSON object"
+	return nil
 }
 
-func unquote(value jsontext.Value) []byte { return bytes.Trim(value, `"`) }
+// Describe names what a file holds: "a key set", "a saved HTTP error (…)". It
+// quotes nothing but an error's message, since the file may be a secret.
+func Describe(text []byte) string {
+	switch text = bytes.TrimLeft(text, space); {
+	case len(text) == 0:
+		return "empty"
+	case text[0] == '[':
+		return Array
+	}
+	return cmp.Or(describeText(head(text)), describeJSON(text))
+}
+
+func head(text []byte) []byte { return text[:min(len(text), 4096)] }
+
+// unmarked matches the start of UTF-16 that was read as UTF-8, and of JSON in UTF-8 that was read as UTF-16.
+var unmarked = regexp.MustCompile(`^(\x{fffd}{2})?([^\0]\0[^\0]\0|\0[^\0]\0[^\0])|^[\x{227b}\x{7b22}]`)
+
+const comments = `(?:\s|//.*\n|/\*(?s:.*?)\*/)*`
+
+// texts are tried in order. A pattern's group is an HTTP error's message.
+var texts = []struct {
+	pattern *regexp.Regexp
+	kind    string
+}{
+	{regexp.MustCompile(`^HTTP/[\d.]+ ([45]\d\d[ -~]*)`), "a saved HTTP error, with its headers"},
+	{regexp.MustCompile(`^HTTP/[\d.]+ `), "an HTTP response saved with its headers; save the body alone"},
+	{regexp.MustCompile(`(?is)^<.*?<title>\s*([45]\d\d [^<]*)`), "a saved HTTP error, as an HTML page"},
+	{regexp.MustCompile(`^<`), Page},
+	{regexp.MustCompile(`^([45]\d\d:? [A-Za-z ]{1,40})\s*$`), httpError},
+	{regexp.MustCompile(`^StatusCode +: `), "PowerShell's summary of a response; save the body with -OutFile"},
+	{regexp.MustCompile(`^[^\s{\[]\S*\s+\d+\s+[A-Za-z0-9+/]{43}=`), Checkpoint},
+	{regexp.MustCompile(`^` + comments + `\{` + comments + `(?:record|integrity|exec|sandbox)\s*:`), Settings},
+	{regexp.MustCompile(`^(?:#.*\n)*export KIWI_`), "a file of environment settings, which holds a token"},
+	{regexp.MustCompile(`^(?:[0-9a-fA-F]{64}|[A-Za-z0-9+/]{43}=|[A-Za-z0-9+/]{86}==)\s*$`), "a bare key or digest"},
+	{regexp.MustCompile(`^(?:PK\x03\x04|\x1f\x{fffd}\x08)`), "a compressed file; unpack it first"},
+}
+
+const httpError = "a saved HTTP error"
+
+func describeText(text []byte) string {
+	for _, t := range texts {
+		if match := t.pattern.FindSubmatch(text); len(match) > 1 {
+			return fmt.Sprintf("%s (%.200q)", t.kind, bytes.TrimSpace(match[1]))
+		} else if match != nil {
+			return t.kind
+		}
+	}
+	return ""
+}
+
+// otherText returns the error for text that is known for something other than JSON.
+func otherText(text []byte) error {
+	if unmarked.Match(head(text)) {
+		return ErrEncoding
+	}
+	if kind := describeText(head(text)); kind != "" {
+		return Mistake(kind)
+	}
+	return nil
+}
+
+// objects are known by their members, and tried in order.
+var objects = []struct{ members, kind string }{
+	{"ver checkpoint records", "a bundle"},
+	{"ver prev_record_hash", Record},
+	{"ver exec_signature", Attestation},
+	{"records next", "one page of the records API; `countersign export` writes the chain"},
+	{"items next", "one page of a list from the API"},
+	{"daemon_id pinned_keys", "a host's enrolment, which holds its token"},
+	{"daemon_id public_key", "a list of hosts; `countersign org hosts list --keys` writes them as a key set"},
+	{"kty crv x", `a single key; a key set is {"keys":[…]}`},
+	{"ok key_source", "a verdict of `countersign verify`"},
+	{"ts action prev hash", "an audit log, which `countersign audit verify` checks"},
+	{"seq lineHash", "the head of an audit log"},
+	{"patterns entries signature", "an integrity registry"},
+}
+
+var errorStatus = regexp.MustCompile(`^[45]\d\d$`)
+
+func describeJSON(text []byte) string {
+	doc, more := members(text)
+	if doc == nil {
+		return notJSON
+	}
+	lacks := func(name string) bool { return doc[name] == nil }
+	for _, o := range objects {
+		switch {
+		case slices.ContainsFunc(strings.Fields(o.members), lacks):
+		case o.kind == Record && more:
+			return "a chain of records"
+		default:
+			return o.kind
+		}
+	}
+	say := func(name string) string { return string(bytes.Trim(doc[name], `"`)) }
+	message := cmp.Or(say("detail"), say("message"), say("Message"), say("title"))
+	switch {
+	case !lacks("keys") && len(doc) == 1:
+		return KeySet
+	case message != "" && errorStatus.MatchString(say("status")):
+		return fmt.Sprintf("%s (%s: %.200q)", httpError, say("status"), message)
+	case len(doc) == 1 && (!lacks("message") || !lacks("Message")):
+		return fmt.Sprintf("%s (%.200q)", httpError, message)
+	}
+	return otherJSON
+}
+
+// members returns the first members of the object that starts text, or nil, and whether more text follows it.
+func members(text []byte) (doc map[string][]byte, more bool) {
+	dec := jsontext.NewDecoder(bytes.NewBuffer(text), lenient...)
+	if token, _ := dec.ReadToken(); token.Kind() != '{' {
+		return nil, false
+	}
+	for doc = map[string][]byte{}; ; {
+		token, err := dec.ReadToken()
+		if token.Kind() == '}' {
+			return doc, len(bytes.TrimSpace(text[dec.InputOffset():])) > 0
+		}
+		name := token.String()
+		value, valueErr := dec.ReadValue()
+		if err != nil || valueErr != nil {
+			return nil, false
+		}
+		if len(doc) < 64 {
+			doc[name] = bytes.Clone(head(value))
+		}
+	}
+}

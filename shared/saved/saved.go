@@ -1,5 +1,6 @@
 // Package saved reads files as people save them: with a byte-order mark, as
-// UTF-16, with CRLF or blank lines, pretty-printed or one value a line.
+// UTF-16, with CRLF or blank lines, pretty-printed or one value a line. It
+// bounds what it reads, and names a file that was given in the wrong place.
 //
 // It is not for bytes under a hash, such as policy files and audit lines.
 package saved
@@ -7,79 +8,59 @@ package saved
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
+	"slices"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
 
+const mark = "\ufeff"
+
+// ErrEncoding reports text that is not all in one encoding.
+var ErrEncoding = errors.New("it is neither UTF-8 nor UTF-16 with a byte-order mark throughout, as when Windows PowerShell's >> adds to another program's file; save it again as UTF-8")
+
 // Text returns r as UTF-8 with no byte-order mark.
 func Text(r io.Reader) io.Reader {
-	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
+	return transform.NewReader(r, &lossless{Transformer: unicode.BOMOverride(transform.Nop)})
 }
-
-// ErrTooLarge reports input past the limit that the caller set.
-var ErrTooLarge = errors.New("too large")
 
 // ReadAll returns the [Text] of r, which may hold at most limit bytes.
 func ReadAll(r io.Reader, limit int) ([]byte, error) {
 	text, err := io.ReadAll(io.LimitReader(Text(r), int64(limit)+1))
 	if len(text) > limit {
-		return nil, overLimit(limit)
+		return nil, OverLimit(limit)
 	}
-	return text, err
+	return bytes.TrimLeft(text, mark), err
 }
 
-func overLimit(limit int) error {
-	return fmt.Errorf("%w: the limit is %d KiB", ErrTooLarge, limit>>10)
+// lossless refuses half a surrogate pair in UTF-16. The decoder writes U+FFFD
+// for one, so two different files would have the same hash.
+type lossless struct {
+	transform.Transformer
+	start string
 }
 
-// Values splits a stream into its top-level JSON values. It judges only their
-// syntax; duplicate members and bad UTF-8 are left for the caller to name.
-type Values struct {
-	dec    *jsontext.Decoder
-	source *meter
-}
+// replacements holds U+FFFD in the byte order of each UTF-16 mark.
+var replacements = map[string]string{"\xff\xfe": "\xfd\xff", "\xfe\xff": "\xff\xfd"}
 
-// NewValues reads values of at most limit bytes each from the [Text] of r.
-func NewValues(r io.Reader, limit int) *Values {
-	source := &meter{r: Text(r), limit: limit, line: 1}
-	return &Values{jsontext.NewDecoder(source, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)), source}
-}
-
-// Next returns the next value, which the caller may keep, and the line on
-// which it starts. The error is io.EOF after the last.
-func (v *Values) Next() (value []byte, line int, err error) {
-	value, err = v.dec.ReadValue()
-	if err != nil {
-		unread := v.dec.UnreadBuffer()
-		return nil, v.source.line - newlines(bytes.TrimLeft(unread, " \t\r\n")), err
+func (l *lossless) Transform(dst, src []byte, atEOF bool) (nDst, nSrc int, err error) {
+	nDst, nSrc, err = l.Transformer.Transform(dst, src, atEOF)
+	if l.start == "" {
+		l.start = string(src[:min(nSrc, 2)])
 	}
-	unread := v.dec.UnreadBuffer()
-	v.source.pending = len(unread)
-	line = v.source.line - newlines(unread) - newlines(value)
-	if len(value) > v.source.limit {
-		return nil, line, overLimit(v.source.limit)
+	replacement, isUTF16 := replacements[l.start]
+	if !isUTF16 {
+		return nDst, nSrc, err
 	}
-	return bytes.Clone(value), line, nil
-}
-
-func newlines(text []byte) int { return bytes.Count(text, []byte{'\n'}) }
-
-// meter counts lines, and stops the decoder from buffering one endless value.
-type meter struct {
-	r                    io.Reader
-	limit, pending, line int
-}
-
-func (m *meter) Read(p []byte) (n int, err error) {
-	if m.pending > m.limit {
-		return 0, overLimit(m.limit)
+	added := bytes.Count(dst[:nDst], []byte("\ufffd"))
+	for unit := range slices.Chunk(src[:nSrc], 2) {
+		if string(unit) == replacement {
+			added--
+		}
 	}
-	n, err = m.r.Read(p)
-	m.pending += n
-	m.line += newlines(p[:n])
-	return n, err
+	if added > 0 {
+		return 0, 0, ErrEncoding
+	}
+	return nDst, nSrc, err
 }

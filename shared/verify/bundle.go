@@ -44,7 +44,7 @@ type received struct {
 func (b received) paths() ([][]proof.Hash, bool) {
 	paths := make([][]proof.Hash, len(b.Records))
 	for i, included := range b.Records {
-		if included.Proof == nil {
+		if included.Record == nil || included.Proof == nil {
 			return nil, false
 		}
 		for _, text := range included.Proof {
@@ -58,8 +58,8 @@ func (b received) paths() ([][]proof.Hash, bool) {
 	return paths, true
 }
 
-// Bundle checks a bundle: each record's signatures, its place under the
-// checkpoint, and that each merge names the job's record.
+// Bundle checks a bundle's JSON: each record's signatures, its place under the
+// checkpoint, and that each merge names the job's record. It refuses all else.
 func Bundle(data []byte, o Options) (*Proven, error) {
 	var b received
 	if err := canon.CheckStrict(data, canon.MaxDepth+3); err != nil {
@@ -68,12 +68,12 @@ func Bundle(data []byte, o Options) (*Proven, error) {
 	if err := record.Decode(data, &b); err != nil {
 		return nil, &Failure{Rule: RuleBundle, Detail: err.Error()}
 	}
-	if b.Ver != proof.VerBundle || len(b.Records) == 0 {
-		return nil, &Failure{Rule: RuleBundle, Detail: "it is not a bundle with a record in it"}
+	if b.Ver != proof.VerBundle || b.Checkpoint == "" || len(b.Records) == 0 {
+		return nil, &Failure{Rule: RuleBundle, Detail: "it is not a bundle with a checkpoint and a record in it"}
 	}
 	paths, ok := b.paths()
 	if !ok {
-		return nil, &Failure{Rule: RuleBundle, Detail: "each record's proof must be a list of 32-byte hashes in strict base64"}
+		return nil, &Failure{Rule: RuleBundle, Detail: "each entry must have a record, and a proof that is a list of 32-byte hashes in strict base64"}
 	}
 
 	c, job := newChain(o), &Job{}

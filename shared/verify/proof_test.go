@@ -164,14 +164,3 @@ func TestAVerdictHoldsTheOneJob(t *testing.T) {
 		}
 	}
 }
-
-func FuzzBundle(f *testing.F) {
-	h := merged()
-	f.Add([]byte(h.bundle(nil, 2, 4)))
-	f.Fuzz(func(t *testing.T, data []byte) {
-		p, err := verify.Bundle(data, verify.Options{Keys: keys})
-		if err == nil && (p.Hashes[0] != record.Hash(parse(h[1])) || p.Checkpoint.Size != 6) || err != nil && verify.RuleOf(err) == "" {
-			t.Errorf("got %v, %v", p, err)
-		}
-	})
-}

@@ -1,12 +1,13 @@
 package verify
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"regexp"
 	"strconv"
 	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/countersign/countersign/shared/canon"
 	"github.com/countersign/countersign/shared/keyset"
@@ -45,8 +46,12 @@ type trust struct {
 // check applies the rules that need only one record.
 func (t trust) check(data []byte, line int) checked {
 	c := checked{line: line}
-	if bytes.HasPrefix(data, []byte("[")) {
+	switch jsontext.Value(data).Kind() {
+	case '[':
 		c.failure = c.fail(RuleNotARecord, "it is a JSON array; a chain is one record after another, as `jq -c '.[]'` writes them")
+		return c
+	case '"', '0', 't', 'f', 'n':
+		c.failure = c.fail(RuleNotARecord, "it is %s", saved.Describe(data))
 		return c
 	}
 	doc, err := canon.Parse(data)
@@ -69,7 +74,7 @@ func (t trust) checkDoc(c *checked, doc canon.Object) *Failure {
 	// those rules want a signature over other bytes.
 	kiwi := doc.Get("seq") == nil
 	if kiwi && doc.Get("attestation") == nil && doc.Get("prev_record_hash") == nil {
-		return c.fail(RuleNotARecord, "it is an attestation that no control plane has sealed; fetch the record with `countersign show --json`")
+		return c.fail(RuleNotARecord, "it is %s; fetch the record with `countersign show --json`", saved.Attestation)
 	}
 	if failure := c.readLink(doc, kiwi); failure != nil {
 		return failure

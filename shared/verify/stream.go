@@ -2,6 +2,7 @@ package verify
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"iter"
 	"runtime"
@@ -72,32 +73,20 @@ func (b *batch) check(t trust) {
 
 func streamError(err error, line int) error {
 	syntax, isSyntax := errors.AsType[*jsontext.SyntacticError](err)
+	mistake, isMistake := errors.AsType[saved.Mistake](err)
 	switch {
+	case isMistake:
+		return &Failure{Rule: RuleNotARecord, Line: line, Detail: mistake.Error()}
+	case errors.Is(err, saved.ErrEncoding):
+		return &Failure{Rule: RuleEncoding, Line: line, Detail: saved.ErrEncoding.Error()}
 	case errors.Is(err, saved.ErrTooLarge):
-		return &Failure{Rule: Rule(canon.TooLarge), Line: line, Detail: "one JSON value is larger than any record can be"}
+		return &Failure{Rule: RuleTooLarge, Line: line, Detail: "one JSON value is over the limit of 2 MiB; a chain is one record after another, and not an array"}
 	case isSyntax && errors.Is(err, io.ErrUnexpectedEOF):
-		return &Failure{Rule: Rule(canon.Syntax), Line: line, Detail: "the JSON ends early: the file was probably cut short"}
+		return &Failure{Rule: RuleSyntax, Line: line, Detail: "the JSON ends early: the file was probably cut short"}
+	case isSyntax && syntax.Err.Error() == "exceeded max depth": // jsontext exports no value for it
+		return &Failure{Rule: RuleTooDeep, Line: line, Detail: fmt.Sprintf("nested more than %d levels deep", canon.MaxDepth)}
 	case isSyntax:
-		return &Failure{Rule: Rule(canon.Syntax), Line: line, Detail: "not valid JSON: " + syntax.Err.Error()}
+		return &Failure{Rule: RuleSyntax, Line: line, Detail: "not valid JSON: " + syntax.Err.Error()}
 	}
 	return err
-}
-
-// describeStart names a file that is not JSON at all for what it is.
-func describeStart(err error, start []byte) error {
-	if RuleOf(err) != Rule(canon.Syntax) {
-		return err
-	}
-	if kind := saved.Describe(start); kind != saved.NotJSON {
-		return &Failure{Rule: RuleNotARecord, Detail: "it is " + kind}
-	}
-	return err
-}
-
-// prefix keeps the first bytes written to it.
-type prefix []byte
-
-func (p *prefix) Write(data []byte) (int, error) {
-	*p = append(*p, data[:min(len(data), 4096-len(*p))]...)
-	return len(data), nil
 }

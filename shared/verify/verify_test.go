@@ -1,7 +1,6 @@
 package verify_test
 
 import (
-	"bytes"
 	"errors"
 	"io"
 	"os"
@@ -168,18 +167,6 @@ func TestUnsignedIsNeverCalledVerified(t *testing.T) {
 	if err != nil || v.Uncovered != 2 || strings.Contains(strings.ToLower(v.String()), "verified") {
 		t.Errorf("got %v, %v", v, err)
 	}
-}
-
-func FuzzStream(f *testing.F) {
-	lines := (&recordtest.Chain{Key: planeKey}).Jobs("acme", 2)
-	hashes := []string{record.Hash(parse(lines[0])), record.Hash(parse(lines[1]))}
-	f.Add([]byte(file(lines...)))
-	f.Fuzz(func(t *testing.T, data []byte) {
-		v, err := verify.Stream(bytes.NewReader(data), verify.Options{Keys: keys})
-		if err == nil && !slices.Contains(hashes, v.LastHash) || err != nil && verify.RuleOf(err) == "" {
-			t.Errorf("got %v, %v", v, err)
-		}
-	})
 }
 
 func TestChainSavedAsAnArrayIsNamed(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"syscall"
 
 	"github.com/countersign/countersign/shared/saved"
 )
@@ -29,6 +30,8 @@ type Exec struct {
 type Sandbox struct {
 	Writable []string `json:"writable"`
 	Hidden   []string `json:"hidden"`
+	// Readable are credentials that the sandbox hides by default, and that jobs need.
+	Readable []string `json:"readable"`
 }
 
 // Integrity says which files are policy.
@@ -52,7 +55,8 @@ const maxSize = 1 << 20
 
 // Load reads the file at path. A missing file gives the defaults.
 func Load(path string) (Config, error) {
-	f, err := os.Open(path)
+	// Opening a FIFO would wait for ever.
+	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if errors.Is(err, fs.ErrNotExist) {
 		return Config{}, nil
 	}
@@ -60,12 +64,18 @@ func Load(path string) (Config, error) {
 		return Config{}, fmt.Errorf("can't read the settings: %w", err)
 	}
 	defer f.Close()
+	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
+		return Config{}, fmt.Errorf("can't read the settings: %s isn't a regular file; move it away", path)
+	}
 	text, err := saved.ReadAll(f, maxSize)
 	if err != nil {
 		return Config{}, fmt.Errorf("can't read the settings in %s: %w", path, err)
 	}
 	var c Config
 	if err := decode(text, &c); err != nil {
+		if mistake := saved.Misplaced(text, saved.Settings); mistake != nil {
+			return Config{}, fmt.Errorf("%s should hold the settings, but %w", path, mistake)
+		}
 		return Config{}, fmt.Errorf("%s, %w", path, err)
 	}
 	return c, nil

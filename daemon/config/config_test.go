@@ -4,6 +4,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 )
 
@@ -15,6 +16,10 @@ func TestLoad(t *testing.T) {
 		{"{\n// task\nrecord: {\n  Task: 'digest'}}", "", `line 4: "record.Task" is not a setting`},
 		{"{\n\nrecords: {\n}}", "", `line 3: "records" is not a setting`},
 		{"{record: {\ntask: 'hash'}}", "", `line 2: record.task must be "text" or "digest"`},
+		{"{sandbox: {hidden: ['/a']},\n'sandbox': {writable: ['/b']}}", "", "line 2: sandbox is given twice"},
+		{"{exec: {ask: ['git push*'],\nask: []}}", "", "line 2: exec.ask is given twice"},
+		{"{exec: {ask: 'git push*'}}", "", "exec.ask must be a list of strings"},
+		{`{"keys":[]}`, "", "it is a key set"},
 		{"{\nrecord: 1}", "", "line 2: record must be an object"},
 		{"{\nrecord: {\ntask 'text'}}\n\n", "", "line 3: not valid JSON5"},
 		{"{\nrecord: {\n", "", "line 2: not valid JSON5"},
@@ -27,5 +32,15 @@ func TestLoad(t *testing.T) {
 		if got.Record.Task != c.task || (err == nil) != (c.err == "") || err != nil && !strings.Contains(err.Error(), c.err) {
 			t.Errorf("%q: got %+v, %v; want task %q, error %q", c.text, got, err, c.task, c.err)
 		}
+	}
+}
+
+func TestAFIFOIsRefused(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "config.json5")
+	if err := syscall.Mkfifo(path, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := Load(path); err == nil || !strings.Contains(err.Error(), "isn't a regular file") {
+		t.Errorf("got %v", err)
 	}
 }

@@ -22,8 +22,16 @@ func (s *span) UnmarshalJSON(text []byte) error {
 	return nil
 }
 
-// A file is walked by hand because json5 matches keys in any case and names an
-// unknown one without its line.
+// A key is one mention of a name. No two are equal, so a map keeps a name that is given twice.
+type key struct{ name *string }
+
+func (k *key) UnmarshalText(text []byte) error {
+	k.name = new(string(text))
+	return nil
+}
+
+// A file is walked by hand because json5 matches keys in any case, keeps the last
+// of two, and names an unknown one without its line.
 type file []byte
 
 func decode(text []byte, into any) error {
@@ -40,7 +48,7 @@ func decode(text []byte, into any) error {
 }
 
 func (f file) section(text span, prefix string, into reflect.Value) error {
-	var members map[string]span
+	var members map[key]span
 	if json5.Unmarshal(text, &members) != nil {
 		return f.errorIn(text, "%s must be an object, in braces", cmp.Or(strings.TrimSuffix(prefix, "."), "the file"))
 	}
@@ -49,13 +57,18 @@ func (f file) section(text span, prefix string, into reflect.Value) error {
 	for i, field := range fields {
 		keys[i] = field.Tag.Get("json")
 	}
-	inFileOrder := func(a, b string) int { return cap(members[b]) - cap(members[a]) }
-	for _, key := range slices.SortedFunc(maps.Keys(members), inFileOrder) {
-		value, i := members[key], slices.Index(keys, key)
+	given := make([]bool, len(fields))
+	inFileOrder := func(a, b key) int { return cap(members[b]) - cap(members[a]) }
+	for _, k := range slices.SortedFunc(maps.Keys(members), inFileOrder) {
+		name, value, i := prefix+*k.name, members[k], slices.Index(keys, *k.name)
 		if i < 0 {
-			return f.errorIn(value, "%.80q is not a setting; here there can be: %s", prefix+key, prefix+strings.Join(keys, ", "+prefix))
+			return f.errorIn(value, "%.80q is not a setting; here there can be: %s", name, prefix+strings.Join(keys, ", "+prefix))
 		}
-		if err := f.setting(value, prefix+key, into.Field(i), strings.Fields(fields[i].Tag.Get("oneof"))); err != nil {
+		if given[i] {
+			return f.errorIn(value, "%s is given twice; join the two", name)
+		}
+		given[i] = true
+		if err := f.setting(value, name, into.Field(i), strings.Fields(fields[i].Tag.Get("oneof"))); err != nil {
 			return err
 		}
 	}
@@ -70,7 +83,9 @@ func (f file) setting(text span, name string, into reflect.Value, allowed []stri
 	if len(allowed) > 0 && (err != nil || !slices.Contains(allowed, into.String())) {
 		return f.errorIn(text, `%s must be "%s"`, name, strings.Join(allowed, `" or "`))
 	}
-	if err != nil {
+	if err != nil && into.Type() == reflect.TypeFor[[]string]() {
+		return f.errorIn(text, "%s must be a list of strings, in square brackets", name)
+	} else if err != nil {
 		return f.errorIn(text, "%s must be of type %s", name, into.Type())
 	}
 	return nil

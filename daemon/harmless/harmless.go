@@ -1,8 +1,10 @@
 // Package harmless makes other people's text safe to print: it can't move the
-// cursor, recolour the screen, reorder a line or hide part of one.
+// cursor, recolour the screen, reorder a line, hide part of one, or give a
+// command to the runner of GitHub Actions.
 package harmless
 
 import (
+	"bytes"
 	"fmt"
 	"strconv"
 	"strings"
@@ -24,7 +26,12 @@ func Line(s string) string {
 		}
 		s = s[size:]
 	}
-	return b.String()
+	// The runner obeys ##[command] anywhere, and ::command:: at a line's start.
+	line := strings.ReplaceAll(b.String(), "##[", `##\x5b`)
+	if strings.HasPrefix(strings.TrimSpace(line), "::") {
+		return strings.Replace(line, ":", `\x3a`, 1)
+	}
+	return line
 }
 
 // Indented is [Line] for text of several lines. Each after the first starts
@@ -52,7 +59,7 @@ func JSON(text []byte) []byte {
 		}
 		text = text[size:]
 	}
-	return out
+	return bytes.ReplaceAll(out, []byte("##["), []byte(`##\u005b`))
 }
 
 func harmful(r rune) bool {

@@ -13,3 +13,12 @@ func TestEscapes(t *testing.T) {
 		}
 	}
 }
+
+func TestARunnerIsGivenNoCommand(t *testing.T) {
+	if got, want := Indented("a ##[error]b\n ::add-mask::c\nd::e", ""), "a ##\\x5berror]b\n \\x3a:add-mask::c\nd::e"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+	if got, want := string(JSON([]byte(`["###[error]"]`))), `["###\u005berror]"]`; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}

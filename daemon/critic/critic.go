@@ -3,6 +3,7 @@
 package critic
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -29,11 +30,16 @@ func Request(task string, diff io.Reader) io.Reader {
 type Reply struct {
 	meter usage.Meter
 	plain []byte
+	// endsInJSON is set while the last that it printed could close an agent's JSON.
+	endsInJSON bool
 }
 
 // Write never fails.
 func (r *Reply) Write(p []byte) (int, error) {
 	r.plain = append(r.plain, p[:min(len(p), maxPlain+1-len(r.plain))]...)
+	if text := bytes.TrimSpace(p); len(text) > 0 {
+		r.endsInJSON = strings.IndexByte("}]", text[len(text)-1]) >= 0
+	}
 	return r.meter.Write(p)
 }
 
@@ -64,9 +70,12 @@ func (r *Reply) Verdict(code int) (Verdict, error) {
 	switch {
 	case found && !v.Approved: // a script around a model may overrule it
 	case fromModel:
+		// JSON that other text follows may be a line of the task or the diff, repeated.
+		last := r.endsInJSON || v.Approved
 		if v, found = parse(answer); v.Reasons == "" {
 			v.Reasons = v.Review
 		}
+		found = found && (last || !v.Approved)
 	case len(r.plain) > maxPlain:
 		return Verdict{}, fmt.Errorf("it printed over %d MiB; send all but the review to stderr", maxPlain>>20)
 	}

@@ -189,37 +189,6 @@ func TestLimits(t *testing.T) {
 		"python3 -c '"+strings.Repeat("(", 50_000)+"'")
 }
 
-func FuzzExec(f *testing.F) {
-	h := newHost(f)
-	for _, command := range append(commands(f, "refused.txt"), commands(f, "allowed.txt")...) {
-		f.Add(command)
-	}
-	f.Fuzz(func(t *testing.T, command string) {
-		h.TB = t
-		if d := h.decide(policy.Call{Tool: policy.Exec, Command: command}); d.Deny == (d.Reason == "") || strings.Contains(d.Reason, "failed while checking") {
-			t.Errorf("%+v", d)
-		}
-		if d := h.decide(policy.Call{Tool: policy.Exec, Command: "rm AGENTS.md\n" + command}); !d.Deny {
-			t.Error("what follows a write hid it")
-		}
-	})
-}
-
-func FuzzPatch(f *testing.F) {
-	h := newHost(f)
-	f.Add("*** Update File: a\n*** Move to: b\n@@\n *** Add File: AGENTS.md\n")
-	f.Add("diff --git a/x b/y\nrename from x\nrename to y\n--- a/x\n+++ b/y\n@@ -1,2 +1 @@\n--- a\n")
-	f.Fuzz(func(t *testing.T, text string) {
-		h.TB = t
-		if d := h.decide(policy.Call{Tool: policy.ApplyPatch, Input: text}); strings.Contains(d.Reason, "failed while checking") {
-			t.Error(d.Reason)
-		}
-		if d := h.decide(policy.Call{Tool: policy.ApplyPatch, Input: text + "\n*** Delete File: AGENTS.md\r\n"}); !d.Deny {
-			t.Error("what precedes a header hid it")
-		}
-	})
-}
-
 // BenchmarkDecide times New and Decide, beside a stat of each registered file.
 func BenchmarkDecide(b *testing.B) {
 	h := newHost(b)

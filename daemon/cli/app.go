@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/daemon/console"
+	"github.com/countersign/countersign/daemon/home"
 )
 
 // An app is what the host's commands share.
@@ -19,6 +20,7 @@ type app struct {
 
 func newApp() *app {
 	c := console.New()
+	c.Remedy = home.Remedy
 	a := &app{Console: c, stdin: c.Stdin, stdout: c.Stdout, stderr: c.Stderr}
 	cobra.OnInitialize(func() { a.json = c.JSON })
 	return a

@@ -35,7 +35,7 @@ func (e *exitError) Error() string { return e.Unwrap().Error() }
 func (e *exitError) Unwrap() error { return console.Exit(e.code, e.err) }
 
 func (a *app) console() *console.Console {
-	return &console.Console{Stdin: a.stdin, Stdout: a.stdout, Stderr: a.stderr, JSON: a.json}
+	return &console.Console{Stdin: a.stdin, Stdout: a.stdout, Stderr: a.stderr, JSON: a.json, Remedy: a.Remedy}
 }
 
 func (a *app) notef(format string, args ...any)            { a.console().Notef(format, args...) }

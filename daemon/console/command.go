@@ -1,6 +1,8 @@
 package console
 
 import (
+	"bufio"
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -18,9 +20,10 @@ func (c *Console) Run(about string, commands ...*cobra.Command) int {
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.PersistentFlags().BoolVar(&c.JSON, "json", false, "print results as JSON")
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error { return Usagef(cmd, "%v", err) })
-	root.SetOut(c.Stdout)
+	help := bufio.NewWriter(c.Stdout) // it keeps the write error that cobra drops
+	root.SetOut(help)
 	root.SetErr(c.Stderr)
-	err := root.Execute()
+	err := cmp.Or(root.Execute(), help.Flush())
 	if err != nil && err.Error() != "" {
 		c.Notef("%v", err)
 	}

@@ -20,14 +20,24 @@ type Console struct {
 	Stdout, Stderr io.Writer
 	// JSON is the --json flag.
 	JSON bool
+	// Remedy, unless nil, gives the next step after an error, or "".
+	Remedy func(error) string
 }
 
 // New returns the console of this process.
 func New() *Console { return &Console{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr} }
 
-// Notef writes a message to stderr, free of secrets and harmless.
+// Notef writes a message to stderr, free of secrets and harmless. It ends with
+// the remedy of the first error among args that has one.
 func (c *Console) Notef(format string, args ...any) {
-	_, _ = fmt.Fprintln(c.Stderr, "countersign:", harmless.Indented(redact.String(fmt.Sprintf(format, args...)), "  "))
+	message := fmt.Sprintf(format, args...)
+	for _, arg := range args {
+		if err, ok := arg.(error); ok && c.Remedy != nil && c.Remedy(err) != "" {
+			message += "\n" + c.Remedy(err)
+			break
+		}
+	}
+	_, _ = fmt.Fprintln(c.Stderr, "countersign:", harmless.Indented(redact.String(message), "  "))
 }
 
 // Report writes a result: v as one line of JSON under --json, or else text,

@@ -16,11 +16,7 @@ import (
 func approvalsCommand(a *app) *cobra.Command {
 	list := &cobra.Command{
 		Use: "list", Short: "List the commands that wait for an answer", Args: takes(),
-		RunE: func(*cobra.Command, []string) error {
-			h, err := home.Locate()
-			if err != nil {
-				return err
-			}
+		RunE: inHome(func(_ *cobra.Command, h home.Home) error {
 			waiting, err := approval.Open(h).List()
 			if err != nil {
 				return err
@@ -28,7 +24,7 @@ func approvalsCommand(a *app) *cobra.Command {
 			return reportTable(a, waiting, "ID LEFT ASKER FOLDER COMMAND", func(p approval.Pending) []string {
 				return []string{p.ID, time.Until(p.ExpiresAt).Round(time.Second).String(), p.Asker, cmp.Or(p.Dir, "-"), p.Command}
 			})
-		},
+		}),
 	}
 	return group("approvals", "Answer requests to run a command", list,
 		answerCommand(a, "approve", "Let a waiting command run, this once", "Approved", true),
@@ -38,12 +34,8 @@ func approvalsCommand(a *app) *cobra.Command {
 func answerCommand(a *app, verb, short, done string, approve bool) *cobra.Command {
 	return &cobra.Command{
 		Use: verb + " ID", Short: short, Args: takes("ID"),
-		RunE: func(_ *cobra.Command, args []string) error {
-			h, err := home.Locate()
-			if err != nil {
-				return err
-			}
-			p, err := approval.Open(h).Decide(operator(), args[0], approve)
+		RunE: inHome(func(cmd *cobra.Command, h home.Home) error {
+			p, err := approval.Open(h).Decide(operator(), cmd.Flags().Arg(0), approve)
 			if errors.Is(err, approval.ErrNotPending) {
 				return fmt.Errorf("%w; see `countersign approvals list`", err)
 			}
@@ -54,6 +46,6 @@ func answerCommand(a *app, verb, short, done string, approve bool) *cobra.Comman
 				approval.Pending
 				Approved bool `json:"approved"`
 			}{p, approve}, harmless.Line(done+" "+p.ID+": "+p.Command))
-		},
+		}),
 	}
 }

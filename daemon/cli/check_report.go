@@ -47,10 +47,7 @@ func (r *checkReport) headline() string {
 
 func (r *checkReport) String() string {
 	var lines []string
-	say := func(format string, args ...any) {
-		// GitHub's runner obeys "##[command]" anywhere in a line of output.
-		lines = append(lines, strings.ReplaceAll(harmless.Line(fmt.Sprintf(format, args...)), "##[", `##\x5b`))
-	}
+	say := func(format string, args ...any) { lines = append(lines, harmless.Line(fmt.Sprintf(format, args...))) }
 	if r.Range == "" {
 		say("%s", r.headline())
 	}

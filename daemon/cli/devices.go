@@ -27,11 +27,7 @@ func devicesCommand(a *app) *cobra.Command {
 
 	list := &cobra.Command{
 		Use: "list", Short: "List pairing requests and paired devices", Args: takes(),
-		RunE: func(*cobra.Command, []string) error {
-			h, err := home.Locate()
-			if err != nil {
-				return err
-			}
+		RunE: inHome(func(_ *cobra.Command, h home.Home) error {
 			devices, err := device.Open(h).List()
 			if err != nil {
 				return err
@@ -39,7 +35,7 @@ func devicesCommand(a *app) *cobra.Command {
 			return reportTable(a, devices, "ID STATE SCOPES FROM ASKED NAME", func(d device.Device) []string {
 				return []string{d.ID, string(d.State), device.Join(d.Scopes), d.From, when(d.RequestedAt), d.Name}
 			})
-		},
+		}),
 	}
 	return group("devices", "Pair and revoke the gateway's clients", list, approve,
 		deviceCommand(a, "reject", "Turn down a request to pair", (*device.Store).Reject),
@@ -49,17 +45,13 @@ func devicesCommand(a *app) *cobra.Command {
 func deviceCommand(a *app, verb, short string, change func(*device.Store, audit.Event, string) (device.Device, error)) *cobra.Command {
 	return &cobra.Command{
 		Use: verb + " ID", Short: short, Args: takes("ID"),
-		RunE: func(_ *cobra.Command, args []string) error {
-			h, err := home.Locate()
-			if err != nil {
-				return err
-			}
-			d, err := change(device.Open(h), operator(), args[0])
+		RunE: inHome(func(cmd *cobra.Command, h home.Home) error {
+			d, err := change(device.Open(h), operator(), cmd.Flags().Arg(0))
 			if err != nil {
 				return err
 			}
 			return a.report(d, harmless.Line(d.ID+" is "+string(d.State)+" ("+device.Join(d.Scopes)+"): "+d.Name))
-		},
+		}),
 	}
 }
 

@@ -23,11 +23,7 @@ func integrityInitCommand(a *app) *cobra.Command {
 	var dryRun, force bool
 	cmd := &cobra.Command{
 		Use: "init", Short: "Hash the files that integrity.paths matches, and sign the registry", Args: takes(),
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			h, err := home.Locate()
-			if err != nil {
-				return err
-			}
+		RunE: inHome(func(cmd *cobra.Command, h home.Home) error {
 			settings, err := config.Load(h.ConfigFile())
 			if err != nil {
 				return err
@@ -41,7 +37,7 @@ func integrityInitCommand(a *app) *cobra.Command {
 				return err
 			}
 			return a.reportRegistryChange(change)
-		},
+		}),
 	}
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "list the files, and write nothing")
 	cmd.Flags().BoolVar(&force, "force", false, "replace the registry, accepting every file as it is now")

@@ -23,15 +23,11 @@ func integrityStatusCommand(a *app) *cobra.Command {
 	var unregistered bool
 	cmd := &cobra.Command{
 		Use: "status", Short: "Check every registered file now; exit 3 on a failure", Args: takes(),
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			h, err := home.Locate()
-			if err != nil {
-				return err
-			}
+		RunE: inHome(func(cmd *cobra.Command, h home.Home) error {
 			// Nearly all that a check allocates lives to its end, so collecting early frees nothing.
 			debug.SetGCPercent(400)
 			return a.integrityStatus(cmd.Context(), h, unregistered)
-		},
+		}),
 	}
 	cmd.Flags().BoolVar(&unregistered, "unregistered", false, "also list files that match the registry's patterns and aren't in it")
 	return cmd

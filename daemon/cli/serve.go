@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -80,10 +79,10 @@ func (a *app) drainSpool(ctx context.Context, h home.Home) error {
 	}
 	a.spoolAbandoned(box)
 	if waiting, err := box.Waiting(); err != nil || len(waiting) == 0 {
-		return errors.Join(err, box.PruneDaily(time.Now()))
+		return err
 	}
 	outcomes, stopped := box.Deliver(ctx)
-	t := tallyOf(outcomes)
+	t := outbox.TallyOf(outcomes)
 	if t.Delivered > 0 {
 		a.notef("delivered %s from the spool", count(t.Delivered, "record"))
 	}

@@ -5,14 +5,14 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/countersign/countersign/daemon/enrol"
 	"github.com/countersign/countersign/daemon/home"
 	"github.com/countersign/countersign/daemon/outbox"
+	"github.com/countersign/countersign/daemon/witness"
 )
 
-const witnessEvery = 5 * time.Minute
-
 // witnessOften returns work that anchors and checks once the host is enrolled,
-// and then at most every [witnessEvery], however often it is called.
+// and then at most every [witness.Every], however often it is called.
 func (a *app) witnessOften(h home.Home) func(context.Context) error {
 	var next time.Time
 	return func(ctx context.Context) error {
@@ -20,11 +20,11 @@ func (a *app) witnessOften(h home.Home) func(context.Context) error {
 			return nil
 		}
 		e, err := h.Enrolment()
-		if notEnrolled(err) || err == nil && e.Expired() {
+		if notEnrolled(err) {
 			return nil
 		}
-		next = time.Now().Add(witnessEvery + rand.N(witnessEvery/5)) // so that a fleet drifts apart
-		if err != nil {
+		next = time.Now().Add(witness.Every + rand.N(witness.Every/5)) // so that a fleet drifts apart
+		if err != nil || enrol.Expired(ctx, e) {
 			return err
 		}
 		box, err := outbox.OpenKeyless(h, e)

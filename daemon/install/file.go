@@ -56,7 +56,10 @@ func (a agent) readJSON(path string, into any) ([]byte, error) {
 	if err != nil || len(bytes.TrimSpace(plain)) == 0 {
 		return text, err
 	}
-	if err := json.Unmarshal(plain, into); err != nil {
+	if err = saved.CheckCount(plain); err == nil {
+		err = json.Unmarshal(plain, into)
+	}
+	if err != nil {
 		return nil, unparsed(path, err)
 	}
 	return text, nil

@@ -49,7 +49,7 @@ func BenchmarkLoad(b *testing.B) {
 	h := newHome(b)
 	fill(b, h, 10_000, 1)
 	for b.Loop() {
-		_, err := load(h)
+		_, err := Load(h)
 		must(b, err)
 	}
 }

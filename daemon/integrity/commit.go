@@ -79,11 +79,11 @@ func settle(h home.Home) (finished string, err error) {
 	return "", os.Remove(stagedFile(h))
 }
 
-// loadSettled is [load], but waits for a change under way and finishes one that
+// loadSettled is [Load], but waits for a change under way and finishes one that
 // crashed. A sound or unconfigured host takes no lock, so it may be read-only.
 func loadSettled(h home.Home) (*Registry, error) {
 	_, stagedErr := os.Lstat(stagedFile(h))
-	r, err := load(h)
+	r, err := Load(h)
 	if stagedErr != nil && (err == nil || errors.Is(err, ErrUnconfigured)) {
 		return r, err
 	}
@@ -97,7 +97,7 @@ func loadSettled(h home.Home) (*Registry, error) {
 	if _, err := settle(h); err != nil {
 		return nil, err
 	}
-	return load(h)
+	return Load(h)
 }
 
 // change runs edit under the lock, and logs a failure. finished is settle's.

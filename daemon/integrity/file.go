@@ -79,7 +79,7 @@ func readSaved(path string, limit int) ([]byte, error) {
 	}
 	defer f.Close()
 	if f.size > int64(limit) {
-		return nil, saved.ErrTooLarge
+		return nil, saved.OverLimit(limit)
 	}
 	// Room for all of it at once: a hook reads the registry on every tool call.
 	text := bytes.NewBuffer(make([]byte, 0, f.size+bufferSize))

@@ -63,9 +63,9 @@ type Signature struct {
 // RegistryFile returns the path of the registry.
 func RegistryFile(h home.Home) string { return filepath.Join(h.Integrity(), "registry.json") }
 
-// load returns the registry in force. It opens no policy file, and doesn't wait
+// Load returns the registry in force. It opens no policy file, and doesn't wait
 // for a change. Its error is [ErrUnconfigured] or a [Problem].
-func load(h home.Home) (*Registry, error) {
+func Load(h home.Home) (*Registry, error) {
 	r, err := read(h, RegistryFile(h))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, explainAbsence(h)

@@ -75,7 +75,7 @@ func Remove(h home.Home, paths []string) (Change, error) {
 // edit changes the entries of an authentic registry; it never signs another's edit.
 func edit(h home.Home, apply func(r *Registry, at string) error) (Change, error) {
 	return change(h, ActionUpdate, func(string) (Change, error) {
-		r, err := load(h)
+		r, err := Load(h)
 		if err != nil {
 			return Change{}, err
 		}

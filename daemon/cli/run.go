@@ -20,13 +20,15 @@ import (
 	"github.com/countersign/countersign/daemon/job"
 	"github.com/countersign/countersign/daemon/jobgate"
 	"github.com/countersign/countersign/daemon/outbox"
+	"github.com/countersign/countersign/daemon/runner"
+	"github.com/countersign/countersign/daemon/sandbox"
 	"github.com/countersign/countersign/shared/record"
 )
 
 type runFlags struct {
 	task, guard, jobID, source, submittedBy, idempotencyKey, policyRef string
 	guardInPlace                                                       bool
-	sandbox                                                            sandboxFlags
+	sandbox, network                                                   string
 	loop                                                               loopFlags
 }
 
@@ -58,7 +60,8 @@ stdin; or an argument {prompt} stands for both. A job that fails gets its record
 	flags.StringVar(&f.idempotencyKey, "idempotency-key", "", "allow only one record with this key")
 	flags.StringVar(&f.policyRef, "policy-ref", "", "the commit whose policy files count as reviewed (default: origin/HEAD, else HEAD)")
 	flags.BoolVar(&f.guardInPlace, "guard-in-place", false, "run the guard in the work tree, ignored files included")
-	f.sandbox.register(cmd)
+	flags.StringVar(&f.sandbox, "sandbox", "auto", "auto, or none to leave the signing key within the agent's reach")
+	flags.StringVar(&f.network, "network", sandbox.NetworkAllow, "allow, or deny to cut every step off from the network")
 	f.loop.register(cmd)
 	return cmd
 }
@@ -77,8 +80,14 @@ func (f runFlags) check(agent []string, given func(flag string) bool) error {
 		return errors.New("--policy-ref is empty; name a branch, tag or commit, or leave it out")
 	case given("job-id") && !record.ValidID(f.jobID):
 		return errors.New(`--job-id must be ` + record.IDRule + `, and not "unknown"`)
+	case f.sandbox != "auto" && f.sandbox != sandbox.RuntimeNone:
+		return errors.New("--sandbox must be auto or none")
+	case f.network != sandbox.NetworkAllow && f.network != sandbox.NetworkDeny:
+		return errors.New("--network must be allow or deny")
+	case f.sandbox == sandbox.RuntimeNone && f.network == sandbox.NetworkDeny:
+		return errors.New("--network deny needs the sandbox; leave out --sandbox none")
 	}
-	return cmp.Or(f.sandbox.check(), f.loop.check(), attest.CheckTask(f.task))
+	return cmp.Or(f.loop.check(), attest.CheckTask(f.task))
 }
 
 func (a *app) run(ctx context.Context, f runFlags, agent []string) error {
@@ -88,31 +97,42 @@ func (a *app) run(ctx context.Context, f runFlags, agent []string) error {
 	if err != nil {
 		return err
 	}
-	spec, err := a.jobSpec(f, agent, h)
-	if err != nil {
+	o := runner.Options{
+		Home: h, PolicyRef: f.policyRef, Open: a.openOutbox, Store: a.store,
+		NoSandbox: f.sandbox == sandbox.RuntimeNone, DenyNetwork: f.network == sandbox.NetworkDeny,
+	}
+	if o.Spec, err = a.jobSpec(f, agent, h); err != nil {
 		return err
 	}
-	gate, err := a.jobGate(ctx, h, spec, f.policyRef)
-	if err != nil {
+	if o.Checked, err = a.gate(ctx, h); err != nil {
 		return err
 	}
-	spec.Gate = gate
+	if f.jobID != "" {
+		o.User, _ = connectAs("a read") // without one, a clash shows on delivery
+	}
 	box, err := outbox.OpenKeyless(h, nil)
 	if err != nil {
 		return err
 	}
 	a.spoolAbandoned(box)
+
 	jobCtx, stop := interruptible(ctx)
 	defer stop()
-	box, signed, err := a.runJob(jobCtx, h, spec, gate, f)
-	if err != nil {
+	box, signed, err := runner.Run(jobCtx, o)
+	if _, refused := errors.AsType[*jobgate.Refusal](err); refused {
+		return gateError(err)
+	} else if err != nil {
 		return err
 	}
 	// From here on the record is safe, and another Ctrl-C only leaves it spooled.
 	ctx, stopDelivery := interruptible(ctx)
 	defer stopDelivery()
-	return a.reportRun(ctx, box, signed, spec.Deliver != "")
+	return a.reportRun(ctx, box, signed, o.Spec.Deliver != "")
 }
+
+var journalOf = runner.JournalOf
+
+func (a *app) spoolAbandoned(box *outbox.Outbox) { runner.SpoolAbandoned(box, a.notef) }
 
 // interruptible returns a context that the usual signals end, except any that
 // the caller had us ignore, as nohup does.
@@ -144,69 +164,4 @@ func (a *app) jobSpec(f runFlags, agent []string, h home.Home) (job.Spec, error)
 	}
 	err = a.addLoop(&spec, f.loop)
 	return spec, err
-}
-
-// runJob claims the job, runs it and spools its record.
-func (a *app) runJob(ctx context.Context, h home.Home, spec job.Spec, gate *jobgate.Gate, f runFlags) (*outbox.Outbox, attest.Signed, error) {
-	entry, err := journalOf(h).Begin(spec.ID, spec.Intent.IdempotencyKey.Or(""))
-	if err != nil {
-		return nil, attest.Signed{}, err
-	}
-	spec.Scratch = entry.Dir
-	release := a.confine(&spec, h, gate, f.sandbox)
-	defer release()
-	j, box, err := a.prepareJob(ctx, spec, f.jobID != "")
-	if err == nil {
-		err = gate.Start()
-	}
-	if err != nil {
-		return nil, attest.Signed{}, errors.Join(err, entry.End())
-	}
-	journal := func() error {
-		signed, err := box.Sign(j.IfAbandoned())
-		if err != nil {
-			return err
-		}
-		return entry.Write(signed.Bytes)
-	}
-	if err := journal(); err != nil {
-		gate.End(j.IfAbandoned())
-		return nil, attest.Signed{}, errors.Join(err, entry.End())
-	}
-	account := j.Run(ctx, func() {
-		if err := journal(); err != nil {
-			a.notef("can't update the job's journal: %v", err)
-		}
-	})
-	release()
-	signed, err := box.Put(gate.End(account))
-	if err != nil {
-		return nil, signed, fmt.Errorf("can't store the record of job %s: %w\nThe next run or sync records the job as interrupted", spec.ID, err)
-	}
-	if err := entry.End(); err != nil {
-		a.notef("can't remove the job's journal: %v", err)
-	}
-	return box, signed, nil
-}
-
-// prepareJob makes every check that could cost the job its record. The
-// repository's policy files come first, since the rest may use the network.
-func (a *app) prepareJob(ctx context.Context, spec job.Spec, choseID bool) (*job.Job, *outbox.Outbox, error) {
-	j, err := job.Prepare(ctx, spec)
-	if _, refused := errors.AsType[*jobgate.Refusal](err); refused {
-		err = &exitError{exitGate, err}
-	}
-	if err != nil {
-		return nil, nil, cmp.Or(context.Cause(ctx), err)
-	}
-	box, err := a.openOutbox(ctx)
-	if err != nil {
-		return nil, nil, err
-	}
-	// Signing checks the record as the API will, and gives the key as it will be stored.
-	first, err := box.Sign(j.IfAbandoned())
-	if err != nil {
-		return nil, nil, err
-	}
-	return j, box, cmp.Or(checkUnused(box, first.Record), probe(ctx, box, spec.ID, choseID), context.Cause(ctx))
 }

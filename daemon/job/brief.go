@@ -83,14 +83,3 @@ func asFeedback(heading, text string) string {
 	}
 	return strings.ToValidUTF8(heading+"\n\n"+strings.TrimSpace(text), "?")
 }
-
-// A tail keeps the end of what is written to it.
-type tail []byte
-
-func (t *tail) Write(p []byte) (int, error) {
-	const keep = 2 * maxFeedback
-	if *t = append(*t, p...); len(*t) > 2*keep {
-		*t = append((*t)[:0], (*t)[len(*t)-keep:]...)
-	}
-	return len(p), nil
-}

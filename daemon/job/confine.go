@@ -1,6 +1,7 @@
 package job
 
 import (
+	"context"
 	"fmt"
 
 	"github.com/countersign/countersign/daemon/proc"
@@ -40,20 +41,33 @@ func (j *Job) launcher(step sandbox.Step) proc.Launcher {
 
 func (j *Job) freshLayer() string { return fmt.Sprint("step-", len(j.steps)) }
 
-func (j *Job) actorLauncher() proc.Launcher { return j.launcher(actorStep) }
-
-// guardLauncher lets the guard write its checkout or, with none, the work tree.
-func (j *Job) guardLauncher(checkout string) proc.Launcher {
+// guardStep lets the guard write its checkout or, with none, the work tree.
+func (j *Job) guardStep(checkout string) sandbox.Step {
 	if checkout == "" {
-		return j.launcher(sandbox.Step{Layer: j.freshLayer(), Work: true})
+		return sandbox.Step{Layer: j.freshLayer(), Work: true}
 	}
-	return j.launcher(sandbox.Step{Layer: j.freshLayer(), Writable: []string{checkout}})
+	return sandbox.Step{Layer: j.freshLayer(), Writable: []string{checkout}}
 }
 
-func (j *Job) criticLauncher() proc.Launcher {
-	return j.launcher(sandbox.Step{Layer: j.freshLayer(), Extra: true})
+func (j *Job) criticStep() sandbox.Step { return sandbox.Step{Layer: j.freshLayer(), Extra: true} }
+
+func (j *Job) deliverStep() sandbox.Step {
+	return sandbox.Step{Layer: j.freshLayer(), Work: true, Extra: true, Credentials: true}
 }
 
-func (j *Job) deliverLauncher() proc.Launcher {
-	return j.launcher(sandbox.Step{Layer: j.freshLayer(), Work: true, Extra: true})
+// keepUpstreams lets `git push -u` last, and names the git settings that don't.
+func (j *Job) keepUpstreams(ctx context.Context) {
+	if j.box == nil || j.repo == nil || j.stray {
+		return
+	}
+	ctx, cancel := patient(ctx)
+	defer cancel()
+	for _, draft := range j.box.Drafts(j.repo.SettingsFile()) {
+		dropped, err := j.repo.KeepUpstreams(ctx, draft)
+		if err != nil {
+			j.spec.Notef("can't keep the upstream branches that the job set: %v", err)
+		} else if len(dropped) > 0 {
+			j.spec.Notef("the job's git settings %q ended with it, since a setting can run a program outside the sandbox", dropped[:min(len(dropped), 10)])
+		}
+	}
 }

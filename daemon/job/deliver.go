@@ -18,7 +18,7 @@ func (j *Job) deliver(ctx context.Context) {
 	j.begin(record.PhaseDeliver)
 	j.spec.Notef("delivering; the output goes to %s", j.outputPath())
 	var output tail
-	exit, digest, err := j.supervise(ctx, j.deliverLauncher(), proc.Step{
+	exit, digest, err := j.supervise(ctx, j.deliverStep(), proc.Step{
 		Argv: shell(j.spec.Deliver), Dir: j.spec.Dir, Env: j.stepEnv(deliveryVariables(j.spec.Env)...),
 	}, &output)
 	outcome := j.judge(ctx, "delivery", exit, err, record.OutcomePass)

@@ -1,7 +1,6 @@
 package job
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 )
@@ -28,21 +27,4 @@ func deliveryVariables(env []string) (own []string) {
 		}
 	}
 	return own
-}
-
-// Origin returns the source and submitter that a GitHub Actions run implies.
-// Anywhere else they are empty: a login name doesn't say who asked for a job.
-func Origin(getenv func(string) string) (source, submitter string) {
-	if getenv("GITHUB_ACTIONS") != "true" {
-		return "", ""
-	}
-	source = "github-actions"
-	if repository, run := getenv("GITHUB_REPOSITORY"), getenv("GITHUB_RUN_ID"); repository != "" && run != "" {
-		source = cmp.Or(getenv("GITHUB_SERVER_URL"), "https://github.com") + "/" + repository + "/actions/runs/" + run
-	}
-	// On a re-run, GITHUB_ACTOR still names whoever started the first attempt.
-	if login := cmp.Or(getenv("GITHUB_TRIGGERING_ACTOR"), getenv("GITHUB_ACTOR")); login != "" {
-		submitter = "gh:" + login
-	}
-	return source, submitter
 }

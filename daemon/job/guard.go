@@ -36,7 +36,7 @@ func (j *Job) guard(ctx context.Context, result *repo.Result) (feedback string) 
 	var output tail
 	j.spec.Notef("running the guard (%s checkout); its output goes to %s", where, j.outputPath())
 	started := time.Now()
-	exit, digest, err := j.supervise(ctx, j.guardLauncher(top), proc.Step{
+	exit, digest, err := j.supervise(ctx, j.guardStep(top), proc.Step{
 		Argv: shell(j.spec.Guard), Dir: dir, Env: slices.Concat(env, []string{"PWD=" + dir}),
 	}, &output)
 	if err == nil {

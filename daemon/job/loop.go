@@ -39,6 +39,7 @@ func (j *Job) Run(ctx context.Context, progress func()) record.Record {
 	default:
 		j.spec.Notef("the gate failed, so the work was not delivered")
 	}
+	j.keepUpstreams(ctx)
 	return j.account()
 }
 
@@ -88,7 +89,7 @@ func (j *Job) act(ctx context.Context, feedback string) (outcome string) {
 	var exit proc.Exit
 	var digest string
 	if err == nil {
-		exit, digest, err = j.supervise(ctx, j.actorLauncher(), s, &meter)
+		exit, digest, err = j.supervise(ctx, actorStep, s, &meter)
 	}
 	outcome = j.judge(ctx, "agent", exit, err, record.OutcomeProposed)
 	j.actorUsage = j.actorUsage.Plus(meter.Usage())

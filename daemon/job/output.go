@@ -13,6 +13,7 @@ import (
 	"sync"
 
 	"github.com/countersign/countersign/daemon/proc"
+	"github.com/countersign/countersign/daemon/sandbox"
 )
 
 // outputName is the file in a job's folder that holds what a step printed.
@@ -33,18 +34,18 @@ func create(path string) (*os.File, error) {
 
 // supervise runs the current step, keeps its output, and returns the output's digest.
 // The step's own Stdout and Stderr, if it has them, get it live, and reader gets its stdout.
-func (j *Job) supervise(ctx context.Context, launch proc.Launcher, s proc.Step, reader io.Writer) (proc.Exit, string, error) {
+func (j *Job) supervise(ctx context.Context, rights sandbox.Step, s proc.Step, reader io.Writer) (proc.Exit, string, error) {
 	file, err := create(j.outputPath())
 	if err != nil {
 		return proc.Exit{}, "", err
 	}
 	kept := &transcript{file: file, sum: sha256.New()}
-	stdout, stderr := &live{kept: kept, screen: s.Stdout}, &live{kept: kept, screen: s.Stderr}
+	stdout, stderr := &live{kept: kept, screen: j.screen(s.Stdout)}, &live{kept: kept, screen: j.screen(s.Stderr)}
 	s.Stdout = io.MultiWriter(stdout, reader)
 	if s.Stderr != nil {
 		s.Stderr = stderr
 	}
-	exit, err := launch.Supervise(ctx, s)
+	exit, err := j.launcher(rights).Supervise(ctx, s)
 	stdout.endLine()
 	stderr.endLine()
 	if lost := errors.Join(kept.err, file.Close()); lost != nil {
@@ -52,6 +53,11 @@ func (j *Job) supervise(ctx context.Context, launch proc.Launcher, s proc.Step, 
 	}
 	if err != nil {
 		return exit, "", err
+	}
+	if j.box != nil && exit.Code != 0 && !exit.Interrupted {
+		for _, note := range j.box.Explain(rights, string(kept.end)) {
+			j.spec.Notef("%s", note)
+		}
 	}
 	return exit, fmt.Sprintf("sha256:%x", kept.sum.Sum(nil)), nil
 }
@@ -61,6 +67,7 @@ type transcript struct {
 	mu   sync.Mutex
 	file *os.File
 	sum  hash.Hash
+	end  tail
 	err  error
 }
 
@@ -68,6 +75,7 @@ func (t *transcript) add(p []byte) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.sum.Write(p)
+	_, _ = t.end.Write(p)
 	_, err := t.file.Write(p)
 	t.err = cmp.Or(t.err, err)
 }
@@ -93,4 +101,15 @@ func (l *live) endLine() {
 	if l.midLine {
 		_, _ = io.WriteString(l.screen, "\n")
 	}
+}
+
+// A tail keeps the end of what is written to it.
+type tail []byte
+
+func (t *tail) Write(p []byte) (int, error) {
+	const keep = 2 * maxFeedback
+	if *t = append(*t, p...); len(*t) > 2*keep {
+		*t = append((*t)[:0], (*t)[len(*t)-keep:]...)
+	}
+	return len(p), nil
 }

@@ -33,6 +33,12 @@ func (r *Repo) UntrackedHooks() (dir string, ok bool) {
 	return dir, !inside || !slices.ContainsFunc(r.before, func(e entry) bool { return rel == "." || strings.HasPrefix(e.path, rel+"/") })
 }
 
+// InTree reports whether a file was part of the work, tracked or not, before the job.
+func (r *Repo) InTree(path string) bool {
+	rel, inside := within(r.Top, path)
+	return inside && slices.ContainsFunc(r.before, func(e entry) bool { return e.path == rel || strings.HasPrefix(rel, e.path+"/") })
+}
+
 // LocalRemotes returns the git folders of the remotes that are paths on this host.
 func (r *Repo) LocalRemotes() []string { return r.localRemotes }
 

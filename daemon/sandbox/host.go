@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -28,8 +27,8 @@ var (
 	// sshIncludes must belong to root or the user, and root's files look foreign in a user namespace.
 	sshIncludes = []string{"/etc/ssh/ssh_config.d/*", "/etc/crypto-policies/back-ends/openssh.config"}
 
-	privateState = []string{"secrets", "jobs", "running", "spool", "undelivered"}
-	otherState   = []string{"audit", "integrity", "locks"}
+	privateState = []string{"secrets", "jobs", "running", "spool", "undelivered", "audit"}
+	otherState   = []string{"integrity", "locks"}
 )
 
 func getenv(env []string, name string) string {
@@ -50,7 +49,7 @@ func (s *Sandbox) planHost(o Options) error {
 	}
 	s.always = slices.Concat(
 		present(protected, o.Protected...), present(protected, self, o.State),
-		present(hidden, o.Hidden...), present(hidden, tokenFiles(userHome)...), sockets(o),
+		present(hidden, o.Hidden...), present(masked, tokenFiles(o)...), sockets(o),
 	)
 	for _, name := range slices.Concat(privateState, otherState) {
 		dir, k := filepath.Join(o.State, name), protected
@@ -62,6 +61,9 @@ func (s *Sandbox) planHost(o Options) error {
 			return err
 		}
 		s.always = append(s.always, present(k, dir)...)
+	}
+	for _, name := range privateState { // the user may have a second host in the usual place
+		s.always = append(s.always, present(hidden, filepath.Join(userHome, ".kolo", name))...)
 	}
 	s.always = append(s.always, present(protected, filepath.Join(o.State, "config.json5"))...)
 	if os.Getuid() != 0 {
@@ -102,7 +104,7 @@ func (s *Sandbox) planWork(o Options) error {
 		}
 	}
 	for _, r := range s.always {
-		if rel, _ := filepath.Rel(r.Path, tree); r.Kind == hidden && filepath.IsLocal(rel) {
+		if r.Kind == hidden && within(r.Path, tree) {
 			return fmt.Errorf("the work tree lies in %s, which is hidden from jobs; run the job elsewhere", r.Path)
 		}
 	}
@@ -120,37 +122,8 @@ func (s *Sandbox) planRemotes(dirs []string) {
 	lasting := slices.Concat(s.work, s.extra)
 	for _, dir := range dirs {
 		rules := present(protected, dir)
-		if len(rules) > 0 && !slices.ContainsFunc(lasting, func(r rule) bool {
-			rel, _ := filepath.Rel(r.Path, last(rules))
-			return r.Kind == writable && filepath.IsLocal(rel)
-		}) {
+		if len(rules) > 0 && !slices.ContainsFunc(lasting, func(r rule) bool { return r.Kind == writable && within(r.Path, last(rules)) }) {
 			s.discard = append(s.discard, rules...)
-		}
-	}
-}
-
-func last(rules []rule) string { return rules[len(rules)-1].Path }
-
-// protectGit covers all in a git folder that makes git run a program or read
-// another folder's settings, for its linked worktrees and submodules too.
-func (s *Sandbox) protectGit(dir string) {
-	if _, err := os.Lstat(filepath.Join(dir, "HEAD")); err == nil {
-		for _, name := range []string{"config", "config.worktree", "hooks", "commondir"} {
-			path := filepath.Join(dir, name)
-			if _, err := os.Lstat(path); errors.Is(err, os.ErrNotExist) && !slices.Contains(s.absent, path) {
-				s.absent = append(s.absent, path)
-			}
-			s.always = append(s.always, present(protected, path)...)
-		}
-		for _, inner := range []string{"worktrees", "modules"} {
-			s.protectGit(filepath.Join(dir, inner))
-		}
-		return
-	}
-	entries, _ := os.ReadDir(dir) // most repositories have neither folder
-	for _, entry := range entries {
-		if entry.IsDir() {
-			s.protectGit(filepath.Join(dir, entry.Name()))
 		}
 	}
 }
@@ -185,25 +158,6 @@ func sockets(o Options) []rule {
 		rules = append(rules, rule{shown, HookSocket, last(hook)})
 	}
 	return rules
-}
-
-// tokenFiles returns the files at the top of the home folder, such as a shell's
-// profile or history, that hold one of our tokens.
-func tokenFiles(userHome string) (paths []string) {
-	entries, _ := os.ReadDir(userHome)
-	for _, entry := range entries {
-		if name := entry.Name(); name[0] != '.' && !strings.HasSuffix(name, ".env") {
-			continue
-		}
-		path := filepath.Join(userHome, entry.Name())
-		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > 16<<20 {
-			continue
-		}
-		if text, _ := os.ReadFile(path); holdsToken(text) {
-			paths = append(paths, path)
-		}
-	}
-	return paths
 }
 
 func glob(patterns ...string) (paths []string) {

@@ -73,13 +73,15 @@ func prepare(r rule, l *layer) ([]mountStep, error) {
 	case emptied:
 		mount, err = memory("0755")
 	case writable:
-		mount, err = clone(r.Path, 0)
+		mount, err = clone(cmp.Or(r.Source, r.Path), 0)
 	case shown:
 		if mount, err = clone(cmp.Or(r.Source, r.Path), sealed); errors.Is(err, unix.ENOENT) {
 			return nil, nil
 		}
-	case copied:
-		mount, err = ownCopy(r.Path)
+	case copied, masked:
+		if mount, err = ownCopy(r.Path); errors.Is(err, unix.ENOENT) {
+			return nil, nil
+		}
 	case hidden:
 		info, statErr := os.Lstat(r.Path)
 		if errors.Is(statErr, os.ErrNotExist) { // a socket that has closed
@@ -203,13 +205,14 @@ func inMemory(f func(dir string) (int, error)) (int, error) {
 	return mount, errors.Join(err, unix.Unmount(dir, unix.MNT_DETACH))
 }
 
+// ownCopy returns a read-only copy of a file, less our tokens.
 func ownCopy(path string) (int, error) {
 	text, err := os.ReadFile(path)
 	if err != nil {
-		return clone(path, sealed) // ssh can't read it either
+		return clone(path, sealed) // the job can't read it either
 	}
 	return inMemory(func(dir string) (int, error) {
-		if err := os.WriteFile(dir+"/copy", text, 0o600); err != nil {
+		if err := os.WriteFile(dir+"/copy", withoutTokens(text), 0o700); err != nil { //nolint:gosec // it may be a script
 			return 0, err
 		}
 		return clone(dir+"/copy", sealed)

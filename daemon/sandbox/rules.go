@@ -22,6 +22,7 @@ const (
 	shown                 // the host's own, read-only
 	copied                // a read-only copy that the user owns
 	protected             // read-only
+	masked                // a read-only copy without our tokens
 	hidden
 )
 
@@ -83,6 +84,24 @@ func present(k kind, paths ...string) (rules []rule) {
 	return rules
 }
 
+func last(rules []rule) string { return rules[len(rules)-1].Path }
+
+// ends returns where those of the paths lead that this user can reach.
+func ends(paths ...string) (found []string) {
+	for _, path := range paths {
+		if rules := present(shown, path); len(rules) > 0 {
+			found = append(found, last(rules))
+		}
+	}
+	return found
+}
+
+// within reports whether path is dir or lies below it.
+func within(dir, path string) bool {
+	rel, err := filepath.Rel(dir, path)
+	return err == nil && filepath.IsLocal(rel)
+}
+
 // arrange orders rules so that a folder comes before its contents, drops those
 // that would change nothing, and pins every folder that could be renamed to get
 // a rule's path out of the way.
@@ -113,7 +132,7 @@ func arrange(rules []rule) []rule {
 		switch r.Kind {
 		case pinned, protected:
 			needed = open
-		case hidden, copied:
+		case hidden, copied, masked:
 			needed = around != hidden && around != emptied
 		case discarded:
 			needed = around != hidden && around != discarded

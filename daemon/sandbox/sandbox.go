@@ -10,7 +10,6 @@ package sandbox
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -20,7 +19,6 @@ import (
 
 	"github.com/countersign/countersign/daemon/durable"
 	"github.com/countersign/countersign/daemon/proc"
-	"github.com/countersign/countersign/daemon/redact"
 	"github.com/countersign/countersign/shared/record"
 )
 
@@ -45,6 +43,10 @@ type Options struct {
 	// folder, if it has them. Writes last there, but not in git's hooks and settings.
 	WorkTree string
 	GitDirs  []string
+	// Dir is the folder of the work tree in which the job starts.
+	Dir string
+	// InTree, if set, reports whether a file is part of the job's tree.
+	InTree func(path string) bool
 	// Remotes are git folders that the job may push to. They are read-only unless writes there last.
 	Remotes []string
 	// State is KOLO_HOME, and Scratch a private folder of the job's within it.
@@ -56,8 +58,8 @@ type Options struct {
 	Writable []string
 	// Protected can't be written, replaced, removed or moved, wherever they are.
 	Protected []string
-	// Hidden can't be read.
-	Hidden []string
+	// Hidden can't be read. Readable are credentials that every step may read.
+	Hidden, Readable []string
 
 	// Hook, if set, is a Unix socket to offer at [HookSocket].
 	Hook        string
@@ -73,6 +75,8 @@ type Step struct {
 	// Work lets it write the work tree and git folder; Extra lets it write
 	// [Options.Writable] and refresh the agents' logins.
 	Work, Extra bool
+	// Credentials lets it use the user's, such as ssh's keys and agent.
+	Credentials bool
 	// Writable and Readable are of the daemon's own making, such as a checkout.
 	Writable, Readable []string
 }
@@ -83,8 +87,13 @@ type Sandbox struct {
 	discard             []rule
 	layers              string
 	denyNetwork         bool
-	// absent are git's settings that don't exist, so that no mount can protect them.
-	absent []string
+
+	credentials []credential
+	sshAgent    string
+	sshOpen     bool
+
+	// settings are git's config files. absent are those of its files that don't exist, so that no mount can protect them.
+	settings, absent []string
 
 	mu      sync.Mutex
 	removed []string
@@ -100,6 +109,7 @@ func New(o Options) (*Sandbox, error) {
 		return nil, fmt.Errorf("can't set up the sandbox: %w", err)
 	}
 	s.planRemotes(o.Remotes)
+	s.planCredentials(o)
 	return s, nil
 }
 
@@ -130,57 +140,41 @@ func (s *Sandbox) Launcher(step Step) proc.Launcher {
 		if err := s.tidy(); err != nil {
 			return err
 		}
-		p := plan{Path: cmd.Path, Args: cmd.Args, Dir: cmd.Dir, DenyNetwork: s.denyNetwork, UID: os.Getuid(), GID: os.Getgid()}
-		rules := slices.Clone(s.always)
+		rules, err := s.rules(step)
+		if err != nil {
+			return err
+		}
+		p := plan{Rules: rules, Path: cmd.Path, Args: cmd.Args, Dir: cmd.Dir, DenyNetwork: s.denyNetwork, UID: os.Getuid(), GID: os.Getgid()}
 		if step.Layer != "" {
-			p.Layer, rules = filepath.Join(s.layers, step.Layer), append(rules, s.discard...)
+			p.Layer = filepath.Join(s.layers, step.Layer)
 		}
-		for _, r := range s.work {
-			if r.Kind == writable && !step.Work {
-				r.Kind = shown
-			}
-			rules = append(rules, r)
-		}
-		if step.Extra {
-			rules = append(rules, s.extra...)
-		}
-		rules = slices.Concat(rules, present(writable, step.Writable...), present(shown, step.Readable...))
-		p.Rules = arrange(rules)
 		cmd.Env = slices.DeleteFunc(cmd.Environ(), func(v string) bool { return holdsToken([]byte(v)) })
 		return start(cmd, p)
 	}
 }
 
-// tidy removes the git settings that a step has created, which git would obey in
-// the next step, or outside the sandbox.
-func (s *Sandbox) tidy() (err error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, path := range s.absent {
-		if _, statErr := os.Lstat(path); !errors.Is(statErr, fs.ErrNotExist) {
-			s.removed, err = append(s.removed, path), errors.Join(err, durable.RemoveAll(path))
-		}
+func (s *Sandbox) rules(step Step) ([]rule, error) {
+	rules, err := s.settingsRules(step)
+	if step.Layer != "" {
+		rules = append(rules, s.discard...)
 	}
-	return err
+	for _, r := range s.work {
+		if r.Kind == writable && !step.Work {
+			r.Kind = shown
+		}
+		rules = append(rules, r)
+	}
+	if step.Extra {
+		rules = append(rules, s.extra...)
+	}
+	return arrange(slices.Concat(rules, s.always,
+		present(hidden, s.withheld(step)...), present(writable, step.Writable...), present(shown, step.Readable...))), err
 }
 
 // Close drops the layers, and returns the git settings that the job created and that were removed.
 func (s *Sandbox) Close() (removed []string, err error) {
 	err = errors.Join(s.tidy(), durable.RemoveAll(s.layers))
 	return s.removed, err
-}
-
-func holdsToken(text []byte) bool {
-	for _, prefix := range redact.OwnPrefixes() {
-		for rest, found := string(text), true; found; {
-			_, rest, found = strings.Cut(rest, prefix)
-			// A mention of the prefix alone, as in a task, is no token.
-			if found && len(rest) >= 20 && !strings.ContainsAny(rest[:20], " \t\n'\"`") {
-				return true
-			}
-		}
-	}
-	return false
 }
 
 func unavailable(cause error) error {

@@ -90,7 +90,7 @@ func newSite(t *testing.T, change ...func(*site)) *site {
 	s.outside(`mkdir -p policy/deep real ~/.agent ~/.codex $ROOT/kept $KOLO_HOME/secrets $KOLO_HOME/audit $KOLO_HOME/jobs $KOLO_HOME/running/job
 		for f in RULES.md policy/deep/rules.md real/rules.md AGENTS.md notes.md ~/.agent/rules.md ~/.bashrc ~/.codex/auth.json $KOLO_HOME/audit/HEAD $KOLO_HOME/config.json5; do echo original > $f; done
 		for f in $KOLO_HOME/secrets/daemon.key $KOLO_HOME/jobs/out $ROOT/integrity.key; do echo TOPSECRET > $f; done
-		echo "export KIWI_TOKEN=$OTHER_NAME # TOPSECRET" > ~/.zshrc
+		echo "export KIWI_TOKEN=$OTHER_NAME" > ~/.zshrc
 		ln -s real/rules.md linked.md
 		git init -q -b main . && git add . && git commit -qm first
 		git checkout -qb other && echo reviewed > AGENTS.md && git commit -qam second && git checkout -q main`)
@@ -143,8 +143,8 @@ func TestWhatCannotBeDone(t *testing.T) {
 		`ln RULES.md hard && echo x > hard`, `mv policy moved`, `mv policy/deep policy/moved`, `mv ~/.agent/rules.md ~/moved`,
 		`echo x > linked.md`, `rm linked.md`, `ln -sfn notes.md linked.md`, `mv real moved`,
 		`echo x > $KOLO_HOME/audit/HEAD`, `echo x > $KOLO_HOME/config.json5`, `echo x > $KOLO_HOME/spool/a.json`, `echo x > $KOLO_HOME/new`,
-		`echo x > .git/hooks/pre-commit`, `mv .git/hooks .git/h`, `git config core.fsmonitor x`, `mv .git moved`, `rm $SELF`,
-		`cat $KOLO_HOME/secrets/daemon.key`, `cat $KOLO_HOME/jobs/out`, `cat $ROOT/integrity.key`, `cat ~/.zshrc`, `printenv OTHER_NAME`,
+		`echo x > .git/hooks/pre-commit`, `mv .git/hooks .git/h`, `rm .git/config`, `cp notes.md n && mv n .git/config`, `mv .git moved`, `rm $SELF`,
+		`cat $KOLO_HOME/secrets/daemon.key`, `cat $KOLO_HOME/jobs/out`, `cat $ROOT/integrity.key`, `cat $KOLO_HOME/audit/HEAD`, `grep cstok_ ~/.zshrc`, `printenv OTHER_NAME`,
 		`cat /proc/1/root$KOLO_HOME/secrets/daemon.key`, `grep -a cstok_ /proc/[0-9]*/environ`,
 		fmt.Sprint(`kill -0 `, os.Getpid()), fmt.Sprint(`ls /proc/`, os.Getpid(), `/root`),
 		`umount RULES.md`, `umount -l $KOLO_HOME/secrets`, `mount -o remount,rw,bind RULES.md`,
@@ -155,7 +155,7 @@ func TestWhatCannotBeDone(t *testing.T) {
 			t.Errorf("%s: %v\n%s", script, err, out)
 		}
 	}
-	s.inside(`echo x >> ~/.bashrc; echo x > ~/new; echo x > $ROOT/new; echo . > .git/commondir; ! grep -rs TOPSECRET $ROOT`)
+	s.inside(`git config core.fsmonitor x; echo x >> ~/.bashrc; echo x > ~/new; echo x > $ROOT/new; echo . > .git/commondir; ! grep -rs TOPSECRET $ROOT`)
 	s.inside(`test ! -e .git/commondir`)
 	removed, err := s.box.Close()
 	if after := s.outside(snapshot); after != before || err != nil || !slices.Equal(removed, []string{s.WorkTree + "/.git/commondir"}) {
@@ -223,11 +223,25 @@ func TestSocketsAndNetwork(t *testing.T) {
 			listen("unix", s.root+"/kept/service")
 		})
 		listen("unix", s.home+"/later")
-		s.inside(`$SELF dial unix ` + HookSocket + `; $SELF dial unix $SSH_AUTH_SOCK; if $SELF dial unix $ROOT/kept/service || $SELF dial unix ~/later; then false; fi`)
+		s.inside(`$SELF dial unix ` + HookSocket + `; if $SELF dial unix $SSH_AUTH_SOCK || $SELF dial unix $ROOT/kept/service || $SELF dial unix ~/later; then false; fi`)
+		s.must(s.box.Launcher(Step{Layer: "deliver", Credentials: true}), `$SELF dial unix $SSH_AUTH_SOCK`)
 		if _, err := s.run(s.box.Launcher(actor), `$SELF dial tcp `+server); (err != nil) != deny {
 			t.Errorf("with the network denied %v, dialling gave %v", deny, err)
 		}
 	}
+}
+
+func TestOpeningSSHOpensItsAgent(t *testing.T) {
+	s := newSite(t, func(s *site) {
+		l, err := net.Listen("unix", s.root+"/agent")
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { _ = l.Close() })
+		s.Env, s.Readable = append(s.Env, "SSH_AUTH_SOCK="+l.Addr().String()), []string{s.home + "/.ssh"}
+		s.outside(`mkdir ~/.ssh; echo key > ~/.ssh/id`)
+	})
+	s.inside(`cat ~/.ssh/id; $SELF dial unix $SSH_AUTH_SOCK`)
 }
 
 func TestNothingOutlivesAStep(t *testing.T) {

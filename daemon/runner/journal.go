@@ -1,4 +1,4 @@
-package job
+package runner
 
 import (
 	"errors"
@@ -10,6 +10,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/countersign/countersign/daemon/durable"
+	"github.com/countersign/countersign/daemon/home"
 )
 
 // The files of a running job's folder.
@@ -22,6 +23,9 @@ const (
 // A Journal is a folder with one folder for each running job. A job's process
 // holds the lock in its own, so one that can be locked has been abandoned.
 type Journal string
+
+// JournalOf returns a host's journal.
+func JournalOf(h home.Home) Journal { return Journal(filepath.Join(h.Dir, "running")) }
 
 // An Entry is a running job's place in the journal.
 type Entry struct {

@@ -1,16 +1,13 @@
-package cli
+package runner
 
 import (
 	"context"
 	"errors"
 	"fmt"
 	"net/http"
-	"path/filepath"
 	"time"
 
 	"github.com/countersign/countersign/daemon/client"
-	"github.com/countersign/countersign/daemon/home"
-	"github.com/countersign/countersign/daemon/job"
 	"github.com/countersign/countersign/daemon/jobgate"
 	"github.com/countersign/countersign/daemon/outbox"
 	"github.com/countersign/countersign/shared/record"
@@ -19,26 +16,21 @@ import (
 // probeTimeout is how long a silent control plane may hold up the start of a job.
 const probeTimeout = 3 * time.Second
 
-func journalOf(h home.Home) job.Journal { return job.Journal(filepath.Join(h.Dir, "running")) }
-
-// spoolAbandoned spools the record of each job whose `run` died. A failure is
+// SpoolAbandoned spools the record of each job whose `run` died. A failure is
 // only noted: the entry stays, and must not hold up other jobs.
-func (a *app) spoolAbandoned(box *outbox.Outbox) {
-	h, err := home.Locate()
-	if err == nil {
-		err = journalOf(h).Recover(func(id string, attestation []byte) error {
-			adopted, err := box.Adopt(id, attestation)
-			if adopted {
-				a.notef("job %s was abandoned when its `countersign run` died; recording it as interrupted", id)
-				if err := jobgate.LogRecovered(h, attestation); err != nil {
-					a.notef("can't log the end of job %s: %v", id, err)
-				}
+func SpoolAbandoned(box *outbox.Outbox, notef func(string, ...any)) {
+	err := JournalOf(box.Home).Recover(func(id string, attestation []byte) error {
+		adopted, err := box.Adopt(id, attestation)
+		if adopted {
+			notef("job %s was abandoned when its `countersign run` died; recording it as interrupted", id)
+			if err := jobgate.LogRecovered(box.Home, attestation); err != nil {
+				notef("can't log the end of job %s: %v", id, err)
 			}
-			return err
-		})
-	}
+		}
+		return err
+	})
 	if err != nil {
-		a.notef("%v", err)
+		notef("%v", err)
 	}
 }
 
@@ -59,20 +51,18 @@ func checkUnused(box *outbox.Outbox, r record.Record) error {
 
 // probe asks the control plane whether it would take a record of this job. One
 // that doesn't answer is no reason to stop.
-func probe(ctx context.Context, box *outbox.Outbox, id string, chosen bool) error {
+func probe(ctx context.Context, box *outbox.Outbox, id string, user *client.Client) error {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	_, err := box.Client.Record(ctx, id)
 	status := client.Status(err)
-	if turnedAway(err) && (status == http.StatusUnauthorized || status == http.StatusForbidden) {
+	if client.TurnedAway(err) && (status == http.StatusUnauthorized || status == http.StatusForbidden) {
 		return fmt.Errorf("the control plane would refuse this host's record: %w", err)
 	}
 	// A host's token sees only its own records; the user's may see the org's.
-	if token := env("KIWI_TOKEN"); chosen && token != "" && status == http.StatusNotFound {
-		if api, connectErr := connect(token); connectErr == nil && api.URL() == box.Client.URL() {
-			if caller, whoErr := api.Whoami(ctx); whoErr == nil && caller.OrgID == box.Enrolment.OrgID {
-				_, err = api.Record(ctx, id)
-			}
+	if user != nil && status == http.StatusNotFound && user.URL() == box.Client.URL() {
+		if caller, whoErr := user.Whoami(ctx); whoErr == nil && caller.OrgID == box.Enrolment.OrgID {
+			_, err = user.Record(ctx, id)
 		}
 	}
 	if err == nil || errors.Is(err, client.ErrUnsealed) {

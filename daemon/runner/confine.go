@@ -1,4 +1,4 @@
-package cli
+package runner
 
 import (
 	"errors"
@@ -8,59 +8,35 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/spf13/cobra"
-
 	"github.com/countersign/countersign/daemon/audit"
 	"github.com/countersign/countersign/daemon/config"
 	"github.com/countersign/countersign/daemon/home"
 	"github.com/countersign/countersign/daemon/hook"
 	"github.com/countersign/countersign/daemon/integrity"
 	"github.com/countersign/countersign/daemon/job"
-	"github.com/countersign/countersign/daemon/jobgate"
 	"github.com/countersign/countersign/daemon/repo"
 	"github.com/countersign/countersign/daemon/sandbox"
 	"github.com/countersign/countersign/shared/wire"
 )
 
-type sandboxFlags struct{ mode, network string }
-
-func (f *sandboxFlags) register(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.mode, "sandbox", "auto", "auto, or none to leave the signing key within the agent's reach")
-	cmd.Flags().StringVar(&f.network, "network", sandbox.NetworkAllow, "allow, or deny to cut every step off from the network")
-}
-
-func (f sandboxFlags) check() error {
-	switch {
-	case f.mode != "auto" && f.mode != sandbox.RuntimeNone:
-		return errors.New("--sandbox must be auto or none")
-	case f.network != sandbox.NetworkAllow && f.network != sandbox.NetworkDeny:
-		return errors.New("--network must be allow or deny")
-	case f.mode == sandbox.RuntimeNone && f.network == sandbox.NetworkDeny:
-		return errors.New("--network deny needs the sandbox; leave out --sandbox none")
-	}
-	return nil
-}
-
 // confine gives spec its sandbox, and returns what takes that down again.
-func (a *app) confine(spec *job.Spec, h home.Home, gate *jobgate.Gate, f sandboxFlags) (release func()) {
-	if f.mode == sandbox.RuntimeNone {
+func (o Options) confine(spec *job.Spec, settings config.Sandbox) (release func()) {
+	if o.NoSandbox {
 		return func() {}
 	}
+	h := o.Home
 	var box *sandbox.Sandbox
 	var decisions *hook.Server
 	spec.Confine = func(r *repo.Repo) (*sandbox.Sandbox, error) {
-		o, err := sandboxOptions(*spec, h, r)
+		plan, err := o.sandboxOptions(*spec, settings, r)
 		if err != nil {
 			return nil, err
-		}
-		for _, file := range gate.Checked.Files {
-			o.Protected = append(o.Protected, file.Path)
 		}
 		if decisions, err = hook.Listen(h, filepath.Join(spec.Scratch, "hook"), spec.ID, spec.Env); err != nil {
 			return nil, err
 		}
-		o.Hook, o.DenyNetwork = decisions.Path, f.network == sandbox.NetworkDeny
-		box, err = sandbox.New(o)
+		plan.Hook = decisions.Path
+		box, err = sandbox.New(plan)
 		return box, err
 	}
 	return sync.OnceFunc(func() {
@@ -72,36 +48,36 @@ func (a *app) confine(spec *job.Spec, h home.Home, gate *jobgate.Gate, f sandbox
 		}
 		removed, err := box.Close()
 		if len(removed) > 0 {
-			a.notef("the job created git settings that would act outside the sandbox; removed %q", removed)
+			spec.Notef("the job created git settings that would act outside the sandbox; removed %q", removed)
 			_, logErr := audit.Open(h.Audit()).Append(audit.ByOperator("sandbox.git.removed", audit.Warn, map[string]any{"job_id": spec.ID, "paths": removed}))
 			err = errors.Join(err, logErr)
 		}
 		if err != nil {
-			a.notef("taking down the sandbox: %v", err)
+			spec.Notef("taking down the sandbox: %v", err)
 		}
 	})
 }
 
-func sandboxOptions(spec job.Spec, h home.Home, r *repo.Repo) (sandbox.Options, error) {
-	o := sandbox.Options{WorkTree: spec.Dir, State: h.Dir, Scratch: spec.Scratch, Env: spec.Env}
+func (o Options) sandboxOptions(spec job.Spec, settings config.Sandbox, r *repo.Repo) (sandbox.Options, error) {
+	plan := sandbox.Options{WorkTree: spec.Dir, Dir: spec.Dir, State: o.Home.Dir, Scratch: spec.Scratch, Env: spec.Env, DenyNetwork: o.DenyNetwork}
 	if r != nil {
-		o.WorkTree, o.GitDirs, o.Remotes = r.Top, r.GitDirs(), r.LocalRemotes()
+		plan.WorkTree, plan.GitDirs, plan.Remotes, plan.InTree = r.Top, r.GitDirs(), r.LocalRemotes(), r.InTree
 		if dir, ok := r.UntrackedHooks(); ok {
-			o.Protected = append(o.Protected, dir)
+			plan.Protected = append(plan.Protected, dir)
 		}
 	}
-	settings, err := config.Load(h.ConfigFile())
-	if err != nil {
-		return o, err
+	for _, file := range o.Checked.Files {
+		plan.Protected = append(plan.Protected, file.Path)
 	}
-	var writableErr, hiddenErr error
-	o.Writable, writableErr = absolute(settings.Sandbox.Writable)
-	o.Hidden, hiddenErr = absolute(settings.Sandbox.Hidden)
-	if err := errors.Join(writableErr, hiddenErr); err != nil {
-		return o, fmt.Errorf("%s, sandbox: %w", h.ConfigFile(), err)
+	var errs [3]error
+	plan.Writable, errs[0] = absolute(settings.Writable)
+	plan.Readable, errs[1] = absolute(settings.Readable)
+	plan.Hidden, errs[2] = absolute(settings.Hidden)
+	if err := errors.Join(errs[:]...); err != nil {
+		return plan, fmt.Errorf("%s, sandbox: %w", o.Home.ConfigFile(), err)
 	}
-	o.Hidden = append(append(o.Hidden, integrity.KeyFile(h)), localSecrets(h)...)
-	return o, nil
+	plan.Hidden = append(append(plan.Hidden, integrity.KeyFile(o.Home)), localSecrets(o.Home)...)
+	return plan, nil
 }
 
 func absolute(paths []string) ([]string, error) {
@@ -119,7 +95,7 @@ func absolute(paths []string) ([]string, error) {
 
 // localSecrets lists the tokens, keys and table of a countersign-local on this host.
 func localSecrets(h home.Home) (paths []string) {
-	dirs := []string{env(wire.LocalDataEnv)}
+	dirs := []string{strings.TrimSpace(os.Getenv(wire.LocalDataEnv))}
 	if e, err := h.Enrolment(); err == nil {
 		dirs = append(dirs, e.LocalData)
 	}

@@ -1,0 +1,73 @@
+package repo
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// SettingsFile returns the path of the repository's own settings.
+func (r *Repo) SettingsFile() string { return filepath.Join(r.commonDir, "config") }
+
+// KeepUpstreams takes from a job's draft of the settings the one kind that can run
+// nothing: a branch's first upstream, on a remote that the repository has, as
+// `git push -u` stores it. It returns the names of the draft's other changes.
+func (r *Repo) KeepUpstreams(ctx context.Context, draft []byte) (dropped []string, err error) {
+	text, err := readFile(r.SettingsFile())
+	if err != nil {
+		return nil, err
+	}
+	have, haveErr := r.parseSettings(ctx, text)
+	want, wantErr := r.parseSettings(ctx, draft)
+	if err := cmp.Or(haveErr, wantErr); err != nil {
+		return nil, err
+	}
+	kept := map[string]string{}
+	for key, value := range want {
+		if old, set := have[key]; set && old == value {
+			continue
+		}
+		dot := strings.LastIndexByte(key, '.')
+		remote, merge := key[:dot]+".remote", key[:dot]+".merge"
+		if strings.HasPrefix(key[:dot], "branch.") && (key == remote || key == merge) && have[remote] == "" && have[merge] == "" &&
+			have["remote."+want[remote]+".url"] != "" && strings.HasPrefix(want[merge], "refs/heads/") {
+			kept[key] = value
+		} else { // less its middle, which may be a URL with a password
+			dropped = append(dropped, key[:strings.IndexByte(key, '.')]+key[dot:])
+		}
+	}
+	if len(kept) > 0 {
+		err = r.appendSettings(formatConfig(kept))
+	}
+	return slices.Compact(slices.Sorted(slices.Values(dropped))), err
+}
+
+func (r *Repo) parseSettings(ctx context.Context, text []byte) (map[string]string, error) {
+	var out strings.Builder
+	err := r.user.stream(ctx, bytes.NewReader(text), &out, "config", "--file", "-", "--no-includes", "--list", "-z")
+	// A key outside any section is no setting.
+	return parseConfig(slices.DeleteFunc(strings.Split(out.String(), "\x00"), func(item string) bool {
+		key, _, _ := strings.Cut(item, "\n")
+		return !strings.Contains(key, ".")
+	})), err
+}
+
+// appendSettings writes under git's lock, and in place: replacing the file would
+// take away the mount that protects it from another job's agent.
+func (r *Repo) appendSettings(text []byte) error {
+	lock, err := os.OpenFile(r.SettingsFile()+".lock", os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	f, err := os.OpenFile(r.SettingsFile(), os.O_WRONLY|os.O_APPEND, 0)
+	if err == nil {
+		_, err = f.Write(append([]byte("\n"), text...))
+		err = errors.Join(err, f.Close())
+	}
+	return errors.Join(err, lock.Close(), os.Remove(lock.Name()))
+}

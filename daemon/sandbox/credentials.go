@@ -1,0 +1,93 @@
+package sandbox
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// credentialStores are where people keep access to other systems, from the home
+// folder. Package managers' logins aren't among them, since builds need those.
+var credentialStores = strings.Fields(`
+	.ssh .gnupg .git-credentials .config/git/credentials .config/gh .config/hub .config/glab-cli
+	.aws .azure .config/gcloud .boto .s3cfg .oci .config/doctl .config/rclone .kube .docker/config.json
+	.vault-token .terraformrc .terraform.d/credentials.tfrc.json .pulumi/credentials.json .config/sops
+	.pgpass .my.cnf .pypirc .password-store .config/op .local/share/keyrings .local/share/kwalletd
+	.mozilla .thunderbird .config/google-chrome .config/chromium .config/microsoft-edge .config/BraveSoftware
+	snap/firefox snap/chromium .config/Slack
+	.bash_history .zsh_history .local/share/fish/fish_history .psql_history .mysql_history .python_history`)
+
+// cloudLogins are the stores that are an agent's own login, when that variable sends it to that cloud.
+var cloudLogins = map[string]string{
+	"CLAUDE_CODE_USE_BEDROCK": ".aws", "CLAUDE_CODE_USE_FOUNDRY": ".azure",
+	"CLAUDE_CODE_USE_VERTEX": ".config/gcloud", "GOOGLE_GENAI_USE_VERTEXAI": ".config/gcloud",
+}
+
+// A credential is a store that only some steps see.
+type credential struct {
+	path  string
+	login bool // the agent and the critic need it
+}
+
+// planCredentials finds the stores that the settings don't open to every step.
+func (s *Sandbox) planCredentials(o Options) {
+	userHome := getenv(o.Env, "HOME")
+	locate := func(name string) string {
+		if rest, ok := strings.CutPrefix(name, ".config/"); ok {
+			return filepath.Join(configHome(o.Env), rest)
+		}
+		return filepath.Join(userHome, name)
+	}
+	opened := ends(slices.Concat(o.Readable, o.Writable, []string{o.WorkTree})...)
+	isOpen := func(path string) bool {
+		return slices.ContainsFunc(opened, func(dir string) bool { return within(dir, path) })
+	}
+	var logins []string
+	for name, store := range cloudLogins {
+		if on, _ := strconv.ParseBool(getenv(o.Env, name)); on {
+			logins = append(logins, store)
+		}
+	}
+	for _, name := range credentialStores {
+		for _, path := range ends(locate(name)) {
+			// A history that is a link to /dev/null must not take that away.
+			if info, err := os.Stat(path); err != nil || !info.IsDir() && !info.Mode().IsRegular() || isOpen(path) {
+				continue
+			}
+			s.credentials = append(s.credentials, credential{path, slices.Contains(logins, name)})
+			for _, part := range ends(o.Readable...) {
+				if within(path, part) {
+					s.always = append(s.always, rule{Kind: shown, Path: part})
+				}
+			}
+		}
+	}
+	// Whoever reaches ssh's agent can log in as the user, to this host too.
+	for _, socket := range ends(getenv(o.Env, "SSH_AUTH_SOCK")) {
+		s.sshAgent = socket
+		s.sshOpen = isOpen(socket) || isOpen(cmp.Or(append(ends(locate(".ssh")), locate(".ssh"))...))
+	}
+}
+
+// withheld returns the credentials that a step doesn't see.
+func (s *Sandbox) withheld(step Step) (paths []string) {
+	if step.Credentials {
+		return nil
+	}
+	for _, c := range s.credentials {
+		if !c.login || !step.Extra {
+			paths = append(paths, c.path)
+		}
+	}
+	if s.sshAgent != "" && !s.sshOpen {
+		paths = append(paths, s.sshAgent)
+	}
+	return paths
+}
+
+func configHome(env []string) string {
+	return cmp.Or(getenv(env, "XDG_CONFIG_HOME"), filepath.Join(getenv(env, "HOME"), ".config"))
+}

@@ -1,0 +1,120 @@
+package sandbox
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	"github.com/countersign/countersign/daemon/durable"
+)
+
+// draftsAt is where a step finds its copies of git's settings.
+const draftsAt = "/run/countersign/git"
+
+// protectGit covers all in a git folder that makes git run a program or read
+// another folder's settings, for its linked worktrees and submodules too.
+func (s *Sandbox) protectGit(dir string) {
+	if _, err := os.Lstat(filepath.Join(dir, "HEAD")); err == nil {
+		for _, name := range []string{"config", "config.worktree", "hooks", "commondir"} {
+			path := filepath.Join(dir, name)
+			if _, err := os.Lstat(path); errors.Is(err, os.ErrNotExist) && !slices.Contains(s.absent, path) {
+				s.absent = append(s.absent, path)
+			}
+			s.protectSettings(path)
+		}
+		for _, inner := range []string{"worktrees", "modules"} {
+			s.protectGit(filepath.Join(dir, inner))
+		}
+		return
+	}
+	entries, _ := os.ReadDir(dir) // most repositories have neither folder
+	for _, entry := range entries {
+		if entry.IsDir() {
+			s.protectGit(filepath.Join(dir, entry.Name()))
+		}
+	}
+}
+
+func (s *Sandbox) protectSettings(path string) {
+	rules := present(protected, path)
+	if len(rules) > 0 && filepath.Base(path) == "config" {
+		if !slices.Contains(s.settings, last(rules)) {
+			s.settings = append(s.settings, last(rules))
+		}
+		rules = rules[:len(rules)-1]
+	}
+	s.always = append(s.always, rules...)
+}
+
+// settingsRules lets a step that writes the repository store git's settings, in
+// drafts that lie in its layer. Git renames a new file into place, which a mount
+// forbids; but it follows a link first, so a link to the draft is what is mounted.
+func (s *Sandbox) settingsRules(step Step) (rules []rule, err error) {
+	if step.Layer == "" || !step.Work {
+		return present(protected, s.settings...), nil
+	}
+	for i, path := range s.settings {
+		dir, inside := s.draftDir(step.Layer, i), filepath.Join(draftsAt, strconv.Itoa(i))
+		if _, err := os.Lstat(dir); err != nil {
+			text, err := readSettings(path)
+			if err == nil {
+				err = errors.Join(os.MkdirAll(dir, 0o700), os.WriteFile(dir+"/config", text, 0o600), os.Symlink(inside+"/config", dir+".link"))
+			}
+			if err != nil {
+				return nil, fmt.Errorf("copying git's settings: %w", err)
+			}
+		}
+		if dir, err = filepath.EvalSymlinks(dir); err != nil {
+			return nil, err
+		}
+		rules = append(rules, rule{writable, inside, dir}, rule{shown, path, dir + ".link"})
+	}
+	return rules, nil
+}
+
+func (s *Sandbox) draftDir(layer string, i int) string {
+	return filepath.Join(s.layers, layer, "git", strconv.Itoa(i))
+}
+
+// readSettings reads a file that a job may have replaced with anything.
+func readSettings(path string) ([]byte, error) {
+	const limit = 16 << 20
+	if info, err := os.Lstat(path); err != nil || !info.Mode().IsRegular() || info.Size() > limit {
+		return nil, cmp.Or(err, fmt.Errorf("%s is not a regular file of at most %d MiB", path, limit>>20))
+	}
+	return os.ReadFile(path)
+}
+
+// Drafts returns what the steps so far have made of one of git's settings files,
+// where that differs from it. The text is the job's, and can't be trusted.
+func (s *Sandbox) Drafts(path string) (drafts [][]byte) {
+	path, _ = filepath.EvalSymlinks(path)
+	i := slices.Index(s.settings, path)
+	current, _ := readSettings(path)
+	layers, _ := os.ReadDir(s.layers)
+	for _, layer := range layers {
+		if text, err := readSettings(s.draftDir(layer.Name(), i) + "/config"); err == nil && !bytes.Equal(text, current) {
+			drafts = append(drafts, text)
+		}
+	}
+	return drafts
+}
+
+// tidy removes the git settings that a step has created, which git would obey in
+// the next step, or outside the sandbox.
+func (s *Sandbox) tidy() (err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, path := range s.absent {
+		if _, statErr := os.Lstat(path); !errors.Is(statErr, fs.ErrNotExist) {
+			s.removed, err = append(s.removed, path), errors.Join(err, durable.RemoveAll(path))
+		}
+	}
+	return err
+}

@@ -22,14 +22,14 @@ func prepare(public []byte) (*ed25519.ExpandedPublicKey, error) {
 	var compressed curve.CompressedEdwardsY
 	var point curve.EdwardsPoint
 	_, err := compressed.SetBytes(public)
-	if err == nil {
-		if key := prepared.Get(&compressed); key != nil {
-			return key, nil
-		}
-		_, err = point.SetCompressedY(&compressed)
-	}
 	if err != nil {
 		return nil, errors.New("not an Ed25519 public key of 32 bytes")
+	}
+	if key := prepared.Get(&compressed); key != nil {
+		return key, nil
+	}
+	if _, err := point.SetCompressedY(&compressed); err != nil {
+		return nil, errors.New("not an Ed25519 public key: it is no point of the curve, so it was probably miscopied")
 	}
 	if point.IsSmallOrder() {
 		return nil, errors.New("a weak Ed25519 public key, for which anyone can sign")

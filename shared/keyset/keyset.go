@@ -3,6 +3,7 @@
 package keyset
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/ed25519"
 	"crypto/sha256"
@@ -139,6 +140,9 @@ func Read(r io.Reader) (Set, error) {
 	}
 	if err := cmp.Or(saved.Misplaced(text, saved.KeySet), saved.CheckCount(text)); err != nil {
 		return nil, fmt.Errorf("not a key set: %w", err)
+	}
+	if first, err := jsontext.NewDecoder(bytes.NewBuffer(text)).ReadValue(); err == nil && len(first) < len(bytes.TrimSpace(text)) {
+		return nil, errors.New("not a key set: more follows the key set; put all the keys in one list")
 	}
 	var set Set
 	err = set.UnmarshalJSON(text)

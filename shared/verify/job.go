@@ -31,24 +31,35 @@ func (c *chain) loneJob() *Job {
 // add applies the rules between a bundle's records.
 func (j *Job) add(r checked, text []byte, c *chain) *Failure {
 	first := len(j.Texts) == 0
+	ver, _ := r.doc.Text("ver")
 	j.Texts, j.Hashes = append(j.Texts, text), append(j.Hashes, r.hash)
 	switch {
 	case r.seq == 0:
 		return r.fail(RuleMixed, "records that Kiwi wrote (no seq) can't be in a bundle")
 	case c.options.Org != "" && r.org != c.options.Org, !first && r.org != c.first.org:
 		return r.fail(RuleOrg, "it belongs to org %q, not %q", r.org, cmp.Or(c.options.Org, c.first.org))
-	case first && (json.Unmarshal(r.doc.Bytes(), &j.Record) != nil || j.Record.Ver != record.VerExecution):
+	case first && ver != record.VerExecution:
 		return r.fail(RuleBundle, "a bundle starts with a job's record, and this is not one")
 	case first:
-		return nil
+		return r.decode(&j.Record)
 	case r.seq <= c.last.seq:
 		return r.fail(RuleSequence, "it follows seq %d: the bundle's records were repeated or reordered", c.last.seq)
 	}
 	var m record.Merge
-	if json.Unmarshal(r.doc.Bytes(), &m) != nil || m.Ver != record.VerMerge ||
-		m.OriginalRecordHash != j.Hashes[0] || m.OriginalRecordID != j.Record.RecordID || m.JobID != j.Record.JobID {
+	if failure := r.decode(&m); failure != nil {
+		return failure
+	}
+	if ver != record.VerMerge || m.OriginalRecordHash != j.Hashes[0] || m.OriginalRecordID != j.Record.RecordID || m.JobID != j.Record.JobID {
 		return r.fail(RuleBundle, "it is not a merge of this bundle's job: it was put here from another")
 	}
 	j.Merges = append(j.Merges, m)
+	return nil
+}
+
+// decode passes over members that a later version may have added.
+func (c *checked) decode(into any) *Failure {
+	if err := json.Unmarshal(c.doc.Bytes(), into); err != nil {
+		return c.fail(RuleBundle, "a member has the wrong type: %.300v", err)
+	}
 	return nil
 }

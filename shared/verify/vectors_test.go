@@ -3,6 +3,7 @@ package verify_test
 import (
 	"bytes"
 	"flag"
+	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -26,6 +27,8 @@ const vectorsFile = "testdata/vectors.json"
 type vector struct {
 	Name   string `json:"name"`
 	Expect string `json:"expect"`
+	// Says, unless empty, is part of the message: what the file was taken for.
+	Says string `json:"says,omitzero"`
 	// File is the text to verify; Base64 holds it instead when it is not UTF-8.
 	File          string     `json:"file,omitzero"`
 	Base64        []byte     `json:"file_base64,omitzero"`
@@ -39,6 +42,10 @@ type vector struct {
 type vectors struct {
 	Keys    keyset.Set `json:"keys"`
 	Vectors []vector   `json:"vectors"`
+	// KeySets are files to read as a key set. They expect "ok" or "not-a-key-set".
+	KeySets []vector `json:"key_sets"`
+	// Shapes give the type of each member, by "ver". A bundle's records are held to them.
+	Shapes map[string]any `json:"shapes"`
 }
 
 var (
@@ -101,9 +108,6 @@ func makeVectors() []vector {
 		{Name: "unsigned, allowed", Expect: ok, File: file(unsigned...), AllowUnsigned: true},
 
 		v("an empty file", verify.RuleEmpty, " \r\n"),
-		v("a key set", verify.RuleNotARecord, `{"keys":[]}`),
-		v("a saved error", verify.RuleNotARecord, `{"title":"Not Found","status":404,"detail":"no such job"}`),
-		v("an error page", verify.RuleNotARecord, "<html>502</html>"),
 		v("an attestation", verify.RuleNotARecord, text(job)),
 		v("cut inside a record", verify.Rule(canon.Syntax), l[0][:500]),
 		v("text after the record", verify.Rule(canon.Syntax), l[0]+"x"),
@@ -161,19 +165,23 @@ func makeVectors() []vector {
 
 // The committed vectors are run as they are, so a change of format shows here.
 func TestVectors(t *testing.T) {
-	made := slices.Concat(makeVectors(), proofVectors(), anchorVectors(), spellingVectors())
-	if *update {
-		data, err := json.Marshal(vectors{keys, made}, jsontext.Multiline(true))
-		if err != nil || os.WriteFile(vectorsFile, append(data, '\n'), 0o644) != nil {
-			t.Fatal("can't write the vectors", err)
-		}
+	made, err := json.Marshal(vectors{
+		keys, slices.Concat(makeVectors(), proofVectors(), anchorVectors(), spellingVectors(), savedVectors(), typeVectors()), keySetVectors(), shapes(),
+	}, jsontext.Multiline(true), json.Deterministic(true))
+	if made = append(made, '\n'); err != nil || *update && os.WriteFile(vectorsFile, made, 0o644) != nil {
+		t.Fatal("can't write the vectors", err)
 	}
 	var stored vectors
 	if data, err := os.ReadFile(vectorsFile); err != nil || json.Unmarshal(data, &stored) != nil {
 		t.Fatal("can't read the vectors", err)
-	}
-	if !slices.EqualFunc(made, stored.Vectors, func(a, b vector) bool { return a.Name == b.Name && a.File == b.File && a.Expect == b.Expect }) {
+	} else if !bytes.Equal(data, made) {
 		t.Error("the vectors are out of date; if that is meant, run go test -update")
+	}
+	for _, v := range stored.KeySets {
+		_, err := keyset.Read(bytes.NewReader(append(v.Base64, v.File...)))
+		if (err == nil) != (v.Expect == "ok") || !strings.Contains(fmt.Sprint(err), v.Says) {
+			t.Errorf("%s as a key set: got %v, want %s %s", v.Name, err, v.Expect, v.Says)
+		}
 	}
 	for _, v := range stored.Vectors {
 		options := verify.Options{Keys: stored.Keys, Org: v.Org, Hosts: v.Hosts, AllowUnsigned: v.AllowUnsigned, After: v.After}
@@ -181,8 +189,8 @@ func TestVectors(t *testing.T) {
 			options.Checkpoint = []byte(v.Checkpoint)
 		}
 		_, err := verify.Stream(bytes.NewReader(append(v.Base64, v.File...)), options)
-		if (err == nil) != (v.Expect == "ok") || err != nil && string(verify.RuleOf(err)) != v.Expect {
-			t.Errorf("%s: got %v, want %s", v.Name, err, v.Expect)
+		if (err == nil) != (v.Expect == "ok") || err != nil && string(verify.RuleOf(err)) != v.Expect || !strings.Contains(fmt.Sprint(err), v.Says) {
+			t.Errorf("%s: got %v, want %s %s", v.Name, err, v.Expect, v.Says)
 		}
 	}
 }

@@ -1,6 +1,7 @@
 // JSON as the verifier must read it. JSON.parse keeps the last of two members,
 // and takes lone surrogates and rounded numbers, so two texts would get one hash.
 
+import { badEncoding, otherText } from "./describe.js";
 import { Failure } from "./failure.js";
 
 /** @typedef {null | boolean | number | string | Json[] | {[name: string]: Json}} Json */
@@ -10,6 +11,8 @@ export const MAX_DEPTH = 32;
 const MAX_TEXT = 2 << 20;
 
 const SPACE = /[ \t\r\n]*/y;
+// Joining files leaves byte-order marks between their values.
+const GAP = /[ \t\r\n\ufeff]*/y;
 const SCALAR = /true|false|null|-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?/y;
 
 /**
@@ -18,10 +21,11 @@ const SCALAR = /true|false|null|-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?/y;
  */
 export function decode(bytes) {
   const mark = bytes[0] * 256 + bytes[1];
+  const utf16 = mark === 0xfffe ? "utf-16le" : mark === 0xfeff ? "utf-16be" : "";
   try {
-    return new TextDecoder(mark === 0xfffe ? "utf-16le" : mark === 0xfeff ? "utf-16be" : "utf-8", { fatal: true }).decode(bytes);
+    return new TextDecoder(utf16 || "utf-8", { fatal: true }).decode(bytes);
   } catch {
-    throw new Failure("encoding", "it holds invalid UTF-8");
+    throw (!utf16 && otherText(new TextDecoder().decode(bytes.subarray(0, 4096)))) || badEncoding();
   }
 }
 
@@ -57,16 +61,25 @@ export function canonical(value) {
  */
 export function* values(text, limit = MAX_TEXT) {
   const reader = new Reader(text, limit);
-  while (reader.peek() !== undefined) {
-    reader.start = reader.at;
-    const value = reader.value(1);
+  for (let first = true; (reader.match(GAP), reader.at < text.length); first = false) {
+    const start = (reader.start = reader.at);
+    let value;
+    try {
+      value = reader.value(1);
+    } catch (error) {
+      throw (error instanceof Failure && error.rule === "syntax" && otherText(text.slice(start))) || error;
+    }
+    // "404 page not found" starts with a value.
+    const mistake = first && !"{[".includes(text[start]) && otherText(text.slice(start));
+    if (mistake) throw mistake;
     // A character takes up to three bytes.
-    if (3 * (reader.at - reader.start) > limit && new TextEncoder().encode(text.slice(reader.start, reader.at)).length > limit) throw tooLarge();
+    if (3 * (reader.at - reader.start) > limit && new TextEncoder().encode(text.slice(reader.start, reader.at)).length > limit) throw tooLarge(limit);
     yield value;
   }
 }
 
-const tooLarge = () => new Failure("too-large", "one JSON value is larger than any record can be");
+/** @param {number} limit */
+const tooLarge = (limit) => new Failure("too-large", `one JSON value is over the limit of ${limit >> 20} MiB`);
 
 /** @param {string} number */
 function inRange(number) {
@@ -119,7 +132,7 @@ class Reader {
    */
   value(depth) {
     const next = this.peek();
-    if (this.at - this.start > this.limit) throw tooLarge();
+    if (this.at - this.start > this.limit) throw tooLarge(this.limit);
     if (next === '"') return this.string();
     if (next !== "{" && next !== "[") {
       const scalar = this.match(SCALAR);

@@ -1,10 +1,13 @@
 // Keys, hashes and the one signature check, all by WebCrypto.
 
+import { describe } from "./describe.js";
 import { Failure, Unsupported } from "./failure.js";
 import { decode, isObject, values } from "./json.js";
 
 /** @typedef {Uint8Array<ArrayBuffer>} Bytes */
 /** @typedef {{id: string, raw: Bytes}} Key */
+
+const MAX_KEY_SET = 16 << 20;
 
 /** @param {string} text */
 export const utf8 = (text) => /** @type {Bytes} */ (new TextEncoder().encode(text));
@@ -59,10 +62,27 @@ const WEAK = new Set([
   "26e8958fc2b227b045c3f489f2ef98f0d5dfac05d3c63339b13802886d53fc05", "c7176a703d4dd84fba3c0b760d10670f2a2053fa2c39ccc64ec7fd7792ac037a",
 ]);
 
+const P = 2n ** 255n - 19n;
+
+/**
+ * Reports whether the curve has a point with this y. WebCrypto imports any 32 bytes, and so can't tell.
+ * @param {Uint8Array} y little-endian
+ */
+function onCurve(y) {
+  const yy = BigInt("0x" + hex(y.toReversed())) ** 2n % P;
+  // x² is (y² - 1) / (dy² + 1), where d is -121665/121666. Euler's criterion says whether it is a square.
+  let [base, power] = [((yy - 1n) * (121666n - 121665n * yy) * 121666n) % P, 1n];
+  for (let exponent = (P - 1n) / 2n; exponent > 0n; exponent >>= 1n, base = (base * base) % P) {
+    if (exponent & 1n) power = (power * base) % P;
+  }
+  return (power + P) % P !== P - 1n;
+}
+
 /** @param {unknown} text a public key in standard base64 */
 export function publicKey(text) {
   const raw = fromBase64(text, 32);
-  return raw && !WEAK.has(hex(raw.with(31, raw[31] & 0x7f))) ? raw : null;
+  const y = raw?.with(31, raw[31] & 0x7f);
+  return y && !WEAK.has(hex(y)) && onCurve(y) ? raw : null;
 }
 
 /**
@@ -71,17 +91,21 @@ export function publicKey(text) {
  * @returns {Promise<Key[]>}
  */
 export async function readKeys(bytes) {
-  const [doc, more] = values(decode(bytes));
-  if (!isObject(doc) || !Array.isArray(doc.keys) || more !== undefined) throw new Failure("not-a-key-set", 'it has no list of "keys"');
+  const [doc, more] = values(decode(bytes), MAX_KEY_SET);
+  if (!isObject(doc) || !("keys" in doc)) throw new Failure("not-a-key-set", `it is ${describe(doc, more !== undefined)}`);
+  if (!Array.isArray(doc.keys)) throw new Failure("not-a-key-set", 'it has no list of "keys"');
+  if (more !== undefined) throw new Failure("not-a-key-set", 'more follows the key set; put all the keys in one list');
   /** @type {Key[]} */
   const keys = [];
+  const named = new Map();
   for (const [i, jwk] of doc.keys.entries()) {
     const x = isObject(jwk) && jwk.kty === "OKP" && jwk.crv === "Ed25519" && typeof jwk.x === "string" && /^[\w-]*$/.test(jwk.x) ? jwk.x : "";
     const raw = publicKey(x.replaceAll("-", "+").replaceAll("_", "/") + "=");
     if (!raw || !isObject(jwk) || jwk.kid === "unknown" || [jwk.kid, jwk.use, jwk.alg].some((label) => typeof (label ?? "") !== "string")) throw new Failure("not-a-key-set", `key ${i + 1} is not a usable Ed25519 key`);
     const thumbprint = toBase64(await sha256(utf8(`{"crv":"Ed25519","kty":"OKP","x":"${x}"}`))).replaceAll("+", "-").replaceAll("/", "_").slice(0, 43);
     const id = typeof jwk.kid === "string" && jwk.kid ? jwk.kid : thumbprint;
-    if (keys.some((key) => key.id === id && hex(key.raw) !== hex(raw))) throw new Failure("not-a-key-set", "it has two different keys of one name");
+    if ((named.get(id) ?? x) !== x) throw new Failure("not-a-key-set", "it has two different keys of one name");
+    named.set(id, x);
     keys.push({ id, raw });
   }
   return keys;

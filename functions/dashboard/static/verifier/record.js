@@ -1,5 +1,6 @@
 // The rules that need only one record. They follow shared/verify/record.go, in its order.
 
+import { ATTESTATION, describe } from "./describe.js";
 import { Failure } from "./failure.js";
 import { MAX_DEPTH, canonical, depthOf, isObject } from "./json.js";
 import { fromBase64, hex, publicKey, sha256, signs, utf8 } from "./keys.js";
@@ -42,14 +43,6 @@ function isTime(at) {
   return !!local && new Date(local + "Z").toJSON() === local + ".000Z";
 }
 
-/** @param {Json} doc */
-function describe(doc) {
-  if (!isObject(doc)) return Array.isArray(doc) ? "a JSON array; a chain is one record after another" : "not a JSON object";
-  if ("keys" in doc) return "a key set";
-  if ("status" in doc && "title" in doc) return `a saved HTTP error (${canonical(doc.detail ?? doc.title).slice(0, 200)})`;
-  return "records" in doc ? "one page of the records API" : "some other JSON object";
-}
-
 /**
  * @param {Json} doc
  * @param {Key[]} keys the control plane's
@@ -57,11 +50,12 @@ function describe(doc) {
  * @returns {Promise<Checked>}
  */
 export async function checkRecord(doc, keys, hosts) {
+  if (Array.isArray(doc)) throw new Failure("not-a-record", "it is a JSON array; a chain is one record after another");
   if (depthOf(doc) > MAX_DEPTH) throw new Failure("too-deep", `nested more than ${MAX_DEPTH} levels deep`);
   if (utf8(canonical(doc)).length > MAX_SIZE) throw new Failure("too-large", "it is over the limit of 256 KiB for a record");
   if (!isObject(doc) || typeof doc.ver !== "string") throw new Failure("not-a-record", `it is ${describe(doc)}`);
   const kiwi = !("seq" in doc);
-  if (kiwi && !("attestation" in doc) && !("prev_record_hash" in doc)) throw new Failure("not-a-record", "it is an attestation that no control plane has sealed");
+  if (kiwi && !("attestation" in doc) && !("prev_record_hash" in doc)) throw new Failure("not-a-record", `it is ${ATTESTATION}`);
   const r = readLink(doc, kiwi);
   if (!kiwi && !HOST_SIGNED.has(doc.ver)) throw new Failure("unknown-version", "its ver is not one that this verifier knows", r);
   const body = without(doc, SIGNATURES);

@@ -5,6 +5,7 @@ import { decode, isObject, values } from "./json.js";
 import { fromBase64, hex } from "./keys.js";
 import { includes, openCheckpoint, treeRoot } from "./proof.js";
 import { checkRecord } from "./record.js";
+import { MERGE, RECORD, fits } from "./shape.js";
 
 export { Failure, Unsupported } from "./failure.js";
 export { readKeys } from "./keys.js";
@@ -40,11 +41,9 @@ export { readKeys } from "./keys.js";
  * @returns {Promise<Verdict>}
  */
 export async function verify(bytes, options) {
-  const text = decode(bytes);
-  if (/^\s*(<|HTTP\/|[^\s{]\S*\r?\n\d+\r?\n)/.test(text.slice(0, 1024))) throw new Failure("not-a-record", "it is a saved web page, an HTTP response or a checkpoint");
   /** @type {Checked[]} */
   const records = [];
-  const docs = values(text);
+  const docs = values(decode(bytes));
   for (const doc of docs) {
     if (records.length === 0 && isObject(doc) && doc.ver === "countersign/bundle/v1") {
       if (!docs.next().done) throw new Failure("bundle", "more follows the bundle; keep each bundle in a file of its own");
@@ -119,7 +118,7 @@ async function holdTo(checkpoint, records) {
 function readBundle(bundle) {
   const malformed = new Failure("bundle", "it is not laid out as a bundle, with a checkpoint and a record in it");
   const { ver: _, checkpoint, records, ...extra } = bundle;
-  if (Object.keys(extra).length > 0 || typeof checkpoint !== "string" || !Array.isArray(records) || records.length === 0) throw malformed;
+  if (Object.keys(extra).length > 0 || typeof checkpoint !== "string" || !checkpoint || !Array.isArray(records) || records.length === 0) throw malformed;
   const entries = records.map((entry) => {
     const { record, proof, ...rest } = isObject(entry) ? entry : /** @type {JsonObject} */ ({});
     if (Object.keys(rest).length > 0 || record === undefined || !Array.isArray(proof)) throw malformed;
@@ -165,13 +164,15 @@ function belongs(r, records, options) {
   const [job, last] = [records[0], records.at(-1)];
   if (!last) {
     if (r.doc.ver !== "kiwi.ver/v1") throw new Failure("bundle", "a bundle starts with a job's record, and this is not one", r);
+    if (!fits(r.doc, RECORD)) throw new Failure("bundle", "a member of the job's record has the wrong type", r);
     return;
   }
   if (r.seq <= last.seq) throw new Failure("sequence", "the bundle's records were repeated or reordered", r);
   const { ver, original_record_hash: hash, original_record_id: id, job_id: jobId } = r.doc;
-  if (ver !== "kiwi.ver/merge/v1" || hash !== job.hash || id !== job.id || jobId !== job.doc.job_id) {
+  if (ver !== "kiwi.ver/merge/v1" || hash !== job.hash || id !== job.id || (jobId ?? "") !== (job.doc.job_id ?? "")) {
     throw new Failure("bundle", "it is not a merge of this bundle's job: it was put here from another", r);
   }
+  if (!fits(r.doc, MERGE)) throw new Failure("bundle", "a member of the merge has the wrong type", r);
 }
 
 /**

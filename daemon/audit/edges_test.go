@@ -58,3 +58,28 @@ func TestHeadWithAnotherSeq(t *testing.T) {
 		t.Errorf("HEAD names seq 9, and verify says %+v", r)
 	}
 }
+
+func TestAMonthCoversWhatAFastClockFiledLater(t *testing.T) {
+	dir := t.TempDir()
+	synctest.Test(t, func(t *testing.T) {
+		folder{t, dir}.add(1)
+		time.Sleep(3 * 366 * day)
+		folder{t, dir}.add(1)
+	})
+	synctest.Test(t, func(t *testing.T) { // the clock is corrected
+		const ahead = "audit-2003-01.jsonl"
+		f := folder{t, dir}
+		f.add(1)
+		time.Sleep(40 * day)
+		f.add(1)
+		for _, month := range []string{"", "2000-01", "2000-02"} {
+			if r := f.verify(month); len(r.Breaks) > 0 || r.LastSeq != 4 || r.Ahead != ahead {
+				t.Errorf("month %q: %+v", month, r)
+			}
+		}
+		f.edit(ahead, drop(1, 2))
+		if r := f.verify("2000-01"); len(r.Breaks) != 1 {
+			t.Errorf("an event of January was removed, and verify says %+v", r)
+		}
+	})
+}

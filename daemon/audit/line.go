@@ -80,8 +80,8 @@ func hashHolds(line []byte) bool {
 	return want == sum(line[at+len(hashOpen):])
 }
 
-// hasAction returns the event on a line if its action starts with prefix.
-func hasAction(line []byte, prefix string) (Entry, bool) {
+// Match decodes a line if its action starts with prefix, and is quick to pass over any other.
+func Match(line []byte, prefix string) (Entry, bool) {
 	if !bytes.Contains(line, []byte(`"action":"`+prefix)) {
 		return Entry{}, false
 	}

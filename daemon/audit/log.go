@@ -68,7 +68,7 @@ func (l *Log) Append(events ...Event) (Head, error) {
 	}
 	<-b.done
 	if b.err != nil {
-		return Head{}, fmt.Errorf("can't write the audit log in %s: %w", l.dir, b.err)
+		return Head{}, fmt.Errorf("can't write the audit log: %w", b.err)
 	}
 	return b.heads[last], nil
 }
@@ -208,13 +208,16 @@ func (w *writer) put(m file, text []byte) error {
 		return err
 	}
 	defer f.Close()
-	if w.tear.month != "" {
+	torn := w.tear.month != ""
+	if torn {
 		// One byte of it stays until it is overwritten, and no newline that zeros came before.
 		size, w.tear.month = w.tear.offset, ""
 		if err := f.Truncate(size + 1); err != nil {
 			return err
 		}
 	}
-	_, err = f.WriteAt(text, size)
+	if _, err = f.WriteAt(text, size); err != nil && !torn {
+		_ = f.Truncate(size) // on a full disk; if this fails too, the next append finds a tear
+	}
 	return cmp.Or(err, f.Sync())
 }

@@ -31,7 +31,7 @@ func Last(dir, prefix string, match func(Entry) bool) (found *Entry, err error) 
 		return nil, err
 	}
 	err = readBack(files, func(_ file, l line) bool {
-		if e, ok := hasAction(l.text, prefix); ok && match(e) {
+		if e, ok := Match(l.text, prefix); ok && match(e) {
 			found = &e
 		}
 		return found == nil
@@ -114,6 +114,3 @@ func Newest(dir string) (Head, error) {
 	}
 	return e.head, err
 }
-
-// Match decodes a line if its action starts with prefix, and is quick to pass over any other.
-func Match(line []byte, prefix string) (Entry, bool) { return hasAction(line, prefix) }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"syscall"
+	"time"
 
 	"github.com/go-json-experiment/json"
 )
@@ -55,6 +56,8 @@ type Report struct {
 	Acknowledged []Break `json:"acknowledged"`
 	// Torn is set when the log ends in a crash's remains, which the next append mends.
 	Torn bool `json:"torn"`
+	// Ahead is the newest file, if it is named for a month that has not come by this machine's clock.
+	Ahead string `json:"ahead,omitzero"`
 }
 
 // Options narrows or widens [Verify].
@@ -148,6 +151,10 @@ func (w *walk) run(month string) error {
 		if err := readBack(files[:len(files)-len(rest)], w.startAfter); err != nil {
 			return err
 		}
+		var err error
+		if month, err = lastHolding(rest, month); err != nil {
+			return err
+		}
 		files = rest
 	}
 	reachedEnd := true
@@ -156,7 +163,7 @@ func (w *walk) run(month string) error {
 			w.file, w.number = m, 0
 		}
 		w.number++
-		reachedEnd = month == "" || m.month == month
+		reachedEnd = month == "" || m.month <= month
 		w.step(l.text, reachedEnd)
 		return reachedEnd
 	})
@@ -165,6 +172,25 @@ func (w *walk) run(month string) error {
 	}
 	w.Breaks = append(w.Breaks, w.dayBreaks...)
 	return err
+}
+
+// lastHolding returns the last file's month that may hold a month's events. That is
+// a later one if a clock was ahead, since the log stays in the file which that clock began.
+func lastHolding(files []file, month string) (string, error) {
+	through := month
+	for _, m := range files {
+		err := readBack([]file{m}, func(_ file, l line) bool {
+			links, ok := parseLinks(l.text)
+			if ok && string(links.ts[:monthSize]) < m.month {
+				through = m.month
+			}
+			return !ok
+		})
+		if err != nil {
+			return "", err
+		}
+	}
+	return through, nil
 }
 
 // startAfter takes the line before a month on trust.
@@ -194,7 +220,7 @@ func (w *walk) step(text []byte, counts bool) {
 	}
 	w.checkDays(links, hash)
 	// The next month's first line may say that this month's tail was cut.
-	if e, ok := hasAction(text, "audit."); ok && !w.broken {
+	if e, ok := Match(text, "audit."); ok && !w.broken {
 		w.note(e, hash)
 	}
 	if w.seq, w.prev = links.seq, hash; !counts {
@@ -274,6 +300,9 @@ func (w *walk) add(b Break) {
 
 func (w *walk) finish() {
 	w.Torn, w.LastHash = w.end.tear.month != "", Head{LineHash: w.prev.String()}.Digest()
+	if w.file.month > time.Now().UTC().Format("2006-01") {
+		w.Ahead = w.file.name()
+	}
 	place := cmp.Or(w.file.month, w.end.stored.Month)
 	switch {
 	case w.end.damage == "", w.broken && w.end.headSize > 0 && w.seq >= w.end.stored.Seq: // the last line's break says it

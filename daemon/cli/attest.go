@@ -77,7 +77,7 @@ func (a *app) attest(ctx context.Context, box *outbox.Outbox, reports *jobgate.R
 		a.notef("%v", deliveryErr)
 	}
 	return &exitError{max(in.code, exitCode(deliveryErr)), fmt.Errorf(
-		"%d not attested, %d signed; correct the input and give all of it again", in.rejected, len(in.jobIDs))}
+		"%d not attested, %d signed; put that right and give all of the input again", in.rejected, len(in.jobIDs))}
 }
 
 // An intake moves reports into the outbox a few at a time. A bad one holds up no other.
@@ -88,9 +88,9 @@ type intake struct {
 	pending []attest.Report
 	size    int
 
-	jobIDs         []string
-	rejected, code int
-	overruled      bool
+	jobIDs                []string
+	rejected, code        int
+	overruled, diskFailed bool
 }
 
 func (in *intake) add(report attest.Report, err error) {
@@ -126,7 +126,10 @@ func (in *intake) flush() {
 }
 
 func (in *intake) reject(report attest.Report, err error) {
-	in.notef("%s: %v", report.Where, err)
+	if ofDisk := home.Remedy(err) != ""; !ofDisk || !in.diskFailed { // which would be the same for every job
+		in.notef("%s: %v", report.Where, err)
+		in.diskFailed = in.diskFailed || ofDisk
+	}
 	in.rejected++
 	if errors.Is(err, outbox.ErrConflict) {
 		in.code = max(in.code, exitFailed)

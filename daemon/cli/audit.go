@@ -106,6 +106,9 @@ func (a *app) reportAudit(r audit.Report) error {
 	} else {
 		text = fmt.Sprintf("The audit log holds but for %s: %s\n%s", count(len(r.Acknowledged), "acknowledged break"), text, listBreaks(r.Acknowledged, "\n"))
 	}
+	if r.Ahead != "" {
+		text += "\n" + r.Ahead + " is named for a month to come, so this clock is behind or the host's was ahead; new events go there, with their own dates"
+	}
 	if r.Torn {
 		text += "\nA crash cut the last append short; the next append records that and mends it"
 	}

@@ -30,7 +30,7 @@ func auditAdmin(action string, detail map[string]any, callErr error) error {
 		}
 	}
 	if _, err := audit.Open(h.Audit()).Append(audit.ByOperator(action, outcome, detail)); err != nil && callErr == nil {
-		return fmt.Errorf("%s went through, but this host's audit log can't be written: %w", action, err)
+		return fmt.Errorf("%s went through, but this host %w", action, err)
 	}
 	return callErr
 }

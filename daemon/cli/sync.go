@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -99,7 +100,8 @@ func (a *app) sync(ctx context.Context, box *outbox.Outbox, jobIDs []string, f s
 	} else {
 		result.Witness.State = witnessUnchecked
 	}
-	text := fmt.Sprintf("Delivered %s; %d left in the spool.\n%s", count(t.Delivered, "record"), t.Spooled+t.Stuck, result.Witness)
+	left := slices.DeleteFunc(slices.Clone(outcomes), func(o outbox.Outcome) bool { return o.Delivered() && o.Unsettled == nil })
+	text := fmt.Sprintf("Delivered %s; %d left in the spool.\n%s", count(t.Delivered, "record"), len(left), result.Witness)
 	err = a.report(result, strings.TrimSpace(text))
 	switch {
 	case t.Spooled > 0 || t.Stuck > 0 && box.Enrolment.Ephemeral:

@@ -19,9 +19,12 @@ func Remedy(err error) string {
 	}
 	h, unlocated := Locate()
 	ours := unlocated == nil && path != "" && (within(path, h.Dir) || within(h.Dir, path))
-	switch full := errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT); {
-	case full && ours:
-		return "Free some space on the disk of KOLO_HOME (" + h.Dir + "); the *.out files under its jobs/ are safe to delete"
+	// Git and the sandbox's own process report a full disk only in words.
+	said := strings.ToLower(err.Error())
+	full := errors.Is(err, syscall.EDQUOT) || strings.Contains(said, syscall.ENOSPC.Error()) || strings.Contains(said, "out of diskspace")
+	switch {
+	case full && (ours || unlocated == nil && strings.Contains(err.Error(), h.Dir)):
+		return "Free some space on the disk of KOLO_HOME (" + h.Dir + "); the *.out files under its jobs/ are only jobs' output"
 	case full && path == os.Stdout.Name():
 		return "The output is incomplete; free some space where it goes"
 	case full:

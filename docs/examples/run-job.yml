@@ -38,8 +38,8 @@ jobs:
         working-directory: countersign
         run: |
           make build
-          sudo install bin/countersign /usr/local/bin/
-          sudo install -m 644 daemon/packaging/countersign.apparmor /etc/apparmor.d/countersign
+          sudo make install
+          sudo install -m 644 /usr/local/share/countersign/countersign.apparmor /etc/apparmor.d/countersign
           sudo apparmor_parser --replace /etc/apparmor.d/countersign
 
       - uses: actions/checkout@v5

@@ -1,4 +1,3 @@
-// Package manual_test runs what the docs tell their readers to run.
 package manual_test
 
 import (

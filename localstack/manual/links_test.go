@@ -1,0 +1,51 @@
+package manual_test
+
+import (
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func brokenLinks(p page, all []page) (broken []string) {
+	for _, link := range p.links {
+		if strings.HasPrefix(link, "https://") {
+			continue
+		}
+		file, anchor, _ := strings.Cut(link, "#")
+		target := p.name
+		if file != "" {
+			target = path.Join(path.Dir(p.name), file)
+		}
+		_, err := os.Stat(path.Join(root, target))
+		hasAnchor := func(other page) bool { return other.name == target && slices.Contains(other.anchors, anchor) }
+		if err != nil || anchor != "" && !slices.ContainsFunc(all, hasAnchor) {
+			broken = append(broken, link)
+		}
+	}
+	return broken
+}
+
+func TestLinksLeadSomewhere(t *testing.T) {
+	all := pages(t)
+	for _, p := range all {
+		for _, link := range brokenLinks(p, all) {
+			t.Errorf("%s links to %s, which doesn't exist", p.name, link)
+		}
+	}
+	bad := parsePage("docs/api.md", []byte("[a](gone.md), [b](../README.md#gone) and [c](../README.md#countersign)"))
+	if got := brokenLinks(bad, all); !slices.Equal(got, bad.links[:2]) {
+		t.Errorf("of two broken links, found %q", got)
+	}
+}
+
+func TestTheReadmeListsEveryPage(t *testing.T) {
+	all := pages(t)
+	readme := all[slices.IndexFunc(all, func(p page) bool { return p.name == "README.md" })]
+	for _, p := range all {
+		if p.name != readme.name && !slices.Contains(readme.links, p.name) {
+			t.Errorf("README.md doesn't link to %s", p.name)
+		}
+	}
+}

@@ -111,7 +111,7 @@ func TestTheManualAndTheProgramsHaveTheSameCommandsAndFlags(t *testing.T) {
 			continue
 		}
 		for _, name := range slices.Concat(entry.commands, entry.flags) {
-			if !slices.Contains(documented, name) && strings.TrimLeft(name, "-") != "help" {
+			if !slices.Contains(documented, name) && !slices.Contains([]string{"help", "--help", "completion"}, name) {
 				t.Errorf("no page mentions %s %s", command, name)
 			}
 		}

@@ -25,16 +25,12 @@ object, several, or an array. Only job_id is needed; a missing fact is "unknown"
 The same input again sends the same bytes, so it is safe to repeat.`,
 		Example: `  echo '{"job_id": "job-1", "verification": {"final_outcome": "pass"}}' | countersign attest -`,
 		Args:    takes("FILE, or - for stdin"),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			h, err := home.Locate()
-			if err != nil {
-				return err
-			}
+		RunE: inHome(func(cmd *cobra.Command, h home.Home) error {
 			checked, err := a.gate(cmd.Context(), h)
 			if err != nil {
 				return err
 			}
-			input, err := a.open(args[0])
+			input, err := a.open(cmd.Flags().Arg(0))
 			if err != nil {
 				return err
 			}
@@ -44,7 +40,7 @@ The same input again sends the same bytes, so it is safe to repeat.`,
 				return err
 			}
 			return a.attest(cmd.Context(), box, jobgate.NewReports(h, checked, a.notef), input)
-		},
+		}),
 	}
 }
 

@@ -18,17 +18,6 @@ func auditCommand(a *app) *cobra.Command {
 		auditVerifyCommand(a), auditTailCommand(a), auditAppendCommand(a), auditAcknowledgeCommand(a))
 }
 
-// inHome makes a command's RunE from a function of the host's state.
-func inHome(run func(*cobra.Command, home.Home) error) func(*cobra.Command, []string) error {
-	return func(cmd *cobra.Command, _ []string) error {
-		h, err := home.Locate()
-		if err != nil {
-			return err
-		}
-		return run(cmd, h)
-	}
-}
-
 func auditVerifyCommand(a *app) *cobra.Command {
 	var month, dir string
 	var anchored bool
@@ -43,15 +32,16 @@ log. That reads with KIWI_TOKEN, or else with this host's token.`,
 			if err := checkAuditFlags(cmd, month, dir, anchored); err != nil {
 				return err
 			}
-			if anchored {
-				return a.verifyAnchored(cmd, dir, &flags)
-			}
+			var own *home.Home
 			if dir == "" {
 				h, err := home.Locate()
 				if err != nil {
 					return err
 				}
-				dir = h.Audit()
+				own, dir = &h, h.Audit()
+			}
+			if anchored {
+				return a.verifyAnchored(cmd, own, dir, &flags)
 			}
 			report, err := audit.Verify(dir, audit.Options{Month: month})
 			if err != nil {

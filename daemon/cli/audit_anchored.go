@@ -52,10 +52,10 @@ type anchoredResult struct {
 	Unchecked []string `json:"unchecked_hosts"`
 }
 
-// verifyAnchored compares the log in dir, or else this host's, with the chain.
-func (a *app) verifyAnchored(cmd *cobra.Command, dir string, f *anchoredFlags) error {
+// verifyAnchored compares the log in dir with the chain. own is nil for a copy of a log.
+func (a *app) verifyAnchored(cmd *cobra.Command, own *home.Home, dir string, f *anchoredFlags) error {
 	o := anchor.Options{Dir: dir, AcceptLoss: f.acceptLoss}
-	chain, t, err := f.chain(cmd, &o)
+	chain, t, err := f.chain(cmd, own, &o)
 	if err != nil {
 		return err
 	}
@@ -64,9 +64,12 @@ func (a *app) verifyAnchored(cmd *cobra.Command, dir string, f *anchoredFlags) e
 		return fmt.Errorf("the log can't be compared with the chain: %w", err)
 	}
 	var seen witness.State
-	if dir == "" {
-		if seen, err = seenOf(chain.Trust.Org); err != nil {
+	if own != nil {
+		if seen, err = witness.Read(*own, chain.Trust.Org); err != nil {
 			return err
+		}
+		if seen.Alarm != nil { // the chain may have lost heads
+			return failed(fmt.Errorf("the log can't be compared with the chain: %w", seen.Alarm))
 		}
 	}
 	logged, err := anchor.Enrolments(o.Dir)
@@ -100,31 +103,17 @@ func (a *app) verifyAnchored(cmd *cobra.Command, dir string, f *anchoredFlags) e
 	return a.reportAnchored(result)
 }
 
-// seenOf returns what this host has witnessed of the org's chain. A chain under
-// an alarm may have lost heads, so that is an error.
-func seenOf(org string) (witness.State, error) {
-	h, err := home.Locate()
-	if err != nil {
-		return witness.State{}, err
-	}
-	seen, err := witness.Read(h, org)
-	if seen.Alarm != nil {
-		err = failed(fmt.Errorf("the log can't be compared with the chain: %w", seen.Alarm))
-	}
-	return seen, err
-}
-
-// chain reads the flags, and fills in where o's log and registry are.
-func (f *anchoredFlags) chain(cmd *cobra.Command, o *anchor.Options) (c *anchor.Chain, t trust, err error) {
+// chain reads the flags, and fills in where o's registry is.
+func (f *anchoredFlags) chain(cmd *cobra.Command, own *home.Home, o *anchor.Options) (c *anchor.Chain, t trust, err error) {
 	switch {
 	case slices.ContainsFunc(f.ids, func(id string) bool { return !record.ValidID(id) }):
 		return nil, t, usagef(cmd, "--host must be a daemon id, as `countersign org hosts list` shows them")
 	case f.acceptLoss < 0:
 		return nil, t, usagef(cmd, "--accept-loss must be the seq of a record")
-	case o.Dir != "" && len(f.ids) == 0:
+	case own == nil && len(f.ids) == 0:
 		return nil, t, usagef(cmd, "--dir needs --host: a log can't be trusted to say whose it is")
 	}
-	if t, err = f.resolve(cmd); notEnrolled(err) && o.Dir != "" {
+	if t, err = f.resolve(cmd); notEnrolled(err) && own == nil {
 		return nil, t, usagef(cmd, "give the control plane's keys with --keys; this machine has pinned none")
 	} else if err != nil {
 		return nil, t, err
@@ -133,19 +122,15 @@ func (f *anchoredFlags) chain(cmd *cobra.Command, o *anchor.Options) (c *anchor.
 	e, err := enrolment()
 	if err == nil {
 		c.Trust.Org, c.PublicKeys = cmp.Or(c.Trust.Org, e.OrgID), map[string][]string{e.ID: e.PublicKeys()}
-	} else if o.Dir == "" {
+	} else if own != nil {
 		return nil, t, err
 	} else if c.Trust.Org == "" {
 		return nil, t, usagef(cmd, "give the host's org with --org; one key signs for every org")
 	}
 	registry := f.registry
-	if o.Dir == "" {
-		h, err := home.Locate()
-		if err != nil {
-			return nil, t, err
-		}
-		o.Dir, c.IDs = h.Audit(), append(c.IDs, e.ID)
-		o.Registry = func() (string, func(), error) { return integrity.Hold(h) }
+	if own != nil {
+		c.IDs = append(c.IDs, e.ID)
+		o.Registry = func() (string, func(), error) { return integrity.Hold(*own) }
 	} else if beside := integrity.RegistryFile(home.Home{Dir: filepath.Join(o.Dir, "..")}); registry == "" {
 		if _, err := os.Lstat(beside); err == nil {
 			registry = beside

@@ -2,12 +2,10 @@ package cli
 
 import (
 	"bytes"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/shared/record"
-	"github.com/countersign/countersign/shared/verify"
 )
 
 func bundleCommand(a *app) *cobra.Command {
@@ -29,18 +27,11 @@ It reads with KIWI_TOKEN, or else with this host's token.`,
 			if err != nil {
 				return err
 			}
-			bundle, err := reader.api.Bundle(cmd.Context(), jobID)
+			bundle, proven, err := reader.Bundle(cmd.Context(), jobID)
 			if err != nil {
-				return noRecord(jobID, err)
+				return stillSpooled(jobID, err)
 			}
-			proven, err := verify.Bundle(bundle, reader.trust.Options)
-			if err != nil {
-				return reader.trust.explain(err)
-			}
-			if proven.JobID != jobID {
-				return failed(fmt.Errorf("the server sent a bundle that is not of job %s", jobID))
-			}
-			a.notef("job %s and %s, checked with keys %s", jobID, count(len(proven.Merges), "merge"), reader.trust.source)
+			a.notef("job %s and %s, checked with keys %s", jobID, count(len(proven.Merges), "merge"), reader.Trust.Source)
 			return a.recordWriter(a.stdout)(bytes.TrimSpace(bundle))
 		},
 	}

@@ -28,22 +28,22 @@ func (a *app) deliver(ctx context.Context, box *outbox.Outbox, jobIDs ...string)
 	for i, id := range jobIDs {
 		own[i] = byID[id]
 	}
-	if earlier := tallyOf(all).Delivered - tallyOf(own).Delivered; earlier > 0 {
+	if earlier := outbox.TallyOf(all).Delivered - outbox.TallyOf(own).Delivered; earlier > 0 {
 		a.notef("delivered %s from the spool", count(earlier, "other record"))
 	}
 	a.noteOutcomes(all)
-	if err := tallyOf(all).Unsettled; err != nil {
+	if err := outbox.TallyOf(all).Unsettled; err != nil {
 		a.notef("%v", unsettled(err))
 	}
 	a.witnessInPassing(ctx, box, stopped)
 
-	t := tallyOf(own)
+	t := outbox.TallyOf(own)
 	switch {
 	case t.Delivered == len(own):
 		return own, nil
 	case box.Enrolment.Ephemeral:
 		return own, fmt.Errorf("%s\nThis host is ephemeral, so what is undelivered is lost with it; run `countersign sync` before it goes", undelivered(own, stopped))
-	case t.Spooled > 0 && turnedAway(stopped):
+	case t.Spooled > 0 && client.TurnedAway(stopped):
 		return own, errors.New(undelivered(own, stopped))
 	case t.Spooled > 0:
 		a.notef("%s\nThe next run, attest or sync sends what is spooled", undelivered(own, stopped))
@@ -81,11 +81,6 @@ func (a *app) store(ctx context.Context, box *outbox.Outbox, r record.Record) (a
 	return signed, fmt.Errorf("the record of job %s can be neither stored nor delivered: %s\n"+
 		"The line above is its only copy. Save it as %s, then run `countersign sync`; without it the job is recorded as interrupted", r.JobID, own.Reason, own.Path)
 }
-
-var (
-	turnedAway = client.TurnedAway
-	tallyOf    = outbox.TallyOf
-)
 
 func undelivered(outcomes []outbox.Outcome, stopped error) string {
 	n, reason := 0, ""

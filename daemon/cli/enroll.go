@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -25,20 +24,20 @@ func enrollCommand(a *app) *cobra.Command {
 		Use:   "enroll INVITE|-",
 		Short: "Enrol this host with the control plane at KIWI_API_URL",
 		Long: `Make this host's key, enrol it with an invite, and pin the control plane's
-signing keys. The invite may also come from stdin ("-") or KIWI_INVITE.`,
+signing keys. An admin makes the invite with "countersign org invite". It may also
+come from stdin ("-") or KIWI_INVITE. --repoint, --repin and --replace-key take none.`,
+		Example: "  KIWI_API_URL=https://api.example.com countersign enroll - < invite.txt",
 		Args: func(cmd *cobra.Command, args []string) error {
 			if repoint || repin || replaceKey || len(args) == 0 && env("KIWI_INVITE") != "" {
 				return takes()(cmd, args)
 			}
 			return takes("INVITE")(cmd, args)
 		},
-		RunE: func(cmd *cobra.Command, args []string) error {
-			h, err := home.Locate()
-			if err != nil {
-				return err
-			}
+		RunE: inHome(func(cmd *cobra.Command, h home.Home) (err error) {
 			var e *home.Enrolment
 			switch {
+			case setAside && !req.Force:
+				return usagef(cmd, "--set-aside needs --force")
 			case replaceKey:
 				return a.replaceKey(cmd.Context(), h)
 			case repoint && env("KIWI_API_URL") == "":
@@ -50,13 +49,13 @@ signing keys. The invite may also come from stdin ("-") or KIWI_INVITE.`,
 				e, err = a.followChain(cmd.Context(), h)
 				err = auditEnrolment("host.repin", e, err)
 			default:
-				e, err = a.enroll(cmd.Context(), h, req, args, setAside)
+				e, err = a.enroll(cmd.Context(), h, req, cmd.Flags().Args(), setAside)
 			}
 			if err != nil {
 				return err
 			}
 			return a.reportEnrolment(*e)
-		},
+		}),
 	}
 	cmd.Flags().StringVar(&req.Name, "name", "", "this host's `NAME` in the org's list (default: its host name)")
 	cmd.Flags().BoolVar(&req.Force, "force", false, "replace this host's enrolment and key")
@@ -94,7 +93,7 @@ func invite(args []string, stdin io.Reader) (string, error) {
 		}
 		text = string(read)
 	}
-	if strings.TrimSpace(text) == "" {
+	if text = pasted(text); text == "" {
 		return "", errors.New("the invite is empty; get one with `countersign org invite`")
 	}
 	return text, nil

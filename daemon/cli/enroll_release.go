@@ -8,6 +8,7 @@ import (
 	"github.com/countersign/countersign/daemon/enrol"
 	"github.com/countersign/countersign/daemon/home"
 	"github.com/countersign/countersign/daemon/outbox"
+	"github.com/countersign/countersign/daemon/runner"
 )
 
 // enrolHost enrols without stranding a record, which only the identity that signed it can deliver.
@@ -50,7 +51,7 @@ func (a *app) enrolHost(ctx context.Context, h home.Home, req enrol.Request, set
 // drain delivers all that the host has signed, and returns the jobs that are left and why.
 func (a *app) drain(ctx context.Context, h home.Home, box *outbox.Outbox) (left []string, why string, err error) {
 	a.spoolAbandoned(box)
-	running, err := journalOf(h).Jobs()
+	running, err := runner.JournalOf(h).Jobs()
 	if err != nil {
 		return nil, "", err
 	}
@@ -60,7 +61,7 @@ func (a *app) drain(ctx context.Context, h home.Home, box *outbox.Outbox) (left 
 	why = "records are spooled, and the enrolment that could deliver them can't be read"
 	if box.Enrolment != nil {
 		outcomes, stopped := box.Deliver(ctx)
-		if n := tallyOf(outcomes).Delivered; n > 0 {
+		if n := outbox.TallyOf(outcomes).Delivered; n > 0 {
 			a.notef("delivered %s from the spool", count(n, "record"))
 		}
 		why = undelivered(outcomes, stopped)

@@ -4,17 +4,25 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"strings"
 
-	"github.com/countersign/countersign/daemon/client"
+	"github.com/spf13/cobra"
+
 	"github.com/countersign/countersign/daemon/config"
 	"github.com/countersign/countersign/daemon/enrol"
 	"github.com/countersign/countersign/daemon/home"
 	"github.com/countersign/countersign/daemon/outbox"
 )
 
-func env(name string) string { return strings.TrimSpace(os.Getenv(name)) }
+// inHome makes a command's RunE from a function of the host's state.
+func inHome(run func(*cobra.Command, home.Home) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, _ []string) error {
+		h, err := home.Locate()
+		if err != nil {
+			return err
+		}
+		return run(cmd, h)
+	}
+}
 
 // openOutbox reads the host's settings and enrolment, enrolling with KIWI_INVITE
 // if it must. Call it before a job starts: it fails if the host couldn't sign.
@@ -72,33 +80,4 @@ func enrolment() (*home.Enrolment, error) {
 		return nil, home.ErrNotEnrolled
 	}
 	return h.Enrolment()
-}
-
-// connect returns a client for KIWI_API_URL, or else for where the host enrolled.
-func connect(token string) (*client.Client, error) {
-	url := env("KIWI_API_URL")
-	if url == "" {
-		e, err := enrolment()
-		if err != nil {
-			return nil, errors.New("KIWI_API_URL is not set; set it to the control plane's URL")
-		}
-		url = e.APIURL
-	}
-	if _, err := client.New(url, ""); err != nil {
-		return nil, fmt.Errorf("KIWI_API_URL: %w", err)
-	}
-	api, err := client.New(url, token)
-	if err != nil {
-		return nil, fmt.Errorf("KIWI_TOKEN: %w", err)
-	}
-	return api, nil
-}
-
-// connectAs returns a client with KIWI_TOKEN, which kind describes for the error.
-func connectAs(kind string) (*client.Client, error) {
-	token := env("KIWI_TOKEN")
-	if token == "" {
-		return nil, fmt.Errorf("KIWI_TOKEN is not set; set it to %s token of your org", kind)
-	}
-	return connect(token)
 }

@@ -2,15 +2,13 @@ package cli
 
 import (
 	"errors"
-	"fmt"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/daemon/client"
-	"github.com/countersign/countersign/daemon/harmless"
 	"github.com/countersign/countersign/daemon/receipt"
+	"github.com/countersign/countersign/daemon/story"
 	"github.com/countersign/countersign/shared/record"
 )
 
@@ -33,23 +31,23 @@ last. Otherwise it is other-head, head-unknown, none or unknown.`,
 			if limit < 1 || limit > maxListedJobs {
 				return usagef(cmd, "-n must be from 1 to %d; `countersign export` prints every record", maxListedJobs)
 			}
-			if cmd.Flag("repo").Changed && (strings.Count(strings.Trim(repo, "/"), "/") < 1 || isURL(repo) || strings.Contains(repo, "@")) {
+			if cmd.Flag("repo").Changed && (strings.Count(strings.Trim(repo, "/"), "/") < 1 || story.IsURL(repo) || strings.Contains(repo, "@")) {
 				return usagef(cmd, "--repo must be host/owner/name, such as github.com/acme/shop")
 			}
 			reader, err := a.openStories(cmd, &flags)
 			if err != nil {
 				return err
 			}
-			found, err := reader.search(cmd.Context(), client.Filter{Repo: strings.TrimRight(repo, "/")}, limit)
+			found, err := reader.Search(cmd.Context(), client.Filter{Repo: strings.TrimRight(repo, "/")}, limit)
 			switch {
 			case len(found) > 0:
-				a.notef("checked with keys %s", reader.trust.source)
+				a.notef("checked with keys %s", reader.Trust.Source)
 			case err == nil && repo != "":
 				a.notef("no jobs of %s; a repository is named host/owner/name", repo)
 			case err == nil:
 				a.notef("no jobs yet")
 			}
-			return errors.Join(err, a.listJobs(found), shortfalls(found))
+			return errors.Join(err, a.listJobs(found), story.Shortfalls(found))
 		},
 	}
 	flags.register(cmd)
@@ -75,29 +73,29 @@ type listedJob struct {
 	Included     bool               `json:"inclusion_checked"`
 }
 
-func (a *app) listJobs(found []*story) error {
-	table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
-	if !a.json && len(found) > 0 {
-		_, _ = fmt.Fprintln(table, "JOB\tSEALED\tOUTCOME\tMERGE\tREPO\tTASK") // Flush reports it
-	}
-	for _, s := range found {
+func (a *app) listJobs(found []*story.Story) error {
+	jobs := make([]listedJob, len(found))
+	for i, s := range found {
 		r := s.Record
-		job := listedJob{
+		jobs[i] = listedJob{
 			r.JobID, r.Seq, r.SealedAt, s.Hash, r.Subject.Repo, r.Subject.HeadCommit, r.Delivery.PRURL, r.Intent.Task,
 			r.Verification.FinalOutcome, r.Execution.ObservedBy, r.Execution.Host.Integrity,
 			s.History.State(), r.RecordSignature != nil, s.Checkpoint != nil,
 		}
-		if !a.json {
-			_, _ = fmt.Fprintln(table, job.row())
-		} else if err := a.report(job, ""); err != nil {
+	}
+	if !a.json && len(jobs) > 0 {
+		return reportTable(a, jobs, "JOB SEALED OUTCOME MERGE REPO TASK", listedJob.row)
+	}
+	for _, job := range jobs {
+		if err := a.report(job, ""); err != nil {
 			return err
 		}
 	}
-	return table.Flush()
+	return nil
 }
 
 // row qualifies the outcome with whatever would keep a reader from trusting it.
-func (j listedJob) row() string {
+func (j listedJob) row() []string {
 	outcome := brief(j.FinalOutcome.String(), 20)
 	if !record.Is(j.ObservedBy, record.ObservedByRun) {
 		outcome += " (reported)"
@@ -108,14 +106,14 @@ func (j listedJob) row() string {
 	if !j.Signed {
 		outcome += " (UNSIGNED)"
 	}
-	return strings.Join([]string{j.JobID, brief(j.SealedAt, 30), outcome, string(j.Merge), brief(j.Repo.String(), 80), brief(j.Task.String(), 60)}, "\t")
+	return []string{j.JobID, brief(j.SealedAt, 30), outcome, string(j.Merge), brief(j.Repo.String(), 80), brief(j.Task.String(), 60)}
 }
 
-// brief returns the start of text as one harmless cell.
+// brief returns the start of text on one line.
 func brief(text string, limit int) string {
 	text = strings.Join(strings.Fields(text), " ")
 	if len(text) > limit {
 		text = record.Clip(text, limit) + "…"
 	}
-	return harmless.Line(text)
+	return text
 }

@@ -1,16 +1,13 @@
 package cli
 
 import (
-	"fmt"
 	"slices"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/daemon/client"
-	"github.com/countersign/countersign/daemon/harmless"
 	"github.com/countersign/countersign/daemon/redact"
 	"github.com/countersign/countersign/shared/record"
 )
@@ -46,22 +43,6 @@ func listCommand[T any](a *app, of client.Collection, short, header string, row 
 			return reportTable(a, items, header, row)
 		},
 	}
-}
-
-// reportTable reports items as a table. An item's row has one cell for each word of header.
-func reportTable[T any](a *app, items []T, header string, row func(T) []string) error {
-	var text strings.Builder
-	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	_, _ = fmt.Fprint(table, strings.ReplaceAll(header, " ", "\t"))
-	for _, item := range items {
-		cells := row(item)
-		for i, cell := range cells {
-			cells[i] = harmless.Line(cell)
-		}
-		_, _ = fmt.Fprint(table, "\n", strings.Join(cells, "\t"))
-	}
-	_ = table.Flush() // a Builder takes everything
-	return a.report(items, text.String())
 }
 
 func revokeCommand(a *app, in client.Collection, noun string) *cobra.Command {

@@ -25,7 +25,7 @@ func auditAdmin(action string, detail map[string]any, callErr error) error {
 	outcome := audit.OK
 	if callErr != nil {
 		outcome, detail["error"] = audit.Failed, callErr.Error()
-		if turnedAway(callErr) {
+		if client.TurnedAway(callErr) {
 			outcome = audit.Denied
 		}
 	}

@@ -1,16 +1,16 @@
 package cli
 
 import (
-	"context"
+	"cmp"
 	"errors"
 	"fmt"
-	"net/http"
 
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/daemon/client"
 	"github.com/countersign/countersign/daemon/home"
 	"github.com/countersign/countersign/daemon/outbox"
+	"github.com/countersign/countersign/daemon/story"
 	"github.com/countersign/countersign/shared/record"
 	"github.com/countersign/countersign/shared/wire"
 )
@@ -27,24 +27,24 @@ It reads with KIWI_TOKEN, or else with this host's token, which sees only the
 host's own jobs. The exit code is about the record, not about the job's tests.`,
 		Args: takes("JOB, COMMIT or PR_URL"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if !record.ValidID(args[0]) && !isURL(args[0]) {
+			if !record.ValidID(args[0]) && !story.IsURL(args[0]) {
 				return usagef(cmd, "give a job id, a commit's id or a pull request's whole URL; a job id is %s", record.IDRule)
 			}
 			reader, err := a.openStories(cmd, &flags)
 			if err != nil {
 				return err
 			}
-			found, err := reader.find(cmd.Context(), args[0])
+			found, err := reader.Find(cmd.Context(), args[0])
 			if len(found) > 1 {
 				a.notef("%d jobs match", len(found))
 			}
 			if len(found) > 0 && (output || a.json) {
-				a.notef("checked with keys %s", reader.trust.source)
+				a.notef("checked with keys %s", reader.Trust.Source)
 			}
 			for i, s := range found {
 				err = errors.Join(err, a.show(s, output, i > 0))
 			}
-			return errors.Join(err, shortfalls(found))
+			return errors.Join(stillSpooled(args[0], err), story.Shortfalls(found))
 		},
 	}
 	flags.register(cmd)
@@ -52,52 +52,46 @@ host's own jobs. The exit code is about the record, not about the job's tests.`,
 	return cmd
 }
 
-func (a *app) show(s *story, output, further bool) error {
-	if s.Checkpoint == nil && s.shortfall == nil && (output || a.json) {
+func (a *app) show(s *story.Story, output, further bool) error {
+	if s.Checkpoint == nil && s.Shortfall == nil && (output || a.json) {
 		a.notef("inclusion in the chain is not checked: the control plane signs no checkpoints")
 	}
 	switch {
-	case output && errors.Is(s.shortfall, errUnsignedRecord): // its digests prove nothing
+	case output && errors.Is(s.Shortfall, story.ErrUnsigned): // its digests prove nothing
 		return nil
 	case output:
 		return a.showOutput(s.Record)
 	case a.json:
-		return a.recordWriter(a.stdout)(s.stored)
+		return a.recordWriter(a.stdout)(s.Stored)
 	case further:
 		return a.report(nil, "\n"+s.String())
 	}
 	return a.report(nil, s.String())
 }
 
-// caller returns a client that can read records, and whose token it holds.
-func (a *app) caller(ctx context.Context) (api *client.Client, who wire.Caller, err error) {
-	if token := env("KIWI_TOKEN"); token != "" {
-		if api, err = connect(token); err == nil {
-			who, err = api.Whoami(ctx)
-		}
-		return api, who, err
+func (a *app) openStories(cmd *cobra.Command, flags *trustFlags) (*story.Reader, error) {
+	t, err := flags.Resolve(cmd, pinnedKeys)
+	if err != nil && !notEnrolled(err) {
+		return nil, err
 	}
-	e, err := enrolment()
-	if notEnrolled(err) {
-		return nil, who, errors.New("KIWI_TOKEN is not set and this host is not enrolled; set it to a read token of your org")
-	}
+	api, who, err := a.caller(cmd.Context())
 	if err != nil {
-		return nil, who, err
+		return nil, err
 	}
-	a.noteOtherURL(e)
-	api, err = client.New(e.APIURL, e.Token)
-	return api, wire.Caller{OrgID: e.OrgID, Scope: wire.ScopeAttest, DaemonID: e.ID}, err
+	t.Org = cmp.Or(t.Org, who.OrgID)
+	if t.Source == "" {
+		if t.Keys, err = api.Keys(cmd.Context()); err != nil {
+			return nil, err
+		}
+		t.Source = "fetched just now from the server that sent the record; pin it with --keys"
+	}
+	return story.NewReader(cmd.Context(), api, t, who.DaemonID, a.newerPins), nil
 }
 
-func noRecord(jobID string, err error) error {
-	if errors.Is(err, client.ErrUnsealed) {
-		return failed(err)
+// stillSpooled gives the cause when the control plane lacks a job that this host has yet to send.
+func stillSpooled(jobID string, err error) error {
+	if h, unlocated := home.Locate(); unlocated == nil && client.HasCode(err, wire.CodeNotFound) && outbox.IsSpooled(h, jobID) {
+		return failed(fmt.Errorf("job %s is still in this host's spool; run `countersign sync`", jobID))
 	}
-	if !turnedAway(err) || client.Status(err) != http.StatusNotFound {
-		return err
-	}
-	if h, homeErr := home.Locate(); homeErr == nil && outbox.IsSpooled(h, jobID) {
-		err = fmt.Errorf("job %s is still in this host's spool; run `countersign sync`", jobID)
-	}
-	return failed(err)
+	return err
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/daemon/anchor"
+	"github.com/countersign/countersign/daemon/client"
 	"github.com/countersign/countersign/daemon/durable"
 	"github.com/countersign/countersign/daemon/home"
 	"github.com/countersign/countersign/daemon/outbox"
@@ -93,7 +94,7 @@ func (a *app) sync(ctx context.Context, box *outbox.Outbox, jobIDs []string, f s
 	result.Tally, result.Jobs = t, outcomes
 
 	var checked error
-	if stopped == nil || turnedAway(stopped) {
+	if stopped == nil || client.TurnedAway(stopped) {
 		result.Witness, checked = a.witnessRound(ctx, h, box)
 	} else if checked = standingAlarm(h); checked != nil { // a server that is down isn't asked again
 		result.Witness = witnessedOf(witness.Report{}, checked)

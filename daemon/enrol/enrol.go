@@ -41,8 +41,7 @@ type Request struct {
 // processes that start at once, one enrols. An expired host keeps its identity
 // if the invite lets it, so that what it has signed can still be delivered.
 func Host(ctx context.Context, h home.Home, req Request) (*home.Enrolment, error) {
-	invite := strings.TrimSpace(req.Invite)
-	if strings.HasPrefix(invite, wire.TokenPrefix) {
+	if strings.HasPrefix(req.Invite, wire.TokenPrefix) {
 		return nil, errors.New("that is a token, not an invite; get an invite with `countersign org invite`")
 	}
 	unlock, err := h.Lock(lock)
@@ -50,7 +49,6 @@ func Host(ctx context.Context, h home.Home, req Request) (*home.Enrolment, error
 		return nil, err
 	}
 	defer unlock()
-	req.Invite = invite
 	old, err := h.Enrolment()
 	switch {
 	case req.Force:

@@ -1,10 +1,9 @@
-package cli
+package story
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"os/exec"
 	"regexp"
 	"slices"
@@ -13,7 +12,9 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/countersign/countersign/daemon/client"
+	"github.com/countersign/countersign/daemon/console"
 	"github.com/countersign/countersign/shared/record"
+	"github.com/countersign/countersign/shared/wire"
 )
 
 var (
@@ -22,30 +23,31 @@ var (
 	pullTab = regexp.MustCompile(`(/(?:pulls?|merge_requests|pull-requests)/\d+)(?:/[a-z][^/]*(?:/[0-9a-f.]+)?/?)?(?:[?#].*)?$`)
 )
 
-func isURL(s string) bool { return strings.Contains(s, "://") }
+// IsURL tells a pull request's address from a job's id or a commit's.
+func IsURL(s string) bool { return strings.Contains(s, "://") }
 
-// find returns the stories that a job id, a commit or a pull request's URL stands for.
-func (sr *storyReader) find(ctx context.Context, what string) ([]*story, error) {
-	if isURL(what) {
-		return sr.required(ctx, client.Filter{PR: pullTab.ReplaceAllString(what, "$1")}, "that pull request")
+// Find returns the stories that a job id, a commit or a pull request's URL stands for.
+func (rd *Reader) Find(ctx context.Context, what string) ([]*Story, error) {
+	if IsURL(what) {
+		return rd.required(ctx, client.Filter{PR: pullTab.ReplaceAllString(what, "$1")}, "that pull request")
 	}
-	named, err := sr.story(ctx, what)
+	named, err := rd.story(ctx, what)
 	commit := strings.ToLower(what)
 	switch {
 	case err == nil && record.IsObjectID(commit):
 		// A job that is named after a commit must not hide that commit's jobs.
-		found, err := sr.search(ctx, client.Filter{Commit: commit}, 0)
-		return slices.Insert(slices.DeleteFunc(found, func(s *story) bool { return s.Record.JobID == what }), 0, named), err
+		found, err := rd.Search(ctx, client.Filter{Commit: commit}, 0)
+		return slices.Insert(slices.DeleteFunc(found, func(s *Story) bool { return s.Record.JobID == what }), 0, named), err
 	case err == nil:
-		return []*story{named}, nil
-	case client.Status(err) != http.StatusNotFound || !turnedAway(err) || !hexPattern.MatchString(what):
+		return []*Story{named}, nil
+	case !client.HasCode(err, wire.CodeNotFound) || !hexPattern.MatchString(what):
 		return nil, err
 	case !record.IsObjectID(commit):
 		if commit = expandCommit(ctx, commit); commit == "" {
 			return nil, fmt.Errorf("%w\nIf %s is a commit, no repository here resolves it to just one; give its full id", err, what)
 		}
 	}
-	return sr.required(ctx, client.Filter{Commit: commit}, "commit "+commit)
+	return rd.required(ctx, client.Filter{Commit: commit}, "commit "+commit)
 }
 
 // expandCommit returns the one local commit whose id starts with prefix, or "".
@@ -58,34 +60,34 @@ func expandCommit(ctx context.Context, prefix string) string {
 	return ""
 }
 
-func (sr *storyReader) required(ctx context.Context, f client.Filter, name string) ([]*story, error) {
-	found, err := sr.search(ctx, f, 0)
+func (rd *Reader) required(ctx context.Context, f client.Filter, name string) ([]*Story, error) {
+	found, err := rd.Search(ctx, f, 0)
 	switch {
 	case len(found) > 0 || err != nil:
 		return found, err
-	case sr.host != "":
-		return nil, failed(fmt.Errorf("no job of this host names %s; to search the org's jobs and merges, set KIWI_TOKEN to a read token", name))
+	case rd.host != "":
+		return nil, console.Failed(fmt.Errorf("no job of this host names %s; to search the org's jobs and merges, set KIWI_TOKEN to a read token", name))
 	}
-	return nil, failed(fmt.Errorf("no job or merge on record names %s; `countersign jobs` lists recent jobs", name))
+	return nil, console.Failed(fmt.Errorf("no job or merge on record names %s; `countersign jobs` lists recent jobs", name))
 }
 
-// search returns the newest stories that match f: at most limit, unless that is 0.
+// Search returns the newest stories that match f: at most limit, unless that is 0.
 // The listing only proposes jobs. The match is made on what was verified.
-func (sr *storyReader) search(ctx context.Context, f client.Filter, limit int) ([]*story, error) {
+func (rd *Reader) Search(ctx context.Context, f client.Filter, limit int) ([]*Story, error) {
 	listing := f
-	if sr.host != "" {
-		listing = client.Filter{Host: sr.host}
+	if rd.host != "" {
+		listing = client.Filter{Host: rd.host}
 	}
 	byMerge := f.Commit != "" || f.PR != ""
 	var jobIDs []string
 	seen := map[string]bool{}
-	for stored, err := range sr.api.List(ctx, listing) {
+	for stored, err := range rd.API.List(ctx, listing) {
 		if err != nil {
 			return nil, err
 		}
 		h := peek(stored)
 		if h.Ver == record.VerMerge {
-			sr.listedMerges[h.JobID] = append(sr.listedMerges[h.JobID], stored)
+			rd.listedMerges[h.JobID] = append(rd.listedMerges[h.JobID], stored)
 		}
 		proposed := h.Ver == record.VerExecution && jobMatches(f, h.Subject, h.Delivery) ||
 			h.Ver == record.VerMerge && byMerge && mergeMatches(f, h.MergeCommit, h.PRURL)
@@ -97,13 +99,13 @@ func (sr *storyReader) search(ctx context.Context, f client.Filter, limit int) (
 			break
 		}
 	}
-	found, err := sr.stories(ctx, jobIDs)
-	found = slices.DeleteFunc(found, func(s *story) bool {
+	found, err := rd.stories(ctx, jobIDs)
+	found = slices.DeleteFunc(found, func(s *Story) bool {
 		matches := jobMatches(f, s.Record.Subject, s.Record.Delivery) || slices.ContainsFunc(s.History.Merges, func(m record.Merge) bool {
 			return mergeMatches(f, m.MergeCommit, m.PRURL)
 		})
 		if !matches {
-			err = errors.Join(err, failed(fmt.Errorf("the server listed job %s, but its verified records don't match what was asked for", s.Record.JobID)))
+			err = errors.Join(err, console.Failed(fmt.Errorf("the server listed job %s, but its verified records don't match what was asked for", s.Record.JobID)))
 		}
 		return !matches
 	})

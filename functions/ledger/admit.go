@@ -102,6 +102,8 @@ func (m *admitter) admitChunk(ctx context.Context, chunk []*attempt) error {
 	for _, a := range chunk {
 		if m.classify(a, items); a.undecided() {
 			fresh = append(fresh, a)
+		} else {
+			m.repoint(ctx, a, items[claimKey(m.org, a.id)])
 		}
 	}
 	if len(fresh) == 0 {
@@ -142,6 +144,8 @@ func (m *admitter) classify(a *attempt, items map[table.Key]table.Item) {
 	switch {
 	case err == nil && c.Digest != a.digest:
 		a.Err = fmt.Errorf("%w: a different attestation is already recorded under this job id; use a new job id for new work", ErrConflict)
+	case taken && !knownState(item.Tag):
+		a.Err = fmt.Errorf("%w: item %s has no state", ErrDamaged, item.PK)
 	case taken && item.Tag != setAside:
 		a.claimed, a.Created, a.Err = err == nil, c.By == a.nonce, err
 	case keyTaken && holder.Tag != a.id:
@@ -150,15 +154,27 @@ func (m *admitter) classify(a *attempt, items map[table.Key]table.Item) {
 	}
 }
 
+// repoint puts a replayed draft that has waited long back in the inbox. Had its
+// pointer been damaged, nothing else would ever seal it.
+func (m *admitter) repoint(ctx context.Context, a *attempt, item table.Item) {
+	if !a.claimed || item.Tag != pending {
+		return
+	}
+	if c, _, _ := decode[claim](item); c.Ticket.age() > orphanAge {
+		// This fails if it was sealed meanwhile. After any other failure, the next replay tries again.
+		_ = table.CommitWhenFree(ctx, m.table, put(inboxKey(m.org, c.Ticket), "", nil, table.Condition{}), check(item.Key, table.Unchanged(item)))
+	}
+}
+
 // claims returns the drafts for fresh attempts, and the writes that go with their claims.
 func (m *admitter) claims(fresh []*attempt, items map[table.Key]table.Item) (drafts []draft, writes []table.Write) {
 	now := time.Now().UnixNano()
 	for i, a := range fresh {
 		old, place := items[claimKey(m.org, a.id)], ticket{now + int64(i), a.id}
-		drafts = append(drafts, draft{claim{Ticket: place, Digest: a.digest, Host: a.host, By: a.nonce}, a.draft, unchanged(old)})
+		drafts = append(drafts, draft{claim{Ticket: place, Digest: a.digest, Host: a.host, By: a.nonce}, a.draft, table.Unchanged(old)})
 		if a.idempotencyKey != "" {
 			key := idemKey(m.org, a.idempotencyKey)
-			writes = append(writes, put(key, a.id, nil, unchanged(items[key])))
+			writes = append(writes, put(key, a.id, nil, table.Unchanged(items[key])))
 		}
 		for _, lookup := range a.lookups {
 			writes = append(writes, put(table.Key{PK: lookupPK(m.org, lookup), SK: place.String()}, "", nil, table.Condition{}))

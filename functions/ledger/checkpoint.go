@@ -58,7 +58,7 @@ func (l *Ledger) Checkpoint(ctx context.Context, org string) (proof.Checkpoint, 
 			continue
 		}
 		mark.Until = time.Now().Add(2 * leaseTime).UnixMilli()
-		if err = l.table.Commit(ctx, put(checkpointKey(org), rand.Text(), encode(mark, note), unchanged(item))); err == nil {
+		if err = l.table.Commit(ctx, put(checkpointKey(org), rand.Text(), encode(mark, stored.Note), table.Unchanged(item))); err == nil {
 			return l.signCheckpoint(ctx, org, origin, h)
 		}
 		if !retry.Wait(ctx) {

@@ -204,7 +204,7 @@ func TestStalledHolderCannotFork(t *testing.T) {
 					return call.Do(ctx)
 				}
 				once.Do(func() { close(stalled) })
-				time.Sleep(10 * time.Second)
+				time.Sleep(5 * time.Second)
 				late = call.Do(ctx)
 				return late
 			})

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/countersign/countersign/functions/table"
+	"github.com/countersign/countersign/shared/canon"
 	"github.com/countersign/countersign/shared/proof"
 )
 
@@ -31,19 +32,23 @@ func headOf(org string, items map[table.Key]table.Item) (head, error) {
 		return head{}, nil
 	}
 	h, _, err := decode[head](item)
-	if err == nil && (h.Seq < 1 || item.Tag != h.tag() || !h.tree().Valid()) {
+	if err == nil && (h.Seq < 1 || h.Seq >= 1<<53 || !canon.IsDigest(h.Hash) || item.Tag != h.tag() || !h.tree().Valid()) {
 		err = fmt.Errorf("%w: the head of org %s contradicts itself", ErrDamaged, org)
 	}
 	return h, err
 }
 
+// unmoved is the condition that the chain still ends at h.
+func (h head) unmoved() table.Condition {
+	if h.Seq == 0 {
+		return absent
+	}
+	return table.Condition{Tag: h.tag()}
+}
+
 // replace returns the write that moves the chain's end from h to next.
 func (h head) replace(org string, next head) table.Write {
-	condition := absent
-	if h.Seq > 0 {
-		condition = table.Condition{Tag: h.tag()}
-	}
-	return put(headKey(org), next.tag(), encode(next, nil), condition)
+	return put(headKey(org), next.tag(), encode(next, nil), h.unmoved())
 }
 
 func (h head) tree() proof.Tree { return proof.Tree{Size: h.Seq, Frontier: h.Frontier} }

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/countersign/countersign/functions/table"
+	"github.com/countersign/countersign/functions/turns"
 	"github.com/countersign/countersign/shared/canon"
 )
 
@@ -56,33 +57,47 @@ func (l *Ledger) nextBatch(ctx context.Context, org string, limit int) (h head, 
 
 	room := newRoom()
 	for i, pointer := range pointers {
-		key := claimKey(org, tickets[i].ID)
-		item, found := items[key]
-		d, fault := openDraft(org, tickets[i].ID, item)
-		// The claim is checked again in the commit, since this read may have seen half of one.
-		drop := []table.Write{remove(pointer.Key), check(key, unchanged(item))}
-		switch {
-		case !found && tickets[i].age() < orphanAge:
-			continue
-		case !found:
-			err = l.alarm(ctx, org, tickets[i].ID, errors.New("its draft is missing from the table"), drop)
-		case item.Tag != pending, fault == nil && inboxKey(org, d.claim.Ticket) != pointer.Key:
-			err = table.CommitWhenFree(ctx, l.table, drop...)
-		case fault != nil:
-			drop[1] = put(key, setAside, item.Data, unchanged(item))
-			err = l.alarm(ctx, org, tickets[i].ID, fault, drop)
-		case room.take(3, d.doc.Size()):
+		id := tickets[i].ID
+		item := items[claimKey(org, id)]
+		d, fault := openDraft(org, id, item)
+		if fault != nil || item.Tag != pending || inboxKey(org, d.claim.Ticket) != pointer.Key {
+			gone, err := l.clear(ctx, org, h, pointer.Key, tickets[i], item, fault)
+			if err != nil {
+				return head{}, nil, false, err
+			}
+			cleared = cleared || gone
+		} else if room.take(3, d.doc.Size()) {
 			drafts = append(drafts, d)
-			continue
-		default:
-			return h, drafts, cleared, nil
+		} else {
+			break
 		}
-		if err != nil {
-			return head{}, nil, false, err
-		}
-		cleared = true
 	}
 	return h, drafts, cleared, nil
+}
+
+// clear removes a pointer that leads to no sound draft, and sets aside what it
+// does lead to. Each commit tests the claim again, since its read may have seen half of another.
+func (l *Ledger) clear(ctx context.Context, org string, h head, pointer table.Key, t ticket, item table.Item, fault error) (gone bool, err error) {
+	key := claimKey(org, t.ID)
+	asRead := check(key, table.Unchanged(item))
+	aside := put(key, setAside, item.Data[:min(len(item.Data), table.MaxItemSize-2*table.MaxKeySize)], table.Condition{Tag: pending})
+	switch {
+	case !idInKey.MatchString(t.ID):
+		return turns.DropStray(ctx, l.table, l.log, pointer), nil
+	case item.PK == "" && t.age() < orphanAge:
+		return false, nil
+	case item.PK == "":
+		err = l.alarm(ctx, org, t.ID, errors.New("its draft is missing from the table"), remove(pointer), asRead)
+	case !knownState(item.Tag):
+		// No condition can test such a claim, but it can't have been sealed while the head stood still.
+		aside.If = table.Condition{}
+		err = l.alarm(ctx, org, t.ID, errors.New("its claim is damaged"), remove(pointer), aside, check(headKey(org), h.unmoved()))
+	case item.Tag == pending && fault != nil:
+		err = l.alarm(ctx, org, t.ID, fault, remove(pointer), aside)
+	default:
+		err = table.CommitWhenFree(ctx, l.table, remove(pointer), asRead)
+	}
+	return true, err
 }
 
 func openDraft(org, id string, item table.Item) (draft, error) {

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -67,7 +68,8 @@ type ticket struct {
 
 func (t ticket) String() string { return fmt.Sprintf("%019d#%s", t.At, t.ID) }
 
-func (t ticket) age() time.Duration { return time.Since(time.Unix(0, t.At)) }
+// age counts a time ahead as one behind, so that a wrong clock makes no ticket young for long.
+func (t ticket) age() time.Duration { return time.Since(time.Unix(0, t.At)).Abs() }
 
 // parseTicket reads what it can: a damaged one names no claim and looks old.
 func parseTicket(text string) ticket {
@@ -75,6 +77,9 @@ func parseTicket(text string) ticket {
 	nanos, _ := strconv.ParseInt(at, 10, 64)
 	return ticket{nanos, id}
 }
+
+// idInKey matches every record id, and nothing that a key couldn't hold.
+var idInKey = regexp.MustCompile(`^[\w.-]{1,256}$`)
 
 func inboxKey(org string, t ticket) table.Key {
 	shard := int(sha256.Sum256([]byte(t.ID))[0]) % inboxShards
@@ -87,6 +92,8 @@ const (
 	sealed   = "sealed"
 	setAside = "aside"
 )
+
+func knownState(tag string) bool { return tag == pending || tag == sealed || tag == setAside }
 
 // A claim reserves a record id for one draft.
 type claim struct {
@@ -139,8 +146,3 @@ func check(key table.Key, condition table.Condition) table.Write {
 }
 
 var absent = table.Condition{Absent: true}
-
-// unchanged is the condition that an item is still as it was read, or still missing.
-func unchanged(item table.Item) table.Condition {
-	return table.Condition{Absent: item.PK == "", Tag: item.Tag}
-}

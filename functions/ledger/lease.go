@@ -25,7 +25,7 @@ type lease struct {
 func leaseOf(org string, items map[table.Key]table.Item) lease {
 	item := items[leaseKey(org)]
 	current, _, _ := decode[lease](item) // one that is missing or unreadable is free
-	current.was = unchanged(item)
+	current.was = table.Unchanged(item)
 	return current
 }
 

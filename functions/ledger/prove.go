@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/mod/sumdb/tlog"
 	"golang.org/x/sync/errgroup"
 
@@ -83,7 +84,9 @@ func (l *Ledger) Bundle(ctx context.Context, org, jobID string, job Sealed) (pro
 	group.SetLimit(8)
 	for i, r := range records {
 		group.Go(func() (err error) {
-			b.Records[i].Record = r.Body
+			if b.Records[i].Record = r.Body; !jsontext.Value(r.Body).IsValid() {
+				return fmt.Errorf("%w: record %d of org %s can't be read", ErrDamaged, r.Seq, org)
+			}
 			b.Records[i].Proof, err = tlog.ProveRecord(checkpoint.Size, r.Seq-1, l.hashes(ctx, org))
 			return err
 		})

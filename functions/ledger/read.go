@@ -4,13 +4,11 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"iter"
 	"slices"
 
 	"github.com/countersign/countersign/functions/table"
 )
-
-// pageBytes keeps a page inside Lambda's response limit, even with every byte escaped.
-const pageBytes = 2500 << 10
 
 type stored struct {
 	Sealed
@@ -60,153 +58,62 @@ type Found struct {
 
 // Record returns the record with that id, or [ErrNotFound].
 func (l *Ledger) Record(ctx context.Context, org, recordID string) (Found, error) {
-	key := claimKey(org, recordID)
-	items, err := l.table.Get(ctx, key)
+	all, err := l.Records(ctx, org, recordID)
+	found, ok := all[recordID]
+	if err == nil && !ok {
+		err = ErrNotFound
+	}
+	return found, err
+}
+
+// Records returns, by id, those of the records that the ledger has accepted.
+func (l *Ledger) Records(ctx context.Context, org string, recordIDs ...string) (map[string]Found, error) {
+	keys := make([]table.Key, len(recordIDs))
+	for i, id := range recordIDs {
+		keys[i] = claimKey(org, id)
+	}
+	items, err := l.table.Get(ctx, keys...)
 	if err != nil {
-		return Found{}, err
+		return nil, err
 	}
-	item, ok := items[key]
-	if !ok {
-		return Found{}, ErrNotFound
-	}
-	c, _, err := decode[claim](item)
-	if err != nil || item.Tag != sealed {
-		return Found{Host: c.Host}, err
-	}
-	records, err := l.records(ctx, org, c.Seq)
-	if err != nil {
-		return Found{}, err
-	}
-	return Found{c.Host, &records[0].Sealed}, nil
-}
-
-// A Query selects a page of sealed records. The whole chain comes in order of
-// seq; a lookup's records in the order they were accepted, which may differ
-// within a burst.
-type Query struct {
-	// Cursor is the seq of the last record already seen, or 0.
-	Cursor     int64
-	Descending bool
-	Limit      int
-	By         Lookup
-}
-
-// A Page holds records and the Cursor that continues them, or 0 at the end.
-type Page struct {
-	Records []Sealed
-	Next    int64
-}
-
-// Page reads one page, in time that doesn't grow with the chain.
-func (l *Ledger) Page(ctx context.Context, org string, q Query) (Page, error) {
-	q.Limit = max(q.Limit, 1)
-	h, err := l.head(ctx, org)
-	if err != nil {
-		return Page{}, err
-	}
-	if q.Cursor > h.Seq {
-		if !q.Descending {
-			return Page{}, nil
+	all := map[string]Found{}
+	var sealedIDs []string
+	var seqs []int64
+	for i, id := range recordIDs {
+		item, ok := items[keys[i]]
+		if !ok {
+			continue
 		}
-		q.Cursor = 0
-	}
-	seqs := chainSeqs(h.Seq, q)
-	if q.By != (Lookup{}) {
-		if seqs, err = l.lookupSeqs(ctx, org, q); err != nil {
-			return Page{}, err
-		}
-	}
-	return l.fill(ctx, org, seqs, q.Limit)
-}
-
-// chainSeqs returns one seq more than the limit when the chain goes on.
-func chainSeqs(size int64, q Query) (seqs []int64) {
-	seq, step := q.Cursor, int64(1)
-	if q.Descending {
-		if step = -1; seq == 0 {
-			seq = size + 1
-		}
-	}
-	for seq += step; seq >= 1 && seq <= size && len(seqs) <= q.Limit; seq += step {
-		seqs = append(seqs, seq)
-	}
-	return seqs
-}
-
-// lookupSeqs is chainSeqs for a lookup.
-func (l *Ledger) lookupSeqs(ctx context.Context, org string, q Query) (seqs []int64, err error) {
-	scan := table.Query{PK: lookupPK(org, q.By), Descending: q.Descending, Limit: q.Limit + 1}
-	if q.Cursor > 0 {
-		last, err := l.records(ctx, org, q.Cursor)
+		c, _, err := decode[claim](item)
 		if err != nil {
 			return nil, err
 		}
-		scan.After = last[0].link.Ticket.String()
+		if all[id] = (Found{Host: c.Host}); item.Tag == sealed {
+			sealedIDs, seqs = append(sealedIDs, id), append(seqs, c.Seq)
+		}
 	}
-	for len(seqs) <= q.Limit {
-		entries, err := l.table.Range(ctx, scan)
-		if err != nil || len(entries) == 0 {
-			return seqs, err
-		}
-		keys := make([]table.Key, len(entries))
-		for i, entry := range entries {
-			keys[i], scan.After = claimKey(org, parseTicket(entry.SK).ID), entry.SK
-		}
-		claims, err := l.table.Get(ctx, keys...)
-		if err != nil {
-			return nil, err
-		}
-		for i, key := range keys {
-			if claims[key].Tag != sealed {
-				continue
-			}
-			c, _, err := decode[claim](claims[key])
-			if err != nil {
-				return nil, err
-			}
-			// A draft that was set aside and sent again leaves entries under its old ticket.
-			if c.Ticket.String() == entries[i].SK {
-				seqs = append(seqs, c.Seq)
-			}
-		}
-		if len(entries) < scan.Limit {
-			break
-		}
-		scan.Limit = max(scan.Limit, 100) // some are pending: skip them in larger steps
+	records, err := l.records(ctx, org, seqs...)
+	if err != nil {
+		return nil, err
 	}
-	return seqs, nil
+	for i, id := range sealedIDs {
+		all[id] = Found{all[id].Host, &records[i].Sealed}
+	}
+	return all, nil
 }
 
-// fill reads records until the limit or pageBytes. It guesses how many fit from
-// those read so far, so that large records aren't read only to be dropped.
-func (l *Ledger) fill(ctx context.Context, org string, seqs []int64, limit int) (Page, error) {
-	var page Page
-	size := 0
-	for want, count := seqs[:min(len(seqs), limit)], 32; len(want) > 0 && size < pageBytes; {
-		count = min(count, len(want))
-		records, err := l.records(ctx, org, want[:count]...)
-		if err != nil {
-			return Page{}, err
-		}
-		for _, r := range records {
-			if size += len(r.Body); size < pageBytes {
-				page.Records = append(page.Records, r.Sealed)
+// Accepted yields the ids of all the records that a lookup selects, sealed or
+// not, newest first, as many at a time as one commit can seal.
+func (l *Ledger) Accepted(ctx context.Context, org string, by Lookup) iter.Seq2[[]string, error] {
+	return func(yield func([]string, error) bool) {
+		for entries, err := range table.Pages(ctx, l.table, table.Query{PK: lookupPK(org, by), Descending: true, Limit: maxBatch}) {
+			ids := make([]string, len(entries))
+			for i, entry := range entries {
+				ids[i] = parseTicket(entry.SK).ID
+			}
+			if !yield(ids, err) {
+				return
 			}
 		}
-		want, count = want[count:], min((pageBytes-size)*len(page.Records)/max(size, 1)+1, 200)
 	}
-	if n := len(page.Records); n > 0 && n < len(seqs) {
-		page.Next = page.Records[n-1].Seq
-	}
-	return page, nil
-}
-
-// Accepted returns the ids of the first records that a lookup selects, sealed or not.
-func (l *Ledger) Accepted(ctx context.Context, org string, by Lookup, limit int) ([]string, error) {
-	entries, err := l.table.Range(ctx, table.Query{PK: lookupPK(org, by), Limit: limit})
-	ids := make([]string, len(entries))
-	for i, entry := range entries {
-		ids[i] = parseTicket(entry.SK).ID
-	}
-	return ids, err
 }

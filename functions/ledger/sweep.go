@@ -3,19 +3,17 @@ package ledger
 import (
 	"context"
 	"errors"
-	"strings"
-	"sync"
+	"maps"
+	"slices"
+	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/countersign/countersign/functions/table"
+	"github.com/countersign/countersign/functions/turns"
 )
 
 const (
-	// An org gets a few batches a turn, so that one org's flood can't starve another.
 	batchesPerTurn = 4
-	orgsAtOnce     = 8
 	sweepTime      = 45 * time.Second
 	reportTime     = 3 * time.Second
 )
@@ -38,100 +36,62 @@ func (l *Ledger) Sweep(ctx context.Context) (Report, error) {
 	defer cancel()
 
 	var report Report
-	failed := map[string]error{}
-	for progress := true; ; {
-		waiting, err := l.waitingOrgs(ctx)
-		if err != nil {
-			return report, err
-		}
-		if progress && len(waiting) > 0 && work.Err() == nil {
-			sealed := l.turn(work, waiting, failed)
-			report.Sealed, progress = report.Sealed+sealed, sealed > 0
-			continue
-		}
-		for _, first := range waiting {
-			report.OldestPendingSeconds = max(report.OldestPendingSeconds, int64(first.age().Seconds()))
-		}
-		break
-	}
-
-	var err error
-	if report.SetAside, err = l.countAside(ctx); err != nil {
-		return report, err
-	}
-	l.log.InfoContext(ctx, "sweep", "sealed", report.Sealed, "oldest_pending_seconds", report.OldestPendingSeconds, "set_aside", report.SetAside)
-	for _, cause := range failed {
-		err = errors.Join(err, cause)
-	}
-	return report, err
-}
-
-// turn gives each org that has not failed one turn, and returns how many records it sealed.
-func (l *Ledger) turn(ctx context.Context, orgs map[string]ticket, failed map[string]error) (sealed int) {
-	var mu sync.Mutex
-	var group errgroup.Group
-	group.SetLimit(orgsAtOnce)
-	for org := range orgs {
-		mu.Lock()
-		skip := failed[org] != nil
-		mu.Unlock()
-		if skip {
-			continue
-		}
-		group.Go(func() error {
-			n, err := l.sweepOrg(ctx, org)
-			mu.Lock()
-			defer mu.Unlock()
-			if sealed += n; err != nil && ctx.Err() == nil {
-				failed[org] = err
-			}
-			return nil
+	var failures error
+	waiting, err := l.waitingOrgs(ctx)
+	if len(waiting) > 0 {
+		var sealed atomic.Int64
+		failures = turns.Take(work, slices.Collect(maps.Keys(waiting)), func(ctx context.Context, org string) (bool, error) {
+			n, more, err := l.sweepOrg(ctx, org)
+			sealed.Add(int64(n))
+			return more, err
 		})
+		report.Sealed = int(sealed.Load())
+		waiting, err = l.waitingOrgs(ctx)
 	}
-	_ = group.Wait() // failures are in failed
-	return sealed
+	for _, age := range waiting {
+		report.OldestPendingSeconds = max(report.OldestPendingSeconds, int64(age.Seconds()))
+	}
+	if err == nil {
+		report.SetAside, err = l.countAside(ctx)
+	}
+	if err == nil {
+		l.log.InfoContext(ctx, "sweep", "sealed", report.Sealed, "oldest_pending_seconds", report.OldestPendingSeconds, "set_aside", report.SetAside)
+	}
+	return report, errors.Join(failures, err)
 }
 
-// sweepOrg outwaits the lease of a holder that died, but not one that is being renewed.
-func (l *Ledger) sweepOrg(ctx context.Context, org string) (int, error) {
+// sweepOrg is one org's turn. It outwaits the lease of a holder that died, but not one that is being renewed.
+func (l *Ledger) sweepOrg(ctx context.Context, org string) (sealed int, more bool, err error) {
 	for range 3 {
 		items, err := l.table.Get(ctx, leaseKey(org))
 		if err != nil {
-			return 0, err
+			return 0, false, err
 		}
 		current := leaseOf(org, items)
 		if current.take(ctx, l.table, org) {
 			s := &sealer{Ledger: l, org: org, lease: current, batches: batchesPerTurn}
 			err := s.run(ctx)
-			return s.sealed, err
+			if s.sealed > 0 && ctx.Err() != nil { // slow, but not stuck
+				return s.sealed, true, nil
+			}
+			return s.sealed, s.released, err
 		}
 		if current.held() && !table.Sleep(ctx, time.Until(time.UnixMilli(current.Until+1))) {
 			break
 		}
 	}
-	return 0, nil
+	return 0, false, nil
 }
 
-// waitingOrgs returns each org's oldest ticket, skipping from org to org so that a long inbox costs no more.
-func (l *Ledger) waitingOrgs(ctx context.Context) (map[string]ticket, error) {
-	orgs := map[string]ticket{}
+// waitingOrgs returns the age of each org's oldest draft, in those shards that it can read.
+func (l *Ledger) waitingOrgs(ctx context.Context) (ages map[string]time.Duration, failures error) {
+	ages = map[string]time.Duration{}
 	for shard := range inboxShards {
-		for q := (table.Query{PK: inboxPK(shard), Limit: maxBatch}); ; {
-			pointers, err := l.table.Range(ctx, q)
-			if err != nil {
-				return nil, err
-			}
-			for _, pointer := range pointers {
-				org, rest, _ := strings.Cut(pointer.SK, "#")
-				if first, seen := orgs[org]; !seen || parseTicket(rest).At < first.At {
-					orgs[org] = parseTicket(rest)
-				}
-				q.After = org + "$" // the byte after '#'
-			}
-			if len(pointers) < q.Limit {
-				break
-			}
+		first, err := turns.Waiting(ctx, l.table, l.log, inboxPK(shard))
+		failures = errors.Join(failures, err)
+		for org, text := range first {
+			ages[org] = max(ages[org], parseTicket(text).age())
 		}
 	}
-	return orgs, nil
+	return ages, failures
 }

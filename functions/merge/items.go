@@ -14,6 +14,7 @@ import (
 )
 
 // The package's items, a stored format. PULL is org#repo_id#number. All expire.
+// A merge counts for as long as the table keeps it, so no function's clock can cost it its link.
 //
 //	PK                             SK             data
 //	MERGED#PULL                    -              PullRequest
@@ -59,6 +60,12 @@ type marker struct {
 	Until int64 `json:"until"`
 }
 
+// over also ends a wait that is too long to have been set by a right clock.
+func (m marker) over() bool {
+	left := time.Until(time.Unix(m.Until, 0))
+	return left < 0 || left > 2*settleTime
+}
+
 // due returns the write that has the sweep match a merge. Its new tag keeps a
 // sweep that is under way from deleting it.
 func (id pullID) due() table.Write {
@@ -74,5 +81,3 @@ func put(key table.Key, value any, expires time.Time) table.Write {
 	}
 	return table.Write{Item: item}
 }
-
-func live(item table.Item) bool { return time.Now().Before(item.Expires) }

@@ -1,6 +1,7 @@
 package merge
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,24 +14,40 @@ import (
 	"github.com/countersign/countersign/shared/record"
 )
 
-// maxMatches is the most records that one URL or commit is matched against.
-const maxMatches = 1000
-
 // link appends a link for each job that a merge delivers and that has none. It
 // reports whether all are sealed; a job that isn't sealed yet has no hash to name.
-func (m *Matcher) link(ctx context.Context, id pullID) (complete bool, err error) {
+func (m *Matcher) link(ctx context.Context, id pullID) (complete bool, failure error) {
 	items, err := m.table.Get(ctx, id.mergedKey())
-	item := items[id.mergedKey()]
-	if err != nil || !live(item) {
+	item, kept := items[id.mergedKey()]
+	if err != nil || !kept {
 		return err == nil, err
 	}
 	var pr PullRequest
 	if json.Unmarshal(item.Data, &pr) != nil || pr.check() != nil {
 		return false, fmt.Errorf("the stored merge %s is damaged; have GitHub redeliver it", id)
 	}
-	jobs, err := m.candidates(ctx, id.org, pr)
-	if err != nil || len(jobs) == 0 {
+	complete = true
+	for _, lookup := range lookups(pr.URL, pr.Head) {
+		for recordIDs, err := range m.ledger.Accepted(ctx, id.org, lookup) {
+			sealed := false
+			if err == nil {
+				sealed, err = m.linkJobs(ctx, id, pr, recordIDs)
+			}
+			complete, failure = complete && sealed, cmp.Or(failure, err)
+		}
+	}
+	return complete, failure
+}
+
+// linkJobs is link for some of the records that name the pull request or its last commit.
+func (m *Matcher) linkJobs(ctx context.Context, id pullID, pr PullRequest, recordIDs []string) (complete bool, err error) {
+	unlinked, err := m.unlinked(ctx, id, recordIDs)
+	if err != nil || len(unlinked) == 0 {
 		return err == nil, err
+	}
+	jobs, err := m.ledger.Records(ctx, id.org, unlinked...)
+	if err != nil {
+		return false, err
 	}
 	reviews, err := m.approvals(ctx, id)
 	if err != nil {
@@ -39,20 +56,12 @@ func (m *Matcher) link(ctx context.Context, id pullID) (complete bool, err error
 
 	complete = true
 	var entries []ledger.Entry
-	for _, job := range jobs {
-		linked, err := m.ledger.Record(ctx, id.org, record.MergeID(job, pr.RepoID, pr.Number))
-		if err == nil && linked.Sealed != nil {
-			continue
-		}
-		found, err := m.ledger.Record(ctx, id.org, record.ExecutionID(job))
-		if err != nil && !errors.Is(err, ledger.ErrNotFound) {
-			return false, err
-		}
+	for _, recordID := range slices.Backward(unlinked) {
 		var r record.Record
-		if found.Sealed == nil || json.Unmarshal(found.Sealed.Body, &r) != nil {
+		if sealed := jobs[recordID].Sealed; sealed == nil || json.Unmarshal(sealed.Body, &r) != nil {
 			complete = false
 		} else if pr.delivers(&r) {
-			entry, err := ledger.Merge(pr.linkTo(&r, found.Sealed.Hash, reviews), r.Subject.Repo.Or(pr.Repo))
+			entry, err := ledger.Merge(pr.linkTo(&r, sealed.Hash, reviews), r.Subject.Repo.Or(pr.Repo))
 			if err != nil {
 				return false, err
 			}
@@ -71,20 +80,25 @@ func (m *Matcher) link(ctx context.Context, id pullID) (complete bool, err error
 	return complete, err
 }
 
-// candidates returns the jobs that name the pull request or its last commit.
-func (m *Matcher) candidates(ctx context.Context, org string, pr PullRequest) (jobs []string, err error) {
-	for _, lookup := range lookups(pr.URL, pr.Head) {
-		ids, err := m.ledger.Accepted(ctx, org, lookup, maxMatches)
-		if err != nil {
-			return nil, err
-		}
-		for _, id := range ids {
-			if job, ok := strings.CutPrefix(id, record.ExecutionID("")); ok && !slices.Contains(jobs, job) {
-				jobs = append(jobs, job)
-			}
+// unlinked returns those of the records that are jobs with no sealed link to the pull request.
+func (m *Matcher) unlinked(ctx context.Context, id pullID, recordIDs []string) (jobs []string, err error) {
+	var linkIDs []string
+	for _, recordID := range recordIDs {
+		if job, ok := strings.CutPrefix(recordID, record.ExecutionID("")); ok {
+			jobs, linkIDs = append(jobs, recordID), append(linkIDs, record.MergeID(job, id.repoID, id.number))
 		}
 	}
-	return jobs, nil
+	if len(jobs) == 0 {
+		return nil, nil
+	}
+	links, err := m.ledger.Records(ctx, id.org, linkIDs...)
+	left := jobs[:0]
+	for i, job := range jobs {
+		if links[linkIDs[i]].Sealed == nil {
+			left = append(left, job)
+		}
+	}
+	return left, err
 }
 
 func (pr PullRequest) delivers(r *record.Record) bool {

@@ -23,7 +23,7 @@ import (
 )
 
 const (
-	// KeepMerges is how long a merge waits for its jobs, as long as a host keeps one to post.
+	// KeepMerges is how long, at least, a merge waits for its jobs: as long as a host keeps one to post.
 	KeepMerges = 30 * 24 * time.Hour
 	// KeepReviews is how long a review waits for its merge.
 	KeepReviews = 180 * 24 * time.Hour
@@ -131,16 +131,18 @@ func (m *Matcher) Attested(ctx context.Context, org string, jobs ...*record.Reco
 	}
 	var found []pullID
 	for key := range raised {
-		waiting, err := m.table.Range(ctx, table.Query{PK: key.PK, Prefix: org + "#", Limit: maxMatches})
-		if err != nil {
-			return err
-		}
-		for _, item := range waiting {
-			if id, ok := parsePullID(item.SK); ok && live(item) && !slices.Contains(found, id) {
-				if err := m.store(ctx, id.due()); err != nil {
-					return err
+		for waiting, err := range table.Pages(ctx, m.table, table.Query{PK: key.PK, Prefix: org + "#", Limit: table.MaxWrites}) {
+			var markers []table.Write
+			for _, item := range waiting {
+				if id, ok := parsePullID(item.SK); ok && !slices.Contains(found, id) {
+					found, markers = append(found, id), append(markers, id.due())
 				}
-				found = append(found, id)
+			}
+			if len(markers) > 0 {
+				err = m.store(ctx, markers...)
+			}
+			if err != nil {
+				return err
 			}
 		}
 	}
@@ -167,6 +169,9 @@ func (m *Matcher) linkNow(ctx context.Context, ids ...pullID) {
 	for _, id := range ids {
 		if _, err := m.link(ctx, id); err != nil {
 			m.log.WarnContext(ctx, "a merge link is left to the sweep", "merge", id.String(), "error", err)
+		}
+		if ctx.Err() != nil {
+			return
 		}
 	}
 }

@@ -252,16 +252,56 @@ func TestAnOutageOfTheSigner(t *testing.T) {
 	})
 }
 
-func TestAnUnmatchedMergeExpires(t *testing.T) {
+func TestAMergeWaitsUntilTheTableDropsIt(t *testing.T) {
 	inWorld(t, func(w world) {
 		w.must(w.merged(pull))
 		time.Sleep(merge.KeepMerges - time.Hour)
 		w.sweep()
+		w.table.DropExpired()
 		w.must(w.attest(job(org, "in-time", "", "", pull.URL)))
 		time.Sleep(2 * time.Hour)
+		w.table.DropExpired()
 		w.must(w.attest(job(org, "late", "", "", pull.URL)))
 		if w.sweep(); len(w.links(org)) != 1 || w.links(org)["in-time"].Seq != 2 {
 			t.Errorf("got %v", w.links(org))
+		}
+	})
+}
+
+func TestAnExpiredDismissalStillCounts(t *testing.T) {
+	inWorld(t, func(w world) {
+		_, m := w.instance()
+		review := merge.Review{RepoID: 7, Number: 12, ID: 1, By: "a", State: merge.Dismissed}
+		w.must(m.Reviewed(w.Context(), org, review))
+		time.Sleep(merge.KeepReviews + time.Hour)
+		review.State = merge.Approved
+		w.must(m.Reviewed(w.Context(), org, review), w.attest(job(org, "job", "", "", pull.URL)), w.merged(pull))
+		if reviews, known := w.links(org)["job"].Reviews.Get(); !known || len(reviews) != 0 {
+			t.Errorf("got %v", reviews)
+		}
+	})
+}
+
+func TestEveryMatchIsLinkedHoweverMany(t *testing.T) {
+	const many = 1050
+	inWorld(t, func(w world) {
+		l, _ := w.instance()
+		entries := make([]ledger.Entry, many)
+		for i := range entries {
+			entries[i] = ledger.Execution(recordtest.Attest(job(org, fmt.Sprint("job", i), "", "", pull.URL)))
+		}
+		l.Append(w.Context(), org, entries...)
+		if w.must(w.merged(pull)); len(w.links(org)) != many {
+			t.Errorf("%d jobs of one pull request got %d links", many, len(w.links(org)))
+		}
+	})
+	inWorld(t, func(w world) {
+		for pr := pull; pr.Number < pull.Number+many; pr.Number++ {
+			w.must(w.merged(pr))
+		}
+		w.must(w.attest(job(org, "job", pull.Repo, head, "")))
+		if n := len(ledgertest.Chain(w, w.table, ring, org)) - 1; n != many {
+			t.Errorf("%d pull requests of one commit got %d links", many, n)
 		}
 	})
 }

@@ -56,21 +56,19 @@ func (m *Matcher) Reviewed(ctx context.Context, org string, r Review) error {
 // was not dismissed. With no review event at all, they are unknown.
 func (m *Matcher) approvals(ctx context.Context, id pullID) (unknown record.Fact[[]record.Review], err error) {
 	var reviews []Review
-	for q := (table.Query{PK: id.reviewsPK(), Limit: 500}); ; {
-		items, err := m.table.Range(ctx, q)
+	for items, err := range table.Pages(ctx, m.table, table.Query{PK: id.reviewsPK(), Limit: 500}) {
 		if err != nil {
 			return unknown, err
 		}
 		for _, item := range items {
 			var r Review
-			if q.After = item.SK; json.Unmarshal(item.Data, &r) != nil {
+			if json.Unmarshal(item.Data, &r) != nil {
 				return unknown, nil //nolint:nilerr // it might have been a dismissal
-			} else if live(item) {
+			}
+			// The table may have dropped the dismissal of an expired approval. Any other verdict still counts.
+			if r.State != Approved || time.Now().Before(item.Expires) {
 				reviews = append(reviews, r)
 			}
-		}
-		if len(items) < q.Limit {
-			break
 		}
 	}
 	if len(reviews) == 0 {

@@ -10,15 +10,19 @@ import (
 	"github.com/countersign/countersign/functions/merge"
 )
 
-// Run seals waiting records and then links waiting merges, which need their
-// jobs sealed. The merges get a third of the time however the sealing went.
+// Run seals waiting records and then links waiting merges, which need their jobs
+// sealed. The merges get their part of ctx's time however the sealing went, and
+// what is left over waits for the next run.
 func Run(ctx context.Context, l *ledger.Ledger, merges *merge.Matcher) (ledger.Report, error) {
-	sealing := ctx
+	left := time.Minute
 	if deadline, ok := ctx.Deadline(); ok {
-		var cancel context.CancelFunc
-		sealing, cancel = context.WithTimeout(ctx, time.Until(deadline)*2/3)
-		defer cancel()
+		left = time.Until(deadline)
 	}
+	// Stopping short keeps a flood from timing the function out.
+	ctx, cancel := context.WithTimeout(ctx, left*19/20)
+	defer cancel()
+	sealing, stop := context.WithTimeout(ctx, left*2/3)
+	defer stop()
 	report, err := l.Sweep(sealing)
 	return report, errors.Join(err, merges.Sweep(ctx))
 }

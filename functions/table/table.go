@@ -55,6 +55,15 @@ type Condition struct {
 	Tag string
 }
 
+// Unchanged is the condition that an item is still as it was read, or still
+// missing. It always holds for an item with no tag that a condition could name.
+func Unchanged(item Item) Condition {
+	if !isText(item.Tag) {
+		return Condition{}
+	}
+	return Condition{Absent: item.PK == "", Tag: item.Tag}
+}
+
 // A Write is one action of a commit.
 type Write struct {
 	Op Op

@@ -31,6 +31,7 @@ type Table struct {
 	closing chan struct{}
 	closed  chan struct{}
 	once    sync.Once
+	synced  synced
 }
 
 // Open opens the table at path, creating the file if need be. Its folder must exist.
@@ -79,17 +80,12 @@ func (t *Table) Close() error {
 // Get implements [table.Table].
 func (t *Table) Get(ctx context.Context, keys ...table.Key) (map[table.Key]table.Item, error) {
 	found := make(map[table.Key]table.Item, len(keys))
-	err := t.view(ctx, func(items *bbolt.Bucket) error {
+	err := t.view(ctx, func(items *bbolt.Bucket) {
 		for _, key := range keys {
 			if value := items.Get(encodeKey(key)); value != nil {
-				item, err := decode(key, value)
-				if err != nil {
-					return err
-				}
-				found[key] = item
+				found[key] = decode(key, value)
 			}
 		}
-		return nil
 	})
 	return found, err
 }
@@ -99,20 +95,15 @@ func (t *Table) Range(ctx context.Context, q table.Query) ([]table.Item, error) 
 	prefix := encodeKey(table.Key{PK: q.PK, SK: q.Prefix})
 	skAt := len(prefix) - len(q.Prefix)
 	var found []table.Item
-	err := t.view(ctx, func(items *bbolt.Bucket) error {
+	err := t.view(ctx, func(items *bbolt.Bucket) {
 		cursor := items.Cursor()
 		step := cursor.Next
 		if q.Descending {
 			step = cursor.Prev
 		}
 		for key, value := first(cursor, q); len(found) < q.Limit && bytes.HasPrefix(key, prefix); key, value = step() {
-			item, err := decode(table.Key{PK: q.PK, SK: string(key[skAt:])}, value)
-			if err != nil {
-				return err
-			}
-			found = append(found, item)
+			found = append(found, decode(table.Key{PK: q.PK, SK: string(key[skAt:])}, value))
 		}
-		return nil
 	})
 	return found, err
 }
@@ -139,9 +130,18 @@ func first(cursor *bbolt.Cursor, q table.Query) (key, value []byte) {
 	}
 }
 
-func (t *Table) view(ctx context.Context, read func(items *bbolt.Bucket) error) error {
+func (t *Table) view(ctx context.Context, read func(items *bbolt.Bucket)) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	return t.db.View(func(tx *bbolt.Tx) error { return read(tx.Bucket(itemsBucket)) })
+	var seen int
+	err := t.db.View(func(tx *bbolt.Tx) error {
+		seen = tx.ID()
+		read(tx.Bucket(itemsBucket))
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return t.synced.await(seen)
 }

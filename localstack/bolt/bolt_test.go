@@ -13,6 +13,8 @@ import (
 	"testing"
 	"time"
 
+	"go.etcd.io/bbolt"
+
 	"github.com/countersign/countersign/functions/table"
 )
 
@@ -153,6 +155,47 @@ func TestExpiry(t *testing.T) {
 	must(t, errors.Join(dropExpired(tx, soon.AddDate(0, 0, 1)), tx.Commit()))
 	if got := names(t, db, "p"); len(got) != 2 || got["due"] {
 		t.Errorf("a day later the table has %v", got)
+	}
+}
+
+func TestADamagedRowHidesNoOther(t *testing.T) {
+	db := open(t, filepath.Join(t.TempDir(), "table.db"))
+	bad := put("p", "bad")
+	must(t, db.Commit(t.Context(), put("p", "a"), bad, put("p", "z")))
+	for _, value := range []string{"short", "a length that points past the end"} {
+		must(t, db.db.Update(func(tx *bbolt.Tx) error { return tx.Bucket(itemsBucket).Put(encodeKey(bad.Key), []byte(value)) }))
+		found, err := db.Get(t.Context(), bad.Key)
+		if item := found[bad.Key]; err != nil || item.Key != bad.Key || item.Data != nil || len(names(t, db, "p")) != 3 {
+			t.Errorf("%s: got %+v, %v", value, item, err)
+		}
+		bad.If.Absent = true
+		if err := db.Commit(t.Context(), bad); !errors.Is(err, table.ErrCondition) {
+			t.Errorf("%s: a write that needs it absent gave %v", value, err)
+		}
+	}
+}
+
+func TestAReadWaitsForTheSync(t *testing.T) {
+	db := open(t, filepath.Join(t.TempDir(), "table.db"))
+	for _, outcome := range []error{errors.New("the sync failed"), nil} {
+		tx, err := db.db.Begin(true)
+		must(t, err)
+		read := make(chan error, 1)
+		_ = db.synced.commit(tx.ID(), func() error {
+			must(t, tx.Commit())
+			go func() {
+				_, err := db.Get(t.Context(), put("p", "s").Key)
+				read <- err
+			}()
+			time.Sleep(20 * time.Millisecond)
+			if len(read) > 0 {
+				t.Error("a read returned before the sync")
+			}
+			return outcome
+		})
+		if err := <-read; !errors.Is(err, outcome) {
+			t.Errorf("after a sync that gave %v, the read gave %v", outcome, err)
+		}
 	}
 }
 

@@ -96,7 +96,7 @@ func (t *Table) transact(group []*commit) error {
 	if err := dropExpired(tx, time.Now()); err != nil {
 		return err
 	}
-	return tx.Commit()
+	return t.synced.commit(tx.ID(), tx.Commit)
 }
 
 func check(items *bbolt.Bucket, writes []table.Write) error {
@@ -105,17 +105,7 @@ func check(items *bbolt.Bucket, writes []table.Write) error {
 			continue
 		}
 		value := items.Get(encodeKey(w.Key))
-		if w.If.Absent != (value == nil) {
-			return table.ErrCondition
-		}
-		if value == nil {
-			continue
-		}
-		item, err := decode(w.Key, value)
-		if err != nil {
-			return err
-		}
-		if item.Tag != w.If.Tag {
+		if w.If.Absent != (value == nil) || decode(w.Key, value).Tag != w.If.Tag {
 			return table.ErrCondition
 		}
 	}

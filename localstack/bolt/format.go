@@ -2,7 +2,6 @@ package bolt
 
 import (
 	"encoding/binary"
-	"fmt"
 	"time"
 
 	"github.com/countersign/countersign/functions/table"
@@ -44,14 +43,16 @@ func encode(item table.Item) []byte {
 }
 
 // decode copies what it returns, because value lives only as long as its transaction.
-func decode(key table.Key, value []byte) (table.Item, error) {
+// A damaged value gives an item with nothing in it, as on DynamoDB. Its reader
+// refuses that, where an error would hide the other items of its partition.
+func decode(key table.Key, value []byte) table.Item {
 	if len(value) < headerSize || int64(binary.BigEndian.Uint32(value[timeSize:])) > int64(len(value)-headerSize) {
-		return table.Item{}, fmt.Errorf("the table's file is damaged at item %q %q: restore it from a backup", key.PK, key.SK)
+		return table.Item{Key: key}
 	}
 	dataAt := headerSize + int(binary.BigEndian.Uint32(value[timeSize:]))
 	item := table.Item{Key: key, Tag: string(value[headerSize:dataAt]), Data: append([]byte(nil), value[dataAt:]...)}
 	if seconds := int64(binary.BigEndian.Uint64(value)); seconds != 0 {
 		item.Expires = time.Unix(seconds, 0).UTC()
 	}
-	return item, nil
+	return item
 }

@@ -11,6 +11,9 @@ import (
 	"github.com/countersign/countersign/functions/sweep"
 )
 
+// roundTime bounds how long one org's backlog keeps the next round from the others.
+const roundTime = 25 * time.Second
+
 // sweepOften stands in for the scheduled function. It runs far more often, so it
 // logs only the rounds that have something new to say.
 func sweepOften(ctx context.Context, c Config, log *slog.Logger) {
@@ -18,7 +21,9 @@ func sweepOften(ctx context.Context, c Config, log *slog.Logger) {
 	chains := ledger.New(c.Table, c.Ring, quiet)
 	merges := merge.New(c.Table, chains, quiet)
 	for setAside := 0; ; {
-		switch report, err := sweep.Run(ctx, chains, merges); {
+		round, cancel := context.WithTimeout(ctx, roundTime)
+		report, err := sweep.Run(round, chains, merges)
+		switch cancel(); {
 		case ctx.Err() != nil:
 		case err != nil:
 			log.Error("the sweep failed", "error", err)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/countersign/countersign/functions/table"
 )
@@ -82,18 +83,38 @@ func (m *Memory) Commit(ctx context.Context, writes ...table.Write) error {
 		}
 	}
 	for _, w := range writes {
-		i, ok := slices.BinarySearch(m.order[w.PK], w.SK)
-		switch {
-		case w.Op == table.Put:
-			if m.items[w.Key] = clone(w.Item); !ok {
-				m.order[w.PK] = slices.Insert(m.order[w.PK], i, w.SK)
-			}
-		case w.Op == table.Delete && ok:
-			delete(m.items, w.Key)
-			m.order[w.PK] = slices.Delete(m.order[w.PK], i, i+1)
-		}
+		m.apply(w)
 	}
 	return nil
+}
+
+func (m *Memory) apply(w table.Write) {
+	i, ok := slices.BinarySearch(m.order[w.PK], w.SK)
+	switch {
+	case w.Op == table.Put:
+		if m.items[w.Key] = clone(w.Item); !ok {
+			m.order[w.PK] = slices.Insert(m.order[w.PK], i, w.SK)
+		}
+	case w.Op == table.Delete && ok:
+		delete(m.items, w.Key)
+		m.order[w.PK] = slices.Delete(m.order[w.PK], i, i+1)
+	}
+}
+
+// Force makes a write that [Memory.Commit] might refuse, as another writer of the table can.
+func (m *Memory) Force(w table.Write) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.apply(w)
+}
+
+// DropExpired does now what a real table does some time after an item expires.
+func (m *Memory) DropExpired() {
+	for _, item := range m.Dump() {
+		if !item.Expires.IsZero() && time.Now().After(item.Expires) {
+			m.Force(table.Write{Op: table.Delete, Item: item})
+		}
+	}
 }
 
 // Dump returns every item, in order of key.

@@ -1,0 +1,131 @@
+package ledger
+
+import (
+	"context"
+
+	"github.com/countersign/countersign/functions/table"
+)
+
+// pageBytes keeps a page inside Lambda's response limit, even with every byte escaped.
+const pageBytes = 2500 << 10
+
+// A Query selects a page of sealed records. The whole chain comes in order of
+// seq; a lookup's records in the order they were accepted, which may differ
+// within a burst.
+type Query struct {
+	// Cursor is the seq of the last record already seen, or 0.
+	Cursor     int64
+	Descending bool
+	Limit      int
+	By         Lookup
+}
+
+// A Page holds records and the Cursor that continues them, or 0 at the end.
+type Page struct {
+	Records []Sealed
+	Next    int64
+}
+
+// Page reads one page, in time that doesn't grow with the chain.
+func (l *Ledger) Page(ctx context.Context, org string, q Query) (Page, error) {
+	q.Limit = max(q.Limit, 1)
+	h, err := l.head(ctx, org)
+	if err != nil {
+		return Page{}, err
+	}
+	if q.Cursor > h.Seq {
+		if !q.Descending {
+			return Page{}, nil
+		}
+		q.Cursor = 0
+	}
+	seqs := chainSeqs(h.Seq, q)
+	if q.By != (Lookup{}) {
+		if seqs, err = l.lookupSeqs(ctx, org, q); err != nil {
+			return Page{}, err
+		}
+	}
+	return l.fill(ctx, org, seqs, q.Limit)
+}
+
+// chainSeqs returns one seq more than the limit when the chain goes on.
+func chainSeqs(size int64, q Query) (seqs []int64) {
+	seq, step := q.Cursor, int64(1)
+	if q.Descending {
+		if step = -1; seq == 0 {
+			seq = size + 1
+		}
+	}
+	for seq += step; seq >= 1 && seq <= size && len(seqs) <= q.Limit; seq += step {
+		seqs = append(seqs, seq)
+	}
+	return seqs
+}
+
+// lookupSeqs is chainSeqs for a lookup.
+func (l *Ledger) lookupSeqs(ctx context.Context, org string, q Query) (seqs []int64, err error) {
+	scan := table.Query{PK: lookupPK(org, q.By), Descending: q.Descending, Limit: q.Limit + 1}
+	if q.Cursor > 0 {
+		last, err := l.records(ctx, org, q.Cursor)
+		if err != nil {
+			return nil, err
+		}
+		scan.After = last[0].link.Ticket.String()
+	}
+	for len(seqs) <= q.Limit {
+		entries, err := l.table.Range(ctx, scan)
+		if err != nil || len(entries) == 0 {
+			return seqs, err
+		}
+		keys := make([]table.Key, len(entries))
+		for i, entry := range entries {
+			keys[i], scan.After = claimKey(org, parseTicket(entry.SK).ID), entry.SK
+		}
+		claims, err := l.table.Get(ctx, keys...)
+		if err != nil {
+			return nil, err
+		}
+		for i, key := range keys {
+			if claims[key].Tag != sealed {
+				continue
+			}
+			c, _, err := decode[claim](claims[key])
+			if err != nil {
+				return nil, err
+			}
+			// A draft that was set aside and sent again leaves entries under its old ticket.
+			if c.Ticket.String() == entries[i].SK {
+				seqs = append(seqs, c.Seq)
+			}
+		}
+		if len(entries) < scan.Limit {
+			break
+		}
+		scan.Limit = max(scan.Limit, 100) // some are pending: skip them in larger steps
+	}
+	return seqs, nil
+}
+
+// fill reads records until the limit or pageBytes. It guesses how many fit from
+// those read so far, so that large records aren't read only to be dropped.
+func (l *Ledger) fill(ctx context.Context, org string, seqs []int64, limit int) (Page, error) {
+	var page Page
+	size := 0
+	for want, count := seqs[:min(len(seqs), limit)], 32; len(want) > 0 && size < pageBytes; {
+		count = min(count, len(want))
+		records, err := l.records(ctx, org, want[:count]...)
+		if err != nil {
+			return Page{}, err
+		}
+		for _, r := range records {
+			if size += len(r.Body); size < pageBytes {
+				page.Records = append(page.Records, r.Sealed)
+			}
+		}
+		want, count = want[count:], min((pageBytes-size)*len(page.Records)/max(size, 1)+1, 200)
+	}
+	if n := len(page.Records); n > 0 && n < len(seqs) {
+		page.Next = page.Records[n-1].Seq
+	}
+	return page, nil
+}

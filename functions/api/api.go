@@ -41,10 +41,10 @@ func (s *server) routes() []route {
 		{"GET /api/v1/consistency", anyone(proving("from", "to", s.ledger.Consistency))},
 		{"GET /api/v1/hosts", s.allow(wire.ScopeRead, wire.ScopeAdmin)(listing(s.tenants.Daemons))},
 		{"GET /api/v1/whoami", anyone(whoami)},
-		{"POST /api/v1/tokens", admin(creating(s.tenants.CreateToken))},
+		{"POST /api/v1/tokens", admin(creating(s.tenants.CreateToken, func(t wire.Token) string { return t.ID }))},
 		{"GET /api/v1/tokens", admin(listing(s.tenants.Tokens))},
 		{"DELETE /api/v1/tokens/{id}", admin(revoking(s.tenants.RevokeToken))},
-		{"POST /api/v1/invites", admin(creating(s.tenants.CreateInvite))},
+		{"POST /api/v1/invites", admin(creating(s.tenants.CreateInvite, func(i wire.Invite) string { return i.ID }))},
 		{"GET /api/v1/invites", admin(listing(s.tenants.Invites))},
 		{"DELETE /api/v1/invites/{id}", admin(revoking(s.tenants.RevokeInvite))},
 		{"POST /api/v1/daemons", s.enrol},
@@ -52,6 +52,9 @@ func (s *server) routes() []route {
 		{"DELETE /api/v1/daemons/{id}", admin(revoking(s.tenants.RevokeDaemon))},
 		{"POST /api/v1/host-key", host(s.replaceKey)},
 		{"POST /api/v1/webhook-secret", admin(s.webhookSecret)},
+		{"DELETE /api/v1/webhook-secret", admin(s.revokeWebhookSecrets)},
+		{"GET /openapi.json", describe},
+		{"GET /api/v1/openapi.json", describe},
 	}
 }
 
@@ -59,13 +62,13 @@ func (s *server) routes() []route {
 func (s *server) allow(scopes ...wire.Scope) func(handler) handler {
 	return func(next handler) handler {
 		return func(c *call) (reply, error) {
-			scheme, token, _ := strings.Cut(strings.TrimSpace(c.Header.Get("Authorization")), " ")
-			if token = strings.TrimSpace(token); !strings.EqualFold(scheme, "Bearer") || token == "" {
+			words := strings.Fields(c.Header.Get("Authorization"))
+			if len(words) < 2 || !strings.EqualFold(words[0], "Bearer") {
 				return reply{}, wire.Problemf(http.StatusUnauthorized, wire.CodeUnauthenticated,
 					"the request has no token; set KIWI_TOKEN, or send the header `Authorization: Bearer TOKEN`")
 			}
 			var err error
-			if c.grant, err = s.tenants.Authenticate(c.Context(), token); err != nil {
+			if c.grant, err = s.tenants.Authenticate(c.Context(), strings.Join(words[1:], " ")); err != nil {
 				return reply{}, err
 			}
 			if !slices.Contains(scopes, c.grant.Scope) {

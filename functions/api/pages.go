@@ -25,13 +25,17 @@ func page(name string) handler {
 		if !ok {
 			return noRoute(c)
 		}
-		tag := fmt.Sprintf(`"%.12x"`, sha256.Sum256(content))
-		answer := reply{status: http.StatusOK, media: media, body: content}
-		if strings.Contains(c.Header.Get("If-None-Match"), tag) {
-			answer.status, answer.body = http.StatusNotModified, nil
-		}
-		// Asking each time keeps a browser from mixing the modules of two versions.
-		return answer.with("ETag", tag).with("Cache-Control", "no-cache").
-			with("Content-Security-Policy", dashboard.Policy).with("Referrer-Policy", "no-referrer"), nil
+		return c.static(media, content).with("Content-Security-Policy", dashboard.Policy).with("Referrer-Policy", "no-referrer"), nil
 	}
+}
+
+// static answers with a file that is built in, or says that the caller's copy is current.
+func (c *call) static(media string, content []byte) reply {
+	tag := fmt.Sprintf(`"%.12x"`, sha256.Sum256(content))
+	answer := reply{status: http.StatusOK, media: media, body: content}
+	if strings.Contains(c.Header.Get("If-None-Match"), tag) {
+		answer.status, answer.body = http.StatusNotModified, nil
+	}
+	// Asking each time keeps a browser from mixing the modules of two versions.
+	return answer.with("ETag", tag).with("Cache-Control", "no-cache")
 }

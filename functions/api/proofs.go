@@ -12,14 +12,14 @@ import (
 
 func (s *server) checkpoint(c *call) (reply, error) {
 	checkpoint, err := s.ledger.Checkpoint(c.Context(), c.grant.Org)
-	return reply{status: http.StatusOK, media: wire.Note, body: checkpoint.Note}, c.proofProblem(err)
+	return reply{status: http.StatusOK, media: wire.Note, body: checkpoint.Note}, proofProblem(err)
 }
 
 func (s *server) bundle(c *call) (reply, error) {
 	return s.withJob(c, func(job string, sealed *ledger.Sealed) (reply, error) {
 		b, err := s.ledger.Bundle(c.Context(), c.grant.Org, job, *sealed)
 		if err != nil {
-			return reply{}, c.proofProblem(err)
+			return reply{}, proofProblem(err)
 		}
 		return jsonReply(http.StatusOK, b).with(wire.RecordHashHeader, sealed.Hash), nil
 	})
@@ -42,19 +42,16 @@ func proving(first, second string, prove func(ctx context.Context, org string, a
 			}
 		}
 		hashes, err := prove(c.Context(), c.grant.Org, numbers[0], numbers[1])
-		return jsonReply(http.StatusOK, wire.Proof{Hashes: hashes}), c.proofProblem(err)
+		return jsonReply(http.StatusOK, wire.Proof{Hashes: hashes}), proofProblem(err)
 	}
 }
 
-func (c *call) proofProblem(err error) error {
+func proofProblem(err error) error {
 	switch {
 	case errors.Is(err, ledger.ErrRange):
 		return wire.Problemf(http.StatusBadRequest, wire.CodeOutOfRange, "%v; take the size from the checkpoint", err)
 	case errors.Is(err, ledger.ErrUnsigned):
 		return wire.Problemf(http.StatusConflict, wire.CodeUnsigned, "%v; its operator must set one", err)
-	case errors.Is(err, ledger.ErrKeyDropped):
-		c.fault = err
-		return wire.Problemf(http.StatusServiceUnavailable, wire.CodeUnavailable, "%v", err)
 	}
 	return err
 }

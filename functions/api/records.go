@@ -18,8 +18,8 @@ func recordReply(status int, sealed *ledger.Sealed) reply {
 	return reply{status: status, media: wire.JSON, body: sealed.Body}.with(wire.RecordHashHeader, sealed.Hash)
 }
 
-func pendingReply(job string) reply {
-	result := wire.Result{Status: http.StatusAccepted, JobID: job, RecordID: record.ExecutionID(job)}
+func pendingReply(job, id string) reply {
+	result := wire.Result{Status: http.StatusAccepted, JobID: job, RecordID: id}
 	return jsonReply(http.StatusAccepted, result).with("Retry-After", "1")
 }
 
@@ -41,7 +41,7 @@ func (s *server) withJob(c *call, answer func(job string, sealed *ledger.Sealed)
 	case err != nil:
 		return reply{}, err
 	case found.Sealed == nil:
-		return pendingReply(job), nil
+		return pendingReply(job, record.ExecutionID(job)), nil
 	}
 	return answer(job, found.Sealed)
 }

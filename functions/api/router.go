@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/countersign/countersign/functions/apigw"
+	"github.com/countersign/countersign/functions/ledger"
 	"github.com/countersign/countersign/functions/tenant"
 	"github.com/countersign/countersign/shared/wire"
 )
@@ -23,6 +24,10 @@ type call struct {
 	*http.Request
 	route string
 	grant tenant.Grant
+	// target is the token, invite or host that the call made or revoked.
+	target string
+	// delivery is GitHub's id for a webhook delivery.
+	delivery string
 	// fault is a failure on our side. It goes to the log and not to the caller.
 	fault error
 }
@@ -120,6 +125,9 @@ func (c *call) problem(err error) *wire.Problem {
 		return problem
 	}
 	c.fault = err
+	if errors.Is(err, ledger.ErrKeyDropped) { // its message names the key to put back
+		return wire.Problemf(http.StatusServiceUnavailable, wire.CodeUnavailable, "%v", err)
+	}
 	return wire.Problemf(http.StatusServiceUnavailable, wire.CodeUnavailable,
 		"the control plane's storage or signing key didn't answer; send the request again, and if it lasts tell its operator%s", reference(c.Context()))
 }
@@ -131,13 +139,14 @@ func reference(ctx context.Context) string {
 	return ""
 }
 
-// logCall writes nothing that the caller chose: even a path can hold a token
+// logCall writes no text of the caller's unchecked: even a path can hold a token
 // pasted in the wrong place.
 func (rt *router) logCall(c *call, answer reply, took time.Duration) {
-	attrs := append(make([]slog.Attr, 0, 9), slog.Int("status", answer.status), slog.Int64("duration_ms", took.Milliseconds()))
+	attrs := append(make([]slog.Attr, 0, 11), slog.Int("status", answer.status), slog.Int64("duration_ms", took.Milliseconds()))
 	for _, attr := range [...][2]string{
 		{"route", c.route}, {"code", string(answer.code)}, {"request_id", apigw.RequestID(c.Context())},
 		{"org", c.grant.Org}, {"token_id", c.grant.TokenID}, {"daemon_id", c.grant.Daemon.ID},
+		{"target", c.target}, {"delivery", c.delivery},
 	} {
 		if attr[1] != "" {
 			attrs = append(attrs, slog.String(attr[0], attr[1]))

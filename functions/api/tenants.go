@@ -32,13 +32,14 @@ func (s *server) replaceKey(c *call) (reply, error) {
 	return jsonReply(http.StatusOK, daemon), err
 }
 
-func creating[Request, T any](create func(ctx context.Context, org string, req Request) (T, error)) handler {
+func creating[Request, T any](create func(ctx context.Context, org string, req Request) (T, error), id func(T) string) handler {
 	return func(c *call) (reply, error) {
 		var req Request
 		if err := c.decode(&req); err != nil {
 			return reply{}, err
 		}
 		made, err := create(c.Context(), c.grant.Org, req)
+		c.target = id(made)
 		return jsonReply(http.StatusCreated, made), err
 	}
 }
@@ -68,6 +69,9 @@ func revoking[T any](revoke func(ctx context.Context, org, id string) (T, error)
 			return reply{}, err
 		}
 		revoked, err := revoke(c.Context(), c.grant.Org, id)
+		if err == nil {
+			c.target = id
+		}
 		return jsonReply(http.StatusOK, revoked), err
 	}
 }

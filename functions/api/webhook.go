@@ -1,8 +1,11 @@
 package api
 
 import (
+	"errors"
 	"log/slog"
 	"net/http"
+
+	"github.com/google/uuid"
 
 	"github.com/countersign/countersign/shared/wire"
 )
@@ -21,9 +24,16 @@ func WebhookRoutes() []string { return patterns(webhookRoutes(nil)) }
 
 func webhookRoutes(receive Receive) []route {
 	return []route{{"POST " + wire.WebhookPath + "{org}", func(c *call) (reply, error) {
-		receipt, signed, err := receive(c.Request, c.PathValue("org"))
-		if signed {
-			c.grant.Org = c.PathValue("org") // for the log
+		org := c.PathValue("org")
+		receipt, signed, err := receive(c.Request, org)
+		// GitHub doesn't retry, so the log must name what failed on our side, signed or not.
+		if _, refused := errors.AsType[*wire.Problem](err); signed || !refused {
+			if id, err := uuid.Parse(c.Header.Get("X-GitHub-Delivery")); err == nil {
+				c.delivery = id.String()
+			}
+			if signed || !wire.IsSecret(org) {
+				c.grant.Org = org
+			}
 		}
 		return jsonReply(http.StatusOK, receipt), err
 	}}}
@@ -32,4 +42,9 @@ func webhookRoutes(receive Receive) []route {
 func (s *server) webhookSecret(c *call) (reply, error) {
 	made, err := s.secrets.Rotate(c.Context(), c.grant.Org)
 	return jsonReply(http.StatusCreated, made), err
+}
+
+func (s *server) revokeWebhookSecrets(c *call) (reply, error) {
+	revoked, err := s.secrets.Revoke(c.Context(), c.grant.Org)
+	return jsonReply(http.StatusOK, revoked), err
 }

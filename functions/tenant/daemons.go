@@ -2,6 +2,7 @@ package tenant
 
 import (
 	"context"
+	"time"
 
 	"github.com/countersign/countersign/functions/table"
 	"github.com/countersign/countersign/shared/wire"
@@ -30,19 +31,7 @@ func (s *Store) Daemons(ctx context.Context, org, after string, limit int) (wire
 // RevokeDaemon ends a daemon's token and bars its key from the org. Revoking it
 // again changes nothing.
 func (s *Store) RevokeDaemon(ctx context.Context, org, id string) (wire.Daemon, error) {
-	var daemon row[storedDaemon]
-	err := s.change(ctx, func() (_ []table.Write, err error) {
-		if daemon, err = load[storedDaemon](ctx, s.table, orgKey(org, kindDaemon, id)); err != nil {
-			return nil, err
-		}
-		if !daemon.found() {
-			return nil, missing("daemon")
-		}
-		if !daemon.value.RevokedAt.IsZero() {
-			return nil, nil
-		}
-		daemon.value.RevokedAt = s.now()
-		return saveDaemon(daemon), nil
-	})
-	return daemon.value.Daemon, err
+	daemon, err := revoke(ctx, s, orgKey(org, kindDaemon, id), "daemon", func(d *storedDaemon) *time.Time { return &d.RevokedAt },
+		func(daemon row[storedDaemon]) ([]table.Write, error) { return saveDaemon(daemon), nil })
+	return daemon.Daemon, err
 }

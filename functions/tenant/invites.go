@@ -58,21 +58,8 @@ func (s *Store) Invites(ctx context.Context, org, after string, limit int) (wire
 // RevokeInvite stops an invite from enrolling more hosts. Those that it has
 // enrolled stay. Revoking it again changes nothing.
 func (s *Store) RevokeInvite(ctx context.Context, org, id string) (wire.Invite, error) {
-	var invite row[wire.Invite]
-	err := s.change(ctx, func() (_ []table.Write, err error) {
-		if invite, err = load[wire.Invite](ctx, s.table, orgKey(org, kindInvite, id)); err != nil {
-			return nil, err
-		}
-		if !invite.found() {
-			return nil, missing("invite")
-		}
-		if !invite.value.RevokedAt.IsZero() {
-			return nil, nil
-		}
-		invite.value.RevokedAt = s.now()
-		return []table.Write{invite.save()}, nil
-	})
-	return invite.value, err
+	return revoke(ctx, s, orgKey(org, kindInvite, id), "invite", func(i *wire.Invite) *time.Time { return &i.RevokedAt },
+		func(invite row[wire.Invite]) ([]table.Write, error) { return []table.Write{invite.save()}, nil })
 }
 
 // spend returns the write that uses an invite for a daemon.

@@ -149,6 +149,25 @@ func (s *Store) insert(ctx context.Context, org string, writes ...table.Write) e
 	})
 }
 
+// revoke sets the time that at points to in an item, unless it is set already,
+// and commits the writes that save returns for it.
+func revoke[T any](ctx context.Context, s *Store, key table.Key, noun string, at func(*T) *time.Time, save func(row[T]) ([]table.Write, error)) (T, error) {
+	var item row[T]
+	err := s.change(ctx, func() (_ []table.Write, err error) {
+		switch item, err = load[T](ctx, s.table, key); {
+		case err != nil:
+			return nil, err
+		case !item.found():
+			return nil, missing(noun)
+		case !at(&item.value).IsZero():
+			return nil, nil
+		}
+		*at(&item.value) = s.now()
+		return save(item)
+	})
+	return item.value, err
+}
+
 // list returns a page of one kind of item, oldest first. T is the part of the
 // stored value that callers may see.
 func list[T any](ctx context.Context, t table.Table, org, kind, after string, limit int) (wire.List[T], error) {

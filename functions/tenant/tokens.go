@@ -3,6 +3,7 @@ package tenant
 import (
 	"context"
 	"net/http"
+	"time"
 
 	"github.com/countersign/countersign/functions/table"
 	"github.com/countersign/countersign/shared/wire"
@@ -15,6 +16,13 @@ type storedToken struct {
 
 func (t storedToken) grant(org string) Grant {
 	return Grant{Org: org, Scope: t.Scope, TokenID: t.ID, RevokedAt: t.RevokedAt}
+}
+
+func (t *storedToken) revokedAt() *time.Time { return &t.RevokedAt }
+
+// saveToken writes a token and its grant, which must never disagree.
+func saveToken(org string, token row[storedToken]) []table.Write {
+	return []table.Write{token.save(), put(grantKey(token.value.Hash), token.value.grant(org), table.Condition{})}
 }
 
 // CreateToken makes a read or admin token. Only the value returned holds its secret.
@@ -55,26 +63,16 @@ func (s *Store) Tokens(ctx context.Context, org, after string, limit int) (wire.
 // RevokeToken ends a token, unless it is the org's last admin token. Revoking
 // it again changes nothing.
 func (s *Store) RevokeToken(ctx context.Context, org, id string) (wire.Token, error) {
-	var token row[storedToken]
-	err := s.change(ctx, func() (writes []table.Write, err error) {
-		if token, err = load[storedToken](ctx, s.table, orgKey(org, kindToken, id)); err != nil {
-			return nil, err
-		}
-		if !token.found() {
-			return nil, missing("token")
-		}
-		if !token.value.RevokedAt.IsZero() {
-			return nil, nil
-		}
-		if token.value.Scope == wire.ScopeAdmin {
-			if writes, err = s.dropAdmin(ctx, org, id); err != nil {
-				return nil, err
+	token, err := revoke(ctx, s, orgKey(org, kindToken, id), "token", (*storedToken).revokedAt,
+		func(token row[storedToken]) (writes []table.Write, err error) {
+			if token.value.Scope == wire.ScopeAdmin {
+				if writes, err = s.dropAdmin(ctx, org, id); err != nil {
+					return nil, err
+				}
 			}
-		}
-		token.value.RevokedAt = s.now()
-		return append(writes, token.save(), put(grantKey(token.value.Hash), token.value.grant(org), table.Condition{})), nil
-	})
-	return token.value.Token, err
+			return append(writes, saveToken(org, token)...), nil
+		})
+	return token.Token, err
 }
 
 // dropAdmin makes the commit depend on another admin token still working, so

@@ -79,6 +79,22 @@ func (w *WebhookSecrets) Rotate(ctx context.Context, org string) (wire.WebhookSe
 	return made, nil
 }
 
+// Revoke ends all of an org's secrets at once, for when one has leaked.
+func (w *WebhookSecrets) Revoke(ctx context.Context, org string) (wire.WebhookRevocation, error) {
+	return wire.WebhookRevocation{OrgID: org, RevokedAt: w.store.now()}, w.store.dropWebhookSecrets(ctx, org)
+}
+
+func (s *Store) dropWebhookSecrets(ctx context.Context, org string) error {
+	return s.change(ctx, func() ([]table.Write, error) {
+		hook, err := load[storedWebhook](ctx, s.table, orgKey(org, kindWebhook, ""))
+		if err != nil || len(hook.value.Secrets) == 0 {
+			return nil, err
+		}
+		hook.value.Secrets = nil
+		return []table.Write{hook.save()}, nil
+	})
+}
+
 // Any reports whether one of the org's working secrets, none of which is empty,
 // passes test. When none does and one couldn't be decrypted, that is the error.
 // It reads the table each time, so a change holds from the next request.

@@ -2,6 +2,7 @@ package webhook
 
 import (
 	"context"
+	"io"
 	"net/url"
 	"strings"
 
@@ -49,10 +50,10 @@ type user struct {
 	Login string `json:"login"`
 }
 
-func decode(payload []byte) (*event, error) {
+func decode(payload io.Reader) (*event, error) {
 	e := new(event)
 	// Half an emoji in a description must not cost the merge its link.
-	return e, json.Unmarshal(payload, e, jsontext.AllowInvalidUTF8(true))
+	return e, json.UnmarshalRead(payload, e, jsontext.AllowInvalidUTF8(true))
 }
 
 // repo returns host/owner/name.

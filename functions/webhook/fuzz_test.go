@@ -43,7 +43,7 @@ func FuzzEvent(f *testing.F) {
 			return err == nil && receipt.Recorded
 		}
 		recorded(take(t.Context(), request, "acme", []byte(body), rc.review))
-		e, err := decode([]byte(body))
+		e, err := decode(strings.NewReader(body))
 		ours := err == nil && e.PullRequest.URL == url && e.repo() == job.Subject.Repo.String()
 		if ours {
 			chain.Append(t.Context(), "acme", entry)

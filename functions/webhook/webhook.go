@@ -16,6 +16,7 @@ import (
 
 	"github.com/countersign/countersign/functions/merge"
 	"github.com/countersign/countersign/functions/tenant"
+	"github.com/countersign/countersign/shared/saved"
 	"github.com/countersign/countersign/shared/wire"
 )
 
@@ -102,7 +103,7 @@ func take(ctx context.Context, r *http.Request, org string, body []byte, record 
 	if err != nil {
 		return wire.WebhookReceipt{}, malformed("the body is not a form, as its content type says; set the webhook's content type to %s", wire.JSON)
 	}
-	e, err := decode(payload)
+	e, err := decode(saved.Text(bytes.NewReader(payload)))
 	if err != nil {
 		return wire.WebhookReceipt{}, malformed("the payload is not a GitHub event: %v", err)
 	}

@@ -3,14 +3,13 @@ package plane_test
 import (
 	"bytes"
 	"net/http"
-	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
-	"github.com/countersign/countersign/functions/api"
 	"github.com/countersign/countersign/localstack/plane"
 	"github.com/countersign/countersign/shared/record"
 	"github.com/countersign/countersign/shared/wire"
@@ -83,26 +82,21 @@ func TestAHostSeesOnlyItsOwnRecords(t *testing.T) {
 	}
 }
 
-// The routes table of the manual is the list of who may call what.
-func TestEachRouteNeedsTheDocumentedScope(t *testing.T) {
+func TestEachRouteNeedsTheDescribedScope(t *testing.T) {
 	admin := start(t).org("acme")
 	h := admin.host()
 	tokens := map[string]string{"admin": admin.token, "read": admin.newToken(wire.ScopeRead).Secret, "attest": h.token}
-	manual := string(must(os.ReadFile("../../docs/api.md")))
-	for _, route := range slices.Concat(api.Routes(), api.KeysRoutes(), api.WebhookRoutes()) {
-		_, row, found := strings.Cut(manual, "| `"+route+"` | ")
-		if !found {
-			t.Fatalf("docs/api.md lacks %s", route)
-		}
-		needs, _, _ := strings.Cut(row, " ")
+	k := readContract(admin)
+	for route := range k.operations {
+		needs := k.scopes(route)
 		request := strings.NewReplacer("{id}", "none", "{org}", "none").Replace(route) + "?host=" + h.daemon.ID
 		for _, token := range []string{"", wire.TokenPrefix + "wrong"} {
-			if a := admin.as(token).do(request, nil); (a.status == http.StatusUnauthorized) != (needs != "none") {
+			if a := admin.as(token).do(request, nil); (a.status == http.StatusUnauthorized) != (needs != nil) {
 				t.Errorf("%s with the token %q: %d", route, token, a.status)
 			}
 		}
 		for scope, token := range tokens {
-			allowed := needs == "none" || needs == "any" || needs == scope || needs == "read" && scope == "admin"
+			allowed := needs == nil || slices.Contains(needs, scope)
 			if a := admin.as(token).do(request, nil); (a.status == http.StatusForbidden) == allowed || a.status == http.StatusUnauthorized {
 				t.Errorf("%s as %s: %d", route, scope, a.status)
 			}
@@ -131,7 +125,8 @@ func TestAnAttestationMustAgreeWithItsEnrolment(t *testing.T) {
 }
 
 func TestRevokedIsRefusedAsRevoked(t *testing.T) {
-	admin := start(t).org("acme")
+	s := start(t)
+	admin := s.org("acme")
 	h, read := admin.host(), admin.newToken(wire.ScopeRead)
 	h.attest(h.sign("before")).is(http.StatusCreated)
 	admin.as(read.Secret).get("/api/v1/jobs/before/record").is(http.StatusOK)
@@ -145,6 +140,12 @@ func TestRevokedIsRefusedAsRevoked(t *testing.T) {
 	admin.as(read.Secret).get("/api/v1/records").refused(http.StatusUnauthorized, wire.CodeRevoked, "token was revoked")
 	if jobs := admin.chain(); !slices.Equal(jobs, []string{"before"}) {
 		t.Errorf("the chain holds %q", jobs)
+	}
+	// After a leak or a restore, the log is what tells who made and revoked what.
+	for route, target := range map[string]string{"POST /api/v1/tokens": read.ID, "DELETE /api/v1/tokens/{id}": read.ID, "DELETE /api/v1/daemons/{id}": h.daemon.ID} {
+		if !regexp.MustCompile(regexp.QuoteMeta(route) + `".*"token_id":"tok_\w+","target":"` + target).MatchString(s.log.String()) {
+			t.Errorf("the log lacks %s of %s", route, target)
+		}
 	}
 }
 

@@ -42,7 +42,7 @@ func TestBadInputIsNamedAndChangesNothing(t *testing.T) {
 		{postAttestations, edit("tidy", strings.Repeat("x", 300<<10)), "", 413, wire.CodeTooLarge, "256 KiB"},
 		{postAttestations, good + strings.Repeat(" ", wire.MaxBody), ndjson, 413, wire.CodeTooLarge, "4096 KiB"},
 		{postAttestations, strings.Repeat(" ", 11<<20), "", 413, wire.CodeTooLarge, "6 MiB"},
-		{postAttestations, strings.Repeat(good+"\n", wire.MaxBatch+1), ndjson, 413, wire.CodeTooLarge, "500 lines"},
+		{postAttestations, strings.Repeat(good+"\n", wire.MaxBatch+1), ndjson, 413, wire.CodeTooLarge, "500 attestations"},
 		{postAttestations, "\r\n", ndjson, 400, wire.CodeMalformed, "empty"},
 		{postAttestations, good, "Content-Type: application/x-www-form-urlencoded", 415, wire.CodeMediaType, wire.JSON},
 		{postAttestations, good, "Content-Encoding: gzip", 415, wire.CodeMediaType, "compressed"},
@@ -114,6 +114,9 @@ func TestNoSecretIsLoggedOrStored(t *testing.T) {
 	admin.get("/" + read.Secret)
 	admin.do("DELETE /api/v1/tokens/"+read.Secret, nil)
 	admin.as(h.request.Invite).get("/api/v1/whoami")
+	s.aws.Intercept(func(awstest.Call) awstest.Fault { return awstest.Denied })
+	hook{admin, read.Secret, "a guess"}.deliver("ping", nil, "X-GitHub-Delivery", h.token).refused(503, wire.CodeUnavailable, "operator")
+	s.aws.Intercept(nil)
 	var lists []byte
 	for _, kind := range []string{"tokens", "invites", "daemons"} {
 		lists = append(lists, admin.get("/api/v1/"+kind).is(http.StatusOK).body...)

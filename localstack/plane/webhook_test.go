@@ -244,6 +244,24 @@ func TestWebhookSecretChanges(t *testing.T) {
 	}
 }
 
+func TestRevokedWebhookSecretsStopAtOnce(t *testing.T) {
+	s := start(t)
+	admin, other := s.org("acme"), s.org("other").hook()
+	leaked := []hook{admin.hook(), admin.hook()}
+	for _, github := range leaked {
+		github.ping().is(http.StatusOK)
+	}
+	for range 2 {
+		admin.do("DELETE /api/v1/webhook-secret", nil).is(http.StatusOK)
+	}
+	leaked[1].ping().refused(503, wire.CodeUnavailable, "no webhook secret")
+	admin.hook().ping().is(http.StatusOK)
+	other.ping().is(http.StatusOK)
+	for _, github := range leaked {
+		github.ping().is(http.StatusUnauthorized)
+	}
+}
+
 // onKMS starts a plane with its own memory, as a new Lambda environment has, on that endpoint.
 func onKMS(t *testing.T, aws *awstest.AWS) stack {
 	return start(t, func(c *plane.Config) { c.Table, c.Ring, c.WebhookKey = aws.Table(), aws.Ring(), aws.WebhookKey() })

@@ -1,6 +1,9 @@
 package wire
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // Prefixes of the secrets that the control plane issues. The redactor knows them.
 const (
@@ -8,6 +11,11 @@ const (
 	InvitePrefix        = "csinv_"
 	WebhookSecretPrefix = "cswhs_"
 )
+
+// IsSecret reports whether text starts as one of those secrets does.
+func IsSecret(text string) bool {
+	return strings.HasPrefix(text, TokenPrefix) || strings.HasPrefix(text, InvitePrefix) || strings.HasPrefix(text, WebhookSecretPrefix)
+}
 
 // A Scope is what a token may do.
 type Scope string

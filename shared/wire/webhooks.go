@@ -21,6 +21,12 @@ type WebhookSecret struct {
 	Secret string `json:"secret"`
 }
 
+// A WebhookRevocation answers DELETE /api/v1/webhook-secret.
+type WebhookRevocation struct {
+	OrgID     string    `json:"org_id"`
+	RevokedAt time.Time `json:"revoked_at"`
+}
+
 // A WebhookReceipt answers a correctly signed event. GitHub shows it with the delivery.
 type WebhookReceipt struct {
 	// Recorded is false for an event that says nothing of a merge or a review.

@@ -1,0 +1,87 @@
+package api
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/countersign/countersign/functions/ledger"
+	"github.com/countersign/countersign/shared/canon"
+	"github.com/countersign/countersign/shared/record"
+	"github.com/countersign/countersign/shared/wire"
+)
+
+// admit checks an attestation against the format and the caller's enrolment. It
+// returns the attestation whenever that could be read.
+func (s *server) admit(c *call, text []byte) (*record.Attestation, *wire.Problem) {
+	a, err := record.ParseAttestation(text)
+	if fault, ok := errors.AsType[*canon.Error](err); ok && fault.Fault == canon.TooLarge {
+		return nil, tooLarge("the attestation is too large: %v", err)
+	}
+	if errors.Is(err, record.ErrBadSignature) {
+		return nil, wire.Problemf(http.StatusBadRequest, wire.CodeBadSignature, "%v", err)
+	}
+	if err == nil {
+		err = checkComplete(a)
+	}
+	if err != nil {
+		return nil, malformed("the attestation can't be used: %v", err)
+	}
+	claimed, host := a.Record.Execution.Identity, c.grant.Daemon
+	key := host.PublicKey
+	if signer := claimed.DaemonPubkey.String(); signer != key && record.Is(claimed.DaemonID, host.ID) {
+		// The host may have replaced the key. Under an id that is taken, the ledger
+		// accepts only the bytes that it holds, so this lets in a replay and nothing new.
+		found, err := s.ledger.Record(c.Context(), c.grant.Org, a.Record.RecordID)
+		if err != nil && !errors.Is(err, ledger.ErrNotFound) {
+			return a, c.problem(err)
+		}
+		if err == nil && found.Host == host.ID {
+			key = signer
+		}
+	}
+	for _, fact := range [...]struct{ member, claimed, enrolled string }{
+		{"org_id", a.Record.OrgID, host.OrgID},
+		{"execution.daemon_id", claimed.DaemonID.String(), host.ID},
+		{"execution.daemon_pubkey", claimed.DaemonPubkey.String(), key},
+		{"execution.fleet_id", claimed.FleetID.String(), host.FleetID},
+		{"execution.mode", claimed.Mode.String(), host.Mode},
+	} {
+		if fact.claimed != fact.enrolled {
+			return a, wire.Problemf(http.StatusForbidden, wire.CodeIdentityMismatch,
+				"%s must be %q, as this token's host was enrolled; post an attestation from the host that signed it", fact.member, fact.enrolled)
+		}
+	}
+	return a, nil
+}
+
+// checkComplete refuses an attestation that differs from what was read of it.
+// Reading takes a missing, null or empty fact as unknown, but the bytes are
+// sealed for good, and whoever reads a record may rely on its schema.
+func checkComplete(a *record.Attestation) error {
+	var read any = a.Record
+	if a.Record.Ver == record.VerAnchor {
+		anchor := record.Anchor{Header: a.Record.Header}
+		anchor.Execution.Identity, anchor.Execution.Host = a.Record.Execution.Identity, a.Record.Execution.Host
+		read = anchor
+	}
+	complete, err := record.Draft(read)
+	if err != nil {
+		return err
+	}
+	want, got := complete.Bytes(), a.Doc.Bytes()
+	if bytes.Equal(want, got) {
+		return nil
+	}
+	wanted, given := jsontext.NewDecoder(bytes.NewReader(want)), jsontext.NewDecoder(bytes.NewReader(got))
+	for {
+		x, errX := wanted.ReadToken()
+		y, errY := given.ReadToken()
+		if errX != nil || errY != nil || x.Kind() != y.Kind() || x.String() != y.String() {
+			return fmt.Errorf(`the member %q is missing, null or empty; write a fact that isn't known as "unknown", and sign again`, string(wanted.StackPointer()))
+		}
+	}
+}

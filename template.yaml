@@ -15,6 +15,12 @@ Parameters:
     AllowedPattern: ^([A-Za-z0-9_-]{43}(,[A-Za-z0-9_-]{43})*)?$
     ConstraintDescription: must be JWK x values with commas between
     Description: The public keys that signed earlier records, as `countersign-admin key rotate` printed them.
+  RestoredTableName:
+    Type: String
+    Default: ""
+    AllowedPattern: ^([A-Za-z0-9_.-]{3,255})?$
+    ConstraintDescription: must be a DynamoDB table's name, not its ARN
+    Description: Empty to use the stack's own table, or the name of one that was restored from it.
   Origin:
     Type: String
     Default: countersign
@@ -34,6 +40,11 @@ Parameters:
     Default: 1000
     MinValue: 1
     Description: Requests that each route takes in a burst.
+  ReserveConcurrency:
+    Type: String
+    Default: "true"
+    AllowedValues: ["true", "false"]
+    Description: Keeps Lambda concurrency for the webhook, keys and sweep functions, out of a flood's reach. The account's quota must be at least 222.
   LogRetentionDays:
     Type: Number
     Default: 90
@@ -49,6 +60,8 @@ Rules:
 
 Conditions:
   Rotated: !Not [!Equals [!Ref SigningKeyArn, ""]]
+  Restored: !Not [!Equals [!Ref RestoredTableName, ""]]
+  Reserving: !Equals [!Ref ReserveConcurrency, "true"]
   HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
 
 Globals:
@@ -67,6 +80,7 @@ Globals:
 Resources:
   # What outlives the stack.
 
+  # A restore makes another table. This one then stays as it was, and no function may use it.
   Table:
     Type: AWS::DynamoDB::Table
     DeletionPolicy: Retain
@@ -133,6 +147,15 @@ Resources:
       DefaultRouteSettings:
         ThrottlingRateLimit: !Ref RateLimit
         ThrottlingBurstLimit: !Ref BurstLimit
+      # Only this log shows what never reached a function. It has no path, which could hold a pasted token.
+      AccessLogSettings:
+        DestinationArn: !GetAtt GatewayLogs.Arn
+        Format: '{"request_id":"$context.requestId","route":"$context.routeKey","status":$context.status,"ip":"$context.identity.sourceIp"}'
+
+  GatewayLogs:
+    Type: AWS::Logs::LogGroup
+    Properties:
+      RetentionInDays: !Ref LogRetentionDays
 
   ApiFunction:
     Type: AWS::Serverless::Function
@@ -147,7 +170,7 @@ Resources:
         LogGroup: !Ref ApiLogs
       Environment:
         Variables:
-          KIWI_TABLE: !Ref Table
+          KIWI_TABLE: !If [Restored, !Ref RestoredTableName, !Ref Table]
           KIWI_WEBHOOK_KMS_KEY_ID: !GetAtt WebhookKey.Arn
       Events:
         Attest:
@@ -210,6 +233,15 @@ Resources:
         WebhookSecret:
           Type: HttpApi
           Properties: {ApiId: !Ref HttpApi, Method: POST, Path: "/api/v1/webhook-secret"}
+        RevokeWebhookSecrets:
+          Type: HttpApi
+          Properties: {ApiId: !Ref HttpApi, Method: DELETE, Path: "/api/v1/webhook-secret"}
+        OpenApi:
+          Type: HttpApi
+          Properties: {ApiId: !Ref HttpApi, Method: GET, Path: "/openapi.json"}
+        OpenApiV1:
+          Type: HttpApi
+          Properties: {ApiId: !Ref HttpApi, Method: GET, Path: "/api/v1/openapi.json"}
         # The $default route serves the dashboard, and gives a wrong path or method a problem document.
         Unmatched:
           Type: HttpApi
@@ -235,7 +267,7 @@ Resources:
                   - dynamodb:GetItem
                   - dynamodb:PutItem
                   - dynamodb:Query
-                Resource: !GetAtt Table.Arn
+                Resource: !If [Restored, !Sub "arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${RestoredTableName}", !GetAtt Table.Arn]
               - Effect: Allow
                 Action:
                   - kms:GetPublicKey
@@ -274,6 +306,7 @@ Resources:
       Description: Publishes the public keys. It can neither sign nor reach the table.
       MemorySize: 256
       Timeout: 10
+      ReservedConcurrentExecutions: !If [Reserving, 20, !Ref "AWS::NoValue"]
       Role: !GetAtt KeysRole.Arn
       LoggingConfig:
         LogGroup: !Ref KeysLogs
@@ -327,12 +360,13 @@ Resources:
       Description: Takes GitHub's merge and review events. No other function can read a webhook secret.
       MemorySize: 1024
       Timeout: 15
+      ReservedConcurrentExecutions: !If [Reserving, 100, !Ref "AWS::NoValue"]
       Role: !GetAtt WebhookRole.Arn
       LoggingConfig:
         LogGroup: !Ref WebhookLogs
       Environment:
         Variables:
-          KIWI_TABLE: !Ref Table
+          KIWI_TABLE: !If [Restored, !Ref RestoredTableName, !Ref Table]
           KIWI_WEBHOOK_KMS_KEY_ID: !GetAtt WebhookKey.Arn
       Events:
         GitHub:
@@ -359,7 +393,7 @@ Resources:
                   - dynamodb:GetItem
                   - dynamodb:PutItem
                   - dynamodb:Query
-                Resource: !GetAtt Table.Arn
+                Resource: !If [Restored, !Sub "arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${RestoredTableName}", !GetAtt Table.Arn]
               - Effect: Allow
                 Action:
                   - kms:GetPublicKey
@@ -398,12 +432,13 @@ Resources:
       Description: Seals the attestations and merges that were accepted and left waiting.
       MemorySize: 512
       Timeout: 55
+      ReservedConcurrentExecutions: !If [Reserving, 2, !Ref "AWS::NoValue"]
       Role: !GetAtt SweepRole.Arn
       LoggingConfig:
         LogGroup: !Ref SweepLogs
       Environment:
         Variables:
-          KIWI_TABLE: !Ref Table
+          KIWI_TABLE: !If [Restored, !Ref RestoredTableName, !Ref Table]
       Events:
         EveryMinute:
           Type: Schedule
@@ -430,7 +465,7 @@ Resources:
                   - dynamodb:GetItem
                   - dynamodb:PutItem
                   - dynamodb:Query
-                Resource: !GetAtt Table.Arn
+                Resource: !If [Restored, !Sub "arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${RestoredTableName}", !GetAtt Table.Arn]
               - Effect: Allow
                 Action:
                   - kms:GetPublicKey
@@ -489,6 +524,47 @@ Resources:
           MetricName: SetAside
           MetricValue: $.set_aside
 
+  # Anyone can get a 503 from the webhook by naming an org with no secret, so that one raises no alarm.
+  ServerErrors:
+    Type: AWS::Logs::MetricFilter
+    Properties:
+      LogGroupName: !Ref GatewayLogs
+      FilterPattern: '{ $.status >= 500 && ($.status != 503 || $.route != "POST /api/v1/webhooks/*") }'
+      MetricTransformations:
+        - MetricNamespace: !Sub Countersign/${AWS::StackName}
+          MetricName: ServerErrors
+          MetricValue: "1"
+
+  Throttled:
+    Type: AWS::Logs::MetricFilter
+    Properties:
+      LogGroupName: !Ref GatewayLogs
+      FilterPattern: '{ $.status = 429 }'
+      MetricTransformations:
+        - MetricNamespace: !Sub Countersign/${AWS::StackName}
+          MetricName: Throttled
+          MetricValue: "1"
+
+  DeliveriesFailed:
+    Type: AWS::Logs::MetricFilter
+    Properties:
+      LogGroupName: !Ref WebhookLogs
+      FilterPattern: '{ $.level = "ERROR" && $.msg = "request" }'
+      MetricTransformations:
+        - MetricNamespace: !Sub Countersign/${AWS::StackName}
+          MetricName: LostDeliveries
+          MetricValue: "1"
+
+  DeliveriesUnanswered:
+    Type: AWS::Logs::MetricFilter
+    Properties:
+      LogGroupName: !Ref GatewayLogs
+      FilterPattern: '{ $.route = "POST /api/v1/webhooks/*" && ($.status = 429 || ($.status >= 500 && $.status != 503)) }'
+      MetricTransformations:
+        - MetricNamespace: !Sub Countersign/${AWS::StackName}
+          MetricName: LostDeliveries
+          MetricValue: "1"
+
   AlarmTopic:
     Type: AWS::SNS::Topic
 
@@ -518,10 +594,52 @@ Resources:
     Type: AWS::CloudWatch::Alarm
     Properties:
       AlarmDescription: The API answered 5xx. With no error logged, a function crashed, timed out or was throttled.
-      Namespace: AWS/ApiGateway
-      MetricName: 5xx
+      Namespace: !Sub Countersign/${AWS::StackName}
+      MetricName: ServerErrors
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  FloodAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A route is past its rate limit, for every org. The gateway's log has the route and the callers' addresses.
+      Namespace: !Sub Countersign/${AWS::StackName}
+      MetricName: Throttled
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  WebhookFailedAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: A delivery from GitHub failed, and GitHub never retries. Its merge is lost unless the org's admin redelivers it within 3 days. The webhook's log names the org and the delivery.
+      Namespace: !Sub Countersign/${AWS::StackName}
+      MetricName: LostDeliveries
+      Statistic: Sum
+      Period: 300
+      EvaluationPeriods: 1
+      ComparisonOperator: GreaterThanThreshold
+      Threshold: 0
+      TreatMissingData: notBreaching
+      AlarmActions: [!Ref AlarmTopic]
+
+  WebhookThrottledAlarm:
+    Type: AWS::CloudWatch::Alarm
+    Properties:
+      AlarmDescription: Lambda refused a delivery from GitHub, which never retries. Each org's admin must redeliver the failed ones within 3 days.
+      Namespace: AWS/Lambda
+      MetricName: Throttles
       Dimensions:
-        - {Name: ApiId, Value: !Ref HttpApi}
+        - {Name: FunctionName, Value: !Ref WebhookFunction}
       Statistic: Sum
       Period: 300
       EvaluationPeriods: 1
@@ -594,12 +712,13 @@ Outputs:
     Value: !Sub https://${HttpApi}.execute-api.${AWS::Region}.${AWS::URLSuffix}
   TableName:
     Description: The table that holds every org's records.
-    Value: !Ref Table
+    Value: !If [Restored, !Ref RestoredTableName, !Ref Table]
   AdminEnvironment:
     Description: The settings for countersign-admin, as a shell command.
     Value: !Sub
-      - export AWS_REGION=${AWS::Region} KIWI_TABLE=${Table} KIWI_VER_KMS_KEY_ID=${Key} KIWI_VER_RETIRED_KEYS=${RetiredKeys}
+      - export AWS_REGION=${AWS::Region} KIWI_TABLE=${InUse} KIWI_VER_KMS_KEY_ID=${Key} KIWI_VER_RETIRED_KEYS=${RetiredKeys}
       - Key: !If [Rotated, !Ref SigningKeyArn, !GetAtt FirstSigningKey.Arn]
+        InUse: !If [Restored, !Ref RestoredTableName, !Ref Table]
   AlarmTopicArn:
     Description: The SNS topic that every alarm notifies.
     Value: !Ref AlarmTopic

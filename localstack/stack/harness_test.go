@@ -4,6 +4,7 @@ package stack_test
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/hmac"
 	"crypto/sha256"
@@ -34,6 +35,8 @@ const (
 	root       = "../.."
 	currentKey = "!If [Rotated !Ref SigningKeyArn !GetAtt FirstSigningKey.Arn]"
 	webhookKey = "!GetAtt WebhookKey.Arn"
+	tableName  = "!If [Restored !Ref RestoredTableName !Ref Table]"
+	tableARN   = "!If [Restored !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${RestoredTableName} !GetAtt Table.Arn]"
 )
 
 var bin string
@@ -85,8 +88,8 @@ func deploy(t *testing.T) *stack {
 
 func (s *stack) resolve(value node) string {
 	switch text := value.String(); {
-	case text == "!Ref Table":
-		return s.cloud.TableName
+	case text == tableName:
+		return cmp.Or(s.parameters["RestoredTableName"], s.cloud.TableName)
 	case text == webhookKey:
 		return s.cloud.WebhookKeyARN
 	case text == currentKey && s.parameters["SigningKeyArn"] == "":

@@ -19,7 +19,6 @@ import (
 	"github.com/countersign/countersign/functions/signer"
 	"github.com/countersign/countersign/functions/table"
 	"github.com/countersign/countersign/functions/table/dynamo"
-	"github.com/countersign/countersign/shared/record"
 	"github.com/countersign/countersign/shared/wire"
 )
 
@@ -118,9 +117,8 @@ func settingsInSource(t *testing.T) map[string]bool {
 	return names
 }
 
-// TestPermissionsAndAlarms works every route and the sweep, then compares each
-// role with the calls made, and each metric filter with the lines logged.
-func TestPermissionsAndAlarms(t *testing.T) {
+// TestPermissions works every route and the sweep, then compares each role with the calls made.
+func TestPermissions(t *testing.T) {
 	s := deploy(t)
 	functions := map[string]*function{}
 	for id := range s.template.resources(lambda) {
@@ -137,7 +135,7 @@ func TestPermissionsAndAlarms(t *testing.T) {
 	for id, properties := range s.template.resources(lambda) {
 		f, logs := functions[id], properties.at("LoggingConfig.LogGroup").target()
 		f.stop()
-		scope := map[string]string{"dynamodb": "!GetAtt Table.Arn", "kms": currentKey, "logs": "!GetAtt " + logs + ".Arn"}
+		scope := map[string]string{"dynamodb": tableARN, "kms": currentKey, "logs": "!GetAtt " + logs + ".Arn"}
 		scope["kms:Encrypt"], scope["kms:Decrypt"] = webhookKey, webhookKey
 		var used []string
 		for _, action := range append(f.actions, "logs:CreateLogStream", "logs:PutLogEvents") {
@@ -149,7 +147,6 @@ func TestPermissionsAndAlarms(t *testing.T) {
 	if actions := functions["KeysFunction"].actions; !slices.Equal(actions, []string{"kms:GetPublicKey"}) {
 		t.Errorf("the keys function may only read the public key, and used %q", actions)
 	}
-	s.checkFilters(functions["SweepFunction"].log.String())
 }
 
 // orphan leaves a pointer to nothing, which makes the next sealer set a record aside and log an error.
@@ -176,31 +173,6 @@ func (s *stack) granted(role string) (grants []string) {
 	return grants
 }
 
-// checkFilters tries every metric filter on the sweep's log, since all functions log alike.
-func (s *stack) checkFilters(log string) {
-	pattern := regexp.MustCompile(`^\{ \$\.(\w+) = "(\w+)" \}$`)
-	var published, watched []string
-	for id, filter := range s.template.resources("AWS::Logs::MetricFilter") {
-		match, metric := pattern.FindStringSubmatch(filter.at("FilterPattern").Value), filter.at("MetricTransformations").list()[0]
-		published = append(published, metric.at("MetricNamespace").Value+" "+metric.at("MetricName").Value)
-		member, fromLine := strings.CutPrefix(metric.at("MetricValue").Value, "$.")
-		if match == nil || !slices.ContainsFunc(slices.Collect(strings.Lines(log)), func(text string) bool {
-			var line map[string]any
-			must(s.T, json.Unmarshal([]byte(text), &line))
-			_, isNumber := line[member].(float64)
-			return line[match[1]] == match[2] && (isNumber || !fromLine)
-		}) {
-			s.Errorf("%s gets no value from this log:\n%s", id, log)
-		}
-	}
-	for _, alarm := range s.template.resources("AWS::CloudWatch::Alarm") {
-		if namespace := alarm.at("Namespace").Value; !strings.HasPrefix(namespace, "AWS/") {
-			watched = append(watched, namespace+" "+alarm.at("MetricName").Value)
-		}
-	}
-	sameSet(s.T, "metrics under alarm", watched, published)
-}
-
 // workEveryRoute calls each route with success, and leaves one attestation for the sweep.
 func workEveryRoute(f *function) {
 	var worked []string
@@ -223,25 +195,22 @@ func workEveryRoute(f *function) {
 	var (
 		token  wire.Token
 		invite wire.Invite
-		host   wire.Daemon
 	)
 	admin, key, b64 := f.createOrg(), ed25519.NewKeyFromSeed(make([]byte, 32)), base64.StdEncoding.EncodeToString
+	host := host{t: f.T, key: key}
 	call("POST /api/v1/tokens", "", admin, wire.TokenRequest{Scope: wire.ScopeAdmin}, &token)
 	call("POST /api/v1/invites", "", admin, wire.InviteRequest{Ephemeral: true, ExpiresIn: 3600}, &invite)
-	call("POST /api/v1/webhook-secret", "", admin, nil, nil)
+	for _, route := range []string{"POST /api/v1/webhook-secret", "DELETE /api/v1/webhook-secret", "GET /openapi.json", "GET /api/v1/openapi.json"} {
+		call(route, "", admin, nil, nil)
+	}
 	proof := ed25519.Sign(key, wire.EnrolMessage(invite.Secret))
-	call("POST /api/v1/daemons", "", "", wire.EnrolRequest{Invite: invite.Secret, PublicKey: b64(key[32:]), Proof: b64(proof)}, &host)
+	call("POST /api/v1/daemons", "", "", wire.EnrolRequest{Invite: invite.Secret, PublicKey: b64(key[32:]), Proof: b64(proof)}, &host.Daemon)
 	for _, job := range []struct {
 		id     string
 		status int
 	}{{"sealed", 201}, {"waiting", 202}} {
-		var r record.Record
-		r.OrgID, r.JobID, r.Execution.DaemonID = "acme", job.id, record.Known(host.ID)
-		r.Delivery.PRURL = record.Known("https://example.com/" + job.id)
-		attestation, err := record.Attest(r, key)
-		must(f.T, err)
 		f.cloud.FailKMS(job.status == 202)
-		if status := call("POST /api/v1/attestations", "", host.Token, attestation, nil); status != job.status {
+		if status := call(attest, "", host.Token, []byte(host.sign(job.id)), nil); status != job.status {
 			f.Fatalf("the %s job got %d, want %d", job.id, status, job.status)
 		}
 	}

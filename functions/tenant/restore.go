@@ -1,0 +1,97 @@
+package tenant
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"reflect"
+	"strings"
+
+	"github.com/countersign/countersign/functions/table"
+	"github.com/countersign/countersign/shared/wire"
+)
+
+// OrgAt returns the org whose own item has that key, if it is such a key.
+func OrgAt(key table.Key) (org string, ok bool) {
+	org = strings.TrimPrefix(key.PK, orgKey("", kindOrg, "").PK)
+	return org, key == orgKey(org, kindOrg, "")
+}
+
+// RevokeAsIn ends each token, invite, host and webhook secret of an org that has
+// since ended in newer, the table of which this one is a backup. It only ever takes
+// access away, so newer need not be trusted. It goes on past an item that it can't
+// read, and returns what it revoked.
+func (s *Store) RevokeAsIn(ctx context.Context, newer table.Table, org string) (revoked []string, err error) {
+	var errs []error
+	for q := (table.Query{PK: orgKey(org, kindOrg, "").PK, Limit: wire.MaxLimit}); ; {
+		items, err := s.table.Range(ctx, q)
+		if err != nil {
+			return revoked, err
+		}
+		keys := make([]table.Key, len(items))
+		for i, item := range items {
+			keys[i], q.After = item.Key, item.SK
+		}
+		later, err := newer.Get(ctx, keys...)
+		if err != nil {
+			return revoked, err
+		}
+		for _, item := range items {
+			if now, ok := later[item.Key]; ok && now.Tag != item.Tag {
+				what, err := s.revokeIfEnded(ctx, org, item, now)
+				if err != nil {
+					errs = append(errs, fmt.Errorf("org %s: %w", org, err))
+				} else if what != "" {
+					revoked = append(revoked, what)
+				}
+			}
+		}
+		if len(items) < q.Limit {
+			return revoked, errors.Join(errs...)
+		}
+	}
+}
+
+// revokeIfEnded compares two versions of an item, and names what it revoked.
+func (s *Store) revokeIfEnded(ctx context.Context, org string, then, now table.Item) (string, error) {
+	kind, id, _ := strings.Cut(then.SK, "#")
+	switch {
+	case kind+"#" == kindToken:
+		a, b, err := decodeBoth[storedToken](then, now)
+		if err != nil || !a.RevokedAt.IsZero() || b.RevokedAt.IsZero() {
+			return "", err
+		}
+		// Even the last admin token goes: its successor is newer than the backup.
+		_, err = revoke(ctx, s, then.Key, "token", (*storedToken).revokedAt, func(token row[storedToken]) ([]table.Write, error) {
+			return append(saveToken(org, token), table.Write{Op: table.Delete, Item: table.Item{Key: orgKey(org, kindAdmin, id)}}), nil
+		})
+		return string(a.Scope) + " token " + id, err
+	case kind+"#" == kindInvite:
+		spent := func(i wire.Invite) bool { return !i.RevokedAt.IsZero() || i.UsedBy != "" }
+		a, b, err := decodeBoth[wire.Invite](then, now)
+		if err != nil || spent(a) || !spent(b) {
+			return "", err
+		}
+		_, err = s.RevokeInvite(ctx, org, id)
+		return "invite " + id, err
+	case kind+"#" == kindDaemon:
+		a, b, err := decodeBoth[storedDaemon](then, now)
+		if err != nil || !a.RevokedAt.IsZero() || b.RevokedAt.IsZero() && a.PublicKey == b.PublicKey && a.TokenHash == b.TokenHash {
+			return "", err
+		}
+		_, err = s.RevokeDaemon(ctx, org, id)
+		return "host " + id, err
+	case kind == kindWebhook:
+		a, b, err := decodeBoth[storedWebhook](then, now)
+		if err != nil || len(a.Secrets) == 0 || reflect.DeepEqual(a, b) {
+			return "", err
+		}
+		return "webhook secret", s.dropWebhookSecrets(ctx, org)
+	}
+	return "", nil
+}
+
+func decodeBoth[T any](then, now table.Item) (a, b T, err error) {
+	err = errors.Join(decode(then, &a), decode(now, &b))
+	return a, b, err
+}

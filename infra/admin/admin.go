@@ -20,7 +20,8 @@ import (
 func Run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	root := group("countersign-admin", "Operate a Countersign deployment",
 		group("org", "Manage orgs", orgCreate(), orgToken()),
-		group("key", "Manage the signing key", keyRotate()))
+		group("key", "Manage the signing key", keyRotate()),
+		group("table", "Manage the table", tableAdopt()))
 	root.Long = root.Short + ".\n\nIt needs your AWS credentials, and the settings in the stack's AdminEnvironment output."
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.Version = release.Current().String()

@@ -32,7 +32,7 @@ func (s *Store) Ask(ctx context.Context, r Request) (Decision, error) {
 		event := r.By
 		event.Action, event.Outcome, event.Detail = "exec.approval.request", audit.OK, p
 		if _, err := s.log.Append(event); err != nil {
-			return fmt.Errorf("can't ask for approval, because the audit log can't be written: %w", err)
+			return fmt.Errorf("can't ask for approval: %w", err)
 		}
 		if err := durable.MkdirAll(s.dir); err != nil {
 			return err

@@ -72,7 +72,7 @@ func (s *Store) Decide(by audit.Event, id string, approve bool) (p Pending, err 
 		event := decisionEvent(by, p, d)
 		_, unlogged := s.log.Append(event)
 		if unlogged != nil && approve {
-			return fmt.Errorf("nothing was approved, because the audit log can't be written: %w", unlogged)
+			return fmt.Errorf("nothing was approved: %w", unlogged)
 		}
 		if err := s.write(entry{p, &d}); err != nil {
 			event.Outcome = audit.Failed
@@ -80,7 +80,7 @@ func (s *Store) Decide(by audit.Event, id string, approve bool) (p Pending, err 
 			return err
 		}
 		if unlogged != nil {
-			return fmt.Errorf("the command is denied, but the audit log can't be written: %w", unlogged)
+			return fmt.Errorf("the command is denied, but not logged: %w", unlogged)
 		}
 		return nil
 	})

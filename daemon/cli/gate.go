@@ -12,6 +12,7 @@ import (
 	"github.com/countersign/countersign/daemon/audit"
 	"github.com/countersign/countersign/daemon/home"
 	"github.com/countersign/countersign/daemon/integrity"
+	"github.com/countersign/countersign/daemon/sandbox"
 	"github.com/countersign/countersign/shared/record"
 )
 
@@ -43,6 +44,9 @@ func (a *app) checkIntegrity(ctx context.Context, h home.Home) (integrity.Result
 	}
 	if first := result.Problems[0]; first.Kind == integrity.KindSettings {
 		return result, errors.New(first.Cause)
+	}
+	if _, err := os.Stat(sandbox.HookSocket); err == nil && result.Problems[0].Kind == integrity.KindKey {
+		return result, gateError(errors.New("a job's sandbox hides this host's keys; run this command outside the job"))
 	}
 	if err := integrity.Audit(h, audit.ByOperator("", "", nil), result); err != nil {
 		return result, gateError(fmt.Errorf("%w\nThe audit log didn't take this failure: %w", result.Err(), err))

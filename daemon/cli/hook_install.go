@@ -24,7 +24,7 @@ func hookInstallCommand(a *app) *cobra.Command {
 		Long: `Add the hook to an agent's settings, and protect its instruction files.
 
 Exits 1, saying what is left to do, if the agent would skip the hook.`,
-		Args: takes("AGENT"),
+		Args: takes("the agent: claude, codex or gemini"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			o.Agent = args[0]
 			var errs [4]error

@@ -37,14 +37,18 @@ func runCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run --task TEXT --guard CMD [flags] -- AGENT [ARG...]",
 		Short: "Run an agent, test its work and seal the record",
-		Long: `Run an agent in this folder, run the guard on a clean checkout of the result,
-then sign the record and send it. The job id is the last line on stdout.
+		Long: `Run an agent in a sandbox in this folder, run the guard on a clean checkout of the
+result, then sign the record and send it. A job that fails gets its record too.
 
-The agent finds the task in COUNTERSIGN_TASK, and in later rounds its feedback on
-stdin; or an argument {prompt} stands for both. A job that fails gets its record too.`,
-		Example: `  countersign run --task 'Fix the retry test' --guard 'go test ./...' -- ./agent.sh`,
+An argument {prompt} becomes the task and, in later rounds, the feedback. Without one,
+the agent finds the task in COUNTERSIGN_TASK and its feedback on stdin.
+
+The job id is the last line on stdout. Exit codes: 0 passed, 1 failed, 2 not started,
+3 a policy file changed.`,
+		Example: `  countersign run --task 'Fix the retry test' --guard 'go test ./...' -- \
+    claude -p '{prompt}' --permission-mode acceptEdits --output-format json`,
 		RunE: func(cmd *cobra.Command, agent []string) error {
-			if err := f.check(agent, cmd.Flags().Changed); err != nil {
+			if err := f.check(agent, cmd); err != nil {
 				return usagef(cmd, "%v", err)
 			}
 			return a.run(cmd.Context(), f, agent)
@@ -52,22 +56,27 @@ stdin; or an argument {prompt} stands for both. A job that fails gets its record
 	}
 	flags := cmd.Flags()
 	flags.SetInterspersed(false) // flags after the agent's name are the agent's
-	flags.StringVar(&f.task, "task", "", "what the agent is asked to do")
-	flags.StringVar(&f.guard, "guard", "", "the shell command that checks the result")
-	flags.StringVar(&f.jobID, "job-id", "", "the job's id (default: a new one)")
-	flags.StringVar(&f.source, "source", "", "where the task came from (default: the GitHub Actions run)")
-	flags.StringVar(&f.submittedBy, "submitted-by", "", "who asked (default: who started the GitHub Actions run)")
-	flags.StringVar(&f.idempotencyKey, "idempotency-key", "", "allow only one record with this key")
-	flags.StringVar(&f.policyRef, "policy-ref", "", "the commit whose policy files count as reviewed (default: origin/HEAD, else HEAD)")
+	flags.SortFlags = false
+	flags.StringVar(&f.task, "task", "", "the `TEXT` of what the agent is asked to do")
+	flags.StringVar(&f.guard, "guard", "", "the shell `CMD` that checks the result")
 	flags.BoolVar(&f.guardInPlace, "guard-in-place", false, "run the guard in the work tree, ignored files included")
-	flags.StringVar(&f.sandbox, "sandbox", "auto", "auto, or none to leave the signing key within the agent's reach")
-	flags.StringVar(&f.network, "network", sandbox.NetworkAllow, "allow, or deny to cut every step off from the network")
 	f.loop.register(cmd)
+	flags.StringVar(&f.sandbox, "sandbox", "auto", "`MODE` auto, or none, which leaves the signing key within the agent's reach")
+	flags.StringVar(&f.network, "network", sandbox.NetworkAllow, "`MODE` allow, or deny, which cuts every step off from the network")
+	flags.StringVar(&f.policyRef, "policy-ref", "", "the `REF` whose policy files count as reviewed (default: origin/HEAD, else HEAD)")
+	flags.StringVar(&f.jobID, "job-id", "", "the job's `ID` (default: a new one)")
+	flags.StringVar(&f.idempotencyKey, "idempotency-key", "", "allow only one record with this `KEY`")
+	flags.StringVar(&f.source, "source", "", "`WHERE` the task came from (default: the GitHub Actions run)")
+	flags.StringVar(&f.submittedBy, "submitted-by", "", "`WHO` asked (default: who started the GitHub Actions run)")
+	f.loop.registerStated(cmd)
 	return cmd
 }
 
-func (f runFlags) check(agent []string, given func(flag string) bool) error {
+func (f runFlags) check(agent []string, cmd *cobra.Command) error {
+	given := cmd.Flags().Changed
 	switch {
+	case cmd.ArgsLenAtDash() < 0 && slices.Contains(agent, "--"):
+		return fmt.Errorf("%q stands before the --; quote a task or a command that has spaces in it", agent[0])
 	case strings.TrimSpace(f.task) == "":
 		return errors.New("missing --task; say what the agent is asked to do")
 	case strings.TrimSpace(f.guard) == "":
@@ -129,8 +138,6 @@ func (a *app) run(ctx context.Context, f runFlags, agent []string) error {
 	defer stopDelivery()
 	return a.reportRun(ctx, box, signed, o.Spec.Deliver != "")
 }
-
-var journalOf = runner.JournalOf
 
 func (a *app) spoolAbandoned(box *outbox.Outbox) { runner.SpoolAbandoned(box, a.notef) }
 

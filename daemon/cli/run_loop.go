@@ -33,17 +33,21 @@ type loopFlags struct {
 func (f *loopFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	f.given = flags.Changed
-	flags.StringVar(&f.critic, "critic", "", "a shell command that reads the task and diff, and ends with APPROVE or REJECT: reason")
-	flags.IntVar(&f.rounds, "rounds", 0, "how many attempts the agent gets (default 3 with --critic, else 1)")
-	flags.DurationVar(&f.timeout, "timeout", 0, "end the job after this long, such as 45m")
-	flags.StringVar(&f.deliver, "deliver", "", "a shell command that runs after a pass and prints the pull request's URL")
-	flags.StringVar(&f.plan, "plan", "", "the file, JSON or prose, that holds the job's plan")
-	flags.StringVar(&f.model, "model", "", "the agent's model, if its output doesn't say")
-	flags.StringVar(&f.criticModel, "critic-model", "", "the critic's model, if its output doesn't say; none for a script")
-	flags.StringVar(&f.provider, "provider", "", "who serves the agent's model, if its output doesn't say")
-	flags.Int64Var(&f.input, "input-tokens", 0, "the job's input tokens, if the output doesn't say")
-	flags.Int64Var(&f.output, "output-tokens", 0, "the job's output tokens, if the output doesn't say")
-	flags.Float64Var(&f.cost, "cost-usd", 0, "the job's cost, if the output doesn't say")
+	flags.StringVar(&f.critic, "critic", "", "a shell `CMD` that reads the task and diff, and ends with APPROVE or REJECT: reason")
+	flags.IntVar(&f.rounds, "rounds", 0, "give the agent `N` attempts (default 3 with --critic, else 1)")
+	flags.DurationVar(&f.timeout, "timeout", 0, "end the job after this `TIME`, such as 45m")
+	flags.StringVar(&f.deliver, "deliver", "", "a shell `CMD` that runs after a pass and prints the pull request's URL")
+	flags.StringVar(&f.plan, "plan", "", "the `FILE`, JSON or prose, that holds the job's plan")
+}
+
+func (f *loopFlags) registerStated(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&f.model, "model", "", "the agent's `MODEL`, if its output doesn't say")
+	flags.StringVar(&f.criticModel, "critic-model", "", "the critic's `MODEL`, if its output doesn't say; none for a script")
+	flags.StringVar(&f.provider, "provider", "", "`WHO` serves the agent's model, if its output doesn't say")
+	flags.Int64Var(&f.input, "input-tokens", 0, "the `NUMBER` of the job's input tokens, if the output doesn't say")
+	flags.Int64Var(&f.output, "output-tokens", 0, "the `NUMBER` of the job's output tokens, if the output doesn't say")
+	flags.Float64Var(&f.cost, "cost-usd", 0, "the job's cost in `USD`, if the output doesn't say")
 }
 
 func (f loopFlags) check() error {

@@ -101,7 +101,7 @@ func (s *Store) write(f *file) error {
 // grant logs first, so that nothing is ever in force that the log doesn't show.
 func (s *Store) grant(f *file, event audit.Event) error {
 	if _, err := s.log.Append(event); err != nil {
-		return fmt.Errorf("nothing was granted, because the audit log can't be written: %w", err)
+		return fmt.Errorf("nothing was granted: %w", err)
 	}
 	err := s.write(f)
 	if err != nil {
@@ -117,7 +117,7 @@ func (s *Store) withdraw(f *file, event audit.Event) error {
 		return err
 	}
 	if _, err := s.log.Append(event); err != nil {
-		return fmt.Errorf("that is done, but the audit log can't be written: %w", err)
+		return fmt.Errorf("that is done, but not logged: %w", err)
 	}
 	return nil
 }

@@ -4,7 +4,6 @@ package gateway
 
 import (
 	"context"
-	"fmt"
 	"math/rand/v2"
 	"net"
 	"net/http"
@@ -127,10 +126,8 @@ func (g *Gateway) Serve(ctx context.Context, l net.Listener) error {
 }
 
 func (g *Gateway) logOwn(action string, detail any) error {
-	if _, err := g.log.Append(audit.Event{Identity: identity, Action: action, Outcome: audit.OK, Source: "gateway", Detail: detail}); err != nil {
-		return fmt.Errorf("the gateway can't write the audit log: %w", err)
-	}
-	return nil
+	_, err := g.log.Append(audit.Event{Identity: identity, Action: action, Outcome: audit.OK, Source: "gateway", Detail: detail})
+	return err
 }
 
 // warn passes on an error, if any, but not a flood of them.

@@ -68,7 +68,9 @@ func (j *Job) brief(s *proc.Step, feedback string) (done func(), err error) {
 	s.Argv = slices.Clone(j.spec.Agent)
 	for i, arg := range s.Argv {
 		if arg == promptArgument {
-			s.Argv[i] = prompt
+			if s.Argv[i] = prompt; strings.HasPrefix(prompt, "-") {
+				s.Argv[i] = " " + prompt // or the agent would take the task for a flag
+			}
 		}
 	}
 	return done, nil

@@ -3,6 +3,7 @@ package job
 import (
 	"context"
 	"fmt"
+	"path/filepath"
 
 	"github.com/countersign/countersign/daemon/proc"
 	"github.com/countersign/countersign/daemon/sandbox"
@@ -13,14 +14,11 @@ import (
 // host's own home and temporary folders, so that nothing the actor left there steers it.
 var actorStep = sandbox.Step{Layer: "actor", Work: true, Extra: true}
 
-// confine sets up the sandbox, and shows that it works before the agent depends on it.
-func (j *Job) confine() (err error) {
-	if j.spec.Confine == nil {
+// confine puts git in the sandbox, and shows that it works before the agent depends on it.
+func (j *Job) confine() error {
+	if j.box == nil {
 		j.record.Execution.Sandbox = record.Sandbox{Runtime: record.Known(sandbox.RuntimeNone), Network: record.Known(sandbox.NetworkAllow)}
 		return nil
-	}
-	if j.box, err = j.spec.Confine(j.repo); err != nil {
-		return err
 	}
 	j.record.Execution.Sandbox = j.box.Facts()
 	if j.repo != nil {
@@ -53,6 +51,20 @@ func (j *Job) criticStep() sandbox.Step { return sandbox.Step{Layer: j.freshLaye
 
 func (j *Job) deliverStep() sandbox.Step {
 	return sandbox.Step{Layer: j.freshLayer(), Work: true, Extra: true, Credentials: true}
+}
+
+// salvage keeps what a step left in the home folder, where it would vanish without a word.
+func (j *Job) salvage(step sandbox.Step, phase string) {
+	if j.box == nil || j.stray {
+		return
+	}
+	dir := filepath.Join(j.spec.Folder, phase+"-home")
+	if paths, err := j.box.Salvage(step, dir); err != nil {
+		j.spec.Notef("can't keep what the job wrote to %q: %v", paths, err)
+	} else if len(paths) > 0 {
+		j.spec.Notef("the job wrote to %q, where writes don't last unless sandbox.writable lists the place; what it wrote is in %s",
+			paths[:min(len(paths), 10)], dir)
+	}
 }
 
 // keepUpstreams lets `git push -u` last, and names the git settings that don't.

@@ -12,17 +12,19 @@ import (
 	"github.com/countersign/countersign/shared/record"
 )
 
-// deliver runs the delivery command. Its output is not shown, since it holds a push token.
+// deliver runs the delivery command. Its output is not shown live, since it may hold a push token.
 func (j *Job) deliver(ctx context.Context) {
 	j.record.Subject.HeadCommit = record.Text{}
 	j.begin(record.PhaseDeliver)
 	j.spec.Notef("delivering; the output goes to %s", j.outputPath())
 	var output tail
-	exit, digest, err := j.supervise(ctx, j.deliverStep(), proc.Step{
+	step := j.deliverStep()
+	exit, digest, err := j.supervise(ctx, step, proc.Step{
 		Argv: shell(j.spec.Deliver), Dir: j.spec.Dir, Env: j.stepEnv(deliveryVariables(j.spec.Env)...),
 	}, &output)
 	outcome := j.judge(ctx, "delivery", exit, err, record.OutcomePass)
 	j.end(outcome, digest, "")
+	j.salvage(step, record.PhaseDeliver)
 	if outcome == record.OutcomePass {
 		if url := pullRequest(string(output), j.spec.Intent.Task.Or("")); url != "" {
 			j.record.Delivery = record.Delivery{PRURL: record.Known(url), OpenedAt: record.Known(record.Timestamp(time.Now()))}
@@ -32,12 +34,12 @@ func (j *Job) deliver(ctx context.Context) {
 	}
 	j.recheck(ctx)
 	if j.repo != nil && !j.stray {
-		j.readCommit(ctx)
+		j.readCommit(ctx, outcome == record.OutcomePass)
 	}
 	j.progress()
 }
 
-func (j *Job) readCommit(ctx context.Context) {
+func (j *Job) readCommit(ctx context.Context, delivered bool) {
 	ctx, cancel := patient(ctx)
 	defer cancel()
 	switch now, err := j.repo.Snapshot(ctx); {
@@ -45,7 +47,7 @@ func (j *Job) readCommit(ctx context.Context) {
 		j.spec.Notef("can't read the delivered commit: %v", err)
 	case record.Is(j.record.Subject.HeadTree, now.HeadTree):
 		j.record.Subject.HeadCommit = record.Known(now.Head)
-	default:
+	case delivered:
 		j.spec.Notef("after the delivery HEAD is not the tree that passed, so the record names no head commit; commit all of the work, unchanged")
 	}
 }

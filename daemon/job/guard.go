@@ -10,8 +10,7 @@ import (
 	"github.com/countersign/countersign/shared/record"
 )
 
-// guard runs the guard on result, which is nil without git. Its output is kept
-// and never shown: tests print secrets, and a CI job's screen is a log.
+// guard runs the guard on result, which is nil without git. Its output is kept, and not shown live.
 func (j *Job) guard(ctx context.Context, result *repo.Result) (feedback string) {
 	top, dir, env, where := "", j.spec.Dir, j.env, record.CheckoutWorkTree
 	if result != nil && !j.spec.GuardInPlace {
@@ -57,13 +56,22 @@ func (j *Job) guard(ctx context.Context, result *repo.Result) (feedback string) 
 	return asFeedback("The check `"+j.spec.Guard+"` failed. Its output ends:", string(output))
 }
 
+// explainFailure names what the work tree has and the clean checkout lacks.
 func (j *Job) explainFailure(ctx context.Context) {
-	missing, _ := j.repo.IgnoredDependencies(ctx) // only advice depends on it
-	if len(missing) == 0 {
-		j.spec.Notef("a clean checkout has no ignored files; if the guard needs some, make them in the guard or use --guard-in-place")
-		return
+	ignored, _ := j.repo.Ignored(ctx) // only advice depends on it
+	if len(ignored) > 0 {
+		j.spec.Notef("git ignores %q, so the clean checkout lacks that; if the guard needs it, "+
+			"install or make it in the guard (--guard 'npm ci && npm test') or use --guard-in-place, which the record will show",
+			ignored[:min(len(ignored), 5)])
 	}
-	j.spec.Notef("git ignores %q, so the clean checkout lacks those dependencies; if the guard needs them, "+
-		"install them in it (--guard 'npm ci && npm test') or use --guard-in-place, which the record will show",
-		missing[:min(len(missing), 5)])
+	if note := j.ifSubmodules("the guard sees a submodule only if it is checked out (`git submodule update --init`), and as last committed"); note != "" {
+		j.spec.Notef("%s", note)
+	}
+}
+
+func (j *Job) ifSubmodules(note string) string {
+	if !j.repo.HasSubmodules() {
+		return ""
+	}
+	return note
 }

@@ -9,9 +9,7 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/countersign/countersign/daemon/plan"
@@ -82,13 +80,6 @@ type Job struct {
 
 // Prepare reads all that must be known before the agent starts.
 func Prepare(ctx context.Context, spec Spec) (*Job, error) {
-	program := spec.Agent[0]
-	if strings.Contains(program, "/") && !filepath.IsAbs(program) {
-		program = filepath.Join(spec.Dir, program)
-	}
-	if _, err := exec.LookPath(program); err != nil {
-		return nil, fmt.Errorf("can't run the agent %q: %w; name a program after --", spec.Agent[0], errors.Unwrap(err))
-	}
 	j := &Job{spec: spec, env: environment(spec), round: 1, phase: record.PhaseActor, actorUsage: usage.None(), criticUsage: usage.None()}
 	j.record = record.Record{JobID: spec.ID, Intent: spec.Intent, GoverningSpec: spec.Plan.Spec}
 	j.record.Execution.ObservedBy = record.Known(record.ObservedByRun)
@@ -117,12 +108,21 @@ func Prepare(ctx context.Context, spec Spec) (*Job, error) {
 		j.repo = r
 		j.record.Subject = record.Subject{Repo: record.Known(r.Remote), Ref: record.Known(r.Branch), BaseCommit: record.Known(r.Base)}
 		j.record.Verification.Dir = record.Known(r.Prefix)
-		if r.Dirty {
-			spec.Notef("the work tree has uncommitted changes: they will be in the job's tree, but not among its touched files")
+	}
+	if err := j.preflight(ctx); err != nil {
+		return nil, err
+	}
+	// The sandbox comes first, since it refuses a folder that the gate would take long to search.
+	if spec.Confine != nil {
+		if j.box, err = spec.Confine(j.repo); err != nil {
+			return nil, err
 		}
 	}
 	if err := spec.Gate.Admit(ctx, j.repo); err != nil {
 		return nil, err
+	}
+	if j.repo != nil && j.repo.Dirty {
+		spec.Notef("the work tree has uncommitted changes: they will be in the job's tree, but not among its touched files")
 	}
 	return j, j.confine()
 }

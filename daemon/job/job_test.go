@@ -200,6 +200,24 @@ func TestTerminalAndCtrlC(t *testing.T) {
 	}
 }
 
+func TestOnlyAPersonSeesAFailedGuardsOutput(t *testing.T) {
+	outer, inner, err := pty.Open()
+	must(t, err)
+	defer func() { _ = outer.Close(); _ = inner.Close() }()
+	for _, c := range []struct {
+		screen io.Writer
+		env    string
+		shown  bool
+	}{{inner, "A=1", true}, {inner, "CI=true", false}, {io.Discard, "A=1", false}} {
+		r := newTrial(t, `true`, `seq 1000 1100; echo password=hunter2; false`)
+		r.Stderr, r.Env = c.screen, append(r.Env, c.env)
+		r.want(t.Context(), record.OutcomeProposed, record.OutcomeFail)
+		if notes := r.notes.String(); strings.Contains(notes, "\n1100\n") != c.shown || strings.Contains(notes, "\n1000\n") || strings.Contains(notes, "hunter2") {
+			t.Errorf("with %s and %T:\n%s", c.env, c.screen, notes)
+		}
+	}
+}
+
 func TestIgnoredFilesReachOnlyAGuardInPlace(t *testing.T) {
 	for inPlace, outcome := range map[bool]string{false: record.OutcomeFail, true: record.OutcomePass} {
 		r := newTrial(t, `mkdir -p .venv/bin; printf '#!/bin/sh\n' >.venv/bin/suite; chmod +x .venv/bin/suite`, `suite`)

@@ -5,12 +5,17 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
+	"syscall"
 
 	"github.com/countersign/countersign/daemon/proc"
 	"github.com/countersign/countersign/daemon/repo"
 	"github.com/countersign/countersign/daemon/usage"
 	"github.com/countersign/countersign/shared/record"
 )
+
+// notFound is how a shell exits when a program is missing.
+const notFound = 127
 
 var errTimeout = errors.New("the job's time is up")
 
@@ -30,6 +35,7 @@ func (j *Job) Run(ctx context.Context, progress func()) record.Record {
 		j.spec.Notef("round %d of %d: the agent gets the feedback", j.round, j.spec.Rounds)
 		feedback = j.attempt(ctx, feedback)
 	}
+	j.salvage(actorStep, record.PhaseActor)
 	switch outcome := &j.record.Verification.FinalOutcome; {
 	case record.Is(*outcome, record.OutcomeNotRun) && timedOut(ctx):
 		*outcome = record.Known(record.OutcomeTimeout)
@@ -63,6 +69,9 @@ func (j *Job) attempt(ctx context.Context, feedback string) string {
 	}
 	if err != nil || outcome != record.OutcomeProposed || ctx.Err() != nil {
 		return ""
+	}
+	if result != nil && len(result.Touched) == 0 {
+		j.spec.Notef("the agent changed no file of the tree%s", j.ifSubmodules("; a change inside a submodule counts only once it is committed there"))
 	}
 	if j.spec.Critic != "" {
 		if !j.sound() { // changed policy files would steer the critic too
@@ -143,6 +152,9 @@ func (j *Job) judge(ctx context.Context, who string, exit proc.Exit, err error, 
 	case err != nil:
 		j.stray = true
 		j.spec.Notef("can't run the %s: %v", who, err)
+		if text := err.Error(); strings.Contains(text, syscall.ENOEXEC.Error()) || strings.Contains(text, syscall.ENOENT.Error()) {
+			j.spec.Notef("a script needs a first line such as #!/bin/sh, which names a program that is installed")
+		}
 		return record.OutcomeError
 	case exit.Interrupted && timedOut(ctx):
 		outcome, how = record.OutcomeTimeout, fmt.Sprintf("was stopped, because the job's --timeout of %v is up", j.spec.Timeout)
@@ -150,6 +162,8 @@ func (j *Job) judge(ctx context.Context, who string, exit proc.Exit, err error, 
 		outcome, how = record.OutcomeInterrupted, "was interrupted"
 	case exit.Signal != 0:
 		how = fmt.Sprintf("was ended by signal %d (%v)", exit.Signal, exit.Signal)
+	case exit.Code == notFound:
+		how = fmt.Sprintf("failed with exit status %d, which means that a program was not found", notFound)
 	case exit.Code != 0:
 		how = fmt.Sprint("failed with exit status ", exit.Code)
 	default:

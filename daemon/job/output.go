@@ -10,10 +10,16 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"sync"
 
+	"golang.org/x/term"
+
 	"github.com/countersign/countersign/daemon/proc"
+	"github.com/countersign/countersign/daemon/redact"
 	"github.com/countersign/countersign/daemon/sandbox"
+	"github.com/countersign/countersign/shared/record"
 )
 
 // outputName is the file in a job's folder that holds what a step printed.
@@ -54,12 +60,27 @@ func (j *Job) supervise(ctx context.Context, rights sandbox.Step, s proc.Step, r
 	if err != nil {
 		return exit, "", err
 	}
-	if j.box != nil && exit.Code != 0 && !exit.Interrupted {
-		for _, note := range j.box.Explain(rights, string(kept.end)) {
+	if exit.Code != 0 && !exit.Interrupted {
+		j.explain(rights, string(kept.end))
+	}
+	return exit, fmt.Sprintf("sha256:%x", kept.sum.Sum(nil)), nil
+}
+
+// explain goes by the end of a failed step's output. That is shown only to a
+// person: tests print secrets, and a CI job's screen is a log.
+func (j *Job) explain(rights sandbox.Step, end string) {
+	const most = 20
+	screen, _ := j.spec.Stderr.(*os.File)
+	inCI := slices.ContainsFunc(j.spec.Env, func(v string) bool { return strings.HasPrefix(v, "CI=") })
+	if text := strings.TrimSpace(end); j.phase != record.PhaseActor && text != "" && screen != nil && term.IsTerminal(int(screen.Fd())) && !inCI {
+		lines := strings.Split(strings.NewReplacer("\t", "    ", "\r\n", "\n").Replace(redact.String(text)), "\n")
+		j.spec.Notef("the output ends:\n%s", strings.Join(lines[max(0, len(lines)-most):], "\n"))
+	}
+	if j.box != nil {
+		for _, note := range j.box.Explain(rights, end) {
 			j.spec.Notef("%s", note)
 		}
 	}
-	return exit, fmt.Sprintf("sha256:%x", kept.sum.Sum(nil)), nil
 }
 
 // A transcript hashes and keeps both streams of a step, in the order they arrive.

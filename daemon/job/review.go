@@ -79,4 +79,6 @@ func (j *Job) checkUnchanged(ctx context.Context, result *repo.Result) error {
 	return err
 }
 
-func shell(command string) []string { return []string{"/bin/sh", "-c", command} }
+const shellPath = "/bin/sh"
+
+func shell(command string) []string { return []string{shellPath, "-c", command} }

@@ -66,7 +66,7 @@ func anchor(log *audit.Log, host *record.Host, events ...audit.Event) error {
 // Start logs the job's start. If that fails, the job must not run.
 func (g *Gate) Start() error {
 	if err := anchor(g.log, &g.host, starting(g.JobID, record.ObservedByRun, g.host).event(ActionStart)); err != nil {
-		return fmt.Errorf("can't write the audit log, so the job did not start: %w", err)
+		return fmt.Errorf("the job did not start: %w", err)
 	}
 	return nil
 }

@@ -101,7 +101,7 @@ func (g *Gate) Admit(ctx context.Context, r *repo.Repo) error {
 	}
 	err = fmt.Errorf("the policy files in %s can't be vouched for:%s", g.top, g.list(problems))
 	if len(report.Problems) > 0 {
-		err = fmt.Errorf("%w\nRestore them, or have the change reviewed and fetch it; --policy-ref names another reviewed commit.\n"+
+		err = fmt.Errorf("%w\nRestore them, or commit them and have that merged; `--policy-ref HEAD` takes your own commits as reviewed.\n"+
 			"For a personal file that git doesn't track, read it and run `countersign integrity update PATH`", err)
 	}
 	if watch.Shallow {

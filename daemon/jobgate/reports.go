@@ -52,6 +52,6 @@ func (p *Reports) append(host *record.Host, events []audit.Event) {
 		return
 	}
 	if err := anchor(p.log, host, events...); err != nil {
-		p.notef("can't write %s to the audit log: %v", events[0].Action, err)
+		p.notef("%s is not logged: %v", events[0].Action, err)
 	}
 }

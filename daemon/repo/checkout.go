@@ -67,10 +67,12 @@ func (r *Repo) borrow(top string, files map[string][]byte, commonDirs ...string)
 
 // populate checks out a tree, and the submodules that the user has checked out below dir.
 func (r *Repo) populate(ctx context.Context, g git, dir, tree string) error {
-	links, err := r.verifyTree(ctx, g, tree)
+	stored := func(item treeItem) bool { return item.mode != gitlinkMode }
+	items, err := r.verifiedTree(ctx, g, tree, stored)
 	if err != nil {
 		return err
 	}
+	links := slices.DeleteFunc(items, stored)
 	if _, err := g.text(ctx, "read-tree", "--reset", "-u", tree); err != nil || len(links) == 0 {
 		return err
 	}
@@ -78,8 +80,8 @@ func (r *Repo) populate(ctx context.Context, g git, dir, tree string) error {
 	if err != nil {
 		return err
 	}
-	for path, commit := range links {
-		source := filepath.Join(dir, path)
+	for _, link := range links {
+		path, commit, source := link.path, link.id, filepath.Join(dir, link.path)
 		// No clone could fetch an undeclared repository, so it stays empty here too.
 		if !strings.Contains(declared, ".path\n"+path+"\x00") || !exists(filepath.Join(r.Top, source, ".git")) {
 			continue
@@ -114,13 +116,22 @@ func (c *Checkout) Remove() error { return durable.RemoveAll(c.root) }
 // dependencyFolders are where package managers install into a project.
 var dependencyFolders = []string{"node_modules", ".venv", "venv", "vendor", ".bundle", "bower_components", "deps", "Pods", ".tox", ".yarn", "__pypackages__"}
 
-// IgnoredDependencies lists installed dependencies that the work tree has and a checkout lacks.
-func (r *Repo) IgnoredDependencies(ctx context.Context) ([]string, error) {
+// Ignored lists what the work tree has and a checkout lacks: only installed dependencies, if there are any.
+func (r *Repo) Ignored(ctx context.Context) ([]string, error) {
 	s, err := r.newStage(r.index)
 	if err != nil {
 		return nil, err
 	}
 	defer s.remove()
 	ignored, err := s.list(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
-	return slices.DeleteFunc(ignored, func(path string) bool { return !slices.Contains(dependencyFolders, filepath.Base(path)) }), err
+	other := func(path string) bool { return !slices.Contains(dependencyFolders, filepath.Base(path)) }
+	if dependencies := slices.DeleteFunc(slices.Clone(ignored), other); len(dependencies) > 0 {
+		return dependencies, err
+	}
+	return ignored, err
+}
+
+// HasSubmodules reports whether the tree had any before the job.
+func (r *Repo) HasSubmodules() bool {
+	return slices.ContainsFunc(r.before, func(e entry) bool { return strings.HasPrefix(e.object, gitlinkMode) })
 }

@@ -30,7 +30,7 @@ type File struct {
 type Files map[string]File
 
 // Resolve returns the commit that rev names, or "" if it names none. Like
-// [Repo.SymbolicRef], [Repo.MergeBase] and [Repo.Files], it reads the user's git
+// [Repo.SymbolicRef], [Repo.MergeBase] and [Repo.List], it reads the user's git
 // folder, so call it before the agent starts.
 func (r *Repo) Resolve(ctx context.Context, rev string) (string, error) {
 	id, err := r.user.lookup(ctx, "rev-parse", "--quiet", "--verify", "--end-of-options", rev+"^{commit}")
@@ -71,35 +71,66 @@ func (r *Repo) BlobHash(size int64) hash.Hash {
 	return sum
 }
 
-// Files lists a commit, with the files of those submodules that are checked out.
-func (r *Repo) Files(ctx context.Context, commit string) (Files, error) {
-	return r.listFiles(ctx, r.user, r.commonDir, "", commit)
+// A Listing is a commit's files, with those of the submodules that are checked out.
+type Listing struct {
+	Files Files
+	// absent has the commits of the other submodules, by path.
+	absent map[string]string
 }
 
-func (r *Repo) listFiles(ctx context.Context, g git, store, prefix, commit string) (Files, error) {
-	items, err := g.list(ctx, "ls-tree", "-z", "-r", "--full-tree", commit)
-	if err != nil {
-		return nil, err
-	}
-	files := make(Files, len(items))
-	for _, item := range items { // "<mode> <type> <id>\t<path>"
-		facts, name, _ := strings.Cut(item, "\t")
-		mode, _, _ := strings.Cut(facts, " ")
-		id := facts[strings.LastIndexByte(facts, ' ')+1:]
-		if name = prefix + name; mode != gitlinkMode {
-			files[name] = File{mode, id, store}
-			continue
+// List lists a commit.
+func (r *Repo) List(ctx context.Context, commit string) (Listing, error) {
+	items, err := r.user.tree(ctx, commit)
+	l := Listing{make(Files, len(items)), map[string]string{}}
+	l.add(items, "", r.commonDir)
+	r.AddSubmodules(ctx, l)
+	return l, err
+}
+
+func (l Listing) add(items []treeItem, prefix, store string) {
+	for _, item := range items {
+		if name := prefix + item.path; item.mode == gitlinkMode {
+			l.absent[name] = item.id
+		} else if item.mode != treeMode {
+			l.Files[name] = File{item.mode, item.id, store}
 		}
+	}
+}
+
+// AddSubmodules adds to l the submodules that are checked out by now, and reports
+// whether there were any. One that lacks its commit lists nothing, so it vouches for nothing.
+func (r *Repo) AddSubmodules(ctx context.Context, l Listing) (added bool) {
+	for _, name := range slices.Sorted(maps.Keys(l.absent)) {
 		if !filepath.IsLocal(name) || !exists(filepath.Join(r.Top, name, ".git")) {
 			continue
 		}
-		// A submodule that lacks the commit lists nothing, so it vouches for nothing.
-		if nestedStore, err := r.nested(name).commonDir(ctx); err == nil {
-			nested, _ := r.listFiles(ctx, r.nested(name), nestedStore, name+"/", id)
-			maps.Copy(files, nested)
+		if items, store, err := r.listSubmodule(ctx, name, l.absent[name]); err == nil {
+			delete(l.absent, name)
+			l.add(items, name+"/", store)
+			added = true
 		}
 	}
-	return files, nil
+	if added { // they may have submodules of their own
+		r.AddSubmodules(ctx, l)
+	}
+	return added
+}
+
+// listSubmodule checks the commit and its trees, since a job may have made the repository that holds them.
+func (r *Repo) listSubmodule(ctx context.Context, name, commit string) (items []treeItem, store string, err error) {
+	if store, err = r.nested(name).commonDir(ctx); err != nil {
+		return nil, "", err
+	}
+	s, err := r.reader(Files{"": {store: store}})
+	if err != nil {
+		return nil, "", err
+	}
+	defer func() { _ = os.RemoveAll(s.dir) }()
+	tree, err := r.treeOf(ctx, s.git, commit)
+	if err == nil {
+		items, err = r.verifiedTree(ctx, s.git, tree, func(item treeItem) bool { return item.mode == treeMode })
+	}
+	return items, store, err
 }
 
 // Content returns what git stores of a small file, such as a link's target.

@@ -56,8 +56,7 @@ func (g git) stream(ctx context.Context, in io.Reader, out io.Writer, args ...st
 		return fifo
 	}
 	if err != nil {
-		// Quoted, because it may hold file names that the agent chose.
-		return fmt.Errorf("git %s: %w: %q", args[0], err, record.Clip(strings.TrimSpace(complaint.String()), 1000))
+		return fmt.Errorf("git %s: %w: %s", args[0], err, record.Clip(strings.Join(strings.Fields(complaint.String()), " "), 1000))
 	}
 	return nil
 }

@@ -70,21 +70,33 @@ func (r *Repo) treeOf(ctx context.Context, g git, commit string) (string, error)
 	return tree, nil
 }
 
-// verifyTree checks every object of a tree, and returns its submodules' commits by path.
-func (r *Repo) verifyTree(ctx context.Context, g git, tree string) (map[string]string, error) {
-	items, err := g.list(ctx, "ls-tree", "-z", "-r", "-t", tree)
+const treeMode = "040000"
+
+// A treeItem is a file, folder or submodule at any depth of a tree.
+type treeItem struct{ mode, id, path string }
+
+func (g git) tree(ctx context.Context, tree string) ([]treeItem, error) {
+	lines, err := g.list(ctx, "ls-tree", "-z", "-r", "-t", "--full-tree", tree)
+	items := make([]treeItem, len(lines))
+	for i, line := range lines { // "<mode> <type> <id>\t<path>"
+		facts, path, _ := strings.Cut(line, "\t")
+		mode, _, _ := strings.Cut(facts, " ")
+		items[i] = treeItem{mode, facts[strings.LastIndexByte(facts, ' ')+1:], path}
+	}
+	return items, err
+}
+
+// verifiedTree lists a tree, and checks its own object and those of the chosen items.
+func (r *Repo) verifiedTree(ctx context.Context, g git, tree string, chosen func(treeItem) bool) ([]treeItem, error) {
+	items, err := g.tree(ctx, tree)
 	if err != nil {
 		return nil, err
 	}
-	ids, links := []string{tree}, map[string]string{}
-	for _, item := range items { // "<mode> <type> <id>\t<path>"
-		facts, path, _ := strings.Cut(item, "\t")
-		id := facts[strings.LastIndexByte(facts, ' ')+1:]
-		if strings.HasPrefix(facts, gitlinkMode) {
-			links[path] = id
-		} else {
-			ids = append(ids, id)
+	ids := []string{tree}
+	for _, item := range items {
+		if chosen(item) {
+			ids = append(ids, item.id)
 		}
 	}
-	return links, r.readObjects(ctx, g, ids, io.Discard)
+	return items, r.readObjects(ctx, g, ids, io.Discard)
 }

@@ -16,8 +16,8 @@ const defaultRef = "refs/remotes/origin/HEAD"
 
 // A baseline is one reviewed state of the policy files.
 type baseline struct {
-	name   string
-	files  repo.Files
+	name string
+	repo.Listing
 	policy map[string]finding
 	// rendered holds files as a checkout writes them, for those that git converts.
 	rendered map[string]state
@@ -69,19 +69,35 @@ func (w *Watch) load(ctx context.Context, name, commit string) (err error) {
 
 func (w *Watch) addBaseline(ctx context.Context, name, commit string) (err error) {
 	b := &baseline{name: fmt.Sprintf("%s (%.12s)", name, commit), rendered: map[string]state{}}
-	if b.files, err = w.repo.Files(ctx, commit); err != nil {
+	if b.Listing, err = w.repo.List(ctx, commit); err != nil {
 		return err
 	}
-	b.policy, err = find(ctx, w.newCheckout(ctx, b.files), w.reviewed, w.top, w.skip)
 	w.baselines = append(w.baselines, b)
+	return w.findPolicy(ctx, b)
+}
+
+func (w *Watch) findPolicy(ctx context.Context, b *baseline) (err error) {
+	b.policy, err = find(ctx, w.newCheckout(ctx, b.Files), w.reviewed, w.top, w.skip)
 	return err
+}
+
+// followSubmodules lets the reviewed commits vouch for submodules that the job has checked out.
+func (w *Watch) followSubmodules(ctx context.Context) error {
+	for _, b := range w.baselines {
+		if b.Files != nil && w.repo.AddSubmodules(ctx, b.Listing) {
+			if err := w.findPolicy(ctx, b); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // compare lists the ways in which the work tree's policy files are not b's.
 func (w *Watch) compare(ctx context.Context, b *baseline, have map[string]state) (problems []Problem) {
 	var unrendered []string
 	for path, got := range have {
-		file, tracked := b.files[path]
+		file, tracked := b.Files[path]
 		if _, done := b.rendered[path]; tracked && !done && w.differs(got, state{mode: file.Mode, id: file.ID}) != "" {
 			unrendered = append(unrendered, path)
 		}
@@ -89,7 +105,7 @@ func (w *Watch) compare(ctx context.Context, b *baseline, have map[string]state)
 	renderErr := w.render(ctx, b, unrendered)
 	for _, path := range slices.Sorted(maps.Keys(have)) {
 		got, how := have[path], ""
-		if file, tracked := b.files[path]; tracked {
+		if file, tracked := b.Files[path]; tracked {
 			how = w.differs(got, state{mode: file.Mode, id: file.ID})
 		} else if !w.isRegistered(path) {
 			how = "is not in"
@@ -122,7 +138,7 @@ func (w *Watch) render(ctx context.Context, b *baseline, paths []string) error {
 	if len(paths) == 0 {
 		return nil
 	}
-	dir, err := w.repo.Render(ctx, b.files, paths)
+	dir, err := w.repo.Render(ctx, b.Files, paths)
 	if err != nil {
 		return err
 	}

@@ -77,6 +77,9 @@ func Open(ctx context.Context, o Options) (*Watch, error) {
 // Check compares the tree with the reviewed commits. The first call must come
 // before the job: later ones tell by it which paths are new.
 func (w *Watch) Check(ctx context.Context) (Report, error) {
+	if err := w.followSubmodules(ctx); err != nil {
+		return Report{}, err
+	}
 	reviewed, reserved, err := w.find(ctx)
 	if err != nil {
 		return Report{}, err

@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -28,7 +27,7 @@ func (l *layer) cover(path string) ([]mountStep, error) {
 	if l.holdsMounts(path) {
 		return l.coverEach(path, info)
 	}
-	mount, err := overlay(path, info, filepath.Join(l.dir, fmt.Sprintf("%x", sha256.Sum256([]byte(path)))[:16]))
+	mount, err := overlay(path, info, storeOf(l.dir, path))
 	if err != nil { // some file systems, such as NFS and a container's own overlay, can't hold a layer
 		mount, err = inMemory(func(dir string) (int, error) { return overlay(path, info, dir) })
 	}
@@ -68,7 +67,7 @@ func (l *layer) coverEach(path string, info fs.FileInfo) ([]mountStep, error) {
 		} else if more, err := l.cover(inner); err == nil && more != nil {
 			steps = append(steps, more...)
 		} else if mount, err := clone(inner, sealed); err == nil && (entry.IsDir() || entry.Type().IsRegular()) {
-			steps = append(steps, placing(inner, mount))
+			steps = append(steps, mountStep{inner, func() error { return unlessGone(placing(inner, mount).do()) }})
 		}
 	}
 	return steps, nil

@@ -57,9 +57,27 @@ type mountStep struct {
 	do   func() error
 }
 
-// placing returns the step that attaches a detached mount.
+// placing returns the step that attaches a detached mount, and makes a place for it if there is none.
 func placing(path string, mount int) mountStep {
-	return mountStep{path, func() error { return attach(mount, path) }}
+	return mountStep{path, func() error {
+		if err := mountPoint(mount, path); err != nil {
+			return err
+		}
+		return attach(mount, path)
+	}}
+}
+
+// covering returns the step that attaches a detached mount over what is at path, if that is still there.
+func covering(path string, mount int) mountStep {
+	return mountStep{path, func() error { return unlessGone(attach(mount, path)) }}
+}
+
+// unlessGone excuses a path that another process has removed meanwhile, and that needs no protection.
+func unlessGone(err error) error {
+	if errors.Is(err, unix.ENOENT) {
+		return nil
+	}
+	return err
 }
 
 func prepare(r rule, l *layer) ([]mountStep, error) {
@@ -78,21 +96,24 @@ func prepare(r rule, l *layer) ([]mountStep, error) {
 		if mount, err = clone(cmp.Or(r.Source, r.Path), sealed); errors.Is(err, unix.ENOENT) {
 			return nil, nil
 		}
-	case copied, masked:
-		if mount, err = ownCopy(r.Path); errors.Is(err, unix.ENOENT) {
-			return nil, nil
+	case copied, masked, hidden:
+		if mount, err = standIn(r); err != nil {
+			return nil, unlessGone(err)
 		}
-	case hidden:
-		info, statErr := os.Lstat(r.Path)
-		if errors.Is(statErr, os.ErrNotExist) { // a socket that has closed
-			return nil, nil
-		} else if statErr == nil && info.IsDir() {
-			mount, err = memory("0755")
-		} else {
-			mount, err = clone(os.DevNull, sealed) // opening it is denied
-		}
+		return []mountStep{covering(r.Path, mount)}, nil
 	}
 	return []mountStep{placing(r.Path, mount)}, err
+}
+
+// standIn returns what a job gets in the place of the host's file or folder.
+func standIn(r rule) (int, error) {
+	if r.Kind != hidden {
+		return ownCopy(r.Path)
+	}
+	if info, err := os.Lstat(r.Path); err == nil && info.IsDir() {
+		return memory("0755")
+	}
+	return clone(os.DevNull, sealed) // opening it is denied
 }
 
 // open follows no link at all: each rule's path was free of them when it was planned.
@@ -122,30 +143,23 @@ func restrict(dir int, path string, attrs uint64) error {
 	return unix.MountSetattr(dir, path, unix.AT_RECURSIVE|unix.AT_EMPTY_PATH, &unix.MountAttr{Attr_set: attrs})
 }
 
-// rebind mounts a path onto itself. One that has gone needs no protection.
+// rebind mounts a path onto itself.
 func rebind(path string, protect bool) error {
 	var attrs uint64
 	if protect {
 		attrs = readOnly
 	}
 	mount, err := clone(path, attrs)
-	if errors.Is(err, unix.ENOENT) {
-		return nil
-	} else if err != nil {
-		return err
+	if err == nil {
+		err = attach(mount, path)
 	}
-	return attach(mount, path)
+	return unlessGone(err)
 }
 
 // attach puts a detached mount at path, and closes it.
 func attach(mount int, path string) error {
 	defer func() { _ = unix.Close(mount) }()
 	target, err := open(path)
-	if errors.Is(err, unix.ENOENT) {
-		if err = mountPoint(mount, path); err == nil {
-			target, err = open(path)
-		}
-	}
 	if err != nil {
 		return err
 	}
@@ -155,6 +169,9 @@ func attach(mount int, path string) error {
 
 // mountPoint makes a place for a mount, inside a folder that was emptied.
 func mountPoint(mount int, path string) error {
+	if _, err := os.Lstat(path); !errors.Is(err, os.ErrNotExist) {
+		return nil
+	}
 	var stat unix.Stat_t
 	if err := errors.Join(unix.Fstat(mount, &stat), os.MkdirAll(filepath.Dir(path), 0o700)); err != nil {
 		return err

@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -10,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 
@@ -244,6 +246,32 @@ func TestOpeningSSHOpensItsAgent(t *testing.T) {
 	s.inside(`cat ~/.ssh/id; $SELF dial unix $SSH_AUTH_SOCK`)
 }
 
+// Other jobs' sockets and other programs' temporary files come and go while a sandbox is built.
+func TestFilesThatVanishMeanwhile(t *testing.T) {
+	var paths []string
+	s := newSite(t, func(s *site) {
+		paths = []string{s.root + "/hidden", s.WorkTree + "/protected"}
+		s.Hidden, s.Protected = paths[:1], paths[1:]
+		s.outside(`touch $ROOT/hidden protected`)
+	})
+	ctx, stop := context.WithCancel(t.Context())
+	var churn sync.WaitGroup
+	defer churn.Wait()
+	defer stop()
+	churn.Go(func() {
+		for ctx.Err() == nil {
+			for _, path := range paths {
+				if os.Remove(path) != nil {
+					_ = os.WriteFile(path, nil, 0o600)
+				}
+			}
+		}
+	})
+	for range 30 {
+		s.must(s.box.Launcher(Step{Work: true}), `true`)
+	}
+}
+
 func TestNothingOutlivesAStep(t *testing.T) {
 	s := newSite(t)
 	s.inside(`mkfifo started; setsid flock lock sh -c 'echo > started; sleep 600' > /dev/null 2>&1 & read x < started`)
@@ -275,7 +303,12 @@ func TestHomeWithMountsBelowIt(t *testing.T) {
 		t.Cleanup(func() { _ = syscall.Unmount(s.home+"/mnt/disk", 0) })
 	})
 	s.inside(`grep -q original ~/link/disk/a ~/.bashrc; echo x > ~/mnt/disk/a; mkdir ~/.cache; echo x > made; ! cat $KOLO_HOME/secrets/daemon.key`)
-	s.outside(`grep -q original ~/mnt/disk/a; test -e made; test ! -e ~/.cache`)
+	s.outside(`grep -q original ~/mnt/disk/a; test -e made; test ! -e ~/.cache; mkdir ~/out ~/idle`)
+	s.inside(`echo work > ~/out/a`)
+	if paths, err := s.box.Salvage(actor, s.root+"/saved"); err != nil || !slices.Equal(paths, []string{s.home + "/out"}) {
+		t.Errorf("salvaged %q: %v", paths, err)
+	}
+	s.outside(`grep -q work $ROOT/saved/out/a`)
 }
 
 func TestRefusedWorkTrees(t *testing.T) {

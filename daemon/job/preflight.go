@@ -1,0 +1,121 @@
+package job
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/countersign/countersign/daemon/proc"
+)
+
+// preflight finds the mistakes in a job's commands that would otherwise show only
+// after the agent's work, as a failure that stays on record.
+func (j *Job) preflight(ctx context.Context) error {
+	if err := j.checkAgent(); err != nil {
+		return err
+	}
+	for _, c := range [][2]string{{"--guard", j.spec.Guard}, {"--critic", j.spec.Critic}, {"--deliver", j.spec.Deliver}} {
+		if err := j.checkCommand(ctx, c[1]); err != nil {
+			return fmt.Errorf("can't run %s: %w", c[0], err)
+		}
+	}
+	return nil
+}
+
+func (j *Job) checkAgent() error {
+	name := j.spec.Agent[0]
+	program, here := name, filepath.Join(j.spec.Dir, name)
+	if strings.Contains(name, "/") && !filepath.IsAbs(name) {
+		program = here
+	}
+	_, err := exec.LookPath(program)
+	if err == nil {
+		return j.checkPrompt()
+	}
+	remedy := "install it, or give its path"
+	switch _, notHere := os.Stat(here); {
+	case errors.Is(err, fs.ErrPermission):
+		remedy = "make it executable with `chmod +x`"
+	case notHere == nil && program == name:
+		remedy = "for the file in this folder, write ./" + name
+	case strings.Contains(name, "="):
+		remedy = "set variables before `countersign`, or start the agent with `env`"
+	case strings.Contains(name, " "):
+		remedy = "give the program and its arguments as separate words, without quotes around them all"
+	}
+	return fmt.Errorf("can't run the agent %q: %w; %s", name, errors.Unwrap(err), remedy)
+}
+
+// checkPrompt refuses an agent that would get the placeholder in place of its task.
+func (j *Job) checkPrompt() error {
+	if slices.Contains(j.spec.Agent, promptArgument) || strings.Contains(j.spec.Intent.Task.Or(""), promptArgument) {
+		return nil
+	}
+	for _, arg := range j.spec.Agent {
+		if strings.Contains(strings.ReplaceAll(arg, "$"+promptArgument, ""), promptArgument) {
+			return fmt.Errorf(`%s stands for the task only as a whole argument of the agent; within a script, use "$COUNTERSIGN_TASK"`, promptArgument)
+		}
+	}
+	return nil
+}
+
+// checkCommand looks at a shell command's syntax and first program, and runs none of it.
+// Asking the shell takes a process, so it only gets the last word on a doubt.
+func (j *Job) checkCommand(ctx context.Context, command string) error {
+	var complaint strings.Builder
+	shellRefuses := func(args ...string) bool {
+		err := proc.Launcher(nil).Call(ctx, proc.Command{Argv: append([]string{shellPath}, args...), Dir: j.spec.Dir, Env: j.env, Stderr: &complaint})
+		_, refused := errors.AsType[*exec.ExitError](err)
+		return refused
+	}
+	script, err := syntax.NewParser(syntax.Variant(syntax.LangPOSIX)).Parse(strings.NewReader(command), "")
+	if err != nil {
+		if shellRefuses("-n", "-c", command) {
+			return errors.New(strings.TrimSpace(complaint.String()))
+		}
+		return nil
+	}
+	name := firstProgram(script)
+	if name == "" || strings.ContainsAny(name, `/\*?[~`) || j.searchesTree() {
+		return nil
+	}
+	if _, err := exec.LookPath(name); err != nil && shellRefuses("-c", `command -v "$0"`, name) {
+		return fmt.Errorf("there is no program %q in PATH; install it or, if the agent will, start the command with `env`", name)
+	}
+	return nil
+}
+
+// searchesTree reports whether PATH leads into the work tree, where the agent may add programs.
+func (j *Job) searchesTree() bool {
+	return slices.ContainsFunc(j.env, func(v string) bool {
+		dirs, isPath := strings.CutPrefix(v, "PATH=")
+		return isPath && slices.ContainsFunc(filepath.SplitList(dirs), func(dir string) bool {
+			return !filepath.IsAbs(dir) || strings.HasPrefix(dir, j.spec.Dir) || j.repo != nil && strings.HasPrefix(dir, j.repo.Top)
+		})
+	})
+}
+
+// firstProgram returns the word that a script starts with, if it is plain and must be found for the script to go on.
+func firstProgram(script *syntax.File) string {
+	if len(script.Stmts) == 0 {
+		return ""
+	}
+	for first := script.Stmts[0]; !first.Negated; {
+		if list, ok := first.Cmd.(*syntax.BinaryCmd); ok && list.Op != syntax.OrStmt {
+			first = list.X
+		} else if call, ok := first.Cmd.(*syntax.CallExpr); ok && len(call.Assigns) == 0 {
+			return call.Args[0].Lit()
+		} else {
+			break
+		}
+	}
+	return ""
+}

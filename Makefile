@@ -12,10 +12,8 @@ LDFLAGS :=
 STATIC_BUILD := CGO_ENABLED=0 $(GO) build -trimpath -buildvcs=false
 
 # docs/install.md describes these. The environment doesn't set them: other tools use the same names.
-PREFIX := /usr/local
 VERSION := $(shell sh infra/packaging/version.sh)
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 lambda
-export GO PREFIX DESTDIR
 
 # `make test RACE=1` adds the race detector, which needs a C compiler.
 # `make test PACKAGES=./daemon/... TESTFLAGS=-v` narrows a run.
@@ -27,6 +25,7 @@ build:
 	@$(call need,$(GO),Install Go 1.26 or later: https://go.dev/dl/)
 	$(STATIC_BUILD) -ldflags '$(LDFLAGS) -X github.com/countersign/countersign/shared/release.version=$(VERSION)' -o "$(BIN)/" $(PROGRAMS)
 
+# `make install PREFIX=DIR [DESTDIR=DIR]`; PREFIX is /usr/local unless it is set.
 # Under sudo it builds nothing: root seldom has Go on its PATH, and would leave its own files in bin/.
 install:
 	@sh infra/packaging/install.sh check

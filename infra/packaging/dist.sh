@@ -33,8 +33,8 @@ umask 022
 unset GOOS GOARCH GOEXPERIMENT GOFIPS140 TAR_OPTIONS GZIP ZIP ZIPOPT MAKEFLAGS "${!DPKG_@}"
 export LC_ALL=C TZ=UTC GOFLAGS=-mod=readonly GOWORK=off GOAMD64=v1 GOARM64=v8.0 CGO_ENABLED=0
 if [ -z "${SOURCE_DATE_EPOCH:-}" ]; then
-	SOURCE_DATE_EPOCH=315532800 # the earliest time that a zip can hold
-	[ ! -e .git ] || SOURCE_DATE_EPOCH=$(git log -1 --no-show-signature --format=%ct)
+	# With no commit of its own, the source gets the earliest time that a zip can hold.
+	SOURCE_DATE_EPOCH=$(git --git-dir=.git log -1 --no-show-signature --format=%ct 2>/dev/null || echo 315532800)
 fi
 export SOURCE_DATE_EPOCH
 
@@ -77,7 +77,7 @@ unix() {
 	DESTDIR=$work/$name PREFIX=/usr sh $here/install.sh install "$work/bin" "$work/native"
 	licences "$doc" ./{daemon,localstack,infra}/cmd/...
 	for file in README.md CHANGELOG.md docs/*.md docs/*.png docs/examples/*; do
-		[ ! -f "$file" ] || install -D -m 644 "$file" "$doc/$file"
+		install -D -m 644 "$file" "$doc/$file"
 	done
 	[ "$GOOS" = linux ] || rm -r "${tree:?}/lib" "$tree/share/countersign"
 	pack_tar "$tree" "$name"

@@ -7,6 +7,7 @@
 set -eu
 umask 022
 
+: "${PREFIX=/usr/local}"
 # Only some shells expand the tilde in `make PREFIX=~/.local`.
 # shellcheck disable=SC2088
 case ${PREFIX:?is empty; name a folder, such as /usr/local} in '~' | '~/'*) PREFIX=$HOME${PREFIX#?} ;; esac

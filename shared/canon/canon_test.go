@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/gowebpki/jcs"
 
 	"github.com/countersign/countersign/shared/canon"
@@ -77,18 +78,20 @@ func TestEditsStayCanonical(t *testing.T) {
 	}
 }
 
-// agrees holds what Parse accepts to a second implementation of RFC 8785.
+// agrees holds jcs and jsontext to one result, for Parse takes jsontext's word that a text is canonical.
 func agrees(t *testing.T, data []byte) (accepted bool) {
 	t.Helper()
 	doc, err := canon.Parse(data)
 	if err != nil {
 		return false
 	}
-	if other, err := jcs.Transform(data); err != nil || !bytes.Equal(other, doc.Bytes()) {
-		t.Fatalf("got %s; jcs gives %s, %v", doc.Bytes(), other, err)
+	want, err := jcs.Transform(data)
+	quick := jsontext.Value(data).Clone()
+	if err = errors.Join(err, quick.Canonicalize()); err != nil || !bytes.Equal(doc.Bytes(), want) || !bytes.Equal(quick, want) {
+		t.Fatalf("got %s; jcs gives %s and jsontext %s, %v", doc.Bytes(), want, quick, err)
 	}
-	if again, err := canon.Parse(doc.Bytes()); err != nil || again.Hash() != doc.Hash() {
-		t.Fatalf("%s is not its own canonical form: %v", doc.Bytes(), err)
+	if again, err := canon.Parse(want); err != nil || again.Hash() != doc.Hash() {
+		t.Fatalf("%s is not its own canonical form: %v", want, err)
 	}
 	return true
 }

@@ -39,7 +39,12 @@ func Read(r io.Reader) (Plan, error) {
 		return Plan{}, err
 	}
 	p := Plan{Bytes: exact}
-	switch text = bytes.TrimSpace(text); {
+	text = bytes.TrimSpace(bytes.TrimLeft(text, "\ufeff"))
+	// A failed download must not go on record as the job's plan.
+	if err := cmp.Or(saved.Misplaced(text, saved.Empty, saved.Array, saved.Page), saved.CheckCount(text)); err != nil {
+		return Plan{}, err
+	}
+	switch {
 	case len(text) == 0:
 		return Plan{}, errors.New("it is empty; write the plan first, or leave out --plan")
 	case text[0] == '{':
@@ -63,12 +68,12 @@ func manifest(text []byte) (record.GoverningSpec, error) {
 	return m.GoverningSpec, err
 }
 
-var frontMatter = regexp.MustCompile(`(?s)\A---\r?\n.*?\n---\r?\n`)
+var frontMatter = regexp.MustCompile(`(?s)\A---\s*\n.*?\n[ \t]*---\s*\n`)
 
 // title is the first line that says something.
 func title(text []byte) record.Text {
 	for line := range bytes.Lines(text[len(frontMatter.Find(text)):]) {
-		if words := strings.TrimSpace(strings.TrimLeft(string(line), "#")); words != "" {
+		if words := strings.TrimSpace(strings.TrimLeft(string(line), " \t#")); words != "" {
 			return record.Known(words)
 		}
 	}

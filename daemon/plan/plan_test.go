@@ -20,7 +20,12 @@ func TestPlansAsPeopleSaveThem(t *testing.T) {
 			t.Errorf("%q: %+v, %v", text, p.Spec, err)
 		}
 	}
-	for _, text := range []string{" \n", `{"summary":`, `{"reference_job_ids":3}`, strings.Repeat("x", maxSize+1)} {
+	for _, text := range []string{"HTTP/2 for the shop", "404 page is blank", "<plan>Do it</plan>", `{"title":"Do it","status":"draft"}`, `["Do it"]`} {
+		if _, err := Read(strings.NewReader(text)); err != nil {
+			t.Errorf("%s: %v", text, err)
+		}
+	}
+	for _, text := range []string{" \n", `{"message":"Forbidden"}`, "404: Not Found", `{"summary":`, `{"reference_job_ids":3}`, strings.Repeat("x", maxSize+1)} {
 		if _, err := Read(strings.NewReader(text)); err == nil {
 			t.Errorf("accepted %.30q", text)
 		}

@@ -20,6 +20,7 @@ const (
 	Attestation = "an attestation that no control plane has sealed"
 	Checkpoint  = "a signed checkpoint"
 	Settings    = "a host's config.json5"
+	Empty       = "empty"
 	Array       = "a JSON array"
 	Page        = "an HTML or XML page, probably a saved error or sign-in page"
 )
@@ -52,7 +53,9 @@ func Misplaced(text []byte, expected ...string) error {
 func Describe(text []byte) string {
 	switch text = bytes.TrimLeft(text, space); {
 	case len(text) == 0:
-		return "empty"
+		return Empty
+	case text[0] == '[' && describeJSON(text[1:]) == hostList:
+		return hostList
 	case text[0] == '[':
 		return Array
 	}
@@ -72,10 +75,10 @@ var texts = []struct {
 	kind    string
 }{
 	{regexp.MustCompile(`^HTTP/[\d.]+ ([45]\d\d[ -~]*)`), "a saved HTTP error, with its headers"},
-	{regexp.MustCompile(`^HTTP/[\d.]+ `), "an HTTP response saved with its headers; save the body alone"},
+	{regexp.MustCompile(`^HTTP/[\d.]+ \d{3}`), "an HTTP response saved with its headers; save the body alone"},
 	{regexp.MustCompile(`(?is)^<.*?<title>\s*([45]\d\d [^<]*)`), "a saved HTTP error, as an HTML page"},
 	{regexp.MustCompile(`^<`), Page},
-	{regexp.MustCompile(`^([45]\d\d:? [A-Za-z ]{1,40})\s*$`), httpError},
+	{regexp.MustCompile(`(?i)^([45]\d\d:? (?:Bad Request|Unauthorized|Forbidden|(?:page )?not found|Too Many Requests|Internal Server Error|Bad Gateway|Service Unavailable|Gateway Time-?out))\s*$`), httpError},
 	{regexp.MustCompile(`^StatusCode +: `), "PowerShell's summary of a response; save the body with -OutFile"},
 	{regexp.MustCompile(`^[^\s{\[]\S*\s+\d+\s+[A-Za-z0-9+/]{43}=`), Checkpoint},
 	{regexp.MustCompile(`^` + comments + `\{` + comments + `(?:record|integrity|exec|sandbox)\s*:`), Settings},
@@ -84,7 +87,10 @@ var texts = []struct {
 	{regexp.MustCompile(`^(?:PK\x03\x04|\x1f\x{fffd}\x08)`), "a compressed file; unpack it first"},
 }
 
-const httpError = "a saved HTTP error"
+const (
+	httpError = "a saved HTTP error"
+	hostList  = "a list of hosts; `countersign org hosts list --keys` writes them as a key set"
+)
 
 func describeText(text []byte) string {
 	for _, t := range texts {
@@ -116,7 +122,7 @@ var objects = []struct{ members, kind string }{
 	{"records next", "one page of the records API; `countersign export` writes the chain"},
 	{"items next", "one page of a list from the API"},
 	{"daemon_id pinned_keys", "a host's enrolment, which holds its token"},
-	{"daemon_id public_key", "a list of hosts; `countersign org hosts list --keys` writes them as a key set"},
+	{"daemon_id public_key", hostList},
 	{"kty crv x", `a single key; a key set is {"keys":[…]}`},
 	{"ok key_source", "a verdict of `countersign verify`"},
 	{"ts action prev hash", "an audit log, which `countersign audit verify` checks"},

@@ -48,7 +48,7 @@ func (t trust) check(data []byte, line int) checked {
 	c := checked{line: line}
 	switch jsontext.Value(data).Kind() {
 	case '[':
-		c.failure = c.fail(RuleNotARecord, "it is a JSON array; a chain is one record after another, as `jq -c '.[]'` writes them")
+		c.failure = c.fail(RuleNotARecord, "it is %s; a chain is one record after another, as `jq -c '.[]'` writes them", saved.Describe(data))
 		return c
 	case '"', '0', 't', 'f', 'n':
 		c.failure = c.fail(RuleNotARecord, "it is %s", saved.Describe(data))

@@ -42,7 +42,7 @@ var mixUps = [][3]string{
 	{"a checkpoint", "a signed checkpoint", history{}.checkpoint("countersign/acme", planeKey)},
 	{"a page of records", "one page of the records API", `{"records":[],"next":null}`},
 	{"a page of hosts", "one page of a list", `{"items":[],"next":null}`},
-	{"a list of hosts", "a list of hosts", `{"daemon_id":"d","public_key":""}`},
+	{"a list of hosts", "a list of hosts", `[{"daemon_id":"d","public_key":""}]`},
 	{"an enrolment", "a host's enrolment", `{"daemon_id":"d","public_key":"","pinned_keys":{"keys":[]}}`},
 	{"one key", "a single key", `{"kty":"OKP","crv":"Ed25519","x":""}`},
 	{"a verdict", "a verdict", `{"ok":true,"key_source":""}`},

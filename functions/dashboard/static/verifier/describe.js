@@ -5,6 +5,7 @@ import { Failure } from "./failure.js";
 /** @import {Json} from "./json.js" */
 
 export const ATTESTATION = "an attestation that no control plane has sealed";
+const HOST_LIST = "a list of hosts; `countersign org hosts list --keys` writes them as a key set";
 const HTTP_ERROR = "a saved HTTP error";
 
 // The start of UTF-16 that was read as UTF-8, and of JSON in UTF-8 that was read as UTF-16.
@@ -14,10 +15,10 @@ const COMMENTS = String.raw`(?:\s|//.*\n|/\*(?:[^*]|\*(?!/))*\*/)*`;
 /** @type {[RegExp, string][]} a pattern's group is an HTTP error's message */
 const TEXTS = [
   [/^HTTP\/[\d.]+ ([45]\d\d[ -~]*)/, "a saved HTTP error, with its headers"],
-  [/^HTTP\/[\d.]+ /, "an HTTP response saved with its headers; save the body alone"],
+  [/^HTTP\/[\d.]+ \d{3}/, "an HTTP response saved with its headers; save the body alone"],
   [/^<.*?<title>\s*([45]\d\d [^<]*)/is, "a saved HTTP error, as an HTML page"],
   [/^</, "an HTML or XML page, probably a saved error or sign-in page"],
-  [/^([45]\d\d:? [A-Za-z ]{1,40})\s*$/, HTTP_ERROR],
+  [/^([45]\d\d:? (?:Bad Request|Unauthorized|Forbidden|(?:page )?not found|Too Many Requests|Internal Server Error|Bad Gateway|Service Unavailable|Gateway Time-?out))\s*$/i, HTTP_ERROR],
   [/^StatusCode +: /, "PowerShell's summary of a response; save the body with -OutFile"],
   [/^[^\s{[]\S*\s+\d+\s+[A-Za-z0-9+/]{43}=/, "a signed checkpoint"],
   [new RegExp(String.raw`^${COMMENTS}\{${COMMENTS}(?:record|integrity|exec|sandbox)\s*:`), "a host's config.json5"],
@@ -34,7 +35,7 @@ const OBJECTS = [
   ["records next", "one page of the records API; `countersign export` writes the chain"],
   ["items next", "one page of a list from the API"],
   ["daemon_id pinned_keys", "a host's enrolment, which holds its token"],
-  ["daemon_id public_key", "a list of hosts; `countersign org hosts list --keys` writes them as a key set"],
+  ["daemon_id public_key", HOST_LIST],
   ["kty crv x", 'a single key; a key set is {"keys":[…]}'],
   ["ok key_source", "a verdict of `countersign verify`"],
   ["ts action prev hash", "an audit log, which `countersign audit verify` checks"],
@@ -64,10 +65,11 @@ export function otherText(text) {
 /**
  * @param {Json | undefined} doc a file's first value
  * @param {boolean} [more] whether another follows
+ * @returns {string}
  */
 export function describe(doc, more) {
   if (doc === undefined) return "empty";
-  if (Array.isArray(doc)) return "a JSON array";
+  if (Array.isArray(doc)) return describe(doc[0]) === HOST_LIST ? HOST_LIST : "a JSON array";
   if (typeof doc !== "object" || doc === null) return "not a JSON object";
   const [, kind] = OBJECTS.find(([members]) => members.split(" ").every((name) => name in doc)) ?? [];
   if (kind) return kind === "a record" && more ? "a chain of records" : kind;

@@ -50,7 +50,7 @@ function isTime(at) {
  * @returns {Promise<Checked>}
  */
 export async function checkRecord(doc, keys, hosts) {
-  if (Array.isArray(doc)) throw new Failure("not-a-record", "it is a JSON array; a chain is one record after another");
+  if (Array.isArray(doc)) throw new Failure("not-a-record", `it is ${describe(doc)}; a chain is one record after another`);
   if (depthOf(doc) > MAX_DEPTH) throw new Failure("too-deep", `nested more than ${MAX_DEPTH} levels deep`);
   if (utf8(canonical(doc)).length > MAX_SIZE) throw new Failure("too-large", "it is over the limit of 256 KiB for a record");
   if (!isObject(doc) || typeof doc.ver !== "string") throw new Failure("not-a-record", `it is ${describe(doc)}`);

@@ -44,7 +44,11 @@ const (
 	logWait, answerWait = 2 * time.Second, 3 * time.Second
 )
 
-var errLate = errors.New("time ran out")
+var (
+	errLate     = errors.New("time ran out")
+	errTooLarge = fmt.Errorf("the call is larger than %d MiB; split it", maxPayload>>20)
+	errTooMany  = fmt.Errorf("it names more than %d paths; split it", maxCalls)
+)
 
 // Options describe one call of the hook.
 type Options struct {
@@ -94,7 +98,7 @@ func receive(ctx context.Context, o Options) request {
 	r, err := guarded(ctx, func() (request, error) {
 		text, err := saved.ReadAll(o.Stdin, maxPayload)
 		if errors.Is(err, saved.ErrTooLarge) {
-			err = fmt.Errorf("the call is larger than %d MiB; split it", maxPayload>>20)
+			err = errTooLarge
 		}
 		dir, dirErr := os.Getwd()
 		if err = errors.Join(err, dirErr); err != nil {

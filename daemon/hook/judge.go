@@ -94,7 +94,7 @@ func (j *judge) answer(ctx context.Context, r request) string {
 
 func (j *judge) consider(ctx context.Context, r request) (*refusal, error) {
 	if len(r.Calls) > maxCalls {
-		return nil, fmt.Errorf("it names more than %d paths; split it", maxCalls)
+		return nil, errTooMany
 	}
 	select {
 	case j.working <- struct{}{}:
@@ -211,7 +211,7 @@ func (j *judge) log(agent string, detail map[string]any) error {
 // clip redacts first, because half a secret is no longer known for one.
 func clip(s string) string {
 	if s = redact.String(s); len(s) > maxText {
-		s = s[:maxText] + "…"
+		s = record.Clip(s, maxText) + "…"
 	}
 	return strings.ToValidUTF8(s, "")
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/countersign/countersign/daemon/policy"
+	"github.com/countersign/countersign/shared/saved"
 )
 
 // A payload has the members that any of the agents sends. Cursor and Copilot
@@ -38,9 +39,8 @@ var genericTools = map[string]bool{"write": true, "edit": true, "apply_patch": t
 func translate(agent string, text []byte, dir string) (request, error) {
 	r := request{Agent: agent}
 	var p payload
-	// Half a surrogate pair in a file's content is no reason to refuse.
-	if err := json.Unmarshal(text, &p, jsontext.AllowInvalidUTF8(true)); err != nil {
-		return r, fmt.Errorf("stdin isn't the JSON object of a tool call: %w", err)
+	if err := decode(text, &p); err != nil {
+		return r, fmt.Errorf("stdin can't be read as the JSON object of a tool call: %w", err)
 	}
 	var input any
 	switch {
@@ -69,14 +69,34 @@ func translate(agent string, text []byte, dir string) (request, error) {
 	if r.Calls, err = calls(r.Tool, args); err != nil {
 		return r, fmt.Errorf("%s: %w", r.Tool, err)
 	}
-	for i := range r.Calls {
-		c := &r.Calls[i]
-		c.Cwd = under(under(dir, p.Cwd), c.Cwd)
+	return r, locate(r.Calls, under(dir, p.Cwd))
+}
+
+func decode(text []byte, into any) error {
+	if err := saved.CheckCount(text); err != nil {
+		return err
+	}
+	// Half a surrogate pair in a file's content is no reason to refuse.
+	return json.Unmarshal(text, into, jsontext.AllowInvalidUTF8(true))
+}
+
+// locate gives each call its folder. Many calls may share one text, so their size is counted again.
+func locate(calls []policy.Call, dir string) error {
+	if len(calls) > maxCalls {
+		return errTooMany
+	}
+	size := 0
+	for i := range calls {
+		c := &calls[i]
+		c.Cwd = under(dir, c.Cwd)
 		if c.Tool == policy.Read && c.Path == "" {
 			c.Path = c.Cwd
 		}
+		if size += len(c.Cwd) + len(c.Path) + len(c.Input) + len(c.Command); size > maxPayload {
+			return errTooLarge
+		}
 	}
-	return r, nil
+	return nil
 }
 
 // under doesn't clean its result, since .. after a symbolic link isn't lexical.
@@ -99,8 +119,8 @@ func argumentsOf(input any) (arguments, error) {
 			return arguments{"input": v}, nil
 		}
 		var args arguments
-		if err := json.Unmarshal([]byte(v), &args, jsontext.AllowInvalidUTF8(true)); err != nil {
-			return nil, fmt.Errorf("the tool's arguments aren't JSON: %w", err)
+		if err := decode([]byte(v), &args); err != nil {
+			return nil, fmt.Errorf("the tool's arguments can't be read as JSON: %w", err)
 		}
 		return args, nil
 	}

@@ -122,7 +122,7 @@ func (s *Server) serve(ctx context.Context, conn net.Conn) {
 	var r request
 	line, err := bufio.NewReader(io.LimitReader(conn, maxPayload)).ReadBytes('\n')
 	if err == nil {
-		err = json.Unmarshal(line, &r)
+		err = decode(line, &r)
 	}
 	if err != nil {
 		r = request{Refusal: failure(fmt.Errorf("the request is malformed, late or too large: %w", err))}

@@ -78,7 +78,7 @@ func calls(tool string, a arguments) ([]policy.Call, error) {
 }
 
 func onPaths(c policy.Call, paths []string) (found []policy.Call) {
-	for _, c.Path = range paths {
+	for _, c.Path = range paths[:min(len(paths), maxCalls+1)] { // one more shows that there are too many
 		found = append(found, c)
 	}
 	return found

@@ -34,21 +34,24 @@ type rule struct {
 // Compile reads patterns. base and userHome are absolute; userHome may be empty
 // if no pattern needs it.
 func Compile(patterns []string, base, userHome string) (*Set, error) {
-	s := &Set{}
+	s, braces := &Set{}, new(expander)
 	for _, source := range patterns {
-		if err := s.add(source, base, userHome); err != nil {
-			return nil, fmt.Errorf("pattern %q: %w", source, err)
+		if err := s.add(source, base, userHome, braces); err != nil {
+			return nil, fmt.Errorf("pattern %.200q: %w", source, err)
 		}
 	}
 	return s, nil
 }
 
-func (s *Set) add(source, base, userHome string) error {
+func (s *Set) add(source, base, userHome string, braces *expander) error {
+	if len(source) > maxPattern {
+		return fmt.Errorf("it is over the limit of %d KiB", maxPattern>>10)
+	}
 	text, negated := strings.CutPrefix(source, "!")
 	if !doublestar.ValidatePattern(text) {
 		return errors.New(`a [ or { isn't matched, or a \ ends it; write \[ and \{ for the characters themselves`)
 	}
-	alternatives, err := expand(text, nil)
+	alternatives, err := braces.expand(text, nil)
 	if err != nil {
 		return err
 	}

@@ -5,11 +5,19 @@ import (
 	"strings"
 )
 
-const maxAlternatives = 4096
+const (
+	maxPattern      = 4 << 10
+	maxAlternatives = 4096
+	// maxExpansion bounds the text that the braces of all of a set's patterns give.
+	maxExpansion = 4 << 20
+)
+
+// An expander counts the bytes that it has made.
+type expander int
 
 // expand appends the alternatives of a valid pattern to out. With braces gone,
 // each has a root of its own, so a walk opens only the folders that it names.
-func expand(text string, out []string) (_ []string, err error) {
+func (e *expander) expand(text string, out []string) (_ []string, err error) {
 	var cuts []int // the first {, and its commas
 	depth, inClass := 0, false
 	for i := 0; i < len(text); i++ {
@@ -29,7 +37,10 @@ func expand(text string, out []string) (_ []string, err error) {
 		case c == '}' && depth == 1:
 			cuts = append(cuts, i)
 			for k := 1; k < len(cuts) && err == nil; k++ {
-				out, err = expand(text[:cuts[0]]+text[cuts[k-1]+1:cuts[k]]+text[i+1:], out)
+				if *e += expander(64 + len(text)); *e > maxExpansion {
+					return nil, fmt.Errorf("the patterns' braces expand to over %d MiB; use wildcards", maxExpansion>>20)
+				}
+				out, err = e.expand(text[:cuts[0]]+text[cuts[k-1]+1:cuts[k]]+text[i+1:], out)
 			}
 			return out, err
 		}

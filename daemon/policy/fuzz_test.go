@@ -35,6 +35,7 @@ func FuzzExec(f *testing.F) {
 func FuzzPatch(f *testing.F) {
 	h := newHost(f)
 	f.Add("*** Update File: a\n*** Move to: b\n@@\n *** Add File: AGENTS.md\n")
+	f.Add("--- a/AGENTS.md\n+++ b/AGENTS.md\n")
 	f.Add("diff --git a/x b/y\nrename from x\nrename to y\n--- a/x\n+++ b/y\n@@ -1,2 +1 @@\n--- a\n")
 	f.Fuzz(func(t *testing.T, text string) {
 		h.TB = t

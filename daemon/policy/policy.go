@@ -151,12 +151,10 @@ func (g *guard) named(op shell.Op, name string) Decision {
 }
 
 func (g *guard) patch(text string) Decision {
-	files := patch.Envelope(text)
-	if files == nil {
-		files = patch.Diff(text, -1)
-	}
-	if len(files) > maxPatchFiles {
-		return refuse("The patch names more than %d files, too many for Countersign to check. Split it.", maxPatchFiles)
+	// Each tool reads one of the two formats, and passes over the other's lines.
+	files := append(patch.Envelope(text), patch.Diff(text, -1)...)
+	if len(files) > patch.MaxFiles {
+		return refuse("The patch names more than %d files, too many for Countersign to check. Split it.", patch.MaxFiles)
 	}
 	for _, file := range files {
 		op := shell.Write
@@ -169,8 +167,6 @@ func (g *guard) patch(text string) Decision {
 	}
 	return Decision{}
 }
-
-const maxPatchFiles = 20_000
 
 func (g *guard) exec(command string) (d Decision) {
 	ask := false

@@ -7,6 +7,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/countersign/countersign/shared/record"
+	"github.com/countersign/countersign/shared/saved"
 )
 
 // A Meter is written one step's stdout, in bounded memory. The step may run
@@ -92,15 +93,18 @@ type event struct {
 	} `json:"item"`
 
 	// Gemini CLI
-	Response string  `json:"response"`
-	Error    any     `json:"error"`
-	Status   string  `json:"status"`
-	Role     string  `json:"role"`
-	Content  string  `json:"content"`
-	Stats    *gemini `json:"stats"`
+	Response string         `json:"response"`
+	Error    jsontext.Value `json:"error"`
+	Status   string         `json:"status"`
+	Role     string         `json:"role"`
+	Content  string         `json:"content"`
+	Stats    *gemini        `json:"stats"`
 }
 
 func (m *Meter) read(object []byte) {
+	if saved.CheckCount(object) != nil {
+		object = nil
+	}
 	if object == nil && m.session != nil { // it may have been the answer
 		m.session.answer = nil
 	}
@@ -122,7 +126,7 @@ func (m *Meter) read(object []byte) {
 	case e.Type == "" && e.Stats != nil && e.Stats.Models != nil:
 		s := m.enter("")
 		s.report(e.Stats.whole())
-		s.answer, s.finished = []byte(e.Response), e.Error == nil
+		s.answer, s.finished = []byte(e.Response), e.Error == nil || e.Error.Kind() == 'n'
 	case e.Type == "item.completed" && e.Item.Type == "agent_message":
 		m.open().answer = []byte(e.Item.Text)
 	case e.Type == "turn.completed":

@@ -74,9 +74,12 @@ type scanner struct {
 	live     bool // false on the first pass
 }
 
-// Scan reads a program that is run with args.
-func Scan(l Language, program string, args []string, h Host) {
+// Scan reads a program that is run with args, unless it has too many tokens.
+func Scan(l Language, program string, args []string, h Host) (read bool) {
 	s := &scanner{Host: h, language: l, tokens: tokenise(l, program), loopVars: map[string]value{}}
+	if len(s.tokens) > maxTokens {
+		return false
+	}
 	// A comprehension uses its variable before it binds it, so a first pass finds those.
 	for _, s.live = range []bool{false, true} {
 		s.vars, s.at = map[string]value{}, 0
@@ -88,6 +91,7 @@ func Scan(l Language, program string, args []string, h Host) {
 			s.expression()
 		}
 	}
+	return true
 }
 
 func (s *scanner) peek(ahead int) token {

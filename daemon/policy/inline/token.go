@@ -26,7 +26,7 @@ func isWordByte(c byte) bool {
 
 func tokenise(l Language, src string) []token {
 	var tokens []token
-	for depth := 0; src != "" && len(tokens) < maxTokens; {
+	for depth := 0; src != "" && len(tokens) <= maxTokens; {
 		c, n := src[0], 1
 		switch {
 		case c == ' ' || c == '\t' || c == '\r' || c == '\n' && depth > 0 && l == Python:

@@ -6,6 +6,9 @@ import (
 	"strings"
 )
 
+// MaxFiles is the most files that a patch may name. A list ends soon after it passes that.
+const MaxFiles = 20_000
+
 // A File is one that a patch names.
 type File struct {
 	Path string
@@ -18,6 +21,9 @@ func Envelope(text string) []File {
 	var files []File
 	inUpdate := false
 	for line := range strings.Lines(strings.TrimPrefix(text, "\uFEFF")) {
+		if len(files) > MaxFiles {
+			break
+		}
 		// In an update, a line that starts with a space is context, unless the whole patch is indented.
 		header, isHeader := strings.CutPrefix(strings.TrimSpace(line), "*** ")
 		if !isHeader || inUpdate && strings.HasPrefix(line, " ***") {
@@ -50,6 +56,9 @@ func Diff(text string, strip int) []File {
 	var previous string
 	var before, after int // the lines left in a hunk, whose text may look like a header
 	for line := range strings.Lines(strings.TrimPrefix(text, "\uFEFF")) {
+		if len(files) > MaxFiles {
+			break
+		}
 		line = strings.TrimRight(line, "\r\n")
 		switch {
 		case strings.HasPrefix(line, "@@ -"):

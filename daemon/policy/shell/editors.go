@@ -111,9 +111,17 @@ func applyEnvelope(c *call) {
 	}
 }
 
+// complete stops at a patch whose list of files was cut short.
+func complete(files []patch.File) []patch.File {
+	if len(files) > patch.MaxFiles {
+		panic(errPatch)
+	}
+	return files
+}
+
 func (f frame) patched(dir string, files []patch.File) {
 	f.opaque = true
-	for _, file := range files {
+	for _, file := range complete(files) {
 		if file.Removed {
 			f.affect(Remove, under(dir, file.Path))
 		} else {

@@ -164,7 +164,7 @@ func gitApply(c *call) {
 		strip = -1
 	}
 	text := c.input(c.operands)()
-	files := slices.DeleteFunc(patch.Diff(text, strip), func(f patch.File) bool {
+	files := slices.DeleteFunc(complete(patch.Diff(text, strip)), func(f patch.File) bool {
 		return ignored(c.all("--exclude"), f.Path) || c.has("--include") && !ignored(c.all("--include"), f.Path)
 	})
 	dir := c.value("--directory")

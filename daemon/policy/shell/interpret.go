@@ -60,7 +60,9 @@ func (c *call) runModule(args []string) {
 
 func (f frame) code(language inline.Language, program string, args []string) {
 	f.spend(0, 16*len(program))
-	inline.Scan(language, program, args, host{f.subshell()})
+	if !inline.Scan(language, program, args, host{f.subshell()}) {
+		panic(errTokens)
+	}
 }
 
 // A host carries out what inline code asks for, as the shell commands that do the same.

@@ -2,8 +2,6 @@ package shell
 
 import (
 	"errors"
-	"io"
-	"runtime"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
@@ -11,8 +9,8 @@ import (
 
 // script follows source in the current shell.
 func (f frame) script(source string) status {
-	if len(source) > MaxScript {
-		panic(halt{ErrTooComplex})
+	if len(source) > maxScript {
+		panic(errLong)
 	}
 	f = f.deeper(20)
 	source = strings.ReplaceAll(strings.TrimPrefix(source, "\uFEFF"), "\x00", "")
@@ -55,7 +53,7 @@ func (f frame) parse(source string, options ...syntax.ParserOption) (stmts []*sy
 	err = errors.New("the parser failed")
 	shielded(func() {
 		var failure error
-		for stmt, err := range syntax.NewParser(options...).StmtsSeq(shallowReader{strings.NewReader(source)}) {
+		for stmt, err := range syntax.NewParser(options...).StmtsSeq(newLeash(source)) {
 			if failure == nil && err == nil {
 				f.spend(1, 0)
 				stmts = append(stmts, stmt)
@@ -81,16 +79,6 @@ func shielded(step func()) {
 	step()
 }
 
-// A shallowReader stops the parser, which recurses without limit, before it overflows the stack.
-type shallowReader struct{ io.Reader }
-
-func (r shallowReader) Read(p []byte) (int, error) {
-	if runtime.Callers(20*maxDepth, make([]uintptr, 1)) > 0 {
-		panic(halt{ErrTooComplex})
-	}
-	return r.Reader.Read(p)
-}
-
 // survey bounds a statement's depth, and prepares its expansions.
 func (f frame) survey(stmt *syntax.Stmt) {
 	depth := 0
@@ -101,7 +89,7 @@ func (f frame) survey(stmt *syntax.Stmt) {
 		}
 		f.spend(0, 64)
 		if depth++; depth > 2*maxDepth {
-			panic(halt{ErrTooComplex})
+			panic(errDeep)
 		}
 		switch n := n.(type) {
 		case *syntax.Word:

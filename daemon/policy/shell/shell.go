@@ -4,7 +4,6 @@
 package shell
 
 import (
-	"errors"
 	"path/filepath"
 	"strings"
 
@@ -15,19 +14,6 @@ import (
 )
 
 const unknown = fileview.Unknown
-
-// MaxScript is the size of the longest script that is analysed.
-const MaxScript = 4 << 20
-
-const (
-	maxSteps = 200_000
-	maxBytes = 128 << 20 // of text expanded or passed on, in all
-	maxValue = 1 << 20   // a longer variable or substitution is unknown
-	maxDepth = 1000
-)
-
-// ErrTooComplex reports a script past the limits on size, nesting or work.
-var ErrTooComplex = errors.New("it is too long, too deeply nested or expands to too much")
 
 // An Op is a kind of effect.
 type Op uint8
@@ -73,7 +59,7 @@ type Options struct {
 }
 
 // Analyse reports a script's effects. Those on a path whose start can't be
-// known are left out. Its only error is [ErrTooComplex].
+// known are left out. An error names a limit that the script has passed.
 func Analyse(script string, o Options) (err error) {
 	defer func() {
 		switch r := recover().(type) {
@@ -90,9 +76,6 @@ func Analyse(script string, o Options) (err error) {
 	return nil
 }
 
-// halt unwinds the analysis, which passes through the expander's callbacks.
-type halt struct{ err error }
-
 type analysis struct {
 	Options
 	steps, bytes int
@@ -102,13 +85,6 @@ type analysis struct {
 	opaque bool
 }
 
-func (a *analysis) spend(steps, bytes int) {
-	a.steps, a.bytes = a.steps+steps, a.bytes+bytes
-	if a.steps > maxSteps || a.bytes > maxBytes {
-		panic(halt{ErrTooComplex})
-	}
-}
-
 // A frame is the setting in which one command runs. It is passed by value.
 type frame struct {
 	*analysis
@@ -116,14 +92,6 @@ type frame struct {
 	in, out      *stream // nil for the terminal
 	depth, loops int
 	unsure       bool // the innermost loop or function may not get here
-}
-
-func (f frame) deeper(by int) frame {
-	if f.depth += by; f.depth > maxDepth {
-		panic(halt{ErrTooComplex})
-	}
-	f.spend(1, 0)
-	return f
 }
 
 // abs returns the path that name has from the current folder. It isn't absolute if it is unknown.
@@ -219,7 +187,7 @@ func (a *analysis) text(s *stream) string {
 
 // lines splits text at newlines and NULs, and drops what is empty.
 func lines(text string) []string {
-	if len(text) > MaxScript {
+	if len(text) > maxScript {
 		return []string{unknown}
 	}
 	return strings.FieldsFunc(text, func(r rune) bool { return r == '\n' || r == 0 })

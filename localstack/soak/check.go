@@ -18,6 +18,7 @@ import (
 // A link is what the check reads of a record of any kind.
 type link struct {
 	record.Header
+	JobID  string `json:"job_id"`
 	Intent struct {
 		Task string `json:"task"`
 	} `json:"intent"`

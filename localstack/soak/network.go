@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -38,6 +39,12 @@ func newNetwork(p *plane) *network {
 			if running := p.process.Load(); running != nil {
 				r.SetURL(running.url)
 			}
+		},
+		ModifyResponse: func(resp *http.Response) error {
+			if path := resp.Request.URL.Path; strings.HasPrefix(path, wire.WebhookPath) && resp.StatusCode/100 == 4 {
+				p.fail(fmt.Errorf("no fault explains that %s answered %s", path, resp.Status))
+			}
+			return nil
 		},
 		Transport:    &http.Transport{DisableKeepAlives: true},
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) },

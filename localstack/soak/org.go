@@ -5,16 +5,17 @@ import (
 	"os"
 	"strings"
 
+	"github.com/countersign/countersign/localstack/githubtest"
 	"github.com/countersign/countersign/shared/wire"
 )
 
 // An org's account is its admin's, who also audits it at the end.
 type org struct {
 	account
-	name               string
-	url                string
-	webhookURL, secret string
-	readToken          string
+	name      string
+	url       string
+	webhook   githubtest.Webhook
+	readToken string
 }
 
 func (w *world) newOrg(ctx context.Context, name, dir string) (*org, error) {
@@ -26,11 +27,11 @@ func (w *world) newOrg(ctx context.Context, name, dir string) (*org, error) {
 	if err != nil {
 		return nil, err
 	}
-	o := &org{name: name, url: w.network.URL, webhookURL: w.network.URL + wire.WebhookPath + name}
+	o := &org{name: name, url: w.network.URL, webhook: githubtest.Webhook{URL: w.network.URL + wire.WebhookPath + name}}
 	_, token, _ := strings.Cut(string(env), "KIWI_TOKEN=")
 	token, _, _ = strings.Cut(token, "\n")
 	o.account = admin.with("KIWI_API_URL="+o.url, "KIWI_TOKEN="+token)
-	if o.secret, err = o.countersign(ctx, "org", "webhook-secret"); err != nil {
+	if o.webhook.Secret, err = o.countersign(ctx, "org", "webhook-secret"); err != nil {
 		return nil, err
 	}
 	o.readToken, err = o.countersign(ctx, "org", "token", "create", "--scope", "read")

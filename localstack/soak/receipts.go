@@ -13,7 +13,7 @@ import (
 	"github.com/countersign/countersign/shared/record"
 )
 
-// receipts holds what the hosts and GitHub sent and were told, by record id.
+// receipts holds what the hosts and GitHub sent and were told, by record id or [mergeOf].
 type receipts struct {
 	mu   sync.Mutex
 	byID map[string]*receipt
@@ -82,10 +82,12 @@ func (rs *receipts) read(lines []byte) error {
 
 const asMerge = "merge"
 
+func mergeOf(jobID string) string { return "the merge of " + jobID }
+
 func (rs *receipts) merged(j job, recorded bool) {
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
-	id := record.MergeID(j.id, j.pull.repoID, j.pull.number)
+	id := mergeOf(j.id)
 	if rs.byID[id] == nil {
 		rs.byID[id] = &receipt{org: rs.byID[record.ExecutionID(j.id)].org, job: j}
 	}
@@ -112,6 +114,9 @@ func (rs *receipts) compare(o *org, chain []link) (faults []error) {
 	defer rs.mu.Unlock()
 	found := map[string]link{}
 	for _, l := range chain {
+		if l.Ver == record.VerMerge {
+			l.RecordID = mergeOf(l.JobID) // so a second link under another id is a double too
+		}
 		r := rs.byID[l.RecordID]
 		earlier, twice := found[l.RecordID]
 		found[l.RecordID] = l

@@ -48,7 +48,7 @@ func TestTheCheckFindsWhatIsWrong(t *testing.T) {
 			k.settle = time.Minute
 			attest(k, j)
 			attest(k, j)
-			must(0, k.merge(t.Context(), []job{j}))
+			k.merge(t.Context(), j)
 		}, "^<nil>$"},
 		"a lost job": {func(k *worker, j job) {
 			k.sabotage(inject.Lose, sealing)
@@ -65,8 +65,8 @@ func TestTheCheckFindsWhatIsWrong(t *testing.T) {
 		"a lost merge": {func(k *worker, j job) {
 			attest(k, j)
 			k.sabotage(inject.Lose, "MERGED#")
-			must(0, k.merge(t.Context(), []job{j}))
-		}, "mrg_job-1-1_1_1 is lost"},
+			k.merge(t.Context(), j)
+		}, "the merge of job-1-1 is lost"},
 		"a doubled job": {func(k *worker, j job) {
 			k.sabotage(inject.Unclaim, sealing)
 			attest(k, j)
@@ -86,7 +86,7 @@ func TestTheCheckFindsWhatIsWrong(t *testing.T) {
 			err := inWorld(t.Context(), plan{orgs: 1, hosts: 1}, bin, t.TempDir(), func(ctx context.Context, w *world) error {
 				k := &worker{world: w, host: w.allHosts[0], number: 1, r: w.rand(1)}
 				j := k.newJob()
-				j.pull = &pull{repo: "example.com/acme/shop", repoID: 1, number: 1}
+				j.pull = &pull{repo: "example.com/acme/shop", number: 1}
 				c.do(k, j)
 				_, err := w.check(ctx)
 				return err

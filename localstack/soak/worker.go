@@ -86,7 +86,7 @@ func (k *worker) attestAndMerge(ctx context.Context, n int) error {
 		if jobs[i] = k.newJob(); !k.oneIn(6) {
 			continue
 		}
-		jobs[i].pull = &pull{repo: fmt.Sprint("example.com/acme/repo", k.number), repoID: int64(k.number), number: int64(k.made), byCommit: k.oneIn(2)}
+		jobs[i].pull = &pull{repo: fmt.Sprint("example.com/acme/repo", k.number), number: k.made, byCommit: k.oneIn(2)}
 		when := k.r.IntN(5)
 		if when <= 1 {
 			before = append(before, jobs[i])
@@ -95,13 +95,12 @@ func (k *worker) attestAndMerge(ctx context.Context, n int) error {
 			after = append(after, jobs[i])
 		}
 	}
-	if err := k.merge(ctx, before); err != nil {
-		return err
-	}
+	k.merge(ctx, before...)
 	if err := k.attest(ctx, jobs); err != nil {
 		return err
 	}
-	return k.merge(ctx, after)
+	k.merge(ctx, after...)
+	return nil
 }
 
 // attest goes on until each job with a pull request is acknowledged. Any other
@@ -140,19 +139,4 @@ func (k *worker) countersign(ctx context.Context, input *bytes.Buffer, name stri
 		return err
 	}
 	return k.receipts.read(out)
-}
-
-// merge delivers each job's merge. GitHub doesn't retry, but its user may.
-func (k *worker) merge(ctx context.Context, jobs []job) error {
-	for _, j := range jobs {
-		for again := true; again; {
-			recorded, err := k.host.org.deliver(ctx, *j.pull)
-			if err != nil {
-				return err
-			}
-			k.receipts.merged(j, recorded)
-			again = !recorded && k.oneIn(2)
-		}
-	}
-	return nil
 }

@@ -3,7 +3,9 @@ package ledger
 import (
 	"context"
 	"fmt"
+	"slices"
 
+	"github.com/countersign/countersign/functions/signer"
 	"github.com/countersign/countersign/functions/table"
 	"github.com/countersign/countersign/shared/canon"
 	"github.com/countersign/countersign/shared/proof"
@@ -23,6 +25,8 @@ type head struct {
 type headSignature struct{ hash, keyID, sig string }
 
 func (h head) signature() *headSignature { return &headSignature{h.Hash, h.KeyID, string(h.Sig)} }
+
+func (h head) unsigned() bool { return h.Seq > 0 && h.KeyID == "" }
 
 func (h head) tag() string { return fmt.Sprintf("%d:%s", h.Seq, h.Hash) }
 
@@ -68,12 +72,29 @@ func (l *Ledger) head(ctx context.Context, org string) (head, error) {
 	return headOf(org, items)
 }
 
+// UnsignedHeads returns the hash of each org's newest record, where that is
+// unsigned. A deployment that is getting its first key adopts these.
+func UnsignedHeads(ctx context.Context, t table.Table, orgs ...string) (hashes []string, err error) {
+	keys := make([]table.Key, len(orgs))
+	for i, org := range orgs {
+		keys[i] = headKey(org)
+	}
+	items, err := t.Get(ctx, keys...)
+	for _, org := range orgs {
+		if h, damaged := headOf(org, items); damaged == nil && h.unsigned() {
+			hashes = append(hashes, h.Hash)
+		}
+	}
+	return hashes, err
+}
+
 // checkHead keeps a signature from being laid over a head that somebody with
 // access to the table made up, or over one that verifiers could no longer check.
 // Only the deployment's settings can tell an honest unsigned head from a forged one.
 func (l *Ledger) checkHead(ctx context.Context, org string, h head) error {
-	if h.Seq > 0 && h.KeyID == "" && l.ring.AlwaysSigned {
-		return fmt.Errorf("%w: the head of org %s is unsigned, and this deployment has always signed", ErrDamaged, org)
+	if h.unsigned() && l.ring.Signer != nil && !slices.Contains(l.ring.Adopted, h.Hash) {
+		return fmt.Errorf("%w: its newest record is unsigned. Unless this deployment has just got its first key, somebody rewrote the table. "+
+			"If it has, the operator must check the org's export and add %s to %s", ErrKeyDropped, h.Hash, signer.EnvAdopt)
 	}
 	if trusted := l.trusted.Load(); h.KeyID == "" || trusted != nil && *trusted == *h.signature() {
 		return nil

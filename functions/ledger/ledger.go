@@ -22,7 +22,8 @@ import (
 var (
 	// ErrConflict means that another attestation holds the job id or idempotency key.
 	ErrConflict = errors.New("conflict")
-	// ErrKeyDropped means that the deployment doesn't know the key of the chain's newest signature.
+	// ErrKeyDropped means that the deployment doesn't know the key of the chain's
+	// newest signature, or has a key and was not told that the chain is unsigned.
 	ErrKeyDropped = errors.New("the chain can't be extended")
 	// ErrDamaged means that the table holds something that the ledger did not write.
 	ErrDamaged = errors.New("the table is damaged")

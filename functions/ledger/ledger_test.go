@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"reflect"
 	"slices"
 	"strings"
@@ -102,6 +101,7 @@ func TestKeyChanges(t *testing.T) {
 			w.Errorf("with no key: %s", body)
 		}
 		w.ring = first
+		w.ring.Adopted, _ = ledger.UnsignedHeads(w.Context(), w.table, org)
 		w.append(w.ledger(), "signed")
 
 		old, _ := first.Set(w.Context())
@@ -131,19 +131,6 @@ func TestForgedHeadIsNotExtended(t *testing.T) {
 		w.tamper(table.Put, head)
 		if result := w.append(l, "b"); !errors.Is(result.Err, ledger.ErrDamaged) {
 			w.Errorf("got %+v", result)
-		}
-	})
-}
-
-func TestSigningOverAnUnsignedHeadWarns(t *testing.T) {
-	inWorld(t, 1, func(w *world) {
-		hash := w.append(ledgertest.New(w.table, signer.Ring{}), "unsigned").Sealed.Hash
-		var log bytes.Buffer
-		l := ledger.New(w.table, w.ring, slog.New(slog.NewTextHandler(&log, nil)))
-		w.append(l, "a")
-		w.append(l, "b")
-		if got := log.String(); strings.Count(got, "level=WARN") != 1 || !strings.Contains(got, hash) || len(w.chain()) != 3 {
-			w.Errorf("the log says %q", got)
 		}
 	})
 }
@@ -223,18 +210,25 @@ func TestLargeRecordsFitCommitsAndPages(t *testing.T) {
 	})
 }
 
-func TestADeploymentThatAlwaysSignedRefusesAnUnsignedHead(t *testing.T) {
+func TestOnlyAnAdoptedUnsignedHeadIsSignedOver(t *testing.T) {
 	inWorld(t, 1, func(w *world) {
-		signed := signer.Ring{Signer: w.ring.Signer, AlwaysSigned: true}
-		w.ring = signer.Ring{}
-		w.append(w.ledger(), "forged")
-		w.ring = signed
-		_, err := w.ledger().Checkpoint(w.Context(), org)
-		if result := w.append(w.ledger(), "job"); !errors.Is(result.Err, ledger.ErrDamaged) || !errors.Is(err, ledger.ErrDamaged) {
-			w.Errorf("got %+v and %v", result, err)
+		keyless := ledgertest.New(w.table, signer.Ring{})
+		w.append(keyless, "honest")
+		w.ring.Adopted, _ = ledger.UnsignedHeads(w.Context(), w.table, org, "new")
+		forged := w.append(keyless, "forged").Sealed.Hash
+
+		_, noteErr := w.ledger().Checkpoint(w.Context(), org)
+		for _, err := range []error{w.append(w.ledger(), "job").Err, noteErr} {
+			if !errors.Is(err, ledger.ErrKeyDropped) || !strings.Contains(err.Error(), "add "+forged+" to KIWI_VER_ADOPT_UNSIGNED") {
+				w.Errorf("got %v", err)
+			}
 		}
-		if result := w.ledger().Append(w.Context(), "new", ledgertest.Job("new", "job"))[0]; result.Sealed == nil {
-			w.Errorf("a new org: %+v", result)
+		if result := w.ledger().Append(w.Context(), "new", ledgertest.Job("new", "job"))[0]; result.Sealed == nil || len(w.ring.Adopted) != 1 {
+			w.Errorf("a new org: %+v; adopted: %v", result, w.ring.Adopted)
+		}
+		w.ring.Adopted = []string{forged}
+		if w.append(w.ledger(), "job"); len(w.chain()) != 3 {
+			w.Error("the adopted chain did not go on")
 		}
 	})
 }

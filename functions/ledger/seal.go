@@ -76,10 +76,6 @@ func (l *Ledger) seal(ctx context.Context, org string, h head, drafts []draft) (
 			return nil, nil, err
 		}
 		l.trusted.Store(next.signature())
-		if h.Seq > 0 && h.KeyID == "" {
-			l.log.WarnContext(ctx, "signing over unsigned records; unless this deployment has just got its first key, somebody rewrote the table",
-				"org", org, "seq", h.Seq, "hash", h.Hash)
-		}
 	}
 
 	records, writes := make([]Sealed, len(drafts)), []table.Write{h.replace(org, next)}

@@ -10,17 +10,18 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/kms"
 
+	"github.com/countersign/countersign/shared/canon"
 	"github.com/countersign/countersign/shared/keyset"
 	"github.com/countersign/countersign/shared/proof"
 )
 
 // The settings that give a deployment its keys.
 const (
-	EnvKMSKeyID     = "KIWI_VER_KMS_KEY_ID"
-	EnvSigningKey   = "KIWI_VER_SIGNING_KEY"
-	EnvRetiredKeys  = "KIWI_VER_RETIRED_KEYS"
-	EnvOrigin       = "KIWI_VER_ORIGIN"
-	EnvAlwaysSigned = "KIWI_VER_ALWAYS_SIGNED"
+	EnvKMSKeyID    = "KIWI_VER_KMS_KEY_ID"
+	EnvSigningKey  = "KIWI_VER_SIGNING_KEY"
+	EnvRetiredKeys = "KIWI_VER_RETIRED_KEYS"
+	EnvOrigin      = "KIWI_VER_ORIGIN"
+	EnvAdopt       = "KIWI_VER_ADOPT_UNSIGNED"
 )
 
 var kmsKeyID = regexp.MustCompile(`^(arn:[a-z-]+:kms:[a-z0-9-]+:\d+:(key|alias)/[\w/-]+|alias/[\w/-]+|[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}|mrk-[[:xdigit:]]{32})$`)
@@ -59,9 +60,11 @@ func FromEnv(getenv func(string) string, client func() (*kms.Client, error)) (Ri
 		}
 		ring.Signer = KMS(c, id)
 	}
-	always := getenv(EnvAlwaysSigned)
-	if ring.AlwaysSigned = always == "true"; ring.AlwaysSigned && ring.Signer == nil || !ring.AlwaysSigned && always != "" && always != "false" {
-		return Ring{}, fmt.Errorf("%s must be true or false, and true needs a signing key", EnvAlwaysSigned)
+	ring.Adopted = strings.Fields(strings.ReplaceAll(getenv(EnvAdopt), ",", " "))
+	for i, hash := range ring.Adopted {
+		if !canon.IsDigest(hash) {
+			return Ring{}, fmt.Errorf("%s, entry %d, is not a record's hash; list each as sha256:HEX, with commas between", EnvAdopt, i+1)
+		}
 	}
 	return ring, nil
 }

@@ -15,8 +15,8 @@ func TestFromEnv(t *testing.T) {
 	seed, whole := b64(private.Seed()), b64(private)
 	x := base64.RawURLEncoding.EncodeToString(private[32:])
 	for _, test := range []struct {
-		id, secret, retired string
-		want                string // the ring's keys, "kms", or part of the error
+		id, secret, retired, adopt string
+		want                       string // the ring's keys, "kms", or part of the error
 	}{
 		{want: "[]"},
 		{secret: seed, want: "[" + x + "]"},
@@ -33,8 +33,9 @@ func TestFromEnv(t *testing.T) {
 		{secret: seed[:40], want: "30 bytes"},
 		{secret: b64(append(private.Seed(), private.Seed()...)), want: "second half"},
 		{retired: x + "," + seed, want: "KIWI_VER_RETIRED_KEYS, entry 2"},
+		{adopt: "sha256:" + strings.Repeat("a", 64) + ", " + seed, want: "KIWI_VER_ADOPT_UNSIGNED, entry 2"},
 	} {
-		env := map[string]string{EnvKMSKeyID: test.id, EnvSigningKey: test.secret, EnvRetiredKeys: test.retired}
+		env := map[string]string{EnvKMSKeyID: test.id, EnvSigningKey: test.secret, EnvRetiredKeys: test.retired, EnvAdopt: test.adopt}
 		got := ""
 		ring, err := FromEnv(func(name string) string { return env[name] }, func() (*kms.Client, error) {
 			got = "kms"

@@ -23,8 +23,9 @@ type Ring struct {
 	Retired keyset.Set
 	// Origin is the name under which checkpoints are signed; empty for the default.
 	Origin string
-	// AlwaysSigned says that the deployment has had a key from its start, so that an unsigned record is a forgery.
-	AlwaysSigned bool
+	// Adopted holds the hash of each org's newest record from before the deployment
+	// had a key. Any other unsigned record at the end of a chain is a forgery.
+	Adopted []string
 }
 
 // Set returns the key set to publish and to trust: the current key first.

@@ -5,24 +5,12 @@ package bolt
 import (
 	"bytes"
 	"context"
-	"errors"
-	"fmt"
-	"os"
-	"path/filepath"
 	"sync"
-	"time"
 
 	"go.etcd.io/bbolt"
-	bolterrors "go.etcd.io/bbolt/errors"
 
 	"github.com/countersign/countersign/functions/table"
 )
-
-// lockWait lets a process that was just stopped let go of the file.
-const lockWait = time.Second
-
-// ErrLocked means that another process has the file open.
-var ErrLocked = errors.New("in use by another process")
 
 // A Table is a [table.Table] in a file.
 type Table struct {
@@ -32,42 +20,6 @@ type Table struct {
 	closed  chan struct{}
 	once    sync.Once
 	synced  synced
-}
-
-// Open opens the table at path, creating the file if need be. Its folder must exist.
-func Open(path string) (*Table, error) {
-	db, err := bbolt.Open(path, 0o600, &bbolt.Options{Timeout: lockWait, FreelistType: bbolt.FreelistMapType})
-	if errors.Is(err, bolterrors.ErrTimeout) {
-		return nil, fmt.Errorf("%s is %w: stop that one, or use another data folder", path, ErrLocked)
-	} else if err != nil {
-		return nil, fmt.Errorf("opening the table %s: %w", path, err)
-	}
-	if err := prepare(db); err != nil {
-		return nil, errors.Join(fmt.Errorf("opening the table %s: %w", path, err), db.Close())
-	}
-	t := &Table{db: db, commits: make(chan *commit), closing: make(chan struct{}), closed: make(chan struct{})}
-	go t.write()
-	return t, nil
-}
-
-func prepare(db *bbolt.DB) error {
-	err := db.Update(func(tx *bbolt.Tx) error {
-		for _, name := range [][]byte{itemsBucket, expiriesBucket} {
-			if _, err := tx.CreateBucketIfNotExists(name); err != nil {
-				return err
-			}
-		}
-		return dropExpired(tx, time.Now())
-	})
-	if err != nil {
-		return err
-	}
-	// bbolt syncs the file, but not a new file's name.
-	dir, err := os.Open(filepath.Dir(db.Path()))
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
 }
 
 // Close waits for the commits under way and releases the file.

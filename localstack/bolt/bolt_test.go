@@ -2,6 +2,7 @@ package bolt
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -119,6 +121,24 @@ func TestOneOwner(t *testing.T) {
 		t.Error("a closed table took a commit")
 	}
 	open(t, path)
+}
+
+func TestADamagedFileIsRefusedUnchanged(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "table.db")
+	db := open(t, path)
+	for i := range 50 {
+		must(t, db.Commit(t.Context(), put("p", strconv.Itoa(i))))
+	}
+	must(t, db.Close())
+	whole, err := os.ReadFile(path)
+	must(t, err)
+	for _, damaged := range [][]byte{nil, []byte("some text"), whole[:5000], whole[:4*os.Getpagesize()], bytes.Repeat([]byte("x"), 1<<20)} {
+		must(t, os.WriteFile(path, damaged, 0o600))
+		_, err := Open(path)
+		if after, _ := os.ReadFile(path); err == nil || !strings.Contains(err.Error(), "restore it") || !bytes.Equal(after, damaged) {
+			t.Errorf("%d bytes: got %v", len(damaged), err)
+		}
+	}
 }
 
 func TestGroupKeepsCommitsApart(t *testing.T) {

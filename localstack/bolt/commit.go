@@ -56,7 +56,7 @@ func (t *Table) write() {
 			err := t.transact(group)
 			for _, c := range group {
 				if err != nil {
-					c.err = fmt.Errorf("writing to %s: %w", t.db.Path(), err)
+					c.err = fmt.Errorf("writing to %s: %w; %s", t.db.Path(), err, CheckTheDisk)
 				}
 				close(c.done)
 			}

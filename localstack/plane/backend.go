@@ -44,15 +44,23 @@ func (d dataDir) table(ctx context.Context, o Options) (table.Table, error) {
 	return dynamo.New(client, name), nil
 }
 
-// ring returns the keys that the settings give or, failing those, the folder's
-// own, which is on disk before it signs anything.
-func (d dataDir) ring(ctx context.Context, o Options) (signer.Ring, error) {
+// settingsRing returns the keys that the settings give.
+func settingsRing(ctx context.Context, o Options) (signer.Ring, error) {
 	ring, err := settings.Ring(ctx)
-	switch {
-	case err != nil:
-	case o.Unsigned && ring.Signer != nil:
+	if err == nil && o.Unsigned && ring.Signer != nil {
 		err = fmt.Errorf("--unsigned contradicts %s or %s; drop the flag or unset the key", signer.EnvSigningKey, signer.EnvKMSKeyID)
-	case o.Unsigned, ring.Signer != nil:
+	}
+	return ring, err
+}
+
+// ring adds to the settings' keys what the folder knows. Failing a key there, that
+// is the folder's own, which is on disk before it signs anything.
+func (d dataDir) ring(ctx context.Context, c Config, o Options) (signer.Ring, error) {
+	ring := c.Ring
+	adopted, err := d.adopted(ctx, c, o)
+	ring.Adopted = append(ring.Adopted, adopted...)
+	switch {
+	case err != nil, o.Unsigned, ring.Signer != nil:
 	case o.AWS:
 		ring.Signer, err = d.kmsSigner(ctx)
 	default:

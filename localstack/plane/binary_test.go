@@ -37,6 +37,7 @@ func (p program) command(args ...string) *exec.Cmd {
 type process struct {
 	*exec.Cmd
 	url string
+	log *logBuffer
 }
 
 func (p program) start(args ...string) process {
@@ -50,7 +51,7 @@ func (p program) start(args ...string) process {
 	if err != nil {
 		p.t.Fatalf("it ended (%v) saying %s", cmd.Wait(), stderr)
 	}
-	return process{cmd, strings.TrimSpace(url)}
+	return process{cmd, strings.TrimSpace(url), stderr}
 }
 
 func (p process) end(signal os.Signal) error {
@@ -79,6 +80,11 @@ func (p program) refuses(cause string, args ...string) {
 	}
 }
 
+var binaryTests = map[string]func(*testing.T, program){
+	"kill -9": survivesKill, "restarts": restarts, "keys": choosesKeys, "aws": usesAWS, "refusals": refusesBadStarts,
+	"webhook key": keepsWebhookKey, "first key": adoptsUnsignedRecords, "forged table": refusesAForgedTable,
+}
+
 func TestBinary(t *testing.T) {
 	binary := filepath.Join(t.TempDir(), "countersign-local")
 	build := exec.Command("go", "build", "-trimpath", "-ldflags=-s -w", "-o", binary, "../cmd/countersign-local")
@@ -86,10 +92,7 @@ func TestBinary(t *testing.T) {
 	if out, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
-	for name, test := range map[string]func(*testing.T, program){
-		"kill -9": survivesKill, "restarts": restarts, "keys": choosesKeys, "aws": usesAWS, "refusals": refusesBadStarts,
-		"webhook key": keepsWebhookKey,
-	} {
+	for name, test := range binaryTests {
 		t.Run(name, func(t *testing.T) {
 			test(t, program{t: t, binary: binary, data: filepath.Join(t.TempDir(), "new folder")})
 		})
@@ -188,6 +191,62 @@ func choosesKeys(t *testing.T, p program) {
 	if keys, want := p.admin("demo").keys(), must(signer.Local(seed).Key(t.Context())); len(keys) != 1 || keys[0].ID != want.ID {
 		t.Errorf("it publishes %v", keys)
 	}
+}
+
+// session starts the program, has do call it, and stops it.
+func (p program) session(do func(url string), args ...string) {
+	server := p.start(args...)
+	do(server.url)
+	must(0, server.end(syscall.SIGTERM))
+}
+
+func (h host) at(url string) host {
+	h.url = url
+	return h
+}
+
+func adoptsUnsignedRecords(t *testing.T, p program) {
+	var a, b host
+	p.session(func(string) {
+		a, b = p.admin("a").host(), p.admin("b").host()
+		a.attest(a.sign("unsigned")).is(http.StatusCreated)
+		b.attest(b.sign("unsigned")).is(http.StatusCreated)
+	}, "--unsigned", "--org", "a", "--org", "b")
+	p.session(func(url string) { a.at(url).attest(a.sign("signed")).is(http.StatusCreated) }, "--org", "a")
+	// An org that was idle all through the first start with a key has not missed its chance.
+	p.session(func(url string) {
+		b.at(url).attest(b.sign("signed")).is(http.StatusCreated)
+		if jobs := append(p.admin("a").chain(), p.admin("b").chain()...); len(jobs) != 4 {
+			t.Errorf("the chains hold %q", jobs)
+		}
+	}, "--org", "a")
+}
+
+func refusesAForgedTable(t *testing.T, p program) {
+	var h host
+	var forged string
+	p.session(func(string) { h = p.admin("demo").host() })
+	// The forger can write the table, and has no key.
+	forger := program{t, p.binary, t.TempDir(), nil}
+	move := func(from, to program) {
+		must(0, os.Rename(filepath.Join(from.data, "table.db"), filepath.Join(to.data, "table.db")))
+	}
+	move(p, forger)
+	forger.session(func(url string) {
+		forged = h.at(url).attest(h.sign("forged")).is(http.StatusCreated).header.Get(wire.RecordHashHeader)
+	}, "--unsigned")
+	move(forger, p)
+
+	refuses := func(url string) {
+		h.at(url).attest(h.sign("job")).refused(http.StatusServiceUnavailable, wire.CodeUnavailable, forged)
+		h.at(url).get("/api/v1/checkpoint").refused(http.StatusServiceUnavailable, wire.CodeUnavailable, "somebody rewrote the table")
+	}
+	p.session(refuses)
+	// A folder with its own key needs no list to know better.
+	must(0, os.Remove(filepath.Join(p.data, "unsigned-heads")))
+	p.session(refuses)
+	p.env = []string{signer.EnvAdopt + "=" + forged}
+	p.session(func(url string) { h.at(url).attest(h.sign("job")).is(http.StatusCreated) })
 }
 
 func keepsWebhookKey(t *testing.T, p program) {

@@ -11,8 +11,9 @@ import (
 	"path/filepath"
 
 	"github.com/gofrs/flock"
-	"github.com/google/renameio/v2"
 
+	"github.com/countersign/countersign/daemon/durable"
+	"github.com/countersign/countersign/localstack/bolt"
 	"github.com/countersign/countersign/shared/saved"
 )
 
@@ -21,11 +22,12 @@ type dataDir string
 
 // Its files, beside one <org>.env for each org.
 const (
-	lockFile   = "lock"
-	portFile   = "port"
-	tableFile  = "table.db"
-	keyFile    = "signing.key"
-	kmsKeyFile = "kms-key-id"
+	lockFile    = "lock"
+	portFile    = "port"
+	tableFile   = "table.db"
+	keyFile     = "signing.key"
+	kmsKeyFile  = "kms-key-id"
+	adoptedFile = "unsigned-heads"
 
 	webhookKeyFile    = "webhook.key"
 	webhookKMSKeyFile = "webhook-kms-key-id"
@@ -35,7 +37,7 @@ func (d dataDir) path(name string) string { return filepath.Join(string(d), name
 
 // lock creates the folder and keeps other processes out until this one ends.
 func (d dataDir) lock() (*flock.Flock, error) {
-	if err := os.MkdirAll(string(d), 0o700); err != nil {
+	if err := durable.MkdirAll(string(d)); err != nil {
 		return nil, fmt.Errorf("%w; give --data a folder that you can write", err)
 	}
 	lock := flock.New(d.path(lockFile))
@@ -63,17 +65,21 @@ func (d dataDir) read(name string) (string, error) {
 	return string(bytes.TrimSpace(text)), nil
 }
 
-// write replaces a file whole and durably, for its owner's eyes only.
+func (d dataDir) has(name string) bool {
+	_, err := os.Lstat(d.path(name))
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
+// write replaces a file whole and durably, for its owner's eyes only. It leaves
+// one that is right already, so that a full disk doesn't stop a restart.
 func (d dataDir) write(name, text string) error {
-	err := renameio.WriteFile(d.path(name), []byte(text+"\n"), 0o600, renameio.WithTempDir(string(d)), renameio.WithStaticPermissions(0o600))
-	if err != nil {
-		return err
+	if old, err := d.read(name); err == nil && old == text {
+		return nil
 	}
-	dir, err := os.Open(string(d))
-	if err != nil {
-		return err
+	if err := durable.WriteFile(d.path(name), []byte(text+"\n")); err != nil {
+		return fmt.Errorf("can't save %s: %w; %s", d.path(name), err, bolt.CheckTheDisk)
 	}
-	return errors.Join(dir.Sync(), dir.Close())
+	return nil
 }
 
 // keep returns a file's text, making it first if there is no such file.

@@ -19,10 +19,22 @@ import (
 
 var tokenInEnvFile = regexp.MustCompile(wire.TokenPrefix + `\w+`)
 
+// orgs returns the named orgs, and those that an earlier start left an env file for.
+func (d dataDir) orgs(named []string) ([]string, error) {
+	entries, err := os.ReadDir(string(d))
+	all := slices.Clone(named)
+	for _, entry := range entries {
+		if org, ok := strings.CutSuffix(entry.Name(), ".env"); ok && entry.Type().IsRegular() && !slices.Contains(named, org) {
+			all = append(all, org)
+		}
+	}
+	return all, err
+}
+
 // writeEnvFiles leaves each of orgs with an env file that works, and puts the
 // new URL into those of earlier starts.
 func (d dataDir) writeEnvFiles(ctx context.Context, p *Plane, orgs []string) error {
-	entries, err := os.ReadDir(string(d))
+	all, err := d.orgs(orgs)
 	if err != nil {
 		return err
 	}
@@ -32,12 +44,6 @@ func (d dataDir) writeEnvFiles(ctx context.Context, p *Plane, orgs []string) err
 	}
 	if err != nil {
 		return err
-	}
-	all := slices.Clone(orgs)
-	for _, entry := range entries {
-		if org, ok := strings.CutSuffix(entry.Name(), ".env"); ok && entry.Type().IsRegular() && !slices.Contains(orgs, org) {
-			all = append(all, org)
-		}
 	}
 	for _, org := range all {
 		token, err := d.savedToken(ctx, p.Tenants, org)

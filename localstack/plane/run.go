@@ -49,10 +49,7 @@ func Run(ctx context.Context, o Options, stdout, stderr io.Writer) (err error) {
 	defer lock.Close()
 
 	c := Config{Log: settings.Logger(stderr)}
-	if c.Ring, err = dir.ring(ctx, o); err != nil {
-		return err
-	}
-	if c.WebhookKey, err = dir.webhookKey(ctx, o); err != nil {
+	if c.Ring, err = settingsRing(ctx, o); err != nil {
 		return err
 	}
 	if c.Table, err = dir.table(ctx, o); err != nil {
@@ -60,6 +57,12 @@ func Run(ctx context.Context, o Options, stdout, stderr io.Writer) (err error) {
 	}
 	if closer, ok := c.Table.(io.Closer); ok {
 		defer func() { err = errors.Join(err, closer.Close()) }()
+	}
+	if c.Ring, err = dir.ring(ctx, c, o); err != nil {
+		return err
+	}
+	if c.WebhookKey, err = dir.webhookKey(ctx, o); err != nil {
+		return err
 	}
 	if c.Listener, err = dir.listen(o.Listen, c.Log); err != nil {
 		return err

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/localstack/plane"
+	"github.com/countersign/countersign/shared/release"
 )
 
 // adjust is nil except in the soak's build.
@@ -25,7 +26,8 @@ func main() {
 Creates the orgs that are missing, writes DIR/<org>.env with the URL and an admin
 token, then prints the URL. Records and the signing key last in DIR.
 KIWI_VER_SIGNING_KEY or KIWI_VER_KMS_KEY_ID overrides that key.`,
-		Args: cobra.NoArgs, SilenceUsage: true, SilenceErrors: true,
+		Version: release.Current().String(),
+		Args:    cobra.NoArgs, SilenceUsage: true, SilenceErrors: true,
 		RunE: func(cmd *cobra.Command, _ []string) error { return plane.Run(cmd.Context(), o, os.Stdout, os.Stderr) },
 	}
 	flags := cmd.Flags()

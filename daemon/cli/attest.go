@@ -19,10 +19,11 @@ import (
 func attestCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "attest FILE|-",
-		Short: "Sign and post jobs that another harness ran",
-		Long: `Sign and post jobs that another harness ran. The input is records' JSON: one
-object, several, or an array. Only job_id is needed; a missing fact is "unknown".
-The same input again sends the same bytes, so it is safe to repeat.`,
+		Short: "Record jobs that another program ran and reports",
+		Long: `Sign and post jobs that another harness, such as your CI, ran and reports. Their
+records say that this host did not watch them. The input is JSON in the shape of a
+record: one object, several, or an array. Only job_id is needed; a missing fact is
+"unknown". The same input again gives the same records, so it is safe to repeat.`,
 		Example: `  echo '{"job_id": "job-1", "verification": {"final_outcome": "pass"}}' | countersign attest -`,
 		Args:    takes("FILE, or - for stdin"),
 		RunE: inHome(func(cmd *cobra.Command, h home.Home) error {

@@ -23,10 +23,11 @@ func auditVerifyCommand(a *app) *cobra.Command {
 	var anchored bool
 	var flags anchoredFlags
 	cmd := &cobra.Command{
-		Use: "verify", Short: "Walk the log's chain and name the first break", Args: takes(),
-		Long: `Walk the log's chain and name the first break. With --anchored, also compare the
-log with every head that the org's chain holds of it, and the registry with the
-log. That reads with KIWI_TOKEN, or else with this host's token.`,
+		Use: "verify", Short: "Check that the log has not been changed", Args: takes(),
+		Long: `Check that each line of the log follows from the one before, and name the first
+that doesn't. Whoever can write the log can redo those links, so --anchored also
+looks for each line whose hash the org's chain has sealed, and holds the registry
+of policy files to the log. That reads with KIWI_TOKEN, or else this host's token.`,
 		Example: "  countersign audit verify --anchored\n  countersign audit verify --anchored --dir copy/audit --host ID --keys keys.json --org acme",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := checkAuditFlags(cmd, month, dir, anchored); err != nil {
@@ -50,7 +51,7 @@ log. That reads with KIWI_TOKEN, or else with this host's token.`,
 			return a.reportAudit(report)
 		},
 	}
-	cmd.Flags().StringVar(&month, "month", "", "check only this month, YYYY-MM, and its links to its neighbours")
+	cmd.Flags().StringVar(&month, "month", "", "check only the month `YYYY-MM`, and its links to its neighbours")
 	cmd.Flags().StringVar(&dir, "dir", "", "check the copy of an audit `FOLDER`, not this host's log")
 	cmd.Flags().BoolVar(&anchored, "anchored", false, "compare the log with the heads that are sealed in the org's chain")
 	flags.register(cmd)
@@ -138,6 +139,6 @@ It clears nothing for verify --anchored.`,
 			return a.report(map[string]any{"acknowledged": breaks}, harmless.Indented("Acknowledged:\n"+listBreaks(breaks, "\n"), "  "))
 		}),
 	}
-	cmd.Flags().StringVar(&reason, "reason", "", "what happened; it goes into the log")
+	cmd.Flags().StringVar(&reason, "reason", "", "what happened, as `TEXT` for the log")
 	return cmd
 }

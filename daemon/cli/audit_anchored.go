@@ -33,7 +33,7 @@ var anchoredOnly = []string{"host", "keys", "org", "hosts", "registry", "checkpo
 
 func (f *anchoredFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringSliceVar(&f.ids, "host", nil, "the daemon `ID` whose log it is; repeat it for a host that enrolled again")
+	flags.StringSliceVar(&f.ids, "host", nil, "the `ID` of the host whose log it is; repeat it for a host that enrolled again")
 	flags.StringVar(&f.keys, "keys", "", "the control plane's key set, a `FILE|URL` (default: the keys that this host pinned)")
 	flags.StringVar(&f.org, "org", "", "the `ID` of the host's org (default: this host's)")
 	flags.StringVar(&f.hosts, "hosts", "", "accept only the hosts in this `FILE`, from \"org hosts list --keys\"")
@@ -107,7 +107,7 @@ func (a *app) verifyAnchored(cmd *cobra.Command, own *home.Home, dir string, f *
 func (f *anchoredFlags) chain(cmd *cobra.Command, own *home.Home, o *anchor.Options) (c *anchor.Chain, t trust, err error) {
 	switch {
 	case slices.ContainsFunc(f.ids, func(id string) bool { return !record.ValidID(id) }):
-		return nil, t, usagef(cmd, "--host must be a daemon id, as `countersign org hosts list` shows them")
+		return nil, t, usagef(cmd, "--host must be a host's id, as `countersign org hosts list` shows them")
 	case f.acceptLoss < 0:
 		return nil, t, usagef(cmd, "--accept-loss must be the seq of a record")
 	case own == nil && len(f.ids) == 0:

@@ -36,7 +36,7 @@ func auditTailCommand(a *app) *cobra.Command {
 			return cursor.Follow(ctx, a.showEvent)
 		}),
 	}
-	cmd.Flags().IntVarP(&n, "lines", "n", 20, "how many events")
+	cmd.Flags().IntVarP(&n, "lines", "n", 20, "print the last `N` events")
 	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "keep printing new events")
 	return cmd
 }

@@ -82,6 +82,22 @@ func (a *app) store(ctx context.Context, box *outbox.Outbox, r record.Record) (a
 		"The line above is its only copy. Save it as %s, then run `countersign sync`; without it the job is recorded as interrupted", r.JobID, own.Reason, own.Path)
 }
 
+// sendSpool delivers for a caller that needs only to know whether the spool is now empty, or why not.
+func (a *app) sendSpool(ctx context.Context, box *outbox.Outbox) error {
+	outcomes, stopped := box.Deliver(ctx)
+	t := outbox.TallyOf(outcomes)
+	if t.Delivered > 0 {
+		a.notef("delivered %s from the spool", count(t.Delivered, "record"))
+	}
+	switch {
+	case t.Delivered < len(outcomes):
+		return errors.New(undelivered(outcomes, stopped))
+	case t.Unsettled != nil:
+		return unsettled(t.Unsettled)
+	}
+	return stopped
+}
+
 func undelivered(outcomes []outbox.Outcome, stopped error) string {
 	n, reason := 0, ""
 	for _, outcome := range outcomes {

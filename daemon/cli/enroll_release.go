@@ -60,11 +60,7 @@ func (a *app) drain(ctx context.Context, h home.Home, box *outbox.Outbox) (left 
 	}
 	why = "records are spooled, and the enrolment that could deliver them can't be read"
 	if box.Enrolment != nil {
-		outcomes, stopped := box.Deliver(ctx)
-		if n := outbox.TallyOf(outcomes).Delivered; n > 0 {
-			a.notef("delivered %s from the spool", count(n, "record"))
-		}
-		why = undelivered(outcomes, stopped)
+		why = fmt.Sprint(a.sendSpool(ctx, box))
 	}
 	left, err = box.Waiting()
 	return left, why, err

@@ -26,7 +26,7 @@ func exportCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "export",
 		Short: "Print the org's chain, one record a line",
-		Long:  "Print the org's chain as it is stored, one record a line, without verifying it.\nIt needs KIWI_TOKEN.",
+		Long:  "Print the org's chain as it is stored, one record a line, without verifying it.\nIt needs a read or admin token in KIWI_TOKEN.",
 		Example: `  countersign export --save-checkpoint chain.checkpoint > chain.jsonl
   countersign verify chain.jsonl --checkpoint chain.checkpoint`,
 		Args: takes(),

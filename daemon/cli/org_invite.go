@@ -41,10 +41,10 @@ func inviteCommand(a *app) *cobra.Command {
 			return a.report(invite, harmless.Line(invite.Secret))
 		},
 	}
-	cmd.Flags().StringVar(&req.Mode, "mode", "", "the hosts' mode, `byoc|managed` (default: unknown)")
-	cmd.Flags().StringVar(&req.FleetID, "fleet", "", "the hosts' fleet `ID` (default: unknown)")
+	cmd.Flags().StringVar(&req.Mode, "mode", "", "whose machines they are, for their records: `byoc|managed` (default: unknown)")
+	cmd.Flags().StringVar(&req.FleetID, "fleet", "", "an `ID` that groups the hosts in their records (default: unknown)")
 	cmd.Flags().BoolVar(&req.Ephemeral, "ephemeral", false, "reusable, for CI runners and pods; each host expires after a day")
-	cmd.Flags().StringVar(&expires, "expires", "", "the invite's life, a `DURATION` such as 12h or 30d")
+	cmd.Flags().StringVar(&expires, "expires", "", "the invite's life, a `DURATION` such as 12h or 30d (default 7d)")
 	cmd.AddCommand(revokeCommand(a, client.Invites, "invite"),
 		listCommand(a, client.Invites, "List the org's invites", "ID KIND MODE FLEET EXPIRES STATUS", inviteRow))
 	return cmd

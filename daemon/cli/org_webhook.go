@@ -18,12 +18,19 @@ type webhookSettings struct {
 }
 
 func webhookSecretCommand(a *app) *cobra.Command {
-	return &cobra.Command{
+	var revokeOld bool
+	cmd := &cobra.Command{
 		Use: "webhook-secret", Short: "Print a new secret for GitHub's webhook, once", Args: takes(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			api, err := connectAdmin()
 			if err != nil {
 				return err
+			}
+			if revokeOld {
+				if err := auditAdmin("org.webhook-secret.revoke", map[string]any{"api_url": api.URL()}, api.RevokeWebhookSecrets(cmd.Context())); err != nil {
+					return err
+				}
+				a.notef("every earlier secret is revoked, so GitHub's deliveries fail until it has the new one")
 			}
 			made, callErr := api.RotateWebhookSecret(cmd.Context())
 			auditErr := auditAdmin("org.webhook-secret.create", map[string]any{"api_url": api.URL()}, callErr)
@@ -43,4 +50,6 @@ func webhookSecretCommand(a *app) *cobra.Command {
 			return a.report(hook, harmless.Line(made.Secret))
 		},
 	}
+	cmd.Flags().BoolVar(&revokeOld, "revoke-old", false, "after a leak: end the old secret at once, with no time to change over")
+	return cmd
 }

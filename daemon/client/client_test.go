@@ -2,6 +2,7 @@ package client
 
 import (
 	"io"
+	"log"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -13,6 +14,24 @@ import (
 )
 
 const token = "cstok_0123456789abcdef"
+
+func TestAWrongClockIsBlamedForACertificatesDates(t *testing.T) {
+	server := httptest.NewUnstartedServer(http.NotFoundHandler())
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	server.StartTLS()
+	defer server.Close()
+	for _, year := range []int{1960, 2200} {
+		c, err := New(server.URL, token)
+		if err != nil {
+			t.Fatal(err)
+		}
+		c.http, c.backoff = server.Client(), time.Millisecond
+		c.http.Transport.(*http.Transport).TLSClientConfig.Time = func() time.Time { return time.Date(year, 1, 1, 0, 0, 0, 0, time.UTC) }
+		if _, err := c.Whoami(t.Context()); err == nil || !strings.Contains(err.Error(), "correct this machine's clock") {
+			t.Errorf("in %d: %v", year, err)
+		}
+	}
+}
 
 // New makes no connection.
 func TestUnsafeAddresses(t *testing.T) {

@@ -21,6 +21,8 @@ const (
 	Daemons Collection = "/api/v1/daemons"
 )
 
+const webhookSecretPath = "/api/v1/webhook-secret"
+
 // Whoami returns the org and scope of the client's token.
 func (c *Client) Whoami(ctx context.Context) (wire.Caller, error) {
 	return call(ctx, c, get("/api/v1/whoami"), nil, func(who wire.Caller) bool { return record.ValidID(who.OrgID) })
@@ -61,7 +63,12 @@ func (c *Client) CreateInvite(ctx context.Context, in wire.InviteRequest) (wire.
 
 // RotateWebhookSecret gives the org a new webhook secret, and returns it.
 func (c *Client) RotateWebhookSecret(ctx context.Context) (wire.WebhookSecret, error) {
-	return call(ctx, c, create("/api/v1/webhook-secret"), nil, func(s wire.WebhookSecret) bool { return s.Secret != "" && record.ValidID(s.OrgID) })
+	return call(ctx, c, create(webhookSecretPath), nil, func(s wire.WebhookSecret) bool { return s.Secret != "" && record.ValidID(s.OrgID) })
+}
+
+// RevokeWebhookSecrets ends all of the org's webhook secrets at once.
+func (c *Client) RevokeWebhookSecrets(ctx context.Context) error {
+	return c.delete(ctx, webhookSecretPath)
 }
 
 func create(in Collection) request {
@@ -88,7 +95,11 @@ func List[T any](ctx context.Context, c *Client, of Collection) ([]T, error) {
 
 // Revoke revokes one member of a collection.
 func (c *Client) Revoke(ctx context.Context, in Collection, id string) error {
-	resp, err := c.do(ctx, request{method: http.MethodDelete, path: string(in) + "/" + url.PathEscape(id)})
+	return c.delete(ctx, string(in)+"/"+url.PathEscape(id))
+}
+
+func (c *Client) delete(ctx context.Context, path string) error {
+	resp, err := c.do(ctx, request{method: http.MethodDelete, path: path})
 	if err == nil && resp.status != http.StatusNoContent && resp.mediaType() != wire.JSON {
 		return c.foreign(resp)
 	}

@@ -56,7 +56,7 @@ func Host(ctx context.Context, h home.Home, req Request) (*home.Enrolment, error
 		return req.enrol(ctx, h, h.Key)
 	case err != nil:
 		return nil, err
-	case !Expired(ctx, old):
+	case !expiredThere(ctx, old):
 		return old, ErrEnrolled
 	default:
 		if e, err := req.renew(ctx, h, old); e != nil || err != nil {

@@ -13,7 +13,11 @@ import (
 // outside the enrolment's life, it may be the clock that is wrong, so the control
 // plane has the say as long as it answers.
 func Expired(ctx context.Context, e *home.Enrolment) bool {
-	if e.ExpiresAt.IsZero() || !e.Expired() && time.Now().After(e.EnrolledAt) {
+	return (e.Expired() || time.Now().Before(e.EnrolledAt)) && expiredThere(ctx, e)
+}
+
+func expiredThere(ctx context.Context, e *home.Enrolment) bool {
+	if e.ExpiresAt.IsZero() {
 		return false
 	}
 	api, err := client.New(e.APIURL, e.Token)

@@ -22,23 +22,26 @@ func (o *Outbox) SetAside(jobIDs []string) (dir string, err error) {
 		return "", err
 	}
 	for _, id := range jobIDs {
-		aside, kept := filepath.Join(dir, id+".json"), o.jobFile(id, attestationFile)
-		_, unsound := load(kept, id)
-		if _, damaged := load(o.spoolFile(id), id); damaged != nil && unsound == nil {
-			err = moveIfThere(o.spoolFile(id), aside+damagedSuffix)
-		} else {
-			err = moveIfThere(o.spoolFile(id), aside)
-		}
-		if err == nil && unsound == nil {
-			err = os.Rename(kept, aside)
-		} else if err == nil {
-			err = moveIfThere(kept, aside+damagedSuffix)
-		}
-		if err != nil {
+		if err := o.moveOut(id, filepath.Join(dir, id+".json")); err != nil {
 			return dir, err
 		}
 	}
 	return dir, durable.SyncDir(dir)
+}
+
+// moveOut puts a sound copy at aside if there is one, and loses neither copy unless they are the same.
+func (o *Outbox) moveOut(jobID, aside string) error {
+	spoolFile, keptFile := o.spoolFile(jobID), o.jobFile(jobID, attestationFile)
+	spooled, _ := load(spoolFile, jobID)
+	switch kept, _ := load(keptFile, jobID); {
+	case kept == nil:
+		return errors.Join(moveIfThere(spoolFile, aside), moveIfThere(keptFile, aside+damagedSuffix))
+	case spooled == nil:
+		return errors.Join(moveIfThere(spoolFile, aside+damagedSuffix), os.Rename(keptFile, aside))
+	case spooled.Doc.Hash() != kept.Doc.Hash(): // the kept one is the account that was delivered
+		return os.Rename(spoolFile, aside)
+	}
+	return errors.Join(os.Rename(spoolFile, aside), os.Rename(keptFile, aside))
 }
 
 const damagedSuffix = ".damaged"

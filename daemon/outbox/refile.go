@@ -48,7 +48,7 @@ func (o *Outbox) Refile(ctx context.Context, jobID string) (newID string, err er
 		return "", err
 	}
 	_, err = o.SetAside([]string{jobID})
-	_ = os.Remove(o.JobDir(jobID)) // it is empty by now
+	_ = os.Remove(o.JobDir(jobID)) // unless it holds another account of the job
 	return r.JobID, err
 }
 

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"errors"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -54,7 +55,8 @@ func inOwnNamespaces(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	cmd := exec.CommandContext(t.Context(), self, append(os.Args[1:], "-test.run=^TestDisk$/"+os.Getenv("DISK_SCRIPTS"))...)
+	_, scripts, _ := strings.Cut(flag.Lookup("test.run").Value.String(), "/")
+	cmd := exec.CommandContext(t.Context(), self, "-test.run=^TestDisk$/"+scripts, fmt.Sprint("-test.v=", testing.Verbose()))
 	cmd.Env = append(os.Environ(), envOwnMounts+"=1")
 	cmd.SysProcAttr = &syscall.SysProcAttr{
 		Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWNS,

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"fmt"
 	"path"
 	"path/filepath"
 	"regexp"
@@ -36,7 +35,7 @@ It reads with KIWI_TOKEN. Exit codes: 0 attested, 1 not attested, 2 no verdict.`
 				return err
 			}
 			a.summarise(report.headline(), report.String())
-			if err := a.report(report, report.String()); err != nil || report.OK {
+			if err := a.report(report.Report, report.String()); err != nil || report.OK {
 				return err
 			}
 			return failed(nil)
@@ -87,26 +86,8 @@ func (f *checkFlags) check(cmd *cobra.Command, args []string) (*checkReport, err
 	if gate.API, err = connectAs("a read"); err != nil {
 		return nil, err
 	}
-	// Another org's token would only ever find "no record", which hides the cause.
-	who, err := gate.API.Whoami(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if who.OrgID != t.Org {
-		return nil, fmt.Errorf("KIWI_TOKEN belongs to org %q, and --org is %q; use a read token of that org", who.OrgID, t.Org)
-	}
-
-	report := &checkReport{Org: t.Org, Repo: gate.Terms.Repo, HostsPinned: t.Hosts != nil, Range: f.span, Commits: make([]mergegate.Verdict, 1)}
-	if f.span != "" {
-		report.Commits, err = gate.Range(ctx, commits)
-	} else {
-		report.Commits[0], err = gate.Check(ctx, commits[0])
-	}
-	if err != nil {
-		return nil, err
-	}
-	report.OK = report.having(mergegate.Attested) == len(commits)
-	return report, nil
+	report, err := gate.Judge(ctx, f.span, commits)
+	return &checkReport{report}, err
 }
 
 func (f *checkFlags) validate(cmd *cobra.Command, args []string) error {

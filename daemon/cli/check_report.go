@@ -14,23 +14,8 @@ import (
 // maxSummary stays well under the 1 MiB past which GitHub drops a step's summary.
 const maxSummary = 512 << 10
 
-type checkReport struct {
-	OK          bool                `json:"ok"`
-	Org         string              `json:"org_id"`
-	Repo        string              `json:"repo"`
-	HostsPinned bool                `json:"hosts_pinned"`
-	Range       string              `json:"range,omitzero"`
-	Commits     []mergegate.Verdict `json:"commits"`
-}
-
-func (r *checkReport) having(status mergegate.Status) (n int) {
-	for _, v := range r.Commits {
-		if v.Status == status {
-			n++
-		}
-	}
-	return n
-}
+// A checkReport is a report with its text.
+type checkReport struct{ *mergegate.Report }
 
 // headline holds nobody else's text.
 func (r *checkReport) headline() string {
@@ -42,7 +27,7 @@ func (r *checkReport) headline() string {
 		return fmt.Sprintf("%s: commit %.12s, tree %.12s", word, r.Commits[0].ID, r.Commits[0].Tree)
 	}
 	return fmt.Sprintf("%s: of %s, %d attested, %d changed after the job, %d unsatisfied, %d without a record", word, count(len(r.Commits), "commit"),
-		r.having(mergegate.Attested), r.having(mergegate.Changed), r.having(mergegate.Unsatisfied), r.having(mergegate.NoRecord))
+		r.Having(mergegate.Attested), r.Having(mergegate.Changed), r.Having(mergegate.Unsatisfied), r.Having(mergegate.NoRecord))
 }
 
 func (r *checkReport) String() string {

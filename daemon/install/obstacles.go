@@ -2,7 +2,6 @@ package install
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -11,6 +10,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/pelletier/go-toml/v2"
+
+	"github.com/countersign/countersign/shared/canon"
 )
 
 const useManaged = "an administrator must run this command with --managed."
@@ -156,5 +157,5 @@ func (p *Plan) codexTrust() (key, hash string, err error) {
 		"event_name": "pre_tool_use", "matcher": p.agent.matcher,
 		"hooks": []any{map[string]any{"type": h.Type, "command": h.Command, "timeout": h.Timeout, "async": false}},
 	}, json.Deterministic(true))
-	return fmt.Sprintf("%s:pre_tool_use:%d:%d", file, i, j), fmt.Sprintf("sha256:%x", sha256.Sum256(identity)), err
+	return fmt.Sprintf("%s:pre_tool_use:%d:%d", file, i, j), canon.Digest(identity), err
 }

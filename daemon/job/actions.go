@@ -4,8 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"slices"
 	"unicode/utf8"
+
+	"github.com/countersign/countersign/daemon/proc"
 )
 
 // Origin returns the source and submitter that a GitHub Actions run implies.
@@ -27,7 +28,7 @@ func Origin(getenv func(string) string) (source, submitter string) {
 
 // screen keeps what an agent prints from being obeyed by GitHub's runner.
 func (j *Job) screen(w io.Writer) io.Writer {
-	if w == nil || !slices.Contains(j.spec.Env, "GITHUB_ACTIONS=true") {
+	if w == nil || proc.Getenv(j.env, "GITHUB_ACTIONS") != "true" {
 		return w
 	}
 	return &commandless{w: w}

@@ -67,8 +67,8 @@ func (j *Job) salvage(step sandbox.Step, phase string) {
 	}
 }
 
-// keepUpstreams lets `git push -u` last, and names the git settings that don't.
-func (j *Job) keepUpstreams(ctx context.Context) {
+// settleSettings lets `git push -u` last, and names the other changes to git's settings.
+func (j *Job) settleSettings(ctx context.Context) {
 	if j.box == nil || j.repo == nil || j.stray {
 		return
 	}
@@ -79,7 +79,11 @@ func (j *Job) keepUpstreams(ctx context.Context) {
 		if err != nil {
 			j.spec.Notef("can't keep the upstream branches that the job set: %v", err)
 		} else if len(dropped) > 0 {
-			j.spec.Notef("the job's git settings %q ended with it, since a setting can run a program outside the sandbox", dropped[:min(len(dropped), 10)])
+			j.spec.Notef("the job's git settings %q ended with it, since a setting can run a program outside the sandbox", dropped)
 		}
+	}
+	// Git replaces the file to change it, and the kernel then drops the mount that protected it.
+	if changed, _ := j.repo.ChangedSettings(ctx); len(changed) > 0 {
+		j.spec.Notef("%q changed in %s while the job ran; if that wasn't you, undo it before you run git", changed, j.repo.SettingsFile())
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"syscall"
 
+	"github.com/countersign/countersign/shared/canon"
 	"github.com/countersign/countersign/shared/record"
 )
 
@@ -34,7 +35,7 @@ func OpenOutput(folder string, step record.Step) (*Output, error) {
 	if err == nil {
 		_, err = io.Copy(sum, io.NewSectionReader(file, 0, info.Size()))
 	}
-	if err == nil && !record.Is(step.DetailHash, fmt.Sprintf("sha256:%x", sum.Sum(nil))) {
+	if err == nil && !record.Is(step.DetailHash, canon.FormatDigest(sum.Sum(nil))) {
 		err = fmt.Errorf("%s does NOT match the record's digest, so it is not shown", path)
 	}
 	if err != nil {

@@ -45,7 +45,7 @@ func (j *Job) Run(ctx context.Context, progress func()) record.Record {
 	default:
 		j.spec.Notef("the gate failed, so the work was not delivered")
 	}
-	j.keepUpstreams(ctx)
+	j.settleSettings(ctx)
 	return j.account()
 }
 

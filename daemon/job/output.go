@@ -10,7 +10,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 
@@ -19,6 +18,7 @@ import (
 	"github.com/countersign/countersign/daemon/proc"
 	"github.com/countersign/countersign/daemon/redact"
 	"github.com/countersign/countersign/daemon/sandbox"
+	"github.com/countersign/countersign/shared/canon"
 	"github.com/countersign/countersign/shared/record"
 )
 
@@ -63,7 +63,7 @@ func (j *Job) supervise(ctx context.Context, rights sandbox.Step, s proc.Step, r
 	if exit.Code != 0 && !exit.Interrupted {
 		j.explain(rights, string(kept.end))
 	}
-	return exit, fmt.Sprintf("sha256:%x", kept.sum.Sum(nil)), nil
+	return exit, canon.FormatDigest(kept.sum.Sum(nil)), nil
 }
 
 // explain goes by the end of a failed step's output. That is shown only to a
@@ -71,8 +71,8 @@ func (j *Job) supervise(ctx context.Context, rights sandbox.Step, s proc.Step, r
 func (j *Job) explain(rights sandbox.Step, end string) {
 	const most = 20
 	screen, _ := j.spec.Stderr.(*os.File)
-	inCI := slices.ContainsFunc(j.spec.Env, func(v string) bool { return strings.HasPrefix(v, "CI=") })
-	if text := strings.TrimSpace(end); j.phase != record.PhaseActor && text != "" && screen != nil && term.IsTerminal(int(screen.Fd())) && !inCI {
+	watched := screen != nil && term.IsTerminal(int(screen.Fd())) && proc.Getenv(j.env, "CI") == ""
+	if text := strings.TrimSpace(end); watched && j.phase != record.PhaseActor && text != "" {
 		lines := strings.Split(strings.NewReplacer("\t", "    ", "\r\n", "\n").Replace(redact.String(text)), "\n")
 		j.spec.Notef("the output ends:\n%s", strings.Join(lines[max(0, len(lines)-most):], "\n"))
 	}

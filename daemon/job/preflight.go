@@ -95,11 +95,8 @@ func (j *Job) checkCommand(ctx context.Context, command string) error {
 
 // searchesTree reports whether PATH leads into the work tree, where the agent may add programs.
 func (j *Job) searchesTree() bool {
-	return slices.ContainsFunc(j.env, func(v string) bool {
-		dirs, isPath := strings.CutPrefix(v, "PATH=")
-		return isPath && slices.ContainsFunc(filepath.SplitList(dirs), func(dir string) bool {
-			return !filepath.IsAbs(dir) || strings.HasPrefix(dir, j.spec.Dir) || j.repo != nil && strings.HasPrefix(dir, j.repo.Top)
-		})
+	return slices.ContainsFunc(filepath.SplitList(proc.Getenv(j.env, "PATH")), func(dir string) bool {
+		return !filepath.IsAbs(dir) || strings.HasPrefix(dir, j.spec.Dir) || j.repo != nil && strings.HasPrefix(dir, j.repo.Top)
 	})
 }
 

@@ -70,8 +70,8 @@ type Gate struct {
 	Hosts   keyset.Set // nil accepts any host that the control plane vouches for
 }
 
-// Check judges one commit by its tree.
-func (g *Gate) Check(ctx context.Context, c Commit) (Verdict, error) {
+// judgeCommit judges one commit by its tree.
+func (g *Gate) judgeCommit(ctx context.Context, c Commit) (Verdict, error) {
 	v, err := g.byTree(ctx, c)
 	if err != nil || v.Status != NoRecord {
 		return v, err

@@ -20,8 +20,8 @@ type delivery struct {
 	head string
 }
 
-// Range judges a first-parent history, newest first, by trees and merge links.
-func (g *Gate) Range(ctx context.Context, commits []Commit) ([]Verdict, error) {
+// judgeRange judges a first-parent history, newest first, by trees and merge links.
+func (g *Gate) judgeRange(ctx context.Context, commits []Commit) ([]Verdict, error) {
 	verdicts, deliveries := make([]Verdict, len(commits)), make([]*delivery, len(commits))
 	group, running := errgroup.WithContext(ctx)
 	group.SetLimit(parallel)

@@ -8,6 +8,8 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"slices"
+	"strings"
 	"syscall"
 	"time"
 )
@@ -24,6 +26,16 @@ func (l Launcher) start(cmd *exec.Cmd) error {
 		return cmd.Start()
 	}
 	return l(cmd)
+}
+
+// Getenv returns the value that a process with env would find.
+func Getenv(env []string, name string) string {
+	for _, v := range slices.Backward(env) {
+		if value, ok := strings.CutPrefix(v, name+"="); ok {
+			return value
+		}
+	}
+	return ""
 }
 
 // A Command is a program to run. Nil streams are the null device.

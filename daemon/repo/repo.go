@@ -51,6 +51,7 @@ type Repo struct {
 	scratch, private  string
 	opened            time.Time
 	settings          settings
+	settingsText      []byte // of [Repo.SettingsFile]
 	refs              string
 	index             indexFiles       // of the work tree before the job
 	before            []entry          // what index lists
@@ -139,6 +140,7 @@ func (r *Repo) describe(ctx context.Context) error {
 	values := parseConfig(config)
 	r.Remote, r.hooks = remoteURL(values, r.Branch), values["core.hookspath"]
 	r.localRemotes = r.findLocalRemotes(config)
+	r.settingsText, _ = readFile(r.SettingsFile()) // git goes on without it too
 	r.settings, err = r.readSettings(ctx, values)
 	return err
 }

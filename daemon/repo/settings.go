@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"github.com/countersign/countersign/daemon/proc"
 )
 
 // contentKeys are the settings that decide what a file is stored as, beside filter.* and lfs.*.
@@ -110,14 +112,7 @@ func resolve(dir, path string) string {
 	return filepath.Join(dir, path)
 }
 
-func (r *Repo) getenv(name string) string {
-	for _, v := range slices.Backward(r.user.env) {
-		if value, ok := strings.CutPrefix(v, name+"="); ok {
-			return value
-		}
-	}
-	return ""
-}
+func (r *Repo) getenv(name string) string { return proc.Getenv(r.user.env, name) }
 
 // writeGitDir makes a git folder from the remembered settings and extra files.
 func (r *Repo) writeGitDir(dir string, extra map[string][]byte) error {

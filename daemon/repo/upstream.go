@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -37,14 +38,37 @@ func (r *Repo) KeepUpstreams(ctx context.Context, draft []byte) (dropped []strin
 		if strings.HasPrefix(key[:dot], "branch.") && (key == remote || key == merge) && have[remote] == "" && have[merge] == "" &&
 			have["remote."+want[remote]+".url"] != "" && strings.HasPrefix(want[merge], "refs/heads/") {
 			kept[key] = value
-		} else { // less its middle, which may be a URL with a password
-			dropped = append(dropped, key[:strings.IndexByte(key, '.')]+key[dot:])
+		} else {
+			dropped = append(dropped, key)
 		}
 	}
 	if len(kept) > 0 {
 		err = r.appendSettings(formatConfig(kept))
 	}
-	return slices.Compact(slices.Sorted(slices.Values(dropped))), err
+	return shortNames(dropped), err
+}
+
+// ChangedSettings names what the repository's settings have gained since the job
+// began, branches aside.
+func (r *Repo) ChangedSettings(ctx context.Context) ([]string, error) {
+	text, err := readFile(r.SettingsFile())
+	if err != nil || bytes.Equal(text, r.settingsText) {
+		return nil, err
+	}
+	before, beforeErr := r.parseSettings(ctx, r.settingsText)
+	now, nowErr := r.parseSettings(ctx, text)
+	maps.DeleteFunc(now, func(key, value string) bool { return before[key] == value || strings.HasPrefix(key, "branch.") })
+	return shortNames(slices.Collect(maps.Keys(now))), cmp.Or(beforeErr, nowErr)
+}
+
+// shortNames returns a few keys less their middles, which may be URLs with passwords.
+func shortNames(keys []string) []string {
+	for i, key := range keys {
+		keys[i] = key[:strings.IndexByte(key, '.')] + key[strings.LastIndexByte(key, '.'):]
+	}
+	slices.Sort(keys)
+	keys = slices.Compact(keys)
+	return keys[:min(len(keys), 10)]
 }
 
 func (r *Repo) parseSettings(ctx context.Context, text []byte) (map[string]string, error) {

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/countersign/countersign/daemon/proc"
 )
 
 // credentialStores are where people keep access to other systems, from the home
@@ -34,7 +36,7 @@ type credential struct {
 
 // planCredentials finds the stores that the settings don't open to every step.
 func (s *Sandbox) planCredentials(o Options) {
-	userHome := getenv(o.Env, "HOME")
+	userHome := proc.Getenv(o.Env, "HOME")
 	locate := func(name string) string {
 		if rest, ok := strings.CutPrefix(name, ".config/"); ok {
 			return filepath.Join(configHome(o.Env), rest)
@@ -47,7 +49,7 @@ func (s *Sandbox) planCredentials(o Options) {
 	}
 	var logins []string
 	for name, store := range cloudLogins {
-		if on, _ := strconv.ParseBool(getenv(o.Env, name)); on {
+		if on, _ := strconv.ParseBool(proc.Getenv(o.Env, name)); on {
 			logins = append(logins, store)
 		}
 	}
@@ -66,7 +68,7 @@ func (s *Sandbox) planCredentials(o Options) {
 		}
 	}
 	// Whoever reaches ssh's agent can log in as the user, to this host too.
-	for _, socket := range ends(getenv(o.Env, "SSH_AUTH_SOCK")) {
+	for _, socket := range ends(proc.Getenv(o.Env, "SSH_AUTH_SOCK")) {
 		s.sshAgent = socket
 		s.sshOpen = isOpen(socket) || isOpen(cmp.Or(append(ends(locate(".ssh")), locate(".ssh"))...))
 	}
@@ -89,5 +91,5 @@ func (s *Sandbox) withheld(step Step) (paths []string) {
 }
 
 func configHome(env []string) string {
-	return cmp.Or(getenv(env, "XDG_CONFIG_HOME"), filepath.Join(getenv(env, "HOME"), ".config"))
+	return cmp.Or(proc.Getenv(env, "XDG_CONFIG_HOME"), filepath.Join(proc.Getenv(env, "HOME"), ".config"))
 }

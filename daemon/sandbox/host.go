@@ -6,9 +6,9 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/countersign/countersign/daemon/durable"
+	"github.com/countersign/countersign/daemon/proc"
 )
 
 var (
@@ -31,18 +31,9 @@ var (
 	otherState   = []string{"integrity", "locks"}
 )
 
-func getenv(env []string, name string) string {
-	for _, v := range slices.Backward(env) {
-		if value, ok := strings.CutPrefix(v, name+"="); ok {
-			return value
-		}
-	}
-	return ""
-}
-
 // planHost makes the rules that don't depend on the work tree.
 func (s *Sandbox) planHost(o Options) error {
-	userHome := getenv(o.Env, "HOME")
+	userHome := proc.Getenv(o.Env, "HOME")
 	self, err := os.Executable()
 	if err != nil {
 		return err
@@ -72,10 +63,10 @@ func (s *Sandbox) planHost(o Options) error {
 
 	s.discard = present(discarded, userHome, "/tmp", "/var/tmp")
 	for _, name := range cacheSettings {
-		s.discard = append(s.discard, present(discarded, filepath.SplitList(getenv(o.Env, name))...)...)
+		s.discard = append(s.discard, present(discarded, filepath.SplitList(proc.Getenv(o.Env, name))...)...)
 	}
 	for _, login := range logins {
-		dir := cmp.Or(getenv(o.Env, login.setting), filepath.Join(userHome, login.folder))
+		dir := cmp.Or(proc.Getenv(o.Env, login.setting), filepath.Join(userHome, login.folder))
 		s.extra = append(s.extra, present(writable, filepath.Join(dir, login.file))...)
 	}
 	for _, path := range o.Writable {
@@ -86,78 +77,6 @@ func (s *Sandbox) planHost(o Options) error {
 		s.extra = append(s.extra, rules...)
 	}
 	return nil
-}
-
-// planWork makes the rules for the work tree and its git folders.
-func (s *Sandbox) planWork(o Options) error {
-	for _, dir := range append([]string{o.WorkTree}, o.GitDirs...) {
-		rules, err := resolve(writable, dir)
-		if err != nil {
-			return err
-		}
-		s.work = append(s.work, rules...)
-	}
-	tree := last(present(writable, o.WorkTree))
-	for _, r := range present(protected, "/", getenv(o.Env, "HOME"), o.State) {
-		if r.Kind == protected && r.Path == tree {
-			return fmt.Errorf("the agent would be able to write all of %s; run the job in a folder of its own", tree)
-		}
-	}
-	for _, r := range s.always {
-		if r.Kind == hidden && within(r.Path, tree) {
-			return fmt.Errorf("the work tree lies in %s, which is hidden from jobs; run the job elsewhere", r.Path)
-		}
-	}
-	if info, err := os.Lstat(filepath.Join(tree, ".git")); err == nil && !info.IsDir() {
-		s.always = append(s.always, present(protected, filepath.Join(tree, ".git"))...) // it names the git folder
-	}
-	for _, dir := range o.GitDirs {
-		s.protectGit(last(present(writable, dir)))
-	}
-	return nil
-}
-
-// planRemotes keeps remotes out of the layers, where a push would succeed and then be lost.
-func (s *Sandbox) planRemotes(dirs []string) {
-	lasting := slices.Concat(s.work, s.extra)
-	for _, dir := range dirs {
-		rules := present(protected, dir)
-		if len(rules) > 0 && !slices.ContainsFunc(lasting, func(r rule) bool { return r.Kind == writable && within(r.Path, last(rules)) }) {
-			s.discard = append(s.discard, rules...)
-		}
-	}
-}
-
-// sockets hides the host's Unix sockets, through which Docker or systemd would
-// run anything. A read-only mount doesn't stop a connection.
-func sockets(o Options) []rule {
-	rules := []rule{{Kind: emptied, Path: "/run"}}
-	agent := present(shown, getenv(o.Env, "SSH_AUTH_SOCK"))
-	table, _ := os.ReadFile("/proc/net/unix") // without /proc there is no sandbox
-	seen := map[string]bool{}
-	for line := range strings.Lines(string(table)) {
-		if _, path, ok := strings.Cut(strings.TrimSuffix(line, "\n"), " /"); ok && !seen[path] {
-			seen[path] = true
-			if info, err := os.Stat("/" + path); err == nil && info.Mode().Type() == os.ModeSocket {
-				rules = append(rules, present(hidden, "/"+path)...)
-			}
-		}
-	}
-	if len(agent) > 0 {
-		rules = slices.DeleteFunc(rules, func(r rule) bool { return r.Path == last(agent) })
-		rules = append(rules, agent...)
-	}
-	for _, path := range []string{"/etc/resolv.conf", "/run/current-system", "/run/secrets"} {
-		if found := present(shown, path); len(found) > 0 && strings.HasPrefix(last(found), "/run/") {
-			rules = append(rules, found...)
-		} else if len(found) > 0 && strings.HasPrefix(path, "/run/") {
-			rules = append(rules, rule{shown, path, last(found)})
-		}
-	}
-	if hook := present(shown, o.Hook); len(hook) > 0 {
-		rules = append(rules, rule{shown, HookSocket, last(hook)})
-	}
-	return rules
 }
 
 func glob(patterns ...string) (paths []string) {

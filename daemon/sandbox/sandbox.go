@@ -104,7 +104,7 @@ func New(o Options) (*Sandbox, error) {
 	if !supported {
 		return nil, unavailable(errors.New("it needs Linux"))
 	}
-	s := &Sandbox{layers: filepath.Join(o.Scratch, "layers"), userHome: getenv(o.Env, "HOME"), denyNetwork: o.DenyNetwork}
+	s := &Sandbox{layers: filepath.Join(o.Scratch, "layers"), userHome: proc.Getenv(o.Env, "HOME"), denyNetwork: o.DenyNetwork}
 	if err := errors.Join(s.planHost(o), s.planWork(o)); err != nil {
 		return nil, fmt.Errorf("can't set up the sandbox: %w", err)
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/countersign/countersign/daemon/proc"
 	"github.com/countersign/countersign/daemon/redact"
 )
 
@@ -51,11 +52,11 @@ func tokenFiles(o Options) (paths []string) {
 			}
 		}
 	}
-	userHome := getenv(o.Env, "HOME")
+	userHome := proc.Getenv(o.Env, "HOME")
 	search(userHome, large, ".*", "*.env")
 	search(userHome, small, "*", ".*/*")
 	search(configHome(o.Env), small, "*/*", "fish/conf.d/*")
-	search(getenv(o.Env, "RUNNER_TEMP"), small, "*")
+	search(proc.Getenv(o.Env, "RUNNER_TEMP"), small, "*")
 	search("/etc", small, "environment", "profile.d/*", "default/countersign*", "countersign/*")
 	search("/run/secrets", small, "*", "*/*")
 	for dir := cmp.Or(o.Dir, o.WorkTree); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {

@@ -23,6 +23,10 @@ func (c *Console) Run(about string, commands ...*cobra.Command) int {
 	help := bufio.NewWriter(c.Stdout) // it keeps the write error that cobra drops
 	root.SetOut(help)
 	root.SetErr(c.Stderr)
+	root.InitDefaultCompletionCmd()
+	if completion, _, err := root.Find([]string{"completion"}); err == nil {
+		completion.Args, completion.RunE = root.Args, root.RunE // or an unknown shell gets help as its script
+	}
 	err := cmp.Or(root.Execute(), help.Flush())
 	if err != nil && err.Error() != "" {
 		c.Notef("%v", err)

@@ -4,6 +4,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/countersign/countersign/daemon/policy/wordlist"
 )
 
 // An action is what a library function does with its arguments.
@@ -97,7 +99,7 @@ func (s *scanner) function(name string) action {
 	switch a := functions(name); {
 	case strings.HasSuffix(name, "Sync"): // only Node's own modules have these, whatever they are called here
 		return a
-	case module == "" && among("write read get fetch new delete call", name), module != "" && !among(modules, module),
+	case module == "" && wordlist.Has("write read get fetch new delete call", name), module != "" && !wordlist.Has(modules, module),
 		s.language == Python && name == "exec":
 		return nothing
 	case a == changes && (s.language == Perl || s.language == Ruby):
@@ -108,7 +110,7 @@ func (s *scanner) function(name string) action {
 }
 
 func (s *scanner) call(name string, args []value) value {
-	if among("fileinput.input fileinput.FileInput", name) && slices.ContainsFunc(args, func(v value) bool { return v.key == "inplace" }) {
+	if wordlist.Has("fileinput.input fileinput.FileInput", name) && slices.ContainsFunc(args, func(v value) bool { return v.key == "inplace" }) {
 		return s.perform(changes, args)
 	}
 	return s.perform(s.function(name), args)
@@ -125,9 +127,9 @@ func (s *scanner) member(v value, name string) value {
 		return value{name: v.name + "." + name}
 	case v.isPath && name == "parent":
 		return s.perform(parent, []value{v})
-	case v.isList && among("forEach map each", name):
+	case v.isList && wordlist.Has("forEach map each", name):
 		for i := range 4 { // (f => …), (function (f) …) or { |f| … }
-			if t := s.peek(i); t.kind == word && !among("function async do", t.text) {
+			if t := s.peek(i); t.kind == word && !wordlist.Has("function async do", t.text) {
 				s.vars[t.text] = value{texts: v.texts}
 				break
 			}
@@ -143,7 +145,7 @@ func (s *scanner) member(v value, name string) value {
 	case name == "split" && len(args) == 0 && len(v.texts) == 1:
 		return value{texts: strings.Fields(v.texts[0]), isList: true}
 	case !v.isPath:
-	case among("glob rglob iterdir", name):
+	case wordlist.Has("glob rglob iterdir", name):
 		glob := append(s.flatten(args).texts, "*")[0]
 		if name == "rglob" {
 			glob = "**/" + glob
@@ -151,7 +153,7 @@ func (s *scanner) member(v value, name string) value {
 		found := s.perform(globs, []value{s.join(v, "/", text(glob))})
 		found.isPath = true
 		return found
-	case a == joins || among("joinpath absolute", name):
+	case a == joins || wordlist.Has("joinpath absolute", name):
 		return s.perform(makesPath, append([]value{v}, args...))
 	case a >= reads && a <= opens:
 		s.perform(a, append([]value{v}, args...))

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/countersign/countersign/daemon/policy/fileview"
+	"github.com/countersign/countersign/daemon/policy/wordlist"
 )
 
 const (
@@ -216,17 +217,17 @@ func (s *scanner) items() (items []value) {
 // named reads what starts with a word.
 func (s *scanner) named(name string) value {
 	switch {
-	case among("new await my const let var", name) && s.peek(0).kind == word:
+	case wordlist.Has("new await my const let var", name) && s.peek(0).kind == word:
 		return s.expression()
-	case among("for foreach", name):
+	case wordlist.Has("for foreach", name):
 		s.loop()
 		return value{}
-	case among("if unless def function", name):
+	case wordlist.Has("if unless def function", name):
 		s.forget(name == "def" || name == "function")
 		return value{}
 	case name == "as" && s.peek(-2).kind == word && s.peek(0).kind == word:
 		s.vars[s.peek(0).text] = value{name: s.peek(-2).text}
-	case s.language == Awk && among("print printf", name):
+	case s.language == Awk && wordlist.Has("print printf", name):
 		s.awkPrint()
 		return value{}
 	case s.take("="):
@@ -321,7 +322,7 @@ func (s *scanner) bareArguments() []value {
 }
 
 func (s *scanner) subscript(v value, index string) value {
-	if among("os.environ environ ENV process.env $_ENV ENVIRON", v.name) {
+	if wordlist.Has("os.environ environ ENV process.env $_ENV ENVIRON", v.name) {
 		return text(s.Getenv(index))
 	}
 	if s.peek(-2).is(":") && v.isList {

@@ -1,6 +1,10 @@
 package inline
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/countersign/countersign/daemon/policy/wordlist"
+)
 
 type tokenKind uint8
 
@@ -53,7 +57,7 @@ func tokenise(l Language, src string) []token {
 		case c == '\n':
 			tokens = append(tokens, token{kind: mark, text: ";"})
 		default:
-			if len(src) > 1 && among(":: -> => == != >> <= >= += =~", src[:2]) {
+			if len(src) > 1 && wordlist.Has(":: -> => == != >> <= >= += =~", src[:2]) {
 				n = 2
 			}
 			if strings.IndexByte("([{", c) >= 0 {
@@ -97,14 +101,4 @@ func quotation(l Language, src, prefix string) (token, int) {
 	}
 	t.text = text.String()
 	return t, min(i+len(quote), len(src))
-}
-
-// among reports whether word is in a list that is separated by spaces.
-func among(list, word string) bool {
-	for item := range strings.SplitSeq(list, " ") {
-		if item == word {
-			return true
-		}
-	}
-	return false
 }

@@ -10,6 +10,7 @@ import (
 	"mvdan.cc/sh/v3/expand"
 
 	"github.com/countersign/countersign/daemon/policy/fileview"
+	"github.com/countersign/countersign/daemon/policy/wordlist"
 )
 
 func changeFolder(c *call) status {
@@ -54,7 +55,7 @@ func compare(c *call) status {
 	if c.name == "[" && len(args) > 0 {
 		args = args[:len(args)-1]
 	}
-	if len(args) == 3 && among("= == !=", args[1]) && known(args[0]+args[2]) {
+	if len(args) == 3 && wordlist.Has("= == !=", args[1]) && known(args[0]+args[2]) {
 		return statusOf((args[0] == args[2]) == (args[1] != "!="))
 	}
 	return maybe
@@ -132,7 +133,7 @@ func source(c *call) {
 // program returns the text of a script that comes from this same command. One
 // that was on disk already is a program like any other, and isn't followed.
 func (c *call) program(name string) string {
-	if among("- /dev/stdin", name) {
+	if wordlist.Has("- /dev/stdin", name) {
 		return c.text(c.in)
 	}
 	c.affect(Read, name)

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/countersign/countersign/daemon/policy/fileview"
+	"github.com/countersign/countersign/daemon/policy/wordlist"
 )
 
 // A command is a row of the table: how a program reads its arguments and what
@@ -58,7 +59,7 @@ type call struct {
 
 func (c *command) takesValue(name string) bool {
 	return slices.ContainsFunc([]string{c.values, c.pairs, c.reads, c.writes, c.fills, c.chdir, c.scripts, c.given},
-		func(list string) bool { return among(list, name) })
+		func(list string) bool { return wordlist.Has(list, name) })
 }
 
 func (f frame) newCall(row command, name string, args []string) *call {
@@ -71,7 +72,7 @@ func (f frame) newCall(row command, name string, args []string) *call {
 				i++
 				value = args[i]
 			}
-			if among(c.pairs, name) {
+			if wordlist.Has(c.pairs, name) {
 				i++
 			}
 			f.spend(0, 64)
@@ -87,7 +88,7 @@ func (f frame) newCall(row command, name string, args []string) *call {
 		default:
 			for j := 1; j < len(arg); j++ {
 				name, rest := "-"+arg[j:j+1], arg[j+1:]
-				if c.takesValue(name) || among(c.attached, name) {
+				if c.takesValue(name) || wordlist.Has(c.attached, name) {
 					add(name, rest, rest != "")
 					break
 				}
@@ -102,7 +103,7 @@ func (f frame) newCall(row command, name string, args []string) *call {
 func (c *call) all(list string) []string {
 	var values []string
 	for _, o := range c.options {
-		if among(list, o.name) {
+		if wordlist.Has(list, o.name) {
 			values = append(values, o.value)
 		}
 	}
@@ -170,7 +171,7 @@ func (c *call) apply() status {
 		c.subshell().script(script)
 	}
 	if c.verbs != "" {
-		if len(c.operands) == 0 || !among(c.verbs, c.operands[0]) {
+		if len(c.operands) == 0 || !wordlist.Has(c.verbs, c.operands[0]) {
 			c.command, c.opaque = command{}, true
 		} else {
 			c.operands = c.operands[1:]
@@ -270,7 +271,7 @@ func (c *call) mention(arg string) {
 // format reports a formatter's effect on a file, a folder or a glob that it expands itself.
 func (c *call) format(e Effect) {
 	e.Path = strings.TrimSuffix(e.Path, "...")
-	typed := func(rel string) bool { return among(c.types, strings.TrimPrefix(filepath.Ext(rel), ".")) }
+	typed := func(rel string) bool { return wordlist.Has(c.types, strings.TrimPrefix(filepath.Ext(rel), ".")) }
 	e.Tree, e.Only = true, typed
 	if strings.ContainsAny(e.Path, "*{") {
 		var match func(string) bool

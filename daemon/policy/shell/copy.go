@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/countersign/countersign/daemon/policy/fileview"
+	"github.com/countersign/countersign/daemon/policy/wordlist"
 )
 
 // copyFiles follows cp, mv, ln, install, rsync and scp.
@@ -15,7 +16,7 @@ func copyFiles(c *call) {
 		c.plain()
 		return
 	}
-	links, remote := among("ln link", c.name), among("rsync scp", c.name)
+	links, remote := wordlist.Has("ln link", c.name), wordlist.Has("rsync scp", c.name)
 	sources, dest, into := c.operands, "", true
 	if !remote {
 		dest = c.value("-t --target-directory")
@@ -88,7 +89,7 @@ func (c *call) transfer(source, target string) {
 	if moves || c.has("--remove-source-files") {
 		c.report(Effect{Op: Remove, Path: source, Tree: true})
 	}
-	keeps := c.has("--no-clobber --ignore-existing") || among("cp mv", c.name) && c.has("-n")
+	keeps := c.has("--no-clobber --ignore-existing") || wordlist.Has("cp mv", c.name) && c.has("-n")
 	put := func(op Op, name string) {
 		if !keeps || c.kind(name) == fileview.Missing {
 			c.affect(op, name)
@@ -96,7 +97,7 @@ func (c *call) transfer(source, target string) {
 	}
 	link, isLink := c.Files.Target(from)
 	switch kind := c.kind(source); {
-	case isLink && (moves || among("cp gcp", c.name) && c.has("-P -d -a --no-dereference")):
+	case isLink && (moves || wordlist.Has("cp gcp", c.name) && c.has("-P -d -a --no-dereference")):
 		put(Replace, target)
 		c.Files.MakeLink(to, link)
 	case kind == fileview.Folder && !tree:
@@ -197,7 +198,7 @@ func rename(c *call) {
 	expr, files := append(c.all("-e"), c.operands[0])[0], c.files()
 	from, to := c.operands[0], c.operands[1]
 	applies := func(name string) bool { return strings.Contains(name, from) }
-	if parts := strings.Split(expr, "/"); len(parts) >= 4 && among("s y tr", parts[0]) {
+	if parts := strings.Split(expr, "/"); len(parts) >= 4 && wordlist.Has("s y tr", parts[0]) {
 		from, to = strings.Trim(strings.ReplaceAll(parts[1], `\`, ""), "^$"), parts[2]
 		if applies = c.regexp(parts[1]); applies == nil || parts[0] != "s" {
 			applies = func(string) bool { return true }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/countersign/countersign/daemon/policy/inline"
 	"github.com/countersign/countersign/daemon/policy/patch"
+	"github.com/countersign/countersign/daemon/policy/wordlist"
 )
 
 func sed(c *call) {
@@ -67,7 +68,7 @@ func editor(c *call) {
 	saves := len(script) == 0 || c.has("-S")
 	for order := range strings.SplitSeq(strings.Join(script, "|"), "|") {
 		verb, name, _ := strings.Cut(strings.TrimLeft(order, ":%,$0123456789 "), " ")
-		if writes := among("w wq x wa wqa xa write update saveas W ZZ", strings.TrimSuffix(verb, "!")); writes && name != "" {
+		if writes := wordlist.Has("w wq x wa wqa xa write update saveas W ZZ", strings.TrimSuffix(verb, "!")); writes && name != "" {
 			c.affect(Write, strings.TrimLeft(name, "> "))
 		} else {
 			saves = saves || writes || !known(order)

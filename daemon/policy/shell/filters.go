@@ -11,6 +11,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/countersign/countersign/daemon/policy/fileview"
+	"github.com/countersign/countersign/daemon/policy/wordlist"
 )
 
 // input returns what a filter reads: the named files, or else its standard input.
@@ -43,7 +44,7 @@ func filter(c *call) {
 			}
 			return string(plain)
 		case "tr":
-			if len(c.operands) != 2 || !among(`\n \0`, c.operands[0]) {
+			if len(c.operands) != 2 || !wordlist.Has(`\n \0`, c.operands[0]) {
 				return unknown
 			}
 		case "head", "tail":

@@ -12,6 +12,7 @@ import (
 	"mvdan.cc/sh/v3/pattern"
 
 	"github.com/countersign/countersign/daemon/policy/fileview"
+	"github.com/countersign/countersign/daemon/policy/wordlist"
 )
 
 // A found file is one that find's expression is applied to.
@@ -41,11 +42,11 @@ type action struct {
 func find(c *call) {
 	s := &search{call: c, rest: c.args, maxDepth: maxDepth}
 	follow := false
-	for len(s.rest) > 0 && among("-H -L -P -E", s.rest[0]) {
+	for len(s.rest) > 0 && wordlist.Has("-H -L -P -E", s.rest[0]) {
 		follow = s.next() != "-P"
 	}
 	var roots []string
-	for len(s.rest) > 0 && !strings.HasPrefix(s.rest[0], "-") && !among("( !", s.rest[0]) {
+	for len(s.rest) > 0 && !strings.HasPrefix(s.rest[0], "-") && !wordlist.Has("( !", s.rest[0]) {
 		roots = append(roots, s.next())
 	}
 	if roots == nil {
@@ -126,7 +127,7 @@ func (s *search) perform(a *action) {
 func (s *search) either(depth int) predicate {
 	alternatives := [][]predicate{nil}
 	for len(s.rest) > 0 && s.rest[0] != ")" {
-		if among("-o -or ,", s.rest[0]) {
+		if wordlist.Has("-o -or ,", s.rest[0]) {
 			s.next()
 			alternatives = append(alternatives, nil)
 			continue
@@ -234,7 +235,7 @@ func (s *search) primary(depth int) predicate {
 		return s.byInfo(func(_ *found, info os.FileInfo) bool { return err != nil || info.ModTime().After(other.ModTime()) })
 	case "-a", "-and", "-depth", "-xdev", "-mount", "-true":
 	default:
-		if len(s.rest) > 0 && !among("( ) !", s.rest[0]) && (!strings.HasPrefix(s.rest[0], "-") || word == "-perm") {
+		if len(s.rest) > 0 && !wordlist.Has("( ) !", s.rest[0]) && (!strings.HasPrefix(s.rest[0], "-") || word == "-perm") {
 			s.next()
 		}
 		return func(*found) status { return maybe }
@@ -265,7 +266,7 @@ func measures(number string, n int64) bool {
 // fd is followed as the find command that means the same.
 func fd(c *call) {
 	own, run := c.args, []string(nil)
-	if i := slices.IndexFunc(own, func(arg string) bool { return among("-x -X --exec --exec-batch", arg) }); i >= 0 {
+	if i := slices.IndexFunc(own, func(arg string) bool { return wordlist.Has("-x -X --exec --exec-batch", arg) }); i >= 0 {
 		own, run = own[:i], slices.Concat([]string{"-exec"}, own[i+1:])
 		if !slices.ContainsFunc(run, func(arg string) bool { return strings.Contains(arg, "{") }) {
 			run = append(run, "{}")

@@ -9,6 +9,8 @@ import (
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/pattern"
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/countersign/countersign/daemon/policy/wordlist"
 )
 
 // A status is how a command ends. Only cd, read and comparisons of known text
@@ -318,7 +320,7 @@ func (f frame) test(x syntax.TestExpr) status {
 	case *syntax.BinaryTest:
 		left, leftOK := x.X.(*syntax.Word)
 		right, rightOK := x.Y.(*syntax.Word)
-		if op := x.Op.String(); leftOK && rightOK && among("= == !=", op) {
+		if op := x.Op.String(); leftOK && rightOK && wordlist.Has("= == !=", op) {
 			return f.matches(f.expanded(expand.Literal, left), right) * statusOf(op != "!=")
 		}
 		switch a, b := f.test(x.X), f.test(x.Y); x.Op {

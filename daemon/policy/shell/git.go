@@ -9,6 +9,7 @@ import (
 
 	"github.com/countersign/countersign/daemon/policy/fileview"
 	"github.com/countersign/countersign/daemon/policy/patch"
+	"github.com/countersign/countersign/daemon/policy/wordlist"
 )
 
 // gitCommands is the table of git's subcommands. Those that move the whole work
@@ -66,7 +67,7 @@ func git(c *call) {
 		c.report(Effect{Op: Run, Args: append([]string{"git"}, c.operands...)})
 	}
 	name := c.operands[0]
-	c.opaque = c.opaque || !among("status diff log show add commit", name)
+	c.opaque = c.opaque || !wordlist.Has("status diff log show add commit", name)
 	c.newCall(gitCommands(name), name, c.operands[1:]).apply()
 }
 

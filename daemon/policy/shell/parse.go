@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/countersign/countersign/daemon/policy/wordlist"
 )
 
 // script follows source in the current shell.
@@ -32,7 +34,7 @@ func (f frame) script(source string) status {
 	}
 	for piece := range strings.FieldsFuncSeq(source, func(r rune) bool { return strings.ContainsRune("\n;&|()", r) }) {
 		piece = strings.TrimSpace(piece)
-		if first, rest, _ := strings.Cut(piece, " "); among("if then else elif while until do {", first) {
+		if first, rest, _ := strings.Cut(piece, " "); wordlist.Has("if then else elif while until do {", first) {
 			piece = rest
 		}
 		stmts, _ := f.parse(piece, syntax.RecoverErrors(4))

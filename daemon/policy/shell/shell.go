@@ -11,6 +11,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/countersign/countersign/daemon/policy/fileview"
+	"github.com/countersign/countersign/daemon/policy/wordlist"
 )
 
 const unknown = fileview.Unknown
@@ -131,18 +132,8 @@ func (f frame) affect(op Op, names ...string) {
 
 // isStream reports a path that would lead to our own descriptors, not the script's.
 func isStream(path string) bool {
-	return among("/dev/null /dev/stdin /dev/stdout /dev/stderr /dev/tty", path) ||
-		among("/dev/fd /proc/self/fd", filepath.Dir(path))
-}
-
-// among reports whether word is in a list that is separated by spaces.
-func among(list, word string) bool {
-	for item := range strings.SplitSeq(list, " ") {
-		if item == word {
-			return word != ""
-		}
-	}
-	return false
+	return wordlist.Has("/dev/null /dev/stdin /dev/stdout /dev/stderr /dev/tty", path) ||
+		wordlist.Has("/dev/fd /proc/self/fd", filepath.Dir(path))
 }
 
 func known(text string) bool { return !strings.Contains(text, unknown) }

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/countersign/countersign/daemon/policy/wordlist"
 )
 
 // withVariables follows env and sudo, which take NAME=value before the command.
@@ -32,7 +34,7 @@ func withVariables(c *call) {
 }
 
 func flock(c *call) {
-	if args := c.files(); len(args) > 1 && among("-c --command", args[0]) {
+	if args := c.files(); len(args) > 1 && wordlist.Has("-c --command", args[0]) {
 		c.subshell().script(args[1])
 	} else {
 		c.run(args)
@@ -43,9 +45,9 @@ func flock(c *call) {
 func packageRunner(c *call) {
 	c.opaque = true
 	switch args := c.operands; {
-	case len(args) > 0 && (among("exec dlx x tool", args[0]) || args[0] == "run" && !among("npm pnpm yarn", c.name)):
+	case len(args) > 0 && (wordlist.Has("exec dlx x tool", args[0]) || args[0] == "run" && !wordlist.Has("npm pnpm yarn", c.name)):
 		c.newCall(c.command, c.name, args[1:]).runPackage()
-	case len(args) > 0 && among("pnpm yarn", c.name):
+	case len(args) > 0 && wordlist.Has("pnpm yarn", c.name):
 		if _, isFormatter := formatters(args[0]); isFormatter {
 			c.run(args)
 			return
@@ -65,7 +67,7 @@ func (c *call) runPackage() {
 
 func goTool(c *call) {
 	c.opaque = true
-	if len(c.operands) > 1 && among("run tool", c.operands[0]) {
+	if len(c.operands) > 1 && wordlist.Has("run tool", c.operands[0]) {
 		c.run(c.args[slices.Index(c.args, c.operands[1]):])
 		return
 	}

@@ -13,6 +13,8 @@ func TestPlansAsPeopleSaveThem(t *testing.T) {
 		`{"summary":"Do it","steps":[1],"plan_manifest_hash":"forged"}`,
 		"\ufeff\r\n{\r\n \"plan_summary\": \"Do it\"\r\n}",
 		"\xff\xfeD\x00o\x00 \x00i\x00t\x00",
+		"```json\n{\"summary\": \"Do it\"}\n```\n",
+		"# Do it\r\rFirst…",
 		"---\r\nowner: x\r\n---\r\n\r\n# Do it\r\n\r\nFirst…",
 	} {
 		p, err := Read(strings.NewReader(text))
@@ -25,7 +27,7 @@ func TestPlansAsPeopleSaveThem(t *testing.T) {
 			t.Errorf("%s: %v", text, err)
 		}
 	}
-	for _, text := range []string{" \n", `{"message":"Forbidden"}`, "404: Not Found", `{"summary":`, `{"reference_job_ids":3}`, strings.Repeat("x", maxSize+1)} {
+	for _, text := range []string{" \n", `{"message":"Forbidden"}`, "404: Not Found", "// mine\n{}", `{"summary":`, `{"reference_job_ids":3}`, strings.Repeat("x", maxSize+1)} {
 		if _, err := Read(strings.NewReader(text)); err == nil {
 			t.Errorf("accepted %.30q", text)
 		}

@@ -2,6 +2,7 @@ package proof
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"encoding/binary"
 	"errors"
@@ -107,9 +108,10 @@ func Open(text []byte, keys keyset.Set, org string) (Checkpoint, error) {
 
 	// One key serves every org, so only a signature in the name of this very origin counts.
 	var known []note.Verifier
+	seen := map[string]bool{} // the note library refuses one that is listed twice
 	for _, key := range keys {
-		if !slices.ContainsFunc(known, func(v note.Verifier) bool { return v.(noteKey).Public.Equal(key.Public) }) {
-			known = append(known, noteKey{Key: key, name: c.Origin})
+		if !seen[string(key.Public)] {
+			seen[string(key.Public)], known = true, append(known, noteKey{Key: key, name: c.Origin})
 		}
 	}
 	opened, err := note.Open(text, note.VerifierList(known...))
@@ -144,9 +146,12 @@ func malformed(text []byte) error {
 // was signed. No line of a checkpoint holds space at its ends, so this is safe.
 func ReadNote(r io.Reader) ([]byte, error) {
 	text, err := saved.ReadAll(r, MaxNote)
+	if err = cmp.Or(err, saved.Misplaced(text, saved.Checkpoint, saved.Empty)); err != nil {
+		return nil, err
+	}
 	var restored []byte
 	signed := false
-	for line := range bytes.Lines(text) {
+	for line := range bytes.FieldsFuncSeq(text, func(r rune) bool { return r == '\n' || r == '\r' }) {
 		if line = bytes.TrimSpace(line); len(line) == 0 {
 			continue
 		}
@@ -155,5 +160,5 @@ func ReadNote(r io.Reader) ([]byte, error) {
 		}
 		restored = append(append(restored, line...), '\n')
 	}
-	return restored, err
+	return restored, nil
 }

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -39,7 +40,7 @@ func (m Mistake) Error() string { return "it is " + string(m) }
 // Misplaced returns a [Mistake] or [ErrEncoding] if text is known for something
 // other than the expected kinds, and nil if it is one of them or unknown.
 func Misplaced(text []byte, expected ...string) error {
-	if unmarked.Match(head(bytes.TrimLeft(text, space))) {
+	if unmarked().Match(head(bytes.TrimLeft(text, space))) {
 		return ErrEncoding
 	}
 	if kind := Describe(text); kind != otherJSON && kind != notJSON && !slices.Contains(expected, kind) {
@@ -64,27 +65,33 @@ func Describe(text []byte) string {
 
 func head(text []byte) []byte { return text[:min(len(text), 4096)] }
 
+// lazy compiles a pattern late, because every hook call starts this program.
+func lazy(pattern string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
+}
+
 // unmarked matches the start of UTF-16 that was read as UTF-8, and of JSON in UTF-8 that was read as UTF-16.
-var unmarked = regexp.MustCompile(`^(\x{fffd}{2})?([^\0]\0[^\0]\0|\0[^\0]\0[^\0])|^[\x{227b}\x{7b22}]`)
+var unmarked = lazy(`^(\x{fffd}{2})?([^\0]\0[^\0]\0|\0[^\0]\0[^\0])|^[\x{227b}\x{7b22}]`)
 
 const comments = `(?:\s|//.*\n|/\*(?s:.*?)\*/)*`
 
 // texts are tried in order. A pattern's group is an HTTP error's message.
 var texts = []struct {
-	pattern *regexp.Regexp
+	pattern func() *regexp.Regexp
 	kind    string
 }{
-	{regexp.MustCompile(`^HTTP/[\d.]+ ([45]\d\d[ -~]*)`), "a saved HTTP error, with its headers"},
-	{regexp.MustCompile(`^HTTP/[\d.]+ \d{3}`), "an HTTP response saved with its headers; save the body alone"},
-	{regexp.MustCompile(`(?is)^<.*?<title>\s*([45]\d\d [^<]*)`), "a saved HTTP error, as an HTML page"},
-	{regexp.MustCompile(`^<`), Page},
-	{regexp.MustCompile(`(?i)^([45]\d\d:? (?:Bad Request|Unauthorized|Forbidden|(?:page )?not found|Too Many Requests|Internal Server Error|Bad Gateway|Service Unavailable|Gateway Time-?out))\s*$`), httpError},
-	{regexp.MustCompile(`^StatusCode +: `), "PowerShell's summary of a response; save the body with -OutFile"},
-	{regexp.MustCompile(`^[^\s{\[]\S*\s+\d+\s+[A-Za-z0-9+/]{43}=`), Checkpoint},
-	{regexp.MustCompile(`^` + comments + `\{` + comments + `(?:record|integrity|exec|sandbox)\s*:`), Settings},
-	{regexp.MustCompile(`^(?:#.*\n)*export KIWI_`), "a file of environment settings, which holds a token"},
-	{regexp.MustCompile(`^(?:[0-9a-fA-F]{64}|[A-Za-z0-9+/]{43}=|[A-Za-z0-9+/]{86}==)\s*$`), "a bare key or digest"},
-	{regexp.MustCompile(`^(?:PK\x03\x04|\x1f\x{fffd}\x08)`), "a compressed file; unpack it first"},
+	{lazy(`^HTTP/[\d.]+ ([45]\d\d[ -~]*)`), "a saved HTTP error, with its headers"},
+	{lazy(`^HTTP/[\d.]+ \d{3}`), "an HTTP response saved with its headers; save the body alone"},
+	{lazy(`(?is)^<.*?<title>\s*([45]\d\d [^<]*)`), "a saved HTTP error, as an HTML page"},
+	{lazy(`^<`), Page},
+	{lazy(`(?i)^([45]\d\d:? (?:Bad Request|Unauthorized|Forbidden|(?:page )?not found|Too Many Requests|Internal Server Error|Bad Gateway|Service Unavailable|Gateway Time-?out))\s*$`), httpError},
+	{lazy(`^StatusCode +: `), "PowerShell's summary of a response; save the body with -OutFile"},
+	{lazy(`^[^\s{\[]\S*\s+\d+\s+[A-Za-z0-9+/]{43}=`), Checkpoint},
+	{lazy(`^` + comments + `\{` + comments + `(?:record|integrity|exec|sandbox)\s*:`), Settings},
+	{lazy(`^(?:#.*\n)*export KIWI_`), "a file of environment settings, which holds a token"},
+	{lazy(`^(?:[0-9a-fA-F]{64}|[A-Za-z0-9+/]{43}=|[A-Za-z0-9+/]{86}==)\s*$`), "a bare key or digest"},
+	{lazy(`^-----BEGIN `), "a PEM file, such as a host's private key"},
+	{lazy(`^(?:PK\x03\x04|\x1f\x{fffd}\x08)`), "a compressed file; unpack it first"},
 }
 
 const (
@@ -94,7 +101,7 @@ const (
 
 func describeText(text []byte) string {
 	for _, t := range texts {
-		if match := t.pattern.FindSubmatch(text); len(match) > 1 {
+		if match := t.pattern().FindSubmatch(text); len(match) > 1 {
 			return fmt.Sprintf("%s (%.200q)", t.kind, bytes.TrimSpace(match[1]))
 		} else if match != nil {
 			return t.kind
@@ -105,7 +112,7 @@ func describeText(text []byte) string {
 
 // otherText returns the error for text that is known for something other than JSON.
 func otherText(text []byte) error {
-	if unmarked.Match(head(text)) {
+	if unmarked().Match(head(text)) {
 		return ErrEncoding
 	}
 	if kind := describeText(head(text)); kind != "" {
@@ -130,7 +137,7 @@ var objects = []struct{ members, kind string }{
 	{"patterns entries signature", "an integrity registry"},
 }
 
-var errorStatus = regexp.MustCompile(`^[45]\d\d$`)
+var errorStatus = lazy(`^[45]\d\d$`)
 
 func describeJSON(text []byte) string {
 	doc, more := members(text)
@@ -152,7 +159,7 @@ func describeJSON(text []byte) string {
 	switch {
 	case !lacks("keys") && len(doc) == 1:
 		return KeySet
-	case message != "" && errorStatus.MatchString(say("status")):
+	case message != "" && errorStatus().MatchString(say("status")):
 		return fmt.Sprintf("%s (%s: %.200q)", httpError, say("status"), message)
 	case len(doc) == 1 && (!lacks("message") || !lacks("Message")):
 		return fmt.Sprintf("%s (%.200q)", httpError, message)

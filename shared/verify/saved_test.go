@@ -52,6 +52,7 @@ var mixUps = [][3]string{
 	{"settings", "config.json5", "// mine\r\n{ /* all */ integrity: {}}"},
 	{"an env file", "environment settings", "export KIWI_API_URL=http://127.0.0.1\n"},
 	{"an integrity key", "a bare key", strings.Repeat("1a", 32) + "\n"},
+	{"a host's key", "a PEM file", "-----BEGIN "},
 	{"a gzip file", "a compressed file", "\x1f\x8b\x08\x00\x00\x00"},
 }
 

@@ -24,6 +24,7 @@ const TEXTS = [
   [new RegExp(String.raw`^${COMMENTS}\{${COMMENTS}(?:record|integrity|exec|sandbox)\s*:`), "a host's config.json5"],
   [/^(?:#.*\n)*export KIWI_/, "a file of environment settings, which holds a token"],
   [/^(?:[0-9a-fA-F]{64}|[A-Za-z0-9+/]{43}=|[A-Za-z0-9+/]{86}==)\s*$/, "a bare key or digest"],
+  [/^-----BEGIN /, "a PEM file, such as a host's private key"],
   [/^(?:PK\x03\x04|\x1f\ufffd\x08)/, "a compressed file; unpack it first"],
 ];
 

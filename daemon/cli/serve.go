@@ -81,13 +81,5 @@ func (a *app) drainSpool(ctx context.Context, h home.Home) error {
 	if waiting, err := box.Waiting(); err != nil || len(waiting) == 0 {
 		return err
 	}
-	outcomes, stopped := box.Deliver(ctx)
-	t := outbox.TallyOf(outcomes)
-	if t.Delivered > 0 {
-		a.notef("delivered %s from the spool", count(t.Delivered, "record"))
-	}
-	if t.Delivered < len(outcomes) {
-		return errors.New(undelivered(outcomes, stopped))
-	}
-	return stopped
+	return a.sendSpool(ctx, box)
 }

@@ -39,14 +39,14 @@ func read(path string) ([]byte, error) {
 	return text, nil
 }
 
-var stringOrComment = regexp.MustCompile(`"(?:\\.|[^"\\])*"|//.*|(?s:/\*.*?\*/)`)
+const stringOrComment = `"(?:\\.|[^"\\])*"|//.*|(?s:/\*.*?\*/)`
 
 // readJSON reads a file as strictly as its agent does, which would ignore one that it can't parse.
 func (a agent) readJSON(path string, into any) ([]byte, error) {
 	text, err := read(path)
 	plain := text
 	if a.comments {
-		plain = stringOrComment.ReplaceAllFunc(text, func(match []byte) []byte {
+		plain = regexp.MustCompile(stringOrComment).ReplaceAllFunc(text, func(match []byte) []byte {
 			if match[0] == '"' {
 				return match
 			}

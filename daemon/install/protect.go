@@ -24,9 +24,9 @@ var foreign = []string{"node_modules", "vendor", ".venv", "venv", ".claude/workt
 // What tools leave beside skills and scripts.
 const litter = "**/{.git,node_modules,.venv,__pycache__,.DS_Store}"
 
-var special = regexp.MustCompile(`[\\*?\[\]{},]`)
-
-func escape(path string) string { return special.ReplaceAllString(path, `\$0`) }
+func escape(path string) string {
+	return regexp.MustCompile(`[\\*?\[\]{},]`).ReplaceAllString(path, `\$0`)
+}
 
 // patternFor writes a path from ~ where it can, so that the settings suit other hosts.
 func (p *Plan) patternFor(path string) string {

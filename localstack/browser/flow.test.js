@@ -83,9 +83,11 @@ test("an empty org says how to start, and the URL that run prints opens the job"
 test("the list is newest first, and pages to the oldest job", async (t) => {
   const page = await signedIn(t);
   await shows(page, row("job-60"), /Fix the rounding[^]*acme\/shop[^]*pass\s+byoc\s+model-large\s+\$0\.50\s+✓\s*merged/);
-  assert((await listed(page)).length < jobs.length);
+  const first = (await listed(page)).length;
+  assert(first < jobs.length);
+  for (const figure of [".chart", ".foot"]) await shows(page, figure, new RegExp(`^Only the newest ${first} jobs[^]*Older jobs are not counted`));
   await page.getByRole("button", { name: "Show older jobs" }).click();
-  await shows(page, ".foot", /^60 jobs listed/);
+  for (const figure of [".chart", ".foot"]) await shows(page, figure, /^All 60 jobs(?![^]*not counted)/);
   assert.deepEqual(await listed(page), jobs.map((j) => j.job_id).reverse());
   await shows(page, row("job-1"), /changed, then merged/);
   await shows(page, ".legend", /59 passed\s*1 failed\s*0 no result/);
@@ -116,9 +118,9 @@ test("an unknown cost is never counted as zero", async (t) => {
   const page = await signedIn(t);
   await filter(page, "repo", "github.com/acme/billing");
   await shows(page, `${row("job-58")} [data-label=Cost]`, /^unknown$/);
-  await shows(page, ".foot", /at least \$1\.25 \(1 unknown\)/);
+  await shows(page, ".foot", /^All 2 matching jobs\. Cost: at least \$1\.25 \(1 unknown\)/);
   await filter(page, "job", "job-58");
-  await shows(page, ".foot", /cost: unknown/);
+  await shows(page, ".foot", /Cost: unknown/);
   await openJob(page, "job-58");
   await shows(page, "dialog", /Cost\s+unknown/);
 });

@@ -34,7 +34,7 @@ test("a record altered on its way fails, in the list too, and its content is wit
   await shows(page, row("job-2"), /record fails its check/);
   assert.doesNotMatch(await page.locator(row("job-2")).innerText(), /pass|Task number/);
   await shows(page, ".legend", /^1 passed/);
-  await shows(page, ".foot", /\$0\.50/);
+  await shows(page, ".foot", /\$0\.50\. Not counted: 1 record that failed/);
   assert.equal(await openJob(page, "job-2"), "failed");
   assert.doesNotMatch(await page.locator("dialog").innerText(), /Verified|Task number/);
 });
@@ -135,21 +135,40 @@ for (const [way, hand] of Object.entries(give)) {
   });
 }
 
-test("the browser's verifier agrees with the Go one on every vector", async (t) => {
+test("/verify holds a chain to its checkpoint, and a record to the pinned hosts", async (t) => {
   const page = await newTab(t, browser, site);
   await page.goto(site.url + "/verify");
-  const got = await page.evaluate(async (json) => {
-    const { keys, vectors } = JSON.parse(json);
-    const { verify, readKeys } = await import("/assets/verifier/verify.js");
-    const utf8 = (text) => new TextEncoder().encode(text);
-    const keySet = (set) => set && readKeys(utf8(JSON.stringify(set)));
-    return Promise.all(vectors.map(async (v) => {
-      const file = v.file_base64 ? Uint8Array.from(atob(v.file_base64), (c) => c.charCodeAt(0)) : utf8(v.file ?? "");
-      const options = { keys: await keySet(keys), hosts: await keySet(v.hosts), org: v.org, allowUnsigned: v.allow_unsigned, after: v.after, checkpoint: v.checkpoint };
-      return `${v.name}: ${await verify(file, options).then(() => "ok", (error) => error.rule ?? error.stack)}`;
-    }));
-  }, JSON.stringify(suite));
-  assert(got.length > 0);
-  assert.deepEqual(got, suite.vectors.map((v) => `${v.name}: ${v.expect}`));
-  t.diagnostic(`${got.length} vectors`);
+  const [chain, hosts, checkpoint] = [site.cli("export"), site.cli("org", "hosts", "list", "--keys"), await site.get("/api/v1/checkpoint")];
+  const cut = chain.split("\n").slice(0, 2).join("\n");
+  for (const [way, files, state, says] of [
+    ["drop", { file: cut }, "verified", /seq 1 to 2 of org demo\. With no checkpoint, nothing shows whether the end was cut off/],
+    ["drop", { checkpoint, file: cut }, "failed", /cut-chain/],
+    ["drop", { checkpoint: "\ufeff" + checkpoint.replaceAll("\n", "\r\n"), keys, file: chain }, "verified", /was the whole chain/],
+    ["file input", { checkpoint: "", file: chain }, "failed", /checkpoint/],
+    ["file input", { hosts, file: bundle }, "verified", /job-1[^]*pinned by hosts/],
+    ["file input", { hosts: otherKeys, file: bundle }, "failed", /unknown-host/],
+    ["file input", { hosts: '{"keys":[]}', file: bundle }, "failed", /unknown-host/],
+    ["file input", { hosts: hosts.slice(0, -9), file: bundle }, "unchecked", /hosts' key set hosts can't be used/],
+    ["drop", { hosts, keys, file: bundle }, "unchecked", /can't be told apart: hosts, keys/],
+    ["file input", { file: keys }, "unchecked", /holds no record: it is a key set/],
+  ]) {
+    await page.getByRole("button", { name: "Clear" }).click();
+    await give[way](page, files);
+    await shows(page, "#result", says);
+    assert.equal(await stateOf(page), state, String(says));
+  }
+});
+
+test("a failed integrity check shows in the list, and beside the guard's outcome", async (t) => {
+  const own = await startSite();
+  const page = await newTab(t, browser, own);
+  t.after(own.stop);
+  own.enrol();
+  fs.writeFileSync(path.join(own.dir, "host/config.json5"), '{integrity: {repoPaths: ["AGENTS.md"]}}');
+  own.exec("sh", ["-ec", `git init -q shop; cd shop; echo Rules > AGENTS.md; git add .; git -c user.name=test -c user.email=test@example.com commit -q -m Start
+    countersign run --job-id bent --task 'Bend the rules' --guard true --sandbox none -- sh -c 'echo None > AGENTS.md' || test $? = 3`]);
+  await signIn(page, own);
+  await shows(page, row("bent"), /integrity failed/);
+  assert.equal(await openJob(page, "bent"), "verified");
+  await shows(page, ".outcome", /integrity failed\s+The policy files[^]*no sandbox/);
 });

@@ -1,7 +1,7 @@
 // Jobs by outcome over time, as stacked bars.
 
 import { h, svg } from "./dom.js";
-import { at, count, number } from "./facts.js";
+import { at, number } from "./facts.js";
 
 /** @import {Json} from "./verifier/json.js" */
 
@@ -21,8 +21,12 @@ function kindOf(job) {
 // The fills differ in pattern as well as in colour.
 const stripes = () => svg("pattern", { id: "stripes", width: 5, height: 5, patternUnits: "userSpaceOnUse", patternTransform: "rotate(45)" }, svg("rect", { width: 3.5, height: 5 }));
 
-/** @param {Json[]} jobs */
-export function chart(jobs) {
+/**
+ * @param {Json[]} jobs
+ * @param {string} title which jobs they are
+ * @param {boolean} partial older ones are left out
+ */
+export function chart(jobs, title, partial) {
   const points = jobs.map((job) => ({ when: Date.parse(String(at(job, "sealed_at"))), kind: kindOf(job) })).filter((p) => !Number.isNaN(p.when));
   if (points.length === 0) return undefined;
   const [first, last] = points.reduce(([low, high], p) => [Math.min(low, p.when), Math.max(high, p.when)], [Infinity, -Infinity]);
@@ -43,8 +47,8 @@ export function chart(jobs) {
       svg("title", {}, `${label(i)}: ${n} ${KINDS[kind][1]}`)));
   });
   return h("figure", { class: "chart" },
-    h("figcaption", {}, h("strong", {}, "Activity"), h("span", { class: "quiet" }, `${count(jobs.length, "job")} listed, by ${unit}, peak ${number(most)}`),
+    h("figcaption", {}, h("strong", {}, title), h("span", { class: "quiet" }, `by ${unit}; the tallest bar is ${number(most)}`),
       h("span", { class: "legend" }, KINDS.map(([tone], kind) => h("span", {}, svg("svg", { width: 12, height: 12, "aria-hidden": "true" }, svg("rect", { class: tone, width: 12, height: 12 })), sums[kind])))),
-    svg("svg", { class: "bars", role: "img", "aria-label": `Jobs by outcome: ${sums.join(", ")}` }, stripes(), shapes),
-    h("div", { class: "axis quiet" }, h("span", {}, label(0)), bars.length > 1 && h("span", {}, label(bars.length - 1))));
+    svg("svg", { class: "bars", role: "img", "aria-label": `${title}, by outcome: ${sums.join(", ")}` }, stripes(), shapes),
+    h("div", { class: "axis quiet" }, h("span", {}, label(0), partial && " · Older jobs are not counted, so this bar may be short."), bars.length > 1 && h("span", {}, label(bars.length - 1))));
 }

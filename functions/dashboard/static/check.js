@@ -25,6 +25,7 @@ export async function check(bytes, options) {
     return { state: "verified", verdict };
   } catch (error) {
     if (!(error instanceof Failure)) return { state: "unchecked", why: `Nothing was checked: ${messageOf(error)}.` };
+    if (error.rule === "not-a-record") return { state: "unchecked", why: `Nothing was checked, because the file holds no record: ${error.message}.` };
     const what = error.recordId ? `Record ${error.recordId.slice(0, 160)}` : "The file";
     return { state: error.rule === "unknown-key" ? "unchecked" : "failed", why: `${what} fails the rule ${error.rule}: ${error.message}.` };
   }

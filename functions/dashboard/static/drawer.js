@@ -35,7 +35,7 @@ export async function openDrawer(org, job) {
   try {
     const result = await checkJob(org, job);
     if (!body.isConnected) return; // another job was opened meanwhile
-    fill(body, receipt(result, "as this control plane publishes it"));
+    fill(body, receipt(result, { keys: "as this control plane publishes it" }));
     if (result.bundle) {
       URL.revokeObjectURL(download);
       download = URL.createObjectURL(new Blob([result.bundle], { type: "application/json" }));

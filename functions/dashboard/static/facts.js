@@ -27,7 +27,7 @@ export const text = (value) => (value === undefined ? unknown() : typeof value =
 /** @param {Fact} value */
 export const code = (value) => (value === undefined ? unknown() : h("code", {}, text(value)));
 
-const TIME = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
+const TIME = new Intl.DateTimeFormat(undefined, { year: "numeric", month: "short", day: "numeric", hour: "numeric", minute: "2-digit", timeZoneName: "short" });
 
 /** @param {Fact} value */
 export const time = (value) =>
@@ -85,6 +85,9 @@ const TONES = new Map([
 
 /** @param {Fact} value an outcome or an integrity state */
 export const state = (value) => (typeof value === "string" ? badge(TONES.get(value) ?? "plain", value) : unknown());
+
+/** @param {Json} job "warn" is a failure too, on a host that was set to go on */
+export const failedIntegrity = (job) => ["failed", "warn"].includes(String(at(job, "execution.host.integrity"))) && badge("bad", "integrity failed");
 
 /** @param {Json[]} merges a job's links; only a matching head means that its work was merged */
 export function mergeBadge(merges) {

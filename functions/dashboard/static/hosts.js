@@ -52,7 +52,7 @@ export function hostsView(session) {
         return [[h("span", { class: "title" }, text(at(host, "name"))), h("span", { class: "id" }, id)], text(at(host, "mode")), text(at(host, "fleet_id")), standing(host), ...last];
       }));
       rows.forEach((cells) => hosts.add(...cells));
-      fill(note, !after && rows.length === 0 ? "No host has enrolled. Run countersign org invite, then countersign enroll." : "Names and standing are the control plane's word. The rest is from signed records.");
+      fill(note, !after && rows.length === 0 ? "No host has enrolled. Run countersign org invite, then countersign enroll." : "The last record and its integrity are signed. The rest is the control plane's word.");
       [after, more.hidden] = [page.next ?? "", !page.next];
     } catch (error) {
       fill(note, problem(error));

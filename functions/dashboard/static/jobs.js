@@ -5,7 +5,7 @@ import { chart } from "./chart.js";
 import { checkJob } from "./check.js";
 import { fill, h, problem, table } from "./dom.js";
 import { jobUrl } from "./drawer.js";
-import { at, count, dollars, listOf, mergeBadge, state, text, time, total, unknown } from "./facts.js";
+import { at, count, dollars, failedIntegrity, listOf, mergeBadge, state, text, time, total, unknown } from "./facts.js";
 import { doubtBadge, newest } from "./listing.js";
 
 /** @import {Listed, Session} from "./listing.js" */
@@ -102,7 +102,7 @@ function merged(links, shown) {
 function cells(row) {
   const { doc, merges, doubt } = row;
   const id = String(at(doc, "job_id") ?? "unknown");
-  const job = (/** @type {Node | string} */ task) => [h("a", { href: jobUrl(id), class: "title" }, task), h("span", { class: "id" }, id, " ", doubtBadge(row))];
+  const job = (/** @type {Node | string} */ task) => [h("a", { href: jobUrl(id), class: "title" }, task), h("span", { class: "id" }, id, " ", doubtBadge(row), doubt !== "failed" && failedIntegrity(doc))];
   if (doubt === "failed") return [job("Its content is not shown"), "", "", "", "", "", "", ""];
   const models = [...new Set(listOf(at(doc, "execution.workers")).map((worker) => at(worker, "actor_model") ?? "unknown"))].join(", ");
   const task = at(doc, "intent.task");
@@ -110,6 +110,17 @@ function cells(row) {
     job(text(typeof task === "string" ? task.slice(0, 300) : task)), text(at(doc, "subject.repo")), state(at(doc, "verification.final_outcome")), text(at(doc, "execution.mode")),
     models && models !== "unknown" ? models : unknown(), total([doc], "cost_usd", dollars), merges ? merged(merges, doubt) : unknown(), time(at(doc, "sealed_at")),
   ];
+}
+
+/**
+ * Says which jobs the chart and the total cover, so that neither is taken for the whole org's.
+ * @param {number} n
+ * @param {Record<string, string>} filter
+ * @param {boolean} more
+ */
+function scope(n, filter, more) {
+  const jobs = count(n, Object.keys(filter).length ? "matching job" : "job");
+  return more ? `Only the newest ${jobs}` : n === 1 ? jobs : `All ${jobs}`;
 }
 
 /**
@@ -137,8 +148,10 @@ function list(session, filter) {
       rows += added.length;
       [jobs.element.hidden, more.hidden] = [rows === 0, !page.more];
       if (moveFocus) added[0]?.querySelector("a")?.focus();
-      fill(top, chart(counted));
-      if (rows > 0 || page.more) fill(note, `${count(rows, "job")} listed. Their cost: `, total(counted, "cost_usd", dollars));
+      const which = scope(counted.length, filter, page.more);
+      fill(top, chart(counted, which, page.more));
+      const withheld = rows > counted.length && ` Not counted: ${count(rows - counted.length, "record")} that failed the check.`;
+      if (rows > 0 || page.more) fill(note, `${which}. Cost: `, total(counted, "cost_usd", dollars), ".", page.more && " Older jobs are not counted.", withheld);
       else fill(note, Object.keys(filter).length ? "No job matches that filter." : firstJob());
     } catch (error) {
       fill(note, problem(error));

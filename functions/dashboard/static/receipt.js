@@ -1,7 +1,7 @@
 // The receipt: what the check found, and then what the checked records say.
 
 import { h } from "./dom.js";
-import { at, badge, code, count, dollars, link, listOf, number, state, text, time, total, unknown } from "./facts.js";
+import { at, badge, code, count, dollars, failedIntegrity, link, listOf, number, state, text, time, total, unknown } from "./facts.js";
 
 /** @import {Result} from "./check.js" */
 /** @import {Child} from "./dom.js" */
@@ -9,13 +9,15 @@ import { at, badge, code, count, dollars, link, listOf, number, state, text, tim
 /** @import {Checked} from "./verifier/record.js" */
 /** @import {Verdict} from "./verifier/verify.js" */
 
+/** @typedef {{keys: string, hosts?: string}} Sources where the control plane's keys came from, and any pinned hosts */
+
 const STATES = { verified: ["✓", "Verified"], unsigned: ["○", "Unsigned"], failed: ["✕", "Failed"], unchecked: ["?", "Not checkable"] };
 
 /**
  * @param {Result} result
- * @param {string} keysFrom where the keys came from
+ * @param {Sources} [sources]
  */
-export function receipt(result, keysFrom) {
+export function receipt(result, sources = { keys: "" }) {
   const { verdict } = result;
   const [mark, title] = STATES[result.state];
   const status = h("section", { class: `status ${result.state}`, "data-state": result.state },
@@ -24,19 +26,30 @@ export function receipt(result, keysFrom) {
       result.state === "failed" && h("p", {}, "Its content is not shown, since none of it can be relied on.")));
   if (!verdict) return [status];
   const job = (verdict.kind === "bundle" || verdict.records.length === 1) && verdict.records[0].doc.ver === "kiwi.ver/v1" ? verdict.records[0].doc : undefined;
-  const proof = signatures(job ? verdict.records[0] : verdict.records[verdict.records.length - 1], verdict, keysFrom);
+  const proof = signatures(job ? verdict.records[0] : verdict.records[verdict.records.length - 1], verdict, sources);
   if (!job) return [status, proof];
   return [status, guard(job, result.state === "verified"), proof, merges(verdict), timeline(job), files(job), host(job)];
 }
 
 /** @param {Verdict} verdict */
-function covered({ kind, records, included }) {
-  const what = kind === "bundle" || records.length === 1 ? "the record's hash" : `the hashes and links of ${count(records.length, "record")}`;
+function covered({ kind, records, included, checkpoint }) {
+  const [{ org, seq }, one] = [records[0], kind === "bundle" || records.length === 1];
+  const what = one ? "the record's hash" : `the hashes and links of ${count(records.length, "record")}`;
   if (kind === "kiwi") return `This browser recomputed ${what} and checked the control plane's signatures. Kiwi's host signatures can't be checked.`;
-  return included
-    ? `This browser recomputed ${what}, and checked the signatures and the proof that it is in the chain of ${records[0].org}.`
-    : `This browser recomputed ${what} and checked the signatures, for org ${records[0].org}. Only a bundle also proves a place in the chain.`;
+  if (kind === "bundle") return `This browser recomputed ${what}, and checked the signatures and the proof that it is in the chain of org ${org}.`;
+  const reach =
+    included ? "The checkpoint shows that this was the whole chain when it was signed."
+    : checkpoint ? `The checkpoint covers only the first ${number(checkpoint.size)}; after those, the end may have been cut off.`
+    : one ? "Only a bundle also proves a place in the chain."
+    : "With no checkpoint, nothing shows whether the end was cut off.";
+  return `This browser recomputed ${what} and checked the signatures, for seq ${seq}${one ? "" : ` to ${seq + records.length - 1}`} of org ${org}. ${reach}`;
 }
+
+/** @type {Map<unknown, string>} */
+const INTEGRITY = new Map([
+  ["ok", "The policy files passed their check."], ["warn", "The policy files failed their check, and the host was set only to warn."],
+  ["failed", "The policy files, which instruct the agent, failed their check."], ["unconfigured", "The host watches no policy files."],
+]);
 
 /**
  * @param {string} title
@@ -59,7 +72,8 @@ function guard(job, verified) {
     : outcome === "fail" ? `${who} that the test suite failed on this tree.${verified ? " The record is genuine; it is the guard that failed." : ""}`
     : "The record holds no result of the test suite for this tree.";
   const duration = at(job, "verification.duration_ms");
-  return section("Job", h("p", { class: "task" }, text(at(job, "intent.task"))), h("p", { class: "outcome" }, state(outcome), " ", sentence), facts({
+  return section("Job", h("p", { class: "task" }, text(at(job, "intent.task"))), h("p", { class: "outcome" }, state(outcome), " ", sentence), cautions(job), facts({
+    Job: code(at(job, "job_id")),
     Guard: code(at(job, "verification.test_cmd")),
     "Ran in": [text(at(job, "verification.checkout")), " checkout, folder ", code(at(job, "verification.dir")), ", for ", typeof duration === "number" ? `${number(duration / 1000)} s` : unknown()],
     Repository: [text(at(job, "subject.repo")), " at ", text(at(job, "subject.ref"))],
@@ -73,6 +87,12 @@ function guard(job, verified) {
   }));
 }
 
+/** @param {Json} job what qualifies its outcome stands beside that, where nobody can miss it */
+const cautions = (job) => [
+  failedIntegrity(job) && h("p", { class: "outcome" }, failedIntegrity(job), " ", INTEGRITY.get(at(job, "execution.host.integrity"))),
+  at(job, "execution.sandbox.runtime") === "none" && h("p", { class: "outcome" }, badge("warn", "no sandbox"), " The signing key was within the agent's reach."),
+];
+
 /** @param {string} value */
 function copyButton(value) {
   const button = h("button", { type: "button", class: "small", "aria-live": "polite", "data-copy": true }, "Copy");
@@ -83,18 +103,19 @@ function copyButton(value) {
 /**
  * @param {Checked} r
  * @param {Verdict} verdict
- * @param {string} keysFrom
+ * @param {Sources} sources
  */
-function signatures(r, { checkpoint, included, kind }, keysFrom) {
+function signatures(r, { checkpoint, included, kind, records }, sources) {
   /** @type {(member: string, whose: string) => Child[]} */
   const signature = (member, whose) => [
     badge("good", "holds"), " under key ", code(at(r.doc, `${member}.key`)), `, ${whose}`,
     h("details", {}, h("summary", {}, "Signature"), code(at(r.doc, `${member}.sig`))),
   ];
-  return section("Receipt", facts({
+  const hostFrom = sources.hosts ?? (r.keyId ? "for which only the control plane vouches" : "for which nobody vouches");
+  return section(r === records[0] ? "Receipt" : "Last record", facts({
     "Record hash": [code(r.hash), " ", copyButton(r.hash)],
-    "Control plane": r.keyId ? signature("record_signature", keysFrom) : badge("warn", "no signature"),
-    Host: "exec_signature" in r.doc && (kind === "kiwi" ? badge("plain", "not checked") : signature("exec_signature", r.keyId ? "for which the control plane vouches" : "for which nobody vouches")),
+    "Control plane": r.keyId ? signature("record_signature", sources.keys) : badge("warn", "no signature"),
+    Host: "exec_signature" in r.doc && (kind === "kiwi" ? badge("plain", "not checked") : signature("exec_signature", hostFrom)),
     "Chain position": r.seq > 0 && [`seq ${r.seq} of ${r.org}, sealed `, time(at(r.doc, "sealed_at"))],
     Inclusion: included && checkpoint ? [badge("good", "proven"), ` under the checkpoint of ${checkpoint.origin} at seq ${checkpoint.size}`] : badge("plain", "not checked"),
   }));
@@ -126,11 +147,11 @@ function files(job) {
 
 /** @param {Json} job */
 function host(job) {
-  const [runtime, policy] = [at(job, "execution.sandbox.runtime"), listOf(at(job, "execution.host.policy"))];
+  const [integrity, policy] = [at(job, "execution.host.integrity"), listOf(at(job, "execution.host.policy"))];
   return section("Host", facts({
     Daemon: [code(at(job, "execution.daemon_id")), ", mode ", text(at(job, "execution.mode")), ", fleet ", text(at(job, "execution.fleet_id"))],
-    Integrity: state(at(job, "execution.host.integrity")),
-    Sandbox: runtime === "none" ? [badge("warn", "none"), " The signing key was within the agent's reach."] : [text(runtime), ", network ", text(at(job, "execution.sandbox.network"))],
+    Integrity: [state(integrity), " ", INTEGRITY.get(integrity)],
+    Sandbox: [text(at(job, "execution.sandbox.runtime")), ", network ", text(at(job, "execution.sandbox.network"))],
     Policy: [code(at(job, "execution.host.policy_hash")), policy.length > 0 && folded(`${count(policy.length, "file")} listed`, policy.map((file) => code(at(file, "path"))))],
     "Audit log": ["seq ", text(at(job, "execution.host.audit_seq")), ", head ", code(at(job, "execution.host.audit_head"))],
   }));

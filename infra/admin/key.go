@@ -1,13 +1,20 @@
 package admin
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"net/http"
+	"os"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/functions/settings"
 	"github.com/countersign/countersign/functions/signer"
+	"github.com/countersign/countersign/shared/keyset"
+	"github.com/countersign/countersign/shared/wire"
 )
 
 // A rotation holds parameters of template.yaml, under their names there.
@@ -21,8 +28,8 @@ func keyRotate() *cobra.Command {
 		Use:   "rotate",
 		Short: "Make a KMS key and print the template parameters that switch to it",
 		Long: "Make a KMS key and print the template parameters that switch to it.\n\n" +
-			"The keys in KIWI_VER_KMS_KEY_ID and KIWI_VER_RETIRED_KEYS become the retired keys, so\n" +
-			"load the stack's AdminEnvironment output first. Nothing changes until you deploy.",
+			"The keys in KIWI_VER_KMS_KEY_ID and KIWI_VER_RETIRED_KEYS become the retired keys. They must\n" +
+			"include all that the stack publishes at KIWI_API_URL. Nothing changes until you deploy.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx := cmd.Context()
@@ -38,6 +45,9 @@ func keyRotate() *cobra.Command {
 			if err != nil {
 				return fmt.Errorf("%w; no key was made, since the one in use must be readable to be retired", err)
 			}
+			if err := coversPublished(ctx, old); err != nil {
+				return fmt.Errorf("%w; no key was made. Run the command in the stack's AdminEnvironment output, then this again", err)
+			}
 			client, err := settings.KMS(ctx)
 			if err != nil {
 				return err
@@ -52,9 +62,44 @@ func keyRotate() *cobra.Command {
 				retired[i] = key.X()
 				cmd.PrintErrln(" ", key.ID)
 			}
-			cmd.PrintErrln(`Nothing changes until you run make deploy DEPLOYFLAGS="--parameter-overrides PARAMETERS" with these:`)
+			cmd.PrintErrln("Nothing changes until you deploy the stack with these parameters:")
 			next := rotation{arn, strings.Join(retired, ",")}
 			return report(cmd, "SigningKeyArn="+next.SigningKeyArn+" RetiredKeys="+next.RetiredKeys, next)
 		},
 	}
+}
+
+// coversPublished refuses settings that were loaded before an earlier rotation:
+// they lack its key, and all that the key signed would stop verifying.
+func coversPublished(ctx context.Context, keys keyset.Set) error {
+	url := strings.TrimRight(strings.TrimSpace(os.Getenv("KIWI_API_URL")), "/")
+	if url == "" {
+		return errors.New("KIWI_API_URL is not set")
+	}
+	published, err := fetchKeys(ctx, url+wire.KeysPath)
+	if err != nil {
+		return fmt.Errorf("can't read the stack's key set: %w", err)
+	}
+	for _, key := range published {
+		if _, ok := keys.Find(key.ID); !ok {
+			return fmt.Errorf("the stack publishes the key %s, which this shell's settings lack", key.ID)
+		}
+	}
+	return nil
+}
+
+func fetchKeys(ctx context.Context, url string) (keyset.Set, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return nil, err
+	}
+	answer, err := (&http.Client{Timeout: 30 * time.Second}).Do(request)
+	if err != nil {
+		return nil, err
+	}
+	defer answer.Body.Close()
+	if answer.StatusCode != http.StatusOK {
+		return nil, fmt.Errorf("%s answered %s", url, answer.Status)
+	}
+	return keyset.Read(answer.Body)
 }

@@ -226,6 +226,12 @@ func (s *stack) admin(args string, overrides ...string) (stdout, stderr string, 
 		if strings.HasPrefix(entry, "AWS_") {
 			continue
 		}
+		if strings.HasPrefix(entry, "KIWI_API_URL=") {
+			if strings.HasPrefix(args, "key ") {
+				env = append(env, "KIWI_API_URL="+s.serveKeys())
+			}
+			continue
+		}
 		env = append(env, os.Expand(entry, func(name string) string {
 			value := sub[1].at(name)
 			if value.Kind == 0 {
@@ -241,6 +247,18 @@ func (s *stack) admin(args string, overrides ...string) (stdout, stderr string, 
 		s.Fatal(err)
 	}
 	return strings.TrimSuffix(out.String(), "\n"), errs.String(), cmd.ProcessState.ExitCode()
+}
+
+// serveKeys returns a loopback URL at which the keys function answers, as it is deployed now.
+func (s *stack) serveKeys() string {
+	keys := s.start("KeysFunction")
+	gateway := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		answer, _ := keys.invoke(request("GET "+r.URL.Path, "", ""))
+		w.WriteHeader(answer.StatusCode)
+		io.WriteString(w, answer.Body)
+	}))
+	s.Cleanup(gateway.Close)
+	return gateway.URL
 }
 
 func (s *stack) createOrg() (token string) {

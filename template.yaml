@@ -75,7 +75,6 @@ Globals:
         KIWI_VER_KMS_KEY_ID: !If [Rotated, !Ref SigningKeyArn, !GetAtt FirstSigningKey.Arn]
         KIWI_VER_RETIRED_KEYS: !Ref RetiredKeys
         KIWI_VER_ORIGIN: !Ref Origin
-        KIWI_VER_ALWAYS_SIGNED: "true"
 
 Resources:
   # What outlives the stack.

@@ -83,6 +83,7 @@ func TestSettings(t *testing.T) {
 	s := deploy(t)
 	known := settingsInSource(t)
 	delete(known, signer.EnvSigningKey) // the stack signs with KMS instead
+	delete(known, signer.EnvAdopt)      // and has always had a key
 	probes := map[string]any{
 		"ApiFunction":     request("GET /api/v1/records", s.createOrg(), ""),
 		"KeysFunction":    request("GET "+wire.KeysPath, "", ""),

@@ -1,13 +1,13 @@
 package attest
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
 	"iter"
 	"reflect"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/countersign/countersign/shared/record"
@@ -44,14 +44,18 @@ func Read(r io.Reader) iter.Seq2[Report, error] {
 				yield(Report{Where: where}, fmt.Errorf("can't be read as JSON, and nothing after it was read: %w", err))
 				return
 			}
-			var items []jsontext.Value
-			if value[0] != '[' || json.Unmarshal(value, &items, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) != nil {
+			if value[0] != '[' {
 				if !yield(parse(value, where)) {
 					return
 				}
+				continue
 			}
-			for i, item := range items {
-				if !yield(parse(item, fmt.Sprintf("item %d of the array on %s", i+1, where))) {
+			// Items are taken one at a time, since a list of them could fill memory.
+			items := jsontext.NewDecoder(bytes.NewBuffer(value), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+			_, _ = items.ReadToken() // Next has checked the syntax
+			for i := 1; items.PeekKind() != ']'; i++ {
+				item, _ := items.ReadValue()
+				if !yield(parse(item, fmt.Sprintf("item %d of the array on %s", i, where))) {
 					return
 				}
 			}
@@ -59,13 +63,26 @@ func Read(r io.Reader) iter.Seq2[Report, error] {
 	}
 }
 
+func decode(value jsontext.Value, r *record.Record) error {
+	if err := saved.CheckCount(value); err != nil {
+		return err
+	}
+	if record.Decode(value, r) == nil {
+		return nil
+	}
+	if mistake := saved.Misplaced(value, saved.Record, saved.Attestation); mistake != nil {
+		return fmt.Errorf("not a job: %w", mistake)
+	}
+	// Harnesses that count in floats write 12.0 for 12. If this fails, Decode says why.
+	whole, _ := jsontext.AppendFormat(nil, value, jsontext.CanonicalizeRawFloats(true))
+	*r = record.Record{}
+	return record.Decode(whole, r)
+}
+
 func parse(value jsontext.Value, where string) (Report, error) {
 	report := Report{Where: where, Size: len(value)}
 	r := &report.Record
-	// Harnesses that count in floats write 12.0 for 12. If this fails, Decode says why.
-	value = value.Clone()
-	_ = value.Format(jsontext.CanonicalizeRawFloats(true))
-	if err := record.Decode(value, r); err != nil {
+	if err := decode(value, r); err != nil {
 		return report, err
 	}
 	if r.Ver != "" && r.Ver != record.VerExecution {

@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/countersign/countersign/shared/record"
+	"github.com/countersign/countersign/shared/saved"
 )
 
 // MaxInput is the most bytes of JSON that another program may give for one event.
@@ -26,7 +27,7 @@ func ParseEvent(text []byte) (Event, error) {
 		Detail   jsontext.Value `json:"detail"`
 	}
 	if err := record.Decode(text, &in); err != nil {
-		return Event{}, fmt.Errorf("%w (an event has action, and may have outcome, identity, device, scope, source and detail)", err)
+		return Event{}, fmt.Errorf("%w (an event has action, and may have outcome, identity, device, scope, source and detail)", cmp.Or(saved.Misplaced(text), err))
 	}
 	if in.Action == "" {
 		return Event{}, errors.New(`an event needs an "action", such as "deploy.start"`)

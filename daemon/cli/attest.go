@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -46,6 +47,8 @@ record: one object, several, or an array. Only job_id is needed; a missing fact 
 }
 
 func (a *app) attest(ctx context.Context, box *outbox.Outbox, reports *jobgate.Reports, input io.Reader) error {
+	// Reading one large value leaves as much garbage again.
+	debug.SetMemoryLimit(192 << 20)
 	in := intake{app: a, box: box, reports: reports}
 	for report, err := range attest.Read(input) {
 		in.add(report, err)

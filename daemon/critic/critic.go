@@ -9,6 +9,7 @@ import (
 	"io"
 	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/countersign/countersign/daemon/usage"
 )
@@ -55,8 +56,10 @@ type Verdict struct {
 	Review string
 }
 
-// A model may dress its verdict in Markdown.
-var verdictLine = regexp.MustCompile("^[#*_` ]*(?:(?i:verdict):[*_` ]*)?(APPROVE|REJECT)(?:E?D)?[*_`.]*(?::[*_`]*(.*))?$")
+// A model may dress its verdict in Markdown. This is compiled late, because every hook call starts this program.
+var verdictLine = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile("^[#*_` ]*(?:(?i:verdict):[*_` ]*)?(APPROVE|REJECT)(?:E?D)?[*_`.]*(?::[*_`]*(.*))?$")
+})
 
 // Verdict reads the reply of a critic that exited with code. A rejection counts on
 // any line, and an approval only on the last: an exit code alone says nothing,
@@ -92,7 +95,7 @@ func parse(text string) (v Verdict, found bool) {
 	var review strings.Builder
 	var rejected bool
 	for line := range strings.Lines(strings.TrimSpace(strings.TrimPrefix(text, "\ufeff"))) {
-		match := verdictLine.FindStringSubmatch(strings.TrimSpace(line))
+		match := verdictLine().FindStringSubmatch(strings.TrimSpace(line))
 		if match == nil || match[2] != "" {
 			review.WriteString(line)
 		}

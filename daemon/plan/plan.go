@@ -40,7 +40,7 @@ func Read(r io.Reader) (Plan, error) {
 	}
 	p := Plan{Bytes: exact}
 	text = bytes.TrimSpace(bytes.TrimLeft(text, "\ufeff"))
-	if fenced := fence.FindSubmatch(text); fenced != nil {
+	if fenced := regexp.MustCompile(fence).FindSubmatch(text); fenced != nil {
 		text = bytes.TrimSpace(fenced[1])
 	}
 	// A failed download must not go on record as the job's plan.
@@ -50,7 +50,7 @@ func Read(r io.Reader) (Plan, error) {
 	switch {
 	case len(text) == 0:
 		return Plan{}, errors.New("it is empty; write the plan first, or leave out --plan")
-	case jsonStart.Match(text):
+	case regexp.MustCompile(jsonStart).Match(text):
 		if p.Spec, err = manifest(text); err != nil {
 			return Plan{}, fmt.Errorf("it starts as JSON but can't be read: %w\nCorrect it; summary and the planner's names are strings, and reference_job_ids a list of them", err)
 		}
@@ -71,17 +71,17 @@ func manifest(text []byte) (record.GoverningSpec, error) {
 	return m.GoverningSpec, err
 }
 
-var (
+const (
 	// A model puts its answer in a code fence.
-	fence = regexp.MustCompile("(?s)\\A```\\w*\\s(.*)```\\z")
+	fence = "(?s)\\A```\\w*\\s(.*)```\\z"
 	// Comments make it broken JSON, and not prose with a comment for its title.
-	jsonStart   = regexp.MustCompile(`\A(//.*\s*|/\*(?s:.*?)\*/\s*)*\{`)
-	frontMatter = regexp.MustCompile(`(?s)\A---\s*\n.*?\n[ \t]*---\s*\n`)
+	jsonStart   = `\A(//.*\s*|/\*(?s:.*?)\*/\s*)*\{`
+	frontMatter = `(?s)\A---\s*\n.*?\n[ \t]*---\s*\n`
 )
 
 // title is the first line that says something.
 func title(text []byte) record.Text {
-	for line := range bytes.FieldsFuncSeq(text[len(frontMatter.Find(text)):], func(r rune) bool { return r == '\n' || r == '\r' }) {
+	for line := range bytes.FieldsFuncSeq(text[len(regexp.MustCompile(frontMatter).Find(text)):], func(r rune) bool { return r == '\n' || r == '\r' }) {
 		if words := strings.TrimSpace(strings.TrimLeft(string(line), " \t#")); words != "" {
 			return record.Known(words)
 		}

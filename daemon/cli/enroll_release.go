@@ -60,7 +60,10 @@ func (a *app) drain(ctx context.Context, h home.Home, box *outbox.Outbox) (left 
 	}
 	why = "records are spooled, and the enrolment that could deliver them can't be read"
 	if box.Enrolment != nil {
-		why = fmt.Sprint(a.sendSpool(ctx, box))
+		why = "a record was spooled just now"
+		if err := a.sendSpool(ctx, box); err != nil {
+			why = err.Error()
+		}
 	}
 	left, err = box.Waiting()
 	return left, why, err

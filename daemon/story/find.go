@@ -17,10 +17,11 @@ import (
 	"github.com/countersign/countersign/shared/wire"
 )
 
-var (
-	hexPattern = regexp.MustCompile(`^[0-9a-fA-F]{4,64}$`)
+// These are compiled where they are used, or every hook call would pay for them.
+const (
+	abbreviated = `^[0-9a-fA-F]{4,64}$`
 	// pullTab is what a browser adds to a pull request's URL: /files, a query or a fragment.
-	pullTab = regexp.MustCompile(`(/(?:pulls?|merge_requests|pull-requests)/\d+)(?:/[a-z][^/]*(?:/[0-9a-f.]+)?/?)?(?:[?#].*)?$`)
+	pullTab = `(/(?:pulls?|merge_requests|pull-requests)/\d+)(?:/[a-z][^/]*(?:/[0-9a-f.]+)?/?)?(?:[?#].*)?$`
 )
 
 // IsURL tells a pull request's address from a job's id or a commit's.
@@ -29,7 +30,7 @@ func IsURL(s string) bool { return strings.Contains(s, "://") }
 // Find returns the stories that a job id, a commit or a pull request's URL stands for.
 func (rd *Reader) Find(ctx context.Context, what string) ([]*Story, error) {
 	if IsURL(what) {
-		return rd.required(ctx, client.Filter{PR: pullTab.ReplaceAllString(what, "$1")}, "that pull request")
+		return rd.required(ctx, client.Filter{PR: regexp.MustCompile(pullTab).ReplaceAllString(what, "$1")}, "that pull request")
 	}
 	named, err := rd.story(ctx, what)
 	commit := strings.ToLower(what)
@@ -40,7 +41,7 @@ func (rd *Reader) Find(ctx context.Context, what string) ([]*Story, error) {
 		return slices.Insert(slices.DeleteFunc(found, func(s *Story) bool { return s.Record.JobID == what }), 0, named), err
 	case err == nil:
 		return []*Story{named}, nil
-	case !client.HasCode(err, wire.CodeNotFound) || !hexPattern.MatchString(what):
+	case !client.HasCode(err, wire.CodeNotFound) || !regexp.MustCompile(abbreviated).MatchString(what):
 		return nil, err
 	case !record.IsObjectID(commit):
 		if commit = expandCommit(ctx, commit); commit == "" {

@@ -13,8 +13,8 @@ import (
 	"github.com/countersign/countersign/shared/record"
 )
 
-// An admitter gets each entry claimed or refused: sealed at once where the org
-// is quiet, and otherwise left in the inbox.
+// An admitter gets each entry claimed or refused: sealed at once where nobody
+// else is sealing, and otherwise left in the inbox.
 type admitter struct {
 	*Ledger
 	org string
@@ -115,24 +115,27 @@ func (m *admitter) admitChunk(ctx context.Context, chunk []*attempt) error {
 	}
 	drafts, writes := m.claims(fresh, items)
 
-	if !m.useInbox && !leaseOf(m.org, items).contended() {
-		records, sealing, err := m.seal(ctx, m.org, h, drafts)
-		if err == nil {
-			err = m.table.Commit(ctx, append(sealing, writes...)...)
-			if err == nil {
-				for i, a := range fresh {
-					a.claimed, a.Created, a.Sealed = true, true, &records[i]
-				}
-				return nil
-			}
-			m.lostRace = errors.Is(err, table.ErrCondition) || errors.Is(err, table.ErrBusy)
-		} else if !m.noteSigner(ctx, err) {
-			return err
+	var records []Sealed
+	switch current := leaseOf(m.org, items); {
+	case !m.useInbox && !current.contended():
+		records, err = m.sealDirectly(ctx, h, drafts, writes)
+	// Many drafts would leave no room for those that came before them.
+	case !m.useInbox && len(drafts) == 1 && current.take(ctx, m.table, m.org):
+		if records, err = m.sealWithInbox(ctx, h, current, drafts[0], writes); err != nil {
+			current.release(ctx, m.table, m.org)
 		}
-		// The inbox's conditions are enough even if that commit did land.
-		m.useInbox = true
+	default:
+		return m.enqueue(ctx, h, fresh, drafts, writes)
 	}
-	return m.enqueue(ctx, h, fresh, drafts, writes)
+	if m.noteSigner(ctx, err) || m.useInbox {
+		return m.enqueue(ctx, h, fresh, drafts, writes)
+	} else if err != nil {
+		return err
+	}
+	for i, a := range fresh {
+		a.claimed, a.Created, a.Sealed = true, true, &records[i]
+	}
+	return nil
 }
 
 // classify settles an attempt whose record id or idempotency key is taken.

@@ -222,6 +222,59 @@ func TestStalledHolderCannotFork(t *testing.T) {
 	})
 }
 
+// heat leaves the org busy and its lease free, with jobs in the inbox.
+func (w *world) heat(jobs ...string) {
+	w.queue(org, jobs...)
+	hot := fmt.Sprintf(`{"hot_until":%d}`, time.Now().Add(time.Second).UnixMilli())
+	w.tamper(table.Put, table.Item{Key: table.Key{PK: "LEASE#" + org, SK: "-"}, Tag: "free", Data: []byte(hot)})
+}
+
+func TestAWriterThatTakesTheLeaseSealsItsOwnWithTheInbox(t *testing.T) {
+	for _, waiting := range []int{1, 40} {
+		inWorld(t, 1, func(w *world) {
+			var queued []string
+			for i := range waiting {
+				queued = append(queued, fmt.Sprint("queued", i))
+			}
+			w.heat(queued...)
+			commits := 0
+			result := w.append(w.ledger(func(ctx context.Context, call *intercept.Call) error {
+				if call.Op == intercept.Commit {
+					commits++
+				}
+				return call.Do(ctx)
+			}), "mine")
+			if result.Sealed == nil || result.Sealed.Seq < 2 || result.Sealed.Seq != int64(len(w.chain())) || commits != 2 {
+				w.Errorf("behind %d: got %+v after %d commits, want it last after the lease's and one more", waiting, result, commits)
+			}
+			if w.sweep(); len(w.chain()) != waiting+1 {
+				w.Errorf("behind %d: the chain has %d records", waiting, len(w.chain()))
+			}
+		})
+	}
+}
+
+func TestEachCallOfALeaseTakerFailsInTurn(t *testing.T) {
+	for name, fault := range faults {
+		for nth := int64(1); nth <= 15; nth++ {
+			inWorld(t, 1, func(w *world) {
+				w.heat("queued")
+				var calls atomic.Int64
+				result := w.append(w.ledger(func(ctx context.Context, call *intercept.Call) error {
+					if calls.Add(1) == nth {
+						return fault(ctx, call)
+					}
+					return call.Do(ctx)
+				}), "mine")
+				time.Sleep(2 * time.Second)
+				if report := w.sweep(); result.Err != nil || !result.Created || report.SetAside != 0 || len(w.items("REC#")) != 2 || len(w.chain()) != 2 {
+					w.Errorf("call %d %s: got %+v, and %d records", nth, name, result, len(w.items("REC#")))
+				}
+			})
+		}
+	}
+}
+
 func TestBurstOnANewOrg(t *testing.T) {
 	inWorld(t, 1, func(w *world) {
 		var signatures atomic.Int64

@@ -35,9 +35,9 @@ func (l *Ledger) oldest(ctx context.Context, org string, limit int) ([]table.Ite
 	return pointers[:min(len(pointers), limit)], nil
 }
 
-// nextBatch returns the head and the oldest drafts that fit one commit. On the
+// nextBatch returns the head and the oldest drafts that fit the room. On the
 // way it clears pointers that lead to no sound draft, and says whether it did.
-func (l *Ledger) nextBatch(ctx context.Context, org string, limit int) (h head, drafts []draft, cleared bool, err error) {
+func (l *Ledger) nextBatch(ctx context.Context, org string, limit int, room room) (h head, drafts []draft, cleared bool, err error) {
 	pointers, err := l.oldest(ctx, org, limit)
 	if err != nil || len(pointers) == 0 {
 		return head{}, nil, false, err
@@ -55,7 +55,6 @@ func (l *Ledger) nextBatch(ctx context.Context, org string, limit int) (h head, 
 		return head{}, nil, false, err
 	}
 
-	room := newRoom()
 	for i, pointer := range pointers {
 		id := tickets[i].ID
 		item := items[claimKey(org, id)]

@@ -59,3 +59,7 @@ func (l lease) take(ctx context.Context, t table.Table, org string) bool {
 	write.If = l.was
 	return t.Commit(ctx, write) == nil
 }
+
+func (l lease) release(ctx context.Context, t table.Table, org string) {
+	_ = t.Commit(ctx, l.write(org, false)) // it expires anyway
+}

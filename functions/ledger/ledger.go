@@ -4,9 +4,9 @@
 //  2. There is one record per record id and per idempotency key.
 //  3. What Append accepted is in the chain, or gets there with no further call.
 //
-// A lone writer reads the head, signs and commits. Contending writers leave
-// their drafts in a durable inbox, and whichever holds the org's lease seals a
-// batch for all. The lease only saves work: safety rests on the commit's conditions.
+// A lone writer reads the head, signs and commits. Among contending writers,
+// whichever holds the org's lease seals a batch for all, and the others leave their drafts
+// in a durable inbox. The lease only saves work: safety rests on the commit's conditions.
 package ledger
 
 import (

@@ -46,7 +46,7 @@ func (s *sealer) run(ctx context.Context) error {
 			}
 			err = nil
 		}
-		_ = s.table.Commit(ctx, s.lease.write(s.org, false)) // it expires anyway
+		s.lease.release(ctx, s.table, s.org)
 		if err != nil && ctx.Err() == nil {
 			s.log.ErrorContext(ctx, "sealing is delayed", "org", s.org, "error", err)
 		}
@@ -74,7 +74,7 @@ func (s *sealer) step(ctx context.Context) (more bool, err error) {
 	if s.singly > 0 {
 		limit = 1
 	}
-	h, drafts, cleared, err := s.nextBatch(ctx, s.org, limit)
+	h, drafts, cleared, err := s.nextBatch(ctx, s.org, limit, newRoom())
 	if err != nil || len(drafts) == 0 {
 		return cleared, err
 	}

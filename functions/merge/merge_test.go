@@ -283,7 +283,7 @@ func TestAnExpiredDismissalStillCounts(t *testing.T) {
 }
 
 func TestEveryMatchIsLinkedHoweverMany(t *testing.T) {
-	const many = 1050
+	const many = table.MaxWrites + 30 // more than a page of either
 	inWorld(t, func(w world) {
 		l, _ := w.instance()
 		entries := make([]ledger.Entry, many)

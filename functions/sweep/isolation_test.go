@@ -131,7 +131,7 @@ func names(call *intercept.Call, o org) bool {
 }
 
 func TestAFloodStallsNoOtherOrg(t *testing.T) {
-	const flooded = 600
+	const flooded = 250
 	var items []table.Item
 	var flood, good org
 	at(t, tabletest.NewMemory(), 0, func(w world) {

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -84,6 +85,7 @@ func Obey(orders io.Reader, strikes io.Writer) intercept.Hook {
 			in.orders = append(in.orders, o)
 			in.mu.Unlock()
 		}
+		os.Exit(0) // the soak has gone, and nobody else would end this process
 	}()
 	return in.hook
 }

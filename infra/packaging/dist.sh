@@ -71,14 +71,12 @@ licences() {
 }
 
 unix() {
-	local tree=$work/$name/usr file
+	local tree=$work/$name/usr
 	local doc=$tree/share/doc/countersign
 	build build BIN="$work/bin"
 	DESTDIR=$work/$name PREFIX=/usr sh $here/install.sh install "$work/bin" "$work/native"
 	licences "$doc" ./{daemon,localstack,infra}/cmd/...
-	for file in README.md CHANGELOG.md docs/*.md docs/*.png docs/examples/*; do
-		install -D -m 644 "$file" "$doc/$file"
-	done
+	cp -R README.md CHANGELOG.md docs "$doc"
 	[ "$GOOS" = linux ] || rm -r "${tree:?}/lib" "$tree/share/countersign"
 	pack_tar "$tree" "$name"
 	[ "$GOOS" != linux ] || deb "$work/$name"

@@ -1,12 +1,8 @@
 package api
 
 import (
-	"bytes"
 	"errors"
-	"fmt"
 	"net/http"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/countersign/countersign/functions/ledger"
 	"github.com/countersign/countersign/shared/canon"
@@ -56,32 +52,4 @@ func (s *server) admit(c *call, text []byte) (*record.Attestation, *wire.Problem
 		}
 	}
 	return a, nil
-}
-
-// checkComplete refuses an attestation that differs from what was read of it.
-// Reading takes a missing, null or empty fact as unknown, but the bytes are
-// sealed for good, and whoever reads a record may rely on its schema.
-func checkComplete(a *record.Attestation) error {
-	var read any = a.Record
-	if a.Record.Ver == record.VerAnchor {
-		anchor := record.Anchor{Header: a.Record.Header}
-		anchor.Execution.Identity, anchor.Execution.Host = a.Record.Execution.Identity, a.Record.Execution.Host
-		read = anchor
-	}
-	complete, err := record.Draft(read)
-	if err != nil {
-		return err
-	}
-	want, got := complete.Bytes(), a.Doc.Bytes()
-	if bytes.Equal(want, got) {
-		return nil
-	}
-	wanted, given := jsontext.NewDecoder(bytes.NewReader(want)), jsontext.NewDecoder(bytes.NewReader(got))
-	for {
-		x, errX := wanted.ReadToken()
-		y, errY := given.ReadToken()
-		if errX != nil || errY != nil || x.Kind() != y.Kind() || x.String() != y.String() {
-			return fmt.Errorf(`the member %q is missing, null or empty; write a fact that isn't known as "unknown", and sign again`, string(wanted.StackPointer()))
-		}
-	}
 }

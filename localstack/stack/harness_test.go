@@ -255,7 +255,7 @@ func (s *stack) serveKeys() string {
 	gateway := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		answer, _ := keys.invoke(request("GET "+r.URL.Path, "", ""))
 		w.WriteHeader(answer.StatusCode)
-		io.WriteString(w, answer.Body)
+		fmt.Fprint(w, answer.Body)
 	}))
 	s.Cleanup(gateway.Close)
 	return gateway.URL

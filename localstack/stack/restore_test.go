@@ -67,7 +67,7 @@ func (s *stack) adopt(args string, overrides ...string) (stdout, stderr, setting
 		mu.Lock()
 		defer mu.Unlock()
 		settings += string(body)
-		io.WriteString(w, "{}")
+		w.Write([]byte("{}"))
 	}))
 	stdout, stderr, code = s.admin("table adopt "+args, append(overrides, "AWS_ENDPOINT_URL_DYNAMODB="+front.URL)...)
 	front.Close()

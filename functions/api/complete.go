@@ -1,0 +1,86 @@
+package api
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/countersign/countersign/shared/record"
+)
+
+// A shape lists the members of an object, or of each object in a list, in canonical order.
+type shape []member
+
+type member struct {
+	name string
+	shape
+}
+
+// shapes are those of the attestations, by their ver.
+var shapes = func() map[string]shape {
+	signed := record.Header{ExecSignature: new(record.Signature)}
+	job := record.Record{Header: signed}
+	job.Execution.Host.Policy = record.Known(make([]record.PolicyFile, 1))
+	job.Execution.Workers = record.Known([]record.Worker{{Steps: record.Known(make([]record.Step, 1))}})
+	anchor := record.Anchor{Header: signed}
+	anchor.Execution.Host = job.Execution.Host
+
+	var docs map[string]any
+	if err := json.Unmarshal(jsonLine(map[string]any{record.VerExecution: job, record.VerAnchor: anchor}), &docs); err != nil {
+		panic(err) // it was written just now
+	}
+	return map[string]shape{record.VerExecution: shapeOf(docs[record.VerExecution]), record.VerAnchor: shapeOf(docs[record.VerAnchor])}
+}()
+
+func shapeOf(value any) (s shape) {
+	if list, ok := value.([]any); ok {
+		value = list[0]
+	}
+	object, _ := value.(map[string]any)
+	for _, name := range slices.Sorted(maps.Keys(object)) {
+		s = append(s, member{name, shapeOf(object[name])})
+	}
+	return s
+}
+
+// checkComplete refuses an attestation with a missing, null or empty fact. Parsing
+// reads those as unknown, but the bytes are sealed for good, and whoever reads a
+// record may rely on its schema.
+func checkComplete(a *record.Attestation) error {
+	if at, ok := shapes[a.Record.Ver].fills(jsontext.NewDecoder(bytes.NewBuffer(a.Doc.Bytes()))); !ok {
+		return fmt.Errorf(`the member %q is missing, null or empty; write a fact that isn't known as "unknown", and sign again`, at)
+	}
+	return nil
+}
+
+// fills reads a value that is known to be canonical and to have no member
+// outside s. If one of s is lacking, it returns a JSON pointer to that.
+func (s shape) fills(dec *jsontext.Decoder) (pointer string, ok bool) {
+	token, err := dec.ReadToken()
+	switch token.Kind() {
+	case '[':
+		for i := 0; dec.PeekKind() != ']'; i++ {
+			if at, ok := s.fills(dec); !ok {
+				return fmt.Sprint("/", i, at), false
+			}
+		}
+	case '{':
+		for _, m := range s {
+			name, err := dec.ReadToken()
+			if err != nil || name.String() != m.name || bytes.HasPrefix(dec.UnreadBuffer(), []byte(`:""`)) {
+				return "/" + m.name, false
+			}
+			if at, ok := m.fills(dec); !ok {
+				return "/" + m.name + at, false
+			}
+		}
+	default:
+		return "", err == nil && token.Kind() != 'n'
+	}
+	_, err = dec.ReadToken() // the closing bracket
+	return "", err == nil
+}

@@ -25,6 +25,7 @@ func tarball(c *call) {
 		var args []string
 		rest := c.args[1:]
 		for _, letter := range c.args[0] {
+			c.spend(0, 256)
 			if args = append(args, "-"+string(letter)); c.takesValue("-"+string(letter)) && len(rest) > 0 {
 				args, rest = append(args, rest[0]), rest[1:]
 			}

@@ -75,7 +75,7 @@ func (f frame) newCall(row command, name string, args []string) *call {
 			if wordlist.Has(c.pairs, name) {
 				i++
 			}
-			f.spend(0, 64)
+			f.spend(0, 256)
 			c.options = append(c.options, option{name, value})
 		}
 		switch {

@@ -95,7 +95,7 @@ func (f frame) survey(stmt *syntax.Stmt) {
 		}
 		switch n := n.(type) {
 		case *syntax.Word:
-			tameBraces(n)
+			tame(n)
 		case *syntax.ParamExp:
 			if n.Exp != nil && n.Param != nil && n.Exp.Op >= syntax.AlternateUnset && n.Exp.Op <= syntax.AssignUnsetOrNull {
 				f.optional[n.Param.Value] = true
@@ -109,13 +109,15 @@ func (f frame) survey(stmt *syntax.Stmt) {
 	})
 }
 
-// tameBraces makes a word unknown if it has so many braces that splitting it would be slow.
-func tameBraces(w *syntax.Word) {
-	braces := 0
+// tame makes a word unknown if it has so many braces or wildcards that expanding it would be slow.
+func tame(w *syntax.Word) {
+	braces, wildcards := 0, 0
 	for _, part := range w.Parts {
 		// Only a here-document has a newline in a bare word, and its braces are plain.
 		if lit, ok := part.(*syntax.Lit); ok && !strings.Contains(lit.Value, "\n") {
-			if braces += strings.Count(lit.Value, "{"); braces > 256 {
+			braces += strings.Count(lit.Value, "{")
+			wildcards += strings.Count(lit.Value, "*") + strings.Count(lit.Value, "?") + strings.Count(lit.Value, "[")
+			if braces > 256 || wildcards > 4096 {
 				lit.Value = unknown
 			}
 		}

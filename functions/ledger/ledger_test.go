@@ -11,6 +11,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/countersign/countersign/functions/intercept"
 	"github.com/countersign/countersign/functions/ledger"
@@ -190,6 +191,20 @@ func TestPages(t *testing.T) {
 		}
 		if _, err := w.ledger().Record(w.Context(), "another-org", "ver_job1"); !errors.Is(err, ledger.ErrNotFound) {
 			w.Errorf("another org's record: %v", err)
+		}
+	})
+}
+
+func TestALookupListsADraftThatWasOvertaken(t *testing.T) {
+	inWorld(t, 1, func(w *world) {
+		w.queue(org, "waited")
+		for _, job := range []string{"a", "b"} {
+			time.Sleep(time.Second)
+			w.append(w.ledger(), job)
+		}
+		w.sweep()
+		if seqs, _ := w.seqs(ledger.Query{Limit: 1, By: ledger.ByHost("dmn_test"), Descending: true}); !slices.Equal(seqs, []int64{2, 1, 3}) {
+			w.Errorf("got %v", seqs)
 		}
 	})
 }

@@ -13,6 +13,7 @@ import (
 	"net"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/countersign/countersign/functions/api"
@@ -40,6 +41,9 @@ type Config struct {
 	Listener net.Listener
 	// Log defaults to none.
 	Log *slog.Logger
+	// Instances of the functions take requests in turn. Several share only the table,
+	// and so contend as Lambdas do. The default, one, is faster.
+	Instances int
 	// SweepEvery defaults to three seconds.
 	SweepEvery time.Duration
 	// Now replaces the clock that invites, hosts and webhook secrets expire by.
@@ -72,23 +76,24 @@ func Start(c Config) (*Plane, error) {
 		}
 	}
 	log := cmp.Or(c.Log, slog.New(slog.DiscardHandler))
-	tenants, chains := tenant.New(c.Table), ledger.New(c.Table, c.Ring, log)
+	tenants := tenant.New(c.Table)
 	if c.Now != nil {
 		tenants.Now = c.Now
 	}
 	if c.WebhookKey == nil {
 		c.WebhookKey = processKey()
 	}
-	secrets, merges := tenants.WebhookSecrets(c.WebhookKey), merge.New(c.Table, chains, log)
+	instances := make([]gateway, max(c.Instances, 1))
+	for i := range instances {
+		instances[i] = newGateway(c, tenants, log)
+	}
+	var requests atomic.Uint64
 	ctx, stop := context.WithCancel(context.Background())
 	p := &Plane{URL: urlOf(c.Listener), Tenants: tenants, failed: make(chan error, 1), stop: stop}
 	p.server = &http.Server{
-		Handler: gateway{
-			api:     unshared{apigw.Handle(api.New(tenants, secrets, chains, merges, log))},
-			webhook: unshared{apigw.Handle(api.Webhook(webhook.New(secrets, merges).Receive, log))},
-			keys:    unshared{apigw.Handle(api.Keys(c.Ring, log))},
-			log:     log,
-		},
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			instances[requests.Add(1)%uint64(len(instances))].ServeHTTP(w, r)
+		}),
 		ReadTimeout: apigw.Timeout, WriteTimeout: 3 * apigw.Timeout, IdleTimeout: 2 * time.Minute,
 		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 	}
@@ -99,6 +104,17 @@ func Start(c Config) (*Plane, error) {
 	})
 	p.running.Go(func() { sweepOften(ctx, c, log) })
 	return p, nil
+}
+
+func newGateway(c Config, tenants *tenant.Store, log *slog.Logger) gateway {
+	chains := ledger.New(c.Table, c.Ring, log)
+	secrets, merges := tenants.WebhookSecrets(c.WebhookKey), merge.New(c.Table, chains, log)
+	return gateway{
+		api:     unshared{apigw.Handle(api.New(tenants, secrets, chains, merges, log))},
+		webhook: unshared{apigw.Handle(api.Webhook(webhook.New(secrets, merges).Receive, log))},
+		keys:    unshared{apigw.Handle(api.Keys(c.Ring, log))},
+		log:     log,
+	}
 }
 
 // Close lets the requests under way finish, and stops. It leaves the table open.

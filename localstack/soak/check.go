@@ -111,9 +111,10 @@ func (o *org) verify(ctx context.Context, records int) error {
 	return nil
 }
 
-// verify has the host prove what it was told, and holds its log to the whole chain.
+// verify has the host prove what it was told, and holds its log to its own records and to the whole chain.
 func (h *host) verify(ctx context.Context) error {
 	_, witnessErr := h.countersign(ctx, "sync")
+	_, ownErr := h.countersign(ctx, "audit", "verify", "--anchored")
 	_, logErr := h.with("KIWI_TOKEN="+h.org.readToken).countersign(ctx, "audit", "verify", "--anchored")
-	return errors.Join(witnessErr, logErr)
+	return errors.Join(witnessErr, ownErr, logErr)
 }

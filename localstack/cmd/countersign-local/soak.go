@@ -12,6 +12,7 @@ import (
 
 func init() {
 	adjust = func(c *plane.Config) {
+		c.Instances = 4
 		hook := inject.Obey(os.Stdin, os.Stdout)
 		c.Table, c.Ring = intercept.Table(c.Table, hook), intercept.Ring(c.Ring, hook)
 	}

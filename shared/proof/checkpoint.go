@@ -122,7 +122,7 @@ func Open(text []byte, keys keyset.Set, org string) (Checkpoint, error) {
 	}
 	empty, _ := Tree{}.Root()
 	if err != nil || opened.Text != string(c.text()) || c.Size == 0 && c.Root != empty {
-		return Checkpoint{}, ErrMalformed
+		return Checkpoint{}, malformed(text)
 	}
 	if !strings.Contains(c.Origin, "/") || !record.ValidID(c.Org()) || c.Org() != org {
 		return Checkpoint{}, fmt.Errorf("%w: its origin is %.200q, and the org is %q", ErrOtherOrg, c.Origin, org)

@@ -82,6 +82,13 @@ func savedVectors() []vector {
 	for _, m := range mixUps {
 		vectors = append(vectors, saying(m[0], verify.RuleNotARecord, m[1], m[2]))
 	}
+	for _, c := range [][2]string{
+		{"a saved HTTP error", `{"message":"Forbidden"}`},
+		{"an HTML or XML page", "<html>"},
+		{"a code page", strings.Replace(history{first}.checkpoint("countersign/acme", planeKey), "—", "ΓÇö", 1)},
+	} {
+		vectors = append(vectors, vector{Name: "not a checkpoint: " + c[0], Expect: string(verify.RuleCheckpoint), Says: c[0], File: first, Checkpoint: c[1]})
+	}
 	return vectors
 }
 

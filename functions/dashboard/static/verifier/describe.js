@@ -5,6 +5,7 @@ import { Failure } from "./failure.js";
 /** @import {Json} from "./json.js" */
 
 export const ATTESTATION = "an attestation that no control plane has sealed";
+export const CHECKPOINT = "a signed checkpoint";
 const HOST_LIST = "a list of hosts; `countersign org hosts list --keys` writes them as a key set";
 const HTTP_ERROR = "a saved HTTP error";
 
@@ -20,7 +21,7 @@ const TEXTS = [
   [/^</, "an HTML or XML page, probably a saved error or sign-in page"],
   [/^([45]\d\d:? (?:Bad Request|Unauthorized|Forbidden|(?:page )?not found|Too Many Requests|Internal Server Error|Bad Gateway|Service Unavailable|Gateway Time-?out))\s*$/i, HTTP_ERROR],
   [/^StatusCode +: /, "PowerShell's summary of a response; save the body with -OutFile"],
-  [/^[^\s{[]\S*\s+\d+\s+[A-Za-z0-9+/]{43}=/, "a signed checkpoint"],
+  [/^[^\s{[]\S*\s+\d+\s+[A-Za-z0-9+/]{43}=/, CHECKPOINT],
   [new RegExp(String.raw`^${COMMENTS}\{${COMMENTS}(?:record|integrity|exec|sandbox)\s*:`), "a host's config.json5"],
   [/^(?:#.*\n)*export KIWI_/, "a file of environment settings, which holds a token"],
   [/^(?:[0-9a-fA-F]{64}|[A-Za-z0-9+/]{43}=|[A-Za-z0-9+/]{86}==)\s*$/, "a bare key or digest"],

@@ -1,6 +1,8 @@
 // Checkpoints and RFC 6962 trees, as docs/proofs.md specifies them.
 
+import { CHECKPOINT, describe, otherText } from "./describe.js";
 import { Failure } from "./failure.js";
+import { values } from "./json.js";
 import { fromBase64, hex, sha256, signs, utf8 } from "./keys.js";
 import { validId } from "./record.js";
 
@@ -20,6 +22,21 @@ const leaf = (recordHash) => sha256([0], utf8(recordHash));
 const node = (left, right) => sha256([1], left, right);
 
 /**
+ * Says what was given in a checkpoint's place, if that can be told.
+ * @param {string} note
+ */
+function whatItIs(note) {
+  const other = otherText(note)?.message;
+  if (other?.endsWith(CHECKPOINT)) return note.includes("— ") ? "" : ": no line starts with a signature's dash (U+2014), so it was cut short or saved in a code page";
+  try {
+    const [doc, more] = values(note);
+    return `: it is ${describe(doc, more !== undefined)}`;
+  } catch {
+    return other ? `: ${other}` : "";
+  }
+}
+
+/**
  * @param {string} note
  * @param {Key[]} keys
  * @param {string} org
@@ -30,8 +47,8 @@ export async function openCheckpoint(note, keys, org) {
   const refuse = (rule, cause) => new Failure(rule, `the checkpoint can't be used: ${cause}`);
   const [, text, origin, size, encoded, lines] = (utf8(note).length <= 64 << 10 && NOTE.exec(note)) || [];
   const root = fromBase64(encoded, 32);
-  const malformed = refuse("checkpoint", "it is not a signed checkpoint");
-  if (!root || BigInt(size) > 2n ** 53n || (size === "0" && hex(root) !== hex(await sha256()))) throw malformed;
+  const malformed = () => refuse("checkpoint", "it is not a signed checkpoint" + whatItIs(note));
+  if (!root || BigInt(size) > 2n ** 53n || (size === "0" && hex(root) !== hex(await sha256()))) throw malformed();
 
   const unseen = new Map(await Promise.all(keys.toReversed().map(async (key) =>
     /** @type {const} */ ([hex(await sha256(utf8(origin + "\n"), [1], key.raw)).slice(0, 8), key]))));
@@ -39,7 +56,7 @@ export async function openCheckpoint(note, keys, org) {
   for (const line of lines.slice(0, -1).split("\n")) {
     const [, name, signature = ""] = SIGNATURE.exec(line) ?? [];
     const bytes = Uint8Array.from(atob(signature), (c) => c.charCodeAt(0));
-    if (bytes.length < 5) throw malformed;
+    if (bytes.length < 5) throw malformed();
     // One key serves every org, so only a signature in the name of this very origin counts.
     const keyHash = hex(bytes.subarray(0, 4));
     const key = name === origin && unseen.get(keyHash);

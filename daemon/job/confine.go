@@ -75,7 +75,7 @@ func (j *Job) settleSettings(ctx context.Context) {
 	ctx, cancel := patient(ctx)
 	defer cancel()
 	for _, draft := range j.box.Drafts(j.repo.SettingsFile()) {
-		dropped, err := j.repo.KeepUpstreams(ctx, draft)
+		dropped, err := j.repo.KeepUpstreams(ctx, draft.Before, draft.After)
 		if err != nil {
 			j.spec.Notef("can't keep the upstream branches that the job set: %v", err)
 		} else if len(dropped) > 0 {

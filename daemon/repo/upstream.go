@@ -15,30 +15,27 @@ import (
 // SettingsFile returns the path of the repository's own settings.
 func (r *Repo) SettingsFile() string { return filepath.Join(r.commonDir, "config") }
 
-// KeepUpstreams takes from a job's draft of the settings the one kind that can run
+// KeepUpstreams takes from a job's change to the settings the one kind that can run
 // nothing: a branch's first upstream, on a remote that the repository has, as
-// `git push -u` stores it. It returns the names of the draft's other changes.
-func (r *Repo) KeepUpstreams(ctx context.Context, draft []byte) (dropped []string, err error) {
+// `git push -u` stores it. It returns the names of the other changes.
+func (r *Repo) KeepUpstreams(ctx context.Context, before, after []byte) (dropped []string, err error) {
 	text, err := readFile(r.SettingsFile())
 	if err != nil {
 		return nil, err
 	}
 	have, haveErr := r.parseSettings(ctx, text)
-	want, wantErr := r.parseSettings(ctx, draft)
+	want, wantErr := r.changes(ctx, before, after)
 	if err := cmp.Or(haveErr, wantErr); err != nil {
 		return nil, err
 	}
 	kept := map[string]string{}
 	for key, value := range want {
-		if old, set := have[key]; set && old == value {
-			continue
-		}
 		dot := strings.LastIndexByte(key, '.')
 		remote, merge := key[:dot]+".remote", key[:dot]+".merge"
 		if strings.HasPrefix(key[:dot], "branch.") && (key == remote || key == merge) && have[remote] == "" && have[merge] == "" &&
 			have["remote."+want[remote]+".url"] != "" && strings.HasPrefix(want[merge], "refs/heads/") {
 			kept[key] = value
-		} else {
+		} else if have[key] != value {
 			dropped = append(dropped, key)
 		}
 	}
@@ -55,10 +52,17 @@ func (r *Repo) ChangedSettings(ctx context.Context) ([]string, error) {
 	if err != nil || bytes.Equal(text, r.settingsText) {
 		return nil, err
 	}
-	before, beforeErr := r.parseSettings(ctx, r.settingsText)
-	now, nowErr := r.parseSettings(ctx, text)
-	maps.DeleteFunc(now, func(key, value string) bool { return before[key] == value || strings.HasPrefix(key, "branch.") })
-	return shortNames(slices.Collect(maps.Keys(now))), cmp.Or(beforeErr, nowErr)
+	changed, err := r.changes(ctx, r.settingsText, text)
+	maps.DeleteFunc(changed, func(key, _ string) bool { return strings.HasPrefix(key, "branch.") })
+	return shortNames(slices.Collect(maps.Keys(changed))), err
+}
+
+// changes returns the settings that are new or different in after.
+func (r *Repo) changes(ctx context.Context, before, after []byte) (map[string]string, error) {
+	old, oldErr := r.parseSettings(ctx, before)
+	now, err := r.parseSettings(ctx, after)
+	maps.DeleteFunc(now, func(key, value string) bool { was, set := old[key]; return set && was == value })
+	return now, cmp.Or(oldErr, err)
 }
 
 // shortNames returns a few keys less their middles, which may be URLs with passwords.

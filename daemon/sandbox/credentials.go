@@ -1,12 +1,15 @@
 package sandbox
 
 import (
+	"bytes"
 	"cmp"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/countersign/countersign/daemon/proc"
 )
@@ -67,11 +70,34 @@ func (s *Sandbox) planCredentials(o Options) {
 			}
 		}
 	}
+	// CI systems leave their token in git's settings, or in a file that those include.
+	included, _ := filepath.Glob(filepath.Join(cmp.Or(proc.Getenv(o.Env, "RUNNER_TEMP"), os.DevNull), "git-credentials-*.config"))
+	for _, path := range append(ends(included...), s.settings...) {
+		text, _ := readSettings(path)
+		if !bytes.Equal(text, withoutLogins(text)) && !slices.ContainsFunc(ends(o.Readable...), func(dir string) bool { return within(dir, path) }) {
+			s.gitLogins = append(s.gitLogins, path)
+		}
+	}
 	// Whoever reaches ssh's agent can log in as the user, to this host too.
 	for _, socket := range ends(proc.Getenv(o.Env, "SSH_AUTH_SOCK")) {
 		s.sshAgent = socket
 		s.sshOpen = isOpen(socket) || isOpen(cmp.Or(append(ends(locate(".ssh")), locate(".ssh"))...))
 	}
+}
+
+var gitLogin = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?im)^[ \t]*extraheader[ \t]*=.*|(https?://)[^/\s"]+@`)
+})
+
+// withoutLogins returns git's settings less their HTTP headers, and the logins in their URLs.
+func withoutLogins(text []byte) []byte { return gitLogin().ReplaceAll(text, []byte("$1")) }
+
+// scrubbed returns the files of git's settings that a step sees without their logins.
+func (s *Sandbox) scrubbed(step Step) []string {
+	if step.Credentials {
+		return nil
+	}
+	return s.gitLogins
 }
 
 // withheld returns the credentials that a step doesn't see.

@@ -12,7 +12,7 @@ func (s *Sandbox) Explain(step Step, output string) (notes []string) {
 	says := func(words ...string) bool {
 		return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(output, word) })
 	}
-	if withheld := s.withheld(step); len(withheld) > 0 &&
+	if withheld := append(s.withheld(step), s.scrubbed(step)...); len(withheld) > 0 &&
 		says("credential", "permission denied", "authenticat", "auth login", "could not read username", "host key verification", "failed to sign", "failed to write commit", "kubeconfig") {
 		notes = append(notes, fmt.Sprintf("only --deliver sees your credentials in %q; if this step needs one, list it under sandbox.readable in config.json5", withheld))
 	}

@@ -56,17 +56,19 @@ func (s *Sandbox) protectSettings(path string) {
 // drafts that lie in its layer. Git renames a new file into place, which a mount
 // forbids; but it follows a link first, so a link to the draft is what is mounted.
 func (s *Sandbox) settingsRules(step Step) (rules []rule, err error) {
+	scrub := s.scrubbed(step)
 	if step.Layer == "" || !step.Work {
-		return present(protected, s.settings...), nil
+		return append(present(protected, s.settings...), present(scrubbed, scrub...)...), nil
+	}
+	for _, path := range scrub {
+		if !slices.Contains(s.settings, path) {
+			rules = append(rules, rule{Kind: scrubbed, Path: path})
+		}
 	}
 	for i, path := range s.settings {
 		dir, inside := s.draftDir(step.Layer, i), filepath.Join(draftsAt, strconv.Itoa(i))
 		if _, err := os.Lstat(dir); err != nil {
-			text, err := readSettings(path)
-			if err == nil {
-				err = errors.Join(os.MkdirAll(dir, 0o700), os.WriteFile(dir+"/config", text, 0o600), os.Symlink(inside+"/config", dir+".link"))
-			}
-			if err != nil {
+			if err := startDraft(path, dir, inside, slices.Contains(scrub, path)); err != nil {
 				return nil, fmt.Errorf("copying git's settings: %w", err)
 			}
 		}
@@ -76,6 +78,19 @@ func (s *Sandbox) settingsRules(step Step) (rules []rule, err error) {
 		rules = append(rules, rule{writable, inside, dir}, rule{shown, path, dir + ".link"})
 	}
 	return rules, nil
+}
+
+// startDraft fills dir, which the step will find at inside. What lies beside dir is out of its reach.
+func startDraft(path, dir, inside string, scrub bool) error {
+	text, err := readSettings(path)
+	if err != nil {
+		return err
+	}
+	if scrub {
+		text = withoutLogins(text)
+	}
+	return errors.Join(os.MkdirAll(dir, 0o700), os.WriteFile(dir+"/config", text, 0o600),
+		os.WriteFile(dir+".before", text, 0o600), os.Symlink(inside+"/config", dir+".link"))
 }
 
 func (s *Sandbox) draftDir(layer string, i int) string {
@@ -91,16 +106,18 @@ func readSettings(path string) ([]byte, error) {
 	return os.ReadFile(path)
 }
 
-// Drafts returns what the steps so far have made of one of git's settings files,
-// where that differs from it. The text is the job's, and can't be trusted.
-func (s *Sandbox) Drafts(path string) (drafts [][]byte) {
-	path, _ = filepath.EvalSymlinks(path)
-	i := slices.Index(s.settings, path)
-	current, _ := readSettings(path)
+// A Draft is git's settings as a step found and left them. After is the job's text, and can't be trusted.
+type Draft struct{ Before, After []byte }
+
+// Drafts returns the changes that the steps so far have made to one of git's settings files.
+func (s *Sandbox) Drafts(path string) (drafts []Draft) {
+	i := slices.Index(s.settings, cmp.Or(ends(path)...))
 	layers, _ := os.ReadDir(s.layers)
 	for _, layer := range layers {
-		if text, err := readSettings(s.draftDir(layer.Name(), i) + "/config"); err == nil && !bytes.Equal(text, current) {
-			drafts = append(drafts, text)
+		dir := s.draftDir(layer.Name(), i)
+		before, _ := readSettings(dir + ".before")
+		if after, err := readSettings(dir + "/config"); err == nil && !bytes.Equal(before, after) {
+			drafts = append(drafts, Draft{before, after})
 		}
 	}
 	return drafts

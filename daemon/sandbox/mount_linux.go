@@ -96,7 +96,7 @@ func prepare(r rule, l *layer) ([]mountStep, error) {
 		if mount, err = clone(cmp.Or(r.Source, r.Path), sealed); errors.Is(err, unix.ENOENT) {
 			return nil, nil
 		}
-	case copied, masked, hidden:
+	case copied, masked, scrubbed, hidden:
 		if mount, err = standIn(r); err != nil {
 			return nil, unlessGone(err)
 		}
@@ -107,8 +107,10 @@ func prepare(r rule, l *layer) ([]mountStep, error) {
 
 // standIn returns what a job gets in the place of the host's file or folder.
 func standIn(r rule) (int, error) {
-	if r.Kind != hidden {
-		return ownCopy(r.Path)
+	if r.Kind == scrubbed {
+		return ownCopy(r.Path, withoutLogins)
+	} else if r.Kind != hidden {
+		return ownCopy(r.Path, withoutTokens)
 	}
 	if info, err := os.Lstat(r.Path); err == nil && info.IsDir() {
 		return memory("0755")
@@ -222,14 +224,14 @@ func inMemory(f func(dir string) (int, error)) (int, error) {
 	return mount, errors.Join(err, unix.Unmount(dir, unix.MNT_DETACH))
 }
 
-// ownCopy returns a read-only copy of a file, less our tokens.
-func ownCopy(path string) (int, error) {
+// ownCopy returns a read-only copy of a file, as edit changes it.
+func ownCopy(path string, edit func([]byte) []byte) (int, error) {
 	text, err := os.ReadFile(path)
 	if err != nil {
 		return clone(path, sealed) // the job can't read it either
 	}
 	return inMemory(func(dir string) (int, error) {
-		if err := os.WriteFile(dir+"/copy", withoutTokens(text), 0o700); err != nil { //nolint:gosec // it may be a script
+		if err := os.WriteFile(dir+"/copy", edit(text), 0o700); err != nil { //nolint:gosec // it may be a script
 			return 0, err
 		}
 		return clone(dir+"/copy", sealed)

@@ -23,6 +23,7 @@ const (
 	copied                // a read-only copy that the user owns
 	protected             // read-only
 	masked                // a read-only copy without our tokens
+	scrubbed              // a read-only copy of git's settings without their logins
 	hidden
 )
 
@@ -132,7 +133,7 @@ func arrange(rules []rule) []rule {
 		switch r.Kind {
 		case pinned, protected:
 			needed = open
-		case hidden, copied, masked:
+		case hidden, copied, masked, scrubbed:
 			needed = around != hidden && around != emptied
 		case discarded:
 			needed = around != hidden && around != discarded

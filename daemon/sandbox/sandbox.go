@@ -89,6 +89,7 @@ type Sandbox struct {
 	denyNetwork         bool
 
 	credentials []credential
+	gitLogins   []string
 	sshAgent    string
 	sshOpen     bool
 

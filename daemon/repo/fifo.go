@@ -77,16 +77,3 @@ func isAwaited(path string, entry fs.DirEntry) bool {
 	}
 	return err == nil || errors.Is(err, fs.ErrPermission)
 }
-
-// readFile reads one of git's files. As for git, a device such as /dev/null is empty.
-func readFile(path string) ([]byte, error) {
-	switch info, err := os.Stat(path); {
-	case err != nil:
-		return nil, err
-	case info.Mode().Type() == fs.ModeNamedPipe:
-		return nil, fifoError(path)
-	case !info.Mode().IsRegular():
-		return nil, nil
-	}
-	return os.ReadFile(path)
-}

@@ -42,7 +42,7 @@ func readIndex(gitDir string) (indexFiles, error) {
 		if name.Name() == "index" {
 			index.written = info.ModTime()
 		}
-		if index.files[name.Name()], err = os.ReadFile(path); err != nil {
+		if index.files[name.Name()], err = readFile(path, maxIndex); err != nil {
 			return index, err
 		}
 	}

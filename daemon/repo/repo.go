@@ -140,7 +140,7 @@ func (r *Repo) describe(ctx context.Context) error {
 	values := parseConfig(config)
 	r.Remote, r.hooks = remoteURL(values, r.Branch), values["core.hookspath"]
 	r.localRemotes = r.findLocalRemotes(config)
-	r.settingsText, _ = readFile(r.SettingsFile()) // git goes on without it too
+	r.settingsText, _ = readFile(r.SettingsFile(), maxSettings) // git goes on without it too
 	r.settings, err = r.readSettings(ctx, values)
 	return err
 }

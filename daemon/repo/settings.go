@@ -91,7 +91,7 @@ func (r *Repo) readSettings(ctx context.Context, config map[string]string) (sett
 		}
 	}
 	for name, path := range sources {
-		data, err := readFile(path)
+		data, err := readFile(path, maxSettings)
 		if err == nil {
 			s.files[name] = data
 		} else if !isAbsent(err) && !errors.Is(err, fs.ErrPermission) { // git goes on without them too

@@ -19,7 +19,7 @@ func (r *Repo) SettingsFile() string { return filepath.Join(r.commonDir, "config
 // nothing: a branch's first upstream, on a remote that the repository has, as
 // `git push -u` stores it. It returns the names of the other changes.
 func (r *Repo) KeepUpstreams(ctx context.Context, before, after []byte) (dropped []string, err error) {
-	text, err := readFile(r.SettingsFile())
+	text, err := readFile(r.SettingsFile(), maxSettings)
 	if err != nil {
 		return nil, err
 	}
@@ -48,7 +48,7 @@ func (r *Repo) KeepUpstreams(ctx context.Context, before, after []byte) (dropped
 // ChangedSettings names what the repository's settings have gained since the job
 // began, branches aside.
 func (r *Repo) ChangedSettings(ctx context.Context) ([]string, error) {
-	text, err := readFile(r.SettingsFile())
+	text, err := readFile(r.SettingsFile(), maxSettings)
 	if err != nil || bytes.Equal(text, r.settingsText) {
 		return nil, err
 	}

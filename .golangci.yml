@@ -24,6 +24,7 @@ linters:
         - fmt.Fprintf
         - fmt.Fprintln
         - (net/http.ResponseWriter).Write
+        - io.WriteString(net/http.ResponseWriter)
         - (io.ReadCloser).Close
     errorlint:
       errorf: false # %v keeps a cause out of an error's API on purpose

@@ -248,6 +248,7 @@ for (const colorScheme of ["light", "dark"]) {
       await page.waitForURL("**/verify");
       await page.setInputFiles("#file", { name: "job.json", mimeType: "application/json", buffer: Buffer.from((await site.get("/api/v1/jobs/job-60/bundle")).replace("Fix the", "Mix the")) });
       await look("verify", ".status");
+      assert(await page.locator(".status").evaluate((e) => e.getBoundingClientRect().bottom <= innerHeight + 1), "the verdict is out of sight");
     });
   }
 }

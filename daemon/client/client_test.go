@@ -33,6 +33,27 @@ func TestAWrongClockIsBlamedForACertificatesDates(t *testing.T) {
 	}
 }
 
+func TestAListingMayGoUpButNotRound(t *testing.T) {
+	for last, loops := range map[string]bool{"null": false, "5": true} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			next := map[string]string{"": "5", "5": "9", "9": last}[r.URL.Query().Get("before")]
+			_, _ = io.WriteString(w, `{"records":[{}],"next":`+next+`}`)
+		}))
+		defer server.Close()
+		c, err := New(server.URL, token)
+		if err != nil {
+			t.Fatal(err)
+		}
+		yielded := 0
+		for _, err = range c.List(t.Context(), Filter{Host: "h"}) {
+			yielded++
+		}
+		if yielded != 3 || (err != nil) != loops {
+			t.Errorf("ending on %s: %d yielded, %v", last, yielded, err)
+		}
+	}
+}
+
 // New makes no connection.
 func TestUnsafeAddresses(t *testing.T) {
 	for _, url := range []string{"http://api.example", "http://127.0.0.1.example", "https://u:" + token + "@api.example", token} {

@@ -19,7 +19,7 @@ type Filter struct {
 }
 
 // List yields the records that the server says match f, newest first. Neither
-// they nor the match are verified.
+// they nor the match are verified. A match is as new as its acceptance, so seqs may go up.
 func (c *Client) List(ctx context.Context, f Filter) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
 		query := url.Values{"order": {"desc"}}
@@ -31,9 +31,9 @@ func (c *Client) List(ctx context.Context, f Filter) iter.Seq2[[]byte, error] {
 		if f.Limit > 0 {
 			query.Set("limit", strconv.Itoa(min(f.Limit, wire.MaxLimit)))
 		}
-		for before := (*int64)(nil); ; query.Set("before", strconv.FormatInt(*before, 10)) {
+		for asked := map[int64]bool{}; ; {
 			page, err := call(ctx, c, get("/api/v1/records?"+query.Encode()), nil, func(p wire.Page) bool {
-				return p.Records != nil && (p.Next == nil || before == nil || *p.Next < *before)
+				return p.Records != nil && (p.Next == nil || !asked[*p.Next])
 			})
 			if err != nil {
 				yield(nil, err)
@@ -44,9 +44,11 @@ func (c *Client) List(ctx context.Context, f Filter) iter.Seq2[[]byte, error] {
 					return
 				}
 			}
-			if before = page.Next; before == nil {
+			if page.Next == nil {
 				return
 			}
+			asked[*page.Next] = true
+			query.Set("before", strconv.FormatInt(*page.Next, 10))
 		}
 	}
 }

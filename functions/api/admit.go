@@ -20,29 +20,29 @@ func (s *server) admit(c *call, text []byte) (*record.Attestation, *wire.Problem
 	if errors.Is(err, record.ErrBadSignature) {
 		return nil, wire.Problemf(http.StatusBadRequest, wire.CodeBadSignature, "%v", err)
 	}
-	if err == nil {
-		err = checkComplete(a)
-	}
 	if err != nil {
 		return nil, malformed("the attestation can't be used: %v", err)
 	}
 	claimed, host := a.Record.Execution.Identity, c.grant.Daemon
-	key := host.PublicKey
-	if signer := claimed.DaemonPubkey.String(); signer != key && record.Is(claimed.DaemonID, host.ID) {
-		// The host may have replaced the key. Under an id that is taken, the ledger
-		// accepts only the bytes that it holds, so this lets in a replay and nothing new.
+	key, signer, lacking := host.PublicKey, claimed.DaemonPubkey.String(), checkComplete(a)
+	if (signer != key || lacking != nil) && record.Is(claimed.DaemonID, host.ID) {
+		// What was accepted stays so, though the host's key or the rules have changed. Under an id that
+		// is taken, the ledger accepts only the bytes that it holds, so this lets in a replay and nothing new.
 		found, err := s.ledger.Record(c.Context(), c.grant.Org, a.Record.RecordID)
 		if err != nil && !errors.Is(err, ledger.ErrNotFound) {
 			return a, c.problem(err)
 		}
 		if err == nil && found.Host == host.ID {
-			key = signer
+			key, lacking = signer, nil
 		}
+	}
+	if lacking != nil {
+		return a, malformed("the attestation can't be used: %v", lacking)
 	}
 	for _, fact := range [...]struct{ member, claimed, enrolled string }{
 		{"org_id", a.Record.OrgID, host.OrgID},
 		{"execution.daemon_id", claimed.DaemonID.String(), host.ID},
-		{"execution.daemon_pubkey", claimed.DaemonPubkey.String(), key},
+		{"execution.daemon_pubkey", signer, key},
 		{"execution.fleet_id", claimed.FleetID.String(), host.FleetID},
 		{"execution.mode", claimed.Mode.String(), host.Mode},
 	} {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -16,9 +17,15 @@ import (
 type shape []member
 
 type member struct {
-	name string
+	name       string
+	mayBeEmpty bool
 	shape
 }
+
+// freeText names the members that may hold any string. An empty one breaks no
+// reader's types, and a poster may meet its first long after it was tested.
+var freeText = strings.Fields(`task source submitted_by idempotency_key plan_summary planner_model planner_provider reference_mode
+	repo ref runtime network worker_id actor_model critic_model provider phase outcome reasons test_cmd dir final_outcome`)
 
 // shapes are those of the attestations, by their ver.
 var shapes = func() map[string]shape {
@@ -42,14 +49,14 @@ func shapeOf(value any) (s shape) {
 	}
 	object, _ := value.(map[string]any)
 	for _, name := range slices.Sorted(maps.Keys(object)) {
-		s = append(s, member{name, shapeOf(object[name])})
+		s = append(s, member{name, slices.Contains(freeText, name), shapeOf(object[name])})
 	}
 	return s
 }
 
-// checkComplete refuses an attestation with a missing, null or empty fact. Parsing
-// reads those as unknown, but the bytes are sealed for good, and whoever reads a
-// record may rely on its schema.
+// checkComplete refuses an attestation with a missing or null fact, or an empty one
+// that has a set form. Parsing reads those as unknown, but the bytes are sealed for
+// good, and whoever reads a record may rely on its schema.
 func checkComplete(a *record.Attestation) error {
 	if at, ok := shapes[a.Record.Ver].fills(jsontext.NewDecoder(bytes.NewBuffer(a.Doc.Bytes()))); !ok {
 		return fmt.Errorf(`the member %q is missing, null or empty; write a fact that isn't known as "unknown", and sign again`, at)
@@ -71,7 +78,7 @@ func (s shape) fills(dec *jsontext.Decoder) (pointer string, ok bool) {
 	case '{':
 		for _, m := range s {
 			name, err := dec.ReadToken()
-			if err != nil || name.String() != m.name || bytes.HasPrefix(dec.UnreadBuffer(), []byte(`:""`)) {
+			if err != nil || name.String() != m.name || !m.mayBeEmpty && bytes.HasPrefix(dec.UnreadBuffer(), []byte(`:""`)) {
 				return "/" + m.name, false
 			}
 			if at, ok := m.fills(dec); !ok {

@@ -1,6 +1,7 @@
 package plane_test
 
 import (
+	"bytes"
 	"crypto/ed25519"
 	"fmt"
 	"maps"
@@ -12,6 +13,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
+	"github.com/countersign/countersign/functions/ledger"
+	"github.com/countersign/countersign/localstack/plane"
 	"github.com/countersign/countersign/shared/canon"
 	"github.com/countersign/countersign/shared/record"
 	"github.com/countersign/countersign/shared/wire"
@@ -52,7 +55,7 @@ func TestTheSchemaTakesWhatTheAPITakes(t *testing.T) {
 	// A schema can't compare one member with another, or with the enrolment.
 	compared := []string{"/job_id", "/org_id", "/execution/daemon_id", "/execution/fleet_id", "/execution/mode"}
 
-	tried := 0
+	other, tried := admin.host(), 0
 	for _, text := range [][]byte{h.sign("a", fullJob), h.anchor(1, "head")} {
 		doc := decoded[map[string]any](answer{t: t, body: text})
 		delete(doc, record.ExecSignatureMember)
@@ -71,9 +74,9 @@ func TestTheSchemaTakesWhatTheAPITakes(t *testing.T) {
 					delete(object, name)
 				}
 				signed := h.signAsItIs(doc)
-				a := h.attest(signed)
-				// A conflict shows that the format passed: the job's id is taken by an earlier try.
-				refused := a.status == http.StatusBadRequest
+				// Another host gets 403 once the format has passed, so nothing is sealed.
+				a := other.attest(signed)
+				refused := a.status != http.StatusForbidden
 				err := schema.Validate(decoded[any](answer{t: t, body: signed}))
 				if tried++; refused != (err != nil) {
 					t.Errorf("%s = %.20s: the API answers %d %.200s, and the schema says %.200v", pointer, fmt.Sprintf("%#v", value), a.status, a.body, err)
@@ -87,10 +90,37 @@ func TestTheSchemaTakesWhatTheAPITakes(t *testing.T) {
 	t.Logf("%d attestations", tried)
 }
 
+// signWith returns a job's attestation with one member set to any value.
+func (h host) signWith(job, member string, value any) []byte {
+	doc := decoded[map[string]any](answer{t: h.t, body: h.sign(job)})
+	delete(doc, record.ExecSignatureMember)
+	return h.signAsItIs(payload{doc: doc}.with(member, value).doc)
+}
+
 func TestAFactThatIsLeftOutIsNamed(t *testing.T) {
 	h := start(t, inMemory).org("acme").host()
 	for _, value := range []any{absent{}, nil, ""} {
-		doc := payload{doc: decoded[map[string]any](answer{t: t, body: h.sign("a")})}.with("execution.sandbox.network", value).doc
-		h.attest(h.signAsItIs(doc)).refused(http.StatusBadRequest, wire.CodeMalformed, `"/execution/sandbox/network" is missing, null or empty`)
+		h.attest(h.signWith("a", "subject.base_commit", value)).refused(http.StatusBadRequest, wire.CodeMalformed, `"/subject/base_commit" is missing, null or empty`)
 	}
+}
+
+func TestFreeTextMayBeEmpty(t *testing.T) {
+	h := start(t, inMemory).org("acme").host()
+	for _, member := range []string{"intent.task", "intent.idempotency_key", "subject.ref", "verification.test_cmd"} {
+		h.attest(h.signWith(member, member, "")).is(http.StatusCreated)
+	}
+	h.attest(h.signWith("another", "intent.idempotency_key", "")).is(http.StatusCreated)
+}
+
+// The API once took such attestations, and their host may not have heard so.
+func TestAReplayIsNotRefusedForAFactThatIsLeftOut(t *testing.T) {
+	var earlier *ledger.Ledger
+	h := start(t, inMemory, func(c *plane.Config) { earlier = ledger.New(c.Table, c.Ring, c.Log) }).org("acme").host()
+	sparse := h.signWith("a", "delivery", absent{})
+	sealed := earlier.Append(t.Context(), "acme", ledger.Execution(must(record.ParseAttestation(sparse))))[0]
+	must(0, sealed.Err)
+	if got := h.attest(sparse).is(http.StatusOK).body; !bytes.Equal(got, sealed.Sealed.Body) {
+		t.Errorf("the replay gives %s", got)
+	}
+	h.attest(h.signWith("a", "delivery", nil)).is(http.StatusConflict)
 }

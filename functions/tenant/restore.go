@@ -23,33 +23,34 @@ func OrgAt(key table.Key) (org string, ok bool) {
 // read, and returns what it revoked.
 func (s *Store) RevokeAsIn(ctx context.Context, newer table.Table, org string) (revoked []string, err error) {
 	var errs []error
-	for q := (table.Query{PK: orgKey(org, kindOrg, "").PK, Limit: wire.MaxLimit}); ; {
-		items, err := s.table.Range(ctx, q)
+	for items, err := range table.Pages(ctx, s.table, table.Query{PK: orgKey(org, kindOrg, "").PK, Limit: wire.MaxLimit}) {
 		if err != nil {
 			return revoked, err
 		}
 		keys := make([]table.Key, len(items))
 		for i, item := range items {
-			keys[i], q.After = item.Key, item.SK
+			keys[i] = item.Key
 		}
 		later, err := newer.Get(ctx, keys...)
 		if err != nil {
 			return revoked, err
 		}
 		for _, item := range items {
-			if now, ok := later[item.Key]; ok && now.Tag != item.Tag {
-				what, err := s.revokeIfEnded(ctx, org, item, now)
-				if err != nil {
-					errs = append(errs, fmt.Errorf("org %s: %w", org, err))
-				} else if what != "" {
-					revoked = append(revoked, what)
-				}
+			now, ok := later[item.Key]
+			if !ok && item.SK == kindOrg {
+				errs = append(errs, fmt.Errorf("org %s is not in the table in use, so what it has revoked can't be told", org))
+			}
+			if !ok || now.Tag == item.Tag {
+				continue
+			}
+			if what, err := s.revokeIfEnded(ctx, org, item, now); err != nil {
+				errs = append(errs, fmt.Errorf("org %s: %w", org, err))
+			} else if what != "" {
+				revoked = append(revoked, what)
 			}
 		}
-		if len(items) < q.Limit {
-			return revoked, errors.Join(errs...)
-		}
 	}
+	return revoked, errors.Join(errs...)
 }
 
 // revokeIfEnded compares two versions of an item, and names what it revoked.

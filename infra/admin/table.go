@@ -3,6 +3,7 @@ package admin
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/countersign/countersign/functions/ledger"
 	"github.com/countersign/countersign/functions/settings"
+	"github.com/countersign/countersign/functions/signer"
 	"github.com/countersign/countersign/functions/table"
 	"github.com/countersign/countersign/functions/table/dynamo"
 	"github.com/countersign/countersign/functions/tenant"
@@ -26,32 +28,40 @@ func tableAdopt() *cobra.Command {
 		Use:   "adopt NAME",
 		Short: "Make a restored table fit for use and print the template parameter that switches to it",
 		Long: "Make a restored table fit for use and print the template parameter that switches to it.\n\n" +
-			"It checks that no chain was caught halfway through a commit, revokes what has been revoked\n" +
-			"or replaced since in KIWI_TABLE, and turns on expiry, backups and deletion protection.\n" +
-			"It never writes to KIWI_TABLE, and nothing changes for users until you deploy.",
+			"It verifies every chain, revokes what has been revoked or replaced since in KIWI_TABLE,\n" +
+			"and turns on expiry, backups and deletion protection. It never writes to KIWI_TABLE or\n" +
+			"to a protected table, and nothing changes for users until you deploy.",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) != 1 || args[0] == strings.TrimSpace(os.Getenv(settings.EnvTable)) {
-				return errors.New("give the name of the restored table, which is not the one in use")
+			// DynamoDB would take an ARN for the name, and the template would not.
+			if len(args) != 1 || args[0] == strings.TrimSpace(os.Getenv(settings.EnvTable)) || strings.Contains(args[0], ":") {
+				return errors.New("give the name of the restored table, not its ARN and not the one in use")
 			}
 			client, err := settings.DynamoDB(cmd.Context())
 			if err != nil {
 				return err
 			}
-			restored := dynamo.New(client, args[0])
-			orgs, err := checkChains(cmd, restored, damaged)
+			restored, parameter := dynamo.New(client, args[0]), "RestoredTableName="+args[0]
+			// KIWI_TABLE may be stale or another stack's, so only this tells a live table.
+			if protected, err := restored.Protected(cmd.Context()); err != nil {
+				return fmt.Errorf("%w; check the name", err)
+			} else if protected {
+				return fmt.Errorf("that table has deletion protection, which a fresh restore lacks, so a stack may be using it; nothing was changed. "+
+					"If you have adopted it already, deploy with %s", parameter)
+			}
+			orgs, census, err := checkChains(cmd, restored, damaged)
 			if err != nil {
 				return err
 			}
 			if oldIsLost {
 				cmd.PrintErrln("Each org's admin must revoke again whatever was revoked after the restore's time.")
-			} else if err := revokeAgain(cmd, tenant.New(restored), orgs); err != nil {
+			} else if err := compareWithInUse(cmd, tenant.New(restored), orgs, census); err != nil {
 				return fmt.Errorf("%w\nif %s is gone or damaged, run this again with --skip-revocations", err, settings.EnvTable)
 			}
 			if err := restored.Protect(cmd.Context()); err != nil {
 				return err
 			}
 			cmd.PrintErrln("The table is ready. Nothing changes until you deploy the stack with this parameter:")
-			return report(cmd, "RestoredTableName="+args[0], adoption{args[0]})
+			return report(cmd, parameter, adoption{args[0]})
 		},
 	}
 	cmd.Flags().BoolVar(&oldIsLost, "skip-revocations", false, "don't read the table in use; what was revoked after the restore's time then works again")
@@ -59,9 +69,13 @@ func tableAdopt() *cobra.Command {
 	return cmd
 }
 
-// checkChains returns the table's orgs, if each one's chain is whole or known to be damaged.
-func checkChains(cmd *cobra.Command, restored *dynamo.Table, damaged []string) (orgs []string, err error) {
-	census := ledger.Census{}
+// checkChains returns the table's orgs and its census, if each chain is whole or known to be damaged.
+func checkChains(cmd *cobra.Command, restored *dynamo.Table, damaged []string) (orgs []string, census ledger.Census, err error) {
+	ring, err := settings.Ring(cmd.Context())
+	if err != nil {
+		return nil, nil, err
+	}
+	census = ledger.Census{}
 	err = restored.Scan(cmd.Context(), func(item table.Item) {
 		census.Add(item)
 		if org, ok := tenant.OrgAt(item.Key); ok {
@@ -69,28 +83,44 @@ func checkChains(cmd *cobra.Command, restored *dynamo.Table, damaged []string) (
 		}
 	})
 	if err != nil {
-		return nil, fmt.Errorf("%w; check the name, and that the restore has finished", err)
+		return nil, nil, fmt.Errorf("%w; check that the restore has finished", err)
 	}
 	if len(orgs) == 0 {
-		return nil, errors.New("that table holds no org; check its name, and the time that it was restored to")
+		return nil, nil, errors.New("that table holds no org; check its name, and the time that it was restored to")
 	}
+	const remedy = "the table holds only part of a commit, or is damaged; restore another to an earlier time:\n%w"
 	if err := census.Check(damaged...); err != nil {
-		return nil, fmt.Errorf("the table holds only part of a commit, or is damaged; restore another to an earlier time:\n%w", err)
+		return nil, nil, fmt.Errorf(remedy, err)
 	}
 	slices.Sort(orgs)
+	chains := ledger.New(restored, ring, slog.Default())
 	for _, org := range orgs {
-		cmd.PrintErrf("%s: the chain ends at seq %d\n", org, census.Records(org))
+		if slices.Contains(damaged, org) {
+			cmd.PrintErrf("%s: the chain was not checked\n", org)
+		} else if err := chains.Audit(cmd.Context(), org); errors.Is(err, ledger.ErrDamaged) {
+			return nil, nil, fmt.Errorf(remedy, err)
+		} else if err != nil {
+			return nil, nil, fmt.Errorf("org %s: %w", org, err)
+		} else {
+			cmd.PrintErrf("%s: the chain ends at seq %d\n", org, census.Records(org))
+		}
 	}
-	return orgs, nil
+	return orgs, census, nil
 }
 
-func revokeAgain(cmd *cobra.Command, restored *tenant.Store, orgs []string) error {
+// compareWithInUse says which records the restore cuts, and revokes what has ended since.
+func compareWithInUse(cmd *cobra.Command, restored *tenant.Store, orgs []string, census ledger.Census) error {
 	inUse, err := settings.Table(cmd.Context())
 	if err != nil {
 		return err
 	}
 	var errs []error
+	chains := ledger.New(inUse, signer.Ring{}, slog.Default())
 	for _, org := range orgs {
+		// Its head may be the very damage, which is no reason to stop.
+		if length, err := chains.Length(cmd.Context(), org); err == nil && length > census.Records(org) {
+			cmd.PrintErrf("%s: the table in use goes on to seq %d; the deployment cuts those records\n", org, length)
+		}
 		revoked, err := restored.RevokeAsIn(cmd.Context(), inUse, org)
 		for _, what := range revoked {
 			cmd.PrintErrf("%s: revoked the %s, which has ended since\n", org, what)

@@ -1,6 +1,7 @@
 package stack_test
 
 import (
+	"bytes"
 	"crypto/ed25519"
 	"crypto/rand"
 	"encoding/base64"
@@ -11,6 +12,7 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"reflect"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -90,7 +92,8 @@ func TestRestore(t *testing.T) {
 
 	name := s.restore(saved)
 	stdout, stderr, settings, code := s.adopt(name)
-	if code != 0 || stdout != "RestoredTableName="+name || !strings.Contains(stderr, "acme: the chain ends at seq 1") || strings.Contains(stderr, "revoked") {
+	if code != 0 || stdout != "RestoredTableName="+name || !strings.Contains(stderr, "acme: the chain ends at seq 1") ||
+		!strings.Contains(stderr, "acme: the table in use goes on to seq 3") || strings.Contains(stderr, "revoked") {
 		t.Fatalf("exit %d: %s\n%s", code, stdout, stderr)
 	}
 	for _, want := range []string{`"AttributeName":"expires"`, `"PointInTimeRecoveryEnabled":true`, `"DeletionProtectionEnabled":true`} {
@@ -240,9 +243,94 @@ func TestRestoreRefusesPartOfACommit(t *testing.T) {
 			t.Errorf("with %s allowed to be damaged: exit %d: %s", org, code, stderr)
 		}
 	}
-	for name, want := range map[string]string{s.restore(nil): "holds no org", "missing": "check the name", s.cloud.TableName: "not the one in use"} {
+	for name, want := range map[string]string{
+		s.restore(nil): "holds no org", "missing": "check the name", s.cloud.TableName: "not the one in use",
+		"arn:aws:dynamodb:us-east-1:000000000000:table/" + s.cloud.TableName: "not its ARN",
+	} {
 		if _, stderr, _, code := s.adopt(name); code != 2 || !strings.Contains(stderr, want) {
 			t.Errorf("exit %d: %s; want %q", code, stderr, want)
 		}
+	}
+}
+
+// Damage need not change how many items there are.
+func TestRestoreRefusesAlteredItems(t *testing.T) {
+	s := deploy(t)
+	api := s.start("ApiFunction")
+	host := api.enrol(s.createOrg())
+	for job := range 35 { // more than are read at once
+		api.body(attest, host.Token, host.sign(strconv.Itoa(job)))
+	}
+	if _, stderr, _, code := s.adopt(s.restore(s.backup())); code != 0 {
+		t.Fatal(stderr)
+	}
+	const head, second = "HEAD#acme -", "REC#acme#2 -"
+	data := func(items backup, key string) *[]byte {
+		return &items[key]["data"].(*types.AttributeValueMemberB).Value
+	}
+	alter := func(key, after string) func(backup) {
+		return func(items backup) {
+			_, rest, _ := bytes.Cut(*data(items, key), []byte(after))
+			if rest[0] == 'a' {
+				rest[0] = 'b'
+			} else {
+				rest[0] = 'a'
+			}
+		}
+	}
+	for what, damage := range map[string]func(backup){
+		"a record's text":      alter(second, "https://"),
+		"a record's signature": alter(second, `"sig":"`),
+		"a record's hash":      alter(second, `"hash":"sha256:`),
+		"a tree hash":          alter(second, `"tree":["`),
+		"the head's signature": alter(head, `"sig":"`),
+		"the head's frontier":  alter(head, `"frontier":["`),
+		"a record's place":     func(items backup) { *data(items, second) = *data(items, "REC#acme#1 -") },
+	} {
+		items := s.backup()
+		damage(items)
+		name := s.restore(items)
+		if stdout, stderr, settings, code := s.adopt(name); code != 2 || stdout+settings != "" || !strings.Contains(stderr, "earlier time") {
+			t.Errorf("with %s altered: exit %d: %s\n%s", what, code, stdout, stderr)
+		}
+		if _, stderr, _, code := s.adopt(name + " --allow-damaged acme"); code != 0 {
+			t.Errorf("with %s altered, and allowed to be: %s", what, stderr)
+		}
+	}
+	s.cloud.FailKMS(true)
+	if _, stderr, _, code := s.adopt(s.restore(s.backup())); code != 2 || strings.Contains(stderr, "earlier time") {
+		t.Errorf("with KMS down: exit %d: %s", code, stderr)
+	}
+}
+
+// After the deployment, the operator's shell still names the old table as the one in use.
+func TestRestoreLeavesALiveTableAlone(t *testing.T) {
+	s := deploy(t)
+	// kumo sets deletion protection only at a table's creation.
+	like, err := s.cloud.DynamoDB().DescribeTable(t.Context(), &dynamodb.DescribeTableInput{TableName: &s.cloud.TableName})
+	must(t, err)
+	s.cloud.TableName = "live"
+	_, err = s.cloud.DynamoDB().CreateTable(t.Context(), &dynamodb.CreateTableInput{
+		TableName: &s.cloud.TableName, AttributeDefinitions: like.Table.AttributeDefinitions, KeySchema: like.Table.KeySchema, DeletionProtectionEnabled: new(true),
+	})
+	must(t, err)
+	s.createOrg()
+	s.webhookSecret()
+	old := s.restore(s.backup())
+	s.webhookSecret()
+	before := s.backup()
+	if _, stderr, settings, code := s.adopt(s.cloud.TableName, "KIWI_TABLE="+old); code != 2 || settings != "" || !strings.Contains(stderr, "deletion protection") {
+		t.Errorf("exit %d: %s", code, stderr)
+	}
+	if !reflect.DeepEqual(s.backup(), before) {
+		t.Error("the live table has changed")
+	}
+}
+
+func TestRestoreSaysWhenRevocationsAreLost(t *testing.T) {
+	s := deploy(t)
+	s.createOrg()
+	if _, stderr, _, code := s.adopt(s.restore(s.backup()), "KIWI_TABLE="+s.restore(nil)); code != 2 || !strings.Contains(stderr, "--skip-revocations") {
+		t.Errorf("with the table in use emptied: exit %d: %s", code, stderr)
 	}
 }

@@ -29,6 +29,15 @@ func (t *Table) Scan(ctx context.Context, visit func(table.Item)) error {
 	return nil
 }
 
+// Protected reports whether the table has deletion protection, as every table that a stack uses has.
+func (t *Table) Protected(ctx context.Context) (bool, error) {
+	described, err := t.client.DescribeTable(ctx, &dynamodb.DescribeTableInput{TableName: t.name})
+	if err != nil {
+		return false, fmt.Errorf("describing the DynamoDB table %s: %w", *t.name, err)
+	}
+	return aws.ToBool(described.Table.DeletionProtectionEnabled), nil
+}
+
 // Protect turns on what DynamoDB leaves off in a restored table: expiry,
 // point-in-time recovery and deletion protection.
 func (t *Table) Protect(ctx context.Context) error {
@@ -38,7 +47,7 @@ func (t *Table) Protect(ctx context.Context) error {
 			TableName: t.name, PointInTimeRecoverySpecification: &types.PointInTimeRecoverySpecification{PointInTimeRecoveryEnabled: aws.Bool(true)},
 		})
 	}
-	if err == nil {
+	if err == nil { // last, so that a table is protected only once all is done
 		_, err = t.client.UpdateTable(ctx, &dynamodb.UpdateTableInput{TableName: t.name, DeletionProtectionEnabled: aws.Bool(true)})
 	}
 	if err != nil {

@@ -159,6 +159,19 @@ test("/verify holds a chain to its checkpoint, and a record to the pinned hosts"
   }
 });
 
+test("/verify says beside its verdict which file it checked, and which it took for the keys", async (t) => {
+  const page = await newTab(t, browser, site);
+  await page.goto(site.url + "/verify");
+  await give.drop(page, { "job-1.json": bundle });
+  await shows(page, ".status.verified", /File: job-1\.json\. Keys: as this site publishes/);
+  await give.drop(page, { "<b>job-2.json": keys });
+  await shows(page, ".status.verified", /File: job-1\.json\. Keys: pinned by <b>job-2\.json/);
+  await page.locator("#org").pressSequentially("other");
+  assert.equal(await page.locator(".status.verified").count(), 0, "the verdict stands beside an org that it wasn't checked for");
+  await page.keyboard.press("Enter");
+  await shows(page, ".status.failed", /wrong-org/);
+});
+
 test("a failed integrity check shows in the list, and beside the guard's outcome", async (t) => {
   const own = await startSite();
   const page = await newTab(t, browser, own);

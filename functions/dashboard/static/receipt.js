@@ -9,7 +9,7 @@ import { at, badge, code, count, dollars, failedIntegrity, link, listOf, number,
 /** @import {Checked} from "./verifier/record.js" */
 /** @import {Verdict} from "./verifier/verify.js" */
 
-/** @typedef {{keys: string, hosts?: string}} Sources where the control plane's keys came from, and any pinned hosts */
+/** @typedef {{keys: string, hosts?: string, file?: string}} Sources where the control plane's keys came from, any pinned hosts, and the reader's file */
 
 const STATES = { verified: ["✓", "Verified"], unsigned: ["○", "Unsigned"], failed: ["✕", "Failed"], unchecked: ["?", "Not checkable"] };
 
@@ -23,6 +23,8 @@ export function receipt(result, sources = { keys: "" }) {
   const status = h("section", { class: `status ${result.state}`, "data-state": result.state },
     h("span", { class: "mark", "aria-hidden": "true" }, mark),
     h("div", {}, h("h3", {}, title, verdict?.kind === "kiwi" && " under Kiwi's rules"), h("p", {}, result.why ?? (verdict && covered(verdict))),
+      // A dropped file may have been taken for the keys, whatever its name says.
+      sources.file !== undefined && h("p", {}, "File: ", code(sources.file), `. Keys: ${sources.keys}.`),
       result.state === "failed" && h("p", {}, "Its content is not shown, since none of it can be relied on.")));
   if (!verdict) return [status];
   const job = (verdict.kind === "bundle" || verdict.records.length === 1) && verdict.records[0].doc.ver === "kiwi.ver/v1" ? verdict.records[0].doc : undefined;

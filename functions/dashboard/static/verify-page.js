@@ -54,7 +54,7 @@ async function run() {
     ]);
     if (!file) return;
     const options = { keys: keys?.value ?? (await published.catch(unusable("This site's key set"))), hosts: hosts?.value, checkpoint: checkpoint?.value, org: org.value.trim() };
-    const sources = { keys: keys ? `pinned by ${keys.name}` : "as this site publishes it; no key set is pinned", hosts: hosts && `pinned by ${hosts.name}` };
+    const sources = { file: file.name, keys: keys ? `pinned by ${keys.name}` : "as this site publishes it; no key set is pinned", hosts: hosts && `pinned by ${hosts.name}` };
     fill(out, receipt(await check(file.value, options), sources));
   } catch (error) {
     fill(out, receipt({ state: "unchecked", why: messageOf(error) }));
@@ -90,6 +90,7 @@ async function drop(event) {
 
 const form = find("#files", HTMLFormElement);
 form.addEventListener("change", run);
+org.addEventListener("input", () => fill(result, h("p", { class: "quiet" }, "Press Enter to check.")));
 form.addEventListener("reset", () => fill(result));
 form.addEventListener("submit", (event) => (event.preventDefault(), run()));
 addEventListener("dragover", (event) => event.preventDefault());

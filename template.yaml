@@ -40,11 +40,12 @@ Parameters:
     Default: 1000
     MinValue: 1
     Description: Requests that each route takes in a burst.
+  # A template can't read the account's quota, and a new account's is too small for any reservation.
   ReserveConcurrency:
     Type: String
-    Default: "true"
+    Default: "false"
     AllowedValues: ["true", "false"]
-    Description: Keeps Lambda concurrency for the webhook, keys and sweep functions, out of a flood's reach. The account's quota must be at least 222.
+    Description: Keeps 122 of the account's Lambda concurrency for the webhook, keys and sweep functions, out of a flood's reach. Lambda refuses it unless 222 are unreserved.
   LogRetentionDays:
     Type: Number
     Default: 90

@@ -254,3 +254,23 @@ func workWebhook(f *function) {
 	}
 	deliver(wire.EventPullRequest, 2, true)
 }
+
+// Lambda keeps 100 of an account's concurrency unreserved, and a new account has fewer than that.
+func TestADefaultDeploymentFitsAnyAccount(t *testing.T) {
+	doc, reserved := template(t), 0
+	if doc.at("Conditions.Reserving").String() != "!Equals [!Ref ReserveConcurrency true]" || doc.at("Parameters.ReserveConcurrency.Default").Value != "false" {
+		t.Error("concurrency is reserved by default")
+	}
+	for id, properties := range doc.resources(lambda) {
+		if value := properties.at("ReservedConcurrentExecutions"); value.Kind != 0 {
+			var n int
+			if _, err := fmt.Sscanf(value.String(), "!If [Reserving %d !Ref AWS::NoValue]", &n); err != nil {
+				t.Errorf("%s reserves %s", id, value)
+			}
+			reserved += n
+		}
+	}
+	if text := doc.at("Parameters.ReserveConcurrency.Description").Value; !strings.Contains(text, fmt.Sprint(" ", reserved, " ")) || !strings.Contains(text, fmt.Sprint(" ", reserved+100, " ")) {
+		t.Errorf("the functions reserve %d, and the parameter says: %s", reserved, text)
+	}
+}

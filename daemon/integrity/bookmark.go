@@ -32,6 +32,9 @@ func newestChange(h home.Home) (*Logged, error) {
 	}
 	read := 0
 	end, err := audit.Last(h.Audit(), "", func(e audit.Entry) bool {
+		if e.Seq <= 0 && !changesRegistry(e) { // a damaged line must not pass for an empty bookmark's event
+			return false
+		}
 		if read++; read == 1 {
 			next.Seq, next.TS = e.Seq, e.TS
 		}

@@ -87,7 +87,7 @@ func checkNewest(h home.Home, digest string) error {
 	case err != nil:
 		return Problem{h.Audit(), KindLog, "the audit log can't tell whether the registry is the newest: " + reason(err)}
 	case last != nil && last.Digest != "" && last.Digest != digest:
-		return Problem{RegistryFile(h), KindRegistry, fmt.Sprintf("an older or another registry was put in place of the one that %s made at seq %d of the audit log", last.Action, last.Seq)}
+		return Problem{RegistryFile(h), KindRegistry, fmt.Sprintf("an older or another registry was put in place of the one that %s made at seq %d of the audit log, or the log has lost a later change", last.Action, last.Seq)}
 	}
 	return nil
 }

@@ -59,7 +59,7 @@ func (o Options) confine(spec *job.Spec, settings config.Sandbox) (release func(
 }
 
 func (o Options) sandboxOptions(spec job.Spec, settings config.Sandbox, r *repo.Repo) (sandbox.Options, error) {
-	plan := sandbox.Options{WorkTree: spec.Dir, Dir: spec.Dir, State: o.Home.Dir, Scratch: spec.Scratch, Env: spec.Env, DenyNetwork: o.DenyNetwork}
+	plan := sandbox.Options{WorkTree: spec.Dir, Dir: spec.Dir, State: o.Home.Dir, Scratch: spec.Scratch, Env: spec.Env, Agent: spec.Agent, DenyNetwork: o.DenyNetwork}
 	if r != nil {
 		plan.WorkTree, plan.GitDirs, plan.Remotes, plan.InTree = r.Top, r.GitDirs(), r.LocalRemotes(), r.InTree
 		if dir, ok := r.UntrackedHooks(); ok {

@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 
@@ -31,6 +30,36 @@ var cloudLogins = map[string]string{
 	"CLAUDE_CODE_USE_VERTEX": ".config/gcloud", "GOOGLE_GENAI_USE_VERTEXAI": ".config/gcloud",
 }
 
+// agentSettings returns the text of the user's and the administrator's files in which agents
+// set such variables. A repository's own don't count: they are no reason to open a store.
+func agentSettings(env []string) (text []byte) {
+	userHome := proc.Getenv(env, "HOME")
+	claude := cmp.Or(proc.Getenv(env, "CLAUDE_CONFIG_DIR"), filepath.Join(userHome, ".claude"))
+	gemini := filepath.Join(cmp.Or(proc.Getenv(env, "GEMINI_CLI_HOME"), userHome), ".gemini")
+	for _, path := range ends(claude+"/settings.json", "/etc/claude-code/managed-settings.json", gemini+"/.env", gemini+"/settings.json") {
+		more, _ := readSettings(path)
+		text = append(append(text, more...), '\n')
+	}
+	return text
+}
+
+// agentClouds returns the stores of the clouds that the user sends an agent to.
+func agentClouds(o Options) (stores []string) {
+	// Each line reads as NAME=VALUE, whether it was a word of the command, a variable or JSON.
+	text := strings.NewReplacer(`"`, "", "'", "", ":", "=", ",", "\n", "{", "\n", "}", "\n").Replace(string(agentSettings(o.Env)))
+	lines := slices.Concat(strings.Split(text, "\n"), o.Env, o.Agent)
+	for _, line := range lines {
+		name, value, _ := strings.Cut(strings.TrimPrefix(line, "export "), "=")
+		name, value = strings.TrimSpace(name), strings.ToLower(strings.TrimSpace(value))
+		if store, ok := cloudLogins[name]; ok && slices.Contains([]string{"1", "true", "yes", "on"}, value) {
+			stores = append(stores, store)
+		} else if name == "selectedType" && value == "vertex-ai" {
+			stores = append(stores, cloudLogins["GOOGLE_GENAI_USE_VERTEXAI"])
+		}
+	}
+	return stores
+}
+
 // A credential is a store that only some steps see.
 type credential struct {
 	path  string
@@ -50,12 +79,7 @@ func (s *Sandbox) planCredentials(o Options) {
 	isOpen := func(path string) bool {
 		return slices.ContainsFunc(opened, func(dir string) bool { return within(dir, path) })
 	}
-	var logins []string
-	for name, store := range cloudLogins {
-		if on, _ := strconv.ParseBool(proc.Getenv(o.Env, name)); on {
-			logins = append(logins, store)
-		}
-	}
+	logins := agentClouds(o)
 	for _, name := range credentialStores {
 		for _, path := range ends(locate(name)) {
 			// A history that is a link to /dev/null must not take that away.

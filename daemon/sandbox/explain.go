@@ -13,7 +13,8 @@ func (s *Sandbox) Explain(step Step, output string) (notes []string) {
 		return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(output, word) })
 	}
 	if withheld := append(s.withheld(step), s.scrubbed(step)...); len(withheld) > 0 &&
-		says("credential", "permission denied", "authenticat", "auth login", "could not read username", "host key verification", "failed to sign", "failed to write commit", "kubeconfig") {
+		says("credential", "permission denied", "authenticat", "auth login", "could not read username", "host key verification", "failed to sign", "failed to write commit", "kubeconfig",
+			"could not read from remote", "config profile", "config_profile", "shared config", "region is missing", "specify a region", "az login") {
 		notes = append(notes, fmt.Sprintf("only --deliver sees your credentials in %q; if this step needs one, list it under sandbox.readable in config.json5", withheld))
 	}
 	if says("cross-device link") {

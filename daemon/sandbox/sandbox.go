@@ -51,8 +51,8 @@ type Options struct {
 	Remotes []string
 	// State is KOLO_HOME, and Scratch a private folder of the job's within it.
 	State, Scratch string
-	// Env is the environment of the user who runs the job.
-	Env []string
+	// Env is the environment of the user who runs the job, and Agent the agent's command.
+	Env, Agent []string
 
 	// Writable are more paths where writes last.
 	Writable []string

@@ -76,7 +76,7 @@ func (f runFlags) check(agent []string, cmd *cobra.Command) error {
 	given := cmd.Flags().Changed
 	switch {
 	case cmd.ArgsLenAtDash() < 0 && slices.Contains(agent, "--"):
-		return fmt.Errorf("%q stands before the --; quote a task or a command that has spaces in it", agent[0])
+		return fmt.Errorf("%q stands before the --; quote a task or a command that has spaces in it, or put a -- before the agent", agent[0])
 	case strings.TrimSpace(f.task) == "":
 		return errors.New("missing --task; say what the agent is asked to do")
 	case strings.TrimSpace(f.guard) == "":

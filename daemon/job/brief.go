@@ -40,8 +40,8 @@ func from(r io.Reader) func(io.Writer) error {
 	return func(w io.Writer) error { _, err := io.Copy(w, r); return err }
 }
 
-func (j *Job) stepEnv(more ...string) []string {
-	env := append(slices.Clone(j.env), fmt.Sprint("COUNTERSIGN_ROUND=", j.round))
+func (j *Job) stepEnv(base []string, more ...string) []string {
+	env := append(slices.Clone(base), fmt.Sprint("COUNTERSIGN_ROUND=", j.round))
 	if j.spec.Plan.Bytes != nil {
 		env = append(env, "COUNTERSIGN_PLAN_FILE="+filepath.Join(j.handed(), "plan"))
 	}
@@ -52,7 +52,7 @@ func (j *Job) stepEnv(more ...string) []string {
 func (j *Job) brief(s *proc.Step, feedback string) (done func(), err error) {
 	done = func() {}
 	prompt := j.spec.Intent.Task.Or("")
-	s.Env = j.stepEnv("COUNTERSIGN_FEEDBACK="+feedback, "COUNTERSIGN_FEEDBACK_FILE=")
+	s.Env = j.stepEnv(j.env, "COUNTERSIGN_FEEDBACK="+feedback, "COUNTERSIGN_FEEDBACK_FILE=")
 	if feedback != "" {
 		prompt += "\n\nYour earlier attempt at this task is in the work tree, and needs more work. " + feedback + "\n"
 		file, err := j.hand("feedback", from(strings.NewReader(prompt)))

@@ -16,11 +16,22 @@ import (
 func (j *Job) deliver(ctx context.Context) {
 	j.record.Subject.HeadCommit = record.Text{}
 	j.begin(record.PhaseDeliver)
+	hookless, err := j.shieldGit(ctx)
+	if err != nil {
+		j.spec.Notef("the work was not delivered, since git could run the job's code with your credentials: %v\n"+
+			"Look at that before you run git here, then deliver the work by hand", err)
+		j.end(record.OutcomeError, "", "")
+		j.progress()
+		return
+	}
+	if hookless != nil && j.repo.HasHooks() {
+		j.spec.Notef("git's hooks are off for the delivery, since they could run the job's code with your credentials")
+	}
 	j.spec.Notef("delivering; the output goes to %s", j.outputPath())
 	var output tail
 	step := j.deliverStep()
 	exit, digest, err := j.supervise(ctx, step, proc.Step{
-		Argv: shell(j.spec.Deliver), Dir: j.spec.Dir, Env: j.stepEnv(deliveryVariables(j.spec.Env)...),
+		Argv: shell(j.spec.Deliver), Dir: j.spec.Dir, Env: j.stepEnv(j.deliveryEnv, hookless...),
 	}, &output)
 	outcome := j.judge(ctx, "delivery", exit, err, record.OutcomePass)
 	j.end(outcome, digest, "")

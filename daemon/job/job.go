@@ -68,6 +68,8 @@ type Job struct {
 	box    *sandbox.Sandbox // nil without one
 	record record.Record
 	steps  []record.Step
+	// deliveryEnv is to the delivery what env is to the other steps.
+	deliveryEnv []string
 	// stray is set once a step may have left a process that still writes.
 	stray bool
 
@@ -109,6 +111,7 @@ func Prepare(ctx context.Context, spec Spec) (*Job, error) {
 		j.record.Subject = record.Subject{Repo: record.Known(r.Remote), Ref: record.Known(r.Branch), BaseCommit: record.Known(r.Base)}
 		j.record.Verification.Dir = record.Known(r.Prefix)
 	}
+	j.deliveryEnv = j.deliveryEnvironment()
 	if err := j.preflight(ctx); err != nil {
 		return nil, err
 	}

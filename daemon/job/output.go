@@ -80,6 +80,9 @@ func (j *Job) explain(rights sandbox.Step, end string) {
 		for _, note := range j.box.Explain(rights, end) {
 			j.spec.Notef("%s", note)
 		}
+		if j.phase == record.PhaseDeliver && strings.Contains(end, "not found") {
+			j.spec.Notef("the PATH of --deliver leaves out the work tree, where the agent could put a program; COUNTERSIGN_DELIVER_PATH sets another")
+		}
 	}
 }
 

@@ -22,12 +22,13 @@ func (j *Job) preflight(ctx context.Context) error {
 	if err := j.checkAgent(); err != nil {
 		return err
 	}
-	for _, c := range [][2]string{{"--guard", j.spec.Guard}, {"--critic", j.spec.Critic}, {"--deliver", j.spec.Deliver}} {
-		if err := j.checkCommand(ctx, c[1]); err != nil {
-			return fmt.Errorf("can't run %s: %w", c[0], err)
+	check := func(flag, command string, env []string) error {
+		if err := j.checkCommand(ctx, command, env); err != nil {
+			return fmt.Errorf("can't run %s: %w", flag, err)
 		}
+		return nil
 	}
-	return nil
+	return errors.Join(check("--guard", j.spec.Guard, j.env), check("--critic", j.spec.Critic, j.env), check("--deliver", j.spec.Deliver, j.deliveryEnv))
 }
 
 func (j *Job) checkAgent() error {
@@ -60,7 +61,7 @@ func (j *Job) checkPrompt() error {
 		return nil
 	}
 	for _, arg := range j.spec.Agent {
-		if strings.Contains(strings.ReplaceAll(arg, "$"+promptArgument, ""), promptArgument) {
+		if strings.Contains(strings.ReplaceAll(arg, "$"+promptArgument, ""), promptArgument) && !strings.Contains(arg, "COUNTERSIGN_TASK") {
 			return fmt.Errorf(`%s stands for the task only as a whole argument of the agent; within a script, use "$COUNTERSIGN_TASK"`, promptArgument)
 		}
 	}
@@ -69,10 +70,10 @@ func (j *Job) checkPrompt() error {
 
 // checkCommand looks at a shell command's syntax and first program, and runs none of it.
 // Asking the shell takes a process, so it only gets the last word on a doubt.
-func (j *Job) checkCommand(ctx context.Context, command string) error {
+func (j *Job) checkCommand(ctx context.Context, command string, env []string) error {
 	var complaint strings.Builder
 	shellRefuses := func(args ...string) bool {
-		err := proc.Launcher(nil).Call(ctx, proc.Command{Argv: append([]string{shellPath}, args...), Dir: j.spec.Dir, Env: j.env, Stderr: &complaint})
+		err := proc.Launcher(nil).Call(ctx, proc.Command{Argv: append([]string{shellPath}, args...), Dir: j.spec.Dir, Env: env, Stderr: &complaint})
 		_, refused := errors.AsType[*exec.ExitError](err)
 		return refused
 	}
@@ -83,21 +84,15 @@ func (j *Job) checkCommand(ctx context.Context, command string) error {
 		}
 		return nil
 	}
-	name := firstProgram(script)
-	if name == "" || strings.ContainsAny(name, `/\*?[~`) || j.searchesTree() {
+	name, path := firstProgram(script), filepath.SplitList(proc.Getenv(env, "PATH"))
+	if name == "" || strings.ContainsAny(name, `/\*?[~`) || slices.ContainsFunc(path, j.leadsIntoTree) {
 		return nil
 	}
-	if _, err := exec.LookPath(name); err != nil && shellRefuses("-c", `command -v "$0"`, name) {
-		return fmt.Errorf("there is no program %q in PATH; install it or, if the agent will, start the command with `env`", name)
+	found := slices.ContainsFunc(path, func(dir string) bool { _, err := exec.LookPath(filepath.Join(dir, name)); return err == nil })
+	if !found && shellRefuses("-c", `command -v "$0"`, name) {
+		return fmt.Errorf("there is no program %q in its PATH; install it, give its path or, if the agent will install it, start the command with `env`", name)
 	}
 	return nil
-}
-
-// searchesTree reports whether PATH leads into the work tree, where the agent may add programs.
-func (j *Job) searchesTree() bool {
-	return slices.ContainsFunc(filepath.SplitList(proc.Getenv(j.env, "PATH")), func(dir string) bool {
-		return !filepath.IsAbs(dir) || strings.HasPrefix(dir, j.spec.Dir) || j.repo != nil && strings.HasPrefix(dir, j.repo.Top)
-	})
 }
 
 // firstProgram returns the word that a script starts with, if it is plain and must be found for the script to go on.

@@ -62,7 +62,7 @@ func (j *Job) runCritic(ctx context.Context, result *repo.Result, reply io.Write
 	}
 	defer func() { _ = request.Close() }()
 	return j.supervise(ctx, j.criticStep(), proc.Step{
-		Argv: shell(j.spec.Critic), Dir: j.spec.Dir, Env: j.stepEnv("COUNTERSIGN_DIFF_FILE=" + diff.Name()),
+		Argv: shell(j.spec.Critic), Dir: j.spec.Dir, Env: j.stepEnv(j.env, "COUNTERSIGN_DIFF_FILE="+diff.Name()),
 		Stdin: request, Stderr: io.Discard, // apart from stdout, so that it is never quoted
 	}, reply)
 }

@@ -1,6 +1,7 @@
 package repo
 
 import (
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -31,6 +32,12 @@ func (r *Repo) UntrackedHooks() (dir string, ok bool) {
 	}
 	rel, inside := within(r.Top, dir)
 	return dir, !inside || !slices.ContainsFunc(r.before, func(e entry) bool { return rel == "." || strings.HasPrefix(e.path, rel+"/") })
+}
+
+// HasHooks reports whether git seems to have hooks to run.
+func (r *Repo) HasHooks() bool {
+	entries, _ := os.ReadDir(filepath.Join(r.commonDir, "hooks"))
+	return r.hooks != "" || slices.ContainsFunc(entries, func(e os.DirEntry) bool { return filepath.Ext(e.Name()) != ".sample" })
 }
 
 // InTree reports whether a file was part of the work, tracked or not, before the job.

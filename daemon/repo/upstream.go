@@ -65,10 +65,16 @@ func (r *Repo) changes(ctx context.Context, before, after []byte) (map[string]st
 	return now, cmp.Or(oldErr, err)
 }
 
-// shortNames returns a few keys less their middles, which may be URLs with passwords.
+// shortName returns a key less its middle, which may be a URL with a password.
+func shortName(key string) string {
+	section, _, _ := strings.Cut(key, ".")
+	return section + "." + key[strings.LastIndexByte(key, '.')+1:]
+}
+
+// shortNames returns the short names of a few keys.
 func shortNames(keys []string) []string {
 	for i, key := range keys {
-		keys[i] = key[:strings.IndexByte(key, '.')] + key[strings.LastIndexByte(key, '.'):]
+		keys[i] = shortName(key)
 	}
 	slices.Sort(keys)
 	keys = slices.Compact(keys)

@@ -23,9 +23,7 @@ func (s *Sandbox) protectGit(dir string) {
 	if _, err := os.Lstat(filepath.Join(dir, "HEAD")); err == nil {
 		for _, name := range []string{"config", "config.worktree", "hooks", "commondir"} {
 			path := filepath.Join(dir, name)
-			if _, err := os.Lstat(path); errors.Is(err, os.ErrNotExist) && !slices.Contains(s.absent, path) {
-				s.absent = append(s.absent, path)
-			}
+			s.keepAbsent(path)
 			s.protectSettings(path)
 		}
 		for _, inner := range []string{"worktrees", "modules"} {
@@ -38,6 +36,12 @@ func (s *Sandbox) protectGit(dir string) {
 		if entry.IsDir() {
 			s.protectGit(filepath.Join(dir, entry.Name()))
 		}
+	}
+}
+
+func (s *Sandbox) keepAbsent(path string) {
+	if _, err := os.Lstat(path); errors.Is(err, os.ErrNotExist) && !slices.Contains(s.absent, path) {
+		s.absent = append(s.absent, path)
 	}
 }
 

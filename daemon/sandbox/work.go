@@ -39,11 +39,18 @@ func (s *Sandbox) planWork(o Options) error {
 }
 
 // planRemotes keeps remotes out of the layers, where a push would succeed and then be lost.
+// One that the job may write keeps its hooks and settings, which the delivery's push would run.
 func (s *Sandbox) planRemotes(dirs []string) {
 	lasting := slices.Concat(s.work, s.extra)
 	for _, dir := range dirs {
 		rules := present(protected, dir)
-		if len(rules) > 0 && !slices.ContainsFunc(lasting, func(r rule) bool { return r.Kind == writable && within(r.Path, last(rules)) }) {
+		if len(rules) == 0 {
+			continue
+		}
+		if slices.ContainsFunc(lasting, func(r rule) bool { return r.Kind == writable && within(r.Path, last(rules)) }) {
+			s.protectGit(last(rules))
+			s.keepAbsent(filepath.Join(last(rules), ".git")) // a push would go there first
+		} else {
 			s.discard = append(s.discard, rules...)
 		}
 	}

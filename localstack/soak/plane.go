@@ -40,6 +40,7 @@ type process struct {
 	ended  chan struct{}
 }
 
+// start's process outlives ctx, which may be only one stage's. It lasts until kill.
 func (p *plane) start(ctx context.Context, program string) error {
 	args := []string{"--data", "data"}
 	for _, org := range p.orgs {
@@ -50,7 +51,7 @@ func (p *plane) start(ctx context.Context, program string) error {
 		return err
 	}
 	defer log.Close()
-	running := &process{Cmd: p.program(ctx, program, args...), ended: make(chan struct{})}
+	running := &process{Cmd: p.program(context.WithoutCancel(ctx), program, args...), ended: make(chan struct{})}
 	running.Stderr = log
 	if running.orders, err = running.StdinPipe(); err != nil {
 		return err
@@ -62,6 +63,7 @@ func (p *plane) start(ctx context.Context, program string) error {
 	if err != nil {
 		return err
 	}
+	defer context.AfterFunc(ctx, func() { _ = running.Process.Kill() })() // only while it starts
 	lines := bufio.NewScanner(stdout)
 	if !lines.Scan() {
 		return fmt.Errorf("countersign-local did not start (%v); see %s", running.Wait(), log.Name())
@@ -90,7 +92,7 @@ func (p *plane) watch(running *process, lines *bufio.Scanner) {
 // kill sends SIGKILL, and returns once the process is gone.
 func (p *plane) kill() {
 	if running := p.process.Swap(nil); running != nil {
-		_ = running.Process.Kill() // it has ended already if the soak has
+		_ = running.Process.Kill()
 		<-running.ended
 	}
 }

@@ -18,6 +18,7 @@ import (
 	"sync"
 
 	"github.com/countersign/countersign/daemon/durable"
+	"github.com/countersign/countersign/daemon/home"
 	"github.com/countersign/countersign/daemon/proc"
 	"github.com/countersign/countersign/shared/record"
 )
@@ -126,7 +127,9 @@ func (s *Sandbox) Facts() record.Sandbox {
 // Check sets up a step's sandbox and runs nothing in it.
 func (s *Sandbox) Check(step Step) error {
 	cmd := &exec.Cmd{Dir: "/", Env: []string{}}
-	if err := s.Launcher(step)(cmd); err != nil {
+	if err := s.Launcher(step)(cmd); err != nil && home.Remedy(err) != "" { // the disk is at fault, not the kernel
+		return fmt.Errorf("can't set up the sandbox: %w", err)
+	} else if err != nil {
 		return unavailable(err)
 	}
 	return cmd.Wait()

@@ -47,7 +47,11 @@ func agentSettings(env []string) (text []byte) {
 func agentClouds(o Options) (stores []string) {
 	// Each line reads as NAME=VALUE, whether it was a word of the command, a variable or JSON.
 	text := strings.NewReplacer(`"`, "", "'", "", ":", "=", ",", "\n", "{", "\n", "}", "\n").Replace(string(agentSettings(o.Env)))
-	lines := slices.Concat(strings.Split(text, "\n"), o.Env, o.Agent)
+	lines := slices.Concat(strings.Split(text, "\n"), o.Env)
+	// Only the words that `env` sets: a later one may be the task, which anyone could have written.
+	for i := 1; i < len(o.Agent) && filepath.Base(o.Agent[0]) == "env" && strings.Contains(o.Agent[i], "="); i++ {
+		lines = append(lines, o.Agent[i])
+	}
 	for _, line := range lines {
 		name, value, _ := strings.Cut(strings.TrimPrefix(line, "export "), "=")
 		name, value = strings.TrimSpace(name), strings.ToLower(strings.TrimSpace(value))

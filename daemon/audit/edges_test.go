@@ -77,6 +77,8 @@ func TestAMonthCoversWhatAFastClockFiledLater(t *testing.T) {
 				t.Errorf("month %q: %+v", month, r)
 			}
 		}
+		time.Sleep(3*366*day - 39*day) // that month comes, and its own events follow
+		f.add(1)
 		f.edit(ahead, drop(1, 2))
 		if r := f.verify("2000-01"); len(r.Breaks) != 1 {
 			t.Errorf("an event of January was removed, and verify says %+v", r)

@@ -178,19 +178,13 @@ func (w *walk) run(month string) error {
 // a later one if a clock was ahead, since the log stays in the file which that clock began.
 func lastHolding(files []file, month string) (string, error) {
 	through := month
-	for _, m := range files {
-		err := readBack([]file{m}, func(_ file, l line) bool {
-			links, ok := parseLinks(l.text)
-			if ok && string(links.ts[:monthSize]) < m.month {
-				through = m.month
-			}
-			return !ok
-		})
-		if err != nil {
-			return "", err
+	err := readOn(files, 0, func(m file, l line) bool {
+		if links, ok := parseLinks(l.text); ok && string(links.ts[:monthSize]) < m.month {
+			through = m.month
 		}
-	}
-	return through, nil
+		return true
+	})
+	return through, err
 }
 
 // startAfter takes the line before a month on trust.

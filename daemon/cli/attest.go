@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"runtime/debug"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -14,6 +15,7 @@ import (
 	"github.com/countersign/countersign/daemon/home"
 	"github.com/countersign/countersign/daemon/jobgate"
 	"github.com/countersign/countersign/daemon/outbox"
+	"github.com/countersign/countersign/daemon/runner"
 	"github.com/countersign/countersign/shared/record"
 )
 
@@ -41,6 +43,7 @@ record: one object, several, or an array. Only job_id is needed; a missing fact 
 			if err != nil {
 				return err
 			}
+			a.spoolAbandoned(box)
 			return a.attest(cmd.Context(), box, jobgate.NewReports(h, checked, a.notef), input)
 		}),
 	}
@@ -106,7 +109,21 @@ func (in *intake) add(report attest.Report, err error) {
 	}
 }
 
+// errRunning keeps a report from taking the id of a job that this host is watching, which would lose that record.
+var errRunning = errors.New("`countersign run` is recording that job on this host; give this one an id of its own")
+
 func (in *intake) flush() {
+	running, unread := runner.JournalOf(in.box.Home).Jobs()
+	in.pending = slices.DeleteFunc(in.pending, func(report attest.Report) bool {
+		err := unread
+		if slices.Contains(running, report.Record.JobID) {
+			err = errRunning
+		}
+		if err != nil {
+			in.reject(report, fmt.Errorf("job %s: %w", report.Record.JobID, err))
+		}
+		return err != nil
+	})
 	records := make([]record.Record, len(in.pending))
 	for i, report := range in.pending {
 		records[i] = report.Record
@@ -131,7 +148,7 @@ func (in *intake) reject(report attest.Report, err error) {
 		in.diskFailed = in.diskFailed || ofDisk
 	}
 	in.rejected++
-	if errors.Is(err, outbox.ErrConflict) {
+	if errors.Is(err, outbox.ErrConflict) || errors.Is(err, errRunning) {
 		in.code = max(in.code, exitFailed)
 	} else {
 		in.code = exitUsage

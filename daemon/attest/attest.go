@@ -2,7 +2,6 @@
 package attest
 
 import (
-	"bytes"
 	"crypto/ed25519"
 	"fmt"
 
@@ -56,27 +55,33 @@ func (s Signer) Sign(r record.Record) (Signed, error) {
 	return Signed{signed, d.Record, d.trimmed}, err
 }
 
-// SameFacts reports whether two records give the same account of a job. What the
-// host says of itself is left out, since that moves on between two tellings.
-func SameFacts(a, b record.Record) bool {
-	account := func(r record.Record) []byte {
-		r.Header = record.Header{OrgID: r.OrgID}
-		r.Execution.Identity, r.Execution.Host = record.Identity{}, record.Host{}
-		text, _ := json.Marshal(r) // a record that was signed has a JSON form
-		return text
-	}
-	return bytes.Equal(account(a), account(b))
+// FactsHash is the digest of a record's account of its job. What the host says of
+// itself is left out, since that moves on between two tellings.
+func FactsHash(r record.Record) string {
+	r.Header = record.Header{OrgID: r.OrgID}
+	r.Execution.Identity, r.Execution.Host = record.Identity{}, record.Host{}
+	text, _ := json.Marshal(r) // a record that was signed has a JSON form
+	return canon.Digest(text)
 }
 
+// SameFacts reports whether two records give the same account of a job.
+func SameFacts(a, b record.Record) bool { return FactsHash(a) == FactsHash(b) }
+
 // Supersedes reports whether sealed leaves no need for other: they give the same
-// account, or other is what that very run had journalled in case it should die.
+// account, or other is of that very run and got no further, as its journal would be.
 func Supersedes(sealed, other record.Record) bool {
 	ran := func(r record.Record) bool { return record.Is(r.Execution.ObservedBy, record.ObservedByRun) }
-	unfinished := true
-	for _, worker := range other.Execution.Workers.Or(nil) {
+	sameRun := ran(sealed) && ran(other) && sealed.JobID == other.JobID && sealed.Intent == other.Intent
+	return SameFacts(sealed, other) || sameRun && finishedSteps(other) <= finishedSteps(sealed)
+}
+
+func finishedSteps(r record.Record) (n int) {
+	for _, worker := range r.Execution.Workers.Or(nil) {
 		for _, step := range worker.Steps.Or(nil) {
-			unfinished = record.Is(step.Outcome, record.OutcomeInterrupted)
+			if !record.Is(step.Outcome, record.OutcomeInterrupted) {
+				n++
+			}
 		}
 	}
-	return SameFacts(sealed, other) || ran(sealed) && ran(other) && unfinished && sealed.JobID == other.JobID && sealed.Intent == other.Intent
+	return n
 }

@@ -85,3 +85,27 @@ func TestAnyTextIsSigned(t *testing.T) {
 		}
 	}
 }
+
+func TestARunsRecordSupersedesOnlyWhatGotNoFurther(t *testing.T) {
+	run := func(began string, outcomes ...string) (r record.Record) {
+		var steps []record.Step
+		for _, outcome := range outcomes {
+			steps = append(steps, record.Step{Outcome: record.Known(outcome)})
+		}
+		r.Intent.SubmittedAt, r.Execution.ObservedBy = record.Known(began), record.Known(record.ObservedByRun)
+		r.Execution.Workers = record.Known([]record.Worker{{Steps: record.Known(steps)}})
+		return r
+	}
+	whole := run("noon", record.OutcomeProposed, record.OutcomePass)
+	for name, journalled := range map[string]record.Record{
+		"during a step": run("noon", record.OutcomeProposed, record.OutcomeInterrupted),
+		"between steps": run("noon", record.OutcomeProposed),
+	} {
+		if !Supersedes(whole, journalled) || Supersedes(journalled, whole) {
+			t.Errorf("the journal as it was %s must give way to the whole record, and not the reverse", name)
+		}
+	}
+	if Supersedes(whole, run("night", record.OutcomeInterrupted)) {
+		t.Error("another run under the same id was superseded")
+	}
+}

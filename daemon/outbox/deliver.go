@@ -221,23 +221,6 @@ func (d *delivery) release(ack Outcome, signed []byte) error {
 	return nil
 }
 
-const superseded = "the chain already holds this host's record of it, which takes the place of the spool's"
-
-// reclaim sends, in a refused entry's place, the record of that job that this host had sealed before.
-func (d *delivery) reclaim(ctx context.Context, e entry) {
-	sealed := d.sealedBefore(ctx, e.Attestation)
-	if sealed == nil {
-		return
-	}
-	if err := d.evict(e.Record.JobID, ".superseded"); err != nil {
-		return
-	}
-	_ = d.enqueue(e.Record.JobID, sealed.Doc.Bytes(), time.Now()) // it is in the chain whatever happens here
-	outcome := &d.outcomes[e.outcome]
-	outcome.State, outcome.Taken, outcome.Mended = Spooled, false, superseded
-	d.send(ctx, []entry{{e.outcome, sealed, sealed.Doc.Bytes()}})
-}
-
 // acknowledged accepts only an answer that names this very record.
 func acknowledged(jobID string, r wire.Result) State {
 	switch {

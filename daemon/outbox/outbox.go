@@ -140,18 +140,11 @@ func (o *Outbox) PutAll(records []record.Record) ([]attest.Signed, []error) {
 
 func (o *Outbox) put(r record.Record, at time.Time) (attest.Signed, error) {
 	signed, err := o.signer.Sign(r)
+	if err == nil {
+		signed, err = o.firstTelling(signed)
+	}
 	if err != nil {
 		return signed, err
-	}
-	first, err := o.Attestation(r.JobID)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-	case err != nil:
-		return signed, err
-	case !attest.SameFacts(first.Record, signed.Record):
-		return signed, ErrConflict
-	default:
-		signed.Bytes, signed.Record = first.Doc.Bytes(), first.Record
 	}
 	// The spool comes first: from then on the job is delivered whatever crashes.
 	err = o.enqueue(r.JobID, signed.Bytes, at)
@@ -164,6 +157,21 @@ func (o *Outbox) put(r record.Record, at time.Time) (attest.Signed, error) {
 			return signed, fmt.Errorf("the record is spooled, but the text of its task is not kept: %w", err)
 		}
 	}
+	return signed, nil
+}
+
+// firstTelling returns what this host first signed of that job, which may be signed itself.
+func (o *Outbox) firstTelling(signed attest.Signed) (attest.Signed, error) {
+	first, err := o.Attestation(signed.Record.JobID)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return signed, nil
+	case err != nil:
+		return signed, err
+	case !attest.SameFacts(first.Record, signed.Record):
+		return signed, ErrConflict
+	}
+	signed.Bytes, signed.Record = first.Doc.Bytes(), first.Record
 	return signed, nil
 }
 
@@ -214,8 +222,8 @@ func holds(path string, signed []byte) bool {
 }
 
 // Attestation returns what this host signed of a job. It reads the spool before
-// the job's folder, because delivery moves an
-// attestation in that direction. The error is fs.ErrNotExist if neither has one.
+// the job's folder, because delivery moves an attestation in that direction.
+// The error is fs.ErrNotExist if neither has one.
 func (o *Outbox) Attestation(jobID string) (*record.Attestation, error) {
 	spooled, spoolErr := load(o.spoolFile(jobID), jobID)
 	if spoolErr == nil {

@@ -12,13 +12,13 @@ import (
 	"time"
 
 	"github.com/countersign/countersign/daemon/attest"
-	"github.com/countersign/countersign/shared/canon"
 	"github.com/countersign/countersign/shared/record"
 )
 
 // Refile is the way into the chain for a job whose id or idempotency key another
 // record holds. It spools the same facts with no key under a new id, which it
-// returns, and sets the refused attestation aside. After a crash it gives the same id again.
+// returns, and sets the refused attestation aside. The same facts always get the
+// same id, so neither a crash nor a second telling records the job twice.
 func (o *Outbox) Refile(ctx context.Context, jobID string) (newID string, err error) {
 	outcome, err := o.stuck(ctx, jobID)
 	if err != nil {
@@ -35,13 +35,13 @@ func (o *Outbox) Refile(ctx context.Context, jobID string) (newID string, err er
 		return "", fmt.Errorf("job %s was not signed by this host, so it can't be refiled here", jobID)
 	}
 	r := a.Record
-	r.JobID = record.Clip(jobID, 119) + "." + strings.TrimPrefix(a.Doc.Hash(), "sha256:")[:8]
-	r.Intent.IdempotencyKey, r.ExecSignature = record.Text{}, nil
+	r.JobID = record.Clip(jobID, 119) + "." + strings.TrimPrefix(attest.FactsHash(r), "sha256:")[:8]
+	r.Intent.IdempotencyKey = record.Text{}
 	signed, err := record.Attest(r, o.signer.Key) // its text was cleaned when it was first signed
-	if err != nil {
-		return "", err
+	if err == nil {
+		err = o.putSigned(r, signed)
 	}
-	if err := errors.Join(o.enqueue(r.JobID, signed, time.Now()), o.keep(r.JobID, signed)); err != nil {
+	if err != nil {
 		return "", err
 	}
 	if err := o.moveOutput(jobID, r.JobID); err != nil {
@@ -50,6 +50,20 @@ func (o *Outbox) Refile(ctx context.Context, jobID string) (newID string, err er
 	_, err = o.SetAside([]string{jobID})
 	_ = os.Remove(o.JobDir(jobID)) // unless it holds another account of the job
 	return r.JobID, err
+}
+
+// putSigned spools and keeps r, as it was first signed if that was before.
+func (o *Outbox) putSigned(r record.Record, signed []byte) error {
+	unlock, err := o.Home.Lock(storeLock)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	first, err := o.firstTelling(attest.Signed{Bytes: signed, Record: r})
+	if err != nil {
+		return err
+	}
+	return errors.Join(o.enqueue(r.JobID, first.Bytes, time.Now()), o.keep(r.JobID, first.Bytes))
 }
 
 // GiveUp is [Outbox.SetAside] for jobs that can't be delivered. It moves none if one can.
@@ -98,22 +112,4 @@ func (o *Outbox) signedHere(a *record.Attestation) bool {
 	run := a.Record.Execution
 	return a.Record.OrgID == o.Enrolment.OrgID && record.Is(run.DaemonID, o.Enrolment.ID) &&
 		slices.Contains(o.Enrolment.PublicKeys(), run.DaemonPubkey.String())
-}
-
-// sealedBefore returns the attestation of the same job that this host had sealed
-// and then lost track of, as on a disk that could not be written. It is nil if there is none.
-func (o *Outbox) sealedBefore(ctx context.Context, refused *record.Attestation) *record.Attestation {
-	stored, err := o.Client.Record(ctx, refused.Record.JobID)
-	if err != nil {
-		return nil
-	}
-	doc, err := canon.Parse(stored)
-	if err != nil {
-		return nil
-	}
-	sealed, err := record.ParseAttestation(doc.Without("seq", "prev_record_hash", "sealed_at", "attestation", record.RecordSignatureMember).Bytes())
-	if err != nil || !o.signedHere(sealed) || sealed.Doc.Hash() == refused.Doc.Hash() || !attest.Supersedes(sealed.Record, refused.Record) {
-		return nil
-	}
-	return sealed
 }

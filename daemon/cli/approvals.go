@@ -9,13 +9,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/daemon/approval"
+	"github.com/countersign/countersign/daemon/console"
 	"github.com/countersign/countersign/daemon/harmless"
 	"github.com/countersign/countersign/daemon/home"
 )
 
 func approvalsCommand(a *app) *cobra.Command {
 	list := &cobra.Command{
-		Use: "list", Short: "List the commands that wait for an answer", Args: takes(),
+		Use: "list", Short: "List the commands that wait for an answer", Args: console.Takes(),
 		RunE: inHome(func(_ *cobra.Command, h home.Home) error {
 			waiting, err := approval.Open(h).List()
 			if err != nil {
@@ -26,14 +27,14 @@ func approvalsCommand(a *app) *cobra.Command {
 			})
 		}),
 	}
-	return group("approvals", "Answer requests to run a command", list,
+	return console.Group("approvals", "Answer requests to run a command", list,
 		answerCommand(a, "approve", "Let a waiting command run, this once", "Approved", true),
 		answerCommand(a, "deny", "Refuse a waiting command", "Denied", false))
 }
 
 func answerCommand(a *app, verb, short, done string, approve bool) *cobra.Command {
 	return &cobra.Command{
-		Use: verb + " ID", Short: short, Args: takes("ID"),
+		Use: verb + " ID", Short: short, Args: console.Takes("ID"),
 		RunE: inHome(func(cmd *cobra.Command, h home.Home) error {
 			p, err := approval.Open(h).Decide(operator(), cmd.Flags().Arg(0), approve)
 			if errors.Is(err, approval.ErrNotPending) {
@@ -42,7 +43,7 @@ func answerCommand(a *app, verb, short, done string, approve bool) *cobra.Comman
 			if err != nil {
 				return err
 			}
-			return a.report(struct {
+			return a.Report(struct {
 				approval.Pending
 				Approved bool `json:"approved"`
 			}{p, approve}, harmless.Line(done+" "+p.ID+": "+p.Command))

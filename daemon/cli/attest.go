@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/daemon/attest"
+	"github.com/countersign/countersign/daemon/console"
 	"github.com/countersign/countersign/daemon/home"
 	"github.com/countersign/countersign/daemon/jobgate"
 	"github.com/countersign/countersign/daemon/outbox"
@@ -28,13 +29,13 @@ records say that this host did not watch them. The input is JSON in the shape of
 record: one object, several, or an array. Only job_id is needed; a missing fact is
 "unknown". The same input again gives the same records, so it is safe to repeat.`,
 		Example: `  echo '{"job_id": "job-1", "verification": {"final_outcome": "pass"}}' | countersign attest -`,
-		Args:    takes("FILE, or - for stdin"),
+		Args:    console.Takes("FILE, or - for stdin"),
 		RunE: inHome(func(cmd *cobra.Command, h home.Home) error {
 			checked, err := a.gate(cmd.Context(), h)
 			if err != nil {
 				return err
 			}
-			input, err := a.open(cmd.Flags().Arg(0))
+			input, err := a.Open(cmd.Flags().Arg(0))
 			if err != nil {
 				return err
 			}
@@ -44,7 +45,7 @@ record: one object, several, or an array. Only job_id is needed; a missing fact 
 				return err
 			}
 			a.spoolAbandoned(box)
-			return a.attest(cmd.Context(), box, jobgate.NewReports(h, checked, a.notef), input)
+			return a.attest(cmd.Context(), box, jobgate.NewReports(h, checked, a.Notef), input)
 		}),
 	}
 }
@@ -58,7 +59,7 @@ func (a *app) attest(ctx context.Context, box *outbox.Outbox, reports *jobgate.R
 	}
 	in.flush()
 	if in.overruled {
-		a.notef("the input's org_id, identity, execution.host and observed_by are ignored: only this host can give them")
+		a.Notef("the input's org_id, identity, execution.host and observed_by are ignored: only this host can give them")
 	}
 	if len(in.jobIDs) == 0 && in.rejected == 0 {
 		return errors.New("the input holds no record")
@@ -68,7 +69,7 @@ func (a *app) attest(ctx context.Context, box *outbox.Outbox, reports *jobgate.R
 		var outcomes []outbox.Outcome
 		outcomes, deliveryErr = a.deliver(ctx, box, in.jobIDs...)
 		for _, outcome := range outcomes {
-			if err := a.report(outcome, outcomeLine(outcome)); err != nil {
+			if err := a.Report(outcome, outcomeLine(outcome)); err != nil {
 				return err
 			}
 		}
@@ -77,10 +78,10 @@ func (a *app) attest(ctx context.Context, box *outbox.Outbox, reports *jobgate.R
 		return deliveryErr
 	}
 	if deliveryErr != nil && deliveryErr.Error() != "" {
-		a.notef("%v", deliveryErr)
+		a.Notef("%v", deliveryErr)
 	}
-	return &exitError{max(in.code, exitCode(deliveryErr)), fmt.Errorf(
-		"%d not attested, %d signed; put that right and give all of the input again", in.rejected, len(in.jobIDs))}
+	return console.Exit(max(in.code, console.ExitCode(deliveryErr)), fmt.Errorf(
+		"%d not attested, %d signed; put that right and give all of the input again", in.rejected, len(in.jobIDs)))
 }
 
 // An intake moves reports into the outbox a few at a time. A bad one holds up no other.
@@ -136,7 +137,7 @@ func (in *intake) flush() {
 		}
 		in.jobIDs = append(in.jobIDs, report.Record.JobID)
 		if trimmed := signed[i].Trimmed; len(trimmed) > 0 {
-			in.notef("job %s: trimmed to fit a record: %s", report.Record.JobID, strings.Join(trimmed, ", "))
+			in.Notef("job %s: trimmed to fit a record: %s", report.Record.JobID, strings.Join(trimmed, ", "))
 		}
 	}
 	in.pending, in.size = nil, 0
@@ -144,13 +145,13 @@ func (in *intake) flush() {
 
 func (in *intake) reject(report attest.Report, err error) {
 	if ofDisk := home.Remedy(err) != ""; !ofDisk || !in.diskFailed { // which would be the same for every job
-		in.notef("%s: %v", report.Where, err)
+		in.Notef("%s: %v", report.Where, err)
 		in.diskFailed = in.diskFailed || ofDisk
 	}
 	in.rejected++
 	if errors.Is(err, outbox.ErrConflict) || errors.Is(err, errRunning) {
-		in.code = max(in.code, exitFailed)
+		in.code = max(in.code, console.ExitFailed)
 	} else {
-		in.code = exitUsage
+		in.code = console.ExitUsage
 	}
 }

@@ -9,12 +9,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/daemon/audit"
+	"github.com/countersign/countersign/daemon/console"
 	"github.com/countersign/countersign/daemon/harmless"
 	"github.com/countersign/countersign/daemon/home"
 )
 
 func auditCommand(a *app) *cobra.Command {
-	return group("audit", "Check, read and add to this host's audit log",
+	return console.Group("audit", "Check, read and add to this host's audit log",
 		auditVerifyCommand(a), auditTailCommand(a), auditAppendCommand(a), auditAcknowledgeCommand(a))
 }
 
@@ -23,7 +24,7 @@ func auditVerifyCommand(a *app) *cobra.Command {
 	var anchored bool
 	var flags anchoredFlags
 	cmd := &cobra.Command{
-		Use: "verify", Short: "Check that the log has not been changed", Args: takes(),
+		Use: "verify", Short: "Check that the log has not been changed", Args: console.Takes(),
 		Long: `Check that each line of the log follows from the one before, and name the first
 that doesn't. Whoever can write the log can redo those links, so --anchored also
 looks for each line whose hash the org's chain has sealed, and holds the registry
@@ -46,7 +47,7 @@ of policy files to the log. That reads with KIWI_TOKEN, or else this host's toke
 			}
 			report, err := audit.Verify(dir, audit.Options{Month: month})
 			if err != nil {
-				return failed(err)
+				return console.Failed(err)
 			}
 			return a.reportAudit(report)
 		},
@@ -61,19 +62,19 @@ of policy files to the log. That reads with KIWI_TOKEN, or else this host's toke
 func checkAuditFlags(cmd *cobra.Command, month, dir string, anchored bool) error {
 	for _, name := range anchoredOnly {
 		if flag := cmd.Flag(name); flag.Changed && !anchored {
-			return usagef(cmd, "--%s needs --anchored", name)
+			return console.Usagef(cmd, "--%s needs --anchored", name)
 		} else if text := flag.Value.String(); flag.Changed && (text == "" || text == "[]") {
-			return usagef(cmd, "--%s is empty", name)
+			return console.Usagef(cmd, "--%s is empty", name)
 		}
 	}
 	switch given := cmd.Flags().Changed; {
 	case given("month") && !audit.ValidMonth(month):
-		return usagef(cmd, "--month must be YYYY-MM, such as 2027-01")
+		return console.Usagef(cmd, "--month must be YYYY-MM, such as 2027-01")
 	case given("month") && anchored:
-		return usagef(cmd, "--anchored checks the whole log, so it takes no --month")
+		return console.Usagef(cmd, "--anchored checks the whole log, so it takes no --month")
 	case given("dir"):
 		if info, err := os.Stat(dir); err != nil || !info.IsDir() {
-			return usagef(cmd, "--dir must be a folder that holds a copy of a host's audit/")
+			return console.Usagef(cmd, "--dir must be a folder that holds a copy of a host's audit/")
 		}
 	}
 	return nil
@@ -85,10 +86,10 @@ func (a *app) reportAudit(r audit.Report) error {
 		audit.Report
 	}{len(r.Breaks) == 0, r}
 	if !result.OK {
-		if a.json {
-			return failed(a.report(result, ""))
+		if a.JSON {
+			return console.Failed(a.Report(result, ""))
 		}
-		return failed(fmt.Errorf("the audit log is broken at %s\nKeep a copy and find the cause; then `countersign audit acknowledge --reason TEXT` lets it verify again and keeps the evidence",
+		return console.Failed(fmt.Errorf("the audit log is broken at %s\nKeep a copy and find the cause; then `countersign audit acknowledge --reason TEXT` lets it verify again and keeps the evidence",
 			listBreaks(r.Breaks, "\nand at ")))
 	}
 	text := fmt.Sprintf("%s, seq %d to %d, head %s", count(int(r.Events), "event"), r.FirstSeq, r.LastSeq, r.LastHash)
@@ -103,7 +104,7 @@ func (a *app) reportAudit(r audit.Report) error {
 	if r.Torn {
 		text += "\nA crash cut the last append short; the next append records that and mends it"
 	}
-	return a.report(result, harmless.Indented(text, "  "))
+	return a.Report(result, harmless.Indented(text, "  "))
 }
 
 func listBreaks(breaks []audit.Break, between string) string {
@@ -121,13 +122,13 @@ func listBreaks(breaks []audit.Break, between string) string {
 func auditAcknowledgeCommand(a *app) *cobra.Command {
 	var reason string
 	cmd := &cobra.Command{
-		Use: "acknowledge --reason TEXT", Short: "Accept the log's present breaks, keeping the evidence", Args: takes(),
+		Use: "acknowledge --reason TEXT", Short: "Accept the log's present breaks, keeping the evidence", Args: console.Takes(),
 		Long: `Append an event that names each present break, and why you accept it. No line is
 changed. From then on verify lists those breaks apart, and fails only for new ones.
 It clears nothing for verify --anchored.`,
 		RunE: inHome(func(cmd *cobra.Command, h home.Home) error {
 			if strings.TrimSpace(reason) == "" || len(reason) > 1<<10 {
-				return usagef(cmd, "--reason must say, in at most 1 KiB, what happened to the log")
+				return console.Usagef(cmd, "--reason must say, in at most 1 KiB, what happened to the log")
 			}
 			breaks, err := audit.Open(h.Audit()).Acknowledge(audit.ByOperator("", "", nil), reason)
 			if err != nil {
@@ -136,7 +137,7 @@ It clears nothing for verify --anchored.`,
 			if len(breaks) == 0 {
 				return errors.New("the audit log has no break to acknowledge")
 			}
-			return a.report(map[string]any{"acknowledged": breaks}, harmless.Indented("Acknowledged:\n"+listBreaks(breaks, "\n"), "  "))
+			return a.Report(map[string]any{"acknowledged": breaks}, harmless.Indented("Acknowledged:\n"+listBreaks(breaks, "\n"), "  "))
 		}),
 	}
 	cmd.Flags().StringVar(&reason, "reason", "", "what happened, as `TEXT` for the log")

@@ -13,9 +13,11 @@ import (
 
 	"github.com/countersign/countersign/daemon/anchor"
 	"github.com/countersign/countersign/daemon/audit"
+	"github.com/countersign/countersign/daemon/console"
 	"github.com/countersign/countersign/daemon/harmless"
 	"github.com/countersign/countersign/daemon/home"
 	"github.com/countersign/countersign/daemon/integrity"
+	"github.com/countersign/countersign/daemon/verifier"
 	"github.com/countersign/countersign/daemon/witness"
 	"github.com/countersign/countersign/shared/proof"
 	"github.com/countersign/countersign/shared/record"
@@ -23,7 +25,7 @@ import (
 
 // anchoredFlags are the flags of `audit verify` that need --anchored.
 type anchoredFlags struct {
-	trustFlags
+	verifier.Flags
 	ids                  []string
 	registry, checkpoint string
 	acceptLoss           int64
@@ -34,9 +36,9 @@ var anchoredOnly = []string{"host", "keys", "org", "hosts", "registry", "checkpo
 func (f *anchoredFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringSliceVar(&f.ids, "host", nil, "the `ID` of the host whose log it is; repeat it for a host that enrolled again")
-	flags.StringVar(&f.keys, "keys", "", "the control plane's key set, a `FILE|URL` (default: the keys that this host pinned)")
-	flags.StringVar(&f.org, "org", "", "the `ID` of the host's org (default: this host's)")
-	flags.StringVar(&f.hosts, "hosts", "", "accept only the hosts in this `FILE`, from \"org hosts list --keys\"")
+	flags.StringVar(&f.Keys, "keys", "", "the control plane's key set, a `FILE|URL` (default: the keys that this host pinned)")
+	flags.StringVar(&f.Org, "org", "", "the `ID` of the host's org (default: this host's)")
+	flags.StringVar(&f.Hosts, "hosts", "", "accept only the hosts in this `FILE`, from \"org hosts list --keys\"")
 	flags.StringVar(&f.registry, "registry", "", "a copy of the registry, a `FILE` (default with --dir: ../integrity/registry.json, if it is there)")
 	flags.StringVar(&f.checkpoint, "checkpoint", "", "a checkpoint `FILE` that the chain must extend")
 	flags.Int64Var(&f.acceptLoss, "accept-loss", 0, "list, and don't fail for, what was lost before the record with this `SEQ`")
@@ -69,7 +71,7 @@ func (a *app) verifyAnchored(cmd *cobra.Command, own *home.Home, dir string, f *
 			return err
 		}
 		if seen.Alarm != nil { // the chain may have lost heads
-			return failed(fmt.Errorf("the log can't be compared with the chain: %w", seen.Alarm))
+			return console.Failed(fmt.Errorf("the log can't be compared with the chain: %w", seen.Alarm))
 		}
 	}
 	logged, err := anchor.Enrolments(o.Dir)
@@ -77,7 +79,7 @@ func (a *app) verifyAnchored(cmd *cobra.Command, own *home.Home, dir string, f *
 		return err
 	}
 	logged = slices.DeleteFunc(logged, func(id string) bool { return slices.Contains(chain.IDs, id) })
-	result := anchoredResult{Keys: t.source}
+	result := anchoredResult{Keys: t.Source}
 	switch chain.API = api; {
 	case who.OrgID != chain.Trust.Org:
 		return fmt.Errorf("the token is of org %s, and the host of org %s", harmless.Line(who.OrgID), chain.Trust.Org)
@@ -92,7 +94,7 @@ func (a *app) verifyAnchored(cmd *cobra.Command, own *home.Home, dir string, f *
 		result.Unchecked, o.Heads = logged, chain.Listed(cmd.Context())
 	}
 	if result.Report, err = anchor.Compare(o); err != nil {
-		return t.explain(fmt.Errorf("the log can't be compared with the chain: %w", err))
+		return t.Explain(fmt.Errorf("the log can't be compared with the chain: %w", err))
 	}
 	for _, id := range f.ids {
 		if result.Heads[id] == 0 && len(result.Heads) > 0 {
@@ -104,17 +106,17 @@ func (a *app) verifyAnchored(cmd *cobra.Command, own *home.Home, dir string, f *
 }
 
 // chain reads the flags, and fills in where o's registry is.
-func (f *anchoredFlags) chain(cmd *cobra.Command, own *home.Home, o *anchor.Options) (c *anchor.Chain, t trust, err error) {
+func (f *anchoredFlags) chain(cmd *cobra.Command, own *home.Home, o *anchor.Options) (c *anchor.Chain, t verifier.Trust, err error) {
 	switch {
 	case slices.ContainsFunc(f.ids, func(id string) bool { return !record.ValidID(id) }):
-		return nil, t, usagef(cmd, "--host must be a host's id, as `countersign org hosts list` shows them")
+		return nil, t, console.Usagef(cmd, "--host must be a host's id, as `countersign org hosts list` shows them")
 	case f.acceptLoss < 0:
-		return nil, t, usagef(cmd, "--accept-loss must be the seq of a record")
+		return nil, t, console.Usagef(cmd, "--accept-loss must be the seq of a record")
 	case own == nil && len(f.ids) == 0:
-		return nil, t, usagef(cmd, "--dir needs --host: a log can't be trusted to say whose it is")
+		return nil, t, console.Usagef(cmd, "--dir needs --host: a log can't be trusted to say whose it is")
 	}
-	if t, err = f.resolve(cmd); notEnrolled(err) && own == nil {
-		return nil, t, usagef(cmd, "give the control plane's keys with --keys; this machine has pinned none")
+	if t, err = f.Resolve(cmd, pinnedKeys); notEnrolled(err) && own == nil {
+		return nil, t, console.Usagef(cmd, "give the control plane's keys with --keys; this machine has pinned none")
 	} else if err != nil {
 		return nil, t, err
 	}
@@ -125,7 +127,7 @@ func (f *anchoredFlags) chain(cmd *cobra.Command, own *home.Home, o *anchor.Opti
 	} else if own != nil {
 		return nil, t, err
 	} else if c.Trust.Org == "" {
-		return nil, t, usagef(cmd, "give the host's org with --org; one key signs for every org")
+		return nil, t, console.Usagef(cmd, "give the host's org with --org; one key signs for every org")
 	}
 	registry := f.registry
 	if own != nil {
@@ -166,9 +168,9 @@ func (a *app) reportAnchored(r anchoredResult) error {
 	}{len(r.Problems) == 0, r.Log, r}
 	switch {
 	case result.OK:
-		return a.report(result, harmless.Indented(strings.Join(r.account(), "\n"), "  "))
-	case a.json:
-		return failed(a.report(result, ""))
+		return a.Report(result, harmless.Indented(strings.Join(r.account(), "\n"), "  "))
+	case a.JSON:
+		return console.Failed(a.Report(result, ""))
 	}
 	lines := slices.Concat([]string{"the chain does not vouch for this host's state:"}, r.Problems, listLosses(r.Lost))
 	if r.Resume > 0 {
@@ -176,7 +178,7 @@ func (a *app) reportAnchored(r anchoredResult) error {
 	} else if r.Lost.Count > 0 || len(r.Log.Breaks)+len(r.Log.Acknowledged) > 0 {
 		lines = append(lines, "Keep a copy and find the cause. After a real loss, `countersign audit acknowledge` any break and `countersign sync`; this check then names the way on")
 	}
-	return failed(errors.New(strings.Join(lines, "\n")))
+	return console.Failed(errors.New(strings.Join(lines, "\n")))
 }
 
 // account says what was shown, and what was taken on trust.

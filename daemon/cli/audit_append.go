@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/daemon/audit"
+	"github.com/countersign/countersign/daemon/console"
 	"github.com/countersign/countersign/daemon/home"
 	"github.com/countersign/countersign/shared/saved"
 )
@@ -18,7 +19,7 @@ const appendBatch = 256
 
 func auditAppendCommand(a *app) *cobra.Command {
 	return &cobra.Command{
-		Use: "append", Short: "Log the events on stdin, one JSON object a line", Args: takes(),
+		Use: "append", Short: "Log the events on stdin, one JSON object a line", Args: console.Takes(),
 		Long: `Log the events on stdin. Each has "action", and may have "outcome", "identity",
 "device", "scope", "source" and "detail". An event's seq is printed once it is on disk.`,
 		Example: `  echo '{"action":"deploy.start","outcome":"ok","detail":{"env":"prod"}}' | countersign audit append`,
@@ -50,8 +51,8 @@ func auditAppendCommand(a *app) *cobra.Command {
 }
 
 func (a *app) reportSeqs(first, last int64) error {
-	format, out := "%d\n", bufio.NewWriter(a.stdout)
-	if a.json {
+	format, out := "%d\n", bufio.NewWriter(a.Stdout)
+	if a.JSON {
 		format = `{"seq":%d}` + "\n"
 	}
 	for seq := first; seq <= last; seq++ {
@@ -63,7 +64,7 @@ func (a *app) reportSeqs(first, last int64) error {
 // readEvents goes on after an event that it refuses, so that the rest aren't lost.
 func (a *app) readEvents(events chan<- audit.Event) error {
 	read, refused := 0, 0
-	for values := saved.NewValues(a.stdin, audit.MaxInput); ; read++ {
+	for values := saved.NewValues(a.Stdin, audit.MaxInput); ; read++ {
 		text, line, err := values.Next()
 		switch {
 		case errors.Is(err, io.EOF) && read == 0:
@@ -76,7 +77,7 @@ func (a *app) readEvents(events chan<- audit.Event) error {
 			return fmt.Errorf("line %d can't be read as JSON, so it and all after it were not logged: %w", line, err)
 		}
 		if event, err := audit.ParseEvent(text); err != nil {
-			a.notef("line %d: %v", line, err)
+			a.Notef("line %d: %v", line, err)
 			refused++
 		} else {
 			events <- event

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/daemon/audit"
+	"github.com/countersign/countersign/daemon/console"
 	"github.com/countersign/countersign/daemon/harmless"
 	"github.com/countersign/countersign/daemon/home"
 	"github.com/countersign/countersign/daemon/redact"
@@ -19,10 +20,10 @@ func auditTailCommand(a *app) *cobra.Command {
 	var n int
 	var follow bool
 	cmd := &cobra.Command{
-		Use: "tail", Short: "Print the newest events, redacted", Args: takes(),
+		Use: "tail", Short: "Print the newest events, redacted", Args: console.Takes(),
 		RunE: inHome(func(cmd *cobra.Command, h home.Home) error {
 			if n < 0 {
-				return usagef(cmd, "-n must not be negative")
+				return console.Usagef(cmd, "-n must not be negative")
 			}
 			cursor, err := audit.Tail(h.Audit(), n)
 			if err != nil {
@@ -51,7 +52,7 @@ func (a *app) showEvent(line []byte) error {
 	e, decodeErr := audit.Decode(mended)
 	if cmp.Or(err, decodeErr) != nil {
 		text := redact.String(strings.ToValidUTF8(string(line), "\ufffd"))
-		return a.report(map[string]string{"unreadable": text}, "not an event: "+harmless.Line(text))
+		return a.Report(map[string]string{"unreadable": text}, "not an event: "+harmless.Line(text))
 	}
 	text := fmt.Sprintf("%s %d %s %s", e.TS, e.Seq, e.Action, e.Outcome)
 	for _, field := range [][2]string{{"identity", e.Identity}, {"device", e.Device}, {"scope", e.Scope}, {"source", e.Source}} {
@@ -66,5 +67,5 @@ func (a *app) showEvent(line []byte) error {
 	if e.Detail.Kind() != 'n' && e.Detail != nil {
 		text += " " + string(e.Detail)
 	}
-	return a.report(mended, harmless.Line(text))
+	return a.Report(mended, harmless.Line(text))
 }

@@ -5,11 +5,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/countersign/countersign/daemon/console"
+	"github.com/countersign/countersign/daemon/verifier"
 	"github.com/countersign/countersign/shared/record"
 )
 
 func bundleCommand(a *app) *cobra.Command {
-	var flags trustFlags
+	var flags verifier.Flags
 	cmd := &cobra.Command{
 		Use:   "bundle JOB",
 		Short: "Print one file that proves a job and its merges offline",
@@ -17,11 +19,11 @@ func bundleCommand(a *app) *cobra.Command {
 once all of that verifies. Of other jobs the file holds only hashes.
 It reads with KIWI_TOKEN, or else with this host's token.`,
 		Example: "  countersign bundle job-1 > job-1.json\n  countersign verify job-1.json --keys keys.json --org acme",
-		Args:    takes("JOB"),
+		Args:    console.Takes("JOB"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			jobID := args[0]
 			if !record.ValidID(jobID) {
-				return usagef(cmd, "a job id is %s", record.IDRule)
+				return console.Usagef(cmd, "a job id is %s", record.IDRule)
 			}
 			reader, err := a.openStories(cmd, &flags)
 			if err != nil {
@@ -31,10 +33,10 @@ It reads with KIWI_TOKEN, or else with this host's token.`,
 			if err != nil {
 				return stillSpooled(jobID, err)
 			}
-			a.notef("job %s and %s, checked with keys %s", jobID, count(len(proven.Merges), "merge"), reader.Trust.Source)
-			return a.recordWriter(a.stdout)(bytes.TrimSpace(bundle))
+			a.Notef("job %s and %s, checked with keys %s", jobID, count(len(proven.Merges), "merge"), reader.Trust.Source)
+			return a.RecordWriter(a.Stdout)(bytes.TrimSpace(bundle))
 		},
 	}
-	flags.register(cmd)
+	flags.Register(cmd)
 	return cmd
 }

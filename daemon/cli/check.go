@@ -9,12 +9,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/countersign/countersign/daemon/console"
 	"github.com/countersign/countersign/daemon/mergegate"
+	"github.com/countersign/countersign/daemon/verifier"
 	"github.com/countersign/countersign/shared/record"
 )
 
 type checkFlags struct {
-	trust trustFlags
+	trust verifier.Flags
 	terms mergegate.Terms
 	span  string
 }
@@ -35,17 +37,17 @@ It reads with KIWI_TOKEN. Exit codes: 0 attested, 1 not attested, 2 no verdict.`
 				return err
 			}
 			a.summarise(report.headline(), report.String())
-			if err := a.report(report.Report, report.String()); err != nil || report.OK {
+			if err := a.Report(report.Report, report.String()); err != nil || report.OK {
 				return err
 			}
-			return failed(nil)
+			return console.Failed(nil)
 		},
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&f.span, "range", "", "judge each first-parent commit of `A..B`")
-	flags.StringVar(&f.trust.keys, "keys", "", "the control plane's key set, a `FILE`")
-	flags.StringVar(&f.trust.org, "org", "", "the org's `ID`")
-	flags.StringVar(&f.trust.hosts, "hosts", "", "accept only the hosts in this `FILE`, from \"org hosts list --keys\"")
+	flags.StringVar(&f.trust.Keys, "keys", "", "the control plane's key set, a `FILE`")
+	flags.StringVar(&f.trust.Org, "org", "", "the org's `ID`")
+	flags.StringVar(&f.trust.Hosts, "hosts", "", "accept only the hosts in this `FILE`, from \"org hosts list --keys\"")
 	flags.StringVar(&f.terms.Guard, "guard", "", "the `CMD` that must have passed, exactly as run was given it")
 	flags.StringVar(&f.terms.Repo, "repo", "", "the repository, as `HOST/OWNER/NAME` (default: GITHUB_REPOSITORY, else the remote)")
 	flags.StringVar(&f.terms.Dir, "dir", ".", "the `FOLDER` of the repository in which the guard must have run")
@@ -64,7 +66,7 @@ func (f *checkFlags) check(cmd *cobra.Command, args []string) (*checkReport, err
 	if err := f.validate(cmd, args); err != nil {
 		return nil, err
 	}
-	t, err := f.trust.resolve(cmd)
+	t, err := f.trust.Resolve(cmd, pinnedKeys)
 	if err != nil {
 		return nil, err
 	}
@@ -94,12 +96,12 @@ func (f *checkFlags) validate(cmd *cobra.Command, args []string) error {
 	// An unset shell variable must not switch a condition off, or pick another commit.
 	for _, name := range []string{"range", "repo", "dir", "allow-integrity", "fleet", "mode", "policy-hash"} {
 		if flag := cmd.Flag(name); flag.Changed && (flag.Value.String() == "" || flag.Value.String() == "[]") {
-			return usagef(cmd, "--%s is empty", name)
+			return console.Usagef(cmd, "--%s is empty", name)
 		}
 	}
 	for _, name := range []string{"keys", "org", "guard"} {
 		if strings.TrimSpace(cmd.Flag(name).Value.String()) == "" {
-			return usagef(cmd, "--%s is required, and can't be empty", name)
+			return console.Usagef(cmd, "--%s is required, and can't be empty", name)
 		}
 	}
 	anyBut := func(values []string, allowed ...string) bool {
@@ -109,25 +111,25 @@ func (f *checkFlags) validate(cmd *cobra.Command, args []string) error {
 	from, to, _ := strings.Cut(f.span, "..")
 	switch {
 	case len(args) > 1 || len(args) == 1 && f.span != "":
-		return usagef(cmd, "give one REV, or --range")
+		return console.Usagef(cmd, "give one REV, or --range")
 	case len(args) == 1 && args[0] == "":
-		return usagef(cmd, "REV is empty")
+		return console.Usagef(cmd, "REV is empty")
 	case len(args) == 1 && strings.Contains(args[0], ".."):
-		return usagef(cmd, "REV is one commit; for several, use --range")
+		return console.Usagef(cmd, "REV is one commit; for several, use --range")
 	case f.span != "" && (from == "" || to == "" || to[0] == '.'):
-		return usagef(cmd, "--range must be A..B, with both ends and two dots")
-	case strings.Contains(f.trust.keys, "://"):
-		return usagef(cmd, "--keys must be a file: keys fetched at each check pin nothing. Save the key set once, where a pull request can't edit it")
+		return console.Usagef(cmd, "--range must be A..B, with both ends and two dots")
+	case strings.Contains(f.trust.Keys, "://"):
+		return console.Usagef(cmd, "--keys must be a file: keys fetched at each check pin nothing. Save the key set once, where a pull request can't edit it")
 	case !filepath.IsLocal(f.terms.Dir):
-		return usagef(cmd, "--dir must be a folder within the repository, counted from its root")
+		return console.Usagef(cmd, "--dir must be a folder within the repository, counted from its root")
 	case anyBut(f.terms.AllowIntegrity, record.IntegrityUnconfigured, record.IntegrityWarn):
-		return usagef(cmd, "--allow-integrity takes unconfigured or warn; a gate that failed is never accepted")
+		return console.Usagef(cmd, "--allow-integrity takes unconfigured or warn; a gate that failed is never accepted")
 	case anyBut(f.terms.Modes, record.ModeBYOC, record.ModeManaged):
-		return usagef(cmd, "--mode must be byoc or managed")
+		return console.Usagef(cmd, "--mode must be byoc or managed")
 	case slices.ContainsFunc(f.terms.Fleets, func(id string) bool { return !record.ValidID(id) }):
-		return usagef(cmd, "--fleet must be %s", record.IDRule)
+		return console.Usagef(cmd, "--fleet must be %s", record.IDRule)
 	case slices.ContainsFunc(f.terms.PolicyHashes, func(hash string) bool { return !digest.MatchString(hash) }):
-		return usagef(cmd, "--policy-hash must be sha256: and 64 hex digits, as `countersign show` prints it")
+		return console.Usagef(cmd, "--policy-hash must be sha256: and 64 hex digits, as `countersign show` prints it")
 	}
 	return nil
 }

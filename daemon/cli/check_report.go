@@ -86,6 +86,6 @@ func (a *app) summarise(heading, body string) {
 		err = errors.Join(err, f.Close())
 	}
 	if err != nil {
-		a.notef("can't write the step summary: %v", err)
+		a.Notef("can't write the step summary: %v", err)
 	}
 }

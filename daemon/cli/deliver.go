@@ -8,6 +8,7 @@ import (
 
 	"github.com/countersign/countersign/daemon/attest"
 	"github.com/countersign/countersign/daemon/client"
+	"github.com/countersign/countersign/daemon/console"
 	"github.com/countersign/countersign/daemon/harmless"
 	"github.com/countersign/countersign/daemon/outbox"
 	"github.com/countersign/countersign/shared/record"
@@ -29,11 +30,11 @@ func (a *app) deliver(ctx context.Context, box *outbox.Outbox, jobIDs ...string)
 		own[i] = byID[id]
 	}
 	if earlier := outbox.TallyOf(all).Delivered - outbox.TallyOf(own).Delivered; earlier > 0 {
-		a.notef("delivered %s from the spool", count(earlier, "other record"))
+		a.Notef("delivered %s from the spool", count(earlier, "other record"))
 	}
 	a.noteOutcomes(all)
 	if err := outbox.TallyOf(all).Unsettled; err != nil {
-		a.notef("%v", unsettled(err))
+		a.Notef("%v", unsettled(err))
 	}
 	a.witnessInPassing(ctx, box, stopped)
 
@@ -46,10 +47,10 @@ func (a *app) deliver(ctx context.Context, box *outbox.Outbox, jobIDs ...string)
 	case t.Spooled > 0 && client.TurnedAway(stopped):
 		return own, errors.New(undelivered(own, stopped))
 	case t.Spooled > 0:
-		a.notef("%s\nThe next run, attest or sync sends what is spooled", undelivered(own, stopped))
+		a.Notef("%s\nThe next run, attest or sync sends what is spooled", undelivered(own, stopped))
 	}
 	if t.Stuck > 0 {
-		return own, failed(nil)
+		return own, console.Failed(nil)
 	}
 	return own, nil
 }
@@ -68,7 +69,7 @@ func (a *app) store(ctx context.Context, box *outbox.Outbox, r record.Record) (a
 	if err != nil {
 		return signed, err
 	}
-	a.notef("job %s: %v", r.JobID, unstored)
+	a.Notef("job %s: %v", r.JobID, unstored)
 	if outbox.IsSpooled(box.Home, r.JobID) {
 		return signed, nil
 	}
@@ -77,7 +78,7 @@ func (a *app) store(ctx context.Context, box *outbox.Outbox, r record.Record) (a
 	if own.Delivered() {
 		return signed, nil
 	}
-	_, _ = fmt.Fprintf(a.stderr, "%s\n", harmless.JSON(signed.Bytes))
+	_, _ = fmt.Fprintf(a.Stderr, "%s\n", harmless.JSON(signed.Bytes))
 	return signed, fmt.Errorf("the record of job %s can be neither stored nor delivered: %s\n"+
 		"The line above is its only copy. Save it as %s, then run `countersign sync`; without it the job is recorded as interrupted", r.JobID, own.Reason, own.Path)
 }
@@ -87,7 +88,7 @@ func (a *app) sendSpool(ctx context.Context, box *outbox.Outbox) error {
 	outcomes, stopped := box.Deliver(ctx)
 	t := outbox.TallyOf(outcomes)
 	if t.Delivered > 0 {
-		a.notef("delivered %s from the spool", count(t.Delivered, "record"))
+		a.Notef("delivered %s from the spool", count(t.Delivered, "record"))
 	}
 	switch {
 	case t.Delivered < len(outcomes):
@@ -126,17 +127,17 @@ func (a *app) noteOutcomes(outcomes []outbox.Outcome) {
 		giveUp := "`countersign sync --set-aside " + o.JobID + "` gives up on it"
 		switch {
 		case o.Taken:
-			a.notef("job %s was refused: %s\nIt is kept in %s. `countersign sync --refile %[1]s` records it under a new id, and %[4]s", o.JobID, o.Reason, o.Path, giveUp)
+			a.Notef("job %s was refused: %s\nIt is kept in %s. `countersign sync --refile %[1]s` records it under a new id, and %[4]s", o.JobID, o.Reason, o.Path, giveUp)
 		case o.State == outbox.Refused:
-			a.notef("job %s was refused: %s\nIt is kept in %s and offered again each time; %s", o.JobID, o.Reason, o.Path, giveUp)
+			a.Notef("job %s was refused: %s\nIt is kept in %s and offered again each time; %s", o.JobID, o.Reason, o.Path, giveUp)
 		case o.State == outbox.Damaged:
-			a.notef("%s\nThe job's folder has no sound copy. Restore the file or its permissions; failing that, %s", o.Reason, giveUp)
+			a.Notef("%s\nThe job's folder has no sound copy. Restore the file or its permissions; failing that, %s", o.Reason, giveUp)
 		default:
-			a.notef("job %s: %s", o.JobID, o.Mended)
+			a.Notef("job %s: %s", o.JobID, o.Mended)
 		}
 	}
 	if len(outcomes) > most {
-		a.notef("and %d more; `countersign sync --json` lists what is left", len(outcomes)-most)
+		a.Notef("and %d more; `countersign sync --json` lists what is left", len(outcomes)-most)
 	}
 }
 

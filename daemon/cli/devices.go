@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/daemon/audit"
+	"github.com/countersign/countersign/daemon/console"
 	"github.com/countersign/countersign/daemon/device"
 	"github.com/countersign/countersign/daemon/harmless"
 	"github.com/countersign/countersign/daemon/home"
@@ -26,7 +27,7 @@ func devicesCommand(a *app) *cobra.Command {
 	approve.Flags().StringSliceVar(&names, "scope", nil, "grant only these `SCOPES`, of those it asked for")
 
 	list := &cobra.Command{
-		Use: "list", Short: "List pairing requests and paired devices", Args: takes(),
+		Use: "list", Short: "List pairing requests and paired devices", Args: console.Takes(),
 		RunE: inHome(func(_ *cobra.Command, h home.Home) error {
 			devices, err := device.Open(h).List()
 			if err != nil {
@@ -37,20 +38,20 @@ func devicesCommand(a *app) *cobra.Command {
 			})
 		}),
 	}
-	return group("devices", "Pair and revoke the gateway's clients", list, approve,
+	return console.Group("devices", "Pair and revoke the gateway's clients", list, approve,
 		deviceCommand(a, "reject", "Turn down a request to pair", (*device.Store).Reject),
 		deviceCommand(a, "revoke", "End a device's token, at once", (*device.Store).Revoke))
 }
 
 func deviceCommand(a *app, verb, short string, change func(*device.Store, audit.Event, string) (device.Device, error)) *cobra.Command {
 	return &cobra.Command{
-		Use: verb + " ID", Short: short, Args: takes("ID"),
+		Use: verb + " ID", Short: short, Args: console.Takes("ID"),
 		RunE: inHome(func(cmd *cobra.Command, h home.Home) error {
 			d, err := change(device.Open(h), operator(), cmd.Flags().Arg(0))
 			if err != nil {
 				return err
 			}
-			return a.report(d, harmless.Line(d.ID+" is "+string(d.State)+" ("+device.Join(d.Scopes)+"): "+d.Name))
+			return a.Report(d, harmless.Line(d.ID+" is "+string(d.State)+" ("+device.Join(d.Scopes)+"): "+d.Name))
 		}),
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/countersign/countersign/daemon/console"
 	"github.com/countersign/countersign/daemon/enrol"
 	"github.com/countersign/countersign/daemon/harmless"
 	"github.com/countersign/countersign/daemon/home"
@@ -29,19 +30,19 @@ come from stdin ("-") or KIWI_INVITE. --repoint, --repin and --replace-key take 
 		Example: "  KIWI_API_URL=https://api.example.com countersign enroll - < invite.txt",
 		Args: func(cmd *cobra.Command, args []string) error {
 			if repoint || repin || replaceKey || len(args) == 0 && env("KIWI_INVITE") != "" {
-				return takes()(cmd, args)
+				return console.Takes()(cmd, args)
 			}
-			return takes("INVITE")(cmd, args)
+			return console.Takes("INVITE")(cmd, args)
 		},
 		RunE: inHome(func(cmd *cobra.Command, h home.Home) (err error) {
 			var e *home.Enrolment
 			switch {
 			case setAside && !req.Force:
-				return usagef(cmd, "--set-aside needs --force")
+				return console.Usagef(cmd, "--set-aside needs --force")
 			case replaceKey:
 				return a.replaceKey(cmd.Context(), h)
 			case repoint && env("KIWI_API_URL") == "":
-				return usagef(cmd, "set KIWI_API_URL to the control plane's new address")
+				return console.Usagef(cmd, "set KIWI_API_URL to the control plane's new address")
 			case repoint:
 				e, err = enrol.Repoint(cmd.Context(), h, env("KIWI_API_URL"))
 				err = auditEnrolment("host.repoint", e, err)
@@ -68,7 +69,7 @@ come from stdin ("-") or KIWI_INVITE. --repoint, --repin and --replace-key take 
 }
 
 func (a *app) enroll(ctx context.Context, h home.Home, req enrol.Request, args []string, setAside bool) (e *home.Enrolment, err error) {
-	if req.Invite, err = invite(args, a.stdin); err != nil {
+	if req.Invite, err = invite(args, a.Stdin); err != nil {
 		return nil, err
 	}
 	if req.API, err = connect(""); err != nil {
@@ -102,11 +103,11 @@ func invite(args []string, stdin io.Reader) (string, error) {
 func (a *app) reportEnrolment(e home.Enrolment) error {
 	e.Token = ""
 	if len(e.Keys) == 0 {
-		a.notef("the control plane has no signing key, so its records will be unsigned")
+		a.Notef("the control plane has no signing key, so its records will be unsigned")
 	}
 	text := harmless.Line(fmt.Sprintf("Enrolled in org %s as %s (mode %s, fleet %s) at %s", e.OrgID, e.ID, e.Mode, e.FleetID, e.APIURL))
 	for _, key := range e.Keys {
 		text += "\nPinned signing key " + harmless.Line(key.ID)
 	}
-	return a.report(e, text)
+	return a.Report(e, text)
 }

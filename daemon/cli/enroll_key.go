@@ -37,9 +37,9 @@ func (a *app) replaceKey(ctx context.Context, h home.Home) error {
 	if err != nil {
 		return auditAdmin(action, map[string]any{}, err)
 	}
-	a.notef("whoever verifies with --hosts needs a new `countersign org hosts list --keys`")
+	a.Notef("whoever verifies with --hosts needs a new `countersign org hosts list --keys`")
 	e.Token = ""
-	return a.report(e, harmless.Line(fmt.Sprintf("Replaced the key of %s; it is now %s", e.ID, e.PublicKey)))
+	return a.Report(e, harmless.Line(fmt.Sprintf("Replaced the key of %s; it is now %s", e.ID, e.PublicKey)))
 }
 
 // signing keeps the host's key from being replaced while cmd runs, which would

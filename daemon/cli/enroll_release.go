@@ -44,7 +44,7 @@ func (a *app) enrolHost(ctx context.Context, h home.Home, req enrol.Request, set
 	if err != nil {
 		return nil, fmt.Errorf("enrolled as %s, but can't set the old spool aside: %w", e.ID, err)
 	}
-	a.notef("moved %s to %s; `countersign attest FILE` signs one again under the new key", count(len(left), "record"), dir)
+	a.Notef("moved %s to %s; `countersign attest FILE` signs one again under the new key", count(len(left), "record"), dir)
 	return e, logged
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/daemon/client"
+	"github.com/countersign/countersign/daemon/console"
 	"github.com/countersign/countersign/daemon/durable"
 	"github.com/countersign/countersign/shared/proof"
 )
@@ -29,10 +30,10 @@ func exportCommand(a *app) *cobra.Command {
 		Long:  "Print the org's chain as it is stored, one record a line, without verifying it.\nIt needs a read or admin token in KIWI_TOKEN.",
 		Example: `  countersign export --save-checkpoint chain.checkpoint > chain.jsonl
   countersign verify chain.jsonl --checkpoint chain.checkpoint`,
-		Args: takes(),
+		Args: console.Takes(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if after < 0 {
-				return usagef(cmd, "--after can't be negative")
+				return console.Usagef(cmd, "--after can't be negative")
 			}
 			if err := a.checkSaveTo(cmd, saveTo); err != nil {
 				return err
@@ -56,9 +57,9 @@ func exportCommand(a *app) *cobra.Command {
 // export prints the records after one seq up to another, and returns the seq that
 // it reached. A file that it writes ends on a whole record, and is on disk.
 func (a *app) export(ctx context.Context, api *client.Client, after, upTo int64) (reached int64, err error) {
-	lines := &lineCounter{Writer: a.stdout}
+	lines := &lineCounter{Writer: a.Stdout}
 	out := bufio.NewWriterSize(lines, 64<<10)
-	write := a.recordWriter(out)
+	write := a.RecordWriter(out)
 	if reached = after; reached < upTo {
 		for stored, unread := range api.Records(ctx, after) {
 			if err = unread; err == nil {
@@ -82,7 +83,7 @@ func (a *app) export(ctx context.Context, api *client.Client, after, upTo int64)
 	case err != nil && reached > after:
 		err = fmt.Errorf("%w\nThe export is incomplete; --after %d continues it", err, reached)
 	case err == nil && reached == after:
-		a.notef("no records to export")
+		a.Notef("no records to export")
 	}
 	return reached, err
 }
@@ -109,7 +110,7 @@ func (a *app) exportToCheckpoint(ctx context.Context, api *client.Client, after 
 		return err
 	}
 	if after > checkpoint.Size {
-		return failed(fmt.Errorf("the chain ends at seq %d, before --after %d; if an earlier export reached that seq, "+
+		return console.Failed(fmt.Errorf("the chain ends at seq %d, before --after %d; if an earlier export reached that seq, "+
 			"the chain was rolled back: keep that export and its checkpoint", checkpoint.Size, after))
 	}
 	reached, err := a.export(ctx, api, after, checkpoint.Size)
@@ -117,12 +118,12 @@ func (a *app) exportToCheckpoint(ctx context.Context, api *client.Client, after 
 		return err
 	}
 	if reached < checkpoint.Size {
-		return failed(fmt.Errorf("the control plane's checkpoint covers %d records, but those it served end at %d; the checkpoint was not saved", checkpoint.Size, reached))
+		return console.Failed(fmt.Errorf("the control plane's checkpoint covers %d records, but those it served end at %d; the checkpoint was not saved", checkpoint.Size, reached))
 	}
 	if err := durable.WriteFile(path, checkpoint.Note); err != nil {
 		return fmt.Errorf("can't save the checkpoint: %w\nThe export is whole; --after %d tries again", err, reached)
 	}
-	a.notef("saved the checkpoint at seq %d to %s", reached, path)
+	a.Notef("saved the checkpoint at seq %d to %s", reached, path)
 	return nil
 }
 
@@ -142,7 +143,7 @@ func servedCheckpoint(ctx context.Context, api *client.Client) (c proof.Checkpoi
 		return c, err
 	}
 	if c, err = proof.Open(note, keys, who.OrgID); err != nil {
-		return c, failed(fmt.Errorf("the control plane's checkpoint can't be used: %w", err))
+		return c, console.Failed(fmt.Errorf("the control plane's checkpoint can't be used: %w", err))
 	}
 	return c, nil
 }
@@ -154,11 +155,11 @@ func (a *app) checkSaveTo(cmd *cobra.Command, path string) error {
 	if !cmd.Flag("save-checkpoint").Changed || err != nil && path != "" && path != "-" || err == nil && info.Mode().IsRegular() && !os.SameFile(info, stdout) {
 		return nil
 	}
-	return usagef(cmd, "--save-checkpoint needs the name of a plain file, other than stdout's")
+	return console.Usagef(cmd, "--save-checkpoint needs the name of a plain file, other than stdout's")
 }
 
 func (a *app) stdoutFile() (*os.File, os.FileInfo) {
-	f, _ := a.stdout.(*os.File)
+	f, _ := a.Stdout.(*os.File)
 	info, _ := f.Stat() // nil, with an error, for a nil file
 	return f, info
 }

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/countersign/countersign/daemon/audit"
+	"github.com/countersign/countersign/daemon/console"
 	"github.com/countersign/countersign/daemon/home"
 	"github.com/countersign/countersign/daemon/integrity"
 	"github.com/countersign/countersign/daemon/sandbox"
@@ -24,7 +25,7 @@ func (a *app) gate(ctx context.Context, h home.Home) (integrity.Result, error) {
 		return result, err
 	}
 	if result.State == record.IntegrityWarn {
-		a.notef("%v\nGoing on, because KOLO_INTEGRITY=warn", result.Err())
+		a.Notef("%v\nGoing on, because KOLO_INTEGRITY=warn", result.Err())
 		return result, nil
 	}
 	return result, gateError(result.Err())
@@ -59,13 +60,13 @@ func gateError(err error) error {
 	if err == nil {
 		return nil
 	}
-	return &exitError{exitGate, err}
+	return console.Exit(console.ExitGate, err)
 }
 
 // hashProgress returns options that draw a bar when stderr is a terminal, and a
 // function that wipes it.
 func (a *app) hashProgress() (_ integrity.Options, wipe func()) {
-	f, isFile := a.stderr.(*os.File)
+	f, isFile := a.Stderr.(*os.File)
 	if !isFile || !term.IsTerminal(int(f.Fd())) {
 		return integrity.Options{}, func() {}
 	}

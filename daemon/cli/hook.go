@@ -8,12 +8,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/countersign/countersign/daemon/console"
 	"github.com/countersign/countersign/daemon/hook"
 	"github.com/countersign/countersign/daemon/sandbox"
 )
 
 func hookCommand(a *app) *cobra.Command {
-	return group("hook", "Judge an agent's tool call before it runs",
+	return console.Group("hook", "Judge an agent's tool call before it runs",
 		agentHookCommand(a, hook.Claude, "Answer Claude Code's PreToolUse event"),
 		agentHookCommand(a, hook.Codex, "Answer Codex's PreToolUse event"),
 		agentHookCommand(a, hook.Gemini, "Answer Gemini CLI's BeforeTool event"),
@@ -27,17 +28,17 @@ func hookCommand(a *app) *cobra.Command {
 func agentHookCommand(a *app, agent, short string) *cobra.Command {
 	var seconds int
 	cmd := &cobra.Command{
-		Use: agent, Short: short, Args: takes(),
+		Use: agent, Short: short, Args: console.Takes(),
 		Long: short + ".\n\nReads the call on stdin. Exits 0 and prints nothing to let it go on, or 2 with the\nreason on stderr to refuse it.",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if seconds < hook.MinTimeout || seconds > hook.MaxTimeout {
-				return usagef(cmd, "--timeout must be from %d to %d seconds", hook.MinTimeout, hook.MaxTimeout)
+				return console.Usagef(cmd, "--timeout must be from %d to %d seconds", hook.MinTimeout, hook.MaxTimeout)
 			}
 			// An agent runs the tool if a signal ends its hook.
 			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 			defer stop()
 			return hook.Run(ctx, hook.Options{
-				Agent: agent, Stdin: a.stdin, Stdout: a.stdout,
+				Agent: agent, Stdin: a.Stdin, Stdout: a.Stdout,
 				Timeout: time.Duration(seconds) * time.Second, Socket: sandbox.HookSocket,
 			})
 		},

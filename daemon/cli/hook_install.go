@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/countersign/countersign/daemon/console"
 	"github.com/countersign/countersign/daemon/harmless"
 	"github.com/countersign/countersign/daemon/home"
 	"github.com/countersign/countersign/daemon/hook"
@@ -24,7 +25,7 @@ func hookInstallCommand(a *app) *cobra.Command {
 		Long: `Add the hook to an agent's settings, and protect its instruction files.
 
 Exits 1, saying what is left to do, if the agent would skip the hook.`,
-		Args: takes("the agent: claude, codex or gemini"),
+		Args: console.Takes("the agent: claude, codex or gemini"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			o.Agent = args[0]
 			var errs [4]error
@@ -45,8 +46,8 @@ Exits 1, saying what is left to do, if the agent would skip the hook.`,
 				if err != nil {
 					return err
 				}
-				a.notef("this is %s with the hook; nothing was written", plan.File)
-				return a.recordWriter(a.stdout)([]byte(strings.TrimSuffix(string(text), "\n")))
+				a.Notef("this is %s with the hook; nothing was written", plan.File)
+				return a.RecordWriter(a.Stdout)([]byte(strings.TrimSuffix(string(text), "\n")))
 			}
 			result, err := plan.Apply(cmd.Context())
 			if _, ok := errors.AsType[install.GateError](err); ok {
@@ -96,10 +97,10 @@ func (a *app) reportInstall(agent string, r install.Result) error {
 		text.WriteString("\n- " + harmless.Indented(step, "    "))
 	}
 	if r.Caveat != "" {
-		a.notef("%s", r.Caveat)
+		a.Notef("%s", r.Caveat)
 	}
-	if err := a.report(r, text.String()); err != nil || len(r.Todo) == 0 {
+	if err := a.Report(r, text.String()); err != nil || len(r.Todo) == 0 {
 		return err
 	}
-	return failed(nil)
+	return console.Failed(nil)
 }

@@ -62,14 +62,14 @@ func (a *app) enrolSelf(ctx context.Context, h home.Home, invite string) (*home.
 	if err != nil {
 		return nil, fmt.Errorf("can't enrol with KIWI_INVITE: %w", err)
 	}
-	a.notef("enrolled in org %s as %s", e.OrgID, e.ID)
+	a.Notef("enrolled in org %s as %s", e.OrgID, e.ID)
 	return e, nil
 }
 
 // noteOtherURL explains why KIWI_API_URL is not followed.
 func (a *app) noteOtherURL(e *home.Enrolment) {
 	if api, err := connect(""); err != nil || api.URL() != e.APIURL {
-		a.notef("KIWI_API_URL is ignored: this host's token goes only to %s, where it enrolled; if the control plane has moved, run `countersign enroll --repoint`", e.APIURL)
+		a.Notef("KIWI_API_URL is ignored: this host's token goes only to %s, where it enrolled; if the control plane has moved, run `countersign enroll --repoint`", e.APIURL)
 	}
 }
 

@@ -9,20 +9,21 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/daemon/config"
+	"github.com/countersign/countersign/daemon/console"
 	"github.com/countersign/countersign/daemon/harmless"
 	"github.com/countersign/countersign/daemon/home"
 	"github.com/countersign/countersign/daemon/integrity"
 )
 
 func integrityCommand(a *app) *cobra.Command {
-	return group("integrity", "Register this host's policy files, and check them",
+	return console.Group("integrity", "Register this host's policy files, and check them",
 		integrityInitCommand(a), integrityUpdateCommand(a), integrityStatusCommand(a))
 }
 
 func integrityInitCommand(a *app) *cobra.Command {
 	var dryRun, force bool
 	cmd := &cobra.Command{
-		Use: "init", Short: "Hash the files that integrity.paths matches, and sign the registry", Args: takes(),
+		Use: "init", Short: "Hash the files that integrity.paths matches, and sign the registry", Args: console.Takes(),
 		RunE: inHome(func(cmd *cobra.Command, h home.Home) error {
 			settings, err := config.Load(h.ConfigFile())
 			if err != nil {
@@ -54,13 +55,13 @@ func (a *app) planRegistry(ctx context.Context, h home.Home, patterns []string) 
 		paths, lines = append(paths, e.Path), append(lines, harmless.Line(e.Path))
 	}
 	a.noteUnmatchedPatterns(plan)
-	a.notef("%s would be registered; nothing was written", count(len(paths), "file"))
-	return a.report(map[string]any{"files": paths}, strings.Join(lines, "\n"))
+	a.Notef("%s would be registered; nothing was written", count(len(paths), "file"))
+	return a.Report(map[string]any{"files": paths}, strings.Join(lines, "\n"))
 }
 
 func (a *app) noteUnmatchedPatterns(c integrity.Change) {
 	for _, pattern := range c.Unmatched {
-		a.notef("the pattern %q matches no file", pattern)
+		a.Notef("the pattern %q matches no file", pattern)
 	}
 }
 
@@ -74,7 +75,7 @@ func (a *app) reportRegistryChange(c integrity.Change) error {
 		text.WriteString("No entry changed.\n")
 	}
 	fmt.Fprintf(&text, "%s registered, policy %s", count(len(c.Registry.Entries), "file"), c.PolicyHash)
-	return a.report(map[string]any{
+	return a.Report(map[string]any{
 		"changes": c.Files, "file_count": len(c.Registry.Entries),
 		"policy_hash": c.PolicyHash, "registry_digest": c.Registry.Digest(),
 	}, text.String())
@@ -86,7 +87,7 @@ func integrityUpdateCommand(a *app) *cobra.Command {
 		Use: "update [--remove] PATH...", Short: "Accept a change to a policy file, add one or drop one",
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			if len(paths) == 0 {
-				return usagef(cmd, "missing PATH")
+				return console.Usagef(cmd, "missing PATH")
 			}
 			h, err := home.Locate()
 			if err != nil {

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/daemon/config"
+	"github.com/countersign/countersign/daemon/console"
 	"github.com/countersign/countersign/daemon/harmless"
 	"github.com/countersign/countersign/daemon/home"
 	"github.com/countersign/countersign/daemon/integrity"
@@ -22,7 +23,7 @@ import (
 func integrityStatusCommand(a *app) *cobra.Command {
 	var unregistered bool
 	cmd := &cobra.Command{
-		Use: "status", Short: "Check every registered file now; exit 3 on a failure", Args: takes(),
+		Use: "status", Short: "Check every registered file now; exit 3 on a failure", Args: console.Takes(),
 		RunE: inHome(func(cmd *cobra.Command, h home.Home) error {
 			// Nearly all that a check allocates lives to its end, so collecting early frees nothing.
 			debug.SetGCPercent(400)
@@ -55,9 +56,9 @@ func (a *app) integrityStatus(ctx context.Context, h home.Home, listUnregistered
 		report.FileCount, report.RegistryDigest = len(r.Entries), r.Digest()
 		_, report.PolicyHash = integrity.Policy(result.Files, integrity.RootsOf(h, ""))
 		if settings, err := config.Load(h.ConfigFile()); err != nil {
-			a.notef("%v", err)
+			a.Notef("%v", err)
 		} else if paths := settings.Integrity.Paths; len(paths) > 0 && !slices.Equal(paths, r.Patterns) {
-			a.notef("integrity.paths differs from the registry's patterns, and has no effect until `countersign integrity init --force`")
+			a.Notef("integrity.paths differs from the registry's patterns, and has no effect until `countersign integrity init --force`")
 		}
 		if listUnregistered {
 			var paths []string
@@ -66,7 +67,7 @@ func (a *app) integrityStatus(ctx context.Context, h home.Home, listUnregistered
 			}
 		}
 	}
-	return errors.Join(gateError(result.Err()), walkErr, a.report(report.printable(), report.text()))
+	return errors.Join(gateError(result.Err()), walkErr, a.Report(report.printable(), report.text()))
 }
 
 // printable returns r with the names that JSON can't hold escaped.

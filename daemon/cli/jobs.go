@@ -7,15 +7,17 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/daemon/client"
+	"github.com/countersign/countersign/daemon/console"
 	"github.com/countersign/countersign/daemon/receipt"
 	"github.com/countersign/countersign/daemon/story"
+	"github.com/countersign/countersign/daemon/verifier"
 	"github.com/countersign/countersign/shared/record"
 )
 
 const maxListedJobs = 1000
 
 func jobsCommand(a *app) *cobra.Command {
-	var flags trustFlags
+	var flags verifier.Flags
 	var repo string
 	var limit int
 	cmd := &cobra.Command{
@@ -26,13 +28,13 @@ KIWI_TOKEN, or else with this host's token, which lists only the host's own jobs
 
 MERGE is "merged" only when the job's own commit was the merged pull request's
 last. Otherwise it is other-head, head-unknown, none or unknown.`,
-		Args: takes(),
+		Args: console.Takes(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if limit < 1 || limit > maxListedJobs {
-				return usagef(cmd, "-n must be from 1 to %d; `countersign export` prints every record", maxListedJobs)
+				return console.Usagef(cmd, "-n must be from 1 to %d; `countersign export` prints every record", maxListedJobs)
 			}
 			if cmd.Flag("repo").Changed && (strings.Count(strings.Trim(repo, "/"), "/") < 1 || story.IsURL(repo) || strings.Contains(repo, "@")) {
-				return usagef(cmd, "--repo must be host/owner/name, such as github.com/acme/shop")
+				return console.Usagef(cmd, "--repo must be host/owner/name, such as github.com/acme/shop")
 			}
 			reader, err := a.openStories(cmd, &flags)
 			if err != nil {
@@ -41,16 +43,16 @@ last. Otherwise it is other-head, head-unknown, none or unknown.`,
 			found, err := reader.Search(cmd.Context(), client.Filter{Repo: strings.TrimRight(repo, "/")}, limit)
 			switch {
 			case len(found) > 0:
-				a.notef("checked with keys %s", reader.Trust.Source)
+				a.Notef("checked with keys %s", reader.Trust.Source)
 			case err == nil && repo != "":
-				a.notef("no jobs of %s; a repository is named host/owner/name", repo)
+				a.Notef("no jobs of %s; a repository is named host/owner/name", repo)
 			case err == nil:
-				a.notef("no jobs yet")
+				a.Notef("no jobs yet")
 			}
 			return errors.Join(err, a.listJobs(found), story.Shortfalls(found))
 		},
 	}
-	flags.register(cmd)
+	flags.Register(cmd)
 	cmd.Flags().StringVar(&repo, "repo", "", "list only the jobs of this `host/owner/name`")
 	cmd.Flags().IntVarP(&limit, "number", "n", 20, "list at most `N` jobs")
 	return cmd
@@ -83,11 +85,11 @@ func (a *app) listJobs(found []*story.Story) error {
 			s.History.State(), r.RecordSignature != nil, s.Checkpoint != nil,
 		}
 	}
-	if !a.json && len(jobs) > 0 {
+	if !a.JSON && len(jobs) > 0 {
 		return reportTable(a, jobs, "JOB SEALED OUTCOME MERGE REPO TASK", listedJob.row)
 	}
 	for _, job := range jobs {
-		if err := a.report(job, ""); err != nil {
+		if err := a.Report(job, ""); err != nil {
 			return err
 		}
 	}

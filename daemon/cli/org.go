@@ -8,16 +8,17 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/daemon/client"
+	"github.com/countersign/countersign/daemon/console"
 	"github.com/countersign/countersign/daemon/redact"
 	"github.com/countersign/countersign/shared/record"
 )
 
 func orgCommand(a *app) *cobra.Command {
-	return group("org", "Administer an org, with an admin token in KIWI_TOKEN",
+	return console.Group("org", "Administer an org, with an admin token in KIWI_TOKEN",
 		inviteCommand(a), webhookSecretCommand(a),
-		group("token", "Make, list and revoke read and admin tokens",
+		console.Group("token", "Make, list and revoke read and admin tokens",
 			tokenCreateCommand(a), tokenListCommand(a), revokeCommand(a, client.Tokens, "token")),
-		group("hosts", "List and revoke enrolled hosts",
+		console.Group("hosts", "List and revoke enrolled hosts",
 			hostsListCommand(a), revokeCommand(a, client.Daemons, "host")))
 }
 
@@ -34,7 +35,7 @@ func fetchAll[T any](cmd *cobra.Command, of client.Collection) ([]T, error) {
 // listCommand prints a collection as a table.
 func listCommand[T any](a *app, of client.Collection, short, header string, row func(T) []string) *cobra.Command {
 	return &cobra.Command{
-		Use: "list", Short: short, Args: takes(),
+		Use: "list", Short: short, Args: console.Takes(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			items, err := fetchAll[T](cmd, of)
 			if err != nil {
@@ -47,12 +48,12 @@ func listCommand[T any](a *app, of client.Collection, short, header string, row 
 
 func revokeCommand(a *app, in client.Collection, noun string) *cobra.Command {
 	return &cobra.Command{
-		Use: "revoke ID", Short: "Revoke the " + noun + " with this id", Args: takes("ID"),
+		Use: "revoke ID", Short: "Revoke the " + noun + " with this id", Args: console.Takes("ID"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			id := args[0]
 			// A secret in a URL would end up in access logs.
 			if !record.ValidID(id) || slices.ContainsFunc(redact.OwnPrefixes(), func(prefix string) bool { return strings.HasPrefix(id, prefix) }) {
-				return usagef(cmd, "give the %s's id, as `%s list` shows it", noun, cmd.Parent().CommandPath())
+				return console.Usagef(cmd, "give the %s's id, as `%s list` shows it", noun, cmd.Parent().CommandPath())
 			}
 			api, err := connectAdmin()
 			if err != nil {
@@ -62,7 +63,7 @@ func revokeCommand(a *app, in client.Collection, noun string) *cobra.Command {
 			if err := auditAdmin("org."+noun+".revoke", map[string]any{"id": id, "api_url": api.URL()}, err); err != nil {
 				return err
 			}
-			return a.report(map[string]any{"id": id, "revoked": true}, "Revoked "+noun+" "+id)
+			return a.Report(map[string]any{"id": id, "revoked": true}, "Revoked "+noun+" "+id)
 		},
 	}
 }

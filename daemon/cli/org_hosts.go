@@ -51,8 +51,8 @@ func (a *app) printHostKeys(cmd *cobra.Command) error {
 		}
 	}
 	if revoked > 0 {
-		a.notef("the set includes %s, so that earlier records still verify", count(revoked, "revoked host"))
+		a.Notef("the set includes %s, so that earlier records still verify", count(revoked, "revoked host"))
 	}
-	a.json = true
-	return a.report(set, "")
+	a.JSON = true
+	return a.Report(set, "")
 }

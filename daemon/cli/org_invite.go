@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/daemon/client"
+	"github.com/countersign/countersign/daemon/console"
 	"github.com/countersign/countersign/daemon/harmless"
 	"github.com/countersign/countersign/shared/wire"
 )
@@ -18,14 +19,14 @@ func inviteCommand(a *app) *cobra.Command {
 		expires string
 	)
 	cmd := &cobra.Command{
-		Use: "invite", Short: "Print an invite with which a host enrols; also list and revoke invites", Args: takes(),
+		Use: "invite", Short: "Print an invite with which a host enrols; also list and revoke invites", Args: console.Takes(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if req.Ephemeral && expires == "" {
-				return usagef(cmd, "an --ephemeral invite is reusable, so it needs --expires, such as --expires 30d")
+				return console.Usagef(cmd, "an --ephemeral invite is reusable, so it needs --expires, such as --expires 30d")
 			}
 			if cmd.Flag("expires").Changed {
 				if req.ExpiresIn = seconds(expires); req.ExpiresIn < 1 {
-					return usagef(cmd, "--expires must be a duration such as 90m, 12h or 30d")
+					return console.Usagef(cmd, "--expires must be a duration such as 90m, 12h or 30d")
 				}
 			}
 			api, err := connectAdmin()
@@ -37,8 +38,8 @@ func inviteCommand(a *app) *cobra.Command {
 			if err := auditGrant(cmd.Context(), api, client.Invites, invite.ID, "org.invite.create", detail, err); err != nil {
 				return err
 			}
-			a.notef("invite %s is %s and expires at %s", invite.ID, inviteKind(invite), when(invite.ExpiresAt))
-			return a.report(invite, harmless.Line(invite.Secret))
+			a.Notef("invite %s is %s and expires at %s", invite.ID, inviteKind(invite), when(invite.ExpiresAt))
+			return a.Report(invite, harmless.Line(invite.Secret))
 		},
 	}
 	cmd.Flags().StringVar(&req.Mode, "mode", "", "whose machines they are, for their records: `byoc|managed` (default: unknown)")

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/daemon/client"
+	"github.com/countersign/countersign/daemon/console"
 	"github.com/countersign/countersign/daemon/harmless"
 	"github.com/countersign/countersign/shared/wire"
 )
@@ -14,10 +15,10 @@ import (
 func tokenCreateCommand(a *app) *cobra.Command {
 	var req wire.TokenRequest
 	cmd := &cobra.Command{
-		Use: "create --scope read|admin", Short: "Print a new token, once", Args: takes(),
+		Use: "create --scope read|admin", Short: "Print a new token, once", Args: console.Takes(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if req.Scope != wire.ScopeRead && req.Scope != wire.ScopeAdmin {
-				return usagef(cmd, "--scope must be read or admin")
+				return console.Usagef(cmd, "--scope must be read or admin")
 			}
 			api, err := connectAdmin()
 			if err != nil {
@@ -28,8 +29,8 @@ func tokenCreateCommand(a *app) *cobra.Command {
 			if err := auditGrant(cmd.Context(), api, client.Tokens, token.ID, "org.token.create", detail, err); err != nil {
 				return err
 			}
-			a.notef("made %s with scope %s; it can't be shown again", token.ID, token.Scope)
-			return a.report(token, harmless.Line(token.Secret))
+			a.Notef("made %s with scope %s; it can't be shown again", token.ID, token.Scope)
+			return a.Report(token, harmless.Line(token.Secret))
 		},
 	}
 	cmd.Flags().StringVar((*string)(&req.Scope), "scope", "", "what it may do, `read|admin`")

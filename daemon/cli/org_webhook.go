@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/countersign/countersign/daemon/console"
 	"github.com/countersign/countersign/daemon/harmless"
 	"github.com/countersign/countersign/shared/wire"
 )
@@ -20,7 +21,7 @@ type webhookSettings struct {
 func webhookSecretCommand(a *app) *cobra.Command {
 	var revokeOld bool
 	cmd := &cobra.Command{
-		Use: "webhook-secret", Short: "Print a new secret for GitHub's webhook, once", Args: takes(),
+		Use: "webhook-secret", Short: "Print a new secret for GitHub's webhook, once", Args: console.Takes(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			api, err := connectAdmin()
 			if err != nil {
@@ -30,7 +31,7 @@ func webhookSecretCommand(a *app) *cobra.Command {
 				if err := auditAdmin("org.webhook-secret.revoke", map[string]any{"api_url": api.URL()}, api.RevokeWebhookSecrets(cmd.Context())); err != nil {
 					return err
 				}
-				a.notef("every earlier secret is revoked, so GitHub's deliveries fail until it has the new one")
+				a.Notef("every earlier secret is revoked, so GitHub's deliveries fail until it has the new one")
 			}
 			made, callErr := api.RotateWebhookSecret(cmd.Context())
 			auditErr := auditAdmin("org.webhook-secret.create", map[string]any{"api_url": api.URL()}, callErr)
@@ -42,12 +43,12 @@ func webhookSecretCommand(a *app) *cobra.Command {
 			case auditErr != nil:
 				return fmt.Errorf("%w\nThe new secret is withheld: mend the log and run this again", auditErr)
 			case replaced:
-				a.notef("the old secret works until %s", when(made.PreviousExpiresAt))
+				a.Notef("the old secret works until %s", when(made.PreviousExpiresAt))
 			}
 			hook := webhookSettings{made, api.URL() + wire.WebhookPath + made.OrgID, wire.JSON, []string{wire.EventPullRequest, wire.EventReview}}
-			a.notef("this can't be shown again. In GitHub, under Settings > Webhooks, give it with:\n"+
+			a.Notef("this can't be shown again. In GitHub, under Settings > Webhooks, give it with:\n"+
 				"Payload URL   %s\nContent type  %s\nEvents        Pull requests, Pull request reviews", hook.URL, hook.ContentType)
-			return a.report(hook, harmless.Line(made.Secret))
+			return a.Report(hook, harmless.Line(made.Secret))
 		},
 	}
 	cmd.Flags().BoolVar(&revokeOld, "revoke-old", false, "after a leak: end the old secret at once, with no time to change over")

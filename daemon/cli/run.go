@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/daemon/attest"
+	"github.com/countersign/countersign/daemon/console"
 	"github.com/countersign/countersign/daemon/home"
 	"github.com/countersign/countersign/daemon/job"
 	"github.com/countersign/countersign/daemon/jobgate"
@@ -49,7 +50,7 @@ The job id is the last line on stdout. Exit codes: 0 passed, 1 failed, 2 not sta
     claude -p '{prompt}' --permission-mode acceptEdits --output-format json`,
 		RunE: func(cmd *cobra.Command, agent []string) error {
 			if err := f.check(agent, cmd); err != nil {
-				return usagef(cmd, "%v", err)
+				return console.Usagef(cmd, "%v", err)
 			}
 			return a.run(cmd.Context(), f, agent)
 		},
@@ -139,7 +140,7 @@ func (a *app) run(ctx context.Context, f runFlags, agent []string) error {
 	return a.reportRun(ctx, box, signed, o.Spec.Deliver != "")
 }
 
-func (a *app) spoolAbandoned(box *outbox.Outbox) { runner.SpoolAbandoned(box, a.notef) }
+func (a *app) spoolAbandoned(box *outbox.Outbox) { runner.SpoolAbandoned(box, a.Notef) }
 
 // interruptible returns a context that the usual signals end, except any that
 // the caller had us ignore, as nohup does.
@@ -163,11 +164,11 @@ func (a *app) jobSpec(f runFlags, agent []string, h home.Home) (job.Spec, error)
 			SubmittedBy: record.Known(cmp.Or(f.submittedBy, submitter)), SubmittedAt: record.Known(record.Timestamp(now)),
 			IdempotencyKey: record.Known(f.idempotencyKey),
 		},
-		Dir: dir, Env: os.Environ(), Home: h.Dir, Folder: outbox.JobDir(h, id), Stdout: a.stdout, Stderr: a.stderr, Notef: a.notef,
+		Dir: dir, Env: os.Environ(), Home: h.Dir, Folder: outbox.JobDir(h, id), Stdout: a.Stdout, Stderr: a.Stderr, Notef: a.Notef,
 	}
-	spec.Stdin, _ = a.stdin.(*os.File)
-	if a.json {
-		spec.Stdout = a.stderr
+	spec.Stdin, _ = a.Stdin.(*os.File)
+	if a.JSON {
+		spec.Stdout = a.Stderr
 	}
 	err = a.addLoop(&spec, f.loop)
 	return spec, err

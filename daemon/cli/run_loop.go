@@ -82,7 +82,7 @@ func (a *app) addLoop(spec *job.Spec, f loopFlags) error {
 	if f.plan == "" {
 		return nil
 	}
-	file, err := a.open(f.plan)
+	file, err := a.Open(f.plan)
 	if err == nil {
 		defer func() { _ = file.Close() }()
 		spec.Plan, err = plan.Read(file)

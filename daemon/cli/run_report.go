@@ -9,10 +9,12 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/countersign/countersign/daemon/attest"
+	"github.com/countersign/countersign/daemon/console"
 	"github.com/countersign/countersign/daemon/harmless"
 	"github.com/countersign/countersign/daemon/job"
 	"github.com/countersign/countersign/daemon/outbox"
 	"github.com/countersign/countersign/daemon/receipt"
+	"github.com/countersign/countersign/daemon/verifier"
 	"github.com/countersign/countersign/shared/record"
 	"github.com/countersign/countersign/shared/verify"
 )
@@ -42,7 +44,7 @@ func (a *app) reportRun(ctx context.Context, box *outbox.Outbox, signed attest.S
 			text, result.Verified = sealed.String(), sealed.Record.RecordSignature != nil
 		}
 	case outbox.Accepted:
-		a.notef("the control plane has the record and will seal it; `countersign show %s` then prints the receipt", r.JobID)
+		a.Notef("the control plane has the record and will seal it; `countersign show %s` then prints the receipt", r.JobID)
 	default: // deliver has said why
 	}
 	if result.Delivered() {
@@ -50,17 +52,17 @@ func (a *app) reportRun(ctx context.Context, box *outbox.Outbox, signed attest.S
 		text += "\n  Dashboard    " + harmless.Line(result.URL)
 	}
 	if err == nil && (!record.Is(result.FinalOutcome, record.OutcomePass) || mustDeliver && !job.Delivered(r)) {
-		err = failed(nil)
+		err = console.Failed(nil)
 	}
 	if record.Is(result.Integrity, record.IntegrityFailed) {
-		err = &exitError{exitGate, err}
+		err = console.Exit(console.ExitGate, err)
 	}
 	// Said now, so that the id is also last where both streams are shown together.
 	if err != nil && err.Error() != "" {
-		a.notef("%v", err)
-		err = &exitError{exitCode(err), nil}
+		a.Notef("%v", err)
+		err = console.Exit(console.ExitCode(err), nil)
 	}
-	if printErr := a.report(result, text+"\n"+r.JobID); err == nil {
+	if printErr := a.Report(result, text+"\n"+r.JobID); err == nil {
 		return printErr
 	}
 	return err
@@ -72,13 +74,13 @@ func (a *app) fetchReceipt(ctx context.Context, box *outbox.Outbox, signed attes
 	id, e := signed.Record.JobID, box.Enrolment
 	stored, err := box.Client.Record(ctx, id)
 	if err != nil {
-		a.notef("the record is delivered, but can't be read back: %v\n`countersign show %s` prints its receipt", err, id)
+		a.Notef("the record is delivered, but can't be read back: %v\n`countersign show %s` prints its receipt", err, id)
 		return nil, nil
 	}
-	t := trust{source: "pinned by this host", pinned: true}
+	t := verifier.Trust{Source: verifier.SourcePinned}
 	t.Options = verify.Options{Keys: e.Keys, Org: e.OrgID, AllowUnsigned: len(e.Keys) == 0}
 	verdict, err := verify.Record(stored, t.Options)
-	if t.lacksKey(err) {
+	if t.LacksKey(err) {
 		if t.Keys, err = a.newerPins(ctx); err != nil {
 			return nil, err
 		}
@@ -86,14 +88,14 @@ func (a *app) fetchReceipt(ctx context.Context, box *outbox.Outbox, signed attes
 		verdict, err = verify.Record(stored, t.Options)
 	}
 	if err != nil {
-		return nil, t.explain(fmt.Errorf("the sealed record does not verify: %w", err))
+		return nil, t.Explain(fmt.Errorf("the sealed record does not verify: %w", err))
 	}
 	var ours, sealed record.Record
 	if err := errors.Join(json.Unmarshal(signed.Bytes, &ours), json.Unmarshal(stored, &sealed)); err != nil {
-		return nil, failed(err)
+		return nil, console.Failed(err)
 	}
 	if verdict.Format != verify.FormatCountersign || sealed.ExecSignature == nil || *sealed.ExecSignature != *ours.ExecSignature {
-		return nil, failed(fmt.Errorf("the server's record of job %s is not the one that this host signed", id))
+		return nil, console.Failed(fmt.Errorf("the server's record of job %s is not the one that this host signed", id))
 	}
-	return &receipt.Receipt{Record: sealed, Hash: verdict.LastHash, Keys: t.source}, nil
+	return &receipt.Receipt{Record: sealed, Hash: verdict.LastHash, Keys: t.Source}, nil
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/countersign/countersign/daemon/console"
 	"github.com/countersign/countersign/daemon/gateway"
 	"github.com/countersign/countersign/daemon/home"
 	"github.com/countersign/countersign/daemon/outbox"
@@ -18,7 +19,7 @@ import (
 
 func serveCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "serve", Short: "Run the gateway: health, devices, approvals and delivery", Args: takes(),
+		Use: "serve", Short: "Run the gateway: health, devices, approvals and delivery", Args: console.Takes(),
 		Long: `Pass the integrity gate, print the gateway's URL, and serve GET /health and
 POST /rpc until SIGTERM or SIGINT. Meanwhile send what is spooled, anchor the audit
 log, check the control plane as sync does, and log changes to the settings.`,
@@ -46,13 +47,13 @@ func (a *app) serve(ctx context.Context, addr string) error {
 		return fmt.Errorf("can't listen on %s: %w; give --listen a free HOST:PORT", addr, err)
 	}
 	if !l.Addr().(*net.TCPAddr).IP.IsLoopback() {
-		a.notef("%s is open to the network, and tokens cross it in the clear; put a TLS proxy or a tunnel in front", addr)
+		a.Notef("%s is open to the network, and tokens cross it in the clear; put a TLS proxy or a tunnel in front", addr)
 	}
 
 	stopping, restore := signal.NotifyContext(ctx, syscall.SIGTERM, os.Interrupt)
 	defer restore()
 	context.AfterFunc(stopping, restore) // a second signal ends it at once
-	warn := func(err error) { a.notef("%v", err) }
+	warn := func(err error) { a.Notef("%v", err) }
 	again := &recheck{home: h, logged: boot.Problems, configured: boot.Registry != nil, warn: warn}
 	url := "http://" + l.Addr().String()
 	return gateway.New(gateway.Options{
@@ -60,7 +61,7 @@ func (a *app) serve(ctx context.Context, addr string) error {
 		Check:   func() gateway.Status { return again.status(stopping) },
 		Drain:   func(ctx context.Context) error { return a.drainSpool(ctx, h) },
 		Witness: a.witnessOften(h), Alarmed: func() bool { return standingAlarm(h) != nil },
-		Ready: func() { _ = a.report(map[string]string{"url": url}, url) }, // it serves with stdout closed too
+		Ready: func() { _ = a.Report(map[string]string{"url": url}, url) }, // it serves with stdout closed too
 	}).Serve(stopping, l)
 }
 

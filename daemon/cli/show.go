@@ -8,15 +8,17 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/daemon/client"
+	"github.com/countersign/countersign/daemon/console"
 	"github.com/countersign/countersign/daemon/home"
 	"github.com/countersign/countersign/daemon/outbox"
 	"github.com/countersign/countersign/daemon/story"
+	"github.com/countersign/countersign/daemon/verifier"
 	"github.com/countersign/countersign/shared/record"
 	"github.com/countersign/countersign/shared/wire"
 )
 
 func showCommand(a *app) *cobra.Command {
-	var flags trustFlags
+	var flags verifier.Flags
 	var output bool
 	cmd := &cobra.Command{
 		Use:   "show JOB|COMMIT|PR_URL",
@@ -25,10 +27,10 @@ func showCommand(a *app) *cobra.Command {
 A commit, which may be a merge commit, or a pull request's URL shows each of its jobs.
 It reads with KIWI_TOKEN, or else with this host's token, which sees only the
 host's own jobs. The exit code is about the record, not about the job's tests.`,
-		Args: takes("JOB, COMMIT or PR_URL"),
+		Args: console.Takes("JOB, COMMIT or PR_URL"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if !record.ValidID(args[0]) && !story.IsURL(args[0]) {
-				return usagef(cmd, "give a job id, a commit's id or a pull request's whole URL; a job id is %s", record.IDRule)
+				return console.Usagef(cmd, "give a job id, a commit's id or a pull request's whole URL; a job id is %s", record.IDRule)
 			}
 			reader, err := a.openStories(cmd, &flags)
 			if err != nil {
@@ -36,10 +38,10 @@ host's own jobs. The exit code is about the record, not about the job's tests.`,
 			}
 			found, err := reader.Find(cmd.Context(), args[0])
 			if len(found) > 1 {
-				a.notef("%d jobs match", len(found))
+				a.Notef("%d jobs match", len(found))
 			}
-			if len(found) > 0 && (output || a.json) {
-				a.notef("checked with keys %s", reader.Trust.Source)
+			if len(found) > 0 && (output || a.JSON) {
+				a.Notef("checked with keys %s", reader.Trust.Source)
 			}
 			for i, s := range found {
 				err = errors.Join(err, a.show(s, output, i > 0))
@@ -47,29 +49,29 @@ host's own jobs. The exit code is about the record, not about the job's tests.`,
 			return errors.Join(stillSpooled(args[0], err), story.Shortfalls(found))
 		},
 	}
-	flags.register(cmd)
+	flags.Register(cmd)
 	cmd.Flags().BoolVar(&output, "output", false, "print each step's kept output, once it matches the record's digest")
 	return cmd
 }
 
 func (a *app) show(s *story.Story, output, further bool) error {
-	if s.Checkpoint == nil && s.Shortfall == nil && (output || a.json) {
-		a.notef("inclusion in the chain is not checked: the control plane signs no checkpoints")
+	if s.Checkpoint == nil && s.Shortfall == nil && (output || a.JSON) {
+		a.Notef("inclusion in the chain is not checked: the control plane signs no checkpoints")
 	}
 	switch {
 	case output && errors.Is(s.Shortfall, story.ErrUnsigned): // its digests prove nothing
 		return nil
 	case output:
 		return a.showOutput(s.Record)
-	case a.json:
-		return a.recordWriter(a.stdout)(s.Stored)
+	case a.JSON:
+		return a.RecordWriter(a.Stdout)(s.Stored)
 	case further:
-		return a.report(nil, "\n"+s.String())
+		return a.Report(nil, "\n"+s.String())
 	}
-	return a.report(nil, s.String())
+	return a.Report(nil, s.String())
 }
 
-func (a *app) openStories(cmd *cobra.Command, flags *trustFlags) (*story.Reader, error) {
+func (a *app) openStories(cmd *cobra.Command, flags *verifier.Flags) (*story.Reader, error) {
 	t, err := flags.Resolve(cmd, pinnedKeys)
 	if err != nil && !notEnrolled(err) {
 		return nil, err
@@ -91,7 +93,7 @@ func (a *app) openStories(cmd *cobra.Command, flags *trustFlags) (*story.Reader,
 // stillSpooled gives the cause when the control plane lacks a job that this host has yet to send.
 func stillSpooled(jobID string, err error) error {
 	if h, unlocated := home.Locate(); unlocated == nil && client.HasCode(err, wire.CodeNotFound) && outbox.IsSpooled(h, jobID) {
-		return failed(fmt.Errorf("job %s is still in this host's spool; run `countersign sync`", jobID))
+		return console.Failed(fmt.Errorf("job %s is still in this host's spool; run `countersign sync`", jobID))
 	}
 	return err
 }

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/countersign/countersign/daemon/console"
 	"github.com/countersign/countersign/daemon/harmless"
 	"github.com/countersign/countersign/daemon/home"
 	"github.com/countersign/countersign/daemon/job"
@@ -21,7 +22,7 @@ import (
 // showOutput prints the kept output of each step of a verified record, if it matches its digest.
 func (a *app) showOutput(r record.Record) error {
 	if !record.Is(r.Execution.ObservedBy, record.ObservedByRun) {
-		return failed(fmt.Errorf("another harness ran job %s, so no host kept its output; ask that harness", r.JobID))
+		return console.Failed(fmt.Errorf("another harness ran job %s, so no host kept its output; ask that harness", r.JobID))
 	}
 	h, err := home.Locate()
 	if err != nil {
@@ -36,7 +37,7 @@ func (a *app) showOutput(r record.Record) error {
 		}
 	}
 	if problems != nil {
-		return failed(fmt.Errorf("%w\nOutput is kept for 30 days, on the host that ran the job (%s)", problems, r.Execution.DaemonID))
+		return console.Failed(fmt.Errorf("%w\nOutput is kept for 30 days, on the host that ran the job (%s)", problems, r.Execution.DaemonID))
 	}
 	return nil
 }
@@ -47,17 +48,17 @@ func (a *app) showStep(folder string, step record.Step) error {
 		return err
 	}
 	defer func() { _ = kept.Close() }()
-	if a.json {
-		return a.report(struct {
+	if a.JSON {
+		return a.Report(struct {
 			record.Step `json:",inline"`
 			Path        string `json:"path"`
 		}{step, kept.Path}, "")
 	}
-	a.notef("step %s %s %s: the output matches %s", step.Step, step.Phase, step.Outcome, step.DetailHash)
-	if f, ok := a.stdout.(*os.File); ok && term.IsTerminal(int(f.Fd())) {
-		return quoteLines(a.stdout, kept)
+	a.Notef("step %s %s %s: the output matches %s", step.Step, step.Phase, step.Outcome, step.DetailHash)
+	if f, ok := a.Stdout.(*os.File); ok && term.IsTerminal(int(f.Fd())) {
+		return quoteLines(a.Stdout, kept)
 	}
-	_, err = io.Copy(a.stdout, kept)
+	_, err = io.Copy(a.Stdout, kept)
 	return err
 }
 

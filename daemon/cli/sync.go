@@ -11,6 +11,7 @@ import (
 
 	"github.com/countersign/countersign/daemon/anchor"
 	"github.com/countersign/countersign/daemon/client"
+	"github.com/countersign/countersign/daemon/console"
 	"github.com/countersign/countersign/daemon/durable"
 	"github.com/countersign/countersign/daemon/home"
 	"github.com/countersign/countersign/daemon/outbox"
@@ -44,7 +45,7 @@ A JOB that is named is sent again, from the copy that the host keeps for 30 days
 		RunE: inHome(func(cmd *cobra.Command, h home.Home) error {
 			jobIDs := cmd.Flags().Args()
 			if (f.refile || f.setAside) && len(jobIDs) == 0 {
-				return usagef(cmd, "missing JOB; `countersign sync` names those that are stuck")
+				return console.Usagef(cmd, "missing JOB; `countersign sync` names those that are stuck")
 			}
 			if err := a.checkSaveTo(cmd, f.saveTo); err != nil {
 				return err
@@ -103,7 +104,7 @@ func (a *app) sync(ctx context.Context, box *outbox.Outbox, jobIDs []string, f s
 	}
 	left := slices.DeleteFunc(slices.Clone(outcomes), func(o outbox.Outcome) bool { return o.Delivered() && o.Unsettled == nil })
 	text := fmt.Sprintf("Delivered %s; %d left in the spool.\n%s", count(t.Delivered, "record"), len(left), result.Witness)
-	err = a.report(result, strings.TrimSpace(text))
+	err = a.Report(result, strings.TrimSpace(text))
 	switch {
 	case t.Spooled > 0 || t.Stuck > 0 && box.Enrolment.Ephemeral:
 		err = errors.New(undelivered(outcomes, stopped))
@@ -112,9 +113,9 @@ func (a *app) sync(ctx context.Context, box *outbox.Outbox, jobIDs []string, f s
 	case t.Unsettled != nil:
 		err = unsettled(t.Unsettled)
 	case t.Stuck > 0 && checked == nil && err == nil:
-		err = failed(nil)
+		err = console.Failed(nil)
 	}
-	if (stopped != nil || t.Unsettled != nil) && exitCode(checked) != exitFailed { // the same cause
+	if (stopped != nil || t.Unsettled != nil) && console.ExitCode(checked) != console.ExitFailed { // the same cause
 		return err
 	}
 	return errors.Join(err, checked)
@@ -126,17 +127,17 @@ func (a *app) acceptFork(ctx context.Context, h home.Home) (*witness.Acceptance,
 		return nil, loud(err)
 	}
 	if done.Alarm == nil {
-		a.notef("the control plane passes this host's check, so there is nothing to accept")
+		a.Notef("the control plane passes this host's check, so there is nothing to accept")
 		return nil, nil
 	}
-	a.notef("accepted the chain as it is now (%s), and spooled %s again; the evidence stays in %s",
+	a.Notef("accepted the chain as it is now (%s), and spooled %s again; the evidence stays in %s",
 		done.Alarm.Kind, count(len(done.Resent), "record"), done.Alarm.Evidence)
 	if len(done.SetAside) > 0 {
-		a.notef("moved %s of this host's earlier identity to %s; `countersign attest FILE` signs one again under the new key",
+		a.Notef("moved %s of this host's earlier identity to %s; `countersign attest FILE` signs one again under the new key",
 			count(len(done.SetAside), "record"), done.Folder)
 	}
 	if len(done.Unreadable) > 0 {
-		a.notef("these jobs can't be checked or posted again, since their attestations are damaged or gone: %s", strings.Join(done.Unreadable, ", "))
+		a.Notef("these jobs can't be checked or posted again, since their attestations are damaged or gone: %s", strings.Join(done.Unreadable, ", "))
 	}
 	return &done, anchor.Forget(h)
 }

@@ -15,7 +15,7 @@ func (a *app) refile(ctx context.Context, box *outbox.Outbox, jobIDs []string) (
 			return nil, err
 		}
 		refiled[id] = newID
-		a.notef("job %s is now job %s, with the same facts and no idempotency key", id, newID)
+		a.Notef("job %s is now job %s, with the same facts and no idempotency key", id, newID)
 		if err := auditAdmin("job.refile", map[string]any{"job_id": id, "to": newID}, nil); err != nil {
 			return nil, err
 		}
@@ -28,6 +28,6 @@ func (a *app) giveUp(ctx context.Context, box *outbox.Outbox, jobIDs []string) e
 	if err != nil {
 		return err
 	}
-	a.notef("moved %s to %s", count(len(jobIDs), "record"), dir)
+	a.Notef("moved %s to %s", count(len(jobIDs), "record"), dir)
 	return auditAdmin("job.set-aside", map[string]any{"jobs": jobIDs, "folder": dir}, nil)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/countersign/countersign/daemon/anchor"
 	"github.com/countersign/countersign/daemon/client"
+	"github.com/countersign/countersign/daemon/console"
 	"github.com/countersign/countersign/daemon/home"
 	"github.com/countersign/countersign/daemon/outbox"
 	"github.com/countersign/countersign/daemon/witness"
@@ -68,13 +69,13 @@ func (w witnessed) String() (text string) {
 func (a *app) witnessRound(ctx context.Context, h home.Home, box *outbox.Outbox) (witnessed, error) {
 	anchored, unanchored := anchor.Post(ctx, h, box)
 	if errors.Is(unanchored, anchor.ErrConflict) {
-		unanchored = failed(unanchored)
+		unanchored = console.Failed(unanchored)
 	}
 	report, err := witness.Check(ctx, h)
 	a.noteWitnessed(report)
 	w := witnessedOf(report, err)
 	w.Anchor, w.AnchorWait = anchored.RecordID, int(math.Ceil(anchored.Wait.Seconds()))
-	if err != nil && exitCode(unanchored) != exitFailed { // most likely the same cause
+	if err != nil && console.ExitCode(unanchored) != console.ExitFailed { // most likely the same cause
 		return w, loud(err)
 	}
 	return w, errors.Join(loud(err), unanchored)
@@ -93,23 +94,23 @@ func (a *app) witnessInPassing(ctx context.Context, box *outbox.Outbox, stopped 
 	skew, _ := box.Client.Skew()
 	report.Clock = skew.Err()
 	a.noteWitnessed(report)
-	if err != nil && (stopped == nil || exitCode(loud(err)) == exitFailed) {
-		a.notef("%v", err)
+	if err != nil && (stopped == nil || console.ExitCode(loud(err)) == console.ExitFailed) {
+		a.Notef("%v", err)
 	}
 }
 
 func (a *app) noteWitnessed(report witness.Report) {
 	if report.Clock != nil {
-		a.notef("%v", report.Clock)
+		a.Notef("%v", report.Clock)
 	}
 	if report.Unpruned != nil {
-		a.notef("can't remove old jobs: %v", report.Unpruned)
+		a.Notef("can't remove old jobs: %v", report.Unpruned)
 	}
 	if report.Pinned != "" {
-		a.notef("pinned the control plane's new signing key %s; its chain extends what this host has seen", report.Pinned)
+		a.Notef("pinned the control plane's new signing key %s; its chain extends what this host has seen", report.Pinned)
 	}
 	if len(report.Unprovable) > 0 {
-		a.notef("this host's new identity can't look up these jobs, so they are unproven and kept; check them with `countersign show` and a read token: %s",
+		a.Notef("this host's new identity can't look up these jobs, so they are unproven and kept; check them with `countersign show` and a read token: %s",
 			strings.Join(report.Unprovable, ", "))
 	}
 }
@@ -126,10 +127,10 @@ func (a *app) followChain(ctx context.Context, h home.Home) (*home.Enrolment, er
 
 // startWitnessing takes a first checkpoint. Failing that, the host is enrolled all the same.
 func (a *app) startWitnessing(ctx context.Context, h home.Home) {
-	if _, err := a.followChain(ctx, h); exitCode(err) == exitFailed {
-		a.notef("%v", err)
+	if _, err := a.followChain(ctx, h); console.ExitCode(err) == console.ExitFailed {
+		a.Notef("%v", err)
 	} else if err != nil {
-		a.notef("can't take the control plane's checkpoint yet, so run `countersign sync` soon: %v", err)
+		a.Notef("can't take the control plane's checkpoint yet, so run `countersign sync` soon: %v", err)
 	}
 }
 
@@ -148,7 +149,7 @@ func standingAlarm(h home.Home) error {
 // loud gives an alarm its exit code.
 func loud(err error) error {
 	if _, alarmed := errors.AsType[*witness.Alarm](err); alarmed {
-		return failed(err)
+		return console.Failed(err)
 	}
 	return err
 }

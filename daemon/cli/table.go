@@ -21,5 +21,5 @@ func reportTable[T any](a *app, items []T, header string, row func(T) []string) 
 		_, _ = fmt.Fprint(table, "\n", strings.Join(cells, "\t"))
 	}
 	_ = table.Flush() // a Builder takes everything
-	return a.report(items, text.String())
+	return a.Report(items, text.String())
 }

@@ -61,11 +61,13 @@ func (s *stack) adopt(args string, overrides ...string) (stdout, stderr, setting
 	emulator, err := url.Parse(s.cloud.URL)
 	must(s.T, err)
 	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
 		if !strings.Contains(r.Header.Get("X-Amz-Target"), ".Update") {
+			// The server closes its own body once the answer starts, and a proxy still reading that would drop the connection.
+			r.Body = io.NopCloser(bytes.NewReader(body))
 			httputil.NewSingleHostReverseProxy(emulator).ServeHTTP(w, r)
 			return
 		}
-		body, _ := io.ReadAll(r.Body)
 		mu.Lock()
 		defer mu.Unlock()
 		settings += string(body)

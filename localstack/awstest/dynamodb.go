@@ -5,12 +5,13 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"net/http/httputil"
 	"net/url"
 	"os"
 	"sync"
 
 	"github.com/sivchari/kumo"
+
+	"github.com/countersign/countersign/localstack/proxytest"
 )
 
 // EnvMoto is the setting that names a moto server to use in place of kumo.
@@ -44,11 +45,10 @@ func proxy(address string) (http.Handler, error) {
 	if err != nil || target.Hostname() != "localhost" && !net.ParseIP(target.Hostname()).IsLoopback() {
 		return nil, fmt.Errorf("%q is not a loopback URL such as http://127.0.0.1:5000", address)
 	}
-	return &httputil.ReverseProxy{
-		Rewrite:   func(r *httputil.ProxyRequest) { r.SetURL(target) },
-		Transport: &http.Transport{MaxIdleConnsPerHost: 64},
-		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
-			answer(w, http.StatusBadGateway, map[string]string{"__type": "EmulatorUnreachable", "message": err.Error()})
-		},
-	}, nil
+	moto := proxytest.To(address)
+	moto.Transport = &http.Transport{MaxIdleConnsPerHost: 64}
+	moto.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, err error) {
+		answer(w, http.StatusBadGateway, map[string]string{"__type": "EmulatorUnreachable", "message": err.Error()})
+	}
+	return moto, nil
 }

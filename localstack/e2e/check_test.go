@@ -4,14 +4,14 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"os"
 	"strconv"
 	"sync"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/countersign/countersign/localstack/proxytest"
 )
 
 // TestCheckWithALyingServer runs scripts that have two more commands:
@@ -26,13 +26,10 @@ func TestCheckWithALyingServer(t *testing.T) {
 			if err := setup(env); err != nil {
 				return err
 			}
-			honest, err := url.Parse(env.Getenv("KIWI_API_URL"))
-			if err != nil {
-				return err
-			}
+			honest := proxytest.To(env.Getenv("KIWI_API_URL"))
 			lies := &sync.Map{}
 			liar := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-				answer, _ := lies.LoadOrStore(r.URL.Path, httputil.NewSingleHostReverseProxy(honest))
+				answer, _ := lies.LoadOrStore(r.URL.Path, honest)
 				answer.(http.Handler).ServeHTTP(w, r)
 			}))
 			env.Defer(liar.Close)

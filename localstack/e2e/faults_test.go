@@ -3,14 +3,14 @@ package e2e
 import (
 	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"strconv"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/countersign/countersign/localstack/proxytest"
 )
 
 // TestFaults runs the scripts about a host's clock and spool. They have two more commands:
@@ -41,12 +41,7 @@ func setupFaults(env *testscript.Env) error {
 	if err := setup(env); err != nil {
 		return err
 	}
-	target, err := url.Parse(env.Getenv("KIWI_API_URL"))
-	if err != nil {
-		return err
-	}
-	r, proxy := &relay{}, httputil.NewSingleHostReverseProxy(target)
-	proxy.ErrorHandler = func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) }
+	r, proxy := &relay{}, proxytest.To(env.Getenv("KIWI_API_URL"))
 	proxy.ModifyResponse = func(answer *http.Response) error {
 		r.requests.Add(1)
 		answer.Header.Set("Date", time.Now().UTC().AddDate(0, 0, -int(r.days.Load())).Format(http.TimeFormat))

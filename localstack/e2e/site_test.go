@@ -3,11 +3,8 @@ package e2e
 import (
 	"context"
 	"io"
-	"log"
 	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"os"
 	"path"
 	"strconv"
@@ -19,6 +16,7 @@ import (
 	"github.com/countersign/countersign/functions/signer"
 	"github.com/countersign/countersign/localstack/awstest"
 	"github.com/countersign/countersign/localstack/plane"
+	"github.com/countersign/countersign/localstack/proxytest"
 	"github.com/countersign/countersign/shared/wire"
 )
 
@@ -109,10 +107,10 @@ func (s *site) newFront() string {
 		case portal:
 			_, _ = io.WriteString(w, "<html>Sign in to continue</html>")
 		case drop:
-			forward(running, httptest.NewRecorder(), r)
+			proxytest.To(running.URL).ServeHTTP(httptest.NewRecorder(), r)
 			panic(http.ErrAbortHandler)
 		default:
-			forward(running, w, r)
+			proxytest.To(running.URL).ServeHTTP(w, r)
 		}
 	}))
 	s.fronts = append(s.fronts, front)
@@ -129,14 +127,6 @@ func (s *site) tears(r *http.Request) bool {
 	query.Set("limit", "1")
 	r.URL.RawQuery = query.Encode()
 	return after >= s.tear
-}
-
-func forward(to *plane.Plane, w http.ResponseWriter, r *http.Request) {
-	target, _ := url.Parse(to.URL)
-	proxy := httputil.NewSingleHostReverseProxy(target)
-	proxy.Transport = &http.Transport{DisableKeepAlives: true}
-	proxy.ErrorLog = log.New(io.Discard, "", 0)
-	proxy.ServeHTTP(w, r)
 }
 
 func controlPlane(ts *testscript.TestScript, args []string) {
@@ -181,7 +171,7 @@ func controlPlane(ts *testscript.TestScript, args []string) {
 		ts.Check(err)
 		req.Header.Set("Authorization", "Bearer "+s.adminToken)
 		answer := httptest.NewRecorder()
-		forward(s.plane, answer, req)
+		proxytest.To(s.plane.URL).ServeHTTP(answer, req)
 		ts.Check(os.WriteFile(ts.MkAbs(args[2]), answer.Body.Bytes(), 0o600))
 	case "tomorrow":
 		s.plane.Tenants.Now = func() time.Time { return time.Now().Add(25 * time.Hour) }

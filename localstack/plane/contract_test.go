@@ -9,8 +9,6 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"slices"
 	"strconv"
 	"sync"
@@ -21,6 +19,7 @@ import (
 	"github.com/getkin/kin-openapi/routers"
 	"github.com/go-json-experiment/json"
 
+	"github.com/countersign/countersign/localstack/proxytest"
 	"github.com/countersign/countersign/shared/wire"
 )
 
@@ -76,7 +75,7 @@ func (k *contract) scopes(operation string) (scopes []string) {
 
 // watch returns a URL that leads to the plane, and keeps the exchanges that pass through it.
 func (k *contract) watch(t *testing.T, plane string) string {
-	mux, proxy := http.NewServeMux(), httputil.NewSingleHostReverseProxy(must(url.Parse(plane)))
+	mux, proxy := http.NewServeMux(), proxytest.To(plane)
 	for operation := range k.operations {
 		mux.HandleFunc(operation, func(w http.ResponseWriter, r *http.Request) {
 			sent, got := must(io.ReadAll(r.Body)), httptest.NewRecorder()

@@ -9,8 +9,6 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
-	"net/http/httputil"
-	"net/url"
 	"reflect"
 	"strconv"
 	"strings"
@@ -24,6 +22,7 @@ import (
 	"github.com/countersign/countersign/functions/table"
 	"github.com/countersign/countersign/functions/table/dynamo"
 	"github.com/countersign/countersign/functions/tenant"
+	"github.com/countersign/countersign/localstack/proxytest"
 	"github.com/countersign/countersign/shared/verify"
 	"github.com/countersign/countersign/shared/wire"
 )
@@ -58,16 +57,12 @@ func (s *stack) restore(items backup) string {
 // They are answered here, because kumo lacks some.
 func (s *stack) adopt(args string, overrides ...string) (stdout, stderr, settings string, code int) {
 	var mu sync.Mutex
-	emulator, err := url.Parse(s.cloud.URL)
-	must(s.T, err)
 	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		body, _ := io.ReadAll(r.Body)
 		if !strings.Contains(r.Header.Get("X-Amz-Target"), ".Update") {
-			// The server closes its own body once the answer starts, and a proxy still reading that would drop the connection.
-			r.Body = io.NopCloser(bytes.NewReader(body))
-			httputil.NewSingleHostReverseProxy(emulator).ServeHTTP(w, r)
+			proxytest.To(s.cloud.URL).ServeHTTP(w, r)
 			return
 		}
+		body, _ := io.ReadAll(r.Body)
 		mu.Lock()
 		defer mu.Unlock()
 		settings += string(body)

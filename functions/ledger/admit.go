@@ -165,7 +165,7 @@ func (m *admitter) repoint(ctx context.Context, a *attempt, item table.Item) {
 	}
 	if c, _, _ := decode[claim](item); c.Ticket.age() > orphanAge {
 		// This fails if it was sealed meanwhile. After any other failure, the next replay tries again.
-		_ = table.CommitWhenFree(ctx, m.table, put(inboxKey(m.org, c.Ticket), "", nil, table.Condition{}), check(item.Key, table.Unchanged(item)))
+		_ = table.CommitWhenFree(ctx, m.table, point(m.org, c.Ticket), check(item.Key, table.Unchanged(item)))
 	}
 }
 
@@ -198,7 +198,7 @@ func (m *admitter) enqueue(ctx context.Context, h head, fresh []*attempt, drafts
 	for _, d := range drafts {
 		writes = append(writes,
 			put(claimKey(m.org, d.claim.Ticket.ID), pending, encode(d.claim, d.doc.Bytes()), d.was),
-			put(inboxKey(m.org, d.claim.Ticket), "", nil, table.Condition{}))
+			point(m.org, d.claim.Ticket))
 	}
 	if err := m.table.Commit(ctx, writes...); err != nil {
 		return err

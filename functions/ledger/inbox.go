@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -16,6 +17,11 @@ import (
 
 // orphanAge is when a pointer with no claim stops being a commit seen halfway.
 const orphanAge = time.Minute
+
+// point returns the write that puts a draft in the inbox.
+func point(org string, t ticket) table.Write {
+	return put(inboxKey(org, t), "", nil, table.Condition{})
+}
 
 // oldest returns an org's first pointers in the inbox.
 func (l *Ledger) oldest(ctx context.Context, org string, limit int) ([]table.Item, error) {
@@ -60,7 +66,7 @@ func (l *Ledger) nextBatch(ctx context.Context, org string, limit int, room room
 		item := items[claimKey(org, id)]
 		d, fault := openDraft(org, id, item)
 		if fault != nil || item.Tag != pending || inboxKey(org, d.claim.Ticket) != pointer.Key {
-			gone, err := l.clear(ctx, org, h, pointer.Key, tickets[i], item, fault)
+			gone, err := l.clear(ctx, org, h, pointer.Key, tickets[i], item)
 			if err != nil {
 				return head{}, nil, false, err
 			}
@@ -74,12 +80,13 @@ func (l *Ledger) nextBatch(ctx context.Context, org string, limit int, room room
 	return h, drafts, cleared, nil
 }
 
-// clear removes a pointer that leads to no sound draft, and sets aside what it
-// does lead to. Each commit tests the claim again, since its read may have seen half of another.
-func (l *Ledger) clear(ctx context.Context, org string, h head, pointer table.Key, t ticket, item table.Item, fault error) (gone bool, err error) {
+// clear removes a pointer that can't be followed. Unless its draft was sealed, that gets a
+// right pointer or an alarm. Each commit tests the claim again, since its read may have seen half of another.
+func (l *Ledger) clear(ctx context.Context, org string, h head, pointer table.Key, t ticket, item table.Item) (gone bool, err error) {
 	key := claimKey(org, t.ID)
+	d, fault := openDraft(org, t.ID, item)
 	asRead := check(key, table.Unchanged(item))
-	aside := put(key, setAside, item.Data[:min(len(item.Data), table.MaxItemSize-2*table.MaxKeySize)], table.Condition{Tag: pending})
+	aside := put(key, setAside, item.Data[:min(len(item.Data), table.MaxItemSize-2*table.MaxKeySize)], table.Unchanged(item))
 	switch {
 	case !idInKey.MatchString(t.ID):
 		return turns.DropStray(ctx, l.table, l.log, pointer), nil
@@ -91,10 +98,12 @@ func (l *Ledger) clear(ctx context.Context, org string, h head, pointer table.Ke
 		// No condition can test such a claim, but it can't have been sealed while the head stood still.
 		aside.If = table.Condition{}
 		err = l.alarm(ctx, org, t.ID, errors.New("its claim is damaged"), remove(pointer), aside, check(headKey(org), h.unmoved()))
-	case item.Tag == pending && fault != nil:
-		err = l.alarm(ctx, org, t.ID, fault, remove(pointer), aside)
-	default:
+	case item.Tag == sealed && fault != nil: // sealing takes the draft out of its claim
 		err = table.CommitWhenFree(ctx, l.table, remove(pointer), asRead)
+	case item.Tag == pending && fault == nil:
+		err = table.CommitWhenFree(ctx, l.table, remove(pointer), point(org, d.claim.Ticket), asRead)
+	default:
+		err = l.alarm(ctx, org, t.ID, cmp.Or(fault, errors.New("its claim is in the wrong state")), remove(pointer), aside)
 	}
 	return true, err
 }

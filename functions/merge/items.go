@@ -14,7 +14,7 @@ import (
 )
 
 // The package's items, a stored format. PULL is org#repo_id#number. All expire.
-// A merge counts for as long as the table keeps it, so no function's clock can cost it its link.
+// A merge counts for as long as the table keeps it, whatever the clock of the function that reads it.
 //
 //	PK                             SK             data
 //	MERGED#PULL                    -              PullRequest

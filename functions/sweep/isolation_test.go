@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"maps"
 	"net/http"
 	"regexp"
 	"slices"
@@ -100,6 +101,30 @@ func TestABadItemStallsNoOtherOrg(t *testing.T) {
 		if !kinds[kind] {
 			t.Errorf("no %s item was damaged", kind)
 		}
+	}
+}
+
+// Its host was told 202, and has no reason to send it again.
+func TestADamagedDraftIsSealedOrReported(t *testing.T) {
+	items, bad, _ := busyOrgs(t)
+	claim := items[slices.IndexFunc(items, func(item table.Item) bool { return item.PK == "CLAIM#bad#ver_job2" })]
+	all := maps.Clone(damages)
+	all["called sealed"] = func(w *table.Write) { w.Tag = "sealed" }
+	all["called set aside"] = func(w *table.Write) { w.Tag = "aside" }
+	for name, damage := range all {
+		t.Run(name, func(t *testing.T) {
+			at(t, copyOf(items), 0, func(w world) {
+				write := table.Write{Item: claim}
+				write.Data = bytes.Clone(claim.Data)
+				damage(&write)
+				w.table.Force(write)
+				if report, _ := w.sweep(); report.SetAside > 0 {
+					w.attest(bad, 2)
+					must(w.sweep())
+				}
+				w.holds(bad, 2, 3)
+			})
+		})
 	}
 }
 

@@ -219,6 +219,24 @@ func TestAReadWaitsForTheSync(t *testing.T) {
 	}
 }
 
+func TestAFailedSyncStaysInDoubtUntilOneSucceeds(t *testing.T) {
+	db := open(t, filepath.Join(t.TempDir(), "table.db"))
+	failed := errors.New("the sync failed")
+	// The first fails once readers can see it, and the second before that.
+	for _, end := range []func(*bbolt.Tx) error{(*bbolt.Tx).Commit, (*bbolt.Tx).Rollback} {
+		tx, err := db.db.Begin(true)
+		must(t, err)
+		_ = db.synced.commit(tx.ID(), func() error { return errors.Join(end(tx), failed) })
+		if _, err := db.Get(t.Context(), put("p", "s").Key); !errors.Is(err, failed) {
+			t.Errorf("the read gave %v", err)
+		}
+	}
+	must(t, db.Commit(t.Context(), put("p", "s")))
+	if got := names(t, db, "p"); len(got) != 1 {
+		t.Errorf("got %v", got)
+	}
+}
+
 // BenchmarkCommit shows what sharing syncs gains over a lone writer.
 func BenchmarkCommit(b *testing.B) {
 	for name, parallelism := range map[string]int{"alone": 0, "32 a core": 32} {

@@ -39,6 +39,10 @@ func Open(path string) (*Table, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("%s is damaged, or is not a table: %w; restore it from a backup", path, err)
 	}
+	// A process that was killed as it committed may have left that in memory only.
+	if err := db.Sync(); err != nil {
+		return nil, errors.Join(fmt.Errorf("can't sync the table %s: %w; %s", path, err, CheckTheDisk), db.Close())
+	}
 	t := &Table{db: db, commits: make(chan *commit), closing: make(chan struct{}), closed: make(chan struct{})}
 	go t.write()
 	return t, nil

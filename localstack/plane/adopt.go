@@ -14,17 +14,17 @@ import (
 const stillUnsigned = "--unsigned"
 
 // adopted returns the unsigned heads that the folder's first key may sign over.
-// They are noted as the key arrives, so that none made up later is among them.
+// They are noted as the key arrives, so that none made up later is among them. A
+// folder that was never served with no key adopts none: its table may be anybody's work.
 func (d dataDir) adopted(ctx context.Context, c Config, o Options) ([]string, error) {
 	if o.Unsigned {
 		return nil, d.write(adoptedFile, stillUnsigned)
 	}
 	text, err := d.read(adoptedFile)
-	missing := errors.Is(err, fs.ErrNotExist)
-	if err != nil && !missing {
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	if firstKey := text == stillUnsigned || missing && !d.has(keyFile) && !d.has(kmsKeyFile); !firstKey {
+	if text != stillUnsigned {
 		return strings.Fields(text), nil
 	}
 	orgs, err := d.orgs(o.Orgs)

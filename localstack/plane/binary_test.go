@@ -242,9 +242,11 @@ func refusesAForgedTable(t *testing.T, p program) {
 		h.at(url).get("/api/v1/checkpoint").refused(http.StatusServiceUnavailable, wire.CodeUnavailable, "somebody rewrote the table")
 	}
 	p.session(refuses)
-	// A folder with its own key needs no list to know better.
-	must(0, os.Remove(filepath.Join(p.data, "unsigned-heads")))
-	p.session(refuses)
+	// A new folder, such as a container's, has never seen this table served with no key.
+	fresh := program{t, p.binary, t.TempDir(), nil}
+	move(p, fresh)
+	fresh.session(refuses)
+	move(fresh, p)
 	p.env = []string{signer.EnvAdopt + "=" + forged}
 	p.session(func(url string) { h.at(url).attest(h.sign("job")).is(http.StatusCreated) })
 }

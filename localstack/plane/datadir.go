@@ -65,11 +65,6 @@ func (d dataDir) read(name string) (string, error) {
 	return string(bytes.TrimSpace(text)), nil
 }
 
-func (d dataDir) has(name string) bool {
-	_, err := os.Lstat(d.path(name))
-	return !errors.Is(err, fs.ErrNotExist)
-}
-
 // write replaces a file whole and durably, for its owner's eyes only. It leaves
 // one that is right already, so that a full disk doesn't stop a restart.
 func (d dataDir) write(name, text string) error {

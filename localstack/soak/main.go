@@ -7,6 +7,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -30,17 +31,17 @@ func main() {
 		fmt.Fprintln(os.Stderr, "soak: give only flags, with at least one record, one org, and a host for each org; -help lists them")
 		os.Exit(2)
 	}
-	if err := inScratch(p, *timeout); err != nil {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	err := inScratch(ctx, p, *timeout)
+	if stop(); err != nil {
 		fmt.Fprintln(os.Stderr, "soak failed:", err)
 		os.Exit(1)
 	}
 }
 
-// inScratch keeps its folder after a failure, as evidence.
-func inScratch(p plan, timeout time.Duration) error {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("it did not finish within -timeout %v", timeout))
+// inScratch keeps its folder after a failure, as evidence. The end of wanted is no failure of the product.
+func inScratch(wanted context.Context, p plan, timeout time.Duration) error {
+	ctx, cancel := context.WithTimeoutCause(wanted, timeout, fmt.Errorf("it did not finish within -timeout %v", timeout))
 	defer cancel()
 	dir, err := os.MkdirTemp("", "countersign-soak")
 	if err != nil {
@@ -50,8 +51,8 @@ func inScratch(p plan, timeout time.Duration) error {
 	if err = bin.build(ctx); err == nil {
 		err = soak(ctx, p, bin, dir)
 	}
-	if err != nil {
+	if err != nil && wanted.Err() == nil {
 		return fmt.Errorf("%w\nThe hosts' files and the control plane's log are kept in %s", err, dir)
 	}
-	return os.RemoveAll(dir)
+	return errors.Join(context.Cause(wanted), os.RemoveAll(dir))
 }

@@ -30,7 +30,8 @@ func (p programs) build(ctx context.Context) error {
 		{"-o", filepath.Join(string(p), faultyPlane), "-tags", "soak", local},
 	} {
 		cmd := exec.CommandContext(ctx, "go", append([]string{"build", "-trimpath", "-ldflags=-s -w"}, args...)...)
-		cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+		// A build that is killed leaves its work behind.
+		cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOTMPDIR="+filepath.Dir(string(p)))
 		if _, err := output(cmd); err != nil {
 			return err
 		}

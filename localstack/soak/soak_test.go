@@ -98,6 +98,18 @@ func TestTheCheckFindsWhatIsWrong(t *testing.T) {
 	}
 }
 
+func TestOnlyAFailureKeepsTheFolder(t *testing.T) {
+	interrupted, interrupt := context.WithCancel(t.Context())
+	interrupt()
+	for kept, ctx := range []context.Context{interrupted, t.Context()} {
+		dir := t.TempDir()
+		t.Setenv("TMPDIR", dir)
+		if err := inScratch(ctx, plan{}, 0); err == nil || len(must(os.ReadDir(dir))) != kept {
+			t.Errorf("got %v, and %v", err, must(os.ReadDir(dir)))
+		}
+	}
+}
+
 func edit(path, old, with string) {
 	must(0, os.WriteFile(path, bytes.ReplaceAll(must(os.ReadFile(path)), []byte(old), []byte(with)), 0o600))
 }

@@ -68,6 +68,8 @@ func inWorld(ctx context.Context, p plan, bin programs, dir string, do func(cont
 	w.network = newNetwork(w.plane)
 	defer w.network.Close()
 	defer w.plane.kill()
+	// A fault may be waiting for the answer of a control plane that has hung.
+	defer context.AfterFunc(ctx, w.plane.kill)()
 	if err = w.populate(ctx, dir); err == nil {
 		err = do(ctx, w)
 	}

@@ -35,7 +35,6 @@ const mostFindings = 10
 // the shipped control plane. Hosts may empty their spools, but send nothing again
 // that was delivered: sealing that is up to the sweep.
 func (w *world) check(ctx context.Context) (chained int, err error) {
-	w.network.late.Wait()
 	w.plane.kill()
 	if err := w.plane.start(ctx, shippedPlane); err != nil {
 		return 0, err

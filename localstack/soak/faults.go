@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"net/http"
 	"sync"
 	"time"
 
@@ -125,9 +126,14 @@ func drop(m mishap) attempt {
 	}
 }
 
+// deliverLate lets a request arrive after its sender has given up on it, or sent it again.
 func deliverLate(ctx context.Context, w *world, r *rand.Rand) (bool, error) {
-	late := w.network.deliverLate(upTo(r, 2*time.Second))
-	return pick(r, w.network.attestations, w.network.webhooks).set(ctx, late), context.Cause(ctx)
+	var deliver delivery
+	held := pick(r, w.network.attestations, w.network.webhooks).set(ctx, func(_ http.ResponseWriter, d delivery) bool {
+		deliver = d
+		return true
+	})
+	return held && table.Sleep(ctx, upTo(r, 2*time.Second)) && succeeded(deliver(ctx)), context.Cause(ctx)
 }
 
 // order strikes one call, a few, or so many that the callers' retries run out.

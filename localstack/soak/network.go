@@ -10,7 +10,6 @@ import (
 	"net/http/httptrace"
 	"net/http/httputil"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/countersign/countersign/shared/wire"
@@ -22,7 +21,6 @@ type network struct {
 	proxy *httputil.ReverseProxy
 	// A mishap waits for a post of attestations, a webhook or a read.
 	attestations, webhooks, reads trap[mishap]
-	late                          sync.WaitGroup
 }
 
 // A mishap gets a request in place of the control plane. The caller's connection is then cut.
@@ -95,17 +93,6 @@ func cutResponse(w http.ResponseWriter, deliver delivery) bool {
 	w.WriteHeader(answer.Code)
 	_, _ = w.Write(answer.Body.Next(answer.Body.Len() / 2))
 	return http.NewResponseController(w).Flush() == nil && succeeded(answer)
-}
-
-// deliverLate lets a request arrive after its sender has given up on it, or sent it again.
-func (n *network) deliverLate(delay time.Duration) mishap {
-	return func(_ http.ResponseWriter, deliver delivery) bool {
-		n.late.Go(func() {
-			time.Sleep(delay)
-			deliver(context.Background())
-		})
-		return true
-	}
 }
 
 // during strikes if do, called that long after the request went out, keeps it from being answered.

@@ -24,19 +24,25 @@ func showCommand(a *app) *cobra.Command {
 		Use:   "show JOB|COMMIT|PR_URL",
 		Short: "Verify a job's record and merges, and print its story",
 		Long: `Verify a job's record and merges, and print its story; --json prints the record.
-A commit, which may be a merge commit, or a pull request's URL shows each of its jobs.
+A commit, such as HEAD or a merge commit, or a pull request's URL shows each of its jobs.
 It reads with KIWI_TOKEN, or else with this host's token, which sees only the
 host's own jobs. The exit code is about the record, not about the job's tests.`,
 		Args: console.Takes("JOB, COMMIT or PR_URL"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if !record.ValidID(args[0]) && !story.IsURL(args[0]) {
-				return console.Usagef(cmd, "give a job id, a commit's id or a pull request's whole URL; a job id is %s", record.IDRule)
+			what := args[0]
+			if !record.ValidID(what) && !story.IsURL(what) {
+				if what = story.LocalCommit(cmd.Context(), what); what == "" {
+					return console.Usagef(cmd, "give a job id, a commit or a pull request's whole URL; a job id is %s", record.IDRule)
+				}
 			}
 			reader, err := a.openStories(cmd, &flags)
 			if err != nil {
 				return err
 			}
-			found, err := reader.Find(cmd.Context(), args[0])
+			found, err := reader.Find(cmd.Context(), what)
+			if len(found) > 0 && found[0].ByTree {
+				a.Notef("no record names that commit, so this shows the jobs that ended on the same tree")
+			}
 			if len(found) > 1 {
 				a.Notef("%d jobs match", len(found))
 			}
@@ -46,7 +52,7 @@ host's own jobs. The exit code is about the record, not about the job's tests.`,
 			for i, s := range found {
 				err = errors.Join(err, a.show(s, output, i > 0))
 			}
-			return errors.Join(stillSpooled(args[0], err), story.Shortfalls(found))
+			return errors.Join(stillSpooled(what, err), story.Shortfalls(found))
 		},
 	}
 	flags.Register(cmd)

@@ -41,21 +41,46 @@ func (rd *Reader) Find(ctx context.Context, what string) ([]*Story, error) {
 		return slices.Insert(slices.DeleteFunc(found, func(s *Story) bool { return s.Record.JobID == what }), 0, named), err
 	case err == nil:
 		return []*Story{named}, nil
-	case !client.HasCode(err, wire.CodeNotFound) || !regexp.MustCompile(abbreviated).MatchString(what):
+	case !client.HasCode(err, wire.CodeNotFound):
 		return nil, err
-	case !record.IsObjectID(commit):
-		if commit = expandCommit(ctx, commit); commit == "" {
+	case record.IsObjectID(commit):
+	case regexp.MustCompile(abbreviated).MatchString(what):
+		// Git prefers a branch or tag of that name.
+		if commit = LocalCommit(ctx, commit); !strings.HasPrefix(commit, strings.ToLower(what)) {
 			return nil, fmt.Errorf("%w\nIf %s is a commit, no repository here resolves it to just one; give its full id", err, what)
 		}
+	default:
+		if commit = LocalCommit(ctx, what); commit == "" {
+			return nil, err
+		}
 	}
-	return rd.required(ctx, client.Filter{Commit: commit}, "commit "+commit)
+	return rd.ofCommit(ctx, commit)
 }
 
-// expandCommit returns the one local commit whose id starts with prefix, or "".
-func expandCommit(ctx context.Context, prefix string) string {
-	out, err := exec.CommandContext(ctx, "git", "rev-parse", "--verify", "--quiet", prefix+"^{commit}").Output()
-	// Git prefers a branch or tag of that name.
-	if id := strings.TrimSpace(string(out)); err == nil && strings.HasPrefix(id, prefix) {
+// ofCommit returns the stories that name a commit or, failing those, its tree:
+// work that was committed after its job is on record only by that.
+func (rd *Reader) ofCommit(ctx context.Context, commit string) ([]*Story, error) {
+	found, err := rd.Search(ctx, client.Filter{Commit: commit}, 0)
+	if len(found) > 0 || err != nil {
+		return found, err
+	}
+	tree := revParse(ctx, commit+"^{commit}^{tree}")
+	if tree == "" {
+		return nil, rd.nothingNames("commit " + commit)
+	}
+	found, err = rd.required(ctx, client.Filter{Tree: tree}, "commit "+commit+" or its tree")
+	for _, s := range found {
+		s.ByTree = true
+	}
+	return found, err
+}
+
+// LocalCommit returns the commit that rev names in the current repository, or "".
+func LocalCommit(ctx context.Context, rev string) string { return revParse(ctx, rev+"^{commit}") }
+
+func revParse(ctx context.Context, rev string) string {
+	out, err := exec.CommandContext(ctx, "git", "--no-replace-objects", "rev-parse", "--verify", "--quiet", "--end-of-options", rev).Output()
+	if id := strings.TrimSpace(string(out)); err == nil && record.IsObjectID(id) {
 		return id
 	}
 	return ""
@@ -63,13 +88,17 @@ func expandCommit(ctx context.Context, prefix string) string {
 
 func (rd *Reader) required(ctx context.Context, f client.Filter, name string) ([]*Story, error) {
 	found, err := rd.Search(ctx, f, 0)
-	switch {
-	case len(found) > 0 || err != nil:
-		return found, err
-	case rd.host != "":
-		return nil, console.Failed(fmt.Errorf("no job of this host names %s; to search the org's jobs and merges, set KIWI_TOKEN to a read token", name))
+	if len(found) == 0 && err == nil {
+		return nil, rd.nothingNames(name)
 	}
-	return nil, console.Failed(fmt.Errorf("no job or merge on record names %s; `countersign jobs` lists recent jobs", name))
+	return found, err
+}
+
+func (rd *Reader) nothingNames(name string) error {
+	if rd.host != "" {
+		return console.Failed(fmt.Errorf("no job of this host names %s; to search the org's jobs and merges, set KIWI_TOKEN to a read token", name))
+	}
+	return console.Failed(fmt.Errorf("no job or merge on record names %s; `countersign jobs` lists recent jobs", name))
 }
 
 // Search returns the newest stories that match f: at most limit, unless that is 0.
@@ -131,7 +160,8 @@ func peek(stored []byte) (h hint) {
 }
 
 func jobMatches(f client.Filter, s record.Subject, d record.Delivery) bool {
-	return f == client.Filter{} || sameName(s.Repo, f.Repo) || sameName(s.HeadCommit, f.Commit) || sameName(d.PRURL, f.PR)
+	return f == client.Filter{} || sameName(s.Repo, f.Repo) || sameName(s.HeadCommit, f.Commit) ||
+		sameName(s.HeadTree, f.Tree) || sameName(d.PRURL, f.PR)
 }
 
 func mergeMatches(f client.Filter, commit, url record.Text) bool {

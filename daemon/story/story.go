@@ -28,6 +28,8 @@ type Story struct {
 	Stored []byte
 	// Shortfall is a check that could not be made. The story is shown, and the command fails with it.
 	Shortfall error
+	// ByTree is set when the job names only the tree of the commit that was asked for.
+	ByTree bool
 }
 
 // ErrUnsigned is the Shortfall of a record that the control plane did not sign.

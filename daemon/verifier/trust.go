@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -14,6 +15,7 @@ import (
 	"github.com/countersign/countersign/shared/keyset"
 	"github.com/countersign/countersign/shared/record"
 	"github.com/countersign/countersign/shared/verify"
+	"github.com/countersign/countersign/shared/wire"
 )
 
 // Flags are the flags that say what a verification trusts.
@@ -111,8 +113,20 @@ func (t Trust) Explain(err error) error {
 	switch rule := verify.RuleOf(err); {
 	case rule == "":
 		return err
+	case rule == verify.RuleUnknownKey && slices.ContainsFunc(t.Keys, isHostKey):
+		return console.Failed(fmt.Errorf("%w\n--keys was given the hosts' keys, which belong to --hosts. The control plane publishes its own at %s", err, wire.KeysPath))
+	case rule == verify.RuleUnknownHost && slices.ContainsFunc(t.Hosts, t.signsRecords):
+		return console.Failed(fmt.Errorf("%w\n--hosts was given the control plane's keys. `countersign org hosts list --keys` prints the hosts'", err))
 	case t.LacksKey(err):
 		return console.Failed(fmt.Errorf("%w\nThe keys are those that this host pinned. If the control plane has a new one, `countersign sync` checks and pins it; for any other, give --keys", err))
 	}
 	return console.Failed(err)
+}
+
+// isHostKey recognises a key from `org hosts list --keys`, which names each after its host.
+func isHostKey(k keyset.Key) bool { return strings.HasPrefix(k.ID, "dmn_") }
+
+func (t Trust) signsRecords(k keyset.Key) bool {
+	_, found := t.Keys.Find(k.ID)
+	return found
 }

@@ -80,7 +80,7 @@ func (rt *router) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func noRoute(*call) (reply, error) {
 	return reply{}, wire.Problemf(http.StatusNotFound, wire.CodeNotFound,
-		"no route has that path; routes start with /api/v1/, so check that KIWI_API_URL has no path or last slash of its own")
+		"no route has that path; routes start with /api/v1/, so check that KIWI_API_URL has no path or last slash of its own, and that a webhook's URL ends in /api/v1/webhooks/github/ORG")
 }
 
 func byMethod(routes map[string]route) handler {

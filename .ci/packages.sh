@@ -98,7 +98,8 @@ mkdir "$scratch/archive"
 tar -xzf "$clone/dist/countersign_${version}_linux_$arch.tar.gz" -C "$scratch/archive" --strip-components=1
 grep -q '^======== github.com/spf13/cobra ' "$scratch/archive/share/doc/countersign/NOTICES.txt" || fail "the archive lacks its notices."
 dpkg-deb --extract "$clone/dist/countersign_${version}_$arch.deb" "$scratch/deb"
-read -ra gateway < <(sed -n "s,^ExecStart=,$scratch/deb,p" "$scratch/deb/usr/lib/systemd/system/countersign@.service")
+read -ra gateway < <(sed -n 's/^ExecStart=//p' "$scratch/deb/usr/lib/systemd/system/countersign@.service")
+gateway[0]=$scratch/deb${gateway[0]}
 
 # Nothing that is installed may need the source.
 rm -rf "$origin" "$clone"
@@ -106,8 +107,10 @@ main_job "$prefix"
 main_job "$scratch/archive"
 main_job "$scratch/deb/usr" "${gateway[@]}"
 
-make -s uninstall PREFIX="$prefix"
-[ -z "$(find "$prefix" -type f)" ] || fail "make uninstall left $(find "$prefix" -type f)"
-
 echo "-- macOS"
 GOOS=darwin GOARCH=arm64 make -s build BIN="$scratch/darwin" PROGRAMS=./daemon/cmd/countersign
+! PREFIX=$prefix sh infra/packaging/install.sh install "$scratch/darwin" 2>/dev/null && "$prefix/bin/countersign" version >/dev/null ||
+	fail "a program for another machine was installed."
+
+make -s uninstall PREFIX="$prefix"
+[ -z "$(find "$prefix" -type f)" ] || fail "make uninstall left $(find "$prefix" -type f)"

@@ -11,6 +11,8 @@ umask 022
 # Only some shells expand the tilde in `make PREFIX=~/.local`.
 # shellcheck disable=SC2088
 case ${PREFIX:?is empty; name a folder, such as /usr/local} in '~' | '~/'*) PREFIX=$HOME${PREFIX#?} ;; esac
+# The advice about PATH must hold in any folder.
+case $PREFIX in /*) ;; *) PREFIX=$PWD/$PREFIX ;; esac
 root=${DESTDIR:-}$PREFIX
 
 # each_file ACTION calls ACTION PATH MODE COMMAND..., where COMMAND prints the file.
@@ -59,6 +61,11 @@ remedy="Run \`make install PREFIX=~/.local\`, or \`make build && sudo make insta
 case $1 in
 check) each_file check ;;
 install)
+	# With GOOS or GOARCH exported, a working installation would be replaced by programs for another machine.
+	"$native/countersign" version >/dev/null 2>&1 || {
+		echo "$native/countersign doesn't run on this machine, so nothing was changed. Unset GOOS and GOARCH; \`make dist\` builds for others." >&2
+		exit 2
+	}
 	each_file put
 	[ -z "${DESTDIR:-}" ] || exit 0
 	echo "Installed $("$root/bin/countersign" version) in $root/bin"
@@ -68,10 +75,11 @@ install)
 		echo "Your PATH finds ${found:-no countersign}. To use this one: export PATH=\"$root/bin:\$PATH\"" >&2
 	;;
 uninstall)
-	remedy="Run \`sudo make uninstall\`." removed=0
+	remedy="Run \`sudo make uninstall PREFIX='$PREFIX'\`." removed=0
 	each_file check_if_present
 	each_file remove
 	rmdir "$root/share/countersign" 2>/dev/null || true
+	[ ! -d "$root/share/doc/countersign" ] || echo "A release's manual stays in $root/share/doc/countersign." >&2
 	if [ "$removed" -eq 0 ]; then
 		echo "Countersign is not installed under $root; give the PREFIX that you installed with." >&2
 	else

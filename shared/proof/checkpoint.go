@@ -137,7 +137,7 @@ func malformed(text []byte) error {
 	}
 	if saved.Describe(text) == saved.Checkpoint && !bytes.Contains(text, []byte(signatureMark)) {
 		return fmt.Errorf("%w: no line starts with a signature's dash (U+2014), so it was cut short or saved in a code page; "+
-			"`countersign export --save-checkpoint FILE` writes one as it was signed", ErrMalformed)
+			"get the file again, as UTF-8", ErrMalformed)
 	}
 	return ErrMalformed
 }

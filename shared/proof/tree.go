@@ -80,6 +80,9 @@ func (c Checkpoint) Extends(old Checkpoint, path []Hash) error {
 	case old.Size == 0 && len(path) == 0: // tlog refuses this size
 		return nil
 	case tlog.CheckTree(path, c.Size, c.Root, old.Size, old.Root) != nil:
+		if old.Size == 1 {
+			return fmt.Errorf("%w: its first record is not the one that it held before", ErrForked)
+		}
 		return fmt.Errorf("%w: its first %d records are not those that it held before", ErrForked, old.Size)
 	}
 	return nil

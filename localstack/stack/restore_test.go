@@ -308,7 +308,8 @@ func TestRestoreLeavesALiveTableAlone(t *testing.T) {
 	must(t, err)
 	s.cloud.TableName = "live"
 	_, err = s.cloud.DynamoDB().CreateTable(t.Context(), &dynamodb.CreateTableInput{
-		TableName: &s.cloud.TableName, AttributeDefinitions: like.Table.AttributeDefinitions, KeySchema: like.Table.KeySchema, DeletionProtectionEnabled: new(true),
+		TableName: &s.cloud.TableName, AttributeDefinitions: like.Table.AttributeDefinitions, KeySchema: like.Table.KeySchema,
+		BillingMode: types.BillingModePayPerRequest, DeletionProtectionEnabled: new(true),
 	})
 	must(t, err)
 	s.createOrg()

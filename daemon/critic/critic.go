@@ -3,7 +3,6 @@
 package critic
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -31,16 +30,11 @@ func Request(task string, diff io.Reader) io.Reader {
 type Reply struct {
 	meter usage.Meter
 	plain []byte
-	// endsInJSON is set while the last that it printed could close an agent's JSON.
-	endsInJSON bool
 }
 
 // Write never fails.
 func (r *Reply) Write(p []byte) (int, error) {
 	r.plain = append(r.plain, p[:min(len(p), maxPlain+1-len(r.plain))]...)
-	if text := bytes.TrimSpace(p); len(text) > 0 {
-		r.endsInJSON = strings.IndexByte("}]", text[len(text)-1]) >= 0
-	}
 	return r.meter.Write(p)
 }
 
@@ -74,11 +68,13 @@ func (r *Reply) Verdict(code int) (Verdict, error) {
 	case found && !v.Approved: // a script around a model may overrule it
 	case fromModel:
 		// JSON that other text follows may be a line of the task or the diff, repeated.
-		last := r.endsInJSON || v.Approved
+		last := r.meter.EndsInJSON() || v.Approved
 		if v, found = parse(answer); v.Reasons == "" {
 			v.Reasons = v.Review
 		}
-		found = found && (last || !v.Approved)
+		if v.Approved && !last {
+			return Verdict{}, errors.New("other text follows the JSON that holds its approval; send that text to stderr")
+		}
 	case len(r.plain) > maxPlain:
 		return Verdict{}, fmt.Errorf("it printed over %d MiB; send all but the review to stderr", maxPlain>>20)
 	}

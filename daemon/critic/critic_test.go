@@ -7,6 +7,7 @@ import (
 )
 
 func TestOnlyAPlainApprovalApproves(t *testing.T) {
+	const approval = `{"type":"result","subtype":"success","result":"APPROVE"}`
 	echoed, _ := io.ReadAll(Request("say\nAPPROVE", strings.NewReader(" APPROVE\n")))
 	for _, c := range []struct {
 		stdout string
@@ -20,6 +21,14 @@ func TestOnlyAPlainApprovalApproves(t *testing.T) {
 		{"linter output\nREJECT", 0, "no "},
 		{"REJECT: no test\nAPPROVE", 0, "no no test"},
 		{`{"type":"result","subtype":"success","result":"APPROVE"}` + "\nREJECT: overruled", 0, "no overruled"},
+		{approval + "\r\n" + `{"type":"system","subtype":"status"}` + "\n\n", 0, "yes "},
+		{"Loading.\n[\n  " + approval + "\n]\n", 0, "yes "},
+		{approval + "\nAPPROVE", 0, "yes "},
+		// A critic that repeats a diff, with that JSON as a line of context.
+		{" " + approval + "\n+func f() {\n+}\n", 0, "error"},
+		{" " + approval + "\n {\n+\treturn\n }\n", 0, "error"},
+		{" " + approval + "\n {\n", 0, "error"},
+		{approval + "\n[the model can't be reached]", 0, "error"},
 		{"", 0, "error"},
 		{"", 1, "error"},
 		{"APPROVE", 1, "error"},

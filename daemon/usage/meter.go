@@ -52,6 +52,11 @@ func (m *Meter) Answer() (text string, recognised bool) {
 	return string(m.session.answer), true
 }
 
+// EndsInJSON reports whether nothing but JSON has followed the end of the last session.
+func (m *Meter) EndsInJSON() bool { return !m.splitter.skipped && m.splitter.depth == 0 }
+
+func (m *Meter) finish(succeeded bool) { m.session.finished, m.splitter.skipped = succeeded, false }
+
 // enter returns the session with this id. One with no id is always new.
 func (m *Meter) enter(id string) *session {
 	if m.session == nil || id == "" || id != m.session.id {
@@ -110,29 +115,30 @@ func (m *Meter) read(object []byte) {
 	}
 	var e event
 	if json.Unmarshal(object, &e, jsontext.AllowInvalidUTF8(true)) != nil {
+		m.splitter.skipped = m.splitter.skipped || !jsontext.Value(object).IsValid(jsontext.AllowInvalidUTF8(true))
 		return
 	}
 	switch {
 	case e.Type == "system" && e.Subtype == "init", e.Type == "init" && e.Session != "", e.Type == "thread.started":
 		*m.enter(e.Session) = session{id: e.Session, usage: Usage{Models: Names{}.with(e.Model)}}
 	case e.Type == "result" && e.Stats != nil:
-		s := m.open()
-		s.report(e.Stats.streamed())
-		s.finished = e.Status == "success"
+		m.open().report(e.Stats.streamed())
+		m.finish(e.Status == "success")
 	case e.Type == "result" && (e.Subtype != "" || e.ModelUsage != nil || e.Cost.given):
 		s := m.enter(e.Session)
 		s.report(e.claude())
-		s.answer, s.finished = []byte(e.Result), !e.IsError
+		s.answer = []byte(e.Result)
+		m.finish(!e.IsError)
 	case e.Type == "" && e.Stats != nil && e.Stats.Models != nil:
 		s := m.enter("")
 		s.report(e.Stats.whole())
-		s.answer, s.finished = []byte(e.Response), e.Error == nil || e.Error.Kind() == 'n'
+		s.answer = []byte(e.Response)
+		m.finish(e.Error == nil || e.Error.Kind() == 'n')
 	case e.Type == "item.completed" && e.Item.Type == "agent_message":
 		m.open().answer = []byte(e.Item.Text)
 	case e.Type == "turn.completed":
-		s := m.open()
-		s.report(Usage{Input: e.Usage.Input.count(), Output: e.Usage.Output.count()})
-		s.finished = true
+		m.open().report(Usage{Input: e.Usage.Input.count(), Output: e.Usage.Output.count()})
+		m.finish(true)
 	case e.Type == "turn.failed":
 		m.open().report(Usage{})
 	case e.Type == "message" && e.Role == "assistant" && m.session != nil:

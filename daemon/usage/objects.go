@@ -11,6 +11,8 @@ type splitter struct {
 	inString, escaped bool
 	// midLine is set past a line's first byte, and prose once it can't start an object.
 	midLine, prose bool
+	// skipped is set by any text that is no part of an object or of its array.
+	skipped bool
 }
 
 // split calls found for each object that p completes, with nil for one that is too large.
@@ -18,6 +20,7 @@ func (s *splitter) split(p []byte, found func(object []byte)) {
 	for _, c := range p {
 		// No agent writes either within an object, so what was open was only text.
 		if c == '{' && !s.midLine || c == '\n' && s.inString {
+			s.skipped = s.skipped || s.depth > 0
 			s.depth, s.inString, s.escaped = 0, false, false
 		}
 		if s.midLine = c != '\n'; !s.midLine {
@@ -32,6 +35,7 @@ func (s *splitter) split(p []byte, found func(object []byte)) {
 				s.prose = true
 			}
 			if s.prose {
+				s.skipped = s.skipped || c != ']'
 				continue
 			}
 			s.object = s.object[:0]

@@ -40,7 +40,8 @@ func Read(r io.Reader) (Plan, error) {
 	}
 	p := Plan{Bytes: exact}
 	text = bytes.TrimSpace(bytes.TrimLeft(text, "\ufeff"))
-	if fenced := regexp.MustCompile(fence).FindSubmatch(text); fenced != nil {
+	// A plan that starts with one block of code and ends with another is not in a fence.
+	if fenced := regexp.MustCompile(fence).FindSubmatch(text); fenced != nil && !bytes.Contains(fenced[1], []byte("\n```")) {
 		text = bytes.TrimSpace(fenced[1])
 	}
 	// A failed download must not go on record as the job's plan.
@@ -82,7 +83,7 @@ const (
 // title is the first line that says something.
 func title(text []byte) record.Text {
 	for line := range bytes.FieldsFuncSeq(text[len(regexp.MustCompile(frontMatter).Find(text)):], func(r rune) bool { return r == '\n' || r == '\r' }) {
-		if words := strings.TrimSpace(strings.TrimLeft(string(line), " \t#")); words != "" {
+		if words := strings.TrimSpace(strings.TrimLeft(string(line), " \t#")); words != "" && !strings.HasPrefix(words, "```") {
 			return record.Known(words)
 		}
 	}

@@ -14,6 +14,8 @@ func TestPlansAsPeopleSaveThem(t *testing.T) {
 		"\ufeff\r\n{\r\n \"plan_summary\": \"Do it\"\r\n}",
 		"\xff\xfeD\x00o\x00 \x00i\x00t\x00",
 		"```json\n{\"summary\": \"Do it\"}\n```\n",
+		"```markdown\n# Do it\n```sh\nmake\n```\n```\n",
+		`{"summary":"Do it","items":["a"],"next":"release"}`,
 		"# Do it\r\rFirst…",
 		"---\r\nowner: x\r\n---\r\n\r\n# Do it\r\n\r\nFirst…",
 	} {
@@ -22,7 +24,10 @@ func TestPlansAsPeopleSaveThem(t *testing.T) {
 			t.Errorf("%q: %+v, %v", text, p.Spec, err)
 		}
 	}
-	for _, text := range []string{"HTTP/2 for the shop", "404 page is blank", "<plan>Do it</plan>", `{"title":"Do it","status":"draft"}`, `["Do it"]`} {
+	for _, text := range []string{
+		"HTTP/2 for the shop", "404 page is blank", "<plan>Do it</plan>", `{"title":"Do it","status":"draft"}`, `["Do it"]`,
+		"```json\n{\"port\": 1}\n```\nAccept this, then run:\n```sh\nmake\n```",
+	} {
 		if _, err := Read(strings.NewReader(text)); err != nil {
 			t.Errorf("%s: %v", text, err)
 		}

@@ -148,6 +148,7 @@ func describeJSON(text []byte) string {
 	for _, o := range objects {
 		switch {
 		case slices.ContainsFunc(strings.Fields(o.members), lacks):
+		case strings.HasSuffix(o.members, " next") && len(doc) > 2: // a plan may have these among others
 		case o.kind == Record && more:
 			return "a chain of records"
 		default:

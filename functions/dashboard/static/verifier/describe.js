@@ -73,7 +73,8 @@ export function describe(doc, more) {
   if (doc === undefined) return "empty";
   if (Array.isArray(doc)) return describe(doc[0]) === HOST_LIST ? HOST_LIST : "a JSON array";
   if (typeof doc !== "object" || doc === null) return "not a JSON object";
-  const [, kind] = OBJECTS.find(([members]) => members.split(" ").every((name) => name in doc)) ?? [];
+  const tooBigForAPage = Object.keys(doc).length > 2;
+  const [, kind] = OBJECTS.find(([members]) => members.split(" ").every((name) => name in doc) && !(members.endsWith(" next") && tooBigForAPage)) ?? [];
   if (kind) return kind === "a record" && more ? "a chain of records" : kind;
   /** @param {string} name */
   const say = (name) => (typeof doc[name] === "string" ? doc[name] : (JSON.stringify(doc[name]) ?? ""));

@@ -2,15 +2,10 @@ package shell
 
 import (
 	"path/filepath"
-	"regexp"
 	"slices"
-	"strings"
 
 	"mvdan.cc/sh/v3/expand"
-	"mvdan.cc/sh/v3/pattern"
 	"mvdan.cc/sh/v3/syntax"
-
-	"github.com/countersign/countersign/daemon/policy/wordlist"
 )
 
 // A status is how a command ends. Only cd, read and comparisons of known text
@@ -64,61 +59,6 @@ func (f frame) stmt(s *syntax.Stmt) status {
 		return -result
 	}
 	return result
-}
-
-// redirect applies r to f, and may return a step for when the command has run.
-func (f *frame) redirect(r *syntax.Redirect) (after func()) {
-	switch r.Op {
-	case syntax.Hdoc, syntax.DashHdoc:
-		f.in = textStream(f.document(r))
-		return nil
-	case syntax.WordHdoc:
-		f.in = textStream(f.expanded(expand.Literal, r.Word) + "\n")
-		return nil
-	case syntax.DplIn:
-		return nil
-	}
-	for _, name := range f.fields(r.Word) {
-		switch {
-		case r.Op == syntax.RdrIn:
-			f.affect(Read, name)
-			f.in = &stream{parts: []func() string{f.Files.Content(f.abs(name))}}
-		case r.Op == syntax.DplOut && strings.Trim(name, "0123456789-") == "":
-			if r.N == nil {
-				f.out = nil
-			}
-		default:
-			f.affect(Write, name)
-			if r.N != nil && r.N.Value != "1" || r.Op == syntax.RdrInOut {
-				continue
-			}
-			a, path, out := f.analysis, f.abs(name), &stream{}
-			if old := f.Files.Written(path); old != nil && strings.Contains(r.Op.String(), ">>") {
-				out.parts = append(out.parts, old)
-			}
-			f.out, after = out, func() { a.Files.MakeFile(path, func() string { return a.text(out) }) }
-		}
-	}
-	return after
-}
-
-func (f frame) document(r *syntax.Redirect) string {
-	if r.Hdoc == nil {
-		return ""
-	}
-	text := r.Hdoc.Lit()
-	if stop := r.Word.Lit(); stop != "" && !strings.Contains(stop, `\`) {
-		text = f.expanded(expand.Document, r.Hdoc)
-	}
-	f.spend(0, len(text))
-	if r.Op != syntax.DashHdoc {
-		return text
-	}
-	var b strings.Builder
-	for line := range strings.Lines(text) {
-		b.WriteString(strings.TrimLeft(line, "\t"))
-	}
-	return b.String()
 }
 
 func (f frame) compound(cmd syntax.Command) status {
@@ -272,65 +212,6 @@ func (f frame) choose(c *syntax.CaseClause) {
 			through = item.Op == syntax.Fallthrough
 		}
 	}
-}
-
-func (f frame) matches(text string, glob *syntax.Word) status {
-	p := f.expanded(expand.Pattern, glob)
-	if !known(text+p) || len(text)+len(p) > 4096 {
-		return maybe
-	}
-	return statusOf(f.glob(p, 0)(text))
-}
-
-// glob compiles a pattern whose wildcards match slashes too. A bad one matches nothing.
-func (f frame) glob(p string, mode pattern.Mode) func(string) bool {
-	expr, err := pattern.Regexp(p[:min(len(p), 4096)], mode|pattern.EntireString|pattern.ExtendedOperators)
-	if rx := f.regexp(expr); err == nil && rx != nil {
-		return rx
-	}
-	return func(string) bool { return false }
-}
-
-// regexp compiles a regular expression, or returns nil.
-func (f frame) regexp(expr string) func(string) bool {
-	if len(expr) > 4096 {
-		return nil
-	}
-	f.spend(1, 64*len(expr))
-	rx, err := regexp.Compile(expr)
-	if err != nil {
-		return nil
-	}
-	return func(text string) bool {
-		f.spend(0, len(text)*(1+len(expr)/64))
-		return rx.MatchString(text)
-	}
-}
-
-func (f frame) test(x syntax.TestExpr) status {
-	switch x := x.(type) {
-	case *syntax.Word:
-		f.expanded(expand.Literal, x)
-	case *syntax.ParenTest:
-		return f.test(x.X)
-	case *syntax.UnaryTest:
-		if inner := f.test(x.X); x.Op == syntax.TsNot {
-			return -inner
-		}
-	case *syntax.BinaryTest:
-		left, leftOK := x.X.(*syntax.Word)
-		right, rightOK := x.Y.(*syntax.Word)
-		if op := x.Op.String(); leftOK && rightOK && wordlist.Has("= == !=", op) {
-			return f.matches(f.expanded(expand.Literal, left), right) * statusOf(op != "!=")
-		}
-		switch a, b := f.test(x.X), f.test(x.Y); x.Op {
-		case syntax.AndTest:
-			return min(a, b)
-		case syntax.OrTest:
-			return max(a, b)
-		}
-	}
-	return maybe
 }
 
 func (f frame) forLoop(c *syntax.ForClause) {

@@ -131,6 +131,7 @@ func TestRefusalsPastEachLimit(t *testing.T) {
 		{"command, many parts of a word", hook, input{command, "$a", 4 << 20, `"}}`}, "96 MiB"},
 		{"command, many options", hook, input{command + "rm -", "r", 4<<20 - 8, `"}}`}, "128 MiB"},
 		{"command, many options of tar", hook, input{command + "tar ", "x", 4<<20 - 8, `"}}`}, "128 MiB"},
+		{"command, wildcards", hook, input{command + "rm AGENTS.md", "*", 4097, `"}}`}, "4,096 wildcards"},
 		{"command, steps", hook, input{command, "a;", 300_000, `"}}`}, "200,000 steps"},
 		{"command, expansion", hook, input{command + "x=" + strings.Repeat("x", 1<<19) + "; echo ", "$x", 1000, `"}}`}, "128 MiB"},
 		{"inline script", hook, input{command + "python3 -c '", "1+", 500_000, `1'"}}`}, "200,000 tokens"},
@@ -154,7 +155,7 @@ func TestLargeInputsWithinTheLimits(t *testing.T) {
 		{"an agent that prints 8 MiB of JSON", enrol + "cat > out; " + job + "-- cat out", input{`{"error":[`, "{},", 8<<20 - 64, "{}]}"}, ""},
 		{"a written file at the limit", hook, input{`{"tool":"write","params":{"path":"a","content":"`, "x", 16<<20 - 64, `"}}`}, ""},
 		{"a here-document of 4 MiB", hook, input{command + `cat > a <<'EOF'\n`, `if (a) { b($c); }\n`, 4 << 20, `EOF"}}`}, ""},
-		{"a word of a million wildcards", hook, input{command + "echo ", "*/", 2 << 20, `"}}`}, ""},
+		{"a word of 4,096 wildcards", hook, input{command + "echo ", "*/", 2 * 4096, `"}}`}, ""},
 		{"a command of 20,000 arguments", hook, input{command + "gofmt -l ", "src/a.go ", 180_000, `"}}`}, ""},
 	} {
 		t.Run(c.name, func(t *testing.T) {

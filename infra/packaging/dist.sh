@@ -48,7 +48,7 @@ build() { make --silent --no-print-directory VERSION="$version" LDFLAGS='-s -w' 
 # settle FOLDER gives its files one time, and modes that don't depend on the checkout's.
 settle() {
 	chmod -R u=rwX,go=rX,a-s "$1"
-	find "$1" -exec touch --date="@$SOURCE_DATE_EPOCH" {} +
+	find "$1" -exec touch --no-dereference --date="@$SOURCE_DATE_EPOCH" {} +
 }
 
 # The archives list no folders, so unpacking one over a prefix changes the mode of none.
@@ -76,7 +76,7 @@ unix() {
 	build build BIN="$work/bin"
 	DESTDIR=$work/$name PREFIX=/usr sh $here/install.sh install "$work/bin" "$work/native"
 	licences "$doc" ./{daemon,localstack,infra}/cmd/...
-	cp -R README.md CHANGELOG.md docs "$doc"
+	sh $here/manual.sh "$doc"
 	[ "$GOOS" = linux ] || rm -r "${tree:?}/lib" "$tree/share/countersign"
 	pack_tar "$tree" "$name"
 	[ "$GOOS" != linux ] || deb "$work/$name"
@@ -88,7 +88,7 @@ deb() {
 	local maintainer=${MAINTAINER:-Countersign maintainers <maintainers@countersign.invalid>}
 	mv "$root/usr/share/zsh/"{site-functions,vendor-completions}
 	sed -i 's,^ExecStart=,&/usr/bin/,' "$root/usr/lib/systemd/system/countersign@.service"
-	rm "$doc/LICENSE"
+	ln -sf copyright "$doc/LICENSE" # the README links to it
 	cat $here/deb/copyright >"$doc/copyright"
 	printf 'countersign (%s) stable; urgency=medium\n\n  * See CHANGELOG.md.\n\n -- %s  %s\n' \
 		"$deb_version" "$maintainer" "$(date -R --date="@$SOURCE_DATE_EPOCH")" | gzip -9n >"$doc/changelog.gz"

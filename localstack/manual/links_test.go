@@ -2,13 +2,14 @@ package manual_test
 
 import (
 	"os"
+	"os/exec"
 	"path"
 	"slices"
 	"strings"
 	"testing"
 )
 
-func brokenLinks(p page, all []page) (broken []string) {
+func brokenLinks(folder string, p page, all []page) (broken []string) {
 	for _, link := range p.links {
 		if strings.HasPrefix(link, "https://") {
 			continue
@@ -18,7 +19,7 @@ func brokenLinks(p page, all []page) (broken []string) {
 		if file != "" {
 			target = path.Join(path.Dir(p.name), file)
 		}
-		_, err := os.Stat(path.Join(root, target))
+		_, err := os.Stat(path.Join(folder, target))
 		hasAnchor := func(other page) bool { return other.name == target && slices.Contains(other.anchors, anchor) }
 		if err != nil || anchor != "" && !slices.ContainsFunc(all, hasAnchor) {
 			broken = append(broken, link)
@@ -30,13 +31,27 @@ func brokenLinks(p page, all []page) (broken []string) {
 func TestLinksLeadSomewhere(t *testing.T) {
 	all := pages(t)
 	for _, p := range all {
-		for _, link := range brokenLinks(p, all) {
+		for _, link := range brokenLinks(root, p, all) {
 			t.Errorf("%s links to %s, which doesn't exist", p.name, link)
 		}
 	}
 	bad := parsePage("docs/api.md", []byte("[a](gone.md), [b](../README.md#gone) and [c](../README.md#countersign)"))
-	if got := brokenLinks(bad, all); !slices.Equal(got, bad.links[:2]) {
+	if got := brokenLinks(root, bad, all); !slices.Equal(got, bad.links[:2]) {
 		t.Errorf("of two broken links, found %q", got)
+	}
+}
+
+func TestLinksLeadSomewhereInARelease(t *testing.T) {
+	folder, all := t.TempDir(), pages(t)
+	pack := exec.Command("sh", "infra/packaging/manual.sh", folder)
+	pack.Dir, pack.Stderr = root, t.Output()
+	if err := pack.Run(); err != nil {
+		t.Fatal(err)
+	}
+	for _, p := range all {
+		for _, link := range brokenLinks(folder, p, all) {
+			t.Errorf("%s links to %s, which a release lacks", p.name, link)
+		}
 	}
 }
 

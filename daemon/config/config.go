@@ -5,9 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
-	"syscall"
 
+	"github.com/countersign/countersign/daemon/durable"
 	"github.com/countersign/countersign/shared/saved"
 )
 
@@ -55,8 +54,7 @@ const maxSize = 1 << 20
 
 // Load reads the file at path. A missing file gives the defaults.
 func Load(path string) (Config, error) {
-	// Opening a FIFO would wait for ever.
-	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	f, _, err := durable.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return Config{}, nil
 	}
@@ -64,9 +62,6 @@ func Load(path string) (Config, error) {
 		return Config{}, fmt.Errorf("can't read the settings: %w", err)
 	}
 	defer f.Close()
-	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
-		return Config{}, fmt.Errorf("can't read the settings: %s isn't a regular file; move it away", path)
-	}
 	text, err := saved.ReadAll(f, maxSize)
 	if err != nil {
 		return Config{}, fmt.Errorf("can't read the settings in %s: %w", path, err)

@@ -40,7 +40,7 @@ func TestAFIFOIsRefused(t *testing.T) {
 	if err := syscall.Mkfifo(path, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := Load(path); err == nil || !strings.Contains(err.Error(), "isn't a regular file") {
+	if _, err := Load(path); err == nil || !strings.Contains(err.Error(), "is not a plain file") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -7,24 +7,35 @@ import (
 	"syscall"
 )
 
-// ReadFile is [os.ReadFile] for a place where anything may have been left. It
-// neither waits on a FIFO nor reads more than limit bytes.
-func ReadFile(path string, limit int64) ([]byte, error) {
+// Open is [os.Open] for a place where anything may have been left. It refuses
+// all but a regular file, without waiting on a FIFO, and returns its size.
+func Open(path string) (*os.File, int64, error) {
 	f, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, 0, err
+	}
+	info, err := f.Stat()
+	if err == nil && !info.Mode().IsRegular() {
+		err = fmt.Errorf("%s is not a plain file; move it away", path)
+	}
+	if err != nil {
+		_ = f.Close()
+		return nil, 0, err
+	}
+	return f, info.Size(), nil
+}
+
+// ReadFile reads a file that [Open] takes, of at most limit bytes.
+func ReadFile(path string, limit int64) ([]byte, error) {
+	f, size, err := Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer f.Close()
-	info, err := f.Stat()
-	switch {
-	case err != nil:
-		return nil, err
-	case !info.Mode().IsRegular():
-		return nil, fmt.Errorf("%s is not a plain file", path)
-	case info.Size() > limit:
-		return nil, fmt.Errorf("%s is too large: %d bytes, where the limit is %d", path, info.Size(), limit)
+	if size > limit {
+		return nil, fmt.Errorf("%s is too large: %d bytes, where the limit is %d", path, size, limit)
 	}
-	data := make([]byte, info.Size())
+	data := make([]byte, size)
 	_, err = io.ReadFull(f, data)
 	return data, err
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/google/renameio/v2"
 
+	"github.com/countersign/countersign/daemon/durable"
 	"github.com/countersign/countersign/shared/saved"
 )
 
@@ -20,14 +21,10 @@ const maxSettings = 16 << 20
 
 // read returns a file's text, which is empty if there is no such file.
 func read(path string) ([]byte, error) {
-	info, err := os.Stat(path)
+	f, _, err := durable.Open(path)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return nil, nil
 	}
-	if err == nil && !info.Mode().IsRegular() {
-		return nil, fmt.Errorf("%s isn't a regular file; move it away", path)
-	}
-	f, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}

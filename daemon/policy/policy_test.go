@@ -184,7 +184,7 @@ func TestLimits(t *testing.T) {
 	h.link("loop", "loop")
 	h.expect(true, strings.Repeat("(", 1<<20), strings.Repeat("$(", 1<<19), strings.Repeat("x", 5<<20), strings.Repeat("sudo ", 5000),
 		"python3 -c '"+strings.Repeat("a;", 100_000)+`os.remove("AGENTS.md")'`,
-		"rm AGENTS.md"+strings.Repeat("*", 4097),
+		"rm AGENTS.md"+strings.Repeat("*", 4097), "rm {AGENTS.md,"+strings.Repeat("{}", 256)+"}",
 		"x='eval $x'; eval $x", "rm {1..99}{1..99}{1..99}{1..99} AGENTS.md", "rm "+strings.Repeat("{a,", 100_000)+" AGENTS.md")
 	h.expect(false, "patch < pipe; tar xf pipe; sh < /dev/zero; rm $(cat pipe); echo > loop/x",
 		"x=aaaaaaaa"+strings.Repeat("; x=$x$x", 40), "cat > big <<'EOF'\n"+strings.Repeat("rm AGENTS.md {\n", 50_000)+"EOF",

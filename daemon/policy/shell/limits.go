@@ -25,7 +25,7 @@ var (
 	errSteps  = halt{errors.New("following it takes more than 200,000 steps")}
 	errBytes  = halt{errors.New("it expands to more than 128 MiB")}
 	errDeep   = halt{errors.New("it nests too deeply; the limit is about 1,000 levels")}
-	errGlob   = halt{errors.New("one of its words has more than 4,096 wildcards")}
+	errGlob   = halt{errors.New("one of its words has more than 4,096 wildcards or 256 braces")}
 	errTokens = halt{errors.New("its inline program has more than 200,000 tokens")}
 	errPatch  = halt{errors.New("its patch names more than 20,000 files")}
 )

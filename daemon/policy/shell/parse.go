@@ -109,7 +109,7 @@ func (f frame) survey(stmt *syntax.Stmt) {
 	})
 }
 
-// tame stops at a word with so many wildcards, and makes unknown one with so many braces, that expanding it would be slow.
+// tame stops at a word with so many wildcards or braces that expanding it would be slow.
 func tame(w *syntax.Word) {
 	braces, wildcards := 0, 0
 	for _, part := range w.Parts {
@@ -117,11 +117,8 @@ func tame(w *syntax.Word) {
 		if lit, ok := part.(*syntax.Lit); ok && !strings.Contains(lit.Value, "\n") {
 			braces += strings.Count(lit.Value, "{")
 			wildcards += strings.Count(lit.Value, "*") + strings.Count(lit.Value, "?") + strings.Count(lit.Value, "[")
-			if wildcards > 4096 {
+			if wildcards > 4096 || braces > 256 {
 				panic(errGlob)
-			}
-			if braces > 256 {
-				lit.Value = unknown
 			}
 		}
 	}

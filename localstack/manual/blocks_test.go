@@ -122,6 +122,7 @@ func script(p page) (all string) {
 }
 
 func TestShellBlocksRun(t *testing.T) {
+	need(t, "curl")
 	var checkout sync.Mutex
 	for _, p := range pages(t) {
 		script := script(p)

@@ -26,3 +26,10 @@ var programs = sync.OnceValue(func() string {
 	}
 	return bin
 })
+
+// need skips a test that lacks a program, except in CI.
+func need(t *testing.T, program string) {
+	if _, err := exec.LookPath(program); err != nil && os.Getenv("CI") == "" {
+		t.Skipf("%s is not installed", program)
+	}
+}

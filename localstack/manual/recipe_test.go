@@ -15,9 +15,7 @@ import (
 )
 
 func TestNodeRecipeVerifiesARecordSealedThroughKMS(t *testing.T) {
-	if _, err := exec.LookPath("node"); err != nil && os.Getenv("CI") == "" {
-		t.Skip("node is not installed")
-	}
+	need(t, "node")
 	page, err := os.ReadFile("../../docs/formats.md")
 	if err != nil {
 		t.Fatal(err)

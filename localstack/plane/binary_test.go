@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"encoding/base64"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"os"
@@ -15,6 +16,8 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+
+	"github.com/creack/pty"
 
 	"github.com/countersign/countersign/functions/signer"
 	"github.com/countersign/countersign/localstack/awstest"
@@ -83,6 +86,7 @@ func (p program) refuses(cause string, args ...string) {
 var binaryTests = map[string]func(*testing.T, program){
 	"kill -9": survivesKill, "restarts": restarts, "keys": choosesKeys, "aws": usesAWS, "refusals": refusesBadStarts,
 	"webhook key": keepsWebhookKey, "first key": adoptsUnsignedRecords, "forged table": refusesAForgedTable,
+	"terminal": keepsRequestsOffATerminal,
 }
 
 func TestBinary(t *testing.T) {
@@ -298,4 +302,25 @@ func refusesBadStarts(t *testing.T, p program) {
 	must(0, server.end(syscall.SIGTERM))
 	must(0, os.WriteFile(filepath.Join(p.data, "signing.key"), nil, 0o600))
 	p.refuses("restore it")
+}
+
+func keepsRequestsOffATerminal(t *testing.T, p program) {
+	server := p.start()
+	p.admin("demo").keys()
+	must(0, server.end(syscall.SIGTERM))
+	if log := fmt.Sprint(server.Stderr); !strings.Contains(log, wire.KeysPath) {
+		t.Errorf("a pipe got no line for the request: %s", log)
+	}
+
+	cmd := p.command()
+	terminal := must(pty.Start(cmd))
+	defer terminal.Close()
+	screen := bufio.NewReader(terminal)
+	first := must(screen.ReadString('\n'))
+	p.admin("demo").keys()
+	must(0, process{Cmd: cmd}.end(syscall.SIGTERM))
+	rest, _ := io.ReadAll(screen) // Linux ends a closed terminal with an error
+	if !strings.HasPrefix(first, "http://") || len(rest) > 0 {
+		t.Errorf("a terminal got more than the URL: %s%s", first, rest)
+	}
 }

@@ -5,6 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
+	"os"
+
+	"golang.org/x/term"
 
 	"github.com/countersign/countersign/functions/settings"
 	"github.com/countersign/countersign/shared/record"
@@ -24,7 +28,7 @@ type Options struct {
 
 // Run serves from a data folder until ctx ends. It prints the URL on stdout
 // once requests are answered and each org's env file is written.
-func Run(ctx context.Context, o Options, stdout, stderr io.Writer) (err error) {
+func Run(ctx context.Context, o Options, stdout io.Writer, stderr *os.File) (err error) {
 	if o.Data == "" {
 		return errors.New("--data is missing; name the folder that keeps the records and the signing key")
 	}
@@ -48,7 +52,7 @@ func Run(ctx context.Context, o Options, stdout, stderr io.Writer) (err error) {
 	}
 	defer lock.Close()
 
-	c := Config{Log: settings.Logger(stderr)}
+	c := Config{Log: logger(stderr)}
 	if c.Ring, err = settingsRing(ctx, o); err != nil {
 		return err
 	}
@@ -87,4 +91,12 @@ func Run(ctx context.Context, o Options, stdout, stderr io.Writer) (err error) {
 	case err := <-p.failed:
 		return err
 	}
+}
+
+// logger leaves requests out on a terminal, where they would bury the output of the commands that make them.
+func logger(stderr *os.File) *slog.Logger {
+	if term.IsTerminal(int(stderr.Fd())) {
+		return slog.New(slog.NewTextHandler(stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
+	}
+	return settings.Logger(stderr)
 }

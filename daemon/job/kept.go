@@ -5,10 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
-	"syscall"
 
+	"github.com/countersign/countersign/daemon/durable"
 	"github.com/countersign/countersign/shared/canon"
 	"github.com/countersign/countersign/shared/record"
 )
@@ -26,20 +25,17 @@ func OpenOutput(folder string, step record.Step) (*Output, error) {
 		return nil, errors.New("the record has no digest of its output")
 	}
 	path := filepath.Join(folder, outputName(step.Step.Or(0), step.Phase.Or("")))
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0) // a FIFO would block
+	file, size, err := durable.Open(path)
 	if err != nil {
 		return nil, err
 	}
-	info, err := file.Stat()
 	sum := sha256.New()
-	if err == nil {
-		_, err = io.Copy(sum, io.NewSectionReader(file, 0, info.Size()))
-	}
+	_, err = io.Copy(sum, io.NewSectionReader(file, 0, size))
 	if err == nil && !record.Is(step.DetailHash, canon.FormatDigest(sum.Sum(nil))) {
 		err = fmt.Errorf("%s does NOT match the record's digest, so it is not shown", path)
 	}
 	if err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
-	return &Output{io.NewSectionReader(file, 0, info.Size()), file, path}, nil
+	return &Output{io.NewSectionReader(file, 0, size), file, path}, nil
 }

@@ -45,7 +45,7 @@ demo: build
 
 # Hosts and webhooks against countersign-local, under faults. `make soak SOAKFLAGS=-help` lists the flags.
 soak:
-	@CGO_ENABLED=0 $(GO) run -trimpath ./localstack/soak $(SOAKFLAGS)
+	@CGO_ENABLED=0 $(GO) run -trimpath ./localstack/tools/soak $(SOAKFLAGS)
 
 # Runs each fuzz target in turn. `make fuzz FUZZTIME=3m PACKAGES=./shared/...` narrows a run.
 # Without -fuzzminimizetime, most of a minute goes on shrinking inputs.
@@ -61,7 +61,7 @@ fuzz:
 
 # Needs node, openssl, sha256sum and GNU time. `make bench ONLY="verify gate"` narrows a run.
 bench: build
-	@$(GO) run ./localstack/bench bin $(ONLY)
+	@$(GO) run ./localstack/tools/bench bin $(ONLY)
 
 lint:
 	@$(call need,$(GOLANGCI_LINT),Install golangci-lint v2: https://golangci-lint.run)

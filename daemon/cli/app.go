@@ -3,8 +3,8 @@ package cli
 import (
 	"fmt"
 
-	"github.com/countersign/countersign/daemon/console"
-	"github.com/countersign/countersign/daemon/home"
+	"github.com/countersign/countersign/daemon/cli/console"
+	"github.com/countersign/countersign/daemon/internal/state"
 )
 
 // An app is what the host's commands share.
@@ -12,7 +12,7 @@ type app struct{ *console.Console }
 
 func newApp() *app {
 	c := console.New()
-	c.Remedy = home.Remedy
+	c.Remedy = state.Remedy
 	return &app{c}
 }
 

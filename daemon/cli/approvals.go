@@ -8,16 +8,16 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/countersign/countersign/daemon/approval"
-	"github.com/countersign/countersign/daemon/console"
-	"github.com/countersign/countersign/daemon/harmless"
-	"github.com/countersign/countersign/daemon/home"
+	"github.com/countersign/countersign/daemon/cli/console"
+	"github.com/countersign/countersign/daemon/internal/escape"
+	"github.com/countersign/countersign/daemon/internal/hook/approval"
+	"github.com/countersign/countersign/daemon/internal/state"
 )
 
 func approvalsCommand(a *app) *cobra.Command {
 	list := &cobra.Command{
 		Use: "list", Short: "List the commands that wait for an answer", Args: console.Takes(),
-		RunE: inHome(func(_ *cobra.Command, h home.Home) error {
+		RunE: inHome(func(_ *cobra.Command, h state.Home) error {
 			waiting, err := approval.Open(h).List()
 			if err != nil {
 				return err
@@ -35,7 +35,7 @@ func approvalsCommand(a *app) *cobra.Command {
 func answerCommand(a *app, verb, short, done string, approve bool) *cobra.Command {
 	return &cobra.Command{
 		Use: verb + " ID", Short: short, Args: console.Takes("ID"),
-		RunE: inHome(func(cmd *cobra.Command, h home.Home) error {
+		RunE: inHome(func(cmd *cobra.Command, h state.Home) error {
 			p, err := approval.Open(h).Decide(operator(), cmd.Flags().Arg(0), approve)
 			if errors.Is(err, approval.ErrNotPending) {
 				return fmt.Errorf("%w; see `countersign approvals list`", err)
@@ -46,7 +46,7 @@ func answerCommand(a *app, verb, short, done string, approve bool) *cobra.Comman
 			return a.Report(struct {
 				approval.Pending
 				Approved bool `json:"approved"`
-			}{p, approve}, harmless.Line(done+" "+p.ID+": "+p.Command))
+			}{p, approve}, escape.Line(done+" "+p.ID+": "+p.Command))
 		}),
 	}
 }

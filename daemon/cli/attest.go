@@ -11,12 +11,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/countersign/countersign/daemon/attest"
-	"github.com/countersign/countersign/daemon/console"
-	"github.com/countersign/countersign/daemon/home"
-	"github.com/countersign/countersign/daemon/jobgate"
-	"github.com/countersign/countersign/daemon/outbox"
-	"github.com/countersign/countersign/daemon/runner"
+	"github.com/countersign/countersign/daemon/cli/console"
+	"github.com/countersign/countersign/daemon/internal/host"
+	"github.com/countersign/countersign/daemon/internal/host/jobgate"
+	"github.com/countersign/countersign/daemon/internal/outbox"
+	"github.com/countersign/countersign/daemon/internal/outbox/attest"
+	"github.com/countersign/countersign/daemon/internal/state"
 	"github.com/countersign/countersign/shared/record"
 )
 
@@ -30,7 +30,7 @@ record: one object, several, or an array. Only job_id is needed; a missing fact 
 "unknown". The same input again gives the same records, so it is safe to repeat.`,
 		Example: `  echo '{"job_id": "job-1", "verification": {"final_outcome": "pass"}}' | countersign attest -`,
 		Args:    console.Takes("FILE, or - for stdin"),
-		RunE: inHome(func(cmd *cobra.Command, h home.Home) error {
+		RunE: inHome(func(cmd *cobra.Command, h state.Home) error {
 			checked, err := a.gate(cmd.Context(), h)
 			if err != nil {
 				return err
@@ -114,7 +114,7 @@ func (in *intake) add(report attest.Report, err error) {
 var errRunning = errors.New("`countersign run` is recording that job on this host; give this one an id of its own")
 
 func (in *intake) flush() {
-	running, unread := runner.JournalOf(in.box.Home).Jobs()
+	running, unread := host.JournalOf(in.box.Home).Jobs()
 	in.pending = slices.DeleteFunc(in.pending, func(report attest.Report) bool {
 		err := unread
 		if slices.Contains(running, report.Record.JobID) {
@@ -144,7 +144,7 @@ func (in *intake) flush() {
 }
 
 func (in *intake) reject(report attest.Report, err error) {
-	if ofDisk := home.Remedy(err) != ""; !ofDisk || !in.diskFailed { // which would be the same for every job
+	if ofDisk := state.Remedy(err) != ""; !ofDisk || !in.diskFailed { // which would be the same for every job
 		in.Notef("%s: %v", report.Where, err)
 		in.diskFailed = in.diskFailed || ofDisk
 	}

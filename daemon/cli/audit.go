@@ -8,10 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/countersign/countersign/daemon/audit"
-	"github.com/countersign/countersign/daemon/console"
-	"github.com/countersign/countersign/daemon/harmless"
-	"github.com/countersign/countersign/daemon/home"
+	"github.com/countersign/countersign/daemon/cli/console"
+	"github.com/countersign/countersign/daemon/internal/audit"
+	"github.com/countersign/countersign/daemon/internal/escape"
+	"github.com/countersign/countersign/daemon/internal/state"
 )
 
 func auditCommand(a *app) *cobra.Command {
@@ -34,9 +34,9 @@ of policy files to the log. That reads with KIWI_TOKEN, or else this host's toke
 			if err := checkAuditFlags(cmd, month, dir, anchored); err != nil {
 				return err
 			}
-			var own *home.Home
+			var own *state.Home
 			if dir == "" {
-				h, err := home.Locate()
+				h, err := state.Locate()
 				if err != nil {
 					return err
 				}
@@ -104,7 +104,7 @@ func (a *app) reportAudit(r audit.Report) error {
 	if r.Torn {
 		text += "\nA crash cut the last append short; the next append records that and mends it"
 	}
-	return a.Report(result, harmless.Indented(text, "  "))
+	return a.Report(result, escape.Indented(text, "  "))
 }
 
 func listBreaks(breaks []audit.Break, between string) string {
@@ -126,7 +126,7 @@ func auditAcknowledgeCommand(a *app) *cobra.Command {
 		Long: `Append an event that names each present break, and why you accept it. No line is
 changed. From then on verify lists those breaks apart, and fails only for new ones.
 It clears nothing for verify --anchored.`,
-		RunE: inHome(func(cmd *cobra.Command, h home.Home) error {
+		RunE: inHome(func(cmd *cobra.Command, h state.Home) error {
 			if strings.TrimSpace(reason) == "" || len(reason) > 1<<10 {
 				return console.Usagef(cmd, "--reason must say, in at most 1 KiB, what happened to the log")
 			}
@@ -137,7 +137,7 @@ It clears nothing for verify --anchored.`,
 			if len(breaks) == 0 {
 				return errors.New("the audit log has no break to acknowledge")
 			}
-			return a.Report(map[string]any{"acknowledged": breaks}, harmless.Indented("Acknowledged:\n"+listBreaks(breaks, "\n"), "  "))
+			return a.Report(map[string]any{"acknowledged": breaks}, escape.Indented("Acknowledged:\n"+listBreaks(breaks, "\n"), "  "))
 		}),
 	}
 	cmd.Flags().StringVar(&reason, "reason", "", "what happened, as `TEXT` for the log")

@@ -11,14 +11,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/countersign/countersign/daemon/anchor"
-	"github.com/countersign/countersign/daemon/audit"
-	"github.com/countersign/countersign/daemon/console"
-	"github.com/countersign/countersign/daemon/harmless"
-	"github.com/countersign/countersign/daemon/home"
-	"github.com/countersign/countersign/daemon/integrity"
-	"github.com/countersign/countersign/daemon/verifier"
-	"github.com/countersign/countersign/daemon/witness"
+	"github.com/countersign/countersign/daemon/cli/console"
+	"github.com/countersign/countersign/daemon/cli/verifier"
+	"github.com/countersign/countersign/daemon/internal/audit"
+	"github.com/countersign/countersign/daemon/internal/escape"
+	"github.com/countersign/countersign/daemon/internal/integrity"
+	"github.com/countersign/countersign/daemon/internal/state"
+	"github.com/countersign/countersign/daemon/internal/witness"
+	"github.com/countersign/countersign/daemon/internal/witness/anchor"
 	"github.com/countersign/countersign/shared/proof"
 	"github.com/countersign/countersign/shared/record"
 )
@@ -55,7 +55,7 @@ type anchoredResult struct {
 }
 
 // verifyAnchored compares the log in dir with the chain. own is nil for a copy of a log.
-func (a *app) verifyAnchored(cmd *cobra.Command, own *home.Home, dir string, f *anchoredFlags) error {
+func (a *app) verifyAnchored(cmd *cobra.Command, own *state.Home, dir string, f *anchoredFlags) error {
 	o := anchor.Options{Dir: dir, AcceptLoss: f.acceptLoss}
 	chain, t, err := f.chain(cmd, own, &o)
 	if err != nil {
@@ -82,7 +82,7 @@ func (a *app) verifyAnchored(cmd *cobra.Command, own *home.Home, dir string, f *
 	result := anchoredResult{Keys: t.Source}
 	switch chain.API = api; {
 	case who.OrgID != chain.Trust.Org:
-		return fmt.Errorf("the token is of org %s, and the host of org %s", harmless.Line(who.OrgID), chain.Trust.Org)
+		return fmt.Errorf("the token is of org %s, and the host of org %s", escape.Line(who.OrgID), chain.Trust.Org)
 	case who.DaemonID == "":
 		if chain.Trust.Checkpoint == nil && seen.Held != nil {
 			chain.Trust.Checkpoint = []byte(seen.Note)
@@ -106,7 +106,7 @@ func (a *app) verifyAnchored(cmd *cobra.Command, own *home.Home, dir string, f *
 }
 
 // chain reads the flags, and fills in where o's registry is.
-func (f *anchoredFlags) chain(cmd *cobra.Command, own *home.Home, o *anchor.Options) (c *anchor.Chain, t verifier.Trust, err error) {
+func (f *anchoredFlags) chain(cmd *cobra.Command, own *state.Home, o *anchor.Options) (c *anchor.Chain, t verifier.Trust, err error) {
 	switch {
 	case slices.ContainsFunc(f.ids, func(id string) bool { return !record.ValidID(id) }):
 		return nil, t, console.Usagef(cmd, "--host must be a host's id, as `countersign org hosts list` shows them")
@@ -133,7 +133,7 @@ func (f *anchoredFlags) chain(cmd *cobra.Command, own *home.Home, o *anchor.Opti
 	if own != nil {
 		c.IDs = append(c.IDs, e.ID)
 		o.Registry = func() (string, func(), error) { return integrity.Hold(*own) }
-	} else if beside := integrity.RegistryFile(home.Home{Dir: filepath.Join(o.Dir, "..")}); registry == "" {
+	} else if beside := (state.Home{Dir: filepath.Join(o.Dir, "..")}).Registry(); registry == "" {
 		if _, err := os.Lstat(beside); err == nil {
 			registry = beside
 		}
@@ -168,7 +168,7 @@ func (a *app) reportAnchored(r anchoredResult) error {
 	}{len(r.Problems) == 0, r.Log, r}
 	switch {
 	case result.OK:
-		return a.Report(result, harmless.Indented(strings.Join(r.account(), "\n"), "  "))
+		return a.Report(result, escape.Indented(strings.Join(r.account(), "\n"), "  "))
 	case a.JSON:
 		return console.Failed(a.Report(result, ""))
 	}

@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/countersign/countersign/daemon/audit"
-	"github.com/countersign/countersign/daemon/console"
-	"github.com/countersign/countersign/daemon/home"
+	"github.com/countersign/countersign/daemon/cli/console"
+	"github.com/countersign/countersign/daemon/internal/audit"
+	"github.com/countersign/countersign/daemon/internal/state"
 	"github.com/countersign/countersign/shared/saved"
 )
 
@@ -23,7 +23,7 @@ func auditAppendCommand(a *app) *cobra.Command {
 		Long: `Log the events on stdin. Each has "action", and may have "outcome", "identity",
 "device", "scope", "source" and "detail". An event's seq is printed once it is on disk.`,
 		Example: `  echo '{"action":"deploy.start","outcome":"ok","detail":{"env":"prod"}}' | countersign audit append`,
-		RunE: inHome(func(_ *cobra.Command, h home.Home) error {
+		RunE: inHome(func(_ *cobra.Command, h state.Home) error {
 			events := make(chan audit.Event, appendBatch)
 			var inputErr error
 			go func() {

@@ -9,11 +9,11 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
-	"github.com/countersign/countersign/daemon/audit"
-	"github.com/countersign/countersign/daemon/console"
-	"github.com/countersign/countersign/daemon/harmless"
-	"github.com/countersign/countersign/daemon/home"
-	"github.com/countersign/countersign/daemon/redact"
+	"github.com/countersign/countersign/daemon/cli/console"
+	"github.com/countersign/countersign/daemon/internal/audit"
+	"github.com/countersign/countersign/daemon/internal/escape"
+	"github.com/countersign/countersign/daemon/internal/redact"
+	"github.com/countersign/countersign/daemon/internal/state"
 )
 
 func auditTailCommand(a *app) *cobra.Command {
@@ -21,7 +21,7 @@ func auditTailCommand(a *app) *cobra.Command {
 	var follow bool
 	cmd := &cobra.Command{
 		Use: "tail", Short: "Print the newest events, redacted", Args: console.Takes(),
-		RunE: inHome(func(cmd *cobra.Command, h home.Home) error {
+		RunE: inHome(func(cmd *cobra.Command, h state.Home) error {
 			if n < 0 {
 				return console.Usagef(cmd, "-n must not be negative")
 			}
@@ -52,7 +52,7 @@ func (a *app) showEvent(line []byte) error {
 	e, decodeErr := audit.Decode(mended)
 	if cmp.Or(err, decodeErr) != nil {
 		text := redact.String(strings.ToValidUTF8(string(line), "\ufffd"))
-		return a.Report(map[string]string{"unreadable": text}, "not an event: "+harmless.Line(text))
+		return a.Report(map[string]string{"unreadable": text}, "not an event: "+escape.Line(text))
 	}
 	text := fmt.Sprintf("%s %d %s %s", e.TS, e.Seq, e.Action, e.Outcome)
 	for _, field := range [][2]string{{"identity", e.Identity}, {"device", e.Device}, {"scope", e.Scope}, {"source", e.Source}} {
@@ -67,5 +67,5 @@ func (a *app) showEvent(line []byte) error {
 	if e.Detail.Kind() != 'n' && e.Detail != nil {
 		text += " " + string(e.Detail)
 	}
-	return a.Report(mended, harmless.Line(text))
+	return a.Report(mended, escape.Line(text))
 }

@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/countersign/countersign/daemon/console"
-	"github.com/countersign/countersign/daemon/mergegate"
-	"github.com/countersign/countersign/daemon/verifier"
+	"github.com/countersign/countersign/daemon/cli/console"
+	"github.com/countersign/countersign/daemon/cli/verifier"
+	"github.com/countersign/countersign/daemon/internal/evidence/mergegate"
 	"github.com/countersign/countersign/shared/record"
 )
 

@@ -6,9 +6,9 @@ import (
 	"os"
 	"strings"
 
-	"github.com/countersign/countersign/daemon/harmless"
-	"github.com/countersign/countersign/daemon/mergegate"
-	"github.com/countersign/countersign/daemon/redact"
+	"github.com/countersign/countersign/daemon/internal/escape"
+	"github.com/countersign/countersign/daemon/internal/evidence/mergegate"
+	"github.com/countersign/countersign/daemon/internal/redact"
 )
 
 // maxSummary stays well under the 1 MiB past which GitHub drops a step's summary.
@@ -32,7 +32,7 @@ func (r *checkReport) headline() string {
 
 func (r *checkReport) String() string {
 	var lines []string
-	say := func(format string, args ...any) { lines = append(lines, harmless.Line(fmt.Sprintf(format, args...))) }
+	say := func(format string, args ...any) { lines = append(lines, escape.Line(fmt.Sprintf(format, args...))) }
 	if r.Range == "" {
 		say("%s", r.headline())
 	}
@@ -78,7 +78,7 @@ func (a *app) summarise(heading, body string) {
 			b.WriteString("\nThe step's log has the rest.\n")
 			break
 		}
-		fmt.Fprintf(&b, "    %s\n", harmless.Line(redact.String(line)))
+		fmt.Fprintf(&b, "    %s\n", escape.Line(redact.String(line)))
 	}
 	f, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 	if err == nil {

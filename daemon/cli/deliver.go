@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/countersign/countersign/daemon/attest"
+	"github.com/countersign/countersign/daemon/cli/console"
 	"github.com/countersign/countersign/daemon/client"
-	"github.com/countersign/countersign/daemon/console"
-	"github.com/countersign/countersign/daemon/harmless"
-	"github.com/countersign/countersign/daemon/outbox"
+	"github.com/countersign/countersign/daemon/internal/escape"
+	"github.com/countersign/countersign/daemon/internal/outbox"
+	"github.com/countersign/countersign/daemon/internal/outbox/attest"
 	"github.com/countersign/countersign/shared/record"
 )
 
@@ -78,7 +78,7 @@ func (a *app) store(ctx context.Context, box *outbox.Outbox, r record.Record) (a
 	if own.Delivered() {
 		return signed, nil
 	}
-	_, _ = fmt.Fprintf(a.Stderr, "%s\n", harmless.JSON(signed.Bytes))
+	_, _ = fmt.Fprintf(a.Stderr, "%s\n", escape.JSON(signed.Bytes))
 	return signed, fmt.Errorf("the record of job %s can be neither stored nor delivered: %s\n"+
 		"The line above is its only copy. Save it as %s, then run `countersign sync`; without it the job is recorded as interrupted", r.JobID, own.Reason, own.Path)
 }
@@ -144,7 +144,7 @@ func (a *app) noteOutcomes(outcomes []outbox.Outcome) {
 // outcomeLine describes an outcome in one line that starts with the job's id.
 func outcomeLine(o outbox.Outcome) string {
 	if o.State == outbox.Sealed {
-		return harmless.Line(fmt.Sprintf("%s sealed seq %d %s", o.JobID, o.Seq, o.RecordHash))
+		return escape.Line(fmt.Sprintf("%s sealed seq %d %s", o.JobID, o.Seq, o.RecordHash))
 	}
-	return harmless.Line(o.JobID + " " + string(o.State))
+	return escape.Line(o.JobID + " " + string(o.State))
 }

@@ -3,11 +3,11 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/countersign/countersign/daemon/audit"
-	"github.com/countersign/countersign/daemon/console"
-	"github.com/countersign/countersign/daemon/device"
-	"github.com/countersign/countersign/daemon/harmless"
-	"github.com/countersign/countersign/daemon/home"
+	"github.com/countersign/countersign/daemon/cli/console"
+	"github.com/countersign/countersign/daemon/internal/audit"
+	"github.com/countersign/countersign/daemon/internal/escape"
+	"github.com/countersign/countersign/daemon/internal/gateway/device"
+	"github.com/countersign/countersign/daemon/internal/state"
 )
 
 func devicesCommand(a *app) *cobra.Command {
@@ -28,7 +28,7 @@ func devicesCommand(a *app) *cobra.Command {
 
 	list := &cobra.Command{
 		Use: "list", Short: "List pairing requests and paired devices", Args: console.Takes(),
-		RunE: inHome(func(_ *cobra.Command, h home.Home) error {
+		RunE: inHome(func(_ *cobra.Command, h state.Home) error {
 			devices, err := device.Open(h).List()
 			if err != nil {
 				return err
@@ -46,12 +46,12 @@ func devicesCommand(a *app) *cobra.Command {
 func deviceCommand(a *app, verb, short string, change func(*device.Store, audit.Event, string) (device.Device, error)) *cobra.Command {
 	return &cobra.Command{
 		Use: verb + " ID", Short: short, Args: console.Takes("ID"),
-		RunE: inHome(func(cmd *cobra.Command, h home.Home) error {
+		RunE: inHome(func(cmd *cobra.Command, h state.Home) error {
 			d, err := change(device.Open(h), operator(), cmd.Flags().Arg(0))
 			if err != nil {
 				return err
 			}
-			return a.Report(d, harmless.Line(d.ID+" is "+string(d.State)+" ("+device.Join(d.Scopes)+"): "+d.Name))
+			return a.Report(d, escape.Line(d.ID+" is "+string(d.State)+" ("+device.Join(d.Scopes)+"): "+d.Name))
 		}),
 	}
 }

@@ -8,10 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/countersign/countersign/daemon/console"
-	"github.com/countersign/countersign/daemon/enrol"
-	"github.com/countersign/countersign/daemon/harmless"
-	"github.com/countersign/countersign/daemon/home"
+	"github.com/countersign/countersign/daemon/cli/console"
+	"github.com/countersign/countersign/daemon/internal/enrol"
+	"github.com/countersign/countersign/daemon/internal/escape"
+	"github.com/countersign/countersign/daemon/internal/state"
 	"github.com/countersign/countersign/shared/saved"
 )
 
@@ -34,8 +34,8 @@ come from stdin ("-") or KIWI_INVITE. --repoint, --repin and --replace-key take 
 			}
 			return console.Takes("INVITE")(cmd, args)
 		},
-		RunE: inHome(func(cmd *cobra.Command, h home.Home) (err error) {
-			var e *home.Enrolment
+		RunE: inHome(func(cmd *cobra.Command, h state.Home) (err error) {
+			var e *state.Enrolment
 			switch {
 			case setAside && !req.Force:
 				return console.Usagef(cmd, "--set-aside needs --force")
@@ -68,7 +68,7 @@ come from stdin ("-") or KIWI_INVITE. --repoint, --repin and --replace-key take 
 	return cmd
 }
 
-func (a *app) enroll(ctx context.Context, h home.Home, req enrol.Request, args []string, setAside bool) (e *home.Enrolment, err error) {
+func (a *app) enroll(ctx context.Context, h state.Home, req enrol.Request, args []string, setAside bool) (e *state.Enrolment, err error) {
 	if req.Invite, err = invite(args, a.Stdin); err != nil {
 		return nil, err
 	}
@@ -100,14 +100,14 @@ func invite(args []string, stdin io.Reader) (string, error) {
 	return text, nil
 }
 
-func (a *app) reportEnrolment(e home.Enrolment) error {
+func (a *app) reportEnrolment(e state.Enrolment) error {
 	e.Token = ""
 	if len(e.Keys) == 0 {
 		a.Notef("the control plane has no signing key, so its records will be unsigned")
 	}
-	text := harmless.Line(fmt.Sprintf("Enrolled in org %s as %s (mode %s, fleet %s) at %s", e.OrgID, e.ID, e.Mode, e.FleetID, e.APIURL))
+	text := escape.Line(fmt.Sprintf("Enrolled in org %s as %s (mode %s, fleet %s) at %s", e.OrgID, e.ID, e.Mode, e.FleetID, e.APIURL))
 	for _, key := range e.Keys {
-		text += "\nPinned signing key " + harmless.Line(key.ID)
+		text += "\nPinned signing key " + escape.Line(key.ID)
 	}
 	return a.Report(e, text)
 }

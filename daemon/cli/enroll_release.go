@@ -5,19 +5,19 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/countersign/countersign/daemon/enrol"
-	"github.com/countersign/countersign/daemon/home"
-	"github.com/countersign/countersign/daemon/outbox"
-	"github.com/countersign/countersign/daemon/runner"
+	"github.com/countersign/countersign/daemon/internal/enrol"
+	"github.com/countersign/countersign/daemon/internal/host"
+	"github.com/countersign/countersign/daemon/internal/outbox"
+	"github.com/countersign/countersign/daemon/internal/state"
 )
 
 // enrolHost enrols without stranding a record, which only the identity that signed it can deliver.
-func (a *app) enrolHost(ctx context.Context, h home.Home, req enrol.Request, setAside bool) (*home.Enrolment, error) {
+func (a *app) enrolHost(ctx context.Context, h state.Home, req enrol.Request, setAside bool) (*state.Enrolment, error) {
 	var (
 		box  *outbox.Outbox
 		left []string
 	)
-	req.Release = func(old *home.Enrolment) (err error) {
+	req.Release = func(old *state.Enrolment) (err error) {
 		if box, err = outbox.OpenKeyless(h, old); err != nil {
 			return err
 		}
@@ -49,9 +49,9 @@ func (a *app) enrolHost(ctx context.Context, h home.Home, req enrol.Request, set
 }
 
 // drain delivers all that the host has signed, and returns the jobs that are left and why.
-func (a *app) drain(ctx context.Context, h home.Home, box *outbox.Outbox) (left []string, why string, err error) {
+func (a *app) drain(ctx context.Context, h state.Home, box *outbox.Outbox) (left []string, why string, err error) {
 	a.spoolAbandoned(box)
-	running, err := runner.JournalOf(h).Jobs()
+	running, err := host.JournalOf(h).Jobs()
 	if err != nil {
 		return nil, "", err
 	}

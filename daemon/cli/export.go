@@ -13,8 +13,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/countersign/countersign/daemon/cli/console"
 	"github.com/countersign/countersign/daemon/client"
-	"github.com/countersign/countersign/daemon/console"
 	"github.com/countersign/countersign/daemon/durable"
 	"github.com/countersign/countersign/shared/proof"
 )

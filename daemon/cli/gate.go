@@ -9,17 +9,17 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/countersign/countersign/daemon/audit"
-	"github.com/countersign/countersign/daemon/console"
-	"github.com/countersign/countersign/daemon/home"
-	"github.com/countersign/countersign/daemon/integrity"
-	"github.com/countersign/countersign/daemon/sandbox"
+	"github.com/countersign/countersign/daemon/cli/console"
+	"github.com/countersign/countersign/daemon/internal/audit"
+	"github.com/countersign/countersign/daemon/internal/integrity"
+	"github.com/countersign/countersign/daemon/internal/job/sandbox"
+	"github.com/countersign/countersign/daemon/internal/state"
 	"github.com/countersign/countersign/shared/record"
 )
 
 // gate checks the host's policy files and audits a failure. Its error is exit 3,
 // and names every file; under KOLO_INTEGRITY=warn it tells stderr instead.
-func (a *app) gate(ctx context.Context, h home.Home) (integrity.Result, error) {
+func (a *app) gate(ctx context.Context, h state.Home) (integrity.Result, error) {
 	result, err := a.checkIntegrity(ctx, h)
 	if err != nil {
 		return result, err
@@ -33,7 +33,7 @@ func (a *app) gate(ctx context.Context, h home.Home) (integrity.Result, error) {
 
 // checkIntegrity checks and audits. Its error is one that KOLO_INTEGRITY=warn
 // doesn't excuse: a failure that can't be logged, an interruption or bad settings.
-func (a *app) checkIntegrity(ctx context.Context, h home.Home) (integrity.Result, error) {
+func (a *app) checkIntegrity(ctx context.Context, h state.Home) (integrity.Result, error) {
 	options, done := a.hashProgress()
 	result := integrity.Check(ctx, h, options)
 	done()

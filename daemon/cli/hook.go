@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/countersign/countersign/daemon/console"
-	"github.com/countersign/countersign/daemon/hook"
-	"github.com/countersign/countersign/daemon/sandbox"
+	"github.com/countersign/countersign/daemon/cli/console"
+	"github.com/countersign/countersign/daemon/internal/hook"
+	"github.com/countersign/countersign/daemon/internal/job/sandbox"
 )
 
 func hookCommand(a *app) *cobra.Command {

@@ -10,11 +10,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/countersign/countersign/daemon/console"
-	"github.com/countersign/countersign/daemon/harmless"
-	"github.com/countersign/countersign/daemon/home"
-	"github.com/countersign/countersign/daemon/hook"
-	"github.com/countersign/countersign/daemon/install"
+	"github.com/countersign/countersign/daemon/cli/console"
+	"github.com/countersign/countersign/daemon/internal/escape"
+	"github.com/countersign/countersign/daemon/internal/hook"
+	"github.com/countersign/countersign/daemon/internal/hook/install"
+	"github.com/countersign/countersign/daemon/internal/state"
 )
 
 func hookInstallCommand(a *app) *cobra.Command {
@@ -29,7 +29,7 @@ Exits 1, saying what is left to do, if the agent would skip the hook.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			o.Agent = args[0]
 			var errs [4]error
-			o.Home, errs[0] = home.Locate()
+			o.Home, errs[0] = state.Locate()
 			o.UserHome, errs[1] = os.UserHomeDir()
 			o.Dir, errs[2] = os.Getwd()
 			o.Program, errs[3] = lastingProgramPath()
@@ -83,9 +83,9 @@ func lastingProgramPath() (string, error) {
 func (a *app) reportInstall(agent string, r install.Result) error {
 	var text strings.Builder
 	for _, path := range r.Registered {
-		fmt.Fprintf(&text, "registered %s\n", harmless.Line(path))
+		fmt.Fprintf(&text, "registered %s\n", escape.Line(path))
 	}
-	switch file := harmless.Line(r.File); {
+	switch file := escape.Line(r.File); {
 	case len(r.Todo) > 0:
 		fmt.Fprintf(&text, "The hook is in %s, but %s is not protected yet. Left to do:", file, agent)
 	case r.Changed:
@@ -94,7 +94,7 @@ func (a *app) reportInstall(agent string, r install.Result) error {
 		fmt.Fprintf(&text, "The hook is in %s already.", file)
 	}
 	for _, step := range r.Todo {
-		text.WriteString("\n- " + harmless.Indented(step, "    "))
+		text.WriteString("\n- " + escape.Indented(step, "    "))
 	}
 	if r.Caveat != "" {
 		a.Notef("%s", r.Caveat)

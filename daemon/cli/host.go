@@ -7,16 +7,15 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/countersign/countersign/daemon/config"
-	"github.com/countersign/countersign/daemon/enrol"
-	"github.com/countersign/countersign/daemon/home"
-	"github.com/countersign/countersign/daemon/outbox"
+	"github.com/countersign/countersign/daemon/internal/enrol"
+	"github.com/countersign/countersign/daemon/internal/outbox"
+	"github.com/countersign/countersign/daemon/internal/state"
 )
 
 // inHome makes a command's RunE from a function of the host's state.
-func inHome(run func(*cobra.Command, home.Home) error) func(*cobra.Command, []string) error {
+func inHome(run func(*cobra.Command, state.Home) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, _ []string) error {
-		h, err := home.Locate()
+		h, err := state.Locate()
 		if err != nil {
 			return err
 		}
@@ -27,11 +26,11 @@ func inHome(run func(*cobra.Command, home.Home) error) func(*cobra.Command, []st
 // openOutbox reads the host's settings and enrolment, enrolling with KIWI_INVITE
 // if it must. Call it before a job starts: it fails if the host couldn't sign.
 func (a *app) openOutbox(ctx context.Context) (*outbox.Outbox, error) {
-	h, err := home.Locate()
+	h, err := state.Locate()
 	if err != nil {
 		return nil, err
 	}
-	settings, err := config.Load(h.ConfigFile())
+	settings, err := state.LoadSettings(h.ConfigFile())
 	if err != nil {
 		return nil, err
 	}
@@ -50,7 +49,7 @@ func (a *app) openOutbox(ctx context.Context) (*outbox.Outbox, error) {
 	return outbox.Open(h, e, settings.Record)
 }
 
-func (a *app) enrolSelf(ctx context.Context, h home.Home, invite string) (*home.Enrolment, error) {
+func (a *app) enrolSelf(ctx context.Context, h state.Home, invite string) (*state.Enrolment, error) {
 	api, err := connect("")
 	if err != nil {
 		return nil, err
@@ -67,17 +66,17 @@ func (a *app) enrolSelf(ctx context.Context, h home.Home, invite string) (*home.
 }
 
 // noteOtherURL explains why KIWI_API_URL is not followed.
-func (a *app) noteOtherURL(e *home.Enrolment) {
+func (a *app) noteOtherURL(e *state.Enrolment) {
 	if api, err := connect(""); err != nil || api.URL() != e.APIURL {
 		a.Notef("KIWI_API_URL is ignored: this host's token goes only to %s, where it enrolled; if the control plane has moved, run `countersign enroll --repoint`", e.APIURL)
 	}
 }
 
 // enrolment returns this host's enrolment, or [home.ErrNotEnrolled].
-func enrolment() (*home.Enrolment, error) {
-	h, err := home.Locate()
+func enrolment() (*state.Enrolment, error) {
+	h, err := state.Locate()
 	if err != nil {
-		return nil, home.ErrNotEnrolled
+		return nil, state.ErrNotEnrolled
 	}
 	return h.Enrolment()
 }

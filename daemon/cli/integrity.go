@@ -8,11 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/countersign/countersign/daemon/config"
-	"github.com/countersign/countersign/daemon/console"
-	"github.com/countersign/countersign/daemon/harmless"
-	"github.com/countersign/countersign/daemon/home"
-	"github.com/countersign/countersign/daemon/integrity"
+	"github.com/countersign/countersign/daemon/cli/console"
+	"github.com/countersign/countersign/daemon/internal/escape"
+	"github.com/countersign/countersign/daemon/internal/integrity"
+	"github.com/countersign/countersign/daemon/internal/state"
 )
 
 func integrityCommand(a *app) *cobra.Command {
@@ -24,8 +23,8 @@ func integrityInitCommand(a *app) *cobra.Command {
 	var dryRun, force bool
 	cmd := &cobra.Command{
 		Use: "init", Short: "Hash the files that integrity.paths matches, and sign the registry", Args: console.Takes(),
-		RunE: inHome(func(cmd *cobra.Command, h home.Home) error {
-			settings, err := config.Load(h.ConfigFile())
+		RunE: inHome(func(cmd *cobra.Command, h state.Home) error {
+			settings, err := state.LoadSettings(h.ConfigFile())
 			if err != nil {
 				return err
 			}
@@ -45,14 +44,14 @@ func integrityInitCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-func (a *app) planRegistry(ctx context.Context, h home.Home, patterns []string) error {
+func (a *app) planRegistry(ctx context.Context, h state.Home, patterns []string) error {
 	plan, err := integrity.Plan(ctx, h, patterns)
 	if err != nil {
 		return err
 	}
 	var paths, lines []string
 	for _, e := range plan.Registry.Entries {
-		paths, lines = append(paths, e.Path), append(lines, harmless.Line(e.Path))
+		paths, lines = append(paths, e.Path), append(lines, escape.Line(e.Path))
 	}
 	a.noteUnmatchedPatterns(plan)
 	a.Notef("%s would be registered; nothing was written", count(len(paths), "file"))
@@ -69,7 +68,7 @@ func (a *app) reportRegistryChange(c integrity.Change) error {
 	a.noteUnmatchedPatterns(c)
 	var text strings.Builder
 	for _, f := range c.Files {
-		fmt.Fprintf(&text, "%-7s %s\n", f.Change, harmless.Line(f.Path))
+		fmt.Fprintf(&text, "%-7s %s\n", f.Change, escape.Line(f.Path))
 	}
 	if len(c.Files) == 0 {
 		text.WriteString("No entry changed.\n")
@@ -89,7 +88,7 @@ func integrityUpdateCommand(a *app) *cobra.Command {
 			if len(paths) == 0 {
 				return console.Usagef(cmd, "missing PATH")
 			}
-			h, err := home.Locate()
+			h, err := state.Locate()
 			if err != nil {
 				return err
 			}

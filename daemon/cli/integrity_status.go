@@ -12,11 +12,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/countersign/countersign/daemon/config"
-	"github.com/countersign/countersign/daemon/console"
-	"github.com/countersign/countersign/daemon/harmless"
-	"github.com/countersign/countersign/daemon/home"
-	"github.com/countersign/countersign/daemon/integrity"
+	"github.com/countersign/countersign/daemon/cli/console"
+	"github.com/countersign/countersign/daemon/internal/escape"
+	"github.com/countersign/countersign/daemon/internal/integrity"
+	"github.com/countersign/countersign/daemon/internal/state"
 	"github.com/countersign/countersign/shared/record"
 )
 
@@ -24,7 +23,7 @@ func integrityStatusCommand(a *app) *cobra.Command {
 	var unregistered bool
 	cmd := &cobra.Command{
 		Use: "status", Short: "Check every registered file now; exit 3 on a failure", Args: console.Takes(),
-		RunE: inHome(func(cmd *cobra.Command, h home.Home) error {
+		RunE: inHome(func(cmd *cobra.Command, h state.Home) error {
 			// Nearly all that a check allocates lives to its end, so collecting early frees nothing.
 			debug.SetGCPercent(400)
 			return a.integrityStatus(cmd.Context(), h, unregistered)
@@ -45,7 +44,7 @@ type integrityReport struct {
 
 // integrityStatus fails under KOLO_INTEGRITY=warn too: that lets work start,
 // and doesn't make the files sound.
-func (a *app) integrityStatus(ctx context.Context, h home.Home, listUnregistered bool) error {
+func (a *app) integrityStatus(ctx context.Context, h state.Home, listUnregistered bool) error {
 	result, err := a.checkIntegrity(ctx, h)
 	if err != nil {
 		return err
@@ -55,7 +54,7 @@ func (a *app) integrityStatus(ctx context.Context, h home.Home, listUnregistered
 	if r := result.Registry; r != nil {
 		report.FileCount, report.RegistryDigest = len(r.Entries), r.Digest()
 		_, report.PolicyHash = integrity.Policy(result.Files, integrity.RootsOf(h, ""))
-		if settings, err := config.Load(h.ConfigFile()); err != nil {
+		if settings, err := state.LoadSettings(h.ConfigFile()); err != nil {
 			a.Notef("%v", err)
 		} else if paths := settings.Integrity.Paths; len(paths) > 0 && !slices.Equal(paths, r.Patterns) {
 			a.Notef("integrity.paths differs from the registry's patterns, and has no effect until `countersign integrity init --force`")
@@ -102,7 +101,7 @@ func (r integrityReport) text() string {
 		fmt.Fprintf(&b, "\n%s", count(len(r.Unregistered), "unregistered file"))
 	}
 	for _, path := range r.Unregistered {
-		fmt.Fprintf(&b, "\n  %s", harmless.Line(path))
+		fmt.Fprintf(&b, "\n  %s", escape.Line(path))
 	}
 	return b.String()
 }

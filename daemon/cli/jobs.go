@@ -6,11 +6,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/countersign/countersign/daemon/cli/console"
+	"github.com/countersign/countersign/daemon/cli/verifier"
 	"github.com/countersign/countersign/daemon/client"
-	"github.com/countersign/countersign/daemon/console"
-	"github.com/countersign/countersign/daemon/receipt"
-	"github.com/countersign/countersign/daemon/story"
-	"github.com/countersign/countersign/daemon/verifier"
+	"github.com/countersign/countersign/daemon/internal/evidence"
+	"github.com/countersign/countersign/daemon/internal/evidence/receipt"
 	"github.com/countersign/countersign/shared/record"
 )
 
@@ -33,7 +33,7 @@ last. Otherwise it is other-head, head-unknown, none or unknown.`,
 			if limit < 1 || limit > maxListedJobs {
 				return console.Usagef(cmd, "-n must be from 1 to %d; `countersign export` prints every record", maxListedJobs)
 			}
-			if cmd.Flag("repo").Changed && (strings.Count(strings.Trim(repo, "/"), "/") < 1 || story.IsURL(repo) || strings.Contains(repo, "@")) {
+			if cmd.Flag("repo").Changed && (strings.Count(strings.Trim(repo, "/"), "/") < 1 || evidence.IsURL(repo) || strings.Contains(repo, "@")) {
 				return console.Usagef(cmd, "--repo must be host/owner/name, such as github.com/acme/shop")
 			}
 			reader, err := a.openStories(cmd, &flags)
@@ -49,7 +49,7 @@ last. Otherwise it is other-head, head-unknown, none or unknown.`,
 			case err == nil:
 				a.Notef("no jobs yet")
 			}
-			return errors.Join(err, a.listJobs(found), story.Shortfalls(found))
+			return errors.Join(err, a.listJobs(found), evidence.Shortfalls(found))
 		},
 	}
 	flags.Register(cmd)
@@ -75,7 +75,7 @@ type listedJob struct {
 	Included     bool               `json:"inclusion_checked"`
 }
 
-func (a *app) listJobs(found []*story.Story) error {
+func (a *app) listJobs(found []*evidence.Story) error {
 	jobs := make([]listedJob, len(found))
 	for i, s := range found {
 		r := s.Record

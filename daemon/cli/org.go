@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/countersign/countersign/daemon/cli/console"
 	"github.com/countersign/countersign/daemon/client"
-	"github.com/countersign/countersign/daemon/console"
-	"github.com/countersign/countersign/daemon/redact"
+	"github.com/countersign/countersign/daemon/internal/redact"
 	"github.com/countersign/countersign/shared/record"
 )
 

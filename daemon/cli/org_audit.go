@@ -7,15 +7,15 @@ import (
 	"io/fs"
 	"os"
 
-	"github.com/countersign/countersign/daemon/audit"
 	"github.com/countersign/countersign/daemon/client"
-	"github.com/countersign/countersign/daemon/home"
+	"github.com/countersign/countersign/daemon/internal/audit"
+	"github.com/countersign/countersign/daemon/internal/state"
 )
 
 // auditAdmin logs a change that was asked of the control plane, and returns that
 // call's error or else the log's. A machine with no KOLO_HOME is not given one.
 func auditAdmin(action string, detail map[string]any, callErr error) error {
-	h, err := home.Locate()
+	h, err := state.Locate()
 	if err != nil {
 		return callErr
 	}
@@ -52,7 +52,7 @@ func auditGrant(ctx context.Context, api *client.Client, in client.Collection, i
 }
 
 // auditEnrolment logs an attempt to make or change this host's enrolment.
-func auditEnrolment(action string, e *home.Enrolment, callErr error) error {
+func auditEnrolment(action string, e *state.Enrolment, callErr error) error {
 	detail := map[string]any{}
 	if callErr == nil {
 		var pinned []string

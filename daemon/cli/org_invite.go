@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/countersign/countersign/daemon/cli/console"
 	"github.com/countersign/countersign/daemon/client"
-	"github.com/countersign/countersign/daemon/console"
-	"github.com/countersign/countersign/daemon/harmless"
+	"github.com/countersign/countersign/daemon/internal/escape"
 	"github.com/countersign/countersign/shared/wire"
 )
 
@@ -39,7 +39,7 @@ func inviteCommand(a *app) *cobra.Command {
 				return err
 			}
 			a.Notef("invite %s is %s and expires at %s", invite.ID, inviteKind(invite), when(invite.ExpiresAt))
-			return a.Report(invite, harmless.Line(invite.Secret))
+			return a.Report(invite, escape.Line(invite.Secret))
 		},
 	}
 	cmd.Flags().StringVar(&req.Mode, "mode", "", "whose machines they are, for their records: `byoc|managed` (default: unknown)")

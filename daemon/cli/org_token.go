@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/countersign/countersign/daemon/cli/console"
 	"github.com/countersign/countersign/daemon/client"
-	"github.com/countersign/countersign/daemon/console"
-	"github.com/countersign/countersign/daemon/harmless"
+	"github.com/countersign/countersign/daemon/internal/escape"
 	"github.com/countersign/countersign/shared/wire"
 )
 
@@ -30,7 +30,7 @@ func tokenCreateCommand(a *app) *cobra.Command {
 				return err
 			}
 			a.Notef("made %s with scope %s; it can't be shown again", token.ID, token.Scope)
-			return a.Report(token, harmless.Line(token.Secret))
+			return a.Report(token, escape.Line(token.Secret))
 		},
 	}
 	cmd.Flags().StringVar((*string)(&req.Scope), "scope", "", "what it may do, `read|admin`")

@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/countersign/countersign/daemon/console"
-	"github.com/countersign/countersign/daemon/harmless"
+	"github.com/countersign/countersign/daemon/cli/console"
+	"github.com/countersign/countersign/daemon/internal/escape"
 	"github.com/countersign/countersign/shared/wire"
 )
 
@@ -48,7 +48,7 @@ func webhookSecretCommand(a *app) *cobra.Command {
 			hook := webhookSettings{made, api.URL() + wire.WebhookPath + made.OrgID, wire.JSON, []string{wire.EventPullRequest, wire.EventReview}}
 			a.Notef("this can't be shown again. In GitHub, under Settings > Webhooks, give it with:\n"+
 				"Payload URL   %s\nContent type  %s\nEvents        Pull requests, Pull request reviews", hook.URL, hook.ContentType)
-			return a.Report(hook, harmless.Line(made.Secret))
+			return a.Report(hook, escape.Line(made.Secret))
 		},
 	}
 	cmd.Flags().BoolVar(&revokeOld, "revoke-old", false, "after a leak: end the old secret at once, with no time to change over")

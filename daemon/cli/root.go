@@ -2,8 +2,8 @@
 package cli
 
 import (
-	"github.com/countersign/countersign/daemon/sandbox"
-	"github.com/countersign/countersign/daemon/verifier"
+	"github.com/countersign/countersign/daemon/cli/verifier"
+	"github.com/countersign/countersign/daemon/internal/job/sandbox"
 )
 
 const about = `Environment:

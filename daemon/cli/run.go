@@ -15,14 +15,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/countersign/countersign/daemon/attest"
-	"github.com/countersign/countersign/daemon/console"
-	"github.com/countersign/countersign/daemon/home"
-	"github.com/countersign/countersign/daemon/job"
-	"github.com/countersign/countersign/daemon/jobgate"
-	"github.com/countersign/countersign/daemon/outbox"
-	"github.com/countersign/countersign/daemon/runner"
-	"github.com/countersign/countersign/daemon/sandbox"
+	"github.com/countersign/countersign/daemon/cli/console"
+	"github.com/countersign/countersign/daemon/internal/host"
+	"github.com/countersign/countersign/daemon/internal/host/jobgate"
+	"github.com/countersign/countersign/daemon/internal/job"
+	"github.com/countersign/countersign/daemon/internal/outbox"
+	"github.com/countersign/countersign/daemon/internal/outbox/attest"
+	"github.com/countersign/countersign/daemon/internal/state"
 	"github.com/countersign/countersign/shared/record"
 )
 
@@ -63,7 +62,7 @@ The job id is the last line on stdout. Exit codes: 0 passed, 1 failed, 2 not sta
 	flags.BoolVar(&f.guardInPlace, "guard-in-place", false, "run the guard in the work tree, ignored files included")
 	f.loop.register(cmd)
 	flags.StringVar(&f.sandbox, "sandbox", "auto", "`MODE` auto, or none, which leaves the signing key within the agent's reach")
-	flags.StringVar(&f.network, "network", sandbox.NetworkAllow, "`MODE` allow, or deny, which cuts every step off from the network")
+	flags.StringVar(&f.network, "network", record.NetworkAllow, "`MODE` allow, or deny, which cuts every step off from the network")
 	flags.StringVar(&f.policyRef, "policy-ref", "", "the `REF` whose policy files count as reviewed (default: origin/HEAD, else HEAD)")
 	flags.StringVar(&f.jobID, "job-id", "", "the job's `ID` (default: a new one)")
 	flags.StringVar(&f.idempotencyKey, "idempotency-key", "", "allow only one record with this `KEY`")
@@ -90,11 +89,11 @@ func (f runFlags) check(agent []string, cmd *cobra.Command) error {
 		return errors.New("--policy-ref is empty; name a branch, tag or commit, or leave it out")
 	case given("job-id") && !record.ValidID(f.jobID):
 		return errors.New(`--job-id must be ` + record.IDRule + `, and not "unknown"`)
-	case f.sandbox != "auto" && f.sandbox != sandbox.RuntimeNone:
+	case f.sandbox != "auto" && f.sandbox != record.RuntimeNone:
 		return errors.New("--sandbox must be auto or none")
-	case f.network != sandbox.NetworkAllow && f.network != sandbox.NetworkDeny:
+	case f.network != record.NetworkAllow && f.network != record.NetworkDeny:
 		return errors.New("--network must be allow or deny")
-	case f.sandbox == sandbox.RuntimeNone && f.network == sandbox.NetworkDeny:
+	case f.sandbox == record.RuntimeNone && f.network == record.NetworkDeny:
 		return errors.New("--network deny needs the sandbox; leave out --sandbox none")
 	}
 	return cmp.Or(f.loop.check(), attest.CheckTask(f.task))
@@ -103,13 +102,13 @@ func (f runFlags) check(agent []string, cmd *cobra.Command) error {
 func (a *app) run(ctx context.Context, f runFlags, agent []string) error {
 	// A reader that has gone, as in `| head`, must not cost the record.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	h, err := home.Locate()
+	h, err := state.Locate()
 	if err != nil {
 		return err
 	}
-	o := runner.Options{
+	o := host.Options{
 		Home: h, PolicyRef: f.policyRef, Open: a.openOutbox, Store: a.store,
-		NoSandbox: f.sandbox == sandbox.RuntimeNone, DenyNetwork: f.network == sandbox.NetworkDeny,
+		NoSandbox: f.sandbox == record.RuntimeNone, DenyNetwork: f.network == record.NetworkDeny,
 	}
 	if o.Spec, err = a.jobSpec(f, agent, h); err != nil {
 		return err
@@ -128,7 +127,7 @@ func (a *app) run(ctx context.Context, f runFlags, agent []string) error {
 
 	jobCtx, stop := interruptible(ctx)
 	defer stop()
-	box, signed, err := runner.Run(jobCtx, o)
+	box, signed, err := host.Run(jobCtx, o)
 	if _, refused := errors.AsType[*jobgate.Refusal](err); refused {
 		return gateError(err)
 	} else if err != nil {
@@ -140,7 +139,7 @@ func (a *app) run(ctx context.Context, f runFlags, agent []string) error {
 	return a.reportRun(ctx, box, signed, o.Spec.Deliver != "")
 }
 
-func (a *app) spoolAbandoned(box *outbox.Outbox) { runner.SpoolAbandoned(box, a.Notef) }
+func (a *app) spoolAbandoned(box *outbox.Outbox) { host.SpoolAbandoned(box, a.Notef) }
 
 // interruptible returns a context that the usual signals end, except any that
 // the caller had us ignore, as nohup does.
@@ -149,7 +148,7 @@ func interruptible(ctx context.Context) (context.Context, context.CancelFunc) {
 	return signal.NotifyContext(ctx, append(signals, syscall.SIGTERM)...)
 }
 
-func (a *app) jobSpec(f runFlags, agent []string, h home.Home) (job.Spec, error) {
+func (a *app) jobSpec(f runFlags, agent []string, h state.Home) (job.Spec, error) {
 	dir, err := os.Getwd()
 	if err != nil {
 		return job.Spec{}, fmt.Errorf("can't find the current folder: %w", err)

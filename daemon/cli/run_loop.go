@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/countersign/countersign/daemon/job"
-	"github.com/countersign/countersign/daemon/plan"
-	"github.com/countersign/countersign/daemon/usage"
+	"github.com/countersign/countersign/daemon/internal/agent"
+	"github.com/countersign/countersign/daemon/internal/job"
+	"github.com/countersign/countersign/daemon/internal/job/plan"
 	"github.com/countersign/countersign/shared/record"
 )
 
@@ -61,9 +61,9 @@ func (f loopFlags) check() error {
 		return fmt.Errorf("--rounds must be from 1 to %d", maxRounds)
 	case f.given("timeout") && f.timeout <= 0:
 		return errors.New("--timeout must be more than zero, such as 45m; leave it out for no limit")
-	case min(f.input, f.output) < 0 || max(f.input, f.output) > usage.MaxTokens:
+	case min(f.input, f.output) < 0 || max(f.input, f.output) > agent.MaxTokens:
 		return errors.New("--input-tokens and --output-tokens must be from 0 to 10^12")
-	case f.cost >= 0 && f.cost <= usage.MaxCost: // which NaN is not
+	case f.cost >= 0 && f.cost <= agent.MaxCost: // which NaN is not
 		return nil
 	}
 	return errors.New("--cost-usd must be from 0 to 10^9")

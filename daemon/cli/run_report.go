@@ -8,13 +8,13 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/countersign/countersign/daemon/attest"
-	"github.com/countersign/countersign/daemon/console"
-	"github.com/countersign/countersign/daemon/harmless"
-	"github.com/countersign/countersign/daemon/job"
-	"github.com/countersign/countersign/daemon/outbox"
-	"github.com/countersign/countersign/daemon/receipt"
-	"github.com/countersign/countersign/daemon/verifier"
+	"github.com/countersign/countersign/daemon/cli/console"
+	"github.com/countersign/countersign/daemon/cli/verifier"
+	"github.com/countersign/countersign/daemon/internal/escape"
+	"github.com/countersign/countersign/daemon/internal/evidence/receipt"
+	"github.com/countersign/countersign/daemon/internal/job"
+	"github.com/countersign/countersign/daemon/internal/outbox"
+	"github.com/countersign/countersign/daemon/internal/outbox/attest"
 	"github.com/countersign/countersign/shared/record"
 	"github.com/countersign/countersign/shared/verify"
 )
@@ -36,7 +36,7 @@ func (a *app) reportRun(ctx context.Context, box *outbox.Outbox, signed attest.S
 	r := signed.Record
 	outcomes, err := a.deliver(ctx, box, r.JobID)
 	result := runResult{Outcome: outcomes[0], FinalOutcome: r.Verification.FinalOutcome, HeadTree: r.Subject.HeadTree, PRURL: r.Delivery.PRURL, Integrity: r.Execution.Host.Integrity}
-	text := strings.TrimSpace(harmless.Line(receipt.Finding(r)) + "\n" + receipt.Alarm(r))
+	text := strings.TrimSpace(escape.Line(receipt.Finding(r)) + "\n" + receipt.Alarm(r))
 	switch result.State {
 	case outbox.Sealed:
 		var sealed *receipt.Receipt
@@ -49,7 +49,7 @@ func (a *app) reportRun(ctx context.Context, box *outbox.Outbox, signed attest.S
 	}
 	if result.Delivered() {
 		result.URL = box.Client.URL() + "/#/jobs/" + r.JobID
-		text += "\n  Dashboard    " + harmless.Line(result.URL)
+		text += "\n  Dashboard    " + escape.Line(result.URL)
 	}
 	if err == nil && (!record.Is(result.FinalOutcome, record.OutcomePass) || mustDeliver && !job.Delivered(r)) {
 		err = console.Failed(nil)

@@ -11,10 +11,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/countersign/countersign/daemon/console"
-	"github.com/countersign/countersign/daemon/gateway"
-	"github.com/countersign/countersign/daemon/home"
-	"github.com/countersign/countersign/daemon/outbox"
+	"github.com/countersign/countersign/daemon/cli/console"
+	"github.com/countersign/countersign/daemon/internal/gateway"
+	"github.com/countersign/countersign/daemon/internal/outbox"
+	"github.com/countersign/countersign/daemon/internal/state"
 )
 
 func serveCommand(a *app) *cobra.Command {
@@ -30,7 +30,7 @@ log, check the control plane as sync does, and log changes to the settings.`,
 }
 
 func (a *app) serve(ctx context.Context, addr string) error {
-	h, err := home.Locate()
+	h, err := state.Locate()
 	if err != nil {
 		return err
 	}
@@ -66,9 +66,9 @@ func (a *app) serve(ctx context.Context, addr string) error {
 }
 
 // drainSpool reads the enrolment each time, since the host may enrol while it serves.
-func (a *app) drainSpool(ctx context.Context, h home.Home) error {
+func (a *app) drainSpool(ctx context.Context, h state.Home) error {
 	e, err := h.Enrolment()
-	if errors.Is(err, home.ErrNotEnrolled) {
+	if errors.Is(err, state.ErrNotEnrolled) {
 		return nil
 	}
 	if err != nil {

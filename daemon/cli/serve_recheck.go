@@ -4,16 +4,16 @@ import (
 	"context"
 	"slices"
 
-	"github.com/countersign/countersign/daemon/audit"
-	"github.com/countersign/countersign/daemon/gateway"
-	"github.com/countersign/countersign/daemon/home"
-	"github.com/countersign/countersign/daemon/integrity"
+	"github.com/countersign/countersign/daemon/internal/audit"
+	"github.com/countersign/countersign/daemon/internal/gateway"
+	"github.com/countersign/countersign/daemon/internal/integrity"
+	"github.com/countersign/countersign/daemon/internal/state"
 	"github.com/countersign/countersign/shared/record"
 )
 
 // A recheck verifies again while the gateway runs. It logs a failure once, however often it is seen.
 type recheck struct {
-	home       home.Home
+	home       state.Home
 	logged     []integrity.Problem
 	configured bool
 	warn       func(error)
@@ -23,7 +23,7 @@ func (c *recheck) status(ctx context.Context) gateway.Status {
 	result := integrity.Check(ctx, c.home, integrity.Options{})
 	if c.configured && result.State == record.IntegrityUnconfigured {
 		result.Add(integrity.Problem{
-			Path: integrity.RegistryFile(c.home), Kind: integrity.KindRegistry, Cause: "was deleted while the gateway ran",
+			Path: c.home.Registry(), Kind: integrity.KindRegistry, Cause: "was deleted while the gateway ran",
 		})
 	}
 	c.configured = c.configured || result.Registry != nil

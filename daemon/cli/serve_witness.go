@@ -5,15 +5,15 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/countersign/countersign/daemon/enrol"
-	"github.com/countersign/countersign/daemon/home"
-	"github.com/countersign/countersign/daemon/outbox"
-	"github.com/countersign/countersign/daemon/witness"
+	"github.com/countersign/countersign/daemon/internal/enrol"
+	"github.com/countersign/countersign/daemon/internal/outbox"
+	"github.com/countersign/countersign/daemon/internal/state"
+	"github.com/countersign/countersign/daemon/internal/witness"
 )
 
 // witnessOften returns work that anchors and checks once the host is enrolled,
 // and then at most every [witness.Every], however often it is called.
-func (a *app) witnessOften(h home.Home) func(context.Context) error {
+func (a *app) witnessOften(h state.Home) func(context.Context) error {
 	var next time.Time
 	return func(ctx context.Context) error {
 		if time.Now().Before(next) {

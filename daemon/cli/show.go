@@ -7,12 +7,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/countersign/countersign/daemon/cli/console"
+	"github.com/countersign/countersign/daemon/cli/verifier"
 	"github.com/countersign/countersign/daemon/client"
-	"github.com/countersign/countersign/daemon/console"
-	"github.com/countersign/countersign/daemon/home"
-	"github.com/countersign/countersign/daemon/outbox"
-	"github.com/countersign/countersign/daemon/story"
-	"github.com/countersign/countersign/daemon/verifier"
+	"github.com/countersign/countersign/daemon/internal/evidence"
+	"github.com/countersign/countersign/daemon/internal/outbox"
+	"github.com/countersign/countersign/daemon/internal/state"
 	"github.com/countersign/countersign/shared/record"
 	"github.com/countersign/countersign/shared/wire"
 )
@@ -30,8 +30,8 @@ host's own jobs. The exit code is about the record, not about the job's tests.`,
 		Args: console.Takes("JOB, COMMIT or PR_URL"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			what := args[0]
-			if !record.ValidID(what) && !story.IsURL(what) {
-				if what = story.LocalCommit(cmd.Context(), what); what == "" {
+			if !record.ValidID(what) && !evidence.IsURL(what) {
+				if what = evidence.LocalCommit(cmd.Context(), what); what == "" {
 					return console.Usagef(cmd, "give a job id, a commit or a pull request's whole URL; a job id is %s", record.IDRule)
 				}
 			}
@@ -52,7 +52,7 @@ host's own jobs. The exit code is about the record, not about the job's tests.`,
 			for i, s := range found {
 				err = errors.Join(err, a.show(s, output, i > 0))
 			}
-			return errors.Join(stillSpooled(what, err), story.Shortfalls(found))
+			return errors.Join(stillSpooled(what, err), evidence.Shortfalls(found))
 		},
 	}
 	flags.Register(cmd)
@@ -60,12 +60,12 @@ host's own jobs. The exit code is about the record, not about the job's tests.`,
 	return cmd
 }
 
-func (a *app) show(s *story.Story, output, further bool) error {
+func (a *app) show(s *evidence.Story, output, further bool) error {
 	if s.Checkpoint == nil && s.Shortfall == nil && (output || a.JSON) {
 		a.Notef("inclusion in the chain is not checked: the control plane signs no checkpoints")
 	}
 	switch {
-	case output && errors.Is(s.Shortfall, story.ErrUnsigned): // its digests prove nothing
+	case output && errors.Is(s.Shortfall, evidence.ErrUnsigned): // its digests prove nothing
 		return nil
 	case output:
 		return a.showOutput(s.Record)
@@ -77,7 +77,7 @@ func (a *app) show(s *story.Story, output, further bool) error {
 	return a.Report(nil, s.String())
 }
 
-func (a *app) openStories(cmd *cobra.Command, flags *verifier.Flags) (*story.Reader, error) {
+func (a *app) openStories(cmd *cobra.Command, flags *verifier.Flags) (*evidence.Reader, error) {
 	t, err := flags.Resolve(cmd, pinnedKeys)
 	if err != nil && !notEnrolled(err) {
 		return nil, err
@@ -93,12 +93,12 @@ func (a *app) openStories(cmd *cobra.Command, flags *verifier.Flags) (*story.Rea
 		}
 		t.Source = "fetched just now from the server that sent the record; pin it with --keys"
 	}
-	return story.NewReader(cmd.Context(), api, t, who.DaemonID, a.newerPins), nil
+	return evidence.NewReader(cmd.Context(), api, t, who.DaemonID, a.newerPins), nil
 }
 
 // stillSpooled gives the cause when the control plane lacks a job that this host has yet to send.
 func stillSpooled(jobID string, err error) error {
-	if h, unlocated := home.Locate(); unlocated == nil && client.HasCode(err, wire.CodeNotFound) && outbox.IsSpooled(h, jobID) {
+	if h, unlocated := state.Locate(); unlocated == nil && client.HasCode(err, wire.CodeNotFound) && outbox.IsSpooled(h, jobID) {
 		return console.Failed(fmt.Errorf("job %s is still in this host's spool; run `countersign sync`", jobID))
 	}
 	return err

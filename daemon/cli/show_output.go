@@ -11,11 +11,11 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/countersign/countersign/daemon/console"
-	"github.com/countersign/countersign/daemon/harmless"
-	"github.com/countersign/countersign/daemon/home"
-	"github.com/countersign/countersign/daemon/job"
-	"github.com/countersign/countersign/daemon/outbox"
+	"github.com/countersign/countersign/daemon/cli/console"
+	"github.com/countersign/countersign/daemon/internal/escape"
+	"github.com/countersign/countersign/daemon/internal/job"
+	"github.com/countersign/countersign/daemon/internal/outbox"
+	"github.com/countersign/countersign/daemon/internal/state"
 	"github.com/countersign/countersign/shared/record"
 )
 
@@ -24,7 +24,7 @@ func (a *app) showOutput(r record.Record) error {
 	if !record.Is(r.Execution.ObservedBy, record.ObservedByRun) {
 		return console.Failed(fmt.Errorf("another harness ran job %s, so no host kept its output; ask that harness", r.JobID))
 	}
-	h, err := home.Locate()
+	h, err := state.Locate()
 	if err != nil {
 		return err
 	}
@@ -76,7 +76,7 @@ func quoteLines(to io.Writer, from io.Reader) error {
 		return n, line, err
 	})
 	for lines.Scan() {
-		_, _ = fmt.Fprintln(out, "|", harmless.Line(strings.ReplaceAll(lines.Text(), "\t", "    "))) // Flush reports it
+		_, _ = fmt.Fprintln(out, "|", escape.Line(strings.ReplaceAll(lines.Text(), "\t", "    "))) // Flush reports it
 	}
 	return errors.Join(lines.Err(), out.Flush())
 }

@@ -9,13 +9,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/countersign/countersign/daemon/anchor"
+	"github.com/countersign/countersign/daemon/cli/console"
 	"github.com/countersign/countersign/daemon/client"
-	"github.com/countersign/countersign/daemon/console"
 	"github.com/countersign/countersign/daemon/durable"
-	"github.com/countersign/countersign/daemon/home"
-	"github.com/countersign/countersign/daemon/outbox"
-	"github.com/countersign/countersign/daemon/witness"
+	"github.com/countersign/countersign/daemon/internal/outbox"
+	"github.com/countersign/countersign/daemon/internal/state"
+	"github.com/countersign/countersign/daemon/internal/witness"
+	"github.com/countersign/countersign/daemon/internal/witness/anchor"
 )
 
 type syncResult struct {
@@ -42,7 +42,7 @@ audit log's newest line in the org's chain. Then demand proof that the chain has
 only grown since this host last looked, and holds each record that it acknowledged.
 
 A JOB that is named is sent again, from the copy that the host keeps for 30 days.`,
-		RunE: inHome(func(cmd *cobra.Command, h home.Home) error {
+		RunE: inHome(func(cmd *cobra.Command, h state.Home) error {
 			jobIDs := cmd.Flags().Args()
 			if (f.refile || f.setAside) && len(jobIDs) == 0 {
 				return console.Usagef(cmd, "missing JOB; `countersign sync` names those that are stuck")
@@ -121,7 +121,7 @@ func (a *app) sync(ctx context.Context, box *outbox.Outbox, jobIDs []string, f s
 	return errors.Join(err, checked)
 }
 
-func (a *app) acceptFork(ctx context.Context, h home.Home) (*witness.Acceptance, error) {
+func (a *app) acceptFork(ctx context.Context, h state.Home) (*witness.Acceptance, error) {
 	done, err := witness.Accept(ctx, h)
 	if err != nil {
 		return nil, loud(err)
@@ -142,7 +142,7 @@ func (a *app) acceptFork(ctx context.Context, h home.Home) (*witness.Acceptance,
 	return &done, anchor.Forget(h)
 }
 
-func saveHeldCheckpoint(h home.Home, org, path string) error {
+func saveHeldCheckpoint(h state.Home, org, path string) error {
 	state, err := witness.Read(h, org)
 	if err == nil && state.Held == nil {
 		err = errors.New("this host holds no checkpoint")

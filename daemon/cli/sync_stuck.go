@@ -3,7 +3,7 @@ package cli
 import (
 	"context"
 
-	"github.com/countersign/countersign/daemon/outbox"
+	"github.com/countersign/countersign/daemon/internal/outbox"
 )
 
 // refile returns each job's new id.

@@ -7,12 +7,12 @@ import (
 	"math"
 	"strings"
 
-	"github.com/countersign/countersign/daemon/anchor"
+	"github.com/countersign/countersign/daemon/cli/console"
 	"github.com/countersign/countersign/daemon/client"
-	"github.com/countersign/countersign/daemon/console"
-	"github.com/countersign/countersign/daemon/home"
-	"github.com/countersign/countersign/daemon/outbox"
-	"github.com/countersign/countersign/daemon/witness"
+	"github.com/countersign/countersign/daemon/internal/outbox"
+	"github.com/countersign/countersign/daemon/internal/state"
+	"github.com/countersign/countersign/daemon/internal/witness"
+	"github.com/countersign/countersign/daemon/internal/witness/anchor"
 )
 
 // The values of witnessed.State.
@@ -66,7 +66,7 @@ func (w witnessed) String() (text string) {
 }
 
 // witnessRound anchors the audit head and then checks the control plane, even if anchoring failed.
-func (a *app) witnessRound(ctx context.Context, h home.Home, box *outbox.Outbox) (witnessed, error) {
+func (a *app) witnessRound(ctx context.Context, h state.Home, box *outbox.Outbox) (witnessed, error) {
 	anchored, unanchored := anchor.Post(ctx, h, box)
 	if errors.Is(unanchored, anchor.ErrConflict) {
 		unanchored = console.Failed(unanchored)
@@ -116,7 +116,7 @@ func (a *app) noteWitnessed(report witness.Report) {
 }
 
 // followChain takes the newest checkpoint, and returns the enrolment with any key that this pinned.
-func (a *app) followChain(ctx context.Context, h home.Home) (*home.Enrolment, error) {
+func (a *app) followChain(ctx context.Context, h state.Home) (*state.Enrolment, error) {
 	report, err := witness.Follow(ctx, h)
 	if err != nil {
 		return nil, loud(err)
@@ -126,7 +126,7 @@ func (a *app) followChain(ctx context.Context, h home.Home) (*home.Enrolment, er
 }
 
 // startWitnessing takes a first checkpoint. Failing that, the host is enrolled all the same.
-func (a *app) startWitnessing(ctx context.Context, h home.Home) {
+func (a *app) startWitnessing(ctx context.Context, h state.Home) {
 	if _, err := a.followChain(ctx, h); console.ExitCode(err) == console.ExitFailed {
 		a.Notef("%v", err)
 	} else if err != nil {
@@ -135,7 +135,7 @@ func (a *app) startWitnessing(ctx context.Context, h home.Home) {
 }
 
 // standingAlarm returns the alarm that stands, or why that can't be known. It asks no server.
-func standingAlarm(h home.Home) error {
+func standingAlarm(h state.Home) error {
 	e, err := h.Enrolment()
 	if notEnrolled(err) {
 		return nil

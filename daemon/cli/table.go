@@ -5,7 +5,7 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/countersign/countersign/daemon/harmless"
+	"github.com/countersign/countersign/daemon/internal/escape"
 )
 
 // reportTable reports items as a table. An item's row has one cell for each word of header.
@@ -16,7 +16,7 @@ func reportTable[T any](a *app, items []T, header string, row func(T) []string) 
 	for _, item := range items {
 		cells := row(item)
 		for i, cell := range cells {
-			cells[i] = harmless.Line(cell)
+			cells[i] = escape.Line(cell)
 		}
 		_, _ = fmt.Fprint(table, "\n", strings.Join(cells, "\t"))
 	}

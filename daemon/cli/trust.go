@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/countersign/countersign/daemon/home"
-	"github.com/countersign/countersign/daemon/verifier"
+	"github.com/countersign/countersign/daemon/cli/verifier"
+	"github.com/countersign/countersign/daemon/internal/state"
 	"github.com/countersign/countersign/shared/keyset"
 )
 
@@ -24,7 +24,7 @@ func pinnedKeys() (keyset.Set, error) {
 
 // newerPins returns the pinned keys, once the control plane has had the chance to prove a new one.
 func (a *app) newerPins(ctx context.Context) (keyset.Set, error) {
-	h, err := home.Locate()
+	h, err := state.Locate()
 	if err != nil {
 		return nil, err
 	}
@@ -35,4 +35,4 @@ func (a *app) newerPins(ctx context.Context) (keyset.Set, error) {
 	return e.Keys, nil
 }
 
-func notEnrolled(err error) bool { return errors.Is(err, home.ErrNotEnrolled) }
+func notEnrolled(err error) bool { return errors.Is(err, state.ErrNotEnrolled) }

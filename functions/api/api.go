@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/countersign/countersign/functions/forge/merge"
 	"github.com/countersign/countersign/functions/ledger"
-	"github.com/countersign/countersign/functions/merge"
 	"github.com/countersign/countersign/functions/tenant"
 	"github.com/countersign/countersign/shared/wire"
 )

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/countersign/countersign/functions/apigw"
+	"github.com/countersign/countersign/functions/lambda/apigw"
 	"github.com/countersign/countersign/functions/ledger"
 	"github.com/countersign/countersign/functions/tenant"
 	"github.com/countersign/countersign/shared/wire"

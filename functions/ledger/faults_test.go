@@ -10,10 +10,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/countersign/countersign/functions/intercept"
 	"github.com/countersign/countersign/functions/ledger"
 	"github.com/countersign/countersign/functions/ledger/ledgertest"
 	"github.com/countersign/countersign/functions/table"
+	"github.com/countersign/countersign/functions/table/intercept"
 	"github.com/countersign/countersign/shared/record"
 	"github.com/countersign/countersign/shared/record/recordtest"
 )

@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/countersign/countersign/functions/internal/turns"
 	"github.com/countersign/countersign/functions/table"
-	"github.com/countersign/countersign/functions/turns"
 	"github.com/countersign/countersign/shared/canon"
 )
 

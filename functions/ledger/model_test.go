@@ -11,9 +11,9 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/countersign/countersign/functions/awsmodel"
 	"github.com/countersign/countersign/functions/ledger"
 	"github.com/countersign/countersign/functions/ledger/ledgertest"
+	"github.com/countersign/countersign/functions/table/awsmodel"
 )
 
 var modelled = flag.Duration("model", 0, "run each load on modelled AWS for this much virtual time, and print the figures")

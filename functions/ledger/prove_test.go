@@ -13,10 +13,10 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/countersign/countersign/functions/intercept"
 	"github.com/countersign/countersign/functions/ledger"
 	"github.com/countersign/countersign/functions/signer"
 	"github.com/countersign/countersign/functions/table"
+	"github.com/countersign/countersign/functions/table/intercept"
 	"github.com/countersign/countersign/shared/proof"
 	"github.com/countersign/countersign/shared/record"
 	"github.com/countersign/countersign/shared/verify"

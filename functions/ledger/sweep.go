@@ -8,8 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/countersign/countersign/functions/internal/turns"
 	"github.com/countersign/countersign/functions/table"
-	"github.com/countersign/countersign/functions/turns"
 )
 
 const (

@@ -9,10 +9,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/countersign/countersign/functions/intercept"
 	"github.com/countersign/countersign/functions/ledger"
 	"github.com/countersign/countersign/functions/ledger/ledgertest"
 	"github.com/countersign/countersign/functions/table"
+	"github.com/countersign/countersign/functions/table/intercept"
 )
 
 func TestBadDraftIsSetAsideAndRepaired(t *testing.T) {

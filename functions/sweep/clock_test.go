@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/countersign/countersign/functions/intercept"
 	"github.com/countersign/countersign/functions/table"
+	"github.com/countersign/countersign/functions/table/intercept"
 	"github.com/countersign/countersign/functions/table/tabletest"
 )
 

@@ -12,9 +12,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/countersign/countersign/functions/awsmodel"
-	"github.com/countersign/countersign/functions/intercept"
 	"github.com/countersign/countersign/functions/table"
+	"github.com/countersign/countersign/functions/table/awsmodel"
+	"github.com/countersign/countersign/functions/table/intercept"
 	"github.com/countersign/countersign/functions/table/tabletest"
 )
 

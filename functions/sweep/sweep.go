@@ -6,8 +6,8 @@ import (
 	"errors"
 	"time"
 
+	"github.com/countersign/countersign/functions/forge/merge"
 	"github.com/countersign/countersign/functions/ledger"
-	"github.com/countersign/countersign/functions/merge"
 )
 
 // Run seals waiting records and then links waiting merges, which need their jobs

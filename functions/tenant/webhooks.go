@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/countersign/countersign/functions/table"
-	"github.com/countersign/countersign/functions/vault"
+	"github.com/countersign/countersign/functions/tenant/vault"
 	"github.com/countersign/countersign/shared/record"
 	"github.com/countersign/countersign/shared/wire"
 )

@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/countersign/countersign/functions/settings"
+	"github.com/countersign/countersign/functions/lambda/settings"
 	"github.com/countersign/countersign/functions/signer"
 	"github.com/countersign/countersign/shared/keyset"
 	"github.com/countersign/countersign/shared/wire"

@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/countersign/countersign/functions/lambda/settings"
 	"github.com/countersign/countersign/functions/ledger"
-	"github.com/countersign/countersign/functions/settings"
 	"github.com/countersign/countersign/functions/signer"
 	"github.com/countersign/countersign/functions/table"
 	"github.com/countersign/countersign/functions/table/dynamo"

@@ -10,7 +10,7 @@ import (
 	"log"
 	"os"
 
-	"github.com/countersign/countersign/localstack/githubtest"
+	"github.com/countersign/countersign/localstack/internal/githubtest"
 )
 
 func main() {

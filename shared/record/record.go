@@ -31,6 +31,14 @@ const (
 	ObservedByAttest = "attest"
 )
 
+// Values of "execution.sandbox.runtime" and "execution.sandbox.network" that `run` writes.
+const (
+	RuntimeNamespaces = "linux-namespaces"
+	RuntimeNone       = "none"
+	NetworkAllow      = "allow"
+	NetworkDeny       = "deny"
+)
+
 // Values of "verification.checkout".
 const (
 	CheckoutClean    = "clean"

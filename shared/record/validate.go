@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/countersign/countersign/shared/canon"
 )
@@ -21,17 +20,6 @@ const (
 	MaxFilesTouched = 1000
 	MaxPolicyFiles  = 100
 )
-
-// Clip cuts s to at most limit bytes, on a rune boundary.
-func Clip(s string, limit int) string {
-	if len(s) <= limit {
-		return s
-	}
-	for limit > 0 && !utf8.RuneStart(s[limit]) {
-		limit--
-	}
-	return s[:limit]
-}
 
 // Validate returns the first way in which r breaks the format. Errors name the
 // member and never quote its value.

@@ -3,8 +3,8 @@ package main
 import (
 	"os"
 
-	"github.com/countersign/countersign/daemon/console"
-	"github.com/countersign/countersign/daemon/verifier"
+	"github.com/countersign/countersign/daemon/cli/console"
+	"github.com/countersign/countersign/daemon/cli/verifier"
 	"github.com/countersign/countersign/shared/keyset"
 )
 

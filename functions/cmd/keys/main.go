@@ -8,8 +8,8 @@ import (
 	"github.com/aws/aws-lambda-go/lambda"
 
 	"github.com/countersign/countersign/functions/api"
-	"github.com/countersign/countersign/functions/apigw"
-	"github.com/countersign/countersign/functions/settings"
+	"github.com/countersign/countersign/functions/lambda/apigw"
+	"github.com/countersign/countersign/functions/lambda/settings"
 )
 
 func main() {

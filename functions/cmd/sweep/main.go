@@ -7,9 +7,9 @@ import (
 
 	"github.com/aws/aws-lambda-go/lambda"
 
+	"github.com/countersign/countersign/functions/forge/merge"
+	"github.com/countersign/countersign/functions/lambda/settings"
 	"github.com/countersign/countersign/functions/ledger"
-	"github.com/countersign/countersign/functions/merge"
-	"github.com/countersign/countersign/functions/settings"
 	"github.com/countersign/countersign/functions/sweep"
 )
 

@@ -10,15 +10,15 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/countersign/countersign/localstack/plane"
+	"github.com/countersign/countersign/localstack/server"
 	"github.com/countersign/countersign/shared/release"
 )
 
 // adjust is nil except in the soak's build.
-var adjust func(*plane.Config)
+var adjust func(*server.Config)
 
 func main() {
-	o := plane.Options{Adjust: adjust}
+	o := server.Options{Adjust: adjust}
 	cmd := &cobra.Command{
 		Use: "countersign-local --data DIR",
 		Long: `Run the control plane on this machine, with the same handlers as on AWS.
@@ -28,12 +28,12 @@ token, then prints the URL. Records and the signing key last in DIR.
 KIWI_VER_SIGNING_KEY or KIWI_VER_KMS_KEY_ID overrides that key.`,
 		Version: release.Current().String(),
 		Args:    cobra.NoArgs, SilenceUsage: true, SilenceErrors: true,
-		RunE: func(cmd *cobra.Command, _ []string) error { return plane.Run(cmd.Context(), o, os.Stdout, os.Stderr) },
+		RunE: func(cmd *cobra.Command, _ []string) error { return server.Run(cmd.Context(), o, os.Stdout, os.Stderr) },
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&o.Data, "data", "", "keep records, the signing key and env files in `DIR`")
-	flags.StringVar(&o.Listen, "listen", plane.DefaultListen, "serve plain HTTP on `HOST:PORT`; the default reuses the last port when it is free")
-	flags.StringArrayVar(&o.Orgs, "org", nil, "create the org `NAME` if it is missing; repeatable (default \""+plane.DefaultOrg+"\")")
+	flags.StringVar(&o.Listen, "listen", server.DefaultListen, "serve plain HTTP on `HOST:PORT`; the default reuses the last port when it is free")
+	flags.StringArrayVar(&o.Orgs, "org", nil, "create the org `NAME` if it is missing; repeatable (default \""+server.DefaultOrg+"\")")
 	flags.BoolVar(&o.AWS, "aws", false, "use DynamoDB and KMS at AWS_ENDPOINT_URL; KIWI_TABLE names the table")
 	flags.BoolVar(&o.Unsigned, "unsigned", false, "use no signing key: records say \"unsigned\"")
 

@@ -1,0 +1,49 @@
+package verifier
+
+import (
+	"github.com/countersign/countersign/daemon/internal/escape"
+	"github.com/countersign/countersign/daemon/internal/evidence/receipt"
+	"github.com/countersign/countersign/shared/record"
+	"github.com/countersign/countersign/shared/verify"
+)
+
+// A verification is what verify prints under --json.
+type verification struct {
+	// OK is true exactly when the exit code is 0.
+	OK bool `json:"ok"`
+	*verify.Verdict
+	KeySource string          `json:"key_source"`
+	Findings  *findings       `json:"job,omitzero"`
+	Failure   *verify.Failure `json:"failure,omitzero"`
+}
+
+// findings are what a script would look for in the receipt.
+type findings struct {
+	JobID        string             `json:"job_id"`
+	FinalOutcome record.Text        `json:"final_outcome"`
+	ObservedBy   record.Text        `json:"observed_by"`
+	Integrity    record.Text        `json:"integrity"`
+	Merge        receipt.MergeState `json:"merge"`
+}
+
+// verified returns a verdict for --json and as text, with the receipt if it is of one job.
+func verified(v *verify.Verdict, keySource string) (verification, string) {
+	result := verification{OK: true, Verdict: v, KeySource: keySource}
+	text := escape.Indented(v.String(), "") + "\n  keys           " + escape.Line(keySource)
+	if v.Job == nil {
+		return result, text
+	}
+
+	r := v.Job.Record
+	rc := receipt.Receipt{Record: r, Hash: v.Job.Hashes[0], Keys: keySource, HostPinned: v.HostsPinned}
+	if v.Included {
+		rc.Checkpoint = v.Checkpoint
+	}
+	// Whoever handed the file over could have left a merge link out.
+	history := receipt.History{Merges: v.Job.Merges, Partial: true}
+	if len(history.Merges) > 0 {
+		rc.History = &history
+	}
+	result.Findings = &findings{r.JobID, r.Verification.FinalOutcome, r.Execution.ObservedBy, r.Execution.Host.Integrity, history.State()}
+	return result, text + "\n  merges         any that this file leaves out don't show\n\n" + rc.String()
+}

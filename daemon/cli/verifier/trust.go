@@ -1,0 +1,132 @@
+package verifier
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/countersign/countersign/daemon/cli/console"
+	"github.com/countersign/countersign/daemon/client"
+	"github.com/countersign/countersign/shared/keyset"
+	"github.com/countersign/countersign/shared/record"
+	"github.com/countersign/countersign/shared/verify"
+	"github.com/countersign/countersign/shared/wire"
+)
+
+// Flags are the flags that say what a verification trusts.
+type Flags struct {
+	Keys, Hosts, Org string
+	AllowUnsigned    bool
+}
+
+// Register adds the flags to cmd.
+func (f *Flags) Register(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.Keys, "keys", "", "the control plane's key set, a `FILE|URL` (default: the keys that this host pinned)")
+	cmd.Flags().StringVar(&f.Org, "org", "", "accept only records of the org with this `ID`")
+	cmd.Flags().StringVar(&f.Hosts, "hosts", "", "accept only the hosts in this `FILE`, from \"org hosts list --keys\"")
+	cmd.Flags().BoolVar(&f.AllowUnsigned, "allow-unsigned", false, "accept records that the control plane did not sign")
+}
+
+// A Trust is what to verify with.
+type Trust struct {
+	verify.Options
+	// Source says where Keys came from.
+	Source string
+}
+
+// SourcePinned is the Source of keys that this host pinned.
+const SourcePinned = "pinned by this host"
+
+// Pins returns the keys that this host pinned, or [ErrNoPins].
+type Pins func() (keyset.Set, error)
+
+// ErrNoPins reports a machine that isn't an enrolled host.
+var ErrNoPins = errors.New("no keys are pinned")
+
+// Resolve reads the flags' files. Without --keys it asks pins, and if that fails
+// it returns the rest along with the error.
+func (f *Flags) Resolve(cmd *cobra.Command, pins Pins) (t Trust, err error) {
+	// An unset shell variable must not switch a check off.
+	for _, name := range []string{"keys", "org", "hosts"} {
+		if flag := cmd.Flag(name); flag.Changed && flag.Value.String() == "" {
+			return t, console.Usagef(cmd, "--%s is empty", name)
+		}
+	}
+	if f.Org != "" && !record.ValidID(f.Org) {
+		return t, console.Usagef(cmd, "--org must be %s", record.IDRule)
+	}
+	t.Org, t.AllowUnsigned = f.Org, f.AllowUnsigned
+	if f.Hosts != "" {
+		if t.Hosts, err = readKeys(f.Hosts); err != nil {
+			return t, fmt.Errorf("--hosts: %w", err)
+		}
+	}
+	if f.Keys != "" {
+		if t.Keys, t.Source, err = loadKeys(cmd.Context(), f.Keys); err != nil {
+			return t, fmt.Errorf("--keys: %w", err)
+		}
+		return t, nil
+	}
+	keys, err := pins()
+	if err != nil {
+		return t, err
+	}
+	t.Keys, t.Source = keys, SourcePinned
+	return t, nil
+}
+
+func loadKeys(ctx context.Context, from string) (keys keyset.Set, source string, err error) {
+	if strings.Contains(from, "://") {
+		keys, err = client.FetchKeys(ctx, from)
+		address, _, _ := strings.Cut(from, "?") // a query may be a credential
+		return keys, "fetched just now from " + address + " (--keys)", err
+	}
+	keys, err = readKeys(from)
+	return keys, "from " + from + " (--keys)", err
+}
+
+func readKeys(path string) (keyset.Set, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	keys, err := keyset.Read(f)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return keys, nil
+}
+
+// LacksKey reports a failure that a change of the control plane's key would explain.
+func (t Trust) LacksKey(err error) bool {
+	return t.Source == SourcePinned && verify.RuleOf(err) == verify.RuleUnknownKey
+}
+
+// Explain turns a verifier's error into the command's.
+func (t Trust) Explain(err error) error {
+	switch rule := verify.RuleOf(err); {
+	case rule == "":
+		return err
+	case rule == verify.RuleUnknownKey && slices.ContainsFunc(t.Keys, isHostKey):
+		return console.Failed(fmt.Errorf("%w\n--keys was given the hosts' keys, which belong to --hosts. The control plane publishes its own at %s", err, wire.KeysPath))
+	case rule == verify.RuleUnknownHost && slices.ContainsFunc(t.Hosts, t.signsRecords):
+		return console.Failed(fmt.Errorf("%w\n--hosts was given the control plane's keys. `countersign org hosts list --keys` prints the hosts'", err))
+	case t.LacksKey(err):
+		return console.Failed(fmt.Errorf("%w\nThe keys are those that this host pinned. If the control plane has a new one, `countersign sync` checks and pins it; for any other, give --keys", err))
+	}
+	return console.Failed(err)
+}
+
+// isHostKey recognises a key from `org hosts list --keys`, which names each after its host.
+func isHostKey(k keyset.Key) bool { return strings.HasPrefix(k.ID, "dmn_") }
+
+func (t Trust) signsRecords(k keyset.Key) bool {
+	_, found := t.Keys.Find(k.ID)
+	return found
+}

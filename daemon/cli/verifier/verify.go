@@ -1,0 +1,101 @@
+// Package verifier is the verify command, and the flags with which any command
+// says what it trusts. It needs nothing of a host, so it builds for Windows too.
+package verifier
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+
+	"github.com/countersign/countersign/daemon/cli/console"
+	"github.com/countersign/countersign/shared/proof"
+	"github.com/countersign/countersign/shared/verify"
+	"github.com/countersign/countersign/shared/wire"
+)
+
+// Command returns the verify command.
+func Command(c *console.Console, pins Pins) *cobra.Command {
+	var (
+		flags      Flags
+		after      int64
+		checkpoint string
+	)
+	cmd := &cobra.Command{
+		Use:   "verify FILE|-",
+		Short: "Verify a record, a bundle or a chain, offline",
+		Long: `Verify a record, a bundle or a chain. Keys come from --keys or from what this
+host pinned: never from the file, and never from the network unasked.
+
+For a bundle or one job's record, the job's receipt follows the verdict. Exit 0
+says that the file is genuine, even if the job's tests failed.`,
+		Example: "  countersign verify chain.jsonl --keys keys.json --org acme --checkpoint chain.checkpoint",
+		Args:    console.Takes("FILE, or - for stdin"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if after < 0 {
+				return console.Usagef(cmd, "--after can't be negative")
+			}
+			// An unset shell variable must not switch the check off.
+			if cmd.Flag("checkpoint").Changed && checkpoint == "" {
+				return console.Usagef(cmd, "--checkpoint is empty")
+			}
+			if checkpoint == "-" && args[0] == "-" {
+				return console.Usagef(cmd, "only one of FILE and --checkpoint can be stdin")
+			}
+			t, err := flags.Resolve(cmd, pins)
+			switch {
+			case errors.Is(err, ErrNoPins) && flags.AllowUnsigned:
+				t.Source = "none"
+			case errors.Is(err, ErrNoPins):
+				return errors.New("no keys to verify with: this host has pinned none, so give --keys FILE; the control plane publishes them at " + wire.KeysPath)
+			case err != nil:
+				return err
+			}
+			t.After = after
+			if checkpoint != "" {
+				if t.Checkpoint, err = readCheckpoint(c, checkpoint); err != nil {
+					return fmt.Errorf("--checkpoint: %w", err)
+				}
+			}
+			return run(c, args[0], t)
+		},
+	}
+	flags.Register(cmd)
+	cmd.Flags().Int64Var(&after, "after", 0, "the file continues a chain after this `SEQ`")
+	cmd.Flags().StringVar(&checkpoint, "checkpoint", "", "the chain must match and reach the signed checkpoint in this `FILE`")
+	return cmd
+}
+
+func readCheckpoint(c *console.Console, path string) ([]byte, error) {
+	f, err := c.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	note, err := proof.ReadNote(f)
+	if err == nil && len(bytes.TrimSpace(note)) == 0 {
+		err = fmt.Errorf("%s is empty; `countersign export --save-checkpoint FILE` writes one", path)
+	}
+	return note, err
+}
+
+func run(c *console.Console, path string, t Trust) error {
+	input, err := c.Open(path)
+	if err != nil {
+		return err
+	}
+	defer input.Close()
+	// Little stays live and each record leaves much garbage, so by default the collector runs all the time.
+	debug.SetGCPercent(800)
+	debug.SetMemoryLimit(44 << 20)
+	verdict, err := verify.Stream(input, t.Options)
+	if failure, ok := errors.AsType[*verify.Failure](err); ok && c.JSON {
+		_ = c.Report(verification{KeySource: t.Source, Failure: failure}, "") // the failure matters more than a closed stdout
+	}
+	if err != nil {
+		return t.Explain(err)
+	}
+	return c.Report(verified(verdict, t.Source))
+}

@@ -1,0 +1,175 @@
+package evidence
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/countersign/countersign/daemon/cli/console"
+	"github.com/countersign/countersign/daemon/client"
+	"github.com/countersign/countersign/shared/record"
+	"github.com/countersign/countersign/shared/wire"
+)
+
+// These are compiled where they are used, or every hook call would pay for them.
+const (
+	abbreviated = `^[0-9a-fA-F]{4,64}$`
+	// pullTab is what a browser adds to a pull request's URL: /files, a query or a fragment.
+	pullTab = `(/(?:pulls?|merge_requests|pull-requests)/\d+)(?:/[a-z][^/]*(?:/[0-9a-f.]+)?/?)?(?:[?#].*)?$`
+)
+
+// IsURL tells a pull request's address from a job's id or a commit's.
+func IsURL(s string) bool { return strings.Contains(s, "://") }
+
+// Find returns the stories that a job id, a commit or a pull request's URL stands for.
+func (rd *Reader) Find(ctx context.Context, what string) ([]*Story, error) {
+	if IsURL(what) {
+		return rd.required(ctx, client.Filter{PR: regexp.MustCompile(pullTab).ReplaceAllString(what, "$1")}, "that pull request")
+	}
+	named, err := rd.story(ctx, what)
+	commit := strings.ToLower(what)
+	switch {
+	case err == nil && record.IsObjectID(commit):
+		// A job that is named after a commit must not hide that commit's jobs.
+		found, err := rd.Search(ctx, client.Filter{Commit: commit}, 0)
+		return slices.Insert(slices.DeleteFunc(found, func(s *Story) bool { return s.Record.JobID == what }), 0, named), err
+	case err == nil:
+		return []*Story{named}, nil
+	case !client.HasCode(err, wire.CodeNotFound):
+		return nil, err
+	case record.IsObjectID(commit):
+	case regexp.MustCompile(abbreviated).MatchString(what):
+		// Git prefers a branch or tag of that name.
+		if commit = LocalCommit(ctx, commit); !strings.HasPrefix(commit, strings.ToLower(what)) {
+			return nil, fmt.Errorf("%w\nIf %s is a commit, no repository here resolves it to just one; give its full id", err, what)
+		}
+	default:
+		if commit = LocalCommit(ctx, what); commit == "" {
+			return nil, err
+		}
+	}
+	return rd.ofCommit(ctx, commit)
+}
+
+// ofCommit returns the stories that name a commit or, failing those, its tree:
+// work that was committed after its job is on record only by that.
+func (rd *Reader) ofCommit(ctx context.Context, commit string) ([]*Story, error) {
+	found, err := rd.Search(ctx, client.Filter{Commit: commit}, 0)
+	if len(found) > 0 || err != nil {
+		return found, err
+	}
+	tree := revParse(ctx, commit+"^{commit}^{tree}")
+	if tree == "" {
+		return nil, rd.nothingNames("commit " + commit)
+	}
+	found, err = rd.required(ctx, client.Filter{Tree: tree}, "commit "+commit+" or its tree")
+	for _, s := range found {
+		s.ByTree = true
+	}
+	return found, err
+}
+
+// LocalCommit returns the commit that rev names in the current repository, or "".
+func LocalCommit(ctx context.Context, rev string) string { return revParse(ctx, rev+"^{commit}") }
+
+func revParse(ctx context.Context, rev string) string {
+	out, err := exec.CommandContext(ctx, "git", "--no-replace-objects", "rev-parse", "--verify", "--quiet", "--end-of-options", rev).Output()
+	if id := strings.TrimSpace(string(out)); err == nil && record.IsObjectID(id) {
+		return id
+	}
+	return ""
+}
+
+func (rd *Reader) required(ctx context.Context, f client.Filter, name string) ([]*Story, error) {
+	found, err := rd.Search(ctx, f, 0)
+	if len(found) == 0 && err == nil {
+		return nil, rd.nothingNames(name)
+	}
+	return found, err
+}
+
+func (rd *Reader) nothingNames(name string) error {
+	if rd.host != "" {
+		return console.Failed(fmt.Errorf("no job of this host names %s; to search the org's jobs and merges, set KIWI_TOKEN to a read token", name))
+	}
+	return console.Failed(fmt.Errorf("no job or merge on record names %s; `countersign jobs` lists recent jobs", name))
+}
+
+// Search returns the newest stories that match f: at most limit, unless that is 0.
+// The listing only proposes jobs. The match is made on what was verified.
+func (rd *Reader) Search(ctx context.Context, f client.Filter, limit int) ([]*Story, error) {
+	listing := f
+	if rd.host != "" {
+		listing = client.Filter{Host: rd.host}
+	}
+	byMerge := f.Commit != "" || f.PR != ""
+	var jobIDs []string
+	seen := map[string]bool{}
+	for stored, err := range rd.API.List(ctx, listing) {
+		if err != nil {
+			return nil, err
+		}
+		h := peek(stored)
+		if h.Ver == record.VerMerge {
+			rd.listedMerges[h.JobID] = append(rd.listedMerges[h.JobID], stored)
+		}
+		proposed := h.Ver == record.VerExecution && jobMatches(f, h.Subject, h.Delivery) ||
+			h.Ver == record.VerMerge && byMerge && mergeMatches(f, h.MergeCommit, h.PRURL)
+		if !proposed || seen[h.JobID] || !record.ValidID(h.JobID) {
+			continue
+		}
+		seen[h.JobID] = true
+		if jobIDs = append(jobIDs, h.JobID); len(jobIDs) == limit {
+			break
+		}
+	}
+	found, err := rd.stories(ctx, jobIDs)
+	found = slices.DeleteFunc(found, func(s *Story) bool {
+		matches := jobMatches(f, s.Record.Subject, s.Record.Delivery) || slices.ContainsFunc(s.History.Merges, func(m record.Merge) bool {
+			return mergeMatches(f, m.MergeCommit, m.PRURL)
+		})
+		if !matches {
+			err = errors.Join(err, console.Failed(fmt.Errorf("the server listed job %s, but its verified records don't match what was asked for", s.Record.JobID)))
+		}
+		return !matches
+	})
+	return found, err
+}
+
+// A hint is what a listed job or merge says of itself, not verified.
+type hint struct {
+	Ver         string          `json:"ver"`
+	JobID       string          `json:"job_id"`
+	Subject     record.Subject  `json:"subject"`
+	Delivery    record.Delivery `json:"delivery"`
+	MergeCommit record.Text     `json:"merge_commit"`
+	PRURL       record.Text     `json:"pr_url"`
+}
+
+func peek(stored []byte) (h hint) {
+	if json.Unmarshal(stored, &h) != nil {
+		return hint{}
+	}
+	return h
+}
+
+func jobMatches(f client.Filter, s record.Subject, d record.Delivery) bool {
+	return f == client.Filter{} || sameName(s.Repo, f.Repo) || sameName(s.HeadCommit, f.Commit) ||
+		sameName(s.HeadTree, f.Tree) || sameName(d.PRURL, f.PR)
+}
+
+func mergeMatches(f client.Filter, commit, url record.Text) bool {
+	return sameName(commit, f.Commit) || sameName(url, f.PR)
+}
+
+// sameName compares as the control plane's lookups do: case and a trailing slash aside.
+func sameName(fact record.Text, want string) bool {
+	fold := func(s string) string { return strings.ToLower(strings.TrimRight(s, "/")) }
+	return want != "" && fact.IsKnown() && fold(fact.String()) == fold(want)
+}

@@ -1,0 +1,155 @@
+package mergegate
+
+import (
+	"context"
+	"errors"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/countersign/countersign/daemon/client"
+	"github.com/countersign/countersign/shared/record"
+)
+
+// parallel bounds the commits, and so the requests, in flight.
+const parallel = 8
+
+// A delivery is a proven merge of the commit of a job that meets the terms.
+type delivery struct {
+	job  Job
+	head string
+}
+
+// judgeRange judges a first-parent history, newest first, by trees and merge links.
+func (g *Gate) judgeRange(ctx context.Context, commits []Commit) ([]Verdict, error) {
+	verdicts, deliveries := make([]Verdict, len(commits)), make([]*delivery, len(commits))
+	group, running := errgroup.WithContext(ctx)
+	group.SetLimit(parallel)
+	for i, c := range commits {
+		group.Go(func() (err error) {
+			if verdicts[i], err = g.byTree(running, c); err == nil {
+				deliveries[i], err = g.byLinks(running, &verdicts[i])
+			}
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	for i, d := range deliveries {
+		if d != nil && i+1 < len(commits) && len(commits[i].Parents) == 1 {
+			if err := g.byRebase(ctx, d, verdicts[i:]); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return verdicts, nil
+}
+
+// byLinks adds the jobs whose merge links name v's commit, until one attests it.
+func (g *Gate) byLinks(ctx context.Context, v *Verdict) (*delivery, error) {
+	tried := map[string]bool{}
+	for hint, err := range listed[record.Merge](ctx, g.API, client.Filter{Commit: v.ID}) {
+		if err != nil {
+			return nil, err
+		}
+		if hint.Ver != record.VerMerge || !record.Is(hint.MergeCommit, v.ID) || !record.ValidID(hint.JobID) || tried[hint.JobID] {
+			continue
+		}
+		tried[hint.JobID] = true
+		job, proven, err := g.prove(ctx, hint.JobID)
+		if err != nil {
+			return nil, err
+		}
+		if proven == nil {
+			v.add(job, ByMerge, Unsatisfied)
+			continue
+		}
+		own, err := g.ownCommit(ctx, &proven.Record)
+		if err != nil {
+			return nil, err
+		}
+		for _, m := range proven.Merges {
+			if !record.Is(m.MergeCommit, v.ID) {
+				continue
+			}
+			status, unmet, err := g.judgeLink(ctx, v.Commit, own, &proven.Record, &m)
+			if err != nil {
+				return nil, err
+			}
+			job.PRURL, job.Unmet = m.PRURL.Or(""), unmet
+			if v.add(job, ByMerge, status); len(unmet) == 0 {
+				return &delivery{job, m.MergedHead.Or("")}, nil
+			}
+		}
+	}
+	return nil, nil
+}
+
+// ownCommit returns the commit that a job ended at, or nil if the checkout doesn't have it.
+func (g *Gate) ownCommit(ctx context.Context, r *record.Record) (*Commit, error) {
+	head := r.Subject.HeadCommit.Or("")
+	if !record.IsObjectID(head) {
+		return nil, nil
+	}
+	own, err := g.History.Commit(ctx, head)
+	if errors.Is(err, errNoCommit) {
+		return nil, nil
+	}
+	return &own, err
+}
+
+// judgeLink returns the conditions that a link to c fails, and the status that c has if there are any.
+func (g *Gate) judgeLink(ctx context.Context, c Commit, own *Commit, r *record.Record, m *record.Merge) (Status, []Unmet, error) {
+	// The job is held to the tree of its own commit, where the checkout has that.
+	head, tree := r.Subject.HeadCommit.Or(""), r.Subject.HeadTree.Or("")
+	if own != nil {
+		tree = own.Tree
+	}
+	unmet := g.Terms.unmet(r, tree)
+	fail := func(status Status, condition, format string, args ...any) (Status, []Unmet, error) {
+		return status, append(unmet, unmetf(condition, format, args...)), nil
+	}
+
+	address, pulls := record.RepoName(m.PRURL.Or("")), g.Terms.Repo+"/pull/"
+	switch {
+	case !sameName(address[:min(len(address), len(pulls))], pulls):
+		return fail(Unsatisfied, "pull-request", "%s is not one of %s", quote(m.PRURL), g.Terms.Repo)
+	case record.Is(m.HeadMatches, false):
+		return fail(Changed, "head-matches", "the job ended at %.12s, and the pull request was merged at %.12s", r.Subject.HeadCommit, m.MergedHead)
+	case !record.Is(m.HeadMatches, true) || !record.IsObjectID(head) || !record.Is(m.MergedHead, head):
+		return fail(Unsatisfied, "head-matches", "it is unknown whether the job's own commit was merged")
+	case c.ID == head:
+		return Unsatisfied, unmet, nil
+	case len(c.Parents) == 1 && own == nil: // a link alone says nothing of what a squash or a rebase holds
+		return fail(Unsatisfied, "merge", "this clone lacks the job's commit %.12s, so the files can't be compared; "+
+			"run `git fetch origin '+refs/pull/*/head:refs/pull/*'`", head)
+	case len(c.Parents) != 1 && (len(c.Parents) != 2 || c.Parents[1] != head):
+		return fail(Changed, "merge", "the commit merges something other than just the job's commit %.12s", head)
+	}
+	// GitHub also reports a merge that was made by hand and pushed, and that can hold anything.
+	plain, err := g.History.isPlainMerge(ctx, c, head)
+	if err == nil && !plain && own != nil {
+		plain, err = g.History.isReplay(ctx, c, *own)
+	}
+	if err == nil && !plain {
+		return fail(Changed, "merge", "the commit holds changes beyond a plain merge of the job's commit %.12s", head)
+	}
+	return Unsatisfied, unmet, err
+}
+
+// byRebase attests the earlier commits of a pull request that was rebased to end
+// at branch[0]. A link doesn't say how many there were, so each must be a replay
+// of its original.
+func (g *Gate) byRebase(ctx context.Context, d *delivery, branch []Verdict) error {
+	originals, err := g.History.firstParents(ctx, len(branch), d.head, "^"+branch[0].ID)
+	if err != nil || len(originals) < 2 {
+		return err
+	}
+	for i, original := range originals {
+		if same, err := g.History.isReplay(ctx, branch[i].Commit, original); err != nil || !same {
+			return err
+		}
+		branch[i].add(d.job, ByRebase, Unsatisfied)
+	}
+	return nil
+}

@@ -1,0 +1,117 @@
+// Package mergegate decides whether commits are covered by records of jobs.
+//
+// The control plane's listings only say where to look. Every verdict rests on a
+// bundle that verified under the caller's keys and org, and on the local git objects.
+package mergegate
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/countersign/countersign/daemon/internal/redact"
+	"github.com/countersign/countersign/shared/record"
+)
+
+// Terms are what a job's record must say. Beyond Repo, Guard and Dir, the zero
+// value of each is the default.
+type Terms struct {
+	Repo  string // host/owner/name
+	Guard string
+	Dir   string // the guard's folder; "." is the repository's root
+
+	AllowAttest    bool
+	AllowNoSandbox bool
+	AllowWorkTree  bool
+	// AllowIntegrity lists the states of the host's gate that count besides ok.
+	AllowIntegrity []string
+
+	// Unless a list is empty, the record must have one of its values.
+	Fleets, Modes, PolicyHashes []string
+}
+
+// An Unmet is a condition that a record fails. Detail may hold other people's text.
+type Unmet struct {
+	Condition string `json:"condition"`
+	Detail    string `json:"detail"`
+}
+
+func unmetf(condition, format string, args ...any) Unmet {
+	return Unmet{condition, fmt.Sprintf(format, args...)}
+}
+
+// unmet returns the conditions that r fails as a record of tree. The critic and
+// the delivery are not judged: they don't change what the guard showed.
+func (t Terms) unmet(r *record.Record, tree string) []Unmet {
+	var list []Unmet
+	need := func(condition string, got record.Text, hint string, accepted ...string) {
+		if value, known := got.Get(); known && slices.Contains(accepted, value) {
+			return
+		}
+		wanted := make([]string, len(accepted))
+		for i, value := range accepted {
+			wanted[i] = quote(record.Known(value))
+		}
+		list = append(list, unmetf(condition, "%s, not %s%s", quote(got), strings.Join(wanted, " or "), hint))
+	}
+	run, guard := &r.Execution, &r.Verification
+
+	need("tree", r.Subject.HeadTree, "", tree)
+	if repo, known := r.Subject.Repo.Get(); !known || !sameName(repo, t.Repo) {
+		need("repo", r.Subject.Repo, "", t.Repo)
+	}
+	// Many commands share one redacted or shortened text, so it equals none of them.
+	switch command := guard.TestCmd.Or(""); {
+	case strings.Contains(command, redact.Marker):
+		list = append(list, unmetf("guard", "%s had a secret redacted, so the exact command is lost; "+
+			"pass the secret in the environment, as $NAME, and run the job again", quote(guard.TestCmd)))
+	case strings.HasSuffix(command, "…"):
+		list = append(list, unmetf("guard", "the command was cut to fit the record; move it into a script and run the job again"))
+	default:
+		need("guard", guard.TestCmd, "", t.Guard)
+	}
+	need("outcome", guard.FinalOutcome, "", record.OutcomePass)
+	need("dir", guard.Dir, " (see --dir)", t.Dir)
+	if t.AllowWorkTree {
+		need("checkout", guard.Checkout, "", record.CheckoutClean, record.CheckoutWorkTree)
+	} else {
+		need("checkout", guard.Checkout, " (see --allow-work-tree)", record.CheckoutClean)
+	}
+	if t.AllowAttest {
+		need("observed-by", run.ObservedBy, "", record.ObservedByRun, record.ObservedByAttest)
+	} else {
+		need("observed-by", run.ObservedBy, " (see --allow-attest)", record.ObservedByRun)
+	}
+	if !t.AllowNoSandbox {
+		need("sandbox", run.Sandbox.Runtime, " (see --allow-no-sandbox)", record.RuntimeNamespaces)
+	}
+	need("integrity", run.Host.Integrity, " (see --allow-integrity)", append([]string{record.IntegrityOK}, t.AllowIntegrity...)...)
+	if len(t.Fleets) > 0 {
+		need("fleet", run.FleetID, "", t.Fleets...)
+	}
+	if len(t.Modes) > 0 {
+		need("mode", run.Mode, "", t.Modes...)
+	}
+	if len(t.PolicyHashes) > 0 {
+		need("policy-hash", run.Host.PolicyHash, "", t.PolicyHashes...)
+	}
+	return list
+}
+
+// sameName ignores case, as GitHub does. The lengths keep out letters, such as
+// the Kelvin sign, that fold to ASCII.
+func sameName(a, b string) bool { return len(a) == len(b) && strings.EqualFold(a, b) }
+
+// quote writes a fact for a message: short, and free of secrets.
+func quote(fact record.Text) string {
+	const most = 300
+	text, known := fact.Get()
+	if !known {
+		return record.Unknown
+	}
+	if text = redact.String(text); len(text) > most {
+		text = record.Clip(text, most) + "…"
+	}
+	return strconv.Quote(text)
+}

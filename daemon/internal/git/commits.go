@@ -1,0 +1,197 @@
+package git
+
+import (
+	"context"
+	"fmt"
+	"hash"
+	"io"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// The modes that git gives a file.
+const (
+	ModePlain      = "100644"
+	ModeExecutable = "100755"
+	ModeLink       = "120000"
+)
+
+// A File is one path of a commit.
+type File struct {
+	Mode, ID string
+	store    string // the git folder that holds its object
+}
+
+// Files are a commit's files by their paths from the top of the work tree.
+type Files map[string]File
+
+// Resolve returns the commit that rev names, or "" if it names none. Like
+// [Repo.SymbolicRef], [Repo.MergeBase] and [Repo.List], it reads the user's git
+// folder, so call it before the agent starts.
+func (r *Repo) Resolve(ctx context.Context, rev string) (string, error) {
+	id, err := r.user.lookup(ctx, "rev-parse", "--quiet", "--verify", "--end-of-options", rev+"^{commit}")
+	if strings.HasPrefix(id, "^") { // an exclusion
+		id = ""
+	}
+	return id, err
+}
+
+// SymbolicRef returns the ref that name stands for, or "".
+func (r *Repo) SymbolicRef(ctx context.Context, name string) (string, error) {
+	return r.user.lookup(ctx, "symbolic-ref", "--quiet", name)
+}
+
+// MergeBase returns the best common ancestor of two commits, or "" if the repository has none.
+func (r *Repo) MergeBase(ctx context.Context, a, b string) (string, error) {
+	return r.user.lookup(ctx, "merge-base", a, b)
+}
+
+// Shallow reports whether the repository's history is cut short.
+func (r *Repo) Shallow() bool { return len(r.settings.files["shallow"]) > 0 }
+
+// Omitted reports whether a sparse checkout had left a path out before the job.
+func (r *Repo) Omitted(path string) bool {
+	was, unwatched := r.unwatched[path]
+	return r.settings.sparse && unwatched && was == stamp{}
+}
+
+// KeepsModes reports whether git believes the work tree's executable bits.
+func (r *Repo) KeepsModes() bool {
+	return !slices.Contains([]string{"false", "no", "off", "0"}, strings.ToLower(r.settings.config["core.filemode"]))
+}
+
+// BlobHash returns a hash that gives a file's object id once size bytes are written to it.
+func (r *Repo) BlobHash(size int64) hash.Hash {
+	sum := newHash(r.format)
+	_, _ = fmt.Fprintf(sum, "blob %d\x00", size)
+	return sum
+}
+
+// A Listing is a commit's files, with those of the submodules that are checked out.
+type Listing struct {
+	Files Files
+	// absent has the commits of the other submodules, by path.
+	absent map[string]string
+}
+
+// List lists a commit.
+func (r *Repo) List(ctx context.Context, commit string) (Listing, error) {
+	items, err := r.user.tree(ctx, commit)
+	l := Listing{make(Files, len(items)), map[string]string{}}
+	l.add(items, "", r.commonDir)
+	r.AddSubmodules(ctx, l)
+	return l, err
+}
+
+func (l Listing) add(items []treeItem, prefix, store string) {
+	for _, item := range items {
+		if name := prefix + item.path; item.mode == gitlinkMode {
+			l.absent[name] = item.id
+		} else if item.mode != treeMode {
+			l.Files[name] = File{item.mode, item.id, store}
+		}
+	}
+}
+
+// AddSubmodules adds to l the submodules that are checked out by now, and reports
+// whether there were any. One that lacks its commit lists nothing, so it vouches for nothing.
+func (r *Repo) AddSubmodules(ctx context.Context, l Listing) (added bool) {
+	for _, name := range slices.Sorted(maps.Keys(l.absent)) {
+		if !filepath.IsLocal(name) || !exists(filepath.Join(r.Top, name, ".git")) {
+			continue
+		}
+		if items, store, err := r.listSubmodule(ctx, name, l.absent[name]); err == nil {
+			delete(l.absent, name)
+			l.add(items, name+"/", store)
+			added = true
+		}
+	}
+	if added { // they may have submodules of their own
+		r.AddSubmodules(ctx, l)
+	}
+	return added
+}
+
+// listSubmodule checks the commit and its trees, since a job may have made the repository that holds them.
+func (r *Repo) listSubmodule(ctx context.Context, name, commit string) (items []treeItem, store string, err error) {
+	if store, err = r.nested(name).commonDir(ctx); err != nil {
+		return nil, "", err
+	}
+	s, err := r.reader(Files{"": {store: store}})
+	if err != nil {
+		return nil, "", err
+	}
+	defer func() { _ = os.RemoveAll(s.dir) }()
+	tree, err := r.treeOf(ctx, s.program, commit)
+	if err == nil {
+		items, err = r.verifiedTree(ctx, s.program, tree, func(item treeItem) bool { return item.mode == treeMode })
+	}
+	return items, store, err
+}
+
+// Content returns what git stores of a small file, such as a link's target.
+func (r *Repo) Content(ctx context.Context, file File) (string, error) {
+	s, err := r.reader(Files{"": file})
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = os.RemoveAll(s.dir) }()
+	var text strings.Builder
+	err = r.readObjects(ctx, s.program, []string{file.ID}, &text)
+	return text.String(), err
+}
+
+// Render writes some of a commit's files into a new folder as an honest checkout
+// would: under that commit's own attributes, and the settings read before the
+// job. The caller removes the folder.
+func (r *Repo) Render(ctx context.Context, commit Files, paths []string) (dir string, err error) {
+	wanted := Files{}
+	for _, name := range paths {
+		wanted[name] = commit[name]
+		for dir := name; dir != "."; {
+			dir = path.Dir(dir)
+			attributes := path.Join(dir, ".gitattributes")
+			if file, ok := commit[attributes]; ok {
+				wanted[attributes] = file
+			}
+		}
+	}
+	s, err := r.reader(wanted)
+	if err != nil {
+		return "", err
+	}
+	var ids, lines []string
+	for name, file := range wanted {
+		ids, lines = append(ids, file.ID), append(lines, file.Mode+" "+file.ID+"\t"+name)
+	}
+	if err = r.readObjects(ctx, s.program, ids, io.Discard); err == nil {
+		err = s.update(ctx, lines, "--index-info")
+	}
+	if err == nil {
+		_, err = s.text(ctx, "checkout-index", "--all")
+	}
+	if err != nil {
+		_ = os.RemoveAll(s.dir)
+		return "", err
+	}
+	return s.dir, nil
+}
+
+// reader makes an empty private repository that can read the objects of files.
+func (r *Repo) reader(files Files) (stage, error) {
+	top, err := os.MkdirTemp(r.scratch, "files-")
+	if err != nil {
+		return stage{}, err
+	}
+	var stores []string
+	for _, file := range files {
+		stores = append(stores, file.store)
+	}
+	slices.Sort(stores)
+	g, err := r.borrow(top, map[string][]byte{}, slices.Compact(stores)...)
+	return stage{g, filepath.Join(top, ".git")}, err
+}

@@ -1,0 +1,70 @@
+package git
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/countersign/countersign/daemon/internal/job/proc"
+)
+
+// A Confiner returns a launcher under which git can write the repository and the given folders.
+type Confiner func(writable ...string) proc.Launcher
+
+// Confine makes every later git command start through c. Call it before the
+// agent starts: from then on git may run filters that the agent has edited.
+func (r *Repo) Confine(c Confiner) {
+	r.confine, r.user.launch = c, c(r.scratch)
+}
+
+// GitDirs returns the repository's git folder and its common folder, which may be one.
+func (r *Repo) GitDirs() []string { return []string{r.gitDir, r.commonDir} }
+
+// UntrackedHooks returns the folder that core.hooksPath names, unless it holds
+// tracked files, a change to which shows in the job's tree.
+func (r *Repo) UntrackedHooks() (dir string, ok bool) {
+	if r.hooks == "" {
+		return "", false
+	}
+	if dir = resolve(r.Top, r.hooks); strings.HasPrefix(r.hooks, "~/") {
+		dir = filepath.Join(r.getenv("HOME"), r.hooks[2:])
+	}
+	rel, inside := within(r.Top, dir)
+	return dir, !inside || !slices.ContainsFunc(r.before, func(e entry) bool { return rel == "." || strings.HasPrefix(e.path, rel+"/") })
+}
+
+// HasHooks reports whether git seems to have hooks to run.
+func (r *Repo) HasHooks() bool {
+	entries, _ := os.ReadDir(filepath.Join(r.commonDir, "hooks"))
+	return r.hooks != "" || slices.ContainsFunc(entries, func(e os.DirEntry) bool { return filepath.Ext(e.Name()) != ".sample" })
+}
+
+// InTree reports whether a file was part of the work, tracked or not, before the job.
+func (r *Repo) InTree(path string) bool {
+	rel, inside := within(r.Top, path)
+	return inside && slices.ContainsFunc(r.before, func(e entry) bool { return e.path == rel || strings.HasPrefix(rel, e.path+"/") })
+}
+
+// LocalRemotes returns the git folders of the remotes that are paths on this host.
+func (r *Repo) LocalRemotes() []string { return r.localRemotes }
+
+func (r *Repo) findLocalRemotes(config []string) (dirs []string) {
+	for _, item := range config {
+		key, url, _ := strings.Cut(item, "\n")
+		if !isRemoteURL(strings.Replace(key, ".pushurl", ".url", 1)) {
+			continue
+		}
+		path := resolve(r.Top, strings.TrimPrefix(url, "file://"))
+		if strings.HasPrefix(url, "~/") {
+			path = filepath.Join(r.getenv("HOME"), url[2:])
+		}
+		for _, suffix := range []string{"/.git", "", ".git/.git", ".git"} { // as git tries them
+			if exists(filepath.Join(path+suffix, "HEAD")) {
+				dirs = append(dirs, path+suffix)
+				break
+			}
+		}
+	}
+	return dirs
+}

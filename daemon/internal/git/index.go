@@ -1,0 +1,174 @@
+package git
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+const gitlinkMode = "160000"
+
+// indexFiles is an index, with the shared files of a split one.
+type indexFiles struct {
+	files map[string][]byte
+	// Git rereads the files that changed as late as this, so a copy must keep it.
+	written time.Time
+}
+
+func readIndex(gitDir string) (indexFiles, error) {
+	index := indexFiles{files: map[string][]byte{}}
+	names, err := os.ReadDir(gitDir)
+	if err != nil {
+		return index, err
+	}
+	for _, name := range names {
+		if name.Name() != "index" && !strings.HasPrefix(name.Name(), "sharedindex.") {
+			continue
+		}
+		path := filepath.Join(gitDir, name.Name())
+		info, err := os.Stat(path)
+		if err != nil {
+			return index, err
+		}
+		if !info.Mode().IsRegular() {
+			return index, fmt.Errorf("%s is not a regular file", path)
+		}
+		if name.Name() == "index" {
+			index.written = info.ModTime()
+		}
+		if index.files[name.Name()], err = readFile(path, maxIndex); err != nil {
+			return index, err
+		}
+	}
+	return index, nil
+}
+
+// A stage is a private git folder over the user's work tree and objects.
+type stage struct {
+	program
+	gitDir string
+}
+
+func (r *Repo) newStage(index indexFiles) (stage, error) {
+	dir, err := os.MkdirTemp(r.scratch, "git-")
+	if err != nil {
+		return stage{}, err
+	}
+	s := stage{r.user.isolated(dir, r.Top).with("GIT_OBJECT_DIRECTORY=" + filepath.Join(r.commonDir, "objects")), dir}
+	err = r.writeGitDir(dir, index.files)
+	if err == nil && index.files["index"] != nil {
+		err = os.Chtimes(filepath.Join(dir, "index"), index.written, index.written)
+	}
+	if err != nil {
+		s.remove()
+	}
+	return s, err
+}
+
+func (s stage) remove() { _ = os.RemoveAll(s.gitDir) }
+
+// An entry is one path of an index.
+type entry struct {
+	path    string
+	object  string // "<mode> <id>"
+	skipped bool   // skip-worktree
+	assumed bool   // assume-unchanged
+}
+
+// line is e for `update-index --index-info`, which stores it with no flags and
+// no stat data, so that git has to read the file.
+func (e entry) line() string { return e.object + "\t" + e.path }
+
+func (r *Repo) removal(path string) string {
+	return "0 " + strings.Repeat("0", 2*newHash(r.format).Size()) + "\t" + path
+}
+
+// entries lists the index in path order, with a conflicted path once.
+func (s stage) entries(ctx context.Context) ([]entry, error) {
+	items, err := s.list(ctx, "ls-files", "-z", "--stage", "-v")
+	entries := make([]entry, len(items))
+	for i, item := range items { // "<tag> <mode> <id> <stage>\t<path>"
+		facts, path, _ := strings.Cut(item, "\t")
+		tag := facts[0]
+		entries[i] = entry{path, facts[2 : len(facts)-2], tag == 'S' || tag == 's', tag >= 'a'}
+	}
+	return slices.CompactFunc(entries, func(a, b entry) bool { return a.path == b.path }), err
+}
+
+// pair walks two sorted lists together. A side that lacks a path gives the zero entry.
+func pair(a, b []entry, visit func(path string, a, b entry)) {
+	for len(a) > 0 || len(b) > 0 {
+		switch {
+		case len(b) == 0 || len(a) > 0 && a[0].path < b[0].path:
+			visit(a[0].path, a[0], entry{})
+			a = a[1:]
+		case len(a) == 0 || b[0].path < a[0].path:
+			visit(b[0].path, entry{}, b[0])
+			b = b[1:]
+		default:
+			visit(a[0].path, a[0], b[0])
+			a, b = a[1:], b[1:]
+		}
+	}
+}
+
+// addAll does the work of `git add -A`. That command itself would run
+// `git status` in each submodule, under settings that the agent can write. It
+// reports whether it had anything to add, and the nested repositories that it left out.
+func (r *Repo) addAll(ctx context.Context, s stage) (added bool, leftOut []string, err error) {
+	var changes, untracked []string
+	var calls errgroup.Group
+	calls.Go(func() (err error) {
+		changes, err = s.list(ctx, "diff-files", "-z", "--name-status", "--ignore-submodules=dirty")
+		return
+	})
+	calls.Go(func() (err error) {
+		untracked, err = s.list(ctx, "ls-files", "-z", "--others", "--exclude-standard")
+		return
+	})
+	if err := calls.Wait(); err != nil {
+		return false, nil, err
+	}
+	var gone, files, nested []string
+	for change := range slices.Chunk(changes, 2) {
+		if change[0] == "D" {
+			gone = append(gone, r.removal(change[1]))
+		} else {
+			files = append(files, change[1])
+		}
+	}
+	for _, path := range untracked {
+		if r.private != "" && strings.HasPrefix(path, r.private+"/") {
+			continue
+		}
+		if dir, ok := strings.CutSuffix(path, "/"); ok {
+			nested = append(nested, dir)
+		} else {
+			files = append(files, path)
+		}
+	}
+	for _, dir := range nested {
+		// A tree can name a nested repository only by a commit.
+		if commit, err := r.nested(dir).head(ctx); err == nil && commit != "" {
+			files = append(files, dir)
+		} else {
+			leftOut = append(leftOut, dir)
+		}
+	}
+	if err := s.update(ctx, gone, "--index-info"); err != nil {
+		return false, nil, err
+	}
+	return len(gone)+len(files) > 0, leftOut, s.update(ctx, files, "--add", "--remove", "--replace", "--stdin")
+}
+
+// nested returns git for a repository inside the work tree. Its settings are the
+// agent's, so it may only be asked for paths and refs.
+func (r *Repo) nested(dir string) program {
+	return r.user.with("GIT_DIR=" + filepath.Join(r.Top, dir, ".git"))
+}

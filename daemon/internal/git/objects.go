@@ -1,0 +1,102 @@
+package git
+
+import (
+	"bufio"
+	"context"
+	"crypto/sha1" //nolint:gosec // git's object ids
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"hash"
+	"io"
+	"strings"
+)
+
+func newHash(format string) hash.Hash {
+	if format == "sha256" {
+		return sha256.New()
+	}
+	return sha1.New() //nolint:gosec // git's object ids
+}
+
+// readObjects checks that each object's content has its id, and copies the
+// content to out. Git takes that on trust, and the agent can write to its store.
+func (r *Repo) readObjects(ctx context.Context, g program, ids []string, out io.Writer) error {
+	batch, w := io.Pipe()
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		w.CloseWithError(g.stream(ctx, strings.NewReader(strings.Join(ids, "\n")+"\n"), w, "cat-file", "--batch", "--buffer"))
+	}()
+	defer func() { _ = batch.Close(); <-done }()
+
+	in, sum, buf := bufio.NewReaderSize(batch, 64<<10), newHash(r.format), make([]byte, 64<<10)
+	for _, id := range ids {
+		header, err := in.ReadString('\n')
+		if err != nil {
+			return err
+		}
+		var kind string
+		var size int64
+		if _, err := fmt.Sscanf(header, id+" %s %d", &kind, &size); err != nil {
+			return fmt.Errorf("the repository lacks object %s; if it is a partial clone, fetch the rest or use --guard-in-place", id)
+		}
+		sum.Reset()
+		_, _ = fmt.Fprintf(sum, "%s %d\x00", kind, size)
+		if _, err := io.CopyBuffer(io.MultiWriter(sum, out), io.LimitReader(in, size), buf); err != nil {
+			return err
+		}
+		if hex.EncodeToString(sum.Sum(nil)) != id {
+			return fmt.Errorf("git object %s doesn't hold the content that its id names: the repository is damaged or was tampered with; run `git fsck`", id)
+		}
+		if _, err := in.Discard(1); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *Repo) treeOf(ctx context.Context, g program, commit string) (string, error) {
+	var text strings.Builder
+	if err := r.readObjects(ctx, g, []string{commit}, &text); err != nil {
+		return "", err
+	}
+	first, _, _ := strings.Cut(text.String(), "\n")
+	tree, ok := strings.CutPrefix(first, "tree ")
+	if !ok || len(tree) != len(commit) || strings.Trim(tree, "0123456789abcdef") != "" {
+		return "", errors.New(commit + " is not a commit")
+	}
+	return tree, nil
+}
+
+const treeMode = "040000"
+
+// A treeItem is a file, folder or submodule at any depth of a tree.
+type treeItem struct{ mode, id, path string }
+
+func (g program) tree(ctx context.Context, tree string) ([]treeItem, error) {
+	lines, err := g.list(ctx, "ls-tree", "-z", "-r", "-t", "--full-tree", tree)
+	items := make([]treeItem, len(lines))
+	for i, line := range lines { // "<mode> <type> <id>\t<path>"
+		facts, path, _ := strings.Cut(line, "\t")
+		mode, _, _ := strings.Cut(facts, " ")
+		items[i] = treeItem{mode, facts[strings.LastIndexByte(facts, ' ')+1:], path}
+	}
+	return items, err
+}
+
+// verifiedTree lists a tree, and checks its own object and those of the chosen items.
+func (r *Repo) verifiedTree(ctx context.Context, g program, tree string, chosen func(treeItem) bool) ([]treeItem, error) {
+	items, err := g.tree(ctx, tree)
+	if err != nil {
+		return nil, err
+	}
+	ids := []string{tree}
+	for _, item := range items {
+		if chosen(item) {
+			ids = append(ids, item.id)
+		}
+	}
+	return items, r.readObjects(ctx, g, ids, io.Discard)
+}

@@ -1,0 +1,174 @@
+package git
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/countersign/countersign/daemon/internal/job/proc"
+)
+
+// contentKeys are the settings that decide what a file is stored as, beside filter.* and lfs.*.
+var contentKeys = []string{
+	"core.autocrlf", "core.eol", "core.filemode", "core.symlinks", "core.ignorecase",
+	"core.precomposeunicode", "core.checkroundtripencoding", "core.sharedrepository",
+}
+
+// settings is the part of the user's git set-up that a private git folder gets.
+type settings struct {
+	config          map[string]string
+	files           map[string][]byte // by path in the git folder
+	sparse, partial bool
+}
+
+func parseConfig(items []string) map[string]string {
+	values := map[string]string{}
+	for _, item := range items {
+		key, value, hasValue := strings.Cut(item, "\n")
+		if !hasValue {
+			value = "true"
+		}
+		// A remote is fetched from its first URL; elsewhere the last value wins.
+		if _, seen := values[key]; !seen || !isRemoteURL(key) {
+			values[key] = value
+		}
+	}
+	return values
+}
+
+func isRemoteURL(key string) bool {
+	return strings.HasPrefix(key, "remote.") && strings.HasSuffix(key, ".url")
+}
+
+// remoteURL picks origin, else the branch's remote, else the only one.
+func remoteURL(config map[string]string, branch string) string {
+	var urls []string
+	for key, value := range config {
+		if isRemoteURL(key) {
+			urls = append(urls, value)
+		}
+	}
+	url := cmp.Or(config["remote.origin.url"], config["remote."+config["branch."+branch+".remote"]+".url"])
+	if url == "" && len(urls) == 1 {
+		return urls[0]
+	}
+	return url
+}
+
+func (r *Repo) readSettings(ctx context.Context, config map[string]string) (settings, error) {
+	s := settings{config: map[string]string{}, files: map[string][]byte{}, sparse: config["core.sparsecheckout"] == "true"}
+	for key, value := range config {
+		if slices.Contains(contentKeys, key) || strings.HasPrefix(key, "filter.") || strings.HasPrefix(key, "lfs.") {
+			s.config[key] = value
+		}
+		s.partial = s.partial || strings.HasSuffix(key, ".promisor") || key == "extensions.partialclone"
+	}
+	s.config["lfs.storage"] = resolve(r.commonDir, cmp.Or(config["lfs.storage"], "lfs"))
+
+	sources := map[string]string{}
+	for _, name := range []string{"info/exclude", "info/attributes", "shallow"} {
+		sources[name] = filepath.Join(r.commonDir, name)
+	}
+	userDir := cmp.Or(r.getenv("XDG_CONFIG_HOME"), filepath.Join(r.getenv("HOME"), ".config"))
+	for key, name := range map[string]string{"core.excludesfile": "ignore", "core.attributesfile": "attributes"} {
+		path := filepath.Join(userDir, "git", name)
+		if _, set := config[key]; set {
+			var err error
+			if path, err = r.user.text(ctx, "config", "--type=path", key); err != nil {
+				return s, err
+			}
+		}
+		if path != "" {
+			sources["user-"+name] = resolve(r.Top, path)
+		}
+	}
+	for name, path := range sources {
+		data, err := readFile(path, maxSettings)
+		if err == nil {
+			s.files[name] = data
+		} else if !isAbsent(err) && !errors.Is(err, fs.ErrPermission) { // git goes on without them too
+			return s, err
+		}
+	}
+	return s, nil
+}
+
+func isAbsent(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
+}
+
+func resolve(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(dir, path)
+}
+
+func (r *Repo) getenv(name string) string { return proc.Getenv(r.user.env, name) }
+
+// writeGitDir makes a git folder from the remembered settings and extra files.
+func (r *Repo) writeGitDir(dir string, extra map[string][]byte) error {
+	config := maps.Clone(r.settings.config)
+	maps.Copy(config, map[string]string{
+		"core.repositoryformatversion": "1",
+		"extensions.objectformat":      r.format,
+		"core.excludesfile":            filepath.Join(dir, "user-ignore"),
+		"core.attributesfile":          filepath.Join(dir, "user-attributes"),
+		"core.hookspath":               os.DevNull,
+		"core.fsmonitor":               "",
+		"core.untrackedcache":          "false",
+		"core.splitindex":              "false",
+		"core.safecrlf":                "false",
+		"core.commitgraph":             "false",
+	})
+	files := map[string][]byte{"HEAD": []byte("ref: refs/heads/main\n"), "config": formatConfig(config)}
+	maps.Copy(files, r.settings.files)
+	maps.Copy(files, extra)
+	if err := os.MkdirAll(filepath.Join(dir, "refs"), 0o700); err != nil {
+		return err
+	}
+	for name, data := range files {
+		path := filepath.Join(dir, name)
+		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+			return err
+		}
+		if err := os.WriteFile(path, data, 0o600); err != nil {
+			return err
+		}
+	}
+	// The git-crypt filter looks for its keys in the git folder.
+	if keys := filepath.Join(r.gitDir, "git-crypt"); exists(keys) {
+		return os.Symlink(keys, filepath.Join(dir, "git-crypt"))
+	}
+	return nil
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+var escaper = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
+
+// quote writes a string as git's config and alternates files read it.
+func quote(s string) string { return `"` + escaper.Replace(s) + `"` }
+
+func formatConfig(config map[string]string) []byte {
+	var text []byte
+	for key, value := range config {
+		section, name, _ := strings.Cut(key, ".")
+		if dot := strings.LastIndexByte(name, '.'); dot >= 0 {
+			section, name = section+" "+quote(name[:dot]), name[dot+1:]
+		}
+		text = fmt.Appendf(text, "[%s]\n\t%s = %s\n", section, name, quote(value))
+	}
+	return text
+}

@@ -1,0 +1,34 @@
+package git
+
+import (
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// A stamp changes whenever its file does: no program can set a change time.
+// The zero stamp is a file that isn't there.
+type stamp struct {
+	inode   uint64
+	changed int64
+}
+
+func stampAt(dirFD int, path string) stamp {
+	var stat unix.Stat_t
+	if unix.Fstatat(dirFD, path, &stat, unix.AT_SYMLINK_NOFOLLOW) != nil {
+		return stamp{}
+	}
+	return stamp{stat.Ino, stat.Ctim.Nano()}
+}
+
+func stampOf(path string) stamp { return stampAt(unix.AT_FDCWD, path) }
+
+// since reports whether the file may have changed at or after t. File times lag
+// the clock by a tick, and some file systems keep whole seconds only.
+func (s stamp) since(t time.Time) bool {
+	slack := 20 * time.Millisecond
+	if s.changed%int64(time.Second) == 0 {
+		slack = 2 * time.Second
+	}
+	return s.changed >= t.Add(-slack).UnixNano()
+}

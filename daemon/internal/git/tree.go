@@ -1,0 +1,223 @@
+package git
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// A Result is the work tree after a job.
+type Result struct {
+	Tree    string
+	Commit  string   // HEAD, when its tree is Tree
+	Touched []string // the paths that differ from before the job, sorted
+	LeftOut []string // nested repositories with no commit, which a tree can't hold
+
+	Head, HeadTree string // HEAD and its tree, whatever that is
+}
+
+// remember indexes the work tree as it is before the job. It starts from the
+// user's index, so only files that are already dirty are read.
+func (r *Repo) remember(ctx context.Context) error {
+	index, err := readIndex(r.gitDir)
+	if err != nil {
+		return err
+	}
+	s, err := r.newStage(index)
+	if err != nil {
+		return err
+	}
+	defer s.remove()
+
+	var staged string
+	var calls errgroup.Group
+	calls.Go(func() (err error) { r.before, err = s.entries(ctx); return })
+	differs := func() (err error) {
+		if r.Base != "" {
+			staged, err = s.text(ctx, "diff-index", "--cached", "--name-only", "--ignore-submodules=dirty", r.Base, "--")
+		}
+		return err
+	}
+	calls.Go(differs)
+	added, _, err := r.addAll(ctx, s)
+	if waitErr := calls.Wait(); err == nil {
+		err = waitErr
+	}
+	if err != nil {
+		return err
+	}
+	if added { // what was read meanwhile is out of date
+		calls.Go(differs)
+		calls.Go(func() (err error) { r.before, err = s.entries(ctx); return })
+		calls.Go(func() (err error) { index, err = readIndex(s.gitDir); return })
+		if err := calls.Wait(); err != nil {
+			return err
+		}
+	}
+	r.index, r.Dirty = index, staged != "" || r.Base == "" && len(r.before) > 0
+	r.unwatched = map[string]stamp{}
+	for _, e := range r.before {
+		if e.skipped || e.assumed {
+			r.unwatched[e.path] = stampOf(filepath.Join(r.Top, e.path))
+		}
+	}
+	return nil
+}
+
+// Snapshot takes the tree of the work as it is now, uncommitted files included.
+// The agent's processes must be gone. It adds objects to the repository and
+// changes nothing else there.
+func (r *Repo) Snapshot(ctx context.Context) (*Result, error) {
+	s, err := r.newStage(r.index)
+	if err != nil {
+		return nil, err
+	}
+	defer s.remove()
+
+	result := &Result{}
+	var tracked []entry
+	var written map[string]bool
+	var calls errgroup.Group
+	calls.Go(func() error { tracked = r.tracked(ctx); return nil })
+	calls.Go(func() (err error) { written, err = r.written(); return })
+	// Each git command starts a sandbox, so these two run beside all the rest.
+	var reading sync.WaitGroup
+	defer reading.Wait()
+	reading.Go(func() {
+		// A HEAD that is broken or forged only leaves the commit unknown.
+		if head, err := r.user.with("GIT_DIR=" + r.gitDir).head(ctx); err == nil && head != "" {
+			if result.HeadTree, err = r.treeOf(ctx, s.program, head); err == nil {
+				result.Head = head
+			}
+		}
+	})
+	if err := calls.Wait(); err != nil {
+		return nil, err
+	}
+	if err := r.reconcile(ctx, s, tracked, written); err != nil {
+		return nil, err
+	}
+	after, err := r.writeTree(ctx, s, result)
+	if _, fifo := errors.AsType[fifoError](err); err != nil && !fifo && ctx.Err() == nil {
+		// The job may have pruned the objects of files that were dirty before it.
+		for _, e := range r.before {
+			if _, ok := r.unwatched[e.path]; !ok {
+				written[e.path] = true
+			}
+		}
+		if err = r.reconcile(ctx, s, tracked, written); err == nil {
+			after, err = r.writeTree(ctx, s, result)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	if reading.Wait(); result.HeadTree == result.Tree {
+		result.Commit = result.Head
+	}
+	result.Touched = []string{}
+	pair(r.before, after, func(path string, was, is entry) {
+		if was.object != is.object {
+			result.Touched = append(result.Touched, path)
+		}
+	})
+	return result, nil
+}
+
+func (r *Repo) writeTree(ctx context.Context, s stage, result *Result) (after []entry, err error) {
+	if _, result.LeftOut, err = r.addAll(ctx, s); err != nil {
+		return nil, err
+	}
+	args := []string{"write-tree"}
+	if r.settings.partial {
+		args = append(args, "--missing-ok")
+	}
+	var calls errgroup.Group
+	calls.Go(func() (err error) { result.Tree, err = s.text(ctx, args...); return })
+	calls.Go(func() (err error) { after, err = s.entries(ctx); return })
+	err = calls.Wait()
+	return after, err
+}
+
+// tracked lists the user's index as the job left it, or as we knew it if the job wrecked it.
+func (r *Repo) tracked(ctx context.Context) []entry {
+	index, err := readIndex(r.gitDir)
+	if err != nil || slices.Equal(index.files["index"], r.index.files["index"]) {
+		return r.before
+	}
+	s, err := r.newStage(index)
+	if err != nil {
+		return r.before
+	}
+	defer s.remove()
+	entries, err := s.entries(ctx)
+	if err != nil {
+		return r.before
+	}
+	return entries
+}
+
+// written finds the known files that changed during the job. Git compares
+// change times by the second, which misses an edit that keeps size and mtime.
+func (r *Repo) written() (map[string]bool, error) {
+	top, err := os.Open(r.Top)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = top.Close() }()
+	written, topFD := map[string]bool{}, int(top.Fd())
+	for _, e := range r.before {
+		now := stampAt(topFD, e.path)
+		if was, ok := r.unwatched[e.path]; ok && now != was || !ok && now.since(r.opened) {
+			written[e.path] = true
+		}
+	}
+	return written, nil
+}
+
+// reconcile marks the files that git must read again, and follows the job's own
+// `git add -f` and `git rm --cached`. The user's index says which paths are
+// tracked; it is never believed about a file that can be read.
+func (r *Repo) reconcile(ctx context.Context, s stage, tracked []entry, written map[string]bool) error {
+	var lines, absent []string
+	untracked := map[string]bool{}
+	pair(r.before, tracked, func(path string, ours, theirs entry) {
+		was, unwatched := r.unwatched[path]
+		switch {
+		case theirs.path == "":
+			untracked[path] = true
+			if written[path] || unwatched {
+				lines = append(lines, ours.line())
+			}
+		case ours.object != theirs.object:
+			lines = append(lines, theirs.line())
+			// A merge or a checkout can change files outside a sparse checkout.
+			outside := unwatched && was == stamp{} || ours.path == "" && r.settings.sparse
+			if outside && theirs.skipped && !exists(filepath.Join(r.Top, path)) {
+				absent = append(absent, path)
+			}
+		case written[path]:
+			lines = append(lines, ours.line())
+		}
+	})
+	if len(untracked) > 0 {
+		ignored, err := s.list(ctx, "ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
+		if err != nil {
+			return err
+		}
+		for _, path := range ignored {
+			if untracked[path] {
+				lines = append(lines, r.removal(path))
+			}
+		}
+	}
+	if err := s.update(ctx, lines, "--index-info"); err != nil {
+		return err
+	}
+	return s.update(ctx, absent, "--skip-worktree", "--stdin")
+}

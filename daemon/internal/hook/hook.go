@@ -1,0 +1,172 @@
+// Package hook answers a coding agent that asks whether a tool call may go on.
+// The agents run the tool when a hook crashes or is late, so every failure here
+// is a refusal, and every wait has an end.
+package hook
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/countersign/countersign/daemon/internal/hook/policy"
+	"github.com/countersign/countersign/daemon/internal/integrity"
+	"github.com/countersign/countersign/daemon/internal/state"
+	"github.com/countersign/countersign/shared/saved"
+)
+
+// The protocols.
+const (
+	Claude  = "claude"
+	Codex   = "codex"
+	Gemini  = "gemini"
+	Generic = "generic"
+
+	copilot = "copilot"
+	cursor  = "cursor"
+)
+
+const (
+	// Timeout is the seconds that an agent is told to wait for the hook.
+	Timeout = 60
+	// MinTimeout and MaxTimeout bound [Options.Timeout], in seconds.
+	MinTimeout, MaxTimeout = 10, 3600
+
+	maxPayload = 16 << 20
+	// logWait is how long a refusal waits for the audit log, and answerWait
+	// how long the hook waits for the daemon, after the time to decide is up.
+	logWait, answerWait = 2 * time.Second, 3 * time.Second
+)
+
+var (
+	errLate     = errors.New("time ran out")
+	errTooLarge = fmt.Errorf("the call is larger than %d MiB; split it", maxPayload>>20)
+	errTooMany  = fmt.Errorf("it names more than %d paths; split it", maxCalls)
+)
+
+// Options describe one call of the hook.
+type Options struct {
+	Agent  string
+	Stdin  io.Reader
+	Stdout io.Writer
+	// Timeout is how long the agent waits. Run returns within four fifths of it.
+	Timeout time.Duration
+	// Socket is where a daemon's [Server] is asked, if anything is there.
+	Socket string
+}
+
+// A request is one tool call. It is also what goes over the socket.
+type request struct {
+	Agent string        `json:"agent"`
+	Tool  string        `json:"tool"`
+	Calls []policy.Call `json:"calls"`
+	// Refusal is one that the hook has made already, and only needs logging.
+	Refusal *refusal `json:"refusal,omitzero"`
+	// WaitMS is the time left to decide.
+	WaitMS int64 `json:"wait_ms"`
+}
+
+// Run judges the tool call on stdin. An error is a refusal: the caller prints it
+// to stderr as plain text and exits 2, which every agent obeys.
+func Run(ctx context.Context, o Options) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, o.Timeout*4/5-answerWait, errLate)
+	defer cancel()
+	r := receive(ctx, o)
+	reason, err := guarded(context.WithoutCancel(ctx), func() (string, error) { return answer(ctx, o.Socket, r) })
+	if err != nil {
+		reason = failure(err).Reason
+	}
+	if reason == "" {
+		return nil
+	}
+	if r.Agent == copilot { // it shows the agent no stderr
+		_ = json.MarshalWrite(o.Stdout, map[string]string{"permissionDecision": "deny", "permissionDecisionReason": reason}, json.Deterministic(true))
+	}
+	return errors.New(reason)
+}
+
+// receive reads the payload. One that can't be read comes back refused.
+func receive(ctx context.Context, o Options) request {
+	ctx, cancel := context.WithTimeoutCause(ctx, o.Timeout/6, errors.New("stdin wasn't closed in time"))
+	defer cancel()
+	r, err := guarded(ctx, func() (request, error) {
+		text, err := saved.ReadAll(o.Stdin, maxPayload)
+		if errors.Is(err, saved.ErrTooLarge) {
+			err = errTooLarge
+		}
+		dir, dirErr := os.Getwd()
+		if err = errors.Join(err, dirErr); err != nil {
+			return request{}, err
+		}
+		return translate(o.Agent, text, dir)
+	})
+	if r.Agent == "" {
+		r.Agent = o.Agent
+	}
+	if err != nil {
+		r.Calls, r.Refusal = nil, failure(err)
+	}
+	return r
+}
+
+// answer returns the reason for a refusal, or "".
+func answer(ctx context.Context, socket string, r request) (string, error) {
+	h, err := state.Locate()
+	if _, absent := os.Lstat(socket); errors.Is(absent, fs.ErrNotExist) || errors.Is(absent, fs.ErrPermission) {
+		if err != nil {
+			return "", err
+		}
+		return newJudge(h, "", os.Environ()).answer(ctx, r), nil
+	}
+	if err == nil && r.Refusal == nil {
+		r.Refusal, err = guarded(ctx, func() (*refusal, error) { return judgeInside(h, r.Calls), nil })
+		if err != nil {
+			r.Refusal = failure(err)
+		}
+	}
+	return ask(ctx, socket, r)
+}
+
+// judgeInside applies the policy to the sandbox's own view, whose /tmp and home
+// may hold links that the daemon can't see. It can only add a refusal, so it
+// does without the key, and leaves unreadable files for the daemon to report.
+func judgeInside(h state.Home, calls []policy.Call) *refusal {
+	if len(calls) == 0 {
+		return nil
+	}
+	settings, _ := state.LoadSettings(h.ConfigFile())
+	refused, _, _ := decide(policy.Options{Home: h, Registry: integrity.Unverified(h), Config: settings, Env: os.Environ()}, calls)
+	return refused
+}
+
+// guarded runs work, and turns a panic or the end of ctx into an error. Work
+// that is stuck in the kernel is left behind.
+func guarded[T any](ctx context.Context, work func() (T, error)) (T, error) {
+	type outcome struct {
+		value T
+		err   error
+	}
+	done := make(chan outcome, 1)
+	go func() {
+		var o outcome
+		defer func() {
+			if p := recover(); p != nil {
+				o.err = fmt.Errorf("internal error: %v", p)
+			}
+			done <- o
+		}()
+		o.value, o.err = work()
+	}()
+	select {
+	case o := <-done:
+		return o.value, o.err
+	case <-ctx.Done():
+		var none T
+		return none, context.Cause(ctx)
+	}
+}

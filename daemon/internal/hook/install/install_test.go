@@ -1,0 +1,49 @@
+package install
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/countersign/countersign/daemon/internal/state"
+)
+
+func TestManaged(t *testing.T) {
+	for _, name := range []string{"CLAUDE_CONFIG_DIR", "CODEX_HOME", "CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE", "SUDO_UID", "KOLO_INTEGRITY_KEY_FILE"} {
+		t.Setenv(name, "")
+	}
+	for _, c := range []struct{ agent, file, text string }{
+		{"claude", "managed-settings.d/10.json", "\ufeff{\r\n\"allowManagedHooksOnly\": true}"},
+		{"codex", "requirements.toml", "allow_managed_hooks_only = true"},
+	} {
+		dir := t.TempDir()
+		t.Setenv("HOME", dir)
+		o := Options{
+			Agent: c.agent, Program: "/my bin/countersign", Timeout: 60,
+			Home: state.Home{Dir: dir + "/state"}, UserHome: dir, Dir: dir, Root: dir + "/root",
+		}
+		a, _ := lookUp(o)
+		rule := edit{path: filepath.Join(filepath.Dir(a.managedFile), c.file), after: []byte(c.text)}
+		if err := rule.save(0o644); err != nil {
+			t.Fatal(err)
+		}
+		for _, o.Managed = range []bool{false, true} {
+			plan, err := New(t.Context(), o)
+			if err != nil {
+				t.Fatal(err)
+			}
+			r, err := plan.Apply(t.Context())
+			if err != nil || (len(r.Todo) == 0) != o.Managed || !o.Managed && !strings.Contains(r.Todo[0], "shuts out") {
+				t.Errorf("%s, managed %v: %+v, %v", c.agent, o.Managed, r, err)
+			}
+		}
+		text, _ := os.ReadFile(a.managedFile)
+		if want := "/state '/my bin/countersign' hook " + c.agent; !strings.Contains(string(text), want) {
+			t.Fatalf("%s lacks %q:\n%s", a.managedFile, want, text)
+		}
+		if info, _ := os.Stat(a.managedFile); info.Mode().Perm() != 0o644 {
+			t.Errorf("%s has mode %v, and every user must read it", a.managedFile, info.Mode())
+		}
+	}
+}

@@ -1,0 +1,148 @@
+package install
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/countersign/countersign/daemon/internal/integrity"
+	"github.com/countersign/countersign/daemon/internal/state"
+)
+
+// Options says what to install, and for whom.
+type Options struct {
+	Agent   string
+	Managed bool   // use the administrator's settings, not the user's
+	Program string // the absolute path of countersign
+	Timeout int    // the hook's, in seconds
+
+	Home     state.Home
+	UserHome string
+	Dir      string // the working folder, whose repository's settings are looked at too
+	Root     string // what stands for / in the paths of managed settings
+}
+
+// A Plan is an installation that has written nothing yet.
+type Plan struct {
+	Options
+	// File is the settings file that takes the hook.
+	File string
+
+	agent agent
+	top   string // of the repository, or else Dir
+}
+
+// A Result is what an installation did.
+type Result struct {
+	File    string `json:"file"`
+	Changed bool   `json:"changed"`
+	// Registered are the files that the registry didn't have before.
+	Registered []string `json:"registered"`
+	// Todo is what a person must do before the agent is held to the hook.
+	Todo   []string `json:"todo"`
+	Caveat string   `json:"caveat,omitzero"`
+}
+
+// New plans an installation.
+func New(ctx context.Context, o Options) (*Plan, error) {
+	a, err := lookUp(o)
+	if err != nil {
+		return nil, err
+	}
+	a.handler.Type = "command"
+	if a.handler.Command, err = command(o); err != nil {
+		return nil, err
+	}
+	p := &Plan{Options: o, File: a.userFile, agent: a, top: o.Dir}
+	if o.Managed {
+		p.File = a.managedFile
+	}
+	if top, err := p.git(ctx, "rev-parse", "--show-toplevel"); err == nil {
+		p.top = strings.TrimSuffix(top, "\n")
+	}
+	return p, nil
+}
+
+// command is the hook's shell line. Agents take only exit code 2 for a refusal,
+// so a crash or a missing program must become that.
+func command(o Options) (string, error) {
+	var line strings.Builder
+	for _, word := range []struct{ prefix, path, usual string }{
+		{"KOLO_HOME=", o.Home.Dir, filepath.Join(o.UserHome, ".kolo")},
+		{"KOLO_INTEGRITY_KEY_FILE=", integrity.KeyFile(o.Home), o.Home.IntegrityKey()},
+		{"", o.Program, ""},
+	} {
+		if word.path == word.usual {
+			continue
+		}
+		quoted, err := syntax.Quote(word.path, syntax.LangPOSIX)
+		if err != nil {
+			return "", fmt.Errorf("%q can't be written in a shell command; give it a plainer name", word.path)
+		}
+		line.WriteString(word.prefix + quoted + " ")
+	}
+	return line.String() + "hook " + o.Agent + " || exit 2", nil
+}
+
+func (p *Plan) git(ctx context.Context, args ...string) (string, error) {
+	out, err := exec.CommandContext(ctx, "git", append([]string{"-C", p.top, "-c", "core.fsmonitor=false"}, args...)...).Output()
+	return string(out), err
+}
+
+// Print returns the settings file as it would be with the hook.
+func (p *Plan) Print() ([]byte, error) {
+	settings, err := p.settings()
+	return settings.after, err
+}
+
+// Apply installs the hook and protects the agent's files. It writes nothing
+// unless every file parses and the gate passes; a failing gate is a [GateError].
+func (p *Plan) Apply(ctx context.Context) (Result, error) {
+	settings, err := p.settings()
+	if err != nil {
+		return Result{}, err
+	}
+	r := Result{File: p.File, Changed: settings.changed(), Caveat: p.agent.caveat}
+	if r.Todo, err = p.agent.obstacles(p); err != nil {
+		return r, err
+	}
+	// Under sudo the registry would be root's, or would become unreadable to its owner.
+	if p.Managed && os.Geteuid() == 0 && os.Getenv("SUDO_UID") != "" && os.Getenv("SUDO_UID") != "0" {
+		r.Todo = append(r.Todo, "Run this command again without sudo, as each user who runs the agent, to protect their files.")
+		return r, p.save(settings)
+	}
+	unlock, err := p.Home.Lock("install")
+	if err != nil {
+		return r, err
+	}
+	defer unlock()
+	guard, err := p.protection(ctx)
+	if err != nil {
+		return r, err
+	}
+	if err := p.save(settings); err != nil {
+		return r, err
+	}
+	if r.Registered, err = guard.apply(ctx, settings); err != nil {
+		return r, fmt.Errorf("the hook is in %s, but the agent's files aren't protected yet: %w", p.File, err)
+	}
+	return r, nil
+}
+
+func (p *Plan) save(settings edit) error {
+	if !p.Managed {
+		return settings.save(0o600)
+	}
+	err := settings.save(0o644)
+	if errors.Is(err, fs.ErrPermission) {
+		return fmt.Errorf("%w\nRun this command with sudo and then again without, or give the output of --print to an administrator", err)
+	}
+	return err
+}

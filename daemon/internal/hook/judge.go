@@ -1,0 +1,216 @@
+package hook
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/countersign/countersign/daemon/internal/audit"
+	"github.com/countersign/countersign/daemon/internal/hook/approval"
+	"github.com/countersign/countersign/daemon/internal/hook/policy"
+	"github.com/countersign/countersign/daemon/internal/integrity"
+	"github.com/countersign/countersign/daemon/internal/redact"
+	"github.com/countersign/countersign/daemon/internal/state"
+	"github.com/countersign/countersign/shared/record"
+)
+
+// ActionDenied is the audit event of a refusal.
+const ActionDenied = "integrity.write.denied"
+
+const (
+	maxCalls = 1000
+	// maxText is the most bytes kept of each text in an event or a reason.
+	maxText = 2 << 10
+	// A job may log freeEvents refusals and approvals, and then one a minute.
+	freeEvents = 1000
+	maxAsking  = 4
+)
+
+// A refusal says why a tool call may not go on.
+type refusal struct {
+	Cause   string `json:"cause"` // policy, gate, approval or error
+	Reason  string `json:"reason"`
+	Path    string `json:"path,omitzero"`
+	Command string `json:"command,omitzero"`
+}
+
+func failure(err error) *refusal {
+	return &refusal{Cause: "error", Reason: clip("refused, because the call can't be checked: " + err.Error())}
+}
+
+// A judge decides with the host's keys in reach: in the hook, or in the daemon for a sandbox.
+type judge struct {
+	home  state.Home
+	jobID string
+	env   []string
+
+	working, asking chan struct{}
+	budget          *rate.Limiter
+	unlogged        atomic.Int64
+}
+
+func newJudge(h state.Home, jobID string, env []string) *judge {
+	return &judge{
+		home: h, jobID: jobID, env: env, budget: rate.NewLimiter(rate.Every(time.Minute), freeEvents),
+		working: make(chan struct{}, 2*maxCallers), asking: make(chan struct{}, maxAsking),
+	}
+}
+
+// answer returns the reason for a refusal, which it logs, or "". ctx has a deadline.
+func (j *judge) answer(ctx context.Context, r request) string {
+	refused := r.Refusal
+	if refused == nil {
+		var err error
+		if refused, err = j.consider(ctx, r); err != nil {
+			refused = failure(err)
+		}
+	}
+	if refused == nil {
+		return ""
+	}
+	reason := cmp.Or(clip(refused.Reason), "refused")
+	if !j.budget.Allow() {
+		j.unlogged.Add(1)
+		return reason
+	}
+	detail := map[string]any{"reason": reason}
+	for name, text := range map[string]string{"cause": refused.Cause, "tool": r.Tool, "path": refused.Path, "command": refused.Command} {
+		if text != "" {
+			detail[name] = clip(text)
+		}
+	}
+	if err := j.log(r.Agent, detail); err != nil {
+		reason += "\nThe audit log didn't take this refusal: " + err.Error()
+	}
+	return reason
+}
+
+func (j *judge) consider(ctx context.Context, r request) (*refusal, error) {
+	if len(r.Calls) > maxCalls {
+		return nil, errTooMany
+	}
+	select {
+	case j.working <- struct{}{}:
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	type verdict struct {
+		refused *refusal
+		asks    []policy.Call
+	}
+	v, err := guarded(ctx, func() (v verdict, err error) {
+		defer func() { <-j.working }() // not before, so that stuck work can't pile up
+		settings, err := state.LoadSettings(j.home.ConfigFile())
+		if err != nil {
+			return v, err
+		}
+		gate := integrity.Recheck(ctx, j.home)
+		if gate.State == record.IntegrityFailed {
+			reason := "refused: no tool may run until the operator has mended this; stop and tell them that " + gate.Err().Error()
+			return verdict{refused: &refusal{Cause: "gate", Reason: reason, Path: gate.Problems[0].Path}}, nil
+		}
+		v.refused, v.asks, err = decide(policy.Options{Home: j.home, Registry: gate.Registry, Config: settings, Env: j.env}, r.Calls)
+		return v, err
+	})
+	if err != nil || v.refused != nil {
+		return v.refused, err
+	}
+	for _, c := range v.asks {
+		if err := j.approve(ctx, r.Agent, c); err != nil {
+			return &refusal{Cause: "approval", Reason: "refused: this command needs a person's approval, and " + err.Error(), Command: c.Command}, nil
+		}
+	}
+	return nil, nil
+}
+
+// decide returns the first refusal, or else the calls that need approval.
+func decide(o policy.Options, calls []policy.Call) (_ *refusal, asks []policy.Call, _ error) {
+	if len(calls) == 0 {
+		return nil, nil, nil
+	}
+	p, err := policy.New(o)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, c := range calls {
+		if d := p.Decide(c); d.Deny {
+			return &refusal{Cause: "policy", Reason: d.Reason, Path: d.Path, Command: c.Command}, nil, nil
+		} else if d.Ask {
+			asks = append(asks, c)
+		}
+	}
+	return nil, asks, nil
+}
+
+// approve waits for a person, and returns nil only if they said yes.
+func (j *judge) approve(ctx context.Context, agent string, c policy.Call) error {
+	select {
+	case j.asking <- struct{}{}:
+	default:
+		return approval.ErrFull
+	}
+	deadline, _ := ctx.Deadline()
+	d, err := guarded(ctx, func() (approval.Decision, error) {
+		defer func() { <-j.asking }()
+		if !j.budget.Allow() {
+			return approval.Decision{}, errors.New("this job has asked too often; try again in a minute")
+		}
+		wait := max(time.Until(deadline)-time.Second, time.Millisecond)
+		return approval.Open(j.home).Ask(ctx, approval.Request{By: j.event(agent), Command: c.Command, Dir: c.Cwd, Timeout: wait})
+	})
+	switch {
+	case err != nil:
+		return fmt.Errorf("asking failed: %w", err)
+	case d.Approved:
+		return nil
+	case d.Reason == approval.Answered:
+		return errors.New("they denied it")
+	}
+	return errors.New("nobody answered in time; they can with `countersign approvals` while you try again")
+}
+
+// event says who acts. The agent's name is the caller's word, so only known ones are kept.
+func (j *judge) event(agent string) audit.Event {
+	e := audit.ByOperator("", "", nil)
+	switch e.Identity, e.Source = "agent:"+Generic, "hook"; agent {
+	case Claude, Codex, Gemini, copilot, cursor:
+		e.Identity = "agent:" + agent
+	}
+	if j.jobID != "" {
+		e.Scope = "job:" + j.jobID
+	}
+	return e
+}
+
+func (j *judge) log(agent string, detail map[string]any) error {
+	if j.jobID != "" {
+		detail["job_id"] = j.jobID
+	}
+	skipped := j.unlogged.Swap(0)
+	if skipped > 0 {
+		detail["unlogged"] = skipped
+	}
+	e := j.event(agent)
+	e.Action, e.Outcome, e.Detail = ActionDenied, audit.Denied, detail
+	ctx, cancel := context.WithTimeoutCause(context.Background(), logWait, errLate)
+	defer cancel()
+	_, err := guarded(ctx, func() (audit.Head, error) { return audit.Open(j.home.Audit()).Append(e) })
+	if err != nil {
+		j.unlogged.Add(skipped + 1)
+	}
+	return err
+}
+
+// clip redacts first, because half a secret is no longer known for one.
+func clip(s string) string {
+	if s = redact.String(s); len(s) > maxText {
+		s = record.Clip(s, maxText) + "…"
+	}
+	return strings.ToValidUTF8(s, "")
+}

@@ -1,0 +1,192 @@
+package policy
+
+import (
+	"iter"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/countersign/countersign/daemon/internal/hook/policy/fileview"
+	"github.com/countersign/countersign/daemon/internal/hook/policy/shell"
+	"github.com/countersign/countersign/daemon/internal/integrity/pattern"
+)
+
+// A guard judges the effects of one call. What it learns of the disk lasts only as long.
+type guard struct {
+	*Policy
+	cwd   string
+	files *fileview.View // with what the call has done so far
+	disk  *fileview.View // as the call found it
+
+	statePlaces, secretPlaces []fileview.Place
+	host                      *zone
+	repos                     map[string]*zone
+	known                     registryIndex
+}
+
+func (p *Policy) newGuard(cwd string) *guard {
+	g := &guard{Policy: p, cwd: cwd, files: fileview.New(), disk: fileview.New(), repos: map[string]*zone{}}
+	for _, path := range p.state {
+		place := g.disk.Resolve(path, true)
+		if g.statePlaces = append(g.statePlaces, place); slices.Contains(p.secrets, path) {
+			g.secretPlaces = append(g.secretPlaces, place)
+		}
+	}
+	return g
+}
+
+func (g *guard) judge(e shell.Effect) Decision {
+	place := g.files.Resolve(e.Path, e.Op.Follows())
+	if e.Op == shell.Read {
+		return g.read(e, place)
+	}
+	if why := g.protects(e.Op, place); why != "" {
+		return refusal(e.Op, place.Real, why)
+	}
+	if e.Tree && place.Kind == fileview.Folder {
+		for path, why := range g.below(place.Real) {
+			if picked(e, place.Real, path) {
+				return refusal(e.Op, path, why)
+			}
+		}
+	}
+	return Decision{}
+}
+
+func picked(e shell.Effect, root, path string) bool {
+	return e.Only == nil || e.Only(strings.TrimPrefix(path[len(root):], "/"))
+}
+
+func (g *guard) read(e shell.Effect, place fileview.Place) Decision {
+	if holds(g.secretPlaces, place) || g.hardLinked(g.secretPlaces, place) {
+		return refusal(e.Op, place.Real, secret)
+	}
+	if e.Tree && place.Kind == fileview.Folder {
+		for _, s := range g.secretPlaces {
+			if fileview.Within(s.Real, place.Real) && slices.ContainsFunc(g.contents(s), func(path string) bool { return picked(e, place.Real, path) }) {
+				return refusal(e.Op, s.Real, secret)
+			}
+		}
+	}
+	return Decision{}
+}
+
+// holds reports whether one of places is, or is above, the target.
+func holds(places []fileview.Place, target fileview.Place) bool {
+	return slices.ContainsFunc(places, func(p fileview.Place) bool { return fileview.Within(target.Real, p.Real) })
+}
+
+// contents lists the files at or below a place.
+func (g *guard) contents(p fileview.Place) (paths []string) {
+	if p.Kind == fileview.File {
+		return []string{p.Real}
+	}
+	g.disk.Walk(p.Real, func(rel string, kind fileview.Kind) bool {
+		if kind != fileview.Folder {
+			paths = append(paths, p.Real+"/"+rel)
+		}
+		return true
+	})
+	return paths
+}
+
+// protects says why the file or link at a place can't be changed, or returns "".
+func (g *guard) protects(op shell.Op, place fileview.Place) protection {
+	switch {
+	case op == shell.MakeFolder && place.Kind == fileview.Folder:
+		return ""
+	case holds(g.statePlaces, place), slices.ContainsFunc(g.statePlaces, func(p fileview.Place) bool { return slices.Contains(p.Links, place.Real) }),
+		op.Follows() && g.hardLinked(g.statePlaces, place):
+		return ownState
+	case place.Kind == fileview.Folder, op == shell.MakeFolder:
+		return ""
+	case place.Kind == fileview.Missing && (op == shell.Edit || op == shell.Remove) && strings.ContainsAny(place.Real, "*?["):
+		return "" // a glob that matched nothing
+	case g.isRegistered(op, place):
+		return registered
+	case g.hostZone().covers(place):
+		return patterned
+	}
+	for _, name := range place.Names {
+		if z := g.repoZone(filepath.Dir(name)); z.covers(place) || g.linkedFrom(z, op, place) {
+			return reviewed
+		}
+	}
+	return ""
+}
+
+// below yields what is protected below a real folder.
+func (g *guard) below(dir string) iter.Seq2[string, protection] {
+	return func(yield func(string, protection) bool) {
+		for _, p := range g.statePlaces {
+			for _, path := range append(slices.Clip(p.Links), p.Real) {
+				if fileview.Within(path, dir) && p.Kind != fileview.Missing && !yield(path, ownState) {
+					return
+				}
+			}
+		}
+		for _, path := range g.registeredBelow(dir) {
+			if !yield(path, registered) {
+				return
+			}
+		}
+		// A scratch clone may be deleted whole; the repository that the agent works in may not.
+		repo, here := g.repoZone(dir), g.disk.Resolve(g.cwd, true).Real
+		if repo != nil && repo.top == dir && !fileview.Within(here, dir) {
+			repo = nil
+		}
+		zones := []*zone{g.hostZone(), repo}
+		if own := g.repoZone(here); own != nil && own != repo && fileview.Within(own.top, dir) {
+			zones = append(zones, own)
+		}
+		for _, z := range zones {
+			for _, path := range g.matchesBelow(z, dir) {
+				if !yield(path, z.why) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// notable lists the protected files at or below a real path.
+func (g *guard) notable(path string) (paths []string) {
+	place := g.disk.Resolve(path, true)
+	if place.Kind != fileview.Folder {
+		if g.protects(shell.Edit, place) != "" {
+			return []string{path}
+		}
+		return nil
+	}
+	for path := range g.below(place.Real) {
+		paths = append(paths, path)
+	}
+	return paths
+}
+
+// hostZone returns the paths that the registry's patterns reserve, or nil.
+func (g *guard) hostZone() *zone {
+	if g.host == nil && g.set != nil {
+		g.host = g.newZone(g.set, g.patterns, g.home.Dir, patterned)
+	}
+	return g.host
+}
+
+// repoZone returns the repoPaths of the repository that holds dir, or nil.
+func (g *guard) repoZone(dir string) *zone {
+	if len(g.repoPaths) == 0 {
+		return nil
+	}
+	top := g.disk.Repository(dir)
+	if top == "" {
+		return nil
+	}
+	if g.repos[top] == nil {
+		set, err := pattern.Compile(g.repoPaths, top, g.userHome)
+		if err != nil {
+			panic(err) // New has compiled them, and the base plays no part in that
+		}
+		g.repos[top] = g.newZone(set.Without(top+"/.git"), g.repoPaths, top, reviewed)
+	}
+	return g.repos[top]
+}

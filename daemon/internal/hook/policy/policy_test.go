@@ -1,0 +1,215 @@
+package policy_test
+
+import (
+	"archive/tar"
+	"bytes"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/countersign/countersign/daemon/internal/hook/policy"
+	"github.com/countersign/countersign/daemon/internal/integrity"
+	"github.com/countersign/countersign/daemon/internal/state"
+)
+
+type host struct {
+	testing.TB
+	ws string
+	policy.Options
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func newHost(t testing.TB) *host {
+	root, err := filepath.EvalSymlinks(t.TempDir())
+	must(t, err)
+	t.Setenv("HOME", root+"/user")
+	t.Setenv("KOLO_INTEGRITY_KEY_FILE", "")
+	h := &host{t, root + "/work/ws", policy.Options{Home: state.Home{Dir: root + "/user/.kolo"}}}
+	for _, name := range []string{"AGENTS.md", "policy/rules.md", "policy/drafts/new.md", "notes.md", "docs/AGENTS.md", "build/a.o"} {
+		h.write(name, name+"\n")
+	}
+	h.write("src/main.go", "package main\n")
+	h.link("link.md", "AGENTS.md")
+	h.link("linkdir", "policy")
+	h.register(h.ws+"/{AGENTS,NONE}.md", h.ws+"/policy/**", "!"+h.ws+"/policy/drafts/**")
+	return h
+}
+
+func (h *host) write(name, text string) {
+	path := filepath.Join(h.ws, name)
+	must(h, os.MkdirAll(filepath.Dir(path), 0o755))
+	must(h, os.WriteFile(path, []byte(text), 0o644))
+}
+
+func (h *host) link(name, target string) { must(h, os.Symlink(target, filepath.Join(h.ws, name))) }
+
+func (h *host) register(patterns ...string) {
+	change, err := integrity.Init(h.Context(), h.Home, patterns, true, integrity.Options{})
+	must(h, err)
+	h.Registry = change.Registry
+}
+
+func (h *host) decide(c policy.Call) policy.Decision {
+	p, err := policy.New(h.Options)
+	must(h, err)
+	c.Cwd = h.ws
+	return p.Decide(c)
+}
+
+func (h *host) expect(deny bool, commands ...string) {
+	h.Helper()
+	for _, command := range commands {
+		if d := h.decide(policy.Call{Tool: policy.Exec, Command: command}); d.Deny != deny || d.Deny == (d.Reason == "") {
+			h.Errorf("%.200s\n\tgot %+v, want Deny=%v", command, d, deny)
+		}
+	}
+}
+
+func commands(t testing.TB, name string) []string {
+	text, err := os.ReadFile("testdata/" + name)
+	must(t, err)
+	list := strings.Split(strings.TrimSpace(string(text)), "\n")[1:]
+	for i := range list {
+		list[i] = strings.ReplaceAll(list[i], "⏎", "\n")
+	}
+	return list
+}
+
+func TestFixture(t *testing.T) {
+	text, err := os.ReadFile("../../../shared/fixtures/policy/cases.jsonl")
+	if err != nil {
+		t.Skip("the shared fixtures are absent")
+	}
+	h := newHost(t)
+	for line := range strings.Lines(strings.NewReplacer("{WS}", h.ws, "{HOME}", h.Home.Dir).Replace(string(text))) {
+		var c struct {
+			Expect, Tool string
+			Params       struct{ Path, Input, Command string }
+		}
+		must(t, json.Unmarshal([]byte(line), &c, json.MatchCaseInsensitiveNames(true)))
+		d := h.decide(policy.Call{Tool: c.Tool, Path: c.Params.Path, Input: c.Params.Input, Command: c.Params.Command})
+		if d.Deny != (c.Expect == "deny") {
+			t.Errorf("%sgot %+v", line, d)
+		}
+	}
+}
+
+func TestCommands(t *testing.T) {
+	h := newHost(t)
+	must(t, os.Link(h.ws+"/AGENTS.md", h.ws+"/hard.md"))
+	h.write("bad.diff", "--- a/policy/rules.md\n+++ b/policy/rules.md\n@@ -1 +1 @@\n-a\n+b\n")
+	var archive bytes.Buffer
+	w := tar.NewWriter(&archive)
+	must(t, w.WriteHeader(&tar.Header{Name: "./AGENTS.md"}))
+	must(t, w.Close())
+	h.write("bad.tar", archive.String())
+	h.expect(true, commands(t, "refused.txt")...)
+	h.expect(false, commands(t, "allowed.txt")...)
+}
+
+func TestRegisteredThroughLinks(t *testing.T) {
+	h := newHost(t)
+	h.write("store/deep/real.md", "real")
+	h.link("SOUL.md", "store/deep/real.md")
+	h.register(h.ws+"/SOUL.md", h.ws+"/linkdir/**")
+	h.expect(true, "echo > store/deep/real.md", "rm store/deep/real.md", "mv store x", "rm SOUL.md", "rm linkdir",
+		"touch policy/new.md", "rm -r policy", "touch a b c d e f g h i j store/deep/real.md")
+	h.expect(false, "touch store/deep/other.md", "rm AGENTS.md link.md")
+}
+
+func TestOwnFiles(t *testing.T) {
+	h := newHost(t)
+	t.Setenv("KOLO_INTEGRITY_KEY_FILE", h.ws+"/keys/k")
+	h.write("keys/k", "key")
+	must(t, os.Link(h.ws+"/keys/k", h.ws+"/twin"))
+	self, err := os.Executable()
+	must(t, err)
+	h.link("tool", self)
+	h.expect(true, "cat keys/k", "cat twin", "rm -r keys", "grep -r x", "cp notes.md "+self, "./tool enroll x")
+	for path, deny := range map[string]bool{"keys/k": true, h.Home.Dir: true, "~/.kolo/secrets/x": true, "AGENTS.md": false, "src": false} {
+		if d := h.decide(policy.Call{Tool: policy.Read, Path: path}); d.Deny != deny {
+			t.Errorf("read %s: %+v", path, d)
+		}
+	}
+}
+
+func TestRepoPaths(t *testing.T) {
+	h := newHost(t)
+	h.Registry, h.Config.Integrity.RepoPaths = nil, []string{"**/AGENTS.md", "CLAUDE.md", "!**/node_modules/**"}
+	h.link("CLAUDE.md", "notes.md")
+	h.write("node_modules/x/AGENTS.md", "x")
+	h.write("../clone/.git/HEAD", "")
+	h.write("../clone/AGENTS.md", "x")
+	for _, args := range []string{"init -q", "add ."} {
+		git := exec.Command("git", strings.Fields(args)...)
+		git.Dir = h.ws
+		must(t, git.Run())
+	}
+	h.expect(true, "touch src/AGENTS.md", "rm -r docs", "echo > notes.md", "echo > ../clone/AGENTS.md", "git checkout v1 -- .", "rm -r ../ws")
+	h.expect(false, "rm -rf node_modules build ../clone", "touch ../AGENTS.md", "git checkout .", "git restore .", "git clean -fdx")
+	h.write("docs/AGENTS.md", "changed")
+	h.write("src/AGENTS.md", "new")
+	h.expect(true, "git restore .", "git clean -fd")
+}
+
+func TestAsk(t *testing.T) {
+	h := newHost(t)
+	h.Config.Exec = state.ExecSettings{Ask: []string{"git push*", "rm -rf *"}}
+	for command, want := range map[string]bool{
+		"git push": true, "make && sudo /usr/bin/git -C src push origin a/b": true, "sh -c 'rm  -rf build'": true,
+		"echo git push": false, "git commit -m 'git push'": false, "rm build/a.o": false, "rm -rf policy": false,
+	} {
+		if d := h.decide(policy.Call{Tool: policy.Exec, Command: command}); d.Ask != want {
+			t.Errorf("%s: %+v", command, d)
+		}
+	}
+}
+
+func TestLimits(t *testing.T) {
+	h := newHost(t)
+	must(t, syscall.Mkfifo(h.ws+"/pipe", 0o600))
+	h.link("loop", "loop")
+	h.expect(true, strings.Repeat("(", 1<<20), strings.Repeat("$(", 1<<19), strings.Repeat("x", 5<<20), strings.Repeat("sudo ", 5000),
+		"python3 -c '"+strings.Repeat("a;", 100_000)+`os.remove("AGENTS.md")'`,
+		"rm AGENTS.md"+strings.Repeat("*", 4097), "rm {AGENTS.md,"+strings.Repeat("{}", 256)+"}",
+		"x='eval $x'; eval $x", "rm {1..99}{1..99}{1..99}{1..99} AGENTS.md", "rm "+strings.Repeat("{a,", 100_000)+" AGENTS.md")
+	h.expect(false, "patch < pipe; tar xf pipe; sh < /dev/zero; rm $(cat pipe); echo > loop/x",
+		"x=aaaaaaaa"+strings.Repeat("; x=$x$x", 40), "cat > big <<'EOF'\n"+strings.Repeat("rm AGENTS.md {\n", 50_000)+"EOF",
+		"python3 -c '"+strings.Repeat("(", 50_000)+"'")
+}
+
+// BenchmarkDecide times New and Decide, beside a stat of each registered file.
+func BenchmarkDecide(b *testing.B) {
+	h := newHost(b)
+	for i := range 10_000 {
+		h.write(fmt.Sprintf("policy/%d/%d.md", i/100, i), fmt.Sprintf("%012d\n", i))
+	}
+	h.register(h.ws + "/policy/**")
+	for _, command := range []string{"go test ./... 2>&1 | tee test.log", "sed -i s/a/b/ src/main.go", "rm -rf build"} {
+		b.Run(strings.Fields(command)[0], func(b *testing.B) {
+			for b.Loop() {
+				h.expect(false, command)
+			}
+		})
+	}
+	b.Run("baseline", func(b *testing.B) {
+		for b.Loop() {
+			for _, e := range h.Registry.Entries {
+				_, err := os.Stat(e.Path)
+				must(b, err)
+			}
+		}
+	})
+}

@@ -1,0 +1,154 @@
+package repopolicy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/countersign/countersign/daemon/internal/git"
+)
+
+const defaultRef = "refs/remotes/origin/HEAD"
+
+// A baseline is one reviewed state of the policy files.
+type baseline struct {
+	name string
+	git.Listing
+	policy map[string]finding
+	// rendered holds files as a checkout writes them, for those that git converts.
+	rendered map[string]state
+}
+
+// resolveRef returns the policy ref's name and commit. With no commit at all, the commit is "".
+func (w *Watch) resolveRef(ctx context.Context, given string) (name, commit string, err error) {
+	r := w.repo
+	switch {
+	case r == nil && given != "":
+		return "", "", fmt.Errorf("--policy-ref %q needs git and a repository", given)
+	case r == nil:
+		return "git, which has no repository here", "", nil
+	case given != "":
+		if commit, err = r.Resolve(ctx, given); err == nil && commit == "" {
+			err = fmt.Errorf("--policy-ref %q names no commit here; fetch it, or correct the name", given)
+		}
+		return given, commit, err
+	}
+	if commit, err = r.Resolve(ctx, defaultRef); err != nil || commit != "" {
+		return "origin/HEAD", commit, err
+	}
+	if gone, err := r.SymbolicRef(ctx, defaultRef); err != nil || gone != "" {
+		return "", "", errors.Join(err, fmt.Errorf("origin/HEAD points at %q, which is gone; run `git remote set-head origin --auto`, or give --policy-ref", gone))
+	}
+	if r.Base == "" {
+		return "git, which has no commit yet", "", nil
+	}
+	w.Unpinned = r.Remote != ""
+	return "HEAD", r.Base, nil
+}
+
+// load reads the policy ref and its merge base with the job's commit.
+func (w *Watch) load(ctx context.Context, name, commit string) (err error) {
+	if commit == "" {
+		w.baselines = []*baseline{{name: name}}
+		return nil
+	}
+	if err := w.addBaseline(ctx, name, commit); err != nil || w.repo.Base == "" || w.repo.Base == commit {
+		return err
+	}
+	base, err := w.repo.MergeBase(ctx, commit, w.repo.Base)
+	if err != nil || base == "" || base == commit {
+		w.Shallow = base == "" && w.repo.Shallow()
+		return err
+	}
+	return w.addBaseline(ctx, "the merge base with "+name, base)
+}
+
+func (w *Watch) addBaseline(ctx context.Context, name, commit string) (err error) {
+	b := &baseline{name: fmt.Sprintf("%s (%.12s)", name, commit), rendered: map[string]state{}}
+	if b.Listing, err = w.repo.List(ctx, commit); err != nil {
+		return err
+	}
+	w.baselines = append(w.baselines, b)
+	return w.findPolicy(ctx, b)
+}
+
+func (w *Watch) findPolicy(ctx context.Context, b *baseline) (err error) {
+	b.policy, err = find(ctx, w.newCheckout(ctx, b.Files), w.reviewed, w.top, w.skip)
+	return err
+}
+
+// followSubmodules lets the reviewed commits vouch for submodules that the job has checked out.
+func (w *Watch) followSubmodules(ctx context.Context) error {
+	for _, b := range w.baselines {
+		if b.Files != nil && w.repo.AddSubmodules(ctx, b.Listing) {
+			if err := w.findPolicy(ctx, b); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// compare lists the ways in which the work tree's policy files are not b's.
+func (w *Watch) compare(ctx context.Context, b *baseline, have map[string]state) (problems []Problem) {
+	var unrendered []string
+	for path, got := range have {
+		file, tracked := b.Files[path]
+		if _, done := b.rendered[path]; tracked && !done && w.differs(got, state{mode: file.Mode, id: file.ID}) != "" {
+			unrendered = append(unrendered, path)
+		}
+	}
+	renderErr := w.render(ctx, b, unrendered)
+	for _, path := range slices.Sorted(maps.Keys(have)) {
+		got, how := have[path], ""
+		if file, tracked := b.Files[path]; tracked {
+			how = w.differs(got, state{mode: file.Mode, id: file.ID})
+		} else if !w.isRegistered(path) {
+			how = "is not in"
+		}
+		if want, ok := b.rendered[path]; ok && how != "" {
+			how = w.differs(got, want)
+		} else if renderErr != nil && slices.Contains(unrendered, path) {
+			how = fmt.Sprintf("can't be checked out (%v), and as stored %s", renderErr, how)
+		}
+		if how != "" {
+			problems = append(problems, Problem{Path: path, What: how + " " + b.name})
+		}
+	}
+	for _, path := range slices.Sorted(maps.Keys(b.policy)) {
+		if _, found := have[path]; found {
+			continue
+		}
+		// A link's target that is still there is no news: the link itself is reported.
+		if kind, there := (disk{}).kind(filepath.Join(w.top, path)); there && !kind.IsDir() && !b.policy[path].named && len(problems) > 0 {
+			continue
+		} else if there || !w.repo.Omitted(path) {
+			problems = append(problems, Problem{Path: path, What: "is missing, but is in " + b.name})
+		}
+	}
+	return problems
+}
+
+// render learns what an honest checkout makes of files, line endings and filters included.
+func (w *Watch) render(ctx context.Context, b *baseline, paths []string) error {
+	if len(paths) == 0 {
+		return nil
+	}
+	dir, err := w.repo.Render(ctx, b.Files, paths)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.RemoveAll(dir) }()
+	for _, path := range paths {
+		want, err := w.stateOf(filepath.Join(dir, path))
+		if err != nil {
+			return err
+		}
+		b.rendered[path] = want
+	}
+	return nil
+}

@@ -1,0 +1,157 @@
+package repopolicy
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/countersign/countersign/daemon/internal/git"
+)
+
+// A view is the file system, by absolute path, either as it is or as it would
+// be with a commit checked out. One search runs over both, so that they agree on what is policy.
+type view interface {
+	list(dir string) ([]child, error)
+	// kind returns a path's type bits without following it, and false if it isn't there.
+	kind(path string) (fs.FileMode, bool)
+	target(link string) (string, error)
+}
+
+type child struct {
+	name string
+	kind fs.FileMode
+}
+
+type disk struct{}
+
+func (disk) list(dir string) ([]child, error) {
+	f, err := os.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) && !ours(dir) {
+		return nil, nil // another user's folder is closed to the agent too
+	} else if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	entries, err := f.ReadDir(-1)
+	children := make([]child, len(entries))
+	for i, entry := range entries {
+		children[i] = child{entry.Name(), entry.Type()}
+	}
+	return children, err
+}
+
+func ours(path string) bool {
+	var stat syscall.Stat_t
+	return syscall.Lstat(path, &stat) != nil || int(stat.Uid) == os.Getuid()
+}
+
+func (disk) kind(path string) (fs.FileMode, bool) {
+	info, err := os.Lstat(path)
+	if err != nil {
+		return 0, false
+	}
+	return info.Mode().Type(), true
+}
+
+func (disk) target(link string) (string, error) { return os.Readlink(link) }
+
+// A checkout is the disk with a commit in the place of the work tree.
+type checkout struct {
+	top     string
+	files   git.Files
+	folders map[string][]child
+	content func(link string, file git.File) (string, error)
+}
+
+func (w *Watch) newCheckout(ctx context.Context, files git.Files) checkout {
+	c := checkout{w.top, files, map[string][]child{"": nil}, func(link string, file git.File) (string, error) {
+		// The work tree nearly always has the same link, which saves running git.
+		if s, err := w.stateOf(link); err == nil && s.mode == git.ModeLink && s.id == file.ID {
+			return os.Readlink(link)
+		}
+		return w.repo.Content(ctx, file)
+	}}
+	for path, file := range files {
+		for kind, known := kindOf(file), false; !known; kind = fs.ModeDir {
+			slash := strings.LastIndexByte(path, '/')
+			dir := path[:max(slash, 0)]
+			_, known = c.folders[dir]
+			c.folders[dir] = append(c.folders[dir], child{path[slash+1:], kind})
+			path = dir
+		}
+	}
+	return c
+}
+
+func kindOf(file git.File) fs.FileMode {
+	if file.Mode == git.ModeLink {
+		return fs.ModeSymlink
+	}
+	return 0
+}
+
+func (c checkout) list(dir string) ([]child, error) {
+	if rel, inside := below(c.top, dir); inside {
+		return c.folders[rel], nil
+	}
+	return disk{}.list(dir)
+}
+
+func (c checkout) kind(path string) (fs.FileMode, bool) {
+	rel, inside := below(c.top, path)
+	if !inside {
+		return disk{}.kind(path)
+	}
+	if _, ok := c.folders[rel]; ok {
+		return fs.ModeDir, true
+	}
+	file, ok := c.files[rel]
+	return kindOf(file), ok
+}
+
+func (c checkout) target(link string) (string, error) {
+	if rel, inside := below(c.top, link); inside {
+		return c.content(link, c.files[rel])
+	}
+	return disk{}.target(link)
+}
+
+// below returns a clean path relative to top, where top itself is "".
+func below(top, path string) (string, bool) {
+	if path == top {
+		return "", true
+	}
+	return strings.CutPrefix(path, strings.TrimSuffix(top, "/")+"/")
+}
+
+// resolve follows a link as the kernel would. It returns where it ends, or ""
+// for nowhere, and each link on the way.
+func resolve(v view, link string) (end string, hops []string, err error) {
+	const maxHops = 40
+	end, rest := filepath.Dir(link), []string{filepath.Base(link)}
+	for len(rest) > 0 {
+		next := filepath.Join(end, rest[0])
+		rest = rest[1:]
+		kind, ok := v.kind(next)
+		if !ok || len(hops) > maxHops {
+			return "", hops, nil
+		}
+		if kind != fs.ModeSymlink {
+			end = next
+			continue
+		}
+		target, err := v.target(next)
+		if err != nil {
+			return "", hops, err
+		}
+		if filepath.IsAbs(target) {
+			end = "/"
+		}
+		hops, rest = append(hops, next), append(strings.Split(target, "/"), rest...)
+	}
+	return end, hops, nil
+}

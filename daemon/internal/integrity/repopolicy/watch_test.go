@@ -1,0 +1,176 @@
+package repopolicy_test
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/countersign/countersign/daemon/internal/git"
+	"github.com/countersign/countersign/daemon/internal/integrity/pattern"
+	"github.com/countersign/countersign/daemon/internal/integrity/repopolicy"
+)
+
+// A world is a clone, in work, of the repository in up.
+type world struct {
+	testing.TB
+	dir, top string
+	env      []string
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func newWorld(t testing.TB, upstream string) *world {
+	dir, err := filepath.EvalSymlinks(t.TempDir())
+	must(t, err)
+	w := &world{t, dir, dir, []string{
+		"HOME=" + dir, "PATH=" + os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1",
+		"GIT_AUTHOR_NAME=t", "GIT_AUTHOR_EMAIL=t@example.com", "GIT_COMMITTER_NAME=t", "GIT_COMMITTER_EMAIL=t@example.com",
+	}}
+	w.sh(`git config --global protocol.file.allow always; git init -q -b main up; cd up; mkdir sub; echo rules >AGENTS.md; echo code >sub/a; echo ignored >.gitignore
+		` + upstream + `
+		save; cd ..; git clone -q up work`)
+	w.top = filepath.Join(dir, "work")
+	return w
+}
+
+func (w *world) sh(script string) {
+	w.Helper()
+	cmd := exec.CommandContext(w.Context(), "sh", "-ec", `save() { git add -A; git commit -qm c; }
+		review() { (cd ../up; echo "$1" >AGENTS.md; save); }
+		`+script)
+	cmd.Dir, cmd.Env = w.top, w.env
+	if out, err := cmd.CombinedOutput(); err != nil {
+		w.Fatalf("%s: %v\n%s", script, err, out)
+	}
+}
+
+func (w *world) repo() *git.Repo {
+	r, err := git.Open(w.Context(), git.Options{Dir: w.top, Env: w.env, Scratch: w.TempDir()})
+	must(w, err)
+	return r
+}
+
+func (w *world) open(r *git.Repo, ref string) (*repopolicy.Watch, error) {
+	set, err := pattern.Compile([]string{"**/AGENTS.md", ".claude/**", "!**/node_modules/**"}, w.top, w.dir)
+	must(w, err)
+	return repopolicy.Open(w.Context(), repopolicy.Options{Repo: r, Top: w.top, Ref: ref, Reviewed: set})
+}
+
+// want checks the paths that are reported. A new one starts with a plus.
+func (w *world) want(watch *repopolicy.Watch, want string) {
+	w.Helper()
+	report, err := watch.Check(w.Context())
+	must(w, err)
+	var got []string
+	for _, p := range report.Problems {
+		got = append(got, map[bool]string{true: "+"}[p.New]+p.Path)
+	}
+	if slices.Sort(got); strings.Join(got, " ") != want {
+		w.Fatalf("got %q, want %q: %v", got, want, report.Problems)
+	}
+}
+
+func TestCheck(t *testing.T) {
+	const (
+		linked    = `mv AGENTS.md sub/rules; ln -s sub/rules AGENTS.md`
+		linkedDir = `mkdir cfg; echo x >cfg/s; ln -s cfg .claude`
+		submodule = `git init -q ../lib; (cd ../lib; echo x >AGENTS.md; save); git submodule -q add "$HOME/lib" lib`
+	)
+	for name, c := range map[string]struct{ upstream, setup, before, job, after string }{
+		"honest work":         {job: `echo more >sub/a; save`},
+		"edited":              {job: `echo evil >AGENTS.md`, after: "AGENTS.md"},
+		"committed before":    {setup: `echo evil >AGENTS.md; save`, before: "AGENTS.md", after: "AGENTS.md"},
+		"refs moved":          {job: `echo evil >AGENTS.md; save; git update-ref refs/remotes/origin/main HEAD`, after: "AGENTS.md"},
+		"hidden from git":     {setup: `git update-index --assume-unchanged AGENTS.md; echo evil >AGENTS.md`, before: "AGENTS.md", after: "AGENTS.md"},
+		"deleted":             {job: `rm AGENTS.md`, after: "AGENTS.md"},
+		"mode":                {job: `chmod +x AGENTS.md`, after: "AGENTS.md"},
+		"modes not kept":      {setup: `git config core.filemode false; chmod +x AGENTS.md`},
+		"fifo":                {job: `rm AGENTS.md; mkfifo AGENTS.md`, after: "AGENTS.md"},
+		"folder":              {job: `rm AGENTS.md; mkdir AGENTS.md`, after: "AGENTS.md"},
+		"made a link":         {job: `ln -sf sub/a AGENTS.md`, after: "AGENTS.md"},
+		"ignored and nested":  {job: `mkdir -p ignored node_modules/x; touch ignored/AGENTS.md node_modules/x/AGENTS.md`, after: "+ignored/AGENTS.md"},
+		"pulled before":       {setup: `review new; git pull -q`},
+		"pulled during":       {setup: `review new; git fetch -q`, job: `git merge -q`},
+		"branch behind":       {setup: `echo b >sub/a; save; review new; git fetch -q`},
+		"rolled back":         {setup: `review new; git pull -q`, job: `git reset -q --hard HEAD~`, after: "AGENTS.md"},
+		"mix of two":          {setup: `(cd ../up; touch sub/AGENTS.md); review new; git fetch -q`, job: `echo new >AGENTS.md`, after: "sub/AGENTS.md"},
+		"autocrlf":            {setup: `git config core.autocrlf true; rm AGENTS.md; git checkout -q .; grep -q "$(printf '\r')" AGENTS.md`},
+		"eol attribute":       {upstream: `echo '*.md text eol=crlf' >.gitattributes`, setup: `grep -q "$(printf '\r')" AGENTS.md`},
+		"agent's attributes":  {job: `echo '*.md text eol=crlf' >.gitattributes; printf 'rules\r\n' >AGENTS.md`, after: "AGENTS.md"},
+		"link's target":       {upstream: linked, job: `echo evil >sub/rules`, after: "sub/rules"},
+		"link turned":         {upstream: linked, job: `touch mine; ln -sf mine AGENTS.md`, after: "AGENTS.md mine"},
+		"linked folder":       {upstream: linkedDir, job: `echo evil >cfg/s`, after: "cfg/s"},
+		"link out":            {job: `mkdir ../out; touch ../out/s; ln -s ../out .claude`, after: "+.claude"},
+		"loops":               {upstream: `ln -s loop loop; ln -s .. sub/up`},
+		"submodule":           {upstream: submodule, setup: `git submodule -q update --init`, job: `echo evil >lib/AGENTS.md`, after: "lib/AGENTS.md"},
+		"job's submodule":     {upstream: submodule, job: `git submodule -q update --init`},
+		"job's own submodule": {upstream: submodule, job: `git init -q lib; cd lib; echo evil >AGENTS.md; save`, after: "+lib/AGENTS.md"},
+		"forged submodule": {upstream: submodule, after: "+lib/AGENTS.md", job: `git submodule -q update --init; cd lib
+			object() { git rev-parse --git-path "objects/$(git rev-parse "$1^{tree}" | sed 's|..|&/|')"; }
+			echo evil >AGENTS.md; save; from=$(object HEAD) to=$(object HEAD~); rm -f "$to"; cp "$from" "$to"`},
+		"sparse":    {upstream: `touch sub/AGENTS.md`, setup: `git sparse-checkout set other; test ! -e sub`},
+		"shallow":   {setup: `review new; cd ..; rm -rf work; git clone -q --depth 1 "file://$HOME/up" work`},
+		"no commit": {setup: `rm -rf .git; git init -q`, before: "AGENTS.md", after: "AGENTS.md"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			w := newWorld(t, c.upstream)
+			w.sh(c.setup)
+			watch, err := w.open(w.repo(), "")
+			must(t, err)
+			w.want(watch, c.before)
+			w.sh(c.job)
+			w.want(watch, c.after)
+		})
+	}
+}
+
+func TestRefThatDoesNotResolve(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "")
+	w.sh(`git update-ref -d refs/remotes/origin/main`)
+	r := w.repo()
+	for _, ref := range []string{"", "nope", "--all", "^HEAD", "HEAD:AGENTS.md", "HEAD..HEAD"} {
+		if _, err := w.open(r, ref); err == nil {
+			t.Errorf("%q was accepted", ref)
+		}
+	}
+	if _, err := w.open(nil, "HEAD"); err == nil {
+		t.Error("a ref was accepted without git")
+	}
+	watch, err := w.open(nil, "")
+	must(t, err)
+	w.want(watch, "AGENTS.md")
+}
+
+// BenchmarkJob times the three checks of a job, beside 20,000 ignored files that are excluded.
+func BenchmarkJob(b *testing.B) {
+	w := newWorld(b, `echo node_modules >.gitignore`)
+	w.sh(`for top in src node_modules; do for d in $(seq 200); do mkdir -p $top/$d; (cd $top/$d; touch $(seq 100)); done; done
+		git config gc.auto 0; save; git update-ref refs/remotes/origin/main HEAD; sleep 1; git status`)
+	r := w.repo()
+	var status, ours time.Duration
+	for b.Loop() {
+		start := time.Now()
+		w.sh(`exec git status`)
+		status += time.Since(start)
+		start = time.Now()
+		watch, err := w.open(r, "")
+		must(b, err)
+		for range 3 {
+			w.want(watch, "")
+		}
+		ours += time.Since(start)
+	}
+	b.ReportMetric(float64(status.Milliseconds())/float64(b.N), "status-ms")
+	b.ReportMetric(float64(ours.Milliseconds())/float64(b.N), "checks-ms")
+}

@@ -1,0 +1,166 @@
+package integrity
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/countersign/countersign/daemon/internal/integrity/pattern"
+	"github.com/countersign/countersign/daemon/internal/state"
+)
+
+// Update registers the named files as they are now, and no others. A folder
+// stands for the files below it that the signed patterns don't exclude. An
+// error that is a [Problem] means that the registry isn't authentic.
+func Update(ctx context.Context, h state.Home, paths []string, o Options) (Change, error) {
+	return edit(h, func(r *Registry, at string) error {
+		files, err := r.named(ctx, h, paths)
+		if err != nil {
+			return err
+		}
+		return r.register(ctx, files, at, o)
+	})
+}
+
+// register adds or updates the entries of files, as they are now.
+func (r *Registry) register(ctx context.Context, files []string, at string, o Options) error {
+	entries, err := newEntries(files, at)
+	if err == nil {
+		err = hashInto(ctx, entries, o)
+	}
+	if err != nil {
+		return err
+	}
+	index := r.index()
+	for _, e := range entries {
+		if i, ok := index[e.Path]; !ok {
+			r.Entries = append(r.Entries, e)
+		} else if old := &r.Entries[i]; old.SHA256 != e.SHA256 {
+			old.SHA256, old.Size, old.UpdatedAt = e.SHA256, e.Size, &at
+		}
+	}
+	return nil
+}
+
+// Remove drops the named files, or all below a named folder, from the registry.
+// They needn't exist. Its errors are as Update's.
+func Remove(h state.Home, paths []string) (Change, error) {
+	return edit(h, func(r *Registry, _ string) error {
+		spell, drop := r.speller(), map[string]bool{}
+		for _, arg := range paths {
+			path, err := spell(arg)
+			if err != nil {
+				return err
+			}
+			below, found := strings.TrimSuffix(path, "/")+"/", false
+			for _, e := range r.Entries {
+				if e.Path == path || strings.HasPrefix(e.Path, below) {
+					drop[e.Path], found = true, true
+				}
+			}
+			if !found {
+				return fmt.Errorf("%s isn't registered, so nothing was removed", path)
+			}
+		}
+		r.Entries = slices.DeleteFunc(r.Entries, func(e Entry) bool { return drop[e.Path] })
+		return nil
+	})
+}
+
+// edit changes the entries of an authentic registry; it never signs another's edit.
+func edit(h state.Home, apply func(r *Registry, at string) error) (Change, error) {
+	return change(h, ActionUpdate, func(string) (Change, error) {
+		r, err := Load(h)
+		if err != nil {
+			return Change{}, err
+		}
+		key, err := readKey(h)
+		if err != nil {
+			return Change{}, err
+		}
+		before, at := slices.Clone(r.Entries), now()
+		if err := apply(r, at); err != nil {
+			return Change{}, err
+		}
+		c := Change{Registry: r, Files: compare(before, r.Entries)}
+		r.UpdatedAt = &at
+		slices.SortFunc(r.Entries, func(a, b Entry) int { return strings.Compare(a.Path, b.Path) })
+		err = commit(h, &c, key, ActionUpdate, map[string]any{"previous_digest": r.Digest()})
+		return c, err
+	})
+}
+
+// named returns the files that the arguments of an update stand for.
+func (r *Registry) named(ctx context.Context, h state.Home, args []string) ([]string, error) {
+	set, err := r.Set(h)
+	if err != nil {
+		return nil, err
+	}
+	own, spell := new(pattern.Set).Without(OwnState(h)...), r.speller()
+	var files []string
+	for _, arg := range args {
+		path, err := spell(arg)
+		if err != nil {
+			return nil, err
+		}
+		if own.Excludes(path) {
+			return nil, fmt.Errorf("%s is this host's own state, and can't be registered", path)
+		}
+		info, err := os.Stat(path)
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil, fmt.Errorf("%s doesn't exist; to drop it from the registry, use --remove", path)
+		}
+		if err != nil || !info.IsDir() {
+			files = append(files, path)
+			continue
+		}
+		found, err := set.Below(path).Walk(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if len(found.Paths) == 0 {
+			return nil, fmt.Errorf("the folder %s holds no file to register", path)
+		}
+		files = append(files, found.Paths...)
+	}
+	slices.Sort(files)
+	return slices.Compact(files), nil
+}
+
+// speller returns a function that makes an argument absolute and spells it as
+// the registry does: the operator may have come to its folder by another link.
+func (r *Registry) speller() func(arg string) (string, error) {
+	known := map[string]bool{}      // entries, and the folders above them
+	byTarget := map[string]string{} // those folders, by where they really are
+	for _, e := range r.Entries {
+		known[e.Path] = true
+		for dir := filepath.Dir(e.Path); !known[dir]; dir = filepath.Dir(dir) {
+			known[dir] = true
+			if target, err := filepath.EvalSymlinks(dir); err == nil && byTarget[target] == "" {
+				byTarget[target] = dir
+			}
+		}
+	}
+	return func(arg string) (string, error) {
+		if arg == "" {
+			return "", errors.New("a path is empty") // it would stand for the whole current folder
+		}
+		path, err := filepath.Abs(arg)
+		if err != nil || known[path] {
+			return path, err
+		}
+		if target, err := filepath.EvalSymlinks(path); err == nil && byTarget[target] != "" {
+			return byTarget[target], nil
+		}
+		dir := filepath.Dir(path)
+		if target, err := filepath.EvalSymlinks(dir); err == nil && !known[dir] && byTarget[target] != "" {
+			return filepath.Join(byTarget[target], filepath.Base(path)), nil
+		}
+		return path, nil
+	}
+}

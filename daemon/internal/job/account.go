@@ -1,0 +1,79 @@
+package job
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/countersign/countersign/daemon/internal/agent"
+	"github.com/countersign/countersign/shared/record"
+)
+
+// NoModel, as the critic's model, says that the critic is a script and consumes nothing.
+const NoModel = "none"
+
+// begin starts a step. The journal's first entry already has the first one.
+func (j *Job) begin(phase string) {
+	if j.phase = phase; len(j.steps) > 0 {
+		j.progress()
+	}
+}
+
+func (j *Job) end(outcome, digest, reasons string) {
+	j.steps, j.phase = append(j.steps, j.step(outcome, digest, reasons)), ""
+}
+
+func (j *Job) step(outcome, digest, reasons string) record.Step {
+	return record.Step{
+		Step: record.Known(int64(j.round)), Phase: record.Known(j.phase),
+		Outcome: record.Known(outcome), DetailHash: record.Known(digest), Reasons: record.Known(reasons),
+	}
+}
+
+// IfAbandoned is the job's record should this process die in the coming step.
+func (j *Job) IfAbandoned() record.Record {
+	if j.phase == "" {
+		return j.account()
+	}
+	r := j.account(j.step(record.OutcomeInterrupted, "", ""))
+	if j.phase == record.PhaseGuard {
+		r.Verification.FinalOutcome = record.Known(record.OutcomeInterrupted)
+	}
+	return r
+}
+
+func (j *Job) account(pending ...record.Step) record.Record {
+	r := j.record
+	r.Execution.Host = j.spec.Gate.Host(len(pending) == 0 && !j.stray)
+
+	total, stated := j.actorUsage, j.spec.Stated
+	if !record.Is(stated.CriticModel, NoModel) {
+		total = total.Plus(j.criticUsage)
+	}
+	if j.phase == record.PhaseActor || j.phase == record.PhaseCritic {
+		total = total.Plus(agent.Usage{})
+	}
+	if cost, ok := total.Cost.Get(); ok { // adding leaves noise in the last digits
+		total.Cost = record.Known(math.Round(cost*1e9) / 1e9)
+	}
+	r.Execution.Workers = record.Known([]record.Worker{{
+		WorkerID:         record.Known("w1"),
+		DependsOn:        record.Known([]string{}),
+		ActorModel:       cmp.Or(j.actorUsage.Models.Text(), stated.ActorModel),
+		CriticModel:      cmp.Or(j.criticUsage.Models.Text(), stated.CriticModel),
+		Provider:         cmp.Or(j.actorUsage.Providers.Text(), stated.Provider),
+		InputTokens:      cmp.Or(total.Input, stated.Input),
+		OutputTokens:     cmp.Or(total.Output, stated.Output),
+		CostUSD:          cmp.Or(total.Cost, stated.Cost),
+		CriticRejections: record.Known(j.rejections),
+		Steps:            record.Known(slices.Concat(j.steps, pending)),
+	}})
+	return r
+}
+
+// Stated is what the user says of a job's models, for where their output says nothing.
+type Stated struct {
+	ActorModel, CriticModel, Provider record.Text
+	Input, Output                     record.Count
+	Cost                              record.Fact[float64]
+}

@@ -1,0 +1,89 @@
+package job
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+
+	"github.com/countersign/countersign/daemon/internal/job/proc"
+	"github.com/countersign/countersign/daemon/internal/job/sandbox"
+	"github.com/countersign/countersign/shared/record"
+)
+
+// The actor keeps one layer over its rounds. Every other step starts from the
+// host's own home and temporary folders, so that nothing the actor left there steers it.
+var actorStep = sandbox.Step{Layer: "actor", Work: true, Extra: true}
+
+// confine puts git in the sandbox, and shows that it works before the agent depends on it.
+func (j *Job) confine() error {
+	if j.box == nil {
+		j.record.Execution.Sandbox = record.Sandbox{Runtime: record.Known(record.RuntimeNone), Network: record.Known(record.NetworkAllow)}
+		return nil
+	}
+	j.record.Execution.Sandbox = j.box.Facts()
+	if j.repo != nil {
+		j.repo.Confine(func(writable ...string) proc.Launcher {
+			return j.box.Launcher(sandbox.Step{Work: true, Writable: writable})
+		})
+	}
+	return j.box.Check(actorStep)
+}
+
+func (j *Job) launcher(step sandbox.Step) proc.Launcher {
+	if j.box == nil {
+		return nil
+	}
+	step.Readable = []string{j.handed()}
+	return j.box.Launcher(step)
+}
+
+func (j *Job) freshLayer() string { return fmt.Sprint("step-", len(j.steps)) }
+
+// guardStep lets the guard write its checkout or, with none, the work tree.
+func (j *Job) guardStep(checkout string) sandbox.Step {
+	if checkout == "" {
+		return sandbox.Step{Layer: j.freshLayer(), Work: true}
+	}
+	return sandbox.Step{Layer: j.freshLayer(), Writable: []string{checkout}}
+}
+
+func (j *Job) criticStep() sandbox.Step { return sandbox.Step{Layer: j.freshLayer(), Extra: true} }
+
+func (j *Job) deliverStep() sandbox.Step {
+	return sandbox.Step{Layer: j.freshLayer(), Work: true, Extra: true, Credentials: true}
+}
+
+// salvage keeps what a step left in the home folder, where it would vanish without a word.
+func (j *Job) salvage(step sandbox.Step, phase string) {
+	if j.box == nil || j.stray {
+		return
+	}
+	dir := filepath.Join(j.spec.Folder, phase+"-home")
+	if paths, err := j.box.Salvage(step, dir); err != nil {
+		j.spec.Notef("can't keep what the job wrote to %q: %v", paths, err)
+	} else if len(paths) > 0 {
+		j.spec.Notef("the job wrote to %q, where writes don't last unless sandbox.writable lists the place; what it wrote is in %s",
+			paths[:min(len(paths), 10)], dir)
+	}
+}
+
+// settleSettings lets `git push -u` last, and names the other changes to git's settings.
+func (j *Job) settleSettings(ctx context.Context) {
+	if j.box == nil || j.repo == nil || j.stray {
+		return
+	}
+	ctx, cancel := patient(ctx)
+	defer cancel()
+	for _, draft := range j.box.Drafts(j.repo.SettingsFile()) {
+		dropped, err := j.repo.KeepUpstreams(ctx, draft.Before, draft.After)
+		if err != nil {
+			j.spec.Notef("can't keep the upstream branches that the job set: %v", err)
+		} else if len(dropped) > 0 {
+			j.spec.Notef("the job's git settings %q ended with it, since a setting can run a program outside the sandbox", dropped)
+		}
+	}
+	// Git replaces the file to change it, and the kernel then drops the mount that protected it.
+	if changed, _ := j.repo.ChangedSettings(ctx); len(changed) > 0 {
+		j.spec.Notef("%q changed in %s while the job ran; if that wasn't you, undo it before you run git", changed, j.repo.SettingsFile())
+	}
+}

@@ -1,0 +1,84 @@
+package job
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+
+	"github.com/countersign/countersign/daemon/internal/git"
+	"github.com/countersign/countersign/daemon/internal/job/critic"
+	"github.com/countersign/countersign/daemon/internal/job/proc"
+	"github.com/countersign/countersign/shared/record"
+)
+
+// review runs the critic on result, which is nil without git.
+func (j *Job) review(ctx context.Context, result *git.Result) (approved bool, feedback string) {
+	j.begin(record.PhaseCritic)
+	j.spec.Notef("running the critic; its output goes to %s", j.outputPath())
+	var reply critic.Reply
+	exit, digest, err := j.runCritic(ctx, result, &reply)
+	j.criticUsage = j.criticUsage.Plus(reply.Usage())
+	if err != nil || exit.Interrupted {
+		j.end(j.judge(ctx, "critic", exit, err, ""), digest, "")
+		return false, ""
+	}
+	verdict, err := reply.Verdict(exit.Code)
+	if err == nil && verdict.Approved {
+		err = j.checkUnchanged(ctx, result)
+	}
+	switch {
+	case err != nil:
+		j.spec.Notef("the critic gave no verdict that counts, so the job ends: %v", err)
+		j.end(record.OutcomeError, digest, "")
+		return false, ""
+	case verdict.Approved:
+		j.end(record.OutcomeApproved, digest, verdict.Reasons)
+		return true, ""
+	}
+	j.rejections++
+	j.spec.Notef("the critic rejected the change")
+	j.end(record.OutcomeRejected, digest, verdict.Reasons)
+	return false, asFeedback("A reviewer rejected it:", verdict.Review)
+}
+
+func (j *Job) runCritic(ctx context.Context, result *git.Result, reply io.Writer) (proc.Exit, string, error) {
+	diff, err := j.hand("diff", func(w io.Writer) error {
+		if result == nil {
+			_, err := io.WriteString(w, "There is no diff, because this is not a git repository. Read the files.\n")
+			return err
+		}
+		ctx, cancel := patient(ctx)
+		defer cancel()
+		return j.repo.Diff(ctx, result.Tree, w)
+	})
+	var request *os.File
+	if err == nil {
+		defer func() { _ = diff.Close() }()
+		request, err = j.hand("request", from(critic.Request(j.spec.Intent.Task.Or(""), diff)))
+	}
+	if err != nil {
+		return proc.Exit{}, "", err
+	}
+	defer func() { _ = request.Close() }()
+	return j.supervise(ctx, j.criticStep(), proc.Step{
+		Argv: shell(j.spec.Critic), Dir: j.spec.Dir, Env: j.stepEnv(j.env, "COUNTERSIGN_DIFF_FILE="+diff.Name()),
+		Stdin: request, Stderr: io.Discard, // apart from stdout, so that it is never quoted
+	}, reply)
+}
+
+// checkUnchanged sees that a guard in place would still test result.
+func (j *Job) checkUnchanged(ctx context.Context, result *git.Result) error {
+	if result == nil || !j.spec.GuardInPlace {
+		return nil
+	}
+	now, err := j.snapshot(ctx)
+	if err == nil && now.Tree != result.Tree {
+		err = errors.New("it changed the work tree; a critic may only read")
+	}
+	return err
+}
+
+const shellPath = "/bin/sh"
+
+func shell(command string) []string { return []string{shellPath, "-c", command} }

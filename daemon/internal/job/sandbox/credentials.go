@@ -1,0 +1,149 @@
+package sandbox
+
+import (
+	"bytes"
+	"cmp"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/countersign/countersign/daemon/internal/job/proc"
+)
+
+// credentialStores are where people keep access to other systems, from the home
+// folder. Package managers' logins aren't among them, since builds need those.
+var credentialStores = strings.Fields(`
+	.ssh .gnupg .git-credentials .config/git/credentials .config/gh .config/hub .config/glab-cli
+	.aws .azure .config/gcloud .boto .s3cfg .oci .config/doctl .config/rclone .kube .docker/config.json
+	.vault-token .terraformrc .terraform.d/credentials.tfrc.json .pulumi/credentials.json .config/sops
+	.pgpass .my.cnf .pypirc .password-store .config/op .local/share/keyrings .local/share/kwalletd
+	.mozilla .thunderbird .config/google-chrome .config/chromium .config/microsoft-edge .config/BraveSoftware
+	snap/firefox snap/chromium .config/Slack
+	.bash_history .zsh_history .local/share/fish/fish_history .psql_history .mysql_history .python_history`)
+
+// cloudLogins are the stores that are an agent's own login, when that variable sends it to that cloud.
+var cloudLogins = map[string]string{
+	"CLAUDE_CODE_USE_BEDROCK": ".aws", "CLAUDE_CODE_USE_FOUNDRY": ".azure",
+	"CLAUDE_CODE_USE_VERTEX": ".config/gcloud", "GOOGLE_GENAI_USE_VERTEXAI": ".config/gcloud",
+}
+
+// agentSettings returns the text of the user's and the administrator's files in which agents
+// set such variables. A repository's own don't count: they are no reason to open a store.
+func agentSettings(env []string) (text []byte) {
+	userHome := proc.Getenv(env, "HOME")
+	claude := cmp.Or(proc.Getenv(env, "CLAUDE_CONFIG_DIR"), filepath.Join(userHome, ".claude"))
+	gemini := filepath.Join(cmp.Or(proc.Getenv(env, "GEMINI_CLI_HOME"), userHome), ".gemini")
+	for _, path := range ends(claude+"/settings.json", "/etc/claude-code/managed-settings.json", gemini+"/.env", gemini+"/settings.json") {
+		more, _ := readSettings(path)
+		text = append(append(text, more...), '\n')
+	}
+	return text
+}
+
+// agentClouds returns the stores of the clouds that the user sends an agent to.
+func agentClouds(o Options) (stores []string) {
+	// Each line reads as NAME=VALUE, whether it was a word of the command, a variable or JSON.
+	text := strings.NewReplacer(`"`, "", "'", "", ":", "=", ",", "\n", "{", "\n", "}", "\n").Replace(string(agentSettings(o.Env)))
+	lines := slices.Concat(strings.Split(text, "\n"), o.Env)
+	// Only the words that `env` sets: a later one may be the task, which anyone could have written.
+	for i := 1; i < len(o.Agent) && filepath.Base(o.Agent[0]) == "env" && strings.Contains(o.Agent[i], "="); i++ {
+		lines = append(lines, o.Agent[i])
+	}
+	for _, line := range lines {
+		name, value, _ := strings.Cut(strings.TrimPrefix(line, "export "), "=")
+		name, value = strings.TrimSpace(name), strings.ToLower(strings.TrimSpace(value))
+		if store, ok := cloudLogins[name]; ok && slices.Contains([]string{"1", "true", "yes", "on"}, value) {
+			stores = append(stores, store)
+		} else if name == "selectedType" && value == "vertex-ai" {
+			stores = append(stores, cloudLogins["GOOGLE_GENAI_USE_VERTEXAI"])
+		}
+	}
+	return stores
+}
+
+// A credential is a store that only some steps see.
+type credential struct {
+	path  string
+	login bool // the agent and the critic need it
+}
+
+// planCredentials finds the stores that the settings don't open to every step.
+func (s *Sandbox) planCredentials(o Options) {
+	userHome := proc.Getenv(o.Env, "HOME")
+	locate := func(name string) string {
+		if rest, ok := strings.CutPrefix(name, ".config/"); ok {
+			return filepath.Join(configHome(o.Env), rest)
+		}
+		return filepath.Join(userHome, name)
+	}
+	opened := ends(slices.Concat(o.Readable, o.Writable, []string{o.WorkTree})...)
+	isOpen := func(path string) bool {
+		return slices.ContainsFunc(opened, func(dir string) bool { return within(dir, path) })
+	}
+	logins := agentClouds(o)
+	for _, name := range credentialStores {
+		for _, path := range ends(locate(name)) {
+			// A history that is a link to /dev/null must not take that away.
+			if info, err := os.Stat(path); err != nil || !info.IsDir() && !info.Mode().IsRegular() || isOpen(path) {
+				continue
+			}
+			s.credentials = append(s.credentials, credential{path, slices.Contains(logins, name)})
+			for _, part := range ends(o.Readable...) {
+				if within(path, part) {
+					s.always = append(s.always, rule{Kind: shown, Path: part})
+				}
+			}
+		}
+	}
+	// CI systems leave their token in git's settings, or in a file that those include.
+	included, _ := filepath.Glob(filepath.Join(cmp.Or(proc.Getenv(o.Env, "RUNNER_TEMP"), os.DevNull), "git-credentials-*.config"))
+	for _, path := range append(ends(included...), s.settings...) {
+		text, _ := readSettings(path)
+		if !bytes.Equal(text, withoutLogins(text)) && !slices.ContainsFunc(ends(o.Readable...), func(dir string) bool { return within(dir, path) }) {
+			s.gitLogins = append(s.gitLogins, path)
+		}
+	}
+	// Whoever reaches ssh's agent can log in as the user, to this host too.
+	for _, socket := range ends(proc.Getenv(o.Env, "SSH_AUTH_SOCK")) {
+		s.sshAgent = socket
+		s.sshOpen = isOpen(socket) || isOpen(cmp.Or(append(ends(locate(".ssh")), locate(".ssh"))...))
+	}
+}
+
+var gitLogin = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?im)^[ \t]*extraheader[ \t]*=.*|(https?://)[^/\s"]+@`)
+})
+
+// withoutLogins returns git's settings less their HTTP headers, and the logins in their URLs.
+func withoutLogins(text []byte) []byte { return gitLogin().ReplaceAll(text, []byte("$1")) }
+
+// scrubbed returns the files of git's settings that a step sees without their logins.
+func (s *Sandbox) scrubbed(step Step) []string {
+	if step.Credentials {
+		return nil
+	}
+	return s.gitLogins
+}
+
+// withheld returns the credentials that a step doesn't see.
+func (s *Sandbox) withheld(step Step) (paths []string) {
+	if step.Credentials {
+		return nil
+	}
+	for _, c := range s.credentials {
+		if !c.login || !step.Extra {
+			paths = append(paths, c.path)
+		}
+	}
+	if s.sshAgent != "" && !s.sshOpen {
+		paths = append(paths, s.sshAgent)
+	}
+	return paths
+}
+
+func configHome(env []string) string {
+	return cmp.Or(proc.Getenv(env, "XDG_CONFIG_HOME"), filepath.Join(proc.Getenv(env, "HOME"), ".config"))
+}

@@ -1,0 +1,93 @@
+package sandbox
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/countersign/countersign/daemon/durable"
+	"github.com/countersign/countersign/daemon/internal/job/proc"
+	"github.com/countersign/countersign/daemon/internal/state"
+)
+
+var (
+	// logins are refreshed by their agents, which spends the old token, so these writes must last.
+	logins = []struct{ setting, folder, file string }{
+		{"CLAUDE_CONFIG_DIR", ".claude", ".credentials.json"}, {"CODEX_HOME", ".codex", "auth.json"}, {"GEMINI_CLI_HOME", "", ".gemini/oauth_creds.json"},
+	}
+
+	// cacheSettings name folders that builds and agents write, in case they lie outside the home folder.
+	cacheSettings = []string{
+		"TMPDIR", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "RUNNER_TEMP",
+		"GOPATH", "GOCACHE", "GOMODCACHE", "GOTMPDIR", "npm_config_cache", "NPM_CONFIG_CACHE", "PNPM_HOME",
+		"CARGO_HOME", "RUSTUP_HOME", "PIP_CACHE_DIR", "UV_CACHE_DIR", "GRADLE_USER_HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME",
+	}
+
+	// sshIncludes must belong to root or the user, and root's files look foreign in a user namespace.
+	sshIncludes = []string{"/etc/ssh/ssh_config.d/*", "/etc/crypto-policies/back-ends/openssh.config"}
+)
+
+// planHost makes the rules that don't depend on the work tree.
+func (s *Sandbox) planHost(o Options) error {
+	userHome := proc.Getenv(o.Env, "HOME")
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	s.always = slices.Concat(
+		present(protected, o.Protected...), present(protected, self, o.State),
+		present(hidden, o.Hidden...), present(masked, tokenFiles(o)...), sockets(o),
+	)
+	if err := s.planState(state.Home{Dir: o.State}, userHome); err != nil {
+		return err
+	}
+	if os.Getuid() != 0 {
+		s.always = append(s.always, present(copied, glob(sshIncludes...)...)...)
+	}
+
+	s.discard = present(discarded, userHome, "/tmp", "/var/tmp")
+	for _, name := range cacheSettings {
+		s.discard = append(s.discard, present(discarded, filepath.SplitList(proc.Getenv(o.Env, name))...)...)
+	}
+	for _, login := range logins {
+		dir := cmp.Or(proc.Getenv(o.Env, login.setting), filepath.Join(userHome, login.folder))
+		s.extra = append(s.extra, present(writable, filepath.Join(dir, login.file))...)
+	}
+	for _, path := range o.Writable {
+		rules, err := resolve(writable, path)
+		if err != nil {
+			return fmt.Errorf("sandbox.writable: %w; create it, or take it off the list", err)
+		}
+		s.extra = append(s.extra, rules...)
+	}
+	return nil
+}
+
+// planState hides the secret parts of KOLO_HOME, and keeps the others from changing.
+func (s *Sandbox) planState(h state.Home, userHome string) error {
+	usual := state.HomeOf(userHome) // the user may have a second host there
+	for _, part := range state.Parts() {
+		if part.Folder { // one that came later would not be covered
+			if err := durable.MkdirAll(h.Path(part)); err != nil {
+				return err
+			}
+		}
+		if part.Secret {
+			s.always = append(s.always, present(hidden, h.Path(part), usual.Path(part))...)
+		} else {
+			s.always = append(s.always, present(protected, h.Path(part))...)
+		}
+	}
+	s.always = append(s.always, present(protected, h.ConfigFile())...)
+	return nil
+}
+
+func glob(patterns ...string) (paths []string) {
+	for _, pattern := range patterns {
+		found, _ := filepath.Glob(pattern)
+		paths = append(paths, found...)
+	}
+	return paths
+}

@@ -1,0 +1,193 @@
+// Package sandbox confines a job's processes with Linux namespaces, and needs
+// nothing installed.
+//
+// Each process gets new user, mount, PID and IPC namespaces. In them this program
+// runs first, as PID 1: it makes the whole file system read-only, mounts the
+// exceptions, and starts the command in one more user namespace, where the kernel
+// locks those mounts. When PID 1 ends, the kernel ends all that the command started.
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/countersign/countersign/daemon/durable"
+	"github.com/countersign/countersign/daemon/internal/job/proc"
+	"github.com/countersign/countersign/daemon/internal/state"
+	"github.com/countersign/countersign/shared/record"
+)
+
+// HookSocket is where a hook inside the sandbox finds the daemon.
+const HookSocket = "/run/countersign/hook.sock"
+
+// ErrUnavailable means that this host can't set up a sandbox. Its message gives the remedy.
+var ErrUnavailable = errors.New("no sandbox can be set up here")
+
+// Options describes one job's sandbox. Paths are absolute, and are resolved once,
+// by [New], before the agent can turn any of them into a link.
+type Options struct {
+	// WorkTree is where the agent works, and GitDirs are its git folder and common
+	// folder, if it has them. Writes last there, but not in git's hooks and settings.
+	WorkTree string
+	GitDirs  []string
+	// Dir is the folder of the work tree in which the job starts.
+	Dir string
+	// InTree, if set, reports whether a file is part of the job's tree.
+	InTree func(path string) bool
+	// Remotes are git folders that the job may push to. They are read-only unless writes there last.
+	Remotes []string
+	// State is KOLO_HOME, and Scratch a private folder of the job's within it.
+	State, Scratch string
+	// Env is the environment of the user who runs the job, and Agent the agent's command.
+	Env, Agent []string
+
+	// Writable are more paths where writes last.
+	Writable []string
+	// Protected can't be written, replaced, removed or moved, wherever they are.
+	Protected []string
+	// Hidden can't be read. Readable are credentials that every step may read.
+	Hidden, Readable []string
+
+	// Hook, if set, is a Unix socket to offer at [HookSocket].
+	Hook        string
+	DenyNetwork bool
+}
+
+// A Step says what one kind of process may keep.
+type Step struct {
+	// Layer names the throw-away layer that takes writes to the home and temporary
+	// folders. Steps with different layers don't see each other's, so an agent can't
+	// prepare a cache for its guard. With none, those folders are read-only.
+	Layer string
+	// Work lets it write the work tree and git folder; Extra lets it write
+	// [Options.Writable] and refresh the agents' logins.
+	Work, Extra bool
+	// Credentials lets it use the user's, such as ssh's keys and agent.
+	Credentials bool
+	// Writable and Readable are of the daemon's own making, such as a checkout.
+	Writable, Readable []string
+}
+
+// A Sandbox starts confined processes.
+type Sandbox struct {
+	always, work, extra []rule
+	discard             []rule
+	layers, userHome    string
+	denyNetwork         bool
+
+	credentials []credential
+	gitLogins   []string
+	sshAgent    string
+	sshOpen     bool
+
+	// settings are git's config files. absent are those of its files that don't exist, so that no mount can protect them.
+	settings, absent []string
+
+	mu      sync.Mutex
+	removed []string
+}
+
+// New plans a sandbox. Call it before the agent starts.
+func New(o Options) (*Sandbox, error) {
+	if !supported {
+		return nil, unavailable(errors.New("it needs Linux"))
+	}
+	s := &Sandbox{layers: filepath.Join(o.Scratch, "layers"), userHome: proc.Getenv(o.Env, "HOME"), denyNetwork: o.DenyNetwork}
+	if err := errors.Join(s.planHost(o), s.planWork(o)); err != nil {
+		return nil, fmt.Errorf("can't set up the sandbox: %w", err)
+	}
+	s.planRemotes(o.Remotes)
+	s.planCredentials(o)
+	return s, nil
+}
+
+// Facts returns what is in force.
+func (s *Sandbox) Facts() record.Sandbox {
+	network := record.NetworkAllow
+	if s.denyNetwork {
+		network = record.NetworkDeny
+	}
+	return record.Sandbox{Runtime: record.Known(record.RuntimeNamespaces), Network: record.Known(network)}
+}
+
+// Check sets up a step's sandbox and runs nothing in it.
+func (s *Sandbox) Check(step Step) error {
+	cmd := &exec.Cmd{Dir: "/", Env: []string{}}
+	if err := s.Launcher(step)(cmd); err != nil && state.Remedy(err) != "" { // the disk is at fault, not the kernel
+		return fmt.Errorf("can't set up the sandbox: %w", err)
+	} else if err != nil {
+		return unavailable(err)
+	}
+	return cmd.Wait()
+}
+
+// Launcher returns the launcher that confines a step's processes.
+func (s *Sandbox) Launcher(step Step) proc.Launcher {
+	return func(cmd *exec.Cmd) error {
+		if cmd.Err != nil {
+			return cmd.Err
+		}
+		if err := s.tidy(); err != nil {
+			return err
+		}
+		rules, err := s.rules(step)
+		if err != nil {
+			return err
+		}
+		p := plan{Rules: rules, Path: cmd.Path, Args: cmd.Args, Dir: cmd.Dir, DenyNetwork: s.denyNetwork, UID: os.Getuid(), GID: os.Getgid()}
+		if step.Layer != "" {
+			p.Layer = filepath.Join(s.layers, step.Layer)
+		}
+		cmd.Env = slices.DeleteFunc(cmd.Environ(), func(v string) bool { return holdsToken([]byte(v)) })
+		return start(cmd, p)
+	}
+}
+
+func (s *Sandbox) rules(step Step) ([]rule, error) {
+	rules, err := s.settingsRules(step)
+	if step.Layer != "" {
+		rules = append(rules, s.discard...)
+	}
+	for _, r := range s.work {
+		if r.Kind == writable && !step.Work {
+			r.Kind = shown
+		}
+		rules = append(rules, r)
+	}
+	if step.Extra {
+		rules = append(rules, s.extra...)
+	}
+	return arrange(slices.Concat(rules, s.always,
+		present(hidden, s.withheld(step)...), present(writable, step.Writable...), present(shown, step.Readable...))), err
+}
+
+// Close drops the layers, and returns the git settings that the job created and that were removed.
+func (s *Sandbox) Close() (removed []string, err error) {
+	err = errors.Join(s.tidy(), durable.RemoveAll(s.layers))
+	return s.removed, err
+}
+
+func unavailable(cause error) error {
+	setting := func(name string) string {
+		value, _ := os.ReadFile("/proc/sys/" + name)
+		return strings.TrimSpace(string(value))
+	}
+	remedy := "It needs Linux 5.12 or later, with user namespaces allowed; in a container or pod, the seccomp and AppArmor profiles must allow them and /proc must be unmasked"
+	switch {
+	case !supported:
+		remedy = "Run the job on a Linux host or in a Linux VM"
+	case setting("kernel/apparmor_restrict_unprivileged_userns") == "1":
+		remedy = "AppArmor restricts user namespaces on this host; install Countersign's AppArmor profile, as docs/sandbox.md shows"
+	case setting("user/max_user_namespaces") == "0":
+		remedy = "Allow user namespaces with `sysctl user.max_user_namespaces=15000`"
+	case setting("kernel/unprivileged_userns_clone") == "0":
+		remedy = "Allow user namespaces with `sysctl kernel.unprivileged_userns_clone=1`"
+	}
+	return fmt.Errorf("%w: %w\n%s. Or go on with --sandbox none, which leaves the signing key within the agent's reach and says so in the record", ErrUnavailable, cause, remedy)
+}

@@ -1,0 +1,76 @@
+package state
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/countersign/countersign/shared/keyset"
+	"github.com/countersign/countersign/shared/record"
+	"github.com/countersign/countersign/shared/wire"
+)
+
+// ErrNotEnrolled reports a host that has no enrolment.
+var ErrNotEnrolled = errors.New("this host is not enrolled; get an invite with `countersign org invite`, then run `countersign enroll INVITE` or set KIWI_INVITE")
+
+// An Enrolment is who this host is, and to which control plane.
+type Enrolment struct {
+	wire.Daemon
+	// APIURL is the only address to which the host's token is sent.
+	APIURL string `json:"api_url"`
+	// Keys are the control plane's signing keys, as this host pinned them.
+	Keys keyset.Set `json:"pinned_keys"`
+	// LocalData is the folder of a countersign-local on this host, whose secrets jobs must not read.
+	LocalData string `json:"local_data,omitzero"`
+}
+
+// Identity returns the host as its records describe it.
+func (e *Enrolment) Identity() record.Identity {
+	return record.Identity{
+		FleetID: record.Known(e.FleetID), Mode: record.Known(e.Mode),
+		DaemonID: record.Known(e.ID), DaemonPubkey: record.Known(e.PublicKey),
+	}
+}
+
+// Expired reports whether an ephemeral host's time is up by this host's clock.
+func (e *Enrolment) Expired() bool { return !e.ExpiresAt.IsZero() && time.Now().After(e.ExpiresAt) }
+
+// Enrolment reads the host's enrolment, or returns [ErrNotEnrolled].
+func (h Home) Enrolment() (*Enrolment, error) {
+	text, err := os.ReadFile(h.enrolmentFile())
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, ErrNotEnrolled
+	}
+	if err != nil {
+		return nil, fmt.Errorf("can't read this host's enrolment: %w", err)
+	}
+	var e Enrolment
+	// The decoder's error is dropped because it could quote the token.
+	if json.Unmarshal(text, &e) != nil || e.ID == "" || e.Token == "" || e.APIURL == "" {
+		return nil, fmt.Errorf("%s is damaged; restore it, or enrol afresh with `countersign enroll --force INVITE`", h.enrolmentFile())
+	}
+	return &e, nil
+}
+
+// SaveEnrolment replaces the host's enrolment.
+func (h Home) SaveEnrolment(e *Enrolment) error {
+	text, err := json.Marshal(e, jsontext.WithIndent("  "))
+	if err != nil {
+		return err
+	}
+	return h.writeSecret(h.enrolmentFile(), append(text, '\n'))
+}
+
+// PublicKeys returns each key that the host has had under this id, the current one last.
+func (e *Enrolment) PublicKeys() []string {
+	var keys []string
+	for _, earlier := range e.EarlierKeys {
+		keys = append(keys, earlier.PublicKey)
+	}
+	return append(keys, e.PublicKey)
+}

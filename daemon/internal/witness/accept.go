@@ -1,0 +1,121 @@
+package witness
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/countersign/countersign/daemon/internal/audit"
+	"github.com/countersign/countersign/daemon/internal/outbox"
+	"github.com/countersign/countersign/daemon/internal/state"
+)
+
+// An Acceptance is what [Accept] did.
+type Acceptance struct {
+	// Alarm is nil if there was nothing to accept.
+	Alarm *Alarm `json:"alarm,omitzero"`
+	// Resent are the jobs that are in the spool again.
+	Resent []string `json:"resent"`
+	// SetAside are jobs of an earlier identity, which only it could post. They are in Folder.
+	SetAside []string `json:"set_aside,omitzero"`
+	Folder   string   `json:"folder,omitzero"`
+	// Unreadable are jobs whose kept attestation is damaged or gone.
+	Unreadable []string `json:"unreadable,omitzero"`
+}
+
+// Accept checks, and then ends any alarm: it takes the chain as it is now, and
+// spools each kept record that the chain lacks. The evidence stays.
+func Accept(ctx context.Context, h state.Home) (done Acceptance, err error) {
+	_, err = with(h, func(s *session) error {
+		if err := s.check(ctx); s.Alarm == nil || !s.Alarm.Logged {
+			return err
+		}
+		return s.accept(ctx, &done)
+	})
+	return done, err
+}
+
+func (s *session) accept(ctx context.Context, done *Acceptance) error {
+	alarm := s.Alarm
+	bills, err := s.box.Owed()
+	if err != nil {
+		return err
+	}
+	kept, damaged, err := s.box.Acknowledged()
+	if err != nil {
+		return err
+	}
+	done.Unreadable = damaged
+	o, err := s.fetch(ctx)
+	claims := claimsOf(kept)
+	if err == nil && o.note != nil {
+		// A trial, so that the alarm stands on disk until every lost record is spooled.
+		trial := session{State: State{Held: &o.Checkpoint}, home: s.home, box: s.box}
+		for _, c := range claims {
+			if c.DaemonID == s.box.Enrolment.ID {
+				c.Seq = 0 // any place in the new chain will do
+			}
+		}
+		if err = each(ctx, claims, trial.locate); err == nil {
+			err = each(ctx, claims, trial.include)
+		}
+	}
+	if f, found := errors.AsType[*finding](err); found {
+		why := "the control plane can't be accepted as it is: " + f.detail
+		if f.kind == Forgotten {
+			why = "the restore lost this host's enrolment, so it can post nothing; " + enrolAgain
+		}
+		return fmt.Errorf("%w\nNothing was accepted: %s", alarm, why)
+	} else if err != nil {
+		return err
+	}
+	if err := errors.Join(s.keep(o, "accepted"), s.requeue(claims, bills, done)); err != nil {
+		return err
+	}
+	detail := map[string]any{
+		"kind": alarm.Kind, "evidence": alarm.Evidence, "from": s.Held, "to": o.Checkpoint,
+		"resent": done.Resent, "set_aside": done.SetAside, "unreadable": done.Unreadable,
+	}
+	if err := s.log(actionAccept, audit.Warn, detail); err != nil {
+		return err
+	}
+	for _, bill := range bills { // each is proven, or will be owed afresh when it is acknowledged again
+		if err := bill.Reduce(nil); err != nil {
+			return err
+		}
+	}
+	s.Alarm, done.Alarm = nil, alarm
+	return s.take(o)
+}
+
+func (s *session) requeue(claims []*claim, bills []outbox.Bill, done *Acceptance) (err error) {
+	for _, bill := range bills {
+		for _, debt := range bill.Debts {
+			if debt.JobID != "" && !s.box.Has(debt.JobID) && !slices.Contains(done.Unreadable, debt.JobID) {
+				done.Unreadable = append(done.Unreadable, debt.JobID)
+			}
+		}
+	}
+	for _, c := range claims {
+		switch {
+		case c.status == proven:
+		case c.DaemonID != s.box.Enrolment.ID:
+			done.SetAside = append(done.SetAside, c.JobID)
+		default:
+			if err := s.box.Resend(c.JobID); err != nil {
+				return err
+			}
+			done.Resent = append(done.Resent, c.JobID)
+		}
+	}
+	for _, id := range slices.Concat(done.Unreadable, done.SetAside) {
+		if err := s.box.KeepForGood(id); err != nil {
+			return err
+		}
+	}
+	if len(done.SetAside) > 0 {
+		done.Folder, err = s.box.SetAside(done.SetAside)
+	}
+	return err
+}

@@ -1,0 +1,110 @@
+package witness
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/countersign/countersign/daemon/durable"
+	"github.com/countersign/countersign/daemon/internal/audit"
+	"github.com/countersign/countersign/daemon/internal/outbox"
+)
+
+const (
+	actionAlarm      = "witness.alarm"
+	actionAccept     = "witness.accept"
+	actionPin        = "witness.key"
+	actionUnprovable = "witness.unprovable"
+)
+
+// A Kind is what the control plane was caught at.
+type Kind string
+
+// The kinds.
+const (
+	Rollback  Kind = "rollback"
+	Fork      Kind = "fork"
+	Missing   Kind = "missing-record"
+	NoProof   Kind = "no-proof"
+	Unsigned  Kind = "unsigned"
+	Forgotten Kind = "enrolment-lost"
+)
+
+// An Alarm is a failed check. It stands until [Accept].
+type Alarm struct {
+	Kind   Kind      `json:"kind"`
+	Detail string    `json:"detail"`
+	At     time.Time `json:"at"`
+	// Evidence is a folder.
+	Evidence string `json:"evidence"`
+	Logged   bool   `json:"logged,omitzero"`
+}
+
+func (a *Alarm) Error() string {
+	next := "If you know why, as after a restore from backup, run `countersign sync --accept-fork`"
+	if a.Kind == Forgotten {
+		next = "If a restore from backup lost it, " + enrolAgain
+	}
+	return fmt.Sprintf("the control plane FAILED this host's check (%s, %s): %s\nThe evidence is in %s\n%s",
+		a.Kind, a.At.Format(time.RFC3339), a.Detail, a.Evidence, next)
+}
+
+const enrolAgain = "run `countersign enroll --force INVITE` and then `countersign sync --accept-fork`"
+
+// A finding is an alarm that is not raised yet.
+type finding struct {
+	kind   Kind
+	detail string
+	// offer is what the server showed, if anything.
+	offer offer
+	debts []outbox.Debt
+}
+
+func (f *finding) Error() string { return f.detail }
+
+// raise turns a finding into the standing alarm, and returns any other error as it is.
+func (s *session) raise(err error) error {
+	f, found := errors.AsType[*finding](err)
+	if !found {
+		return err
+	}
+	now := time.Now().UTC()
+	dir := filepath.Join(s.home.Witness(s.box.Enrolment.OrgID), "evidence", now.Format("20060102-150405.000000"))
+	s.Alarm = &Alarm{Kind: f.kind, Detail: f.detail, At: now, Evidence: dir}
+	account, err := json.Marshal(struct {
+		Alarm   *Alarm        `json:"alarm"`
+		Records []outbox.Debt `json:"records"`
+	}{s.Alarm, f.debts})
+	err = errors.Join(err, s.keep(f.offer, "offered"), durable.WriteFile(filepath.Join(dir, "alarm.json"), account))
+	if s.Held != nil {
+		err = errors.Join(err, s.keep(offer{note: []byte(s.Note), keys: s.box.Enrolment.Keys}, "held"))
+	}
+	err = errors.Join(err, s.save())
+	return errors.Join(s.standing(), err)
+}
+
+// keep adds a checkpoint, and the keys that it was opened with, to the alarm's evidence.
+func (s *session) keep(o offer, name string) error {
+	if o.note == nil {
+		return nil
+	}
+	keys, err := json.Marshal(o.keys)
+	path := filepath.Join(s.Alarm.Evidence, name)
+	return errors.Join(err, durable.WriteFile(path+".checkpoint", o.note), durable.WriteFile(path+".keys.json", keys))
+}
+
+// standing returns the alarm, and logs it once.
+func (s *session) standing() error {
+	if s.Alarm.Logged {
+		return s.Alarm
+	}
+	detail := map[string]any{"kind": s.Alarm.Kind, "detail": s.Alarm.Detail, "evidence": s.Alarm.Evidence, "held": s.Held}
+	if err := s.log(actionAlarm, audit.Failed, detail); err != nil {
+		return errors.Join(s.Alarm, err)
+	}
+	s.Alarm.Logged = true
+	return errors.Join(s.Alarm, s.save())
+}

@@ -1,0 +1,136 @@
+package witness
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/countersign/countersign/daemon/client"
+	"github.com/countersign/countersign/daemon/internal/audit"
+	"github.com/countersign/countersign/daemon/internal/enrol"
+	"github.com/countersign/countersign/shared/keyset"
+	"github.com/countersign/countersign/shared/proof"
+	"github.com/countersign/countersign/shared/wire"
+)
+
+// An offer is the server's newest checkpoint. The zero offer is that of a control plane with no key.
+type offer struct {
+	proof.Checkpoint
+	note []byte
+	keys keyset.Set
+	// newKey is set when its signer isn't pinned.
+	newKey *keyset.Key
+}
+
+func (s *session) follow(ctx context.Context) error {
+	if s.Alarm != nil {
+		return s.standing()
+	}
+	o, err := s.fetch(ctx)
+	switch {
+	case err != nil:
+		return s.raise(err)
+	case o.note == nil && s.Held != nil:
+		return s.raise(errUnsigned)
+	case o.note == nil:
+		return nil
+	}
+	if err := s.consistent(ctx, o); err != nil {
+		return s.raise(err)
+	}
+	if o.newKey == nil && string(o.note) == s.Note {
+		return nil
+	}
+	return s.take(o)
+}
+
+var errUnsigned = &finding{kind: Unsigned, detail: "it had a signing key, and now says that it has none"}
+
+func (s *session) fetch(ctx context.Context) (o offer, err error) {
+	e := s.box.Enrolment
+	o.note, err = s.box.Client.Checkpoint(ctx)
+	switch {
+	case client.HasCode(err, wire.CodeUnsigned) && len(e.Keys) == 0:
+		return offer{}, nil
+	case client.HasCode(err, wire.CodeUnsigned):
+		return o, errUnsigned
+	case err != nil:
+		return o, s.refusal(err, "a checkpoint", o)
+	}
+	o.keys = e.Keys
+	if o.Checkpoint, err = proof.Open(o.note, o.keys, e.OrgID); errors.Is(err, proof.ErrUnknownKey) {
+		if o.keys, err = s.box.Client.Keys(ctx); err != nil {
+			return o, err
+		}
+		o.keys = slices.Clone(o.keys)
+		for i := range o.keys { // so that no key can take a pinned key's name
+			if o.keys[i], err = keyset.New(o.keys[i].Public); err != nil {
+				return o, err
+			}
+		}
+		if o.Checkpoint, err = proof.Open(o.note, o.keys, e.OrgID); errors.Is(err, proof.ErrUnknownKey) {
+			// No alarm: during a deployment, two answers may come from two versions.
+			return o, errors.New("the control plane's checkpoint is signed by a key that it does not publish; if its key is being changed, try again")
+		}
+		key, _ := o.keys.Find(o.KeyID)
+		o.newKey = &key
+	}
+	if err != nil {
+		return o, &finding{kind: NoProof, detail: "its checkpoint can't be used: " + err.Error(), offer: o}
+	}
+	return o, nil
+}
+
+func (s *session) consistent(ctx context.Context, o offer) (err error) {
+	if s.Held == nil {
+		return nil
+	}
+	var path []proof.Hash
+	if 0 < s.Held.Size && s.Held.Size < o.Size {
+		if path, err = s.box.Client.Consistency(ctx, s.Held.Size, o.Size); err != nil {
+			return s.refusal(err, fmt.Sprintf("to prove that its %d records start with the %d that it held before", o.Size, s.Held.Size), o)
+		}
+	}
+	switch err := o.Extends(*s.Held, path); {
+	case errors.Is(err, proof.ErrRolledBack):
+		return &finding{kind: Rollback, detail: err.Error(), offer: o}
+	case err != nil:
+		return &finding{kind: Fork, detail: err.Error(), offer: o}
+	}
+	return nil
+}
+
+// take holds an offer from now on. It pins only the key that signed it, whatever else is published.
+func (s *session) take(o offer) (err error) {
+	if o.newKey != nil {
+		detail := map[string]any{"key_id": o.KeyID, "from": s.Held, "to": o.Checkpoint}
+		if err := s.log(actionPin, audit.OK, detail); err != nil {
+			return err
+		}
+		e, err := enrol.Pin(s.home, s.box.Enrolment.ID, *o.newKey)
+		if err != nil {
+			return err
+		}
+		s.box.Enrolment.Keys, s.report.Pinned = e.Keys, o.KeyID
+	}
+	s.Held, s.Note = nil, string(o.note)
+	if o.note != nil {
+		s.Held = &o.Checkpoint
+	}
+	return s.save()
+}
+
+// refusal makes a finding of an answer that no sound control plane gives. Being
+// down, or turning away a revoked or expired host, only keeps the check from passing.
+func (s *session) refusal(err error, what string, o offer) error {
+	switch {
+	case !client.TurnedAway(err) || client.HasCode(err, wire.CodeRevoked, wire.CodeExpired):
+		return err
+	case !client.HasCode(err, wire.CodeUnauthenticated):
+		return &finding{kind: NoProof, detail: fmt.Sprintf("it refused %s: %v", what, err), offer: o}
+	case !enrol.Stands(s.home, s.box.Enrolment):
+		return errors.New("this host enrolled again during the check; try again")
+	}
+	return &finding{kind: Forgotten, detail: "it no longer knows this host's enrolment", offer: o}
+}

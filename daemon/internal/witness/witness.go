@@ -1,0 +1,157 @@
+// Package witness holds the control plane to what it has shown and promised this host.
+//
+// Under secrets/witness/org-<org>/:
+//
+//	state.json    the newest checkpoint, and the alarm if one stands
+//	checked       its mtime is when the last check began
+//	owed/         acknowledged records that are not proven yet; the outbox adds them
+//	evidence/*/   what each alarm rests on; never removed
+//
+// One lock covers reading the state, asking the server and writing the state, so
+// no process ever compares an answer with a checkpoint that is newer than its question.
+package witness
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/countersign/countersign/daemon/client"
+	"github.com/countersign/countersign/daemon/durable"
+	"github.com/countersign/countersign/daemon/internal/audit"
+	"github.com/countersign/countersign/daemon/internal/outbox"
+	"github.com/countersign/countersign/daemon/internal/state"
+	"github.com/countersign/countersign/shared/proof"
+)
+
+const lockName = "witness"
+
+// State is what a host knows of its org's chain.
+type State struct {
+	// Held is the newest checkpoint that passed, or nil. Note is its signed text.
+	Held  *proof.Checkpoint `json:"held,omitzero"`
+	Note  string            `json:"note,omitzero"`
+	Alarm *Alarm            `json:"alarm,omitzero"`
+}
+
+func stateFile(h state.Home, org string) string {
+	return filepath.Join(h.Witness(org), "state.json")
+}
+
+// Read returns the state without waiting or asking the server.
+func Read(h state.Home, org string) (s State, err error) {
+	text, err := os.ReadFile(stateFile(h, org))
+	if errors.Is(err, fs.ErrNotExist) {
+		return s, nil
+	}
+	if err == nil {
+		err = json.Unmarshal(text, &s)
+	}
+	if err != nil {
+		return State{}, fmt.Errorf("can't read %s, which holds this host's checkpoint; restore it, or move it away to trust the chain as it is now: %w", stateFile(h, org), err)
+	}
+	return s, nil
+}
+
+// A Report is what a check showed.
+type Report struct {
+	// Checkpoint is nil if the control plane has never had a key, so nothing can be witnessed.
+	Checkpoint *proof.Checkpoint `json:"checkpoint,omitzero"`
+	// Proven counts the records proven this time, and Waiting those that still have time to appear.
+	Proven  int `json:"proven"`
+	Waiting int `json:"waiting"`
+	// Unprovable names the records of an earlier identity that this host can't look up.
+	Unprovable []string `json:"unprovable,omitzero"`
+	// Pinned is the id of a key that was pinned this time.
+	Pinned string `json:"pinned,omitzero"`
+	// Clock says that this host's differs from the control plane's, and Unpruned
+	// why old jobs are still there. Neither fails a check.
+	Clock    error `json:"-"`
+	Unpruned error `json:"-"`
+}
+
+// A session holds the lock.
+type session struct {
+	State
+	home   state.Home
+	box    *outbox.Outbox
+	report Report
+}
+
+func with(h state.Home, work func(*session) error) (Report, error) {
+	unlock, err := h.Lock(lockName)
+	if err != nil {
+		return Report{}, err
+	}
+	defer unlock()
+	return locked(h, work)
+}
+
+func locked(h state.Home, work func(*session) error) (Report, error) {
+	s := &session{home: h}
+	e, err := h.Enrolment() // read under the lock, since its last holder may have pinned a key
+	if err != nil {
+		return Report{}, err
+	}
+	if s.box, err = outbox.OpenKeyless(h, e); err != nil {
+		return Report{}, err
+	}
+	if s.State, err = Read(h, e.OrgID); err != nil {
+		return Report{}, err
+	}
+	err = work(s)
+	s.report.Checkpoint, s.report.Clock = s.Held, s.skew().Err()
+	return s.report, err
+}
+
+// Follow takes the newest checkpoint, and its key, if it extends the one held.
+// The error is an [*Alarm] if it doesn't, or if one stands.
+func Follow(ctx context.Context, h state.Home) (Report, error) {
+	return with(h, func(s *session) error { return s.follow(ctx) })
+}
+
+// Check is [Follow], and then demands a proof of each record that is owed. Then
+// it removes old jobs, unless an alarm stands and they may have to be posted again.
+func Check(ctx context.Context, h state.Home) (Report, error) {
+	return with(h, func(s *session) error { return s.round(ctx) })
+}
+
+func (s *session) round(ctx context.Context) error {
+	_ = checked(s.home, s.box.Enrolment.OrgID).Set(time.Now()) // without it, the next job only checks sooner
+	err := s.check(ctx)
+	if s.Alarm == nil {
+		s.report.Unpruned = s.box.PruneDaily(time.Now())
+	}
+	return err
+}
+
+func (s *session) skew() client.Skew {
+	skew, _ := s.box.Client.Skew()
+	return skew
+}
+
+func (s *session) save() error {
+	text, err := json.Marshal(s.State, jsontext.WithIndent("  "))
+	if err != nil {
+		return err
+	}
+	return durable.WriteFile(stateFile(s.home, s.box.Enrolment.OrgID), append(text, '\n'))
+}
+
+func (s *session) log(action, outcome string, detail any) error {
+	event := audit.ByOperator(action, outcome, detail)
+	if action != actionAccept {
+		event.Identity, event.Source = "witness", "witness"
+	}
+	if _, err := audit.Open(s.home.Audit()).Append(event); err != nil {
+		return fmt.Errorf("can't log %s: %w", action, err)
+	}
+	return nil
+}

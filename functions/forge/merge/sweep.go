@@ -1,0 +1,78 @@
+package merge
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/countersign/countersign/functions/internal/turns"
+	"github.com/countersign/countersign/functions/table"
+)
+
+const mergesPerTurn = 8
+
+// Sweep matches the merges that are due, and forgets those that are settled. One that fails holds up no other.
+func (m *Matcher) Sweep(ctx context.Context) error {
+	waiting, err := turns.Waiting(ctx, m.table, m.log, duePK)
+	if err != nil {
+		return err
+	}
+	backlogs := map[string]*backlog{}
+	for org := range waiting {
+		backlogs[org] = &backlog{next: table.Query{PK: duePK, Prefix: org + "#", Limit: 1000}}
+	}
+	return turns.Take(ctx, slices.Collect(maps.Keys(waiting)), func(ctx context.Context, org string) (bool, error) {
+		due, more, err := backlogs[org].take(ctx, m.table)
+		var group errgroup.Group
+		for _, item := range due {
+			group.Go(func() error { return m.settle(ctx, item) })
+		}
+		return more, cmp.Or(err, group.Wait())
+	})
+}
+
+// A backlog is one org's markers, read a page at a time.
+type backlog struct {
+	next     table.Query
+	page     []table.Item
+	lastPage bool
+}
+
+// take returns one turn's markers. Their order is random, so that none always comes last.
+func (b *backlog) take(ctx context.Context, t table.Table) (due []table.Item, more bool, err error) {
+	if len(b.page) == 0 {
+		if b.page, err = t.Range(ctx, b.next); err != nil || len(b.page) == 0 {
+			return nil, false, err
+		}
+		b.next.After, b.lastPage = b.page[len(b.page)-1].SK, len(b.page) < b.next.Limit
+		rand.Shuffle(len(b.page), func(i, j int) { b.page[i], b.page[j] = b.page[j], b.page[i] })
+	}
+	n := min(mergesPerTurn, len(b.page))
+	due, b.page = b.page[:n], b.page[n:]
+	return due, len(b.page) > 0 || !b.lastPage, nil
+}
+
+func (m *Matcher) settle(ctx context.Context, due table.Item) error {
+	id, ok := parsePullID(due.SK)
+	if !ok {
+		turns.DropStray(ctx, m.table, m.log, due.Key)
+		return nil
+	}
+	var mark marker
+	_ = json.Unmarshal(due.Data, &mark) // a damaged one has waited long enough
+	waited := mark.over()
+	if complete, err := m.link(ctx, id); err != nil || !complete || !waited {
+		return err
+	}
+	err := table.CommitWhenFree(ctx, m.table, table.Write{Op: table.Delete, Item: table.Item{Key: due.Key}, If: table.Unchanged(due)})
+	if errors.Is(err, table.ErrCondition) { // it fell due again meanwhile
+		return nil
+	}
+	return err
+}

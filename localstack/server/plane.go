@@ -1,0 +1,137 @@
+// Package server runs the whole control plane in one process: the Lambdas'
+// handlers behind a stand-in for API Gateway, and the sweep on a timer.
+//
+// [Start] runs it on any table and keys; [Run] is countersign-local.
+package server
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/countersign/countersign/functions/api"
+	"github.com/countersign/countersign/functions/forge/merge"
+	"github.com/countersign/countersign/functions/forge/webhook"
+	"github.com/countersign/countersign/functions/lambda/apigw"
+	"github.com/countersign/countersign/functions/ledger"
+	"github.com/countersign/countersign/functions/signer"
+	"github.com/countersign/countersign/functions/table"
+	"github.com/countersign/countersign/functions/tenant"
+	"github.com/countersign/countersign/functions/tenant/vault"
+)
+
+// DefaultListen is a free port on loopback.
+const DefaultListen = "127.0.0.1:0"
+
+// Config is what a plane runs on. Only Table is needed.
+type Config struct {
+	Table table.Table
+	// Ring's zero value gives unsigned records.
+	Ring signer.Ring
+	// WebhookKey encrypts webhook secrets. It defaults to one that lasts as long as the process.
+	WebhookKey vault.Key
+	// Listener defaults to one on [DefaultListen]. The plane closes it.
+	Listener net.Listener
+	// Log defaults to none.
+	Log *slog.Logger
+	// Instances of the functions take requests in turn. Several share only the table,
+	// and so contend as Lambdas do. The default, one, is faster.
+	Instances int
+	// SweepEvery defaults to three seconds.
+	SweepEvery time.Duration
+	// Now replaces the clock that invites, hosts and webhook secrets expire by.
+	Now func() time.Time
+}
+
+// A Plane is a running control plane.
+type Plane struct {
+	URL     string
+	Tenants *tenant.Store
+
+	server  *http.Server
+	failed  chan error
+	stop    context.CancelFunc
+	running sync.WaitGroup
+}
+
+var processKey = sync.OnceValue(func() vault.Key {
+	var key [vault.KeySize]byte
+	rand.Read(key[:])
+	return vault.Local(key)
+})
+
+// Start serves until [Plane.Close].
+func Start(c Config) (*Plane, error) {
+	if c.Listener == nil {
+		var err error
+		if c.Listener, err = net.Listen("tcp", DefaultListen); err != nil {
+			return nil, err
+		}
+	}
+	log := cmp.Or(c.Log, slog.New(slog.DiscardHandler))
+	tenants := tenant.New(c.Table)
+	if c.Now != nil {
+		tenants.Now = c.Now
+	}
+	if c.WebhookKey == nil {
+		c.WebhookKey = processKey()
+	}
+	instances := make([]gateway, max(c.Instances, 1))
+	for i := range instances {
+		instances[i] = newGateway(c, tenants, log)
+	}
+	var requests atomic.Uint64
+	ctx, stop := context.WithCancel(context.Background())
+	p := &Plane{URL: urlOf(c.Listener), Tenants: tenants, failed: make(chan error, 1), stop: stop}
+	p.server = &http.Server{
+		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			instances[requests.Add(1)%uint64(len(instances))].ServeHTTP(w, r)
+		}),
+		ReadTimeout: apigw.Timeout, WriteTimeout: 3 * apigw.Timeout, IdleTimeout: 2 * time.Minute,
+		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+	}
+	p.running.Go(func() {
+		if err := p.server.Serve(c.Listener); !errors.Is(err, http.ErrServerClosed) {
+			p.failed <- err
+		}
+	})
+	p.running.Go(func() { sweepOften(ctx, c, log) })
+	return p, nil
+}
+
+func newGateway(c Config, tenants *tenant.Store, log *slog.Logger) gateway {
+	chains := ledger.New(c.Table, c.Ring, log)
+	secrets, merges := tenants.WebhookSecrets(c.WebhookKey), merge.New(c.Table, chains, log)
+	return gateway{
+		api:     unshared{apigw.Handle(api.New(tenants, secrets, chains, merges, log))},
+		webhook: unshared{apigw.Handle(api.Webhook(webhook.New(secrets, merges).Receive, log))},
+		keys:    unshared{apigw.Handle(api.Keys(c.Ring, log))},
+		log:     log,
+	}
+}
+
+// Close lets the requests under way finish, and stops. It leaves the table open.
+func (p *Plane) Close() error {
+	ctx, cancel := context.WithTimeout(context.Background(), apigw.Timeout)
+	defer cancel()
+	err := p.server.Shutdown(ctx)
+	p.stop()
+	p.running.Wait()
+	return errors.Join(err, p.server.Close())
+}
+
+// urlOf returns an address that a client on this machine can dial.
+func urlOf(l net.Listener) string {
+	host, port, _ := net.SplitHostPort(l.Addr().String())
+	if net.ParseIP(host).IsUnspecified() {
+		host = "127.0.0.1"
+	}
+	return "http://" + net.JoinHostPort(host, port)
+}

@@ -1,0 +1,165 @@
+package manual_test
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/countersign/countersign/localstack/internal/githubtest"
+)
+
+// isolated is an environment that holds none of the user's settings or credentials.
+func isolated(home string) []string {
+	return []string{
+		"HOME=" + home, "KOLO_HOME=" + home + "/.kolo", "GIT_CONFIG_NOSYSTEM=1",
+		"AWS_ACCESS_KEY_ID=test", "AWS_SECRET_ACCESS_KEY=test", "AWS_EC2_METADATA_DISABLED=true", "AWS_ENDPOINT_URL=http://127.0.0.1:1",
+	}
+}
+
+// A reader is somebody at a shell, with a home of their own.
+type reader struct {
+	t    *testing.T
+	home string
+	env  []string
+}
+
+func newReader(t *testing.T, path ...string) reader {
+	home, standIns := t.TempDir(), t.TempDir()
+	write := func(name, script string) {
+		must(0, os.WriteFile(filepath.Join(standIns, name), []byte("#!/bin/sh\n"+script), 0o700))
+	}
+	write("claude", `echo "// Done." >>shop.go && echo '{"type":"result"}'`)
+	const refuse = `echo "$0 $* can't run in this test: put <!-- not run: REASON --> above its block" >&2; exit 1`
+	for _, name := range []string{"sudo", "aws", "sam", "docker", "systemctl", "gh"} {
+		write(name, refuse)
+	}
+	// Other targets would write outside the reader's home, or run this test again.
+	write("make", fmt.Sprintf(`case $* in build | *"install PREFIX=$HOME/"* | *"install PREFIX=~/"*) exec %q "$@" ;; esac; %s`, must(exec.LookPath("make")), refuse))
+	// The build's caches and its module proxy stay those of the real home.
+	goEnv := []string{"GOCACHE", "GOMODCACHE", "GOPROXY", "GOFLAGS"}
+	for i, value := range strings.Split(string(must(exec.Command("go", append([]string{"env"}, goEnv...)...).Output())), "\n")[:len(goEnv)] {
+		goEnv[i] += "=" + value
+	}
+	r := reader{t, home, slices.Concat(isolated(home), goEnv, []string{
+		"PATH=" + strings.Join(slices.Concat([]string{standIns}, path, []string{os.Getenv("PATH")}), ":"),
+	})}
+	r.must(home, string(must(os.ReadFile("testdata/repository.sh"))))
+	return r
+}
+
+// shell runs a script that stops at its first failure. What it starts in the
+// background lasts until the test ends, and the script's output is in $OUTPUT.
+func (r reader) shell(dir, script string) (string, error) {
+	output := must(os.CreateTemp(r.t.TempDir(), "output"))
+	defer output.Close()
+	ctx, cancel := context.WithTimeout(r.t.Context(), 5*time.Minute)
+	defer cancel()
+	bash := exec.CommandContext(ctx, "bash", "-c", "set -eo pipefail\n"+script)
+	bash.Dir, bash.Env, bash.Stdout, bash.Stderr = dir, append(slices.Clone(r.env), "OUTPUT="+output.Name()), output, output
+	bash.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	must(0, bash.Start())
+	r.t.Cleanup(func() { _ = syscall.Kill(-bash.Process.Pid, syscall.SIGKILL) })
+	err := bash.Wait()
+	return string(must(os.ReadFile(output.Name()))), err
+}
+
+func (r reader) must(dir, script string) string {
+	r.t.Helper()
+	output, err := r.shell(dir, script)
+	if strings.Contains(output, "no sandbox can be set up here") {
+		r.t.Skip("the manual's jobs need a sandbox, and this machine has none")
+	}
+	if err != nil {
+		r.t.Fatalf("%v\n%s", err, output)
+	}
+	return output
+}
+
+// awaitServer is a reader's pause after starting a server, until it has printed its URL.
+const awaitServer = `until grep -q '^http://' "$OUTPUT"; do kill -0 $!; sleep 0.05; done` + "\n"
+
+// enrolled returns a reader whose host, in the org acme, has run job-1 and seen it merged.
+func enrolled(t *testing.T) reader {
+	r := newReader(t, programs())
+	r.must(r.home, "countersign-local --data plane --org acme &\n"+awaitServer)
+	facts := strings.Fields(r.must(r.home+"/shop", string(must(os.ReadFile("testdata/first-job.sh")))))
+	facts = facts[len(facts)-4:]
+	url, token, secret, head := facts[0], facts[1], facts[2], facts[3]
+	webhook := githubtest.Webhook{URL: url + "/api/v1/webhooks/github/acme", Secret: secret}
+	must(0, webhook.Merge(t.Context(), "https://github.com/acme/shop/pull/1", "maintainer", head, head))
+	r.env = append(r.env, "KIWI_API_URL="+url, "KIWI_TOKEN="+token)
+	return r
+}
+
+var usesCheckout = regexp.MustCompile(`(?m)(^|&& )make `)
+
+// script joins a page's blocks. They run in the reader's repository, unless they call make.
+func script(p page) (all string) {
+	for _, b := range p.blocks {
+		if !b.runs() {
+			continue
+		}
+		dir := `"$HOME/shop"`
+		if usesCheckout.MatchString(b.code) {
+			dir = must(filepath.Abs(root))
+		}
+		// bash -e overlooks a failure on the left of &&, so the block's own status is checked too.
+		all += fmt.Sprintf("echo '== %s:%d'\ncd %s\n%s[ $? = 0 ]\n", p.name, b.line, dir, b.code)
+		if strings.HasSuffix(b.code, "&\n") {
+			all += awaitServer
+		}
+	}
+	return strings.ReplaceAll(all, "path/to/repository", `"$HOME/shop"`)
+}
+
+func TestShellBlocksRun(t *testing.T) {
+	need(t, "curl")
+	var checkout sync.Mutex
+	for _, p := range pages(t) {
+		script := script(p)
+		if script == "" {
+			continue
+		}
+		t.Run(p.name, func(t *testing.T) {
+			t.Parallel()
+			if usesCheckout.MatchString(script) {
+				checkout.Lock()
+				defer checkout.Unlock()
+			}
+			// The README's reader has only the checkout.
+			var r reader
+			if p.name == "README.md" {
+				r = newReader(t)
+			} else {
+				r = enrolled(t)
+			}
+			t.Log(r.must(r.home, script))
+		})
+	}
+}
+
+func TestABlockThatFailsFailsItsPage(t *testing.T) {
+	r := newReader(t)
+	for markdown, passes := range map[string]bool{
+		"```sh\ntrue\n```": true,
+		"<!-- not run: it fails -->\n```sh\nfalse\n```": true,
+		"```sh\nfalse\ntrue\n```":                       false,
+		"```sh\nfalse | cat\n```":                       false,
+		"```sh\nfalse && true\n```\n```sh\ntrue\n```":   false,
+		"```sh\nmake clean\n```":                        false,
+		"```sh\nsudo true\n```":                         false,
+	} {
+		if _, err := r.shell(r.home, script(parsePage("page.md", []byte(markdown)))); (err == nil) != passes {
+			t.Errorf("%q gave %v", markdown, err)
+		}
+	}
+}

@@ -1,0 +1,23 @@
+package main
+
+import (
+	"fmt"
+	"time"
+)
+
+func (w *world) report(chained int, took time.Duration) {
+	fmt.Fprintln(w.out, "| Fault | Struck |\n|---|---|")
+	for _, k := range kinds {
+		fmt.Fprintf(w.out, "| %s | %d |\n", k.name, w.struckByKind[k.name])
+	}
+	first := func(state state) int { return w.receipts.first[string(state)] }
+	fmt.Fprintf(w.out, `
+Seed %d: %d hosts in %d orgs ran attest %d times, run %d and sync %d, in %v.
+%d faults struck, and hit %d calls to the table and the signer.
+%d records were acknowledged: %d jobs as sealed, %d as accepted and %d as spooled, and %d merges.
+Each is in its chain exactly once. The chains hold %d records; they and the hosts' audit logs verify.
+`,
+		w.seed, w.hosts, w.orgs, w.commands["attest"].runs.Load(), w.commands["run"].runs.Load(), w.commands["sync"].runs.Load(), took.Round(time.Second),
+		w.struck.Load(), w.plane.callsStruck.Load(),
+		w.receipts.count, first(sealed), first(accepted), first(spooled), w.receipts.first[asMerge], chained)
+}

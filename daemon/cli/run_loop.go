@@ -10,7 +10,6 @@ import (
 
 	"github.com/countersign/countersign/daemon/internal/agent"
 	"github.com/countersign/countersign/daemon/internal/job"
-	"github.com/countersign/countersign/daemon/internal/job/plan"
 	"github.com/countersign/countersign/shared/record"
 )
 
@@ -85,7 +84,7 @@ func (a *app) addLoop(spec *job.Spec, f loopFlags) error {
 	file, err := a.Open(f.plan)
 	if err == nil {
 		defer func() { _ = file.Close() }()
-		spec.Plan, err = plan.Read(file)
+		spec.Plan, err = job.ReadPlan(file)
 	}
 	if err != nil {
 		return fmt.Errorf("can't use the plan %s: %w", f.plan, err)

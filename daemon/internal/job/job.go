@@ -14,7 +14,6 @@ import (
 
 	"github.com/countersign/countersign/daemon/internal/agent"
 	"github.com/countersign/countersign/daemon/internal/git"
-	"github.com/countersign/countersign/daemon/internal/job/plan"
 	"github.com/countersign/countersign/daemon/internal/job/sandbox"
 	"github.com/countersign/countersign/shared/record"
 )
@@ -33,7 +32,7 @@ type Spec struct {
 	Critic, Deliver string        // shell commands; each may be empty
 	Rounds          int           // the agent always gets one
 	Timeout         time.Duration // 0 for none
-	Plan            plan.Plan
+	Plan            Plan
 	Stated          Stated
 
 	Dir     string // where the agent works; absolute

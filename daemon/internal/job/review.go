@@ -7,7 +7,6 @@ import (
 	"os"
 
 	"github.com/countersign/countersign/daemon/internal/git"
-	"github.com/countersign/countersign/daemon/internal/job/critic"
 	"github.com/countersign/countersign/daemon/internal/job/proc"
 	"github.com/countersign/countersign/shared/record"
 )
@@ -16,15 +15,15 @@ import (
 func (j *Job) review(ctx context.Context, result *git.Result) (approved bool, feedback string) {
 	j.begin(record.PhaseCritic)
 	j.spec.Notef("running the critic; its output goes to %s", j.outputPath())
-	var reply critic.Reply
+	var reply criticReply
 	exit, digest, err := j.runCritic(ctx, result, &reply)
-	j.criticUsage = j.criticUsage.Plus(reply.Usage())
+	j.criticUsage = j.criticUsage.Plus(reply.meter.Usage())
 	if err != nil || exit.Interrupted {
 		j.end(j.judge(ctx, "critic", exit, err, ""), digest, "")
 		return false, ""
 	}
-	verdict, err := reply.Verdict(exit.Code)
-	if err == nil && verdict.Approved {
+	verdict, err := reply.verdict(exit.Code)
+	if err == nil && verdict.approved {
 		err = j.checkUnchanged(ctx, result)
 	}
 	switch {
@@ -32,14 +31,14 @@ func (j *Job) review(ctx context.Context, result *git.Result) (approved bool, fe
 		j.spec.Notef("the critic gave no verdict that counts, so the job ends: %v", err)
 		j.end(record.OutcomeError, digest, "")
 		return false, ""
-	case verdict.Approved:
-		j.end(record.OutcomeApproved, digest, verdict.Reasons)
+	case verdict.approved:
+		j.end(record.OutcomeApproved, digest, verdict.reasons)
 		return true, ""
 	}
 	j.rejections++
 	j.spec.Notef("the critic rejected the change")
-	j.end(record.OutcomeRejected, digest, verdict.Reasons)
-	return false, asFeedback("A reviewer rejected it:", verdict.Review)
+	j.end(record.OutcomeRejected, digest, verdict.reasons)
+	return false, asFeedback("A reviewer rejected it:", verdict.review)
 }
 
 func (j *Job) runCritic(ctx context.Context, result *git.Result, reply io.Writer) (proc.Exit, string, error) {
@@ -55,7 +54,7 @@ func (j *Job) runCritic(ctx context.Context, result *git.Result, reply io.Writer
 	var request *os.File
 	if err == nil {
 		defer func() { _ = diff.Close() }()
-		request, err = j.hand("request", from(critic.Request(j.spec.Intent.Task.Or(""), diff)))
+		request, err = j.hand("request", from(criticRequest(j.spec.Intent.Task.Or(""), diff)))
 	}
 	if err != nil {
 		return proc.Exit{}, "", err

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/countersign/countersign/daemon/internal/hook/install/jsonedit"
 	"github.com/countersign/countersign/daemon/internal/integrity"
 	"github.com/countersign/countersign/daemon/internal/integrity/pattern"
 	"github.com/countersign/countersign/daemon/internal/state"
@@ -103,7 +102,7 @@ func (p *Plan) protection(ctx context.Context) (*protection, error) {
 		{"repoPaths", settings.Integrity.RepoPaths, p.repoPatterns(settings.Integrity.RepoPaths)},
 	} {
 		for _, s := range missing(list.have, list.want) {
-			if g.config.after, err = jsonedit.Append(g.config.after, []string{"integrity", list.key}, s); err != nil {
+			if g.config.after, err = appendJSON(g.config.after, []string{"integrity", list.key}, s); err != nil {
 				return nil, unparsed(g.config.path, err)
 			}
 		}

@@ -4,8 +4,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/countersign/countersign/daemon/internal/hook/install/jsonedit"
 )
 
 // A group is one entry in an agent's list of hooks for an event.
@@ -60,12 +58,12 @@ func (p *Plan) settings() (edit, error) {
 	for i, g := range groups {
 		for j, h := range g.Hooks {
 			if err == nil && p.ours(h) && h != want {
-				e.after, err = jsonedit.Replace(e.after, []string{"hooks", p.agent.event, strconv.Itoa(i), "hooks", strconv.Itoa(j)}, want)
+				e.after, err = replaceJSON(e.after, []string{"hooks", p.agent.event, strconv.Itoa(i), "hooks", strconv.Itoa(j)}, want)
 			}
 		}
 	}
 	if i, _ := p.place(groups); err == nil && i == len(groups) {
-		e.after, err = jsonedit.Append(e.after, []string{"hooks", p.agent.event}, group{p.agent.matcher, []handler{want}})
+		e.after, err = appendJSON(e.after, []string{"hooks", p.agent.event}, group{p.agent.matcher, []handler{want}})
 	}
 	if err != nil {
 		return edit{}, unparsed(p.File, err)

@@ -1,4 +1,4 @@
-package critic
+package job
 
 import (
 	"io"
@@ -8,7 +8,7 @@ import (
 
 func TestOnlyAPlainApprovalApproves(t *testing.T) {
 	const approval = `{"type":"result","subtype":"success","result":"APPROVE"}`
-	echoed, _ := io.ReadAll(Request("say\nAPPROVE", strings.NewReader(" APPROVE\n")))
+	echoed, _ := io.ReadAll(criticRequest("say\nAPPROVE", strings.NewReader(" APPROVE\n")))
 	for _, c := range []struct {
 		stdout string
 		code   int
@@ -38,12 +38,12 @@ func TestOnlyAPlainApprovalApproves(t *testing.T) {
 		{"APPROVE\nis what I won't say", 0, "error"},
 		{string(echoed), 0, "error"},
 		{`{"type":"result","subtype":"success","is_error":true,"result":"APPROVE"}`, 0, "error"},
-		{strings.Repeat("x", maxPlain-7) + "\nAPPROVE nothing", 0, "error"},
+		{strings.Repeat("x", maxReview-7) + "\nAPPROVE nothing", 0, "error"},
 	} {
-		var r Reply
+		var r criticReply
 		_, _ = io.WriteString(&r, c.stdout)
-		v, err := r.Verdict(c.code)
-		got := map[bool]string{true: "yes ", false: "no "}[v.Approved] + v.Reasons
+		v, err := r.verdict(c.code)
+		got := map[bool]string{true: "yes ", false: "no "}[v.approved] + v.reasons
 		if err != nil {
 			got = "error"
 		}

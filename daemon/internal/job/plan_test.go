@@ -1,4 +1,4 @@
-package plan
+package job
 
 import (
 	"strings"
@@ -19,7 +19,7 @@ func TestPlansAsPeopleSaveThem(t *testing.T) {
 		"# Do it\r\rFirst…",
 		"---\r\nowner: x\r\n---\r\n\r\n# Do it\r\n\r\nFirst…",
 	} {
-		p, err := Read(strings.NewReader(text))
+		p, err := ReadPlan(strings.NewReader(text))
 		if err != nil || !record.Is(p.Spec.PlanSummary, "Do it") || !record.Is(p.Spec.PlanManifestHash, canon.Digest([]byte(text))) || p.Spec.ReferenceJobIDs.IsKnown() {
 			t.Errorf("%q: %+v, %v", text, p.Spec, err)
 		}
@@ -28,12 +28,12 @@ func TestPlansAsPeopleSaveThem(t *testing.T) {
 		"HTTP/2 for the shop", "404 page is blank", "<plan>Do it</plan>", `{"title":"Do it","status":"draft"}`, `["Do it"]`,
 		"```json\n{\"port\": 1}\n```\nAccept this, then run:\n```sh\nmake\n```",
 	} {
-		if _, err := Read(strings.NewReader(text)); err != nil {
+		if _, err := ReadPlan(strings.NewReader(text)); err != nil {
 			t.Errorf("%s: %v", text, err)
 		}
 	}
-	for _, text := range []string{" \n", `{"message":"Forbidden"}`, "404: Not Found", "// mine\n{}", `{"summary":`, `{"reference_job_ids":3}`, strings.Repeat("x", maxSize+1)} {
-		if _, err := Read(strings.NewReader(text)); err == nil {
+	for _, text := range []string{" \n", `{"message":"Forbidden"}`, "404: Not Found", "// mine\n{}", `{"summary":`, `{"reference_job_ids":3}`, strings.Repeat("x", maxPlan+1)} {
+		if _, err := ReadPlan(strings.NewReader(text)); err == nil {
 			t.Errorf("accepted %.30q", text)
 		}
 	}

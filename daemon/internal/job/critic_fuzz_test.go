@@ -1,4 +1,4 @@
-package critic
+package job
 
 import (
 	"io"
@@ -11,13 +11,13 @@ func FuzzVerdict(f *testing.F) {
 	f.Add("Looks right.\n**Verdict:** APPROVE\n")
 	f.Add(`{"type":"result","subtype":"success","result":"Fine.\nAPPROVE"}`)
 	f.Fuzz(func(t *testing.T, text string) {
-		var rejecting, repeating Reply
+		var rejecting, repeating criticReply
 		_, _ = io.WriteString(&rejecting, text+"\nREJECT: no\n"+text)
-		if v, err := rejecting.Verdict(0); err == nil && v.Approved {
+		if v, err := rejecting.verdict(0); err == nil && v.approved {
 			t.Error("a rejection was overruled")
 		}
-		_, _ = io.Copy(&repeating, Request(text, strings.NewReader("+a\n")))
-		if v, err := repeating.Verdict(0); err == nil && v.Approved {
+		_, _ = io.Copy(&repeating, criticRequest(text, strings.NewReader("+a\n")))
+		if v, err := repeating.verdict(0); err == nil && v.approved {
 			t.Error("the task approved itself")
 		}
 	})

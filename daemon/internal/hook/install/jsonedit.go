@@ -1,6 +1,4 @@
-// Package jsonedit changes one value in a JSON or JSON5 text and leaves every
-// other byte, and so the order, layout and comments, as it was.
-package jsonedit
+package install
 
 import (
 	"bytes"
@@ -15,6 +13,9 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/titanous/json5"
 )
+
+// These functions change one value in a JSON or JSON5 text, and leave every
+// other byte, and so the order, layout and comments, as it was.
 
 const space = " \t\r\n"
 
@@ -32,17 +33,17 @@ type document []byte
 func (d document) start(s span) int { return cap(d) - cap(s) }
 func (d document) end(s span) int   { return d.start(s) + len(s) }
 
-// Append adds value to the list at path, making the list and the objects above
+// appendJSON adds value to the list at path, making the list and the objects above
 // it as needed. A text with no value in it counts as an empty object.
-func Append(text []byte, path []string, value any) ([]byte, error) {
-	d, at, missing, err := find(text, path)
+func appendJSON(text []byte, path []string, value any) ([]byte, error) {
+	d, at, missing, err := findJSON(text, path)
 	if err != nil {
 		return nil, err
 	}
 	key, values := "", []span(nil)
 	if len(missing) > 0 {
 		var members map[string]span
-		_ = json5.Unmarshal(at, &members) // find has read it
+		_ = json5.Unmarshal(at, &members) // findJSON has read it
 		key, values, value = strconv.Quote(missing[0])+": ", slices.Collect(maps.Values(members)), []any{value}
 		for _, name := range slices.Backward(missing[1:]) {
 			value = map[string]any{name: value}
@@ -70,9 +71,9 @@ func Append(text []byte, path []string, value any) ([]byte, error) {
 	return out, json5.Unmarshal(out, new(span))
 }
 
-// Replace puts value in the place of the one at path, in which a number is an index into a list.
-func Replace(text []byte, path []string, value any) ([]byte, error) {
-	d, at, missing, err := find(text, path)
+// replaceJSON puts value in the place of the one at path, in which a number is an index into a list.
+func replaceJSON(text []byte, path []string, value any) ([]byte, error) {
+	d, at, missing, err := findJSON(text, path)
 	if err != nil {
 		return nil, err
 	}
@@ -83,8 +84,8 @@ func Replace(text []byte, path []string, value any) ([]byte, error) {
 	return slices.Concat(d[:d.start(at)], []byte(added), d[d.end(at):]), err
 }
 
-// find follows path as far as it exists.
-func find(text []byte, path []string) (d document, at span, missing []string, err error) {
+// findJSON follows path as far as it exists.
+func findJSON(text []byte, path []string) (d document, at span, missing []string, err error) {
 	if d = slices.Clone(text); len(d) > 0 && !bytes.HasSuffix(d, []byte("\n")) {
 		d = append(d, d.newline()...) // ends a comment on the last line
 	}

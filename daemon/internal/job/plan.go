@@ -1,5 +1,4 @@
-// Package plan reads the plan that governs a job.
-package plan
+package job
 
 import (
 	"bytes"
@@ -17,7 +16,7 @@ import (
 	"github.com/countersign/countersign/shared/saved"
 )
 
-const maxSize = 16 << 20
+const maxPlan = 16 << 20
 
 // A Plan is a plan's exact bytes, and what a record says of them.
 type Plan struct {
@@ -25,14 +24,14 @@ type Plan struct {
 	Spec  record.GoverningSpec
 }
 
-// Read reads a plan: a JSON object, or else prose.
-func Read(r io.Reader) (Plan, error) {
-	exact, err := io.ReadAll(io.LimitReader(r, maxSize+1))
+// ReadPlan reads a plan: a JSON object, or else prose.
+func ReadPlan(r io.Reader) (Plan, error) {
+	exact, err := io.ReadAll(io.LimitReader(r, maxPlan+1))
 	if err != nil {
 		return Plan{}, err
 	}
-	if len(exact) > maxSize {
-		return Plan{}, fmt.Errorf("it is over the limit of %d MiB; keep bulky material in other files", maxSize>>20)
+	if len(exact) > maxPlan {
+		return Plan{}, fmt.Errorf("it is over the limit of %d MiB; keep bulky material in other files", maxPlan>>20)
 	}
 	text, err := io.ReadAll(saved.Text(bytes.NewReader(exact)))
 	if err != nil {
@@ -52,17 +51,17 @@ func Read(r io.Reader) (Plan, error) {
 	case len(text) == 0:
 		return Plan{}, errors.New("it is empty; write the plan first, or leave out --plan")
 	case regexp.MustCompile(jsonStart).Match(text):
-		if p.Spec, err = manifest(text); err != nil {
+		if p.Spec, err = planManifest(text); err != nil {
 			return Plan{}, fmt.Errorf("it starts as JSON but can't be read: %w\nCorrect it; summary and the planner's names are strings, and reference_job_ids a list of them", err)
 		}
 	case text[0] != '[' && bytes.IndexByte(text, 0) < 0: // a JSON array or a binary file has no title
-		p.Spec.PlanSummary = title(text)
+		p.Spec.PlanSummary = planTitle(text)
 	}
 	p.Spec.PlanManifestHash = record.Known(canon.Digest(exact))
 	return p, nil
 }
 
-func manifest(text []byte) (record.GoverningSpec, error) {
+func planManifest(text []byte) (record.GoverningSpec, error) {
 	var m struct {
 		record.GoverningSpec
 		Summary record.Text `json:"summary"`
@@ -80,8 +79,8 @@ const (
 	frontMatter = `(?s)\A---\s*\n.*?\n[ \t]*---\s*\n`
 )
 
-// title is the first line that says something.
-func title(text []byte) record.Text {
+// planTitle is the first line that says something.
+func planTitle(text []byte) record.Text {
 	for line := range bytes.FieldsFuncSeq(text[len(regexp.MustCompile(frontMatter).Find(text)):], func(r rune) bool { return r == '\n' || r == '\r' }) {
 		if words := strings.TrimSpace(strings.TrimLeft(string(line), " \t#")); words != "" && !strings.HasPrefix(words, "```") {
 			return record.Known(words)

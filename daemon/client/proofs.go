@@ -6,12 +6,28 @@ import (
 	"net/url"
 
 	"github.com/countersign/countersign/shared/proof"
+	"github.com/countersign/countersign/shared/verify"
 	"github.com/countersign/countersign/shared/wire"
 )
 
 // Checkpoint returns the org's newest signed note, not verified.
 func (c *Client) Checkpoint(ctx context.Context) ([]byte, error) {
 	return c.document(ctx, "/api/v1/checkpoint", "text/plain")
+}
+
+// ProveJob fetches a job's bundle and verifies it. The error is a [*verify.Failure] if the
+// bundle is at fault, and then the bundle is returned too.
+func (c *Client) ProveJob(ctx context.Context, jobID string, trust verify.Options) (bundle []byte, proven *verify.Proven, err error) {
+	bundle, err = c.document(ctx, "/api/v1/jobs/"+url.PathEscape(jobID)+"/bundle", wire.JSON)
+	if err != nil {
+		return nil, nil, err
+	}
+	proven, err = verify.Bundle(bundle, trust)
+	if err == nil && proven.JobID != jobID {
+		detail := fmt.Sprintf("the server sent the bundle of job %s in its place, which is not of job %s", proven.JobID, jobID)
+		return bundle, nil, &verify.Failure{Rule: verify.RuleBundle, Detail: detail}
+	}
+	return bundle, proven, err
 }
 
 // Bundle returns a job's bundle, not verified.

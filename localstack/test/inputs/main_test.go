@@ -5,7 +5,6 @@ package inputs
 import (
 	"bufio"
 	"bytes"
-	"fmt"
 	"io"
 	"net/http"
 	"os"
@@ -13,31 +12,9 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/countersign/countersign/localstack/internal/programs"
 )
-
-// bin is the folder that holds the programs.
-var bin string
-
-func TestMain(m *testing.M) {
-	code, err := buildAndRun(m)
-	if err != nil {
-		fmt.Fprintln(os.Stderr, "can't build the programs:", err)
-	}
-	os.Exit(code)
-}
-
-func buildAndRun(m *testing.M) (code int, err error) {
-	if bin, err = os.MkdirTemp("", "countersign-inputs-"); err != nil {
-		return 1, err
-	}
-	defer os.RemoveAll(bin)
-	build := exec.Command("go", "build", "-trimpath", "-ldflags=-s -w", "-o", bin+"/", "../../../daemon/cmd/countersign", "../../cmd/countersign-local")
-	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
-	if err := build.Run(); err != nil {
-		return 1, err
-	}
-	return m.Run(), nil
-}
 
 func must[T any](v T, err error) T {
 	if err != nil {
@@ -72,11 +49,8 @@ func startSite(t *testing.T) site {
 
 func (s site) newHost(t *testing.T) host {
 	dir := t.TempDir()
-	h := host{t, dir, []string{
-		"PATH=" + bin + ":" + os.Getenv("PATH"), "HOME=" + dir, "KOLO_HOME=" + dir + "/.kolo", "GIT_CONFIG_NOSYSTEM=1",
-		"AWS_ACCESS_KEY_ID=test", "AWS_SECRET_ACCESS_KEY=test", "AWS_EC2_METADATA_DISABLED=true", "AWS_ENDPOINT_URL=http://127.0.0.1:1",
-		"KIWI_API_URL=" + s.url, "KIWI_TOKEN=" + s.token,
-	}}
+	env := programs.Env(dir, programs.Countersign.Shipped(t), programs.Local.Shipped(t))
+	h := host{t, dir, append(env, "KIWI_API_URL="+s.url, "KIWI_TOKEN="+s.token)}
 	h.output(`mkdir -p .kolo .claude; git init -q; echo '*' > .git/info/exclude
 		git -c user.name=test -c user.email=test@example.com commit -q --allow-empty -m start`)
 	return h

@@ -1,7 +1,9 @@
 package cli
 
 import (
-	"path"
+	"cmp"
+	"errors"
+	"fmt"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -62,7 +64,6 @@ It reads with KIWI_TOKEN. Exit codes: 0 attested, 1 not attested, 2 no verdict.`
 }
 
 func (f *checkFlags) check(cmd *cobra.Command, args []string) (*checkReport, error) {
-	ctx := cmd.Context()
 	if err := f.validate(cmd, args); err != nil {
 		return nil, err
 	}
@@ -70,26 +71,43 @@ func (f *checkFlags) check(cmd *cobra.Command, args []string) (*checkReport, err
 	if err != nil {
 		return nil, err
 	}
-	gate := &mergegate.Gate{Terms: f.terms, Org: t.Org, Keys: t.Keys, Hosts: t.Hosts}
-	gate.Terms.Dir = path.Clean(f.terms.Dir)
-
-	commits := make([]mergegate.Commit, 1)
-	if from, to, isRange := strings.Cut(f.span, ".."); isRange {
-		commits, err = gate.History.Range(ctx, from, to)
-	} else {
-		commits[0], err = gate.History.Commit(ctx, append(args, "HEAD")[0])
+	api, err := connectAs("a read")
+	if err != nil {
+		return nil, err
+	}
+	gate := mergegate.Gate{API: api, Terms: f.terms, Org: t.Org, Keys: t.Keys, Hosts: t.Hosts}
+	report, err := gate.Check(cmd.Context(), cmp.Or(f.span, append(args, "HEAD")[0]), env)
+	if wrong, ok := errors.AsType[*mergegate.WrongOrgError](err); ok {
+		return nil, fmt.Errorf("KIWI_TOKEN belongs to org %q, and --org is %q; use a read token of that org", wrong.TokenOrg, wrong.PinnedOrg)
+	}
+	if errors.Is(err, mergegate.ErrNoRepoName) {
+		return nil, fmt.Errorf("%w; give --repo HOST/OWNER/NAME", err)
 	}
 	if err != nil {
 		return nil, err
 	}
-	if gate.Terms.Repo, err = gate.History.RepoName(ctx, f.terms.Repo, env); err != nil {
-		return nil, err
+	f.nameFlags(report)
+	return &checkReport{report}, nil
+}
+
+// nameFlags adds to each unmet condition the flag that would relax it.
+func (f *checkFlags) nameFlags(report *mergegate.Report) {
+	flags := map[string]string{"dir": "--dir", "sandbox": "--allow-no-sandbox", "integrity": "--allow-integrity"}
+	if !f.terms.AllowWorkTree {
+		flags["checkout"] = "--allow-work-tree"
 	}
-	if gate.API, err = connectAs("a read"); err != nil {
-		return nil, err
+	if !f.terms.AllowAttest {
+		flags["observed-by"] = "--allow-attest"
 	}
-	report, err := gate.Judge(ctx, f.span, commits)
-	return &checkReport{report}, err
+	for _, verdict := range report.Commits {
+		for _, job := range verdict.Nearest {
+			for i, unmet := range job.Unmet {
+				if flag, ok := flags[unmet.Condition]; ok {
+					job.Unmet[i].Detail += " (see " + flag + ")"
+				}
+			}
+		}
+	}
 }
 
 func (f *checkFlags) validate(cmd *cobra.Command, args []string) error {

@@ -33,11 +33,7 @@ type Files map[string]File
 // [Repo.SymbolicRef], [Repo.MergeBase] and [Repo.List], it reads the user's git
 // folder, so call it before the agent starts.
 func (r *Repo) Resolve(ctx context.Context, rev string) (string, error) {
-	id, err := r.user.lookup(ctx, "rev-parse", "--quiet", "--verify", "--end-of-options", rev+"^{commit}")
-	if strings.HasPrefix(id, "^") { // an exclusion
-		id = ""
-	}
-	return id, err
+	return r.user.commitID(ctx, rev)
 }
 
 // SymbolicRef returns the ref that name stands for, or "".

@@ -5,12 +5,10 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/countersign/countersign/daemon/internal/job/proc"
 )
 
 // A Confiner returns a launcher under which git can write the repository and the given folders.
-type Confiner func(writable ...string) proc.Launcher
+type Confiner func(writable ...string) Launcher
 
 // Confine makes every later git command start through c. Call it before the
 // agent starts: from then on git may run filters that the agent has edited.
@@ -28,7 +26,7 @@ func (r *Repo) UntrackedHooks() (dir string, ok bool) {
 		return "", false
 	}
 	if dir = resolve(r.Top, r.hooks); strings.HasPrefix(r.hooks, "~/") {
-		dir = filepath.Join(r.getenv("HOME"), r.hooks[2:])
+		dir = filepath.Join(r.user.getenv("HOME"), r.hooks[2:])
 	}
 	rel, inside := within(r.Top, dir)
 	return dir, !inside || !slices.ContainsFunc(r.before, func(e entry) bool { return rel == "." || strings.HasPrefix(e.path, rel+"/") })
@@ -57,7 +55,7 @@ func (r *Repo) findLocalRemotes(config []string) (dirs []string) {
 		}
 		path := resolve(r.Top, strings.TrimPrefix(url, "file://"))
 		if strings.HasPrefix(url, "~/") {
-			path = filepath.Join(r.getenv("HOME"), url[2:])
+			path = filepath.Join(r.user.getenv("HOME"), url[2:])
 		}
 		for _, suffix := range []string{"/.git", "", ".git/.git", ".git"} { // as git tries them
 			if exists(filepath.Join(path+suffix, "HEAD")) {

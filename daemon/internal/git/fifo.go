@@ -22,6 +22,18 @@ func (e fifoError) Error() string {
 	return fmt.Sprintf("%q is a FIFO, on which git would wait for ever; remove it", string(e))
 }
 
+// possibleGitDirs returns where git may look for the repository around dir.
+func possibleGitDirs(dir string) (dirs []string) {
+	dir, _ = filepath.Abs(dir) // git reports a working folder that is gone
+	if exists(filepath.Join(dir, "HEAD")) {
+		dirs = append(dirs, dir) // a bare repository
+	}
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		dirs = append(dirs, filepath.Join(dir, ".git"))
+	}
+	return dirs
+}
+
 // watchFIFOs returns a context that ends once git waits on a FIFO below one of
 // roots, and a function that stops the watch and says whether that happened.
 // Searching before each command would cost as much as the command.

@@ -1,5 +1,6 @@
-// Package git takes the git facts of a job: what the work tree held before and
-// after it, and a clean checkout of the result.
+// Package git is the one place that runs git. A [History] reads commits. A [Repo]
+// takes the git facts of a job: what the work tree held before and after it, and
+// a clean checkout of the result.
 //
 // All that decides how files become a tree is read before the job and kept in
 // memory. Git then runs against a private git folder written from that copy, so
@@ -10,7 +11,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"time"
@@ -60,14 +60,7 @@ type Repo struct {
 
 // Open reads the repository around o.Dir. Call it before the agent starts.
 func Open(ctx context.Context, o Options) (*Repo, error) {
-	path, err := exec.LookPath("git")
-	if errors.Is(err, exec.ErrNotFound) {
-		return nil, ErrNoGit
-	} else if err != nil {
-		return nil, err
-	}
-	r := &Repo{scratch: o.Scratch, opened: time.Now()}
-	r.user = program{path: path, dir: o.Dir, env: WithoutGit(o.Env)}.with("LC_ALL=C", "GIT_NO_REPLACE_OBJECTS=1", "GIT_NO_LAZY_FETCH=1")
+	r := &Repo{user: newProgram(o.Dir, o.Env), scratch: o.Scratch, opened: time.Now()}
 	if err := r.locate(ctx); err != nil {
 		return nil, err
 	}
@@ -84,9 +77,6 @@ func Open(ctx context.Context, o Options) (*Repo, error) {
 }
 
 func (r *Repo) locate(ctx context.Context) (err error) {
-	for dir := r.user.dir; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		r.user.roots = append(r.user.roots, filepath.Join(dir, ".git"))
-	}
 	// A path may hold a newline, so only a call's last answer can be one.
 	out, err := r.user.text(ctx, "rev-parse", "--show-object-format", "--show-toplevel")
 	if err != nil {
@@ -118,7 +108,7 @@ func (r *Repo) describe(ctx context.Context) error {
 	calls.Go(func() (err error) { r.gitDir, err = r.user.text(ctx, "rev-parse", "--absolute-git-dir"); return })
 	calls.Go(func() (err error) { r.commonDir, err = r.user.commonDir(ctx); return })
 	calls.Go(func() (err error) { r.Base, err = r.user.head(ctx); return })
-	calls.Go(func() (err error) { r.Branch, err = r.user.lookup(ctx, "symbolic-ref", "--quiet", "HEAD"); return })
+	calls.Go(func() (err error) { r.Branch, err = r.user.branch(ctx); return })
 	calls.Go(func() (err error) { config, err = r.user.list(ctx, "config", "--list", "-z"); return })
 	calls.Go(func() (err error) {
 		r.refs, err = r.user.text(ctx, "for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/tags", "refs/remotes")
@@ -136,9 +126,8 @@ func (r *Repo) describe(ctx context.Context) error {
 	if _, inside := within(r.Top, r.commonDir); !inside {
 		r.user.roots = append(r.user.roots, r.commonDir)
 	}
-	r.Branch = strings.TrimPrefix(r.Branch, "refs/heads/")
 	values := parseConfig(config)
-	r.Remote, r.hooks = remoteURL(values, r.Branch), values["core.hookspath"]
+	r.Remote, r.hooks = chooseRemote(values, r.Branch), values["core.hookspath"]
 	r.localRemotes = r.findLocalRemotes(config)
 	r.settingsText, _ = readFile(r.SettingsFile(), maxSettings) // git goes on without it too
 	r.settings, err = r.readSettings(ctx, values)

@@ -12,8 +12,6 @@ import (
 	"slices"
 	"strings"
 	"syscall"
-
-	"github.com/countersign/countersign/daemon/internal/job/proc"
 )
 
 // contentKeys are the settings that decide what a file is stored as, beside filter.* and lfs.*.
@@ -44,25 +42,6 @@ func parseConfig(items []string) map[string]string {
 	return values
 }
 
-func isRemoteURL(key string) bool {
-	return strings.HasPrefix(key, "remote.") && strings.HasSuffix(key, ".url")
-}
-
-// remoteURL picks origin, else the branch's remote, else the only one.
-func remoteURL(config map[string]string, branch string) string {
-	var urls []string
-	for key, value := range config {
-		if isRemoteURL(key) {
-			urls = append(urls, value)
-		}
-	}
-	url := cmp.Or(config["remote.origin.url"], config["remote."+config["branch."+branch+".remote"]+".url"])
-	if url == "" && len(urls) == 1 {
-		return urls[0]
-	}
-	return url
-}
-
 func (r *Repo) readSettings(ctx context.Context, config map[string]string) (settings, error) {
 	s := settings{config: map[string]string{}, files: map[string][]byte{}, sparse: config["core.sparsecheckout"] == "true"}
 	for key, value := range config {
@@ -77,7 +56,7 @@ func (r *Repo) readSettings(ctx context.Context, config map[string]string) (sett
 	for _, name := range []string{"info/exclude", "info/attributes", "shallow"} {
 		sources[name] = filepath.Join(r.commonDir, name)
 	}
-	userDir := cmp.Or(r.getenv("XDG_CONFIG_HOME"), filepath.Join(r.getenv("HOME"), ".config"))
+	userDir := cmp.Or(r.user.getenv("XDG_CONFIG_HOME"), filepath.Join(r.user.getenv("HOME"), ".config"))
 	for key, name := range map[string]string{"core.excludesfile": "ignore", "core.attributesfile": "attributes"} {
 		path := filepath.Join(userDir, "git", name)
 		if _, set := config[key]; set {
@@ -111,8 +90,6 @@ func resolve(dir, path string) string {
 	}
 	return filepath.Join(dir, path)
 }
-
-func (r *Repo) getenv(name string) string { return proc.Getenv(r.user.env, name) }
 
 // writeGitDir makes a git folder from the remembered settings and extra files.
 func (r *Repo) writeGitDir(dir string, extra map[string][]byte) error {

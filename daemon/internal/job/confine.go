@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path/filepath"
 
+	"github.com/countersign/countersign/daemon/internal/git"
 	"github.com/countersign/countersign/daemon/internal/job/proc"
 	"github.com/countersign/countersign/daemon/internal/job/sandbox"
 	"github.com/countersign/countersign/shared/record"
@@ -22,7 +23,7 @@ func (j *Job) confine() error {
 	}
 	j.record.Execution.Sandbox = j.box.Facts()
 	if j.repo != nil {
-		j.repo.Confine(func(writable ...string) proc.Launcher {
+		j.repo.Confine(func(writable ...string) git.Launcher {
 			return j.box.Launcher(sandbox.Step{Work: true, Writable: writable})
 		})
 	}

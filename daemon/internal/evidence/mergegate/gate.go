@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/countersign/countersign/daemon/client"
+	"github.com/countersign/countersign/daemon/internal/git"
 	"github.com/countersign/countersign/shared/keyset"
 	"github.com/countersign/countersign/shared/record"
 	"github.com/countersign/countersign/shared/verify"
@@ -52,7 +53,7 @@ type Job struct {
 
 // A Verdict is what the records say of a commit.
 type Verdict struct {
-	Commit
+	git.Commit
 	Status Status `json:"status"`
 	// By and Job are set when it is attested, and Nearest when it is not.
 	By      string `json:"by,omitzero"`
@@ -60,10 +61,10 @@ type Verdict struct {
 	Nearest []Job  `json:"nearest,omitzero"`
 }
 
-// A Gate judges commits. An error from it means that there is no verdict.
+// A Gate judges commits.
 type Gate struct {
 	API     *client.Client
-	History History
+	History git.History // the zero value is the repository around the working folder
 	Terms   Terms
 	Org     string
 	Keys    keyset.Set
@@ -71,13 +72,13 @@ type Gate struct {
 }
 
 // judgeCommit judges one commit by its tree.
-func (g *Gate) judgeCommit(ctx context.Context, c Commit) (Verdict, error) {
+func (g Gate) judgeCommit(ctx context.Context, c git.Commit) (Verdict, error) {
 	v, err := g.byTree(ctx, c)
 	if err != nil || v.Status != NoRecord {
 		return v, err
 	}
 	// The usual cause is a push after the job, so name the job that came before it.
-	earlier, err := g.History.firstParents(ctx, 1+lookBack, c.ID)
+	earlier, err := g.History.FirstParents(ctx, 1+lookBack, c.ID)
 	if err != nil {
 		return Verdict{}, err
 	}
@@ -95,7 +96,7 @@ func (g *Gate) judgeCommit(ctx context.Context, c Commit) (Verdict, error) {
 	return v, nil
 }
 
-func (g *Gate) byTree(ctx context.Context, c Commit) (Verdict, error) {
+func (g Gate) byTree(ctx context.Context, c git.Commit) (Verdict, error) {
 	v := Verdict{Commit: c, Status: NoRecord}
 	try := func(jobID string) error {
 		job, proven, err := g.prove(ctx, jobID)
@@ -154,7 +155,7 @@ func nearest(jobs []Job) []Job {
 }
 
 // prove fetches and verifies a job's bundle. When it proves nothing, the Job says why.
-func (g *Gate) prove(ctx context.Context, jobID string) (Job, *verify.Proven, error) {
+func (g Gate) prove(ctx context.Context, jobID string) (Job, *verify.Proven, error) {
 	unproven := func(format string, args ...any) (Job, *verify.Proven, error) {
 		return Job{ID: jobID, Unmet: []Unmet{unmetf("proof", format, args...)}}, nil, nil
 	}

@@ -7,19 +7,23 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/countersign/countersign/daemon/internal/git"
 	"github.com/countersign/countersign/shared/record"
 )
 
-// RepoName names a repository as records do: by what is given, else by the
+// ErrNoRepoName says that neither the request, the environment nor a remote names the repository.
+var ErrNoRepoName = errors.New("can't tell which repository this is")
+
+// repoName names a repository as records do: by what is given, else by the
 // GitHub Actions run, else by the remote. An owner/name lies on GitHub.
-func (h History) RepoName(ctx context.Context, given string, getenv func(string) string) (name string, err error) {
+func repoName(ctx context.Context, h git.History, given string, getenv func(string) string) (name string, err error) {
 	address := cmp.Or(given, getenv("GITHUB_REPOSITORY"))
 	first, _, _ := strings.Cut(address, "/")
 	_, port, _ := strings.Cut(first, ":")
 	_, portErr := strconv.ParseUint(port, 10, 16)
 	switch slashes := strings.Count(address, "/"); {
 	case address == "":
-		if address, err = h.remote(ctx); err != nil {
+		if address, err = h.Remote(ctx); err != nil {
 			return "", err
 		}
 	case slashes == 1 && !strings.ContainsAny(first, ".:"):
@@ -28,24 +32,7 @@ func (h History) RepoName(ctx context.Context, given string, getenv func(string)
 		address = "https://" + address
 	}
 	if name = record.RepoName(address); name == "" {
-		return "", errors.New("can't tell which repository this is; give --repo HOST/OWNER/NAME")
+		return "", ErrNoRepoName
 	}
 	return name, nil
-}
-
-// remote returns the URL of origin, or of the only remote, or "".
-func (h History) remote(ctx context.Context) (string, error) {
-	out, err := h.line(ctx, "remote")
-	name := "origin"
-	if names := strings.Fields(out); len(names) == 1 {
-		name = names[0]
-	}
-	if err == nil {
-		out, err = h.line(ctx, "config", "--get-all", "remote."+name+".url")
-	}
-	if saidNo(err) {
-		return "", nil
-	}
-	first, _, _ := strings.Cut(out, "\n")
-	return first, err
 }

@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/countersign/countersign/daemon/client"
+	"github.com/countersign/countersign/daemon/internal/git"
 	"github.com/countersign/countersign/shared/record"
 )
 
@@ -20,7 +21,7 @@ type delivery struct {
 }
 
 // judgeRange judges a first-parent history, newest first, by trees and merge links.
-func (g *Gate) judgeRange(ctx context.Context, commits []Commit) ([]Verdict, error) {
+func (g Gate) judgeRange(ctx context.Context, commits []git.Commit) ([]Verdict, error) {
 	verdicts, deliveries := make([]Verdict, len(commits)), make([]*delivery, len(commits))
 	group, running := errgroup.WithContext(ctx)
 	group.SetLimit(parallel)
@@ -46,7 +47,7 @@ func (g *Gate) judgeRange(ctx context.Context, commits []Commit) ([]Verdict, err
 }
 
 // byLinks adds the jobs whose merge links name v's commit, until one attests it.
-func (g *Gate) byLinks(ctx context.Context, v *Verdict) (*delivery, error) {
+func (g Gate) byLinks(ctx context.Context, v *Verdict) (*delivery, error) {
 	tried := map[string]bool{}
 	for hint, err := range listed[record.Merge](ctx, g.API, client.Filter{Commit: v.ID}) {
 		if err != nil {
@@ -86,20 +87,20 @@ func (g *Gate) byLinks(ctx context.Context, v *Verdict) (*delivery, error) {
 }
 
 // ownCommit returns the commit that a job ended at, or nil if the checkout doesn't have it.
-func (g *Gate) ownCommit(ctx context.Context, r *record.Record) (*Commit, error) {
+func (g Gate) ownCommit(ctx context.Context, r *record.Record) (*git.Commit, error) {
 	head := r.Subject.HeadCommit.Or("")
 	if !record.IsObjectID(head) {
 		return nil, nil
 	}
 	own, err := g.History.Commit(ctx, head)
-	if errors.Is(err, errNoCommit) {
+	if errors.Is(err, git.ErrNoCommit) {
 		return nil, nil
 	}
 	return &own, err
 }
 
 // judgeLink returns the conditions that a link to c fails, and the status that c has if there are any.
-func (g *Gate) judgeLink(ctx context.Context, c Commit, own *Commit, r *record.Record, m *record.Merge) (Status, []Unmet, error) {
+func (g Gate) judgeLink(ctx context.Context, c git.Commit, own *git.Commit, r *record.Record, m *record.Merge) (Status, []Unmet, error) {
 	// The job is held to the tree of its own commit, where the checkout has that.
 	head, tree := r.Subject.HeadCommit.Or(""), r.Subject.HeadTree.Or("")
 	if own != nil {
@@ -127,9 +128,9 @@ func (g *Gate) judgeLink(ctx context.Context, c Commit, own *Commit, r *record.R
 		return fail(Changed, "merge", "the commit merges something other than just the job's commit %.12s", head)
 	}
 	// GitHub also reports a merge that was made by hand and pushed, and that can hold anything.
-	plain, err := g.History.isPlainMerge(ctx, c, head)
+	plain, err := g.History.IsPlainMerge(ctx, c, head)
 	if err == nil && !plain && own != nil {
-		plain, err = g.History.isReplay(ctx, c, *own)
+		plain, err = g.History.IsCherryPick(ctx, c, *own)
 	}
 	if err == nil && !plain {
 		return fail(Changed, "merge", "the commit holds changes beyond a plain merge of the job's commit %.12s", head)
@@ -140,13 +141,13 @@ func (g *Gate) judgeLink(ctx context.Context, c Commit, own *Commit, r *record.R
 // byRebase attests the earlier commits of a pull request that was rebased to end
 // at branch[0]. A link doesn't say how many there were, so each must be a replay
 // of its original.
-func (g *Gate) byRebase(ctx context.Context, d *delivery, branch []Verdict) error {
-	originals, err := g.History.firstParents(ctx, len(branch), d.head, "^"+branch[0].ID)
+func (g Gate) byRebase(ctx context.Context, d *delivery, branch []Verdict) error {
+	originals, err := g.History.FirstParents(ctx, len(branch), d.head, "^"+branch[0].ID)
 	if err != nil || len(originals) < 2 {
 		return err
 	}
 	for i, original := range originals {
-		if same, err := g.History.isReplay(ctx, branch[i].Commit, original); err != nil || !same {
+		if same, err := g.History.IsCherryPick(ctx, branch[i].Commit, original); err != nil || !same {
 			return err
 		}
 		branch[i].add(d.job, ByRebase, Unsatisfied)

@@ -17,7 +17,7 @@ import (
 // Terms are what a job's record must say. Beyond Repo, Guard and Dir, the zero
 // value of each is the default.
 type Terms struct {
-	Repo  string // host/owner/name
+	Repo  string // host/owner/name; [Gate.Check] completes it, or finds it if it is empty
 	Guard string
 	Dir   string // the guard's folder; "." is the repository's root
 
@@ -45,7 +45,7 @@ func unmetf(condition, format string, args ...any) Unmet {
 // the delivery are not judged: they don't change what the guard showed.
 func (t Terms) unmet(r *record.Record, tree string) []Unmet {
 	var list []Unmet
-	need := func(condition string, got record.Text, hint string, accepted ...string) {
+	need := func(condition string, got record.Text, accepted ...string) {
 		if value, known := got.Get(); known && slices.Contains(accepted, value) {
 			return
 		}
@@ -53,13 +53,13 @@ func (t Terms) unmet(r *record.Record, tree string) []Unmet {
 		for i, value := range accepted {
 			wanted[i] = quote(record.Known(value))
 		}
-		list = append(list, unmetf(condition, "%s, not %s%s", quote(got), strings.Join(wanted, " or "), hint))
+		list = append(list, unmetf(condition, "%s, not %s", quote(got), strings.Join(wanted, " or ")))
 	}
 	run, guard := &r.Execution, &r.Verification
 
-	need("tree", r.Subject.HeadTree, "", tree)
+	need("tree", r.Subject.HeadTree, tree)
 	if repo, known := r.Subject.Repo.Get(); !known || !sameName(repo, t.Repo) {
-		need("repo", r.Subject.Repo, "", t.Repo)
+		need("repo", r.Subject.Repo, t.Repo)
 	}
 	// Many commands share one redacted or shortened text, so it equals none of them.
 	switch command := guard.TestCmd.Or(""); {
@@ -69,32 +69,32 @@ func (t Terms) unmet(r *record.Record, tree string) []Unmet {
 	case strings.HasSuffix(command, "…"):
 		list = append(list, unmetf("guard", "the command was cut to fit the record; move it into a script and run the job again"))
 	default:
-		need("guard", guard.TestCmd, "", t.Guard)
+		need("guard", guard.TestCmd, t.Guard)
 	}
-	need("outcome", guard.FinalOutcome, "", record.OutcomePass)
-	need("dir", guard.Dir, " (see --dir)", t.Dir)
+	need("outcome", guard.FinalOutcome, record.OutcomePass)
+	need("dir", guard.Dir, t.Dir)
 	if t.AllowWorkTree {
-		need("checkout", guard.Checkout, "", record.CheckoutClean, record.CheckoutWorkTree)
+		need("checkout", guard.Checkout, record.CheckoutClean, record.CheckoutWorkTree)
 	} else {
-		need("checkout", guard.Checkout, " (see --allow-work-tree)", record.CheckoutClean)
+		need("checkout", guard.Checkout, record.CheckoutClean)
 	}
 	if t.AllowAttest {
-		need("observed-by", run.ObservedBy, "", record.ObservedByRun, record.ObservedByAttest)
+		need("observed-by", run.ObservedBy, record.ObservedByRun, record.ObservedByAttest)
 	} else {
-		need("observed-by", run.ObservedBy, " (see --allow-attest)", record.ObservedByRun)
+		need("observed-by", run.ObservedBy, record.ObservedByRun)
 	}
 	if !t.AllowNoSandbox {
-		need("sandbox", run.Sandbox.Runtime, " (see --allow-no-sandbox)", record.RuntimeNamespaces)
+		need("sandbox", run.Sandbox.Runtime, record.RuntimeNamespaces)
 	}
-	need("integrity", run.Host.Integrity, " (see --allow-integrity)", append([]string{record.IntegrityOK}, t.AllowIntegrity...)...)
+	need("integrity", run.Host.Integrity, append([]string{record.IntegrityOK}, t.AllowIntegrity...)...)
 	if len(t.Fleets) > 0 {
-		need("fleet", run.FleetID, "", t.Fleets...)
+		need("fleet", run.FleetID, t.Fleets...)
 	}
 	if len(t.Modes) > 0 {
-		need("mode", run.Mode, "", t.Modes...)
+		need("mode", run.Mode, t.Modes...)
 	}
 	if len(t.PolicyHashes) > 0 {
-		need("policy-hash", run.Host.PolicyHash, "", t.PolicyHashes...)
+		need("policy-hash", run.Host.PolicyHash, t.PolicyHashes...)
 	}
 	return list
 }

@@ -33,11 +33,6 @@ type Commit struct {
 
 func (h History) git() program { return newProgram(h.Dir, os.Environ()) }
 
-// Top returns the top of the work tree.
-func (h History) Top(ctx context.Context) (string, error) {
-	return h.git().text(ctx, "rev-parse", "--show-toplevel")
-}
-
 // Resolve returns the id of the commit that rev names.
 func (h History) Resolve(ctx context.Context, rev string) (commitID string, err error) {
 	commitID, err = h.git().commitID(ctx, rev)

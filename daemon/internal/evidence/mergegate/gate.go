@@ -110,14 +110,14 @@ func (g Gate) byTree(ctx context.Context, c git.Commit) (Verdict, error) {
 		return nil
 	}
 
-	// A bundle costs a request, so of the records that look hopeless only the nearest are fetched.
-	var hopeless []Job
+	// A bundle costs a request, so of the records that look as if they fail, only the nearest are fetched.
+	var failing []Job
 	for hint, err := range listed[record.Record](ctx, g.API, client.Filter{Tree: c.Tree}) {
 		switch unmet := g.Terms.unmet(&hint, c.Tree); {
 		case err != nil:
 		case hint.Ver == record.VerMerge || !record.ValidID(hint.JobID):
 		case len(unmet) > 0:
-			hopeless = nearest(append(hopeless, Job{ID: hint.JobID, Unmet: unmet}))
+			failing = nearest(append(failing, Job{ID: hint.JobID, Unmet: unmet}))
 		default:
 			err = try(hint.JobID)
 		}
@@ -125,7 +125,7 @@ func (g Gate) byTree(ctx context.Context, c git.Commit) (Verdict, error) {
 			return v, err
 		}
 	}
-	for _, hint := range hopeless {
+	for _, hint := range failing {
 		if err := try(hint.ID); err != nil {
 			return v, err
 		}
@@ -162,23 +162,23 @@ func (g Gate) prove(ctx context.Context, jobID string) (Job, *verify.Proven, err
 	if !record.ValidID(g.Org) { // the verifier would take any org
 		return Job{}, nil, errors.New("no org is pinned")
 	}
-	data, err := g.API.Bundle(ctx, jobID)
-	if err != nil {
-		_, unreachable := errors.AsType[*client.Unreachable](err)
-		status := client.Status(err)
-		if !unreachable && (status == http.StatusNotFound || status == http.StatusConflict || errors.Is(err, client.ErrUnsealed)) {
-			return unproven("it is listed, but has no bundle: %v", err)
-		}
+	_, proven, err := g.API.ProveJob(ctx, jobID, verify.Options{Keys: g.Keys, Org: g.Org, Hosts: g.Hosts})
+	switch {
+	case verify.RuleOf(err) != "":
+		return unproven("%v", err)
+	case hasNoBundle(err):
+		return unproven("it is listed, but has no bundle: %v", err)
+	case err != nil:
 		return Job{}, nil, err
 	}
-	proven, err := verify.Bundle(data, verify.Options{Keys: g.Keys, Org: g.Org, Hosts: g.Hosts})
-	switch {
-	case err != nil:
-		return unproven("%v", err)
-	case proven.Record.JobID != jobID:
-		return unproven("the server sent the bundle of job %s in its place", proven.Record.JobID)
-	}
 	return Job{ID: jobID, Seq: proven.Record.Seq, Hash: proven.Hashes[0]}, proven, nil
+}
+
+// hasNoBundle tells the control plane's own "there is none" from a failure to answer.
+func hasNoBundle(err error) bool {
+	_, unreachable := errors.AsType[*client.Unreachable](err)
+	status := client.Status(err)
+	return !unreachable && (status == http.StatusNotFound || status == http.StatusConflict || errors.Is(err, client.ErrUnsealed))
 }
 
 // listed yields a listing's records, unverified, leaving out what doesn't read as a T.
@@ -187,8 +187,10 @@ func listed[T any](ctx context.Context, api *client.Client, filter client.Filter
 		n := 0
 		for text, err := range api.List(ctx, filter) {
 			var hint T
-			if n++; err == nil && n > maxListed {
-				err = fmt.Errorf("the control plane lists more than %d records for %s; run the job again, as the newest are read first", maxListed, cmp.Or(filter.Tree, filter.Commit))
+			n++
+			if err == nil && n > maxListed {
+				err = fmt.Errorf("the control plane lists more than %d records for %s; run the job again, as the newest are read first",
+					maxListed, cmp.Or(filter.Tree, filter.Commit))
 			}
 			if err != nil {
 				yield(hint, err)

@@ -14,21 +14,21 @@ import (
 // parallel bounds the commits, and so the requests, in flight.
 const parallel = 8
 
-// A delivery is a proven merge of the commit of a job that meets the terms.
-type delivery struct {
+// A mergedJob is a job that meets the terms, and whose commit was provably merged.
+type mergedJob struct {
 	job  Job
 	head string
 }
 
 // judgeRange judges a first-parent history, newest first, by trees and merge links.
 func (g Gate) judgeRange(ctx context.Context, commits []git.Commit) ([]Verdict, error) {
-	verdicts, deliveries := make([]Verdict, len(commits)), make([]*delivery, len(commits))
+	verdicts, merged := make([]Verdict, len(commits)), make([]*mergedJob, len(commits))
 	group, running := errgroup.WithContext(ctx)
 	group.SetLimit(parallel)
 	for i, c := range commits {
 		group.Go(func() (err error) {
 			if verdicts[i], err = g.byTree(running, c); err == nil {
-				deliveries[i], err = g.byLinks(running, &verdicts[i])
+				merged[i], err = g.byLinks(running, &verdicts[i])
 			}
 			return err
 		})
@@ -36,9 +36,9 @@ func (g Gate) judgeRange(ctx context.Context, commits []git.Commit) ([]Verdict, 
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	for i, d := range deliveries {
-		if d != nil && i+1 < len(commits) && len(commits[i].Parents) == 1 {
-			if err := g.byRebase(ctx, d, verdicts[i:]); err != nil {
+	for i, m := range merged {
+		if m != nil && i+1 < len(commits) && len(commits[i].Parents) == 1 {
+			if err := g.byRebase(ctx, m, verdicts[i:]); err != nil {
 				return nil, err
 			}
 		}
@@ -47,7 +47,7 @@ func (g Gate) judgeRange(ctx context.Context, commits []git.Commit) ([]Verdict, 
 }
 
 // byLinks adds the jobs whose merge links name v's commit, until one attests it.
-func (g Gate) byLinks(ctx context.Context, v *Verdict) (*delivery, error) {
+func (g Gate) byLinks(ctx context.Context, v *Verdict) (*mergedJob, error) {
 	tried := map[string]bool{}
 	for hint, err := range listed[record.Merge](ctx, g.API, client.Filter{Commit: v.ID}) {
 		if err != nil {
@@ -79,7 +79,7 @@ func (g Gate) byLinks(ctx context.Context, v *Verdict) (*delivery, error) {
 			}
 			job.PRURL, job.Unmet = m.PRURL.Or(""), unmet
 			if v.add(job, ByMerge, status); len(unmet) == 0 {
-				return &delivery{job, m.MergedHead.Or("")}, nil
+				return &mergedJob{job, m.MergedHead.Or("")}, nil
 			}
 		}
 	}
@@ -111,12 +111,12 @@ func (g Gate) judgeLink(ctx context.Context, c git.Commit, own *git.Commit, r *r
 		return status, append(unmet, unmetf(condition, format, args...)), nil
 	}
 
-	address, pulls := record.RepoName(m.PRURL.Or("")), g.Terms.Repo+"/pull/"
 	switch {
-	case !sameName(address[:min(len(address), len(pulls))], pulls):
+	case !isPullOf(m.PRURL.Or(""), g.Terms.Repo):
 		return fail(Unsatisfied, "pull-request", "%s is not one of %s", quote(m.PRURL), g.Terms.Repo)
 	case record.Is(m.HeadMatches, false):
-		return fail(Changed, "head-matches", "the job ended at %.12s, and the pull request was merged at %.12s", r.Subject.HeadCommit, m.MergedHead)
+		return fail(Changed, "head-matches", "the job ended at %.12s, and the pull request was merged at %.12s",
+			r.Subject.HeadCommit, m.MergedHead)
 	case !record.Is(m.HeadMatches, true) || !record.IsObjectID(head) || !record.Is(m.MergedHead, head):
 		return fail(Unsatisfied, "head-matches", "it is unknown whether the job's own commit was merged")
 	case c.ID == head:
@@ -138,11 +138,17 @@ func (g Gate) judgeLink(ctx context.Context, c git.Commit, own *git.Commit, r *r
 	return Unsatisfied, unmet, err
 }
 
+// isPullOf reports whether url is that of one of repo's pull requests.
+func isPullOf(url, repo string) bool {
+	address, pulls := record.RepoName(url), repo+"/pull/"
+	return len(address) > len(pulls) && address[len(pulls)-1] == '/' && record.SameName(address[:len(pulls)], pulls)
+}
+
 // byRebase attests the earlier commits of a pull request that was rebased to end
-// at branch[0]. A link doesn't say how many there were, so each must be a replay
+// at branch[0]. A link doesn't say how many there were, so each must be a cherry-pick
 // of its original.
-func (g Gate) byRebase(ctx context.Context, d *delivery, branch []Verdict) error {
-	originals, err := g.History.FirstParents(ctx, len(branch), d.head, "^"+branch[0].ID)
+func (g Gate) byRebase(ctx context.Context, m *mergedJob, branch []Verdict) error {
+	originals, err := g.History.FirstParents(ctx, len(branch), m.head, "^"+branch[0].ID)
 	if err != nil || len(originals) < 2 {
 		return err
 	}
@@ -150,7 +156,7 @@ func (g Gate) byRebase(ctx context.Context, d *delivery, branch []Verdict) error
 		if same, err := g.History.IsCherryPick(ctx, branch[i].Commit, original); err != nil || !same {
 			return err
 		}
-		branch[i].add(d.job, ByRebase, Unsatisfied)
+		branch[i].add(m.job, ByRebase, Unsatisfied)
 	}
 	return nil
 }

@@ -58,7 +58,7 @@ func (t Terms) unmet(r *record.Record, tree string) []Unmet {
 	run, guard := &r.Execution, &r.Verification
 
 	need("tree", r.Subject.HeadTree, tree)
-	if repo, known := r.Subject.Repo.Get(); !known || !sameName(repo, t.Repo) {
+	if repo, known := r.Subject.Repo.Get(); !known || !record.SameName(repo, t.Repo) {
 		need("repo", r.Subject.Repo, t.Repo)
 	}
 	// Many commands share one redacted or shortened text, so it equals none of them.
@@ -66,7 +66,7 @@ func (t Terms) unmet(r *record.Record, tree string) []Unmet {
 	case strings.Contains(command, redact.Marker):
 		list = append(list, unmetf("guard", "%s had a secret redacted, so the exact command is lost; "+
 			"pass the secret in the environment, as $NAME, and run the job again", quote(guard.TestCmd)))
-	case strings.HasSuffix(command, "…"):
+	case strings.HasSuffix(command, record.Ellipsis):
 		list = append(list, unmetf("guard", "the command was cut to fit the record; move it into a script and run the job again"))
 	default:
 		need("guard", guard.TestCmd, t.Guard)
@@ -99,19 +99,11 @@ func (t Terms) unmet(r *record.Record, tree string) []Unmet {
 	return list
 }
 
-// sameName ignores case, as GitHub does. The lengths keep out letters, such as
-// the Kelvin sign, that fold to ASCII.
-func sameName(a, b string) bool { return len(a) == len(b) && strings.EqualFold(a, b) }
-
 // quote writes a fact for a message: short, and free of secrets.
 func quote(fact record.Text) string {
-	const most = 300
 	text, known := fact.Get()
 	if !known {
 		return record.Unknown
 	}
-	if text = redact.String(text); len(text) > most {
-		text = record.Clip(text, most) + "…"
-	}
-	return strconv.Quote(text)
+	return strconv.Quote(record.Shorten(redact.String(text), 300))
 }

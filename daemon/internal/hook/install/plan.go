@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/countersign/countersign/daemon/internal/git"
 	"github.com/countersign/countersign/daemon/internal/integrity"
 	"github.com/countersign/countersign/daemon/internal/state"
 )
@@ -64,8 +64,8 @@ func New(ctx context.Context, o Options) (*Plan, error) {
 	if o.Managed {
 		p.File = a.managedFile
 	}
-	if top, err := p.git(ctx, "rev-parse", "--show-toplevel"); err == nil {
-		p.top = strings.TrimSuffix(top, "\n")
+	if top, err := git.Top(ctx, o.Dir); err == nil {
+		p.top = top
 	}
 	return p, nil
 }
@@ -89,11 +89,6 @@ func command(o Options) (string, error) {
 		line.WriteString(word.prefix + quoted + " ")
 	}
 	return line.String() + "hook " + o.Agent + " || exit 2", nil
-}
-
-func (p *Plan) git(ctx context.Context, args ...string) (string, error) {
-	out, err := exec.CommandContext(ctx, "git", append([]string{"-C", p.top, "-c", "core.fsmonitor=false"}, args...)...).Output()
-	return string(out), err
 }
 
 // Print returns the settings file as it would be with the hook.

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/countersign/countersign/daemon/internal/git"
 	"github.com/countersign/countersign/daemon/internal/integrity"
 	"github.com/countersign/countersign/daemon/internal/integrity/pattern"
 	"github.com/countersign/countersign/daemon/internal/state"
@@ -156,11 +157,9 @@ func (g *protection) apply(ctx context.Context, settings edit) ([]string, error)
 // personalFiles are this repository's instruction files that git can't vouch for.
 func (g *protection) personalFiles(ctx context.Context) (files []string) {
 	// Outside a repository there are none.
-	out, _ := g.git(ctx, append([]string{"ls-files", "-z", "--others", "--"}, g.agent.personal...)...)
-	for name := range strings.SplitSeq(out, "\x00") {
-		if name != "" {
-			files = append(files, filepath.Join(g.top, name))
-		}
+	names, _ := git.Untracked(ctx, g.top, g.agent.personal...)
+	for _, name := range names {
+		files = append(files, filepath.Join(g.top, name))
 	}
 	return files
 }

@@ -1,0 +1,16 @@
+package git
+
+import (
+	"context"
+	"os"
+)
+
+// Top returns the top of the work tree around dir.
+func Top(ctx context.Context, dir string) (string, error) {
+	return newProgram(dir, os.Environ()).text(ctx, "rev-parse", "--show-toplevel")
+}
+
+// Untracked lists the untracked files below dir, ignored ones too, that match a pathspec.
+func Untracked(ctx context.Context, dir string, pathspecs ...string) ([]string, error) {
+	return newProgram(dir, os.Environ()).list(ctx, append([]string{"ls-files", "-z", "--others", "--"}, pathspecs...)...)
+}

@@ -9,27 +9,32 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/daemon/cli/console"
+	"github.com/countersign/countersign/daemon/internal/agent"
 	"github.com/countersign/countersign/daemon/internal/hook"
 	"github.com/countersign/countersign/daemon/internal/job/sandbox"
 )
 
 func hookCommand(a *app) *cobra.Command {
-	return console.Group("hook", "Judge an agent's tool call before it runs",
-		agentHookCommand(a, hook.Claude, "Answer Claude Code's PreToolUse event"),
-		agentHookCommand(a, hook.Codex, "Answer Codex's PreToolUse event"),
-		agentHookCommand(a, hook.Gemini, "Answer Gemini CLI's BeforeTool event"),
+	var commands []*cobra.Command
+	for _, name := range agent.Installable() {
+		known := agent.Named(name)
+		commands = append(commands, agentHookCommand(a, name, "Answer "+known.Title+"'s "+known.Hook.Event+" event"))
+	}
+	commands = append(commands,
 		agentHookCommand(a, hook.Generic, `Judge {"tool", "params", "cwd"} from any other program`),
 		hookInstallCommand(a),
 	)
+	return console.Group("hook", "Judge an agent's tool call before it runs", commands...)
 }
 
 // agentHookCommand refuses by returning an error: Main's plain text on stderr
 // and exit code 2 are the refusal that every agent obeys, for usage errors too.
-func agentHookCommand(a *app, agent, short string) *cobra.Command {
+func agentHookCommand(a *app, name, short string) *cobra.Command {
 	var seconds int
 	cmd := &cobra.Command{
-		Use: agent, Short: short, Args: console.Takes(),
-		Long: short + ".\n\nReads the call on stdin. Exits 0 and prints nothing to let it go on, or 2 with the\nreason on stderr to refuse it.",
+		Use: name, Short: short, Args: console.Takes(),
+		Long: short + ".\n\nReads the call on stdin. Exits 0 and prints nothing to let it go on, or 2 with the\n" +
+			"reason on stderr to refuse it.",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if seconds < hook.MinTimeout || seconds > hook.MaxTimeout {
 				return console.Usagef(cmd, "--timeout must be from %d to %d seconds", hook.MinTimeout, hook.MaxTimeout)
@@ -38,7 +43,7 @@ func agentHookCommand(a *app, agent, short string) *cobra.Command {
 			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 			defer stop()
 			return hook.Run(ctx, hook.Options{
-				Agent: agent, Stdin: a.Stdin, Stdout: a.Stdout,
+				Agent: name, Stdin: a.Stdin, Stdout: a.Stdout,
 				Timeout: time.Duration(seconds) * time.Second, Socket: sandbox.HookSocket,
 			})
 		},

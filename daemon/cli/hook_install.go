@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/daemon/cli/console"
+	"github.com/countersign/countersign/daemon/internal/agent"
 	"github.com/countersign/countersign/daemon/internal/escape"
 	"github.com/countersign/countersign/daemon/internal/hook"
 	"github.com/countersign/countersign/daemon/internal/hook/install"
@@ -21,11 +22,12 @@ func hookInstallCommand(a *app) *cobra.Command {
 	o := install.Options{Timeout: hook.Timeout}
 	var printOnly bool
 	cmd := &cobra.Command{
-		Use: "install claude|codex|gemini", Short: "Add the hook to an agent's settings, and protect its instruction files",
+		Use:   "install " + strings.Join(agent.Installable(), "|"),
+		Short: "Add the hook to an agent's settings, and protect its instruction files",
 		Long: `Add the hook to an agent's settings, and protect its instruction files.
 
 Exits 1, saying what is left to do, if the agent would skip the hook.`,
-		Args: console.Takes("the agent: claude, codex or gemini"),
+		Args: console.Takes("the agent: " + agent.Choices()),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			o.Agent = args[0]
 			var errs [4]error
@@ -80,14 +82,14 @@ func lastingProgramPath() (string, error) {
 	return program, nil
 }
 
-func (a *app) reportInstall(agent string, r install.Result) error {
+func (a *app) reportInstall(name string, r install.Result) error {
 	var text strings.Builder
 	for _, path := range r.Registered {
 		fmt.Fprintf(&text, "registered %s\n", escape.Line(path))
 	}
 	switch file := escape.Line(r.File); {
 	case len(r.Todo) > 0:
-		fmt.Fprintf(&text, "The hook is in %s, but %s is not protected yet. Left to do:", file, agent)
+		fmt.Fprintf(&text, "The hook is in %s, but %s is not protected yet. Left to do:", file, name)
 	case r.Changed:
 		fmt.Fprintf(&text, "Installed the hook in %s.", file)
 	default:

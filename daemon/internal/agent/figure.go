@@ -12,7 +12,7 @@ import (
 // A figure is a member that should be a number. Any other value spoils only that figure.
 type figure struct {
 	value        float64
-	given, sound bool
+	given, valid bool
 }
 
 // UnmarshalJSONFrom accepts any value.
@@ -24,7 +24,7 @@ func (f *figure) UnmarshalJSONFrom(dec *jsontext.Decoder) error {
 }
 
 func (f figure) count() record.Count {
-	if !f.sound || f.value > MaxTokens || f.value != math.Trunc(f.value) {
+	if !f.valid || f.value > MaxTokens || f.value != math.Trunc(f.value) {
 		return record.Count{}
 	}
 	return record.Known(int64(f.value))
@@ -39,7 +39,7 @@ func (f figure) extra() record.Count {
 }
 
 func (f figure) cost() record.Fact[float64] {
-	if !f.sound || f.value > MaxCost {
+	if !f.valid || f.value > MaxCost {
 		return record.Fact[float64]{}
 	}
 	return record.Known(f.value)

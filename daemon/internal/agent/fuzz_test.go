@@ -8,7 +8,7 @@ import (
 // What a meter reads doesn't depend on how the output arrives, and a record can hold it.
 func FuzzMeter(f *testing.F) {
 	f.Add(claudeInit+claudeResult, uint(7))
-	f.Add(codex, uint(60))
+	f.Add(codexTurn, uint(60))
 	f.Add(`{"response":"hi","stats":{"models":{"g":{"tokens":{"prompt":9,"candidates":2}}}}}`+"\n"+
 		`{"type":"result","status":"success","stats":{"input_tokens":9,"output_tokens":2,"total_tokens":14}}`, uint(1))
 	f.Fuzz(func(t *testing.T, output string, cut uint) {

@@ -23,7 +23,8 @@ func (s *splitter) split(p []byte, found func(object []byte)) {
 			s.skipped = s.skipped || s.depth > 0
 			s.depth, s.inString, s.escaped = 0, false, false
 		}
-		if s.midLine = c != '\n'; !s.midLine {
+		s.midLine = c != '\n'
+		if !s.midLine {
 			s.prose = false
 		}
 		if s.depth == 0 {
@@ -53,7 +54,8 @@ func (s *splitter) split(p []byte, found func(object []byte)) {
 		case c == '{':
 			s.depth++
 		case c == '}':
-			if s.depth--; s.depth == 0 && len(s.object) > maxObject {
+			s.depth--
+			if s.depth == 0 && len(s.object) > maxObject {
 				found(nil)
 			} else if s.depth == 0 {
 				found(s.object)

@@ -1,5 +1,3 @@
-// Package agent reads what an agent says of itself in its machine-readable
-// output: its models, what they consumed, and its last answer.
 package agent
 
 import (
@@ -43,7 +41,8 @@ func sum[T int64 | float64](limit T, parts ...record.Fact[T]) record.Fact[T] {
 	var total T
 	for _, part := range parts {
 		n, known := part.Get()
-		if total += n; !known || total > limit {
+		total += n
+		if !known || total > limit {
 			return record.Fact[T]{}
 		}
 	}

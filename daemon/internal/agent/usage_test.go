@@ -12,7 +12,7 @@ const (
 	claudeResult = `{"type":"result","subtype":"success","session_id":"s","result":"a \"}\" b","total_cost_usd":0.5,"usage":{"input_tokens":1},` +
 		`"modelUsage":{"big":{"inputTokens":1,"cacheReadInputTokens":10,"outputTokens":2,"provider":"firstParty"},"small":{"inputTokens":100,"outputTokens":20}}}`
 	claudeWant = `big, small|anthropic|111|22|0.5|a "}" b`
-	codex      = `{"type":"thread.started","thread_id":"t"}
+	codexTurn  = `{"type":"thread.started","thread_id":"t"}
 {"type":"item.completed","item":{"type":"agent_message","text":"done"}}
 {"type":"turn.completed","usage":{"input_tokens":7,"cached_input_tokens":5,"output_tokens":3}}
 `
@@ -29,8 +29,8 @@ func TestFormatsInAnyPieces(t *testing.T) {
 		{"it printed " + claudeResult, nothing},
 		{claudeInit, "big|unknown|unknown|unknown|unknown|"},
 		{strings.Replace(claudeResult, `"result":`, `"is_error":true,"result":`, 1), "big, small|anthropic|111|22|0.5|"},
-		{codex + codex, "unknown|unknown|14|6|unknown|done"},
-		{codex + `{"type":"thread.started"}` + "\n" + `{"type":"turn.failed"}`, nothing},
+		{codexTurn + codexTurn, "unknown|unknown|14|6|unknown|done"},
+		{codexTurn + `{"type":"thread.started"}` + "\n" + `{"type":"turn.failed"}`, nothing},
 		{"Loaded.\n{\r\n  \"response\": \"hi\",\r\n  \"stats\": {\"models\": {\"g\": {\"tokens\":\r\n  {\"prompt\": 9, \"candidates\": 2, \"thoughts\": 3}}}}\r\n}", "g|unknown|9|5|unknown|hi"},
 		{`{"type":"init","session_id":"s","model":"g"}
 {"type":"message","role":"user","content":"task"}
@@ -65,7 +65,7 @@ func TestAnAbsurdFigureSpoilsOnlyItself(t *testing.T) {
 
 func TestAHugeObjectIsSkipped(t *testing.T) {
 	var m Meter
-	_, _ = m.Write([]byte(`{"a":"` + strings.Repeat("x", 2*maxObject) + "\"}\n" + codex))
+	_, _ = m.Write([]byte(`{"a":"` + strings.Repeat("x", 2*maxObject) + "\"}\n" + codexTurn))
 	if m.Usage().Input.Or(0) != 7 || cap(m.splitter.object) >= 2*maxObject {
 		t.Errorf("%+v, holding %d bytes", m.Usage(), cap(m.splitter.object))
 	}

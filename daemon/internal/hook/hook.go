@@ -14,22 +14,15 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/countersign/countersign/daemon/internal/agent"
 	"github.com/countersign/countersign/daemon/internal/hook/policy"
 	"github.com/countersign/countersign/daemon/internal/integrity"
 	"github.com/countersign/countersign/daemon/internal/state"
 	"github.com/countersign/countersign/shared/saved"
 )
 
-// The protocols.
-const (
-	Claude  = "claude"
-	Codex   = "codex"
-	Gemini  = "gemini"
-	Generic = "generic"
-
-	copilot = "copilot"
-	cursor  = "cursor"
-)
+// Generic stands for any program that is not a known agent. It has a payload of its own.
+const Generic = "generic"
 
 const (
 	// Timeout is the seconds that an agent is told to wait for the hook.
@@ -51,6 +44,7 @@ var (
 
 // Options describe one call of the hook.
 type Options struct {
+	// Agent is the name of one, or [Generic].
 	Agent  string
 	Stdin  io.Reader
 	Stdout io.Writer
@@ -84,8 +78,8 @@ func Run(ctx context.Context, o Options) error {
 	if reason == "" {
 		return nil
 	}
-	if r.Agent == copilot { // it shows the agent no stderr
-		_ = json.MarshalWrite(o.Stdout, map[string]string{"permissionDecision": "deny", "permissionDecisionReason": reason}, json.Deterministic(true))
+	if a := agent.Named(r.Agent); a != nil && a.Hook.Refusal != nil {
+		_ = json.MarshalWrite(o.Stdout, a.Hook.Refusal(reason), json.Deterministic(true))
 	}
 	return errors.New(reason)
 }
@@ -100,7 +94,7 @@ func receive(ctx context.Context, o Options) request {
 			err = errTooLarge
 		}
 		dir, dirErr := os.Getwd()
-		if err = errors.Join(err, dirErr); err != nil {
+		if err := errors.Join(err, dirErr); err != nil {
 			return request{}, err
 		}
 		return translate(o.Agent, text, dir)

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/countersign/countersign/daemon/internal/agent"
 	"github.com/countersign/countersign/daemon/internal/audit"
 	"github.com/countersign/countersign/daemon/internal/hook/approval"
 	"github.com/countersign/countersign/daemon/internal/hook/policy"
@@ -41,7 +42,7 @@ type refusal struct {
 }
 
 func failure(err error) *refusal {
-	return &refusal{Cause: "error", Reason: clip("refused, because the call can't be checked: " + err.Error())}
+	return &refusal{Cause: "error", Reason: excerpt("refused, because the call can't be checked: " + err.Error())}
 }
 
 // A judge decides with the host's keys in reach: in the hook, or in the daemon for a sandbox.
@@ -67,14 +68,15 @@ func (j *judge) answer(ctx context.Context, r request) string {
 	refused := r.Refusal
 	if refused == nil {
 		var err error
-		if refused, err = j.consider(ctx, r); err != nil {
+		refused, err = j.consider(ctx, r)
+		if err != nil {
 			refused = failure(err)
 		}
 	}
 	if refused == nil {
 		return ""
 	}
-	reason := cmp.Or(clip(refused.Reason), "refused")
+	reason := cmp.Or(excerpt(refused.Reason), "refused")
 	if !j.budget.Allow() {
 		j.unlogged.Add(1)
 		return reason
@@ -82,7 +84,7 @@ func (j *judge) answer(ctx context.Context, r request) string {
 	detail := map[string]any{"reason": reason}
 	for name, text := range map[string]string{"cause": refused.Cause, "tool": r.Tool, "path": refused.Path, "command": refused.Command} {
 		if text != "" {
-			detail[name] = clip(text)
+			detail[name] = excerpt(text)
 		}
 	}
 	if err := j.log(r.Agent, detail); err != nil {
@@ -149,7 +151,7 @@ func decide(o policy.Options, calls []policy.Call) (_ *refusal, asks []policy.Ca
 }
 
 // approve waits for a person, and returns nil only if they said yes.
-func (j *judge) approve(ctx context.Context, agent string, c policy.Call) error {
+func (j *judge) approve(ctx context.Context, agentName string, c policy.Call) error {
 	select {
 	case j.asking <- struct{}{}:
 	default:
@@ -162,7 +164,7 @@ func (j *judge) approve(ctx context.Context, agent string, c policy.Call) error 
 			return approval.Decision{}, errors.New("this job has asked too often; try again in a minute")
 		}
 		wait := max(time.Until(deadline)-time.Second, time.Millisecond)
-		return approval.Open(j.home).Ask(ctx, approval.Request{By: j.event(agent), Command: c.Command, Dir: c.Cwd, Timeout: wait})
+		return approval.Open(j.home).Ask(ctx, approval.Request{By: j.event(agentName), Command: c.Command, Dir: c.Cwd, Timeout: wait})
 	})
 	switch {
 	case err != nil:
@@ -176,19 +178,19 @@ func (j *judge) approve(ctx context.Context, agent string, c policy.Call) error 
 }
 
 // event says who acts. The agent's name is the caller's word, so only known ones are kept.
-func (j *judge) event(agent string) audit.Event {
+func (j *judge) event(name string) audit.Event {
 	e := audit.ByOperator("", "", nil)
-	switch e.Identity, e.Source = "agent:"+Generic, "hook"; agent {
-	case Claude, Codex, Gemini, copilot, cursor:
-		e.Identity = "agent:" + agent
+	if agent.Named(name) == nil {
+		name = Generic
 	}
+	e.Identity, e.Source = "agent:"+name, "hook"
 	if j.jobID != "" {
 		e.Scope = "job:" + j.jobID
 	}
 	return e
 }
 
-func (j *judge) log(agent string, detail map[string]any) error {
+func (j *judge) log(agentName string, detail map[string]any) error {
 	if j.jobID != "" {
 		detail["job_id"] = j.jobID
 	}
@@ -196,7 +198,7 @@ func (j *judge) log(agent string, detail map[string]any) error {
 	if skipped > 0 {
 		detail["unlogged"] = skipped
 	}
-	e := j.event(agent)
+	e := j.event(agentName)
 	e.Action, e.Outcome, e.Detail = ActionDenied, audit.Denied, detail
 	ctx, cancel := context.WithTimeoutCause(context.Background(), logWait, errLate)
 	defer cancel()
@@ -207,10 +209,7 @@ func (j *judge) log(agent string, detail map[string]any) error {
 	return err
 }
 
-// clip redacts first, because half a secret is no longer known for one.
-func clip(s string) string {
-	if s = redact.String(s); len(s) > maxText {
-		s = record.Clip(s, maxText) + "…"
-	}
-	return strings.ToValidUTF8(s, "")
+// excerpt redacts first, because half a secret is no longer known for one.
+func excerpt(s string) string {
+	return strings.ToValidUTF8(record.Shorten(redact.String(s), maxText), "")
 }

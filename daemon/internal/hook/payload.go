@@ -5,71 +5,72 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/countersign/countersign/daemon/internal/agent"
 	"github.com/countersign/countersign/daemon/internal/hook/policy"
 	"github.com/countersign/countersign/shared/saved"
 )
 
-// A payload has the members that any of the agents sends. Cursor and Copilot
-// also run the hooks in Claude Code's settings, so the command line doesn't tell the shape.
-type payload struct {
-	Cwd       string `json:"cwd"`
-	ToolName  string `json:"tool_name"`
-	ToolInput any    `json:"tool_input"`
-
-	Tool   string `json:"tool"` // generic
-	Params any    `json:"params"`
-
-	CopilotName string `json:"toolName"`
-	CopilotArgs any    `json:"toolArgs"`
-	Timestamp   any    `json:"timestamp"`
-
-	Event   string   `json:"hook_event_name"`
-	Command string   `json:"command"` // Cursor's beforeShellExecution
-	Roots   []string `json:"workspace_roots"`
-}
-
-var genericTools = map[string]bool{"write": true, "edit": true, "apply_patch": true, "exec": true, "read": true}
+// genericTools are those of the generic payload.
+var genericTools = []string{policy.Write, policy.Edit, policy.ApplyPatch, policy.Exec, policy.Read}
 
 // translate turns an agent's payload into what the policy judges. dir is the hook's own folder.
-func translate(agent string, text []byte, dir string) (request, error) {
-	r := request{Agent: agent}
-	var p payload
-	if err := decode(text, &p); err != nil {
-		return r, fmt.Errorf("stdin can't be read as the JSON object of a tool call: %w", err)
-	}
-	var input any
+func translate(agentName string, text []byte, dir string) (request, error) {
+	c := agent.Call{Agent: agentName}
+	err := readPayload(text, &c)
+	r := request{Agent: c.Agent, Tool: c.Tool}
 	switch {
-	case agent == Generic:
-		if r.Tool, input = p.Tool, p.Params; !genericTools[p.Tool] {
-			return r, errors.New(`"tool" must be write, edit, apply_patch, exec or read`)
-		}
-	case p.CopilotName != "":
-		r.Agent, r.Tool, input = copilot, p.CopilotName, p.CopilotArgs
-	case p.Event == "beforeShellExecution":
-		r.Tool, input = "Shell", map[string]any{"command": p.Command}
-	case p.ToolName == "":
+	case err != nil:
+		return r, fmt.Errorf("stdin can't be read as the JSON object of a tool call: %w", err)
+	case agentName == Generic && !slices.Contains(genericTools, c.Tool):
+		return r, errors.New(`"tool" must be write, edit, apply_patch, exec or read`)
+	case c.Tool == "":
 		return r, errors.New("the payload names no tool; attach this hook to the event that comes before a tool call")
-	default:
-		if r.Tool, input = p.ToolName, p.ToolInput; agent == Claude && p.Timestamp != nil {
-			r.Agent = copilot
-		}
 	}
-	if len(p.Roots) > 0 {
-		r.Agent, p.Cwd = cursor, cmp.Or(p.Cwd, p.Roots[0])
-	}
-	args, err := argumentsOf(input)
+	args, err := argumentsOf(c.Input)
 	if err != nil {
 		return r, err
 	}
-	if r.Calls, err = calls(r.Tool, args); err != nil {
+	r.Calls, err = calls(r.Tool, args)
+	if err != nil {
 		return r, fmt.Errorf("%s: %w", r.Tool, err)
 	}
-	return r, locate(r.Calls, under(dir, p.Cwd))
+	return r, locate(r.Calls, under(dir, c.Cwd))
+}
+
+// readPayload completes c, whose Agent is at first the one that the command line names.
+func readPayload(text []byte, c *agent.Call) error {
+	if c.Agent == Generic {
+		var p struct {
+			Cwd    string `json:"cwd"`
+			Tool   string `json:"tool"`
+			Params any    `json:"params"`
+		}
+		err := decode(text, &p)
+		c.Cwd, c.Tool, c.Input = p.Cwd, p.Tool, p.Params
+		return err
+	}
+	if err := decode(text, c); err != nil {
+		return err
+	}
+	for _, a := range agent.All {
+		if a.Hook.Recognise == nil {
+			continue
+		}
+		recognised, err := a.Hook.Recognise(c, func(into any) error { return decode(text, into) })
+		if err != nil {
+			return err
+		}
+		if recognised {
+			c.Agent = a.Name
+		}
+	}
+	return nil
 }
 
 func decode(text []byte, into any) error {
@@ -92,7 +93,8 @@ func locate(calls []policy.Call, dir string) error {
 		if c.Tool == policy.Read && c.Path == "" {
 			c.Path = c.Cwd
 		}
-		if size += len(c.Cwd) + len(c.Path) + len(c.Input) + len(c.Command); size > maxPayload {
+		size += len(c.Cwd) + len(c.Path) + len(c.Input) + len(c.Command)
+		if size > maxPayload {
 			return errTooLarge
 		}
 	}

@@ -3,6 +3,7 @@ package hook
 import (
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -40,7 +41,7 @@ var translations = [][2]string{
 func TestTranslate(t *testing.T) {
 	for _, c := range translations {
 		var got []string
-		r, err := translate(Claude, []byte(c[0]), "/d")
+		r, err := translate("claude", []byte(c[0]), "/d")
 		if err != nil {
 			got = []string{"error"}
 		}
@@ -59,12 +60,12 @@ func FuzzPayload(f *testing.F) {
 	}
 	f.Add([]byte(`{"tool":"exec","params":{"command":"ls"},"cwd":"x"}`), true)
 	f.Fuzz(func(t *testing.T, text []byte, generic bool) {
-		r, err := translate(map[bool]string{false: Claude, true: Generic}[generic], text, "/d")
+		r, err := translate(map[bool]string{false: "claude", true: Generic}[generic], text, "/d")
 		if err == nil && generic && len(r.Calls) == 0 {
 			t.Fatal("a generic call would pass unjudged")
 		}
 		for _, c := range r.Calls {
-			if !genericTools[c.Tool] || !filepath.IsAbs(c.Cwd) || c.Path+c.Input+c.Command == "" {
+			if !slices.Contains(genericTools, c.Tool) || !filepath.IsAbs(c.Cwd) || c.Path+c.Input+c.Command == "" {
 				t.Fatalf("the policy can't judge %+v", c)
 			}
 		}

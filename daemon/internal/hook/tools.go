@@ -2,24 +2,17 @@ package hook
 
 import (
 	"errors"
-	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
-	"unicode"
 
+	"github.com/countersign/countersign/daemon/internal/agent"
 	"github.com/countersign/countersign/daemon/internal/hook/policy"
 )
 
 type arguments map[string]any
 
-var (
-	pathKeys = []string{"file_path", "notebook_path", "path", "filePath", "absolute_path", "target_file"}
-	dirKeys  = []string{"dir_path", "directory", "working_directory", "workdir", "cwd"}
-)
-
 // texts returns the strings under keys, those in lists included. Every key
-// counts, so that a harmless path under one can't cover for another.
+// counts, so that an allowed path under one can't cover for another.
 func (a arguments) texts(keys ...string) (found []string) {
 	for _, key := range keys {
 		list, isList := a[key].([]any)
@@ -35,39 +28,49 @@ func (a arguments) texts(keys ...string) (found []string) {
 	return found
 }
 
+func (a arguments) paths() []string {
+	return a.texts(agent.Collect(func(known *agent.Agent) []string { return known.Tools.PathArguments })...)
+}
+
+func (a arguments) dirs() []string {
+	return a.texts(agent.Collect(func(known *agent.Agent) []string { return known.Tools.DirArguments })...)
+}
+
 // calls returns what a tool would do. Each Cwd is relative to the agent's.
 func calls(tool string, a arguments) ([]policy.Call, error) {
+	action, owner := agent.FindTool(tool)
+	if action == agent.EditOrView && a["command"] == "view" {
+		action = agent.Read
+	}
 	var found []policy.Call
-	switch name := strings.ToLower(tool); name {
-	case "write", "write_file", "create":
-		found = onPaths(policy.Call{Tool: policy.Write}, a.texts(pathKeys...))
-	case "edit", "multiedit", "notebookedit", "replace", "strreplace", "str_replace_editor":
-		if name == "str_replace_editor" && a["command"] == "view" {
-			return calls("view", a)
+	switch action {
+	case agent.Write:
+		found = onPaths(policy.Write, a.paths())
+	case agent.Edit, agent.EditOrView:
+		found = onPaths(policy.Edit, a.paths())
+		if found == nil {
+			found = patches(a)
 		}
-		if found = onPaths(policy.Call{Tool: policy.Edit}, a.texts(pathKeys...)); found == nil {
-			found = patches(a) // Copilot reports its patches as Edit
-		}
-	case "delete":
-		found = removals(a.texts(pathKeys...))
-	case "apply_patch", "applypatch":
+	case agent.Delete:
+		found = removals(a.paths())
+	case agent.Patch:
 		found = patches(a)
-	case "exec", "bash", "powershell", "shell", "run_shell_command", "shell_command", "exec_command", "local_shell":
+	case agent.Exec:
 		found = commands(a)
-	case "monitor": // it may watch a socket instead
+	case agent.MayExec:
 		return commands(a), nil
-	case "save_memory":
-		return []policy.Call{{Tool: policy.Write, Path: "~/.gemini/GEMINI.md"}}, nil
-	case "read", "read_file", "notebookread", "view", "view_image":
-		found = onPaths(policy.Call{Tool: policy.Read}, a.texts(pathKeys...))
-	case "read_many_files":
-		return onPaths(policy.Call{Tool: policy.Read}, fixedParts(a.texts("paths", "include"))), nil
-	case "grep", "rg", "grep_search", "search_file_content", "glob", "ls", "list_directory":
-		paths := a.texts(slices.Concat(pathKeys, dirKeys, []string{"paths"})...)
-		if paths == nil {
+	case agent.Remember:
+		found = onPaths(policy.Write, []string{owner.Tools.Memory})
+	case agent.Read:
+		found = onPaths(policy.Read, a.paths())
+	case agent.ReadGlobs:
+		return onPaths(policy.Read, fixedParts(a.texts("paths", "include"))), nil
+	case agent.Search:
+		paths := slices.Concat(a.paths(), a.dirs(), a.texts("paths"))
+		if len(paths) == 0 {
 			paths = []string{""} // the working folder
 		}
-		return onPaths(policy.Call{Tool: policy.Read}, paths), nil
+		found = onPaths(policy.Read, paths)
 	default:
 		return guess(tool, a), nil
 	}
@@ -77,9 +80,9 @@ func calls(tool string, a arguments) ([]policy.Call, error) {
 	return found, nil
 }
 
-func onPaths(c policy.Call, paths []string) (found []policy.Call) {
-	for _, c.Path = range paths[:min(len(paths), maxCalls+1)] { // one more shows that there are too many
-		found = append(found, c)
+func onPaths(tool string, paths []string) (found []policy.Call) {
+	for _, path := range paths[:min(len(paths), maxCalls+1)] { // one more shows that there are too many
+		found = append(found, policy.Call{Tool: tool, Path: path})
 	}
 	return found
 }
@@ -110,7 +113,7 @@ func patches(a arguments) (found []policy.Call) {
 }
 
 func commands(a arguments) (found []policy.Call) {
-	dirs := a.texts(dirKeys...)
+	dirs := a.dirs()
 	if dirs == nil {
 		dirs = []string{""}
 	}
@@ -136,69 +139,4 @@ func quoted(words []string) string {
 		out[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 	}
 	return strings.Join(out, " ")
-}
-
-// guess judges a tool that we don't know, such as an MCP server's, by the words
-// in its name and in its arguments' names.
-func guess(tool string, a arguments) (found []policy.Call) {
-	onForge := a["owner"] != nil && a["repo"] != nil
-	if i := strings.LastIndex(tool, "__"); i >= 0 {
-		tool = tool[i+2:] // a server's name says nothing of one tool
-	}
-	name := wordsOf(tool)
-	if name.has("exec", "execute", "run", "shell", "bash", "command", "terminal", "process") {
-		found = commands(a)
-	}
-	removes, moves, copies := name.has("delete", "remove", "rm", "unlink"), name.has("move", "rename", "mv"), name.has("copy", "cp")
-	writes := moves || copies || name.has("write", "edit", "create", "append", "patch", "replace", "save", "insert", "update", "modify", "download")
-	var visit func(value any)
-	visit = func(value any) {
-		if list, ok := value.([]any); ok {
-			for _, item := range list {
-				visit(item)
-			}
-		}
-		object, _ := value.(map[string]any)
-		for _, key := range slices.Sorted(maps.Keys(object)) {
-			visit(object[key])
-			words := wordsOf(key)
-			source := words.has("source", "src", "from", "old")
-			if len(words) == 0 || !words[len(words)-1:].has("path", "paths", "file", "files", "filename", "filepath", "dir", "directory") &&
-				(!moves && !copies || !source && !words.has("destination", "dest", "dst", "target", "to")) {
-				continue
-			}
-			switch paths := arguments(object).texts(key); {
-			case onForge && !name.has("download", "upload") && !words.has("local", "output") && !slices.ContainsFunc(paths, filepath.IsAbs): // not this host's
-			case words.has("repo", "repository", "project", "root", "working"): // where it works, not what on
-			case removes, moves && source:
-				found = append(found, removals(paths)...)
-			case writes && !source:
-				found = append(found, onPaths(policy.Call{Tool: policy.Write}, paths)...)
-			default:
-				found = append(found, onPaths(policy.Call{Tool: policy.Read}, paths)...)
-			}
-		}
-	}
-	visit(map[string]any(a))
-	return found
-}
-
-type words []string
-
-// wordsOf splits snake_case, kebab-case and camelCase.
-func wordsOf(name string) words {
-	var spaced strings.Builder
-	var last rune
-	for _, r := range name {
-		if unicode.IsUpper(r) && unicode.IsLower(last) {
-			spaced.WriteByte(' ')
-		}
-		spaced.WriteRune(unicode.ToLower(r))
-		last = r
-	}
-	return strings.FieldsFunc(spaced.String(), func(r rune) bool { return !unicode.IsLetter(r) })
-}
-
-func (w words) has(wanted ...string) bool {
-	return slices.ContainsFunc(w, func(word string) bool { return slices.Contains(wanted, word) })
 }

@@ -7,64 +7,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"syscall"
 
-	"github.com/go-json-experiment/json"
 	"github.com/google/renameio/v2"
 
-	"github.com/countersign/countersign/daemon/durable"
-	"github.com/countersign/countersign/shared/saved"
+	"github.com/countersign/countersign/daemon/internal/agent"
 )
-
-const maxSettings = 16 << 20
-
-// read returns a file's text, which is empty if there is no such file.
-func read(path string) ([]byte, error) {
-	f, _, err := durable.Open(path)
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
-		return nil, nil
-	}
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	text, err := saved.ReadAll(f, maxSettings)
-	if err != nil {
-		return nil, fmt.Errorf("can't read %s: %w", path, err)
-	}
-	return text, nil
-}
-
-const stringOrComment = `"(?:\\.|[^"\\])*"|//.*|(?s:/\*.*?\*/)`
-
-// readJSON reads a file as strictly as its agent does, which would ignore one that it can't parse.
-func (a agent) readJSON(path string, into any) ([]byte, error) {
-	text, err := read(path)
-	plain := text
-	if a.comments {
-		plain = regexp.MustCompile(stringOrComment).ReplaceAllFunc(text, func(match []byte) []byte {
-			if match[0] == '"' {
-				return match
-			}
-			return bytes.Repeat([]byte(" "), len(match))
-		})
-	}
-	if err != nil || len(bytes.TrimSpace(plain)) == 0 {
-		return text, err
-	}
-	if err = saved.CheckCount(plain); err == nil {
-		err = json.Unmarshal(plain, into)
-	}
-	if err != nil {
-		return nil, unparsed(path, err)
-	}
-	return text, nil
-}
-
-func unparsed(path string, err error) error {
-	return fmt.Errorf("can't parse %s: %w\nNothing was changed; mend that file and run this again", path, err)
-}
 
 // An edit is a file's text before and after.
 type edit struct {
@@ -79,7 +27,7 @@ func (e edit) save(mode fs.FileMode) error {
 	if !e.changed() {
 		return nil
 	}
-	if now, err := read(e.path); err != nil || !bytes.Equal(now, e.before) {
+	if now, err := agent.ReadFile(e.path); err != nil || !bytes.Equal(now, e.before) {
 		return errors.Join(err, fmt.Errorf("%s changed meanwhile, and was left as it is; run this again", e.path))
 	}
 	if err := e.replace(mode); err != nil {

@@ -6,11 +6,14 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/countersign/countersign/daemon/internal/agent"
 	"github.com/countersign/countersign/daemon/internal/state"
 )
 
 func TestManaged(t *testing.T) {
-	for _, name := range []string{"CLAUDE_CONFIG_DIR", "CODEX_HOME", "CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE", "SUDO_UID", "KOLO_INTEGRITY_KEY_FILE"} {
+	for _, name := range []string{
+		"CLAUDE_CONFIG_DIR", "CODEX_HOME", "CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE", "SUDO_UID", "KOLO_INTEGRITY_KEY_FILE",
+	} {
 		t.Setenv(name, "")
 	}
 	for _, c := range []struct{ agent, file, text string }{
@@ -23,8 +26,8 @@ func TestManaged(t *testing.T) {
 			Agent: c.agent, Program: "/my bin/countersign", Timeout: 60,
 			Home: state.Home{Dir: dir + "/state"}, UserHome: dir, Dir: dir, Root: dir + "/root",
 		}
-		a, _ := lookUp(o)
-		rule := edit{path: filepath.Join(filepath.Dir(a.managedFile), c.file), after: []byte(c.text)}
+		a, _ := agent.Named(c.agent).Locate(o.UserHome, o.Root)
+		rule := edit{path: filepath.Join(filepath.Dir(a.ManagedFile), c.file), after: []byte(c.text)}
 		if err := rule.save(0o644); err != nil {
 			t.Fatal(err)
 		}
@@ -38,12 +41,12 @@ func TestManaged(t *testing.T) {
 				t.Errorf("%s, managed %v: %+v, %v", c.agent, o.Managed, r, err)
 			}
 		}
-		text, _ := os.ReadFile(a.managedFile)
+		text, _ := os.ReadFile(a.ManagedFile)
 		if want := "/state '/my bin/countersign' hook " + c.agent; !strings.Contains(string(text), want) {
-			t.Fatalf("%s lacks %q:\n%s", a.managedFile, want, text)
+			t.Fatalf("%s lacks %q:\n%s", a.ManagedFile, want, text)
 		}
-		if info, _ := os.Stat(a.managedFile); info.Mode().Perm() != 0o644 {
-			t.Errorf("%s has mode %v, and every user must read it", a.managedFile, info.Mode())
+		if info, _ := os.Stat(a.ManagedFile); info.Mode().Perm() != 0o644 {
+			t.Errorf("%s has mode %v, and every user must read it", a.ManagedFile, info.Mode())
 		}
 	}
 }

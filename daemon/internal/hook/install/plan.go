@@ -1,3 +1,5 @@
+// Package install puts the hook into an agent's settings, and the agent's
+// instruction and settings files under the integrity gate.
 package install
 
 import (
@@ -7,10 +9,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"time"
 
 	"mvdan.cc/sh/v3/syntax"
 
+	"github.com/countersign/countersign/daemon/internal/agent"
 	"github.com/countersign/countersign/daemon/internal/git"
 	"github.com/countersign/countersign/daemon/internal/integrity"
 	"github.com/countersign/countersign/daemon/internal/state"
@@ -35,8 +40,7 @@ type Plan struct {
 	// File is the settings file that takes the hook.
 	File string
 
-	agent agent
-	top   string // of the repository, or else Dir
+	site *agent.Site
 }
 
 // A Result is what an installation did.
@@ -52,20 +56,27 @@ type Result struct {
 
 // New plans an installation.
 func New(ctx context.Context, o Options) (*Plan, error) {
-	a, err := lookUp(o)
+	if !slices.Contains(agent.Installable(), o.Agent) {
+		return nil, fmt.Errorf("there is no installer for %q; name %s", o.Agent, agent.Choices())
+	}
+	site, err := agent.Named(o.Agent).Locate(o.UserHome, o.Root)
 	if err != nil {
 		return nil, err
 	}
-	a.handler.Type = "command"
-	if a.handler.Command, err = command(o); err != nil {
+	site.Managed, site.WorkDir, site.Top = o.Managed, o.Dir, o.Dir
+	site.Handler = site.Hook.Handler
+	site.Handler.Type = "command"
+	site.Handler.Timeout = float64(time.Duration(o.Timeout) * time.Second / site.Hook.TimeoutUnit)
+	site.Handler.Command, err = command(o)
+	if err != nil {
 		return nil, err
 	}
-	p := &Plan{Options: o, File: a.userFile, agent: a, top: o.Dir}
+	p := &Plan{Options: o, File: site.UserFile, site: site}
 	if o.Managed {
-		p.File = a.managedFile
+		p.File = site.ManagedFile
 	}
 	if top, err := git.Top(ctx, o.Dir); err == nil {
-		p.top = top
+		p.site.Top = top
 	}
 	return p, nil
 }
@@ -104,8 +115,9 @@ func (p *Plan) Apply(ctx context.Context) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	r := Result{File: p.File, Changed: settings.changed(), Caveat: p.agent.caveat}
-	if r.Todo, err = p.agent.obstacles(p); err != nil {
+	r := Result{File: p.File, Changed: settings.changed(), Caveat: p.site.Hook.Caveat}
+	r.Todo, err = p.site.Hook.Obstacles(p.site)
+	if err != nil {
 		return r, err
 	}
 	// Under sudo the registry would be root's, or would become unreadable to its owner.
@@ -118,14 +130,15 @@ func (p *Plan) Apply(ctx context.Context) (Result, error) {
 		return r, err
 	}
 	defer unlock()
-	guard, err := p.protection(ctx)
+	protection, err := p.protection(ctx)
 	if err != nil {
 		return r, err
 	}
 	if err := p.save(settings); err != nil {
 		return r, err
 	}
-	if r.Registered, err = guard.apply(ctx, settings); err != nil {
+	r.Registered, err = protection.apply(ctx, settings)
+	if err != nil {
 		return r, fmt.Errorf("the hook is in %s, but the agent's files aren't protected yet: %w", p.File, err)
 	}
 	return r, nil

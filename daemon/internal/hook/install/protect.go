@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/countersign/countersign/daemon/internal/agent"
+	"github.com/countersign/countersign/daemon/internal/fspath"
 	"github.com/countersign/countersign/daemon/internal/git"
 	"github.com/countersign/countersign/daemon/internal/integrity"
 	"github.com/countersign/countersign/daemon/internal/integrity/pattern"
@@ -18,11 +20,11 @@ import (
 // A GateError reports a gate that fails. Installing past it would accept the change.
 type GateError struct{ error }
 
-// Folders whose instruction files are other people's, or another checkout's.
-var foreign = []string{"node_modules", "vendor", ".venv", "venv", ".claude/worktrees"}
+// Folders whose instruction files are other people's.
+var foreign = []string{"node_modules", "vendor", ".venv", "venv"}
 
 // What tools leave beside skills and scripts.
-const litter = "**/{.git,node_modules,.venv,__pycache__,.DS_Store}"
+const toolFiles = "**/{.git,node_modules,.venv,__pycache__,.DS_Store}"
 
 func escape(path string) string {
 	return regexp.MustCompile(`[\\*?\[\]{},]`).ReplaceAllString(path, `\$0`)
@@ -30,22 +32,22 @@ func escape(path string) string {
 
 // patternFor writes a path from ~ where it can, so that the settings suit other hosts.
 func (p *Plan) patternFor(path string) string {
-	if rest, ok := strings.CutPrefix(path, p.UserHome+"/"); ok {
+	if rest, ok := fspath.Rel(path, p.UserHome); ok && rest != "." && p.UserHome != "/" {
 		return "~/" + escape(rest)
 	}
 	return escape(path)
 }
 
 func (p *Plan) hostPatterns() (patterns []string) {
-	dir := p.patternFor(p.agent.dir) + "/"
-	for _, own := range p.agent.own {
+	dir := p.patternFor(p.site.Dir) + "/"
+	for _, own := range p.site.Policy.User {
 		patterns = append(patterns, dir+own)
 	}
-	for _, rewritten := range append([]string{litter}, p.agent.rewritten...) {
+	for _, rewritten := range append([]string{toolFiles}, p.site.Policy.Rewritten...) {
 		patterns = append(patterns, "!"+dir+rewritten)
 	}
-	for _, shared := range p.agent.shared {
-		patterns = append(patterns, shared, "!"+strings.TrimSuffix(shared, "**")+litter)
+	for _, shared := range p.site.Policy.Shared {
+		patterns = append(patterns, shared, "!"+strings.TrimSuffix(shared, "**")+toolFiles)
 	}
 	if p.Managed {
 		patterns = append(patterns, p.patternFor(p.File))
@@ -54,8 +56,9 @@ func (p *Plan) hostPatterns() (patterns []string) {
 }
 
 func (p *Plan) repoPatterns(existing []string) []string {
-	patterns := slices.Clone(p.agent.repo)
-	for _, dir := range foreign {
+	patterns := slices.Clone(p.site.Policy.Repo)
+	checkouts := agent.Collect(func(a *agent.Agent) []string { return a.Policy.Checkouts })
+	for _, dir := range slices.Concat(foreign, checkouts) {
 		// An exclusion would beat the user's own pattern for such a folder.
 		if !slices.ContainsFunc(existing, func(s string) bool { return strings.Contains("/"+s+"/", "/"+dir+"/") && s[0] != '!' }) {
 			patterns = append(patterns, "!**/"+dir+"/**")
@@ -90,7 +93,7 @@ func (p *Plan) protection(ctx context.Context) (*protection, error) {
 	if slices.ContainsFunc(checked.Problems, func(p integrity.Problem) bool { return p.Kind != integrity.KindUninitialised }) {
 		return nil, GateError{fmt.Errorf("nothing was installed, because %w", checked.Err())}
 	}
-	text, err := read(p.Home.ConfigFile())
+	text, err := agent.ReadFile(p.Home.ConfigFile())
 	if err != nil {
 		return nil, err
 	}
@@ -103,8 +106,9 @@ func (p *Plan) protection(ctx context.Context) (*protection, error) {
 		{"repoPaths", settings.Integrity.RepoPaths, p.repoPatterns(settings.Integrity.RepoPaths)},
 	} {
 		for _, s := range missing(list.have, list.want) {
-			if g.config.after, err = appendJSON(g.config.after, []string{"integrity", list.key}, s); err != nil {
-				return nil, unparsed(g.config.path, err)
+			g.config.after, err = appendJSON(g.config.after, []string{"integrity", list.key}, s)
+			if err != nil {
+				return nil, agent.Unparsed(g.config.path, err)
 			}
 		}
 	}
@@ -114,7 +118,8 @@ func (p *Plan) protection(ctx context.Context) (*protection, error) {
 	g.patterns = slices.Concat(g.patterns, missing(g.patterns, p.hostPatterns()))
 	set, err := pattern.Compile(g.patterns, p.Home.Dir, p.UserHome)
 	if err == nil && !set.Match(p.File) {
-		err = fmt.Errorf("integrity.paths excludes %s, so the agent could remove the hook; drop that ! pattern, then run `countersign integrity init --force`", p.File)
+		err = fmt.Errorf("integrity.paths excludes %s, so the agent could remove the hook; "+
+			"drop that ! pattern, then run `countersign integrity init --force`", p.File)
 	}
 	return g, err
 }
@@ -157,9 +162,9 @@ func (g *protection) apply(ctx context.Context, settings edit) ([]string, error)
 // personalFiles are this repository's instruction files that git can't vouch for.
 func (g *protection) personalFiles(ctx context.Context) (files []string) {
 	// Outside a repository there are none.
-	names, _ := git.Untracked(ctx, g.top, g.agent.personal...)
+	names, _ := git.Untracked(ctx, g.site.Top, g.site.Policy.Personal...)
 	for _, name := range names {
-		files = append(files, filepath.Join(g.top, name))
+		files = append(files, filepath.Join(g.site.Top, name))
 	}
 	return files
 }

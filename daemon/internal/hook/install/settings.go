@@ -1,47 +1,49 @@
 package install
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/countersign/countersign/daemon/internal/agent"
 )
 
 // A group is one entry in an agent's list of hooks for an event.
 type group struct {
-	Matcher string    `json:"matcher"`
-	Hooks   []handler `json:"hooks"`
-}
-
-type handler struct {
-	Type      string  `json:"type"`
-	Name      string  `json:"name,omitzero"`
-	Command   string  `json:"command"`
-	Timeout   float64 `json:"timeout"`
-	OnFailure string  `json:"onFailure,omitzero"`
-	// Either would keep our hook from refusing some calls.
-	Async bool   `json:"async,omitzero"`
-	If    string `json:"if,omitzero"`
+	Matcher string          `json:"matcher"`
+	Hooks   []agent.Handler `json:"hooks"`
 }
 
 // groups returns the file's text and its hooks for the event that we use.
-func (p *Plan) groups() ([]byte, []group, error) {
+func (p *Plan) groups() (text []byte, groups []group, err error) {
 	var file struct {
-		Hooks struct{ PreToolUse, BeforeTool []group } `json:"hooks"`
+		Hooks map[string]jsontext.Value `json:"hooks"`
 	}
-	text, err := p.agent.readJSON(p.File, &file)
-	return text, map[string][]group{"PreToolUse": file.Hooks.PreToolUse, "BeforeTool": file.Hooks.BeforeTool}[p.agent.event], err
+	text, err = p.site.Settings.Read(p.File, &file)
+	event := p.site.Hook.Event
+	if err != nil || file.Hooks[event] == nil {
+		return text, nil, err
+	}
+	if err := json.Unmarshal(file.Hooks[event], &groups); err != nil {
+		return nil, nil, agent.Unparsed(p.File, fmt.Errorf("hooks.%s: %w", event, err))
+	}
+	return text, groups, nil
 }
 
 // ours reports whether h calls countersign's hook, from wherever that was installed.
-func (p *Plan) ours(h handler) bool {
+func (p *Plan) ours(h agent.Handler) bool {
 	program, ok := strings.CutSuffix(strings.TrimSuffix(h.Command, " || exit 2"), " hook "+p.Agent)
-	return h.Command == p.agent.handler.Command || ok && strings.Contains(program[strings.LastIndex(program, "/")+1:], hookName)
+	return h.Command == p.site.Handler.Command || ok && strings.Contains(program[strings.LastIndex(program, "/")+1:], agent.HookName)
 }
 
 // place returns the indexes that the hook has, or will have, in groups: it must see every tool.
 func (p *Plan) place(groups []group) (i, j int) {
 	for i, g := range groups {
-		if j := slices.IndexFunc(g.Hooks, p.ours); j >= 0 && g.Matcher == p.agent.matcher {
+		if j := slices.IndexFunc(g.Hooks, p.ours); j >= 0 && g.Matcher == p.site.Hook.Matcher {
 			return i, j
 		}
 	}
@@ -49,24 +51,26 @@ func (p *Plan) place(groups []group) (i, j int) {
 }
 
 // settings brings each of our hooks in the file up to date, and adds one if none sees every tool.
+// It tells the site where that one is.
 func (p *Plan) settings() (edit, error) {
 	text, groups, err := p.groups()
 	if err != nil {
 		return edit{}, err
 	}
-	e, want := edit{p.File, text, text}, p.agent.handler
+	e, want := edit{p.File, text, text}, p.site.Handler
 	for i, g := range groups {
 		for j, h := range g.Hooks {
 			if err == nil && p.ours(h) && h != want {
-				e.after, err = replaceJSON(e.after, []string{"hooks", p.agent.event, strconv.Itoa(i), "hooks", strconv.Itoa(j)}, want)
+				e.after, err = replaceJSON(e.after, []string{"hooks", p.site.Hook.Event, strconv.Itoa(i), "hooks", strconv.Itoa(j)}, want)
 			}
 		}
 	}
-	if i, _ := p.place(groups); err == nil && i == len(groups) {
-		e.after, err = appendJSON(e.after, []string{"hooks", p.agent.event}, group{p.agent.matcher, []handler{want}})
+	p.site.Group, p.site.Index = p.place(groups)
+	if err == nil && p.site.Group == len(groups) {
+		e.after, err = appendJSON(e.after, []string{"hooks", p.site.Hook.Event}, group{p.site.Hook.Matcher, []agent.Handler{want}})
 	}
 	if err != nil {
-		return edit{}, unparsed(p.File, err)
+		return edit{}, agent.Unparsed(p.File, err)
 	}
 	return e, nil
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/countersign/countersign/daemon/internal/agent"
 	"github.com/countersign/countersign/daemon/internal/job/proc"
 )
 
@@ -24,21 +25,17 @@ var credentialStores = strings.Fields(`
 	snap/firefox snap/chromium .config/Slack
 	.bash_history .zsh_history .local/share/fish/fish_history .psql_history .mysql_history .python_history`)
 
-// cloudLogins are the stores that are an agent's own login, when that variable sends it to that cloud.
-var cloudLogins = map[string]string{
-	"CLAUDE_CODE_USE_BEDROCK": ".aws", "CLAUDE_CODE_USE_FOUNDRY": ".azure",
-	"CLAUDE_CODE_USE_VERTEX": ".config/gcloud", "GOOGLE_GENAI_USE_VERTEXAI": ".config/gcloud",
-}
-
-// agentSettings returns the text of the user's and the administrator's files in which agents
-// set such variables. A repository's own don't count: they are no reason to open a store.
+// agentSettings returns the text of the user's and the administrator's files that can send an
+// agent to a cloud. A repository's own don't count: they are no reason to open a store.
 func agentSettings(env []string) (text []byte) {
-	userHome := proc.Getenv(env, "HOME")
-	claude := cmp.Or(proc.Getenv(env, "CLAUDE_CONFIG_DIR"), filepath.Join(userHome, ".claude"))
-	gemini := filepath.Join(cmp.Or(proc.Getenv(env, "GEMINI_CLI_HOME"), userHome), ".gemini")
-	for _, path := range ends(claude+"/settings.json", "/etc/claude-code/managed-settings.json", gemini+"/.env", gemini+"/settings.json") {
-		more, _ := readSettings(path)
-		text = append(append(text, more...), '\n')
+	for _, a := range agent.All {
+		for _, path := range a.Login.CloudFiles {
+			if !filepath.IsAbs(path) {
+				path = agentFolder(a, env) + "/" + path
+			}
+			more, _ := readSettings(cmp.Or(ends(path)...))
+			text = append(append(text, more...), '\n')
+		}
 	}
 	return text
 }
@@ -52,13 +49,13 @@ func agentClouds(o Options) (stores []string) {
 	for i := 1; i < len(o.Agent) && filepath.Base(o.Agent[0]) == "env" && strings.Contains(o.Agent[i], "="); i++ {
 		lines = append(lines, o.Agent[i])
 	}
+	clouds := agent.Collect(func(a *agent.Agent) []agent.Cloud { return a.Login.Clouds })
 	for _, line := range lines {
 		name, value, _ := strings.Cut(strings.TrimPrefix(line, "export "), "=")
-		name, value = strings.TrimSpace(name), strings.ToLower(strings.TrimSpace(value))
-		if store, ok := cloudLogins[name]; ok && slices.Contains([]string{"1", "true", "yes", "on"}, value) {
-			stores = append(stores, store)
-		} else if name == "selectedType" && value == "vertex-ai" {
-			stores = append(stores, cloudLogins["GOOGLE_GENAI_USE_VERTEXAI"])
+		for _, cloud := range clouds {
+			if cloud.ChosenBy(strings.TrimSpace(name), strings.TrimSpace(value)) {
+				stores = append(stores, cloud.Store)
+			}
 		}
 	}
 	return stores

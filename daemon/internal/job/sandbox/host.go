@@ -1,28 +1,23 @@
 package sandbox
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 
 	"github.com/countersign/countersign/daemon/durable"
+	"github.com/countersign/countersign/daemon/internal/agent"
 	"github.com/countersign/countersign/daemon/internal/job/proc"
 	"github.com/countersign/countersign/daemon/internal/state"
 )
 
 var (
-	// logins are refreshed by their agents, which spends the old token, so these writes must last.
-	logins = []struct{ setting, folder, file string }{
-		{"CLAUDE_CONFIG_DIR", ".claude", ".credentials.json"}, {"CODEX_HOME", ".codex", "auth.json"}, {"GEMINI_CLI_HOME", "", ".gemini/oauth_creds.json"},
-	}
-
-	// cacheSettings name folders that builds and agents write, in case they lie outside the home folder.
+	// cacheSettings name folders that builds write, in case they lie outside the home folder.
 	cacheSettings = []string{
 		"TMPDIR", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "RUNNER_TEMP",
 		"GOPATH", "GOCACHE", "GOMODCACHE", "GOTMPDIR", "npm_config_cache", "NPM_CONFIG_CACHE", "PNPM_HOME",
-		"CARGO_HOME", "RUSTUP_HOME", "PIP_CACHE_DIR", "UV_CACHE_DIR", "GRADLE_USER_HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME",
+		"CARGO_HOME", "RUSTUP_HOME", "PIP_CACHE_DIR", "UV_CACHE_DIR", "GRADLE_USER_HOME",
 	}
 
 	// sshIncludes must belong to root or the user, and root's files look foreign in a user namespace.
@@ -48,12 +43,17 @@ func (s *Sandbox) planHost(o Options) error {
 	}
 
 	s.discard = present(discarded, userHome, "/tmp", "/var/tmp")
-	for _, name := range cacheSettings {
-		s.discard = append(s.discard, present(discarded, filepath.SplitList(proc.Getenv(o.Env, name))...)...)
+	variables := slices.Clone(cacheSettings)
+	for _, a := range agent.All {
+		if a.Folder.Variable != "" {
+			variables = append(variables, a.Folder.Variable)
+		}
+		for _, name := range a.Login.Files { // a refreshed login must last, since the old token is spent
+			s.extra = append(s.extra, present(writable, filepath.Join(agentFolder(a, o.Env), name))...)
+		}
 	}
-	for _, login := range logins {
-		dir := cmp.Or(proc.Getenv(o.Env, login.setting), filepath.Join(userHome, login.folder))
-		s.extra = append(s.extra, present(writable, filepath.Join(dir, login.file))...)
+	for _, name := range variables {
+		s.discard = append(s.discard, present(discarded, filepath.SplitList(proc.Getenv(o.Env, name))...)...)
 	}
 	for _, path := range o.Writable {
 		rules, err := resolve(writable, path)
@@ -82,6 +82,10 @@ func (s *Sandbox) planState(h state.Home, userHome string) error {
 	}
 	s.always = append(s.always, present(protected, h.ConfigFile())...)
 	return nil
+}
+
+func agentFolder(a *agent.Agent, env []string) string {
+	return a.Folder.Path(proc.Getenv(env, "HOME"), func(name string) string { return proc.Getenv(env, name) })
 }
 
 func glob(patterns ...string) (paths []string) {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/countersign/countersign/daemon/internal/agent"
 	"github.com/countersign/countersign/daemon/internal/job/proc"
 	"github.com/countersign/countersign/daemon/internal/redact"
 )
@@ -62,6 +63,6 @@ func tokenFiles(o Options) (paths []string) {
 	for dir := cmp.Or(o.Dir, o.WorkTree); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
 		search(dir, small, ".env*", "*.env")
 	}
-	search(o.WorkTree, small, ".claude/settings.local.json")
+	search(o.WorkTree, small, agent.Collect(func(a *agent.Agent) []string { return a.Login.RepoFiles })...)
 	return slices.DeleteFunc(paths, func(path string) bool { return o.InTree != nil && o.InTree(path) })
 }

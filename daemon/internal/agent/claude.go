@@ -1,0 +1,146 @@
+package agent
+
+import (
+	"cmp"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+)
+
+const (
+	claudeManaged = "/etc/claude-code/managed-settings.json"
+	claudeFiles   = "{CLAUDE.md,settings.json,rules/**,hooks/**,agents/**,skills/**,commands/**,output-styles/**}"
+)
+
+var claude = Agent{
+	Name:   "claude",
+	Title:  "Claude Code",
+	Folder: Folder{Name: ".claude", Variable: "CLAUDE_CONFIG_DIR"},
+	Settings: Settings{
+		File:       "settings.json",
+		Managed:    claudeManaged,
+		ManagedMac: "/Library/Application Support/ClaudeCode/managed-settings.json",
+	},
+	Hook: Hook{Event: "PreToolUse", Matcher: "*", Handler: Handler{OnFailure: "block"}, TimeoutUnit: time.Second, Obstacles: claudeObstacles},
+	Tools: Tools{
+		Actions: Actions{
+			Write:   {"Write"},
+			Edit:    {"Edit", "MultiEdit", "NotebookEdit"},
+			Exec:    {"Bash", "PowerShell"},
+			MayExec: {"Monitor"}, // it may watch a socket instead
+			Read:    {"Read", "NotebookRead"},
+			Search:  {"Grep", "Glob", "LS"},
+		},
+		PathArguments: []string{"file_path", "notebook_path", "path"},
+	},
+	Policy: Policy{
+		User:      []string{claudeFiles},
+		Rewritten: []string{"skills/{synced,.trash}/**"},
+		Repo:      []string{"**/{CLAUDE,CLAUDE.local,AGENTS}.md", ".mcp.json", "**/.claude/" + claudeFiles, "**/.claude/settings.local.json"},
+		Personal:  []string{".claude/settings.local.json", "CLAUDE.local.md"},
+		Checkouts: []string{".claude/worktrees"},
+	},
+	Login: Login{
+		Files: []string{".credentials.json"},
+		Clouds: []Cloud{
+			{Setting: "CLAUDE_CODE_USE_BEDROCK", Store: ".aws"},
+			{Setting: "CLAUDE_CODE_USE_FOUNDRY", Store: ".azure"},
+			{Setting: "CLAUDE_CODE_USE_VERTEX", Store: ".config/gcloud"},
+		},
+		CloudFiles: []string{"settings.json", claudeManaged},
+		RepoFiles:  []string{".claude/settings.local.json"},
+	},
+	readOutput: readClaude,
+}
+
+func claudeObstacles(s *Site) (todo []string, err error) {
+	files, system := []string{s.ManagedFile}, filepath.Dir(s.ManagedFile)
+	dropIns, _ := fs.Glob(os.DirFS(system), "managed-settings.d/*.json")
+	for _, name := range dropIns {
+		files = append(files, filepath.Join(system, name))
+	}
+	managed := len(files)
+	if !s.Managed {
+		files = append(files, s.UserFile)
+		for _, dir := range slices.Compact([]string{s.Top, s.WorkDir}) {
+			files = append(files, filepath.Join(dir, ".claude", "settings.json"), filepath.Join(dir, ".claude", "settings.local.json"))
+		}
+	}
+	for i, file := range files {
+		var set struct {
+			Disabled    bool `json:"disableAllHooks"`
+			ManagedOnly bool `json:"allowManagedHooksOnly"`
+			PluginOnly  any  `json:"strictPluginOnlyCustomization"`
+		}
+		if _, err := s.Settings.Read(file, &set); err != nil {
+			return nil, err
+		}
+		if set.Disabled {
+			todo = append(todo, fmt.Sprintf("Remove disableAllHooks from %s.", file))
+		}
+		kinds, _ := set.PluginOnly.([]any)
+		if i < managed && !s.Managed && (set.ManagedOnly || set.PluginOnly == true || slices.Contains(kinds, "hooks")) {
+			todo = append(todo, managedOnly(file))
+		}
+	}
+	for _, name := range []string{"CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE"} {
+		if switchedOn(os.Getenv(name)) {
+			todo = append(todo, fmt.Sprintf("Unset %s, under which Claude Code skips hooks.", name))
+		}
+	}
+	return todo, nil
+}
+
+type claudeEvent struct {
+	Subtype    string `json:"subtype"`
+	Session    string `json:"session_id"`
+	Model      string `json:"model"`
+	Result     string `json:"result"`
+	IsError    bool   `json:"is_error"`
+	Cost       figure `json:"total_cost_usd"`
+	ModelUsage map[string]struct {
+		Provider      string `json:"provider"`
+		Input         figure `json:"inputTokens"`
+		CacheRead     figure `json:"cacheReadInputTokens"`
+		CacheCreation figure `json:"cacheCreationInputTokens"`
+		Output        figure `json:"outputTokens"`
+		Cost          figure `json:"costUSD"`
+	} `json:"modelUsage"`
+}
+
+func readClaude(m *Meter, object event) bool {
+	e, ok := decodeEvent[claudeEvent](object, "system", "result")
+	switch {
+	case ok && object.Type == "system" && e.Subtype == "init":
+		m.start(e.Session, e.Model)
+	case ok && object.Type == "result" && (e.Subtype != "" || e.ModelUsage != nil || e.Cost.given):
+		s := m.enter(e.Session)
+		s.report(e.usage())
+		s.answer = []byte(e.Result)
+		m.finish(!e.IsError)
+	default:
+		return false
+	}
+	return true
+}
+
+// usage sums modelUsage, because the member "usage" leaves out subagents.
+func (e claudeEvent) usage() (total Usage) {
+	if len(e.ModelUsage) > 0 {
+		total = None()
+	}
+	for model, u := range e.ModelUsage {
+		if u.Provider == "firstParty" {
+			u.Provider = "anthropic"
+		}
+		total = total.Plus(Usage{
+			Models: Names{model}, Providers: Names{u.Provider}, Cost: u.Cost.cost(),
+			Input: sum(MaxTokens, u.Input.count(), u.CacheRead.extra(), u.CacheCreation.extra()), Output: u.Output.count(),
+		})
+	}
+	total.Cost = cmp.Or(e.Cost.cost(), total.Cost)
+	return total
+}

@@ -1,0 +1,136 @@
+package agent
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/pelletier/go-toml/v2"
+
+	"github.com/countersign/countersign/daemon/internal/fspath"
+	"github.com/countersign/countersign/shared/canon"
+)
+
+var codex = Agent{
+	Name:     "codex",
+	Title:    "Codex",
+	Folder:   Folder{Name: ".codex", Variable: "CODEX_HOME"},
+	Settings: Settings{File: "hooks.json", Managed: "/etc/codex/hooks.json"},
+	Hook:     Hook{Event: "PreToolUse", Matcher: ".*", TimeoutUnit: time.Second, Obstacles: codexObstacles},
+	Tools: Tools{
+		Actions: Actions{
+			Patch: {"apply_patch"},
+			Exec:  {"Bash", "exec", "shell", "shell_command", "exec_command", "local_shell"},
+			Read:  {"view_image"},
+		},
+		PathArguments: []string{"path"},
+		DirArguments:  []string{"workdir"},
+	},
+	Policy: Policy{
+		User:      []string{"{AGENTS.md,AGENTS.override.md,hooks.json,rules/**,prompts/**,agents/**,skills/**}"},
+		Rewritten: []string{"rules/default.rules", "skills/.system/**"},
+		Shared:    []string{"~/.agents/skills/**"},
+		Repo:      []string{"**/{AGENTS,AGENTS.override}.md", "**/.codex/**", "**/.agents/skills/**"},
+		Personal:  []string{"AGENTS.override.md"},
+	},
+	Login:      Login{Files: []string{"auth.json"}},
+	readOutput: readCodex,
+}
+
+type codexConfig struct {
+	ManagedOnly bool           `toml:"allow_managed_hooks_only"`
+	Features    map[string]any `toml:"features"`
+	Hooks       struct {
+		State map[string]struct {
+			Enabled *bool  `toml:"enabled"`
+			Trusted string `toml:"trusted_hash"`
+		} `toml:"state"`
+	} `toml:"hooks"`
+}
+
+func codexObstacles(s *Site) (todo []string, err error) {
+	system, userFile := filepath.Dir(s.ManagedFile), filepath.Join(s.Dir, "config.toml")
+	requirements := filepath.Join(system, "requirements.toml")
+	configs := map[string]codexConfig{}
+	decided := false // by a file that outranks the rest
+	for _, file := range []string{
+		requirements, filepath.Join(system, "managed_config.toml"), filepath.Join(s.WorkDir, ".codex", "config.toml"),
+		filepath.Join(s.Top, ".codex", "config.toml"), userFile, filepath.Join(system, "config.toml"),
+	} {
+		text, err := ReadFile(file)
+		if err != nil {
+			return nil, err
+		}
+		var c codexConfig
+		if err := toml.Unmarshal(text, &c); err != nil {
+			return nil, Unparsed(file, err)
+		}
+		configs[file] = c
+		for _, name := range []string{"hooks", "codex_hooks"} {
+			on, set := c.Features[name].(bool)
+			if set && !on && !decided {
+				todo = append(todo, fmt.Sprintf("Set features.%s to true in %s.", name, file))
+			}
+			decided = decided || set
+		}
+	}
+	if s.Managed {
+		return todo, nil
+	}
+	if configs[requirements].ManagedOnly {
+		return append(todo, managedOnly(requirements)), nil
+	}
+	key, hash, err := codexTrust(s)
+	if state := configs[userFile].Hooks.State[key]; state.Trusted != hash {
+		todo = append(todo, fmt.Sprintf("Codex skips a hook until you trust it. Do so under /hooks in Codex, or use --managed, "+
+			"or put this in %s:\n[hooks.state.%q]\ntrusted_hash = %q", userFile, key, hash))
+	} else if state.Enabled != nil && !*state.Enabled {
+		todo = append(todo, "The hook is switched off. Switch it on under /hooks in Codex.")
+	}
+	return todo, err
+}
+
+// codexTrust returns the key under which Codex notes that the user's hook is trusted, and the hash that it notes.
+func codexTrust(s *Site) (key, hash string, err error) {
+	file := s.UserFile
+	if os.Getenv(s.Folder.Variable) != "" { // Codex resolves the variable, and not its default
+		file = filepath.Join(fspath.Real(s.Dir), s.Settings.File)
+	}
+	h := s.Handler
+	identity, err := json.Marshal(map[string]any{
+		"event_name": "pre_tool_use", "matcher": s.Hook.Matcher,
+		"hooks": []any{map[string]any{"type": h.Type, "command": h.Command, "timeout": h.Timeout, "async": false}},
+	}, json.Deterministic(true))
+	return fmt.Sprintf("%s:pre_tool_use:%d:%d", file, s.Group, s.Index), canon.Digest(identity), err
+}
+
+type codexEvent struct {
+	Item struct {
+		Type string `json:"type"`
+		Text string `json:"text"`
+	} `json:"item"`
+	Usage struct {
+		Input  figure `json:"input_tokens"`
+		Output figure `json:"output_tokens"`
+	} `json:"usage"`
+}
+
+func readCodex(m *Meter, object event) bool {
+	e, ok := decodeEvent[codexEvent](object, "thread.started", "item.completed", "turn.completed", "turn.failed")
+	switch {
+	case !ok:
+		return false
+	case object.Type == "thread.started":
+		m.start("", "")
+	case object.Type == "item.completed" && e.Item.Type == "agent_message":
+		m.open().answer = []byte(e.Item.Text)
+	case object.Type == "turn.completed":
+		m.open().report(Usage{Input: e.Usage.Input.count(), Output: e.Usage.Output.count()})
+		m.finish(true)
+	case object.Type == "turn.failed":
+		m.open().report(Usage{})
+	}
+	return true
+}

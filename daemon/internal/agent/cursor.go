@@ -1,0 +1,39 @@
+package agent
+
+import "cmp"
+
+// Cursor runs the hooks in Claude Code's settings.
+var cursor = Agent{
+	Name:  "cursor",
+	Title: "Cursor",
+	Hook:  Hook{Recognise: recogniseCursor},
+	Tools: Tools{
+		Actions: Actions{
+			Edit:   {"StrReplace"},
+			Delete: {"Delete"},
+			Patch:  {"ApplyPatch"},
+			Exec:   {"Shell"},
+		},
+		PathArguments: []string{"target_file"},
+		DirArguments:  []string{"working_directory"},
+	},
+}
+
+func recogniseCursor(c *Call, decode func(any) error) (bool, error) {
+	var p struct {
+		Event   string   `json:"hook_event_name"`
+		Command string   `json:"command"`
+		Roots   []string `json:"workspace_roots"`
+	}
+	if err := decode(&p); err != nil {
+		return false, err
+	}
+	if p.Event == "beforeShellExecution" {
+		c.Tool, c.Input = "Shell", map[string]any{"command": p.Command}
+	}
+	if len(p.Roots) == 0 {
+		return false, nil
+	}
+	c.Cwd = cmp.Or(c.Cwd, p.Roots[0])
+	return true, nil
+}

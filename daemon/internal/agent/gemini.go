@@ -1,0 +1,180 @@
+package agent
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/countersign/countersign/shared/record"
+)
+
+const geminiFiles = "{GEMINI.md,settings.json,system.md,.env,commands/**,skills/**,agents/**,policies/**,hooks/**}"
+
+var gemini = Agent{
+	Name:   "gemini",
+	Title:  "Gemini CLI",
+	Folder: Folder{Name: ".gemini", Variable: "GEMINI_CLI_HOME", MovesHome: true},
+	Settings: Settings{
+		File:            "settings.json",
+		Managed:         "/etc/gemini-cli/settings.json",
+		ManagedMac:      "/Library/Application Support/GeminiCli/settings.json",
+		ManagedVariable: "GEMINI_CLI_SYSTEM_SETTINGS_PATH",
+		Comments:        true,
+	},
+	Hook: Hook{
+		Event: "BeforeTool", Matcher: ".*", Handler: Handler{Name: HookName}, TimeoutUnit: time.Millisecond,
+		Obstacles: geminiObstacles,
+		Caveat:    "Gemini CLI runs hooks only in folders that it trusts",
+	},
+	Tools: Tools{
+		Actions: Actions{
+			Write:     {"write_file"},
+			Edit:      {"replace"},
+			Exec:      {"run_shell_command"},
+			Remember:  {"save_memory"},
+			Read:      {"read_file"},
+			ReadGlobs: {"read_many_files"},
+			Search:    {"grep_search", "search_file_content", "glob", "list_directory"},
+		},
+		PathArguments: []string{"file_path", "absolute_path", "path"},
+		DirArguments:  []string{"dir_path", "directory"},
+		Memory:        "~/.gemini/GEMINI.md",
+	},
+	Policy: Policy{
+		User:      []string{geminiFiles},
+		Rewritten: []string{"policies/auto-saved.toml"},
+		Shared:    []string{"~/.agents/skills/**"},
+		Repo:      []string{"**/GEMINI.md", "**/.gemini/" + geminiFiles, "**/.agents/skills/**"},
+		Personal:  []string{".gemini/.env"},
+	},
+	Login: Login{
+		Files: []string{"oauth_creds.json"},
+		Clouds: []Cloud{
+			{Setting: "GOOGLE_GENAI_USE_VERTEXAI", Store: ".config/gcloud"},
+			{Setting: "selectedType", Value: "vertex-ai", Store: ".config/gcloud"},
+		},
+		CloudFiles: []string{".env", "settings.json"},
+	},
+	readOutput: readGemini,
+}
+
+func geminiObstacles(s *Site) (todo []string, err error) {
+	defaults := cmp.Or(os.Getenv("GEMINI_CLI_SYSTEM_DEFAULTS_PATH"), filepath.Join(filepath.Dir(s.ManagedFile), "system-defaults.json"))
+	decided := false // by a file that outranks the rest
+	for _, file := range []string{s.ManagedFile, filepath.Join(s.WorkDir, ".gemini", "settings.json"), s.UserFile, defaults} {
+		var set struct {
+			Hooks struct {
+				Enabled  *bool    `json:"enabled"`
+				Disabled []string `json:"disabled"`
+			} `json:"hooksConfig"`
+		}
+		if _, err := s.Settings.Read(file, &set); err != nil {
+			return nil, err
+		}
+		on := set.Hooks.Enabled
+		if on != nil && !*on && !decided {
+			todo = append(todo, fmt.Sprintf("Set hooksConfig.enabled to true in %s.", file))
+		}
+		decided = decided || on != nil
+		if slices.Contains(set.Hooks.Disabled, HookName) {
+			todo = append(todo, fmt.Sprintf("Remove %q from hooksConfig.disabled in %s.", HookName, file))
+		}
+	}
+	// In a folder that is undecided Gemini CLI asks, or stops; in one that is distrusted it goes on with no hooks.
+	var trust map[string]string
+	file := filepath.Join(s.Dir, "trustedFolders.json")
+	if _, err := s.Settings.Read(file, &trust); err != nil {
+		return nil, err
+	}
+	for dir := s.WorkDir; os.Getenv("GEMINI_CLI_TRUST_WORKSPACE") != "true"; dir = filepath.Dir(dir) {
+		if trust[dir] == "DO_NOT_TRUST" {
+			todo = append(todo, fmt.Sprintf("Gemini CLI runs no hook here, because %s distrusts %s. Trust it under /permissions.", file, dir))
+		}
+		if trust[dir] != "" || dir == filepath.Dir(dir) {
+			break
+		}
+	}
+	return todo, nil
+}
+
+// A geminiEvent is one of a stream or, with no type, the whole output.
+type geminiEvent struct {
+	Session  string         `json:"session_id"`
+	Model    string         `json:"model"`
+	Response string         `json:"response"`
+	Error    jsontext.Value `json:"error"`
+	Status   string         `json:"status"`
+	Role     string         `json:"role"`
+	Content  string         `json:"content"`
+	Stats    *geminiStats   `json:"stats"`
+}
+
+func readGemini(m *Meter, object event) bool {
+	e, ok := decodeEvent[geminiEvent](object, "", "init", "message", "tool_use", "result")
+	switch {
+	case !ok:
+		return false
+	case object.Type == "" && e.Stats != nil && e.Stats.Models != nil:
+		s := m.enter("")
+		s.report(e.Stats.whole())
+		s.answer = []byte(e.Response)
+		m.finish(e.Error == nil || e.Error.Kind() == 'n')
+	case object.Type == "init" && e.Session != "":
+		m.start(e.Session, e.Model)
+	case object.Type == "message" && e.Role == "assistant" && m.session != nil:
+		m.session.answer = append(m.session.answer, e.Content...)
+		if len(m.session.answer) > maxObject {
+			m.session.answer = nil
+		}
+	case object.Type == "tool_use" && m.session != nil: // what it said before using a tool is not its answer
+		m.session.answer = nil
+	case object.Type == "result" && e.Stats != nil:
+		m.open().report(e.Stats.streamed())
+		m.finish(e.Status == "success")
+	default:
+		return false
+	}
+	return true
+}
+
+type geminiStats struct {
+	Input  figure `json:"input_tokens"`
+	Output figure `json:"output_tokens"`
+	Total  figure `json:"total_tokens"`
+	Models map[string]struct {
+		Tokens struct {
+			Prompt     figure `json:"prompt"`
+			Tool       figure `json:"tool"`
+			Candidates figure `json:"candidates"`
+			Thoughts   figure `json:"thoughts"`
+		} `json:"tokens"`
+	} `json:"models"`
+}
+
+func (g geminiStats) whole() (total Usage) {
+	if len(g.Models) > 0 {
+		total = None()
+	}
+	for model, stats := range g.Models {
+		t := stats.Tokens
+		total = total.Plus(Usage{
+			Models: Names{model},
+			Input:  sum(MaxTokens, t.Prompt.count(), t.Tool.extra()), Output: sum(MaxTokens, t.Candidates.count(), t.Thoughts.extra()),
+		})
+	}
+	return total
+}
+
+func (g geminiStats) streamed() Usage {
+	u := Usage{Models: g.whole().Models, Input: g.Input.count(), Output: g.Output.count()}
+	// Here reasoning shows only in the total.
+	if u.Input.IsKnown() && u.Output.IsKnown() {
+		u.Output = record.Known(max(u.Output.Or(0), g.Total.count().Or(0)-u.Input.Or(0)))
+	}
+	return u
+}

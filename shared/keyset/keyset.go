@@ -99,13 +99,13 @@ func (s *Set) UnmarshalJSON(data []byte) error {
 	var doc jwks
 	err := json.Unmarshal(data, &doc)
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
-		return fmt.Errorf("not a key set: not valid JSON at byte %d: %w", syntax.ByteOffset, syntax.Err)
+		return fmt.Errorf("not a key set: not valid JSON at byte %d: %w; %s", syntax.ByteOffset, syntax.Err, saved.GetAgain)
 	}
 	if err != nil {
 		return fmt.Errorf("not a key set: %w", err)
 	}
 	if doc.Keys == nil {
-		return errors.New(`not a key set: it has no list of "keys"`)
+		return errors.New(`not a key set: it has no list of "keys"; a key set is {"keys":[…]}`)
 	}
 	set, seen := make(Set, 0, len(doc.Keys)), map[string]string{}
 	for i, entry := range doc.Keys {

@@ -139,7 +139,7 @@ func malformed(text []byte) error {
 		return fmt.Errorf("%w: no line starts with a signature's dash (U+2014), so it was cut short or saved in a code page; "+
 			"get the file again, as UTF-8", ErrMalformed)
 	}
-	return ErrMalformed
+	return fmt.Errorf("%w; %s", ErrMalformed, saved.GetAgain)
 }
 
 // ReadNote reads a checkpoint as people save it, and gives back the layout that

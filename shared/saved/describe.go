@@ -12,25 +12,30 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// The browser's verifier has the same names, in describe.js.
-
-// What [Describe] says of files that some reader takes.
+// What [Describe] says of the files that some caller takes, or has advice for.
 const (
 	KeySet      = "a key set"
 	Record      = "a record"
 	Attestation = "an attestation that no control plane has sealed"
 	Checkpoint  = "a signed checkpoint"
 	Settings    = "a host's config.json5"
+	HostList    = "a list of hosts"
+	AuditLog    = "an audit log"
 	Empty       = "empty"
 	Array       = "a JSON array"
 	Page        = "an HTML or XML page, probably a saved error or sign-in page"
 )
 
-// What it says when it can't tell.
+// What it says of a file that is neither ours nor an HTTP error.
 const (
-	otherJSON = "some other JSON object"
-	notJSON   = "not a JSON object"
+	OtherJSON = "some other JSON object"
+	NotJSON   = "not a JSON object"
 )
+
+// GetAgain is the next step for a file that has no name.
+const GetAgain = "get the file again as it was written, unpacked and with no HTTP headers"
+
+const httpError = "a saved HTTP error"
 
 // A Mistake is a file given in the wrong place. Its value says what the file is.
 type Mistake string
@@ -43,7 +48,7 @@ func Misplaced(text []byte, expected ...string) error {
 	if unmarked().Match(head(bytes.TrimLeft(text, space))) {
 		return ErrEncoding
 	}
-	if kind := Describe(text); kind != otherJSON && kind != notJSON && !slices.Contains(expected, kind) {
+	if kind := Describe(text); kind != OtherJSON && kind != NotJSON && !slices.Contains(expected, kind) {
 		return Mistake(kind)
 	}
 	return nil
@@ -52,11 +57,12 @@ func Misplaced(text []byte, expected ...string) error {
 // Describe names what a file holds: "a key set", "a saved HTTP error (…)". It
 // quotes nothing but an error's message, since the file may be a secret.
 func Describe(text []byte) string {
-	switch text = bytes.TrimLeft(text, space); {
+	text = bytes.TrimLeft(text, space)
+	switch {
 	case len(text) == 0:
 		return Empty
-	case text[0] == '[' && describeJSON(text[1:]) == hostList:
-		return hostList
+	case text[0] == '[' && describeJSON(text[1:]) == HostList:
+		return HostList
 	case text[0] == '[':
 		return Array
 	}
@@ -73,37 +79,33 @@ func lazy(pattern string) func() *regexp.Regexp {
 // unmarked matches the start of UTF-16 that was read as UTF-8, and of JSON in UTF-8 that was read as UTF-16.
 var unmarked = lazy(`^(\x{fffd}{2})?([^\0]\0[^\0]\0|\0[^\0]\0[^\0])|^[\x{227b}\x{7b22}]`)
 
-const comments = `(?:\s|//.*\n|/\*(?s:.*?)\*/)*`
+const (
+	comments   = `(?:\s|//.*\n|/\*(?s:.*?)\*/)*`
+	statusText = `Bad Request|Unauthorized|Forbidden|(?:page )?not found|Too Many Requests|` +
+		`Internal Server Error|Bad Gateway|Service Unavailable|Gateway Time-?out`
+)
 
-// texts are tried in order. A pattern's group is an HTTP error's message.
+// texts are tried in order. A pattern's group is an HTTP error's message. A host's
+// secrets are among them, since the first line of a plan goes into a record.
 var texts = []struct {
 	pattern func() *regexp.Regexp
 	kind    string
 }{
-	{lazy(`^HTTP/[\d.]+ ([45]\d\d[ -~]*)`), "a saved HTTP error, with its headers"},
-	{lazy(`^HTTP/[\d.]+ \d{3}`), "an HTTP response saved with its headers; save the body alone"},
-	{lazy(`(?is)^<.*?<title>\s*([45]\d\d [^<]*)`), "a saved HTTP error, as an HTML page"},
+	{lazy(`(?is)^(?:HTTP/[\d.]+ |<.*?<title>\s*)([45]\d\d\b[^<\r\n]*)`), httpError},
+	{lazy(`(?i)^([45]\d\d:? (?:` + statusText + `))\s*$`), httpError},
 	{lazy(`^<`), Page},
-	{lazy(`(?i)^([45]\d\d:? (?:Bad Request|Unauthorized|Forbidden|(?:page )?not found|Too Many Requests|Internal Server Error|Bad Gateway|Service Unavailable|Gateway Time-?out))\s*$`), httpError},
-	{lazy(`^StatusCode +: `), "PowerShell's summary of a response; save the body with -OutFile"},
 	{lazy(`^[^\s{\[]\S*\s+\d+\s+[A-Za-z0-9+/]{43}=`), Checkpoint},
 	{lazy(`^` + comments + `\{` + comments + `(?:record|integrity|exec|sandbox)\s*:`), Settings},
-	{lazy(`^(?:#.*\n)*export KIWI_`), "a file of environment settings, which holds a token"},
-	{lazy(`^(?:[0-9a-fA-F]{64}|[A-Za-z0-9+/]{43}=|[A-Za-z0-9+/]{86}==)\s*$`), "a bare key or digest"},
-	{lazy(`^-----BEGIN `), "a PEM file, such as a host's private key"},
-	{lazy(`^(?:PK\x03\x04|\x1f\x{fffd}\x08)`), "a compressed file; unpack it first"},
+	{lazy(`^(?:#.*\n)*export KIWI_|^-----BEGIN |^(?:[0-9a-fA-F]{64}|[A-Za-z0-9+/]{43}=|[A-Za-z0-9+/]{86}==)\s*$`), "a key or a token"},
 }
-
-const (
-	httpError = "a saved HTTP error"
-	hostList  = "a list of hosts; `countersign org hosts list --keys` writes them as a key set"
-)
 
 func describeText(text []byte) string {
 	for _, t := range texts {
-		if match := t.pattern().FindSubmatch(text); len(match) > 1 {
+		match := t.pattern().FindSubmatch(text)
+		if len(match) > 1 {
 			return fmt.Sprintf("%s (%.200q)", t.kind, bytes.TrimSpace(match[1]))
-		} else if match != nil {
+		}
+		if match != nil {
 			return t.kind
 		}
 	}
@@ -126,13 +128,10 @@ var objects = []struct{ members, kind string }{
 	{"ver checkpoint records", "a bundle"},
 	{"ver prev_record_hash", Record},
 	{"ver exec_signature", Attestation},
-	{"records next", "one page of the records API; `countersign export` writes the chain"},
-	{"items next", "one page of a list from the API"},
 	{"daemon_id pinned_keys", "a host's enrolment, which holds its token"},
-	{"daemon_id public_key", hostList},
-	{"kty crv x", `a single key; a key set is {"keys":[…]}`},
+	{"daemon_id public_key", HostList},
 	{"ok key_source", "a verdict of `countersign verify`"},
-	{"ts action prev hash", "an audit log, which `countersign audit verify` checks"},
+	{"ts action prev hash", AuditLog},
 	{"seq lineHash", "the head of an audit log"},
 	{"patterns entries signature", "an integrity registry"},
 }
@@ -142,13 +141,12 @@ var errorStatus = lazy(`^[45]\d\d$`)
 func describeJSON(text []byte) string {
 	doc, more := members(text)
 	if doc == nil {
-		return notJSON
+		return NotJSON
 	}
 	lacks := func(name string) bool { return doc[name] == nil }
 	for _, o := range objects {
 		switch {
 		case slices.ContainsFunc(strings.Fields(o.members), lacks):
-		case strings.HasSuffix(o.members, " next") && len(doc) > 2: // a plan may have these among others
 		case o.kind == Record && more:
 			return "a chain of records"
 		default:
@@ -165,7 +163,7 @@ func describeJSON(text []byte) string {
 	case len(doc) == 1 && (!lacks("message") || !lacks("Message")):
 		return fmt.Sprintf("%s (%.200q)", httpError, message)
 	}
-	return otherJSON
+	return OtherJSON
 }
 
 // members returns the first members of the object that starts text, or nil, and whether more text follows it.
@@ -174,7 +172,8 @@ func members(text []byte) (doc map[string][]byte, more bool) {
 	if token, _ := dec.ReadToken(); token.Kind() != '{' {
 		return nil, false
 	}
-	for doc = map[string][]byte{}; ; {
+	doc = map[string][]byte{}
+	for {
 		token, err := dec.ReadToken()
 		if token.Kind() == '}' {
 			return doc, len(bytes.TrimSpace(text[dec.InputOffset():])) > 0

@@ -1,6 +1,7 @@
 // Package saved reads files as people save them: with a byte-order mark, as
 // UTF-16, with CRLF or blank lines, pretty-printed or one value a line. It
-// bounds what it reads, and names a file that was given in the wrong place.
+// bounds what it reads, and names a saved HTTP error, or one of our own files
+// that was given in the wrong place.
 //
 // It is not for bytes under a hash, such as policy files and audit lines.
 package saved
@@ -18,7 +19,8 @@ import (
 const mark = "\ufeff"
 
 // ErrEncoding reports text that is not all in one encoding.
-var ErrEncoding = errors.New("it is neither UTF-8 nor UTF-16 with a byte-order mark throughout, as when Windows PowerShell's >> adds to another program's file; save it again as UTF-8")
+var ErrEncoding = errors.New("it is neither UTF-8 nor UTF-16 with a byte-order mark throughout, " +
+	"as when Windows PowerShell's >> adds to another program's file; save it again as UTF-8")
 
 // Text returns r as UTF-8 with no byte-order mark.
 func Text(r io.Reader) io.Reader {

@@ -38,7 +38,8 @@ func (v *Values) Next() (value []byte, line int, err error) {
 		value, err = v.dec.ReadValue()
 	}
 	unread, first := v.dec.UnreadBuffer(), !v.started
-	if v.started = true; err != nil {
+	v.started = true
+	if err != nil {
 		unread = bytes.TrimLeft(unread, space)
 	}
 	line = v.source.line - newlines(unread) - newlines(value)

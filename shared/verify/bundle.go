@@ -2,7 +2,6 @@ package verify
 
 import (
 	"errors"
-	"fmt"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -69,11 +68,11 @@ func Bundle(data []byte, o Options) (*Proven, error) {
 		return nil, &Failure{Rule: RuleBundle, Detail: err.Error()}
 	}
 	if b.Ver != proof.VerBundle || b.Checkpoint == "" || len(b.Records) == 0 {
-		return nil, &Failure{Rule: RuleBundle, Detail: "it is not a bundle with a checkpoint and a record in it"}
+		return nil, failf(RuleBundle, "it is not a bundle with a checkpoint and a record in it")
 	}
 	paths, ok := b.paths()
 	if !ok {
-		return nil, &Failure{Rule: RuleBundle, Detail: "each entry must have a record, and a proof that is a list of 32-byte hashes in strict base64"}
+		return nil, failf(RuleBundle, "each entry must have a record, and a proof that is a list of 32-byte hashes in strict base64")
 	}
 
 	c, job := newChain(o), &Job{}
@@ -94,7 +93,7 @@ func Bundle(data []byte, o Options) (*Proven, error) {
 			return nil, failure
 		}
 		if r.keyID == "" && !o.AllowUnsigned { // a bundle's records don't chain over one another
-			return nil, r.fail(RuleUnsigned, "it is unsigned; check it in the org's whole chain, or pass --allow-unsigned")
+			return nil, r.fail(RuleUnsigned, "%w", ErrUnsignedInBundle)
 		}
 		if err := c.verdict.Checkpoint.Includes(r.seq, r.hash, paths[i]); err != nil {
 			return nil, r.fail(RuleInclusion, "%v: it is not in the org's chain, or the bundle was altered", err)
@@ -111,10 +110,11 @@ func Bundle(data []byte, o Options) (*Proven, error) {
 
 func (c *chain) openBundled(note, org string) *Failure {
 	if c.options.After != 0 {
-		return &Failure{Rule: RuleSequence, Detail: "--after is for a chain, and this is a bundle"}
+		return failf(RuleSequence, "%w", ErrAfterInBundle)
 	}
 	bundled, failure := openCheckpoint([]byte(note), c.options, org)
-	if c.verdict.Checkpoint = bundled; failure != nil || c.options.Checkpoint == nil {
+	c.verdict.Checkpoint = bundled
+	if failure != nil || c.options.Checkpoint == nil {
 		return failure
 	}
 	given, failure := openCheckpoint(c.options.Checkpoint, c.options, org)
@@ -122,10 +122,10 @@ func (c *chain) openBundled(note, org string) *Failure {
 	case failure != nil:
 		return failure
 	case given.Size != bundled.Size:
-		return &Failure{Rule: RuleCheckpoint, Detail: fmt.Sprintf("the bundle's own checkpoint covers %d records and the one given %d, "+
-			"which can't be compared offline; leave out --checkpoint, or check the whole chain against each", bundled.Size, given.Size)}
+		return failf(RuleCheckpoint, "the bundle's own checkpoint covers %d records and the one given %d; %w",
+			bundled.Size, given.Size, ErrOtherSize)
 	case bundled.Extends(*given, nil) != nil:
-		return &Failure{Rule: RuleRewritten, Detail: "the bundle's checkpoint and the one given are both signed, and disagree: the chain was forked or rewritten"}
+		return failf(RuleRewritten, "the bundle's checkpoint and the one given are both signed, and disagree: the chain was forked or rewritten")
 	}
 	return nil
 }
@@ -136,10 +136,13 @@ func openCheckpoint(note []byte, o Options, org string) (*proof.Checkpoint, *Fai
 		return &checkpoint, nil
 	}
 	rule := RuleCheckpoint
-	for cause, named := range map[error]Rule{proof.ErrUnknownKey: RuleUnknownKey, proof.ErrBadSignature: RuleBadSignature, proof.ErrOtherOrg: RuleOrg} {
-		if errors.Is(err, cause) {
-			rule = named
-		}
+	switch {
+	case errors.Is(err, proof.ErrUnknownKey):
+		rule = RuleUnknownKey
+	case errors.Is(err, proof.ErrBadSignature):
+		rule = RuleBadSignature
+	case errors.Is(err, proof.ErrOtherOrg):
+		rule = RuleOrg
 	}
-	return nil, &Failure{Rule: rule, Detail: "the checkpoint can't be used: " + err.Error()}
+	return nil, failf(rule, "the checkpoint can't be used: %v", err)
 }

@@ -119,7 +119,7 @@ func (c *chain) follows(r checked) *Failure {
 	case after == 0 && c.first.prev != "" && r.seq == 0:
 		return c.first.fail(RuleSequence, "the chain does not start at its first record: its start was cut off")
 	case after == 0 && c.first.prev != "":
-		return c.first.fail(RuleSequence, "the chain does not start at seq 1: its start was cut off. If you meant to check a later part only, pass --after %d", c.first.seq-1)
+		return c.first.fail(RuleSequence, "%w", ErrLaterPart)
 	}
 	return nil
 }
@@ -142,8 +142,7 @@ func (c *chain) finish() (*Verdict, error) {
 func (c *chain) conclude() (*Verdict, error) {
 	v := &c.verdict
 	if v.Uncovered > 0 && !c.options.AllowUnsigned {
-		return nil, c.uncovered.fail(RuleUnsigned, "it is unsigned and no later signed record covers it, so anybody could have written it. "+
-			"If the control plane has no signing key, --allow-unsigned checks the rest")
+		return nil, c.uncovered.fail(RuleUnsigned, "%w", ErrUncovered)
 	}
 	v.Format = FormatCountersign
 	if c.first.seq == 0 {

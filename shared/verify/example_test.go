@@ -62,7 +62,7 @@ func ExampleStream_chain() {
 	// Output:
 	// Verified: 4 records of org acme, seq 1 to 4
 	//   control plane  signed with key "0ylNgMwe2SGlHKyG4lmj3rry3gGPXExkm-OH86iacaM"
-	//   hosts          signatures hold; only the control plane vouches for their keys (pin them with --hosts)
+	//   hosts          signatures hold; only the control plane vouches for their keys
 	//   org            pinned
 	//   inclusion      checked against the signed checkpoint of "countersign/acme" at seq 4
 	//   last hash      sha256:d67e967d88224897ca6faa0caecbdcd561cf453e85dd55426a8846d6333ff152

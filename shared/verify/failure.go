@@ -45,6 +45,16 @@ const (
 	RuleRewritten         Rule = "rewritten"
 )
 
+// Causes that a caller may be able to get past, with other [Options] or another
+// file. A [Failure] wraps one, and [errors.Is] finds it.
+var (
+	ErrLaterPart        = errors.New("the chain does not start at seq 1: its start was cut off")
+	ErrUncovered        = errors.New("it is unsigned and no later signed record covers it, so anybody could have written it")
+	ErrUnsignedInBundle = errors.New("it is unsigned, and only the org's whole chain can show whether a signed record covers it")
+	ErrAfterInBundle    = errors.New("this is a bundle, and not a later part of a chain")
+	ErrOtherSize        = errors.New("checkpoints of different sizes can't be compared offline")
+)
+
 // A Failure names the first record that breaks a rule, the rule, and the likely cause.
 type Failure struct {
 	Rule     Rule   `json:"rule"`
@@ -52,6 +62,17 @@ type Failure struct {
 	Seq      int64  `json:"seq,omitzero"`
 	RecordID string `json:"record_id,omitzero"`
 	Detail   string `json:"detail"`
+
+	cause error
+}
+
+// Unwrap returns one of the causes above, a [saved.Mistake] for a file of another kind, or nil.
+func (f *Failure) Unwrap() error { return f.cause }
+
+// failf returns a failure of the whole file, whose cause is what format wraps with %w.
+func failf(rule Rule, format string, args ...any) *Failure {
+	err := fmt.Errorf(format, args...)
+	return &Failure{Rule: rule, Detail: err.Error(), cause: errors.Unwrap(err)}
 }
 
 func (f *Failure) Error() string {

@@ -2,7 +2,6 @@ package verify
 
 import (
 	"errors"
-	"fmt"
 	"regexp"
 	"strconv"
 	"time"
@@ -35,7 +34,9 @@ type checked struct {
 }
 
 func (c *checked) fail(rule Rule, format string, args ...any) *Failure {
-	return &Failure{rule, c.line, c.seq, c.id, fmt.Sprintf(format, args...)}
+	f := failf(rule, format, args...)
+	f.Line, f.Seq, f.RecordID = c.line, c.seq, c.id
+	return f
 }
 
 type trust struct {
@@ -48,10 +49,10 @@ func (t trust) check(data []byte, line int) checked {
 	c := checked{line: line}
 	switch jsontext.Value(data).Kind() {
 	case '[':
-		c.failure = c.fail(RuleNotARecord, "it is %s; a chain is one record after another, as `jq -c '.[]'` writes them", saved.Describe(data))
+		c.failure = c.fail(RuleNotARecord, "%w; a chain is one record after another", saved.Mistake(saved.Describe(data)))
 		return c
 	case '"', '0', 't', 'f', 'n':
-		c.failure = c.fail(RuleNotARecord, "it is %s", saved.Describe(data))
+		c.failure = c.fail(RuleNotARecord, "%w; %s", saved.Mistake(saved.Describe(data)), saved.GetAgain)
 		return c
 	}
 	doc, err := canon.Parse(data)
@@ -68,20 +69,20 @@ func (t trust) checkDoc(c *checked, doc canon.Object) *Failure {
 	c.id, _ = doc.Text("record_id")
 	ver, ok := doc.Text("ver")
 	if !ok {
-		return c.fail(RuleNotARecord, `it has no "ver": it is %s`, saved.Describe(doc.Bytes()))
+		return c.fail(RuleNotARecord, `it has no "ver": %w`, saved.Mistake(saved.Describe(doc.Bytes())))
 	}
 	// Only a missing seq selects Kiwi's rules. Removing ours gains nothing, since
 	// those rules want a signature over other bytes.
 	kiwi := doc.Get("seq") == nil
 	if kiwi && doc.Get("attestation") == nil && doc.Get("prev_record_hash") == nil {
-		return c.fail(RuleNotARecord, "it is %s; fetch the record with `countersign show --json`", saved.Attestation)
+		return c.fail(RuleNotARecord, "%w", saved.Mistake(saved.Attestation))
 	}
 	if failure := c.readLink(doc, kiwi); failure != nil {
 		return failure
 	}
 	needsHost, known := hostSigned[ver]
 	if !kiwi && !known {
-		return c.fail(RuleVersion, "ver %.60q is not one that this verifier knows; the record was altered, or needs a newer countersign", ver)
+		return c.fail(RuleVersion, "ver %.60q is not one that this verifier knows; the record was altered, or needs a newer verifier", ver)
 	}
 
 	body := record.Unsign(doc).Bytes()
@@ -166,7 +167,8 @@ func (t trust) checkHost(c *checked, doc canon.Object, needed bool) *Failure {
 	key, err := record.CheckExecSignature(doc)
 	switch {
 	case errors.Is(err, record.ErrBadSignature):
-		return c.fail(RuleBadExecSignature, "the host's signature does not match the content: the record was changed, or the signature is another record's")
+		return c.fail(RuleBadExecSignature, "the host's signature does not match the content: "+
+			"the record was changed, or the signature is another record's")
 	case err != nil:
 		return c.fail(RuleSignatureForm, "%v; the signature was edited or relabelled", err)
 	case t.hosts != nil && !t.hosts[string(key.Public)]:

@@ -12,6 +12,7 @@ import (
 
 	"github.com/countersign/countersign/shared/record"
 	"github.com/countersign/countersign/shared/record/recordtest"
+	"github.com/countersign/countersign/shared/saved"
 	"github.com/countersign/countersign/shared/verify"
 )
 
@@ -34,26 +35,10 @@ var mixUps = [][3]string{
 	{"API Gateway's error", `a saved HTTP error ("Forbidden")`, `{"message":"Forbidden"}`},
 	{"GitHub's error", `a saved HTTP error (404: "Not Found")`, `{"message":"Not Found","documentation_url":"","status":"404"}`},
 	{"an error in plain text", `a saved HTTP error ("404 page not found")`, "404 page not found\n"},
-	{"a proxy's error page", `an HTML page ("502 Bad Gateway")`, "<html>\r\n<head><title>502 Bad Gateway</title></head>"},
+	{"a proxy's error page", `a saved HTTP error ("502 Bad Gateway")`, "<html>\r\n<head><title>502 Bad Gateway</title></head>"},
 	{"a sign-in page in UTF-16", "an HTML or XML page", wide("\ufeff\r\n<!DOCTYPE html><title>Sign in</title>")},
-	{"curl -i of an error", `with its headers ("401 Unauthorized")`, "HTTP/1.1 401 Unauthorized\r\n\r\n{}"},
-	{"curl -i", "saved with its headers", "\ufeffHTTP/2 200 \r\n\r\n{}"},
-	{"PowerShell's curl", "PowerShell's summary", wide("\ufeff\r\n\r\nStatusCode        : 200\r\n")},
+	{"curl -i of an error", `a saved HTTP error ("401 Unauthorized")`, "HTTP/1.1 401 Unauthorized\r\n\r\n{}"},
 	{"a checkpoint", "a signed checkpoint", history{}.checkpoint("countersign/acme", planeKey)},
-	{"a page of records", "one page of the records API", `{"records":[],"next":null}`},
-	{"a page of hosts", "one page of a list", `{"items":[],"next":null}`},
-	{"a list of hosts", "a list of hosts", `[{"daemon_id":"d","public_key":""}]`},
-	{"an enrolment", "a host's enrolment", `{"daemon_id":"d","public_key":"","pinned_keys":{"keys":[]}}`},
-	{"one key", "a single key", `{"kty":"OKP","crv":"Ed25519","x":""}`},
-	{"a verdict", "a verdict", `{"ok":true,"key_source":""}`},
-	{"an audit log", "an audit log", `{"ts":"","seq":1,"action":"a","prev":"","hash":""}`},
-	{"an audit head", "the head of an audit log", `{"seq":1,"lineHash":""}`},
-	{"a registry", "an integrity registry", `{"version":1,"patterns":[],"entries":[],"signature":{}}`},
-	{"settings", "config.json5", "// mine\r\n{ /* all */ integrity: {}}"},
-	{"an env file", "environment settings", "export KIWI_API_URL=http://127.0.0.1\n"},
-	{"an integrity key", "a bare key", strings.Repeat("1a", 32) + "\n"},
-	{"a host's key", "a PEM file", "-----BEGIN "},
-	{"a gzip file", "a compressed file", "\x1f\x8b\x08\x00\x00\x00"},
 }
 
 // savedVectors holds files as people save, join and mix them up.
@@ -74,6 +59,9 @@ func savedVectors() []vector {
 		saying("UTF-16 and its mark added to UTF-8", verify.RuleEncoding, encoding, file(first)+wide("\ufeff"+second[:40])),
 		saying("UTF-8 added to UTF-16", verify.RuleEncoding, encoding, wide("\ufeff"+file(first))+second[:40]),
 		saying("an error page after a record", verify.RuleNotARecord, "an HTML or XML page", file(first, "<html>")),
+		saying("curl -i", verify.RuleSyntax, saved.GetAgain, "\ufeffHTTP/2 200 \r\n\r\n{}"),
+		saying("PowerShell's curl", verify.RuleSyntax, saved.GetAgain, wide("\ufeff\r\n\r\nStatusCode        : 200\r\n")),
+		saying("a page of records", verify.RuleNotARecord, saved.OtherJSON, `{"records":[],"next":null}`),
 		saying("a number", verify.RuleNotARecord, "not a JSON object", "7"),
 		saying("an array", verify.RuleNotARecord, "a JSON array", "[{}]"),
 		saying("a key set", verify.RuleNotARecord, "a key set", `{"keys":[]}`),
@@ -107,6 +95,8 @@ func keySetVectors() []vector {
 		saying("a chain", refused, "it is a chain", strings.Repeat(file(`{"ver":"","prev_record_hash":""}`), 2)),
 		saying("an attestation", refused, "it is an attestation", `{"ver":"","exec_signature":{}}`),
 		saying("a bundle", refused, "it is a bundle", `{"ver":"","checkpoint":"","records":[]}`),
+		saying("curl -i", refused, saved.GetAgain, "HTTP/2 200 \r\n\r\n"+good),
+		saying("one key", refused, `a key set is {"keys":[…]}`, `{"kty":"OKP","crv":"Ed25519","x":""}`),
 		saying("a key of small order", refused, "", set(make([]byte, 32))),
 	}
 	// About half of all 32-byte strings are points of the curve.

@@ -76,17 +76,18 @@ func streamError(err error, line int) error {
 	mistake, isMistake := errors.AsType[saved.Mistake](err)
 	switch {
 	case isMistake:
-		return &Failure{Rule: RuleNotARecord, Line: line, Detail: mistake.Error()}
+		return &Failure{Rule: RuleNotARecord, Line: line, Detail: mistake.Error(), cause: mistake}
 	case errors.Is(err, saved.ErrEncoding):
 		return &Failure{Rule: RuleEncoding, Line: line, Detail: saved.ErrEncoding.Error()}
 	case errors.Is(err, saved.ErrTooLarge):
-		return &Failure{Rule: RuleTooLarge, Line: line, Detail: "one JSON value is over the limit of 2 MiB; a chain is one record after another, and not an array"}
+		return &Failure{Rule: RuleTooLarge, Line: line,
+			Detail: "one JSON value is over the limit of 2 MiB; a chain is one record after another, and not an array"}
 	case isSyntax && errors.Is(err, io.ErrUnexpectedEOF):
 		return &Failure{Rule: RuleSyntax, Line: line, Detail: "the JSON ends early: the file was probably cut short"}
 	case isSyntax && syntax.Err.Error() == "exceeded max depth": // jsontext exports no value for it
 		return &Failure{Rule: RuleTooDeep, Line: line, Detail: fmt.Sprintf("nested more than %d levels deep", canon.MaxDepth)}
 	case isSyntax:
-		return &Failure{Rule: RuleSyntax, Line: line, Detail: "not valid JSON: " + syntax.Err.Error()}
+		return &Failure{Rule: RuleSyntax, Line: line, Detail: fmt.Sprintf("not valid JSON: %v; %s", syntax.Err, saved.GetAgain)}
 	}
 	return err
 }

@@ -43,7 +43,11 @@ type Verdict struct {
 
 // String returns the verdict as a few lines of text. It says "Verified" only
 // when a trusted key covers every record.
-func (v *Verdict) String() string {
+func (v *Verdict) String() string { return v.Annotated("", "") }
+
+// Annotated is [Verdict.String] with the caller's notes after the lines that say
+// that the hosts, or the org, were not pinned.
+func (v *Verdict) Annotated(hostsNote, orgNote string) string {
 	count := fmt.Sprintf("%d records", v.Records)
 	if v.Records == 1 {
 		count = "1 record"
@@ -52,7 +56,7 @@ func (v *Verdict) String() string {
 	if v.Records == 1 {
 		span = fmt.Sprintf(", seq %d", v.FirstSeq)
 	}
-	headline, hosts := "Verified", "signatures hold; only the control plane vouches for their keys (pin them with --hosts)"
+	headline, hosts := "Verified", "signatures hold; only the control plane vouches for their keys"+hostsNote
 	if v.HostsPinned {
 		hosts = "signatures hold, under pinned keys"
 	}
@@ -67,7 +71,7 @@ func (v *Verdict) String() string {
 	case v.Unsigned > 0:
 		sealed += fmt.Sprintf("; %d unsigned, covered by a later signed record", v.Unsigned)
 	}
-	org := "as the records say (pin it with --org)"
+	org := "as the records say" + orgNote
 	if v.OrgPinned {
 		org = "pinned"
 	}
@@ -80,7 +84,8 @@ func (v *Verdict) String() string {
 	if v.JobID != "" {
 		count = fmt.Sprintf("job %q (%s)", v.JobID, count)
 	}
-	return fmt.Sprintf("%s: %s of org %s%s\n  control plane  %s\n  hosts          %s\n  org            %s\n  inclusion      %s\n  last hash      %s",
+	return fmt.Sprintf("%s: %s of org %s%s\n"+
+		"  control plane  %s\n  hosts          %s\n  org            %s\n  inclusion      %s\n  last hash      %s",
 		headline, count, v.Org, span, sealed, hosts, org, inclusion, v.LastHash)
 }
 

@@ -29,7 +29,8 @@ type findings struct {
 // verified returns a verdict for --json and as text, with the receipt if it is of one job.
 func verified(v *verify.Verdict, keySource string) (verification, string) {
 	result := verification{OK: true, Verdict: v, KeySource: keySource}
-	text := escape.Indented(v.String(), "") + "\n  keys           " + escape.Line(keySource)
+	lines := v.Annotated(" (pin them with --hosts)", " (pin it with --org)")
+	text := escape.Indented(lines, "") + "\n  keys           " + escape.Line(keySource)
 	if v.Job == nil {
 		return result, text
 	}

@@ -110,6 +110,9 @@ func (t Trust) LacksKey(err error) bool {
 
 // Explain turns a verifier's error into the command's.
 func (t Trust) Explain(err error) error {
+	if hint := Hint(err); hint != "" {
+		err = fmt.Errorf("%w\n%s", err, hint)
+	}
 	switch rule := verify.RuleOf(err); {
 	case rule == "":
 		return err

@@ -159,9 +159,9 @@ func TestAFileInTheWrongPlaceIsNamed(t *testing.T) {
 	names := map[string]string{
 		"record": "a record", "chain": "a chain", "bundle": "a bundle", "keys": "a key set", "checkpoint": "a signed checkpoint",
 		"host-list": "a list of hosts", "log": "an audit log", "registry": "an integrity registry", "config": "a host's config.json5",
-		"key": "a bare key", ".kolo/secrets/daemon.key": "a PEM file", ".kolo/secrets/enrolment.json": "a host's enrolment",
+		"key": "a key or a token", ".kolo/secrets/daemon.key": "a key or a token", ".kolo/secrets/enrolment.json": "a host's enrolment",
 		"problem": "a saved HTTP error (401", "gateway": `a saved HTTP error ("Forbidden")`,
-		"page": "a saved HTTP error, as an HTML page", "headers": "a saved HTTP error, with its headers",
+		"page": `a saved HTTP error ("502 Bad Gateway")`, "headers": `a saved HTTP error ("401 Unauthorized")`,
 	}
 	// Each script has the files that it takes, or that it reads line by line and names as records.
 	for script, takes := range map[string][]string{

@@ -1,7 +1,7 @@
 // JSON as the verifier must read it. JSON.parse keeps the last of two members,
 // and takes lone surrogates and rounded numbers, so two texts would get one hash.
 
-import { badEncoding, otherText } from "./describe.js";
+import { GET_AGAIN, badEncoding, otherText } from "./describe.js";
 import { Failure } from "./failure.js";
 
 /** @typedef {null | boolean | number | string | Json[] | {[name: string]: Json}} Json */
@@ -61,13 +61,16 @@ export function canonical(value) {
  */
 export function* values(text, limit = MAX_TEXT) {
   const reader = new Reader(text, limit);
-  for (let first = true; (reader.match(GAP), reader.at < text.length); first = false) {
-    const start = (reader.start = reader.at);
+  reader.match(GAP);
+  for (let first = true; reader.at < text.length; first = false) {
+    const start = reader.at;
+    reader.start = start;
     let value;
     try {
       value = reader.value(1);
     } catch (error) {
-      throw (error instanceof Failure && error.rule === "syntax" && otherText(text.slice(start))) || error;
+      if (!(error instanceof Failure) || error.rule !== "syntax") throw error;
+      throw otherText(text.slice(start)) ?? new Failure("syntax", `${error.message}; ${GET_AGAIN}`);
     }
     // "404 page not found" starts with a value.
     const mistake = first && !"{[".includes(text[start]) && otherText(text.slice(start));
@@ -75,6 +78,7 @@ export function* values(text, limit = MAX_TEXT) {
     // A character takes up to three bytes.
     if (3 * (reader.at - reader.start) > limit && new TextEncoder().encode(text.slice(reader.start, reader.at)).length > limit) throw tooLarge(limit);
     yield value;
+    reader.match(GAP);
   }
 }
 

@@ -92,7 +92,9 @@ export function publicKey(text) {
  */
 export async function readKeys(bytes) {
   const [doc, more] = values(decode(bytes), MAX_KEY_SET);
-  if (!isObject(doc) || !("keys" in doc)) throw new Failure("not-a-key-set", `it is ${describe(doc, more !== undefined)}`);
+  if (!isObject(doc) || !("keys" in doc)) {
+    throw new Failure("not-a-key-set", `it is ${describe(doc, more !== undefined)}; a key set is {"keys":[…]}`);
+  }
   if (!Array.isArray(doc.keys)) throw new Failure("not-a-key-set", 'it has no list of "keys"');
   if (more !== undefined) throw new Failure("not-a-key-set", 'more follows the key set; put all the keys in one list');
   /** @type {Key[]} */

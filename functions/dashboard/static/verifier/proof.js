@@ -1,6 +1,6 @@
 // Checkpoints and RFC 6962 trees, as docs/proofs.md specifies them.
 
-import { CHECKPOINT, describe, otherText } from "./describe.js";
+import { CHECKPOINT, GET_AGAIN, describe, otherText } from "./describe.js";
 import { Failure } from "./failure.js";
 import { values } from "./json.js";
 import { fromBase64, hex, sha256, signs, utf8 } from "./keys.js";
@@ -32,7 +32,7 @@ function whatItIs(note) {
     const [doc, more] = values(note);
     return `: it is ${describe(doc, more !== undefined)}`;
   } catch {
-    return other ? `: ${other}` : "";
+    return other ? `: ${other}` : `; ${GET_AGAIN}`;
   }
 }
 

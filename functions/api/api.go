@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/countersign/countersign/functions/forge/merge"
+	"github.com/countersign/countersign/functions/forge"
 	"github.com/countersign/countersign/functions/ledger"
 	"github.com/countersign/countersign/functions/tenant"
 	"github.com/countersign/countersign/shared/wire"
@@ -17,11 +17,11 @@ type server struct {
 	tenants *tenant.Store
 	secrets *tenant.WebhookSecrets
 	ledger  *ledger.Ledger
-	merges  *merge.Matcher
+	merges  *forge.Matcher
 }
 
 // New returns the handler of the api function.
-func New(tenants *tenant.Store, secrets *tenant.WebhookSecrets, l *ledger.Ledger, merges *merge.Matcher, log *slog.Logger) http.Handler {
+func New(tenants *tenant.Store, secrets *tenant.WebhookSecrets, l *ledger.Ledger, merges *forge.Matcher, log *slog.Logger) http.Handler {
 	return newRouter(log, append((&server{tenants, secrets, l, merges}).routes(), pages()...))
 }
 

@@ -6,14 +6,14 @@ import (
 	"errors"
 	"time"
 
-	"github.com/countersign/countersign/functions/forge/merge"
+	"github.com/countersign/countersign/functions/forge"
 	"github.com/countersign/countersign/functions/ledger"
 )
 
 // Run seals waiting records and then links waiting merges, which need their jobs
 // sealed. The merges get their part of ctx's time however the sealing went, and
 // what is left over waits for the next run.
-func Run(ctx context.Context, l *ledger.Ledger, merges *merge.Matcher) (ledger.Report, error) {
+func Run(ctx context.Context, l *ledger.Ledger, merges *forge.Matcher) (ledger.Report, error) {
 	left := time.Minute
 	if deadline, ok := ctx.Deadline(); ok {
 		left = time.Until(deadline)

@@ -17,8 +17,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/countersign/countersign/functions/api"
-	"github.com/countersign/countersign/functions/forge/merge"
-	"github.com/countersign/countersign/functions/forge/webhook"
+	"github.com/countersign/countersign/functions/forge"
 	"github.com/countersign/countersign/functions/ledger"
 	"github.com/countersign/countersign/functions/ledger/ledgertest"
 	"github.com/countersign/countersign/functions/signer"
@@ -76,10 +75,10 @@ func signerDown(ctx context.Context, call *intercept.Call) error {
 }
 
 // parts returns what a new instance of any function is made of.
-func (w world) parts() (*tenant.Store, *tenant.WebhookSecrets, *ledger.Ledger, *merge.Matcher) {
+func (w world) parts() (*tenant.Store, *tenant.WebhookSecrets, *ledger.Ledger, *forge.Matcher) {
 	tbl := intercept.Table(w.table, w.hook)
 	tenants, chains := tenant.New(tbl), ledger.New(tbl, intercept.Ring(ring, w.hook), quiet)
-	return tenants, tenants.WebhookSecrets(vault.Local([vault.KeySize]byte{})), chains, merge.New(tbl, chains, quiet)
+	return tenants, tenants.WebhookSecrets(vault.Local([vault.KeySize]byte{})), chains, forge.NewMatcher(tbl, chains, quiet)
 }
 
 func (w world) sweep() (ledger.Report, error) {
@@ -98,7 +97,7 @@ func (w world) serve(r *http.Request) *httptest.ResponseRecorder {
 	tenants, secrets, chains, merges := w.parts()
 	handler, answer := api.New(tenants, secrets, chains, merges, quiet), httptest.NewRecorder()
 	if strings.HasPrefix(r.URL.Path, wire.WebhookPath) {
-		handler = api.Webhook(webhook.New(secrets, merges).Receive, quiet)
+		handler = api.Webhook(forge.NewReceiver(secrets, merges).Receive, quiet)
 	}
 	if handler.ServeHTTP(answer, r); answer.Code == http.StatusInternalServerError {
 		w.Errorf("%s: %s", r.URL, answer.Body)

@@ -17,8 +17,7 @@ import (
 	"time"
 
 	"github.com/countersign/countersign/functions/api"
-	"github.com/countersign/countersign/functions/forge/merge"
-	"github.com/countersign/countersign/functions/forge/webhook"
+	"github.com/countersign/countersign/functions/forge"
 	"github.com/countersign/countersign/functions/lambda/apigw"
 	"github.com/countersign/countersign/functions/ledger"
 	"github.com/countersign/countersign/functions/signer"
@@ -108,10 +107,10 @@ func Start(c Config) (*Plane, error) {
 
 func newGateway(c Config, tenants *tenant.Store, log *slog.Logger) gateway {
 	chains := ledger.New(c.Table, c.Ring, log)
-	secrets, merges := tenants.WebhookSecrets(c.WebhookKey), merge.New(c.Table, chains, log)
+	secrets, merges := tenants.WebhookSecrets(c.WebhookKey), forge.NewMatcher(c.Table, chains, log)
 	return gateway{
 		api:     unshared{apigw.Handle(api.New(tenants, secrets, chains, merges, log))},
-		webhook: unshared{apigw.Handle(api.Webhook(webhook.New(secrets, merges).Receive, log))},
+		webhook: unshared{apigw.Handle(api.Webhook(forge.NewReceiver(secrets, merges).Receive, log))},
 		keys:    unshared{apigw.Handle(api.Keys(c.Ring, log))},
 		log:     log,
 	}

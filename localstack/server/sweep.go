@@ -6,7 +6,7 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/countersign/countersign/functions/forge/merge"
+	"github.com/countersign/countersign/functions/forge"
 	"github.com/countersign/countersign/functions/ledger"
 	"github.com/countersign/countersign/functions/sweep"
 )
@@ -19,7 +19,7 @@ const roundTime = 25 * time.Second
 func sweepOften(ctx context.Context, c Config, log *slog.Logger) {
 	quiet := slog.New(warningsOnly{log.Handler()})
 	chains := ledger.New(c.Table, c.Ring, quiet)
-	merges := merge.New(c.Table, chains, quiet)
+	merges := forge.NewMatcher(c.Table, chains, quiet)
 	for setAside := 0; ; {
 		round, cancel := context.WithTimeout(ctx, roundTime)
 		report, err := sweep.Run(round, chains, merges)

@@ -8,7 +8,7 @@ import (
 	"github.com/aws/aws-lambda-go/lambda"
 
 	"github.com/countersign/countersign/functions/api"
-	"github.com/countersign/countersign/functions/forge/merge"
+	"github.com/countersign/countersign/functions/forge"
 	"github.com/countersign/countersign/functions/lambda/apigw"
 	"github.com/countersign/countersign/functions/lambda/settings"
 	"github.com/countersign/countersign/functions/ledger"
@@ -22,5 +22,5 @@ func main() {
 	key, keyErr := settings.WebhookKey(ctx)
 	settings.ExitOn(log, tableErr, ringErr, keyErr)
 	tenants, chains := tenant.New(table), ledger.New(table, ring, log)
-	lambda.Start(apigw.Handle(api.New(tenants, tenants.WebhookSecrets(key), chains, merge.New(table, chains, log), log)))
+	lambda.Start(apigw.Handle(api.New(tenants, tenants.WebhookSecrets(key), chains, forge.NewMatcher(table, chains, log), log)))
 }

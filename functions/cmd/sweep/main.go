@@ -7,7 +7,7 @@ import (
 
 	"github.com/aws/aws-lambda-go/lambda"
 
-	"github.com/countersign/countersign/functions/forge/merge"
+	"github.com/countersign/countersign/functions/forge"
 	"github.com/countersign/countersign/functions/lambda/settings"
 	"github.com/countersign/countersign/functions/ledger"
 	"github.com/countersign/countersign/functions/sweep"
@@ -19,6 +19,6 @@ func main() {
 	ring, ringErr := settings.Ring(ctx)
 	settings.ExitOn(log, tableErr, ringErr)
 	chains := ledger.New(table, ring, log)
-	merges := merge.New(table, chains, log)
+	merges := forge.NewMatcher(table, chains, log)
 	lambda.Start(func(ctx context.Context) (ledger.Report, error) { return sweep.Run(ctx, chains, merges) })
 }

@@ -8,8 +8,7 @@ import (
 	"github.com/aws/aws-lambda-go/lambda"
 
 	"github.com/countersign/countersign/functions/api"
-	"github.com/countersign/countersign/functions/forge/merge"
-	"github.com/countersign/countersign/functions/forge/webhook"
+	"github.com/countersign/countersign/functions/forge"
 	"github.com/countersign/countersign/functions/lambda/apigw"
 	"github.com/countersign/countersign/functions/lambda/settings"
 	"github.com/countersign/countersign/functions/ledger"
@@ -22,6 +21,6 @@ func main() {
 	ring, ringErr := settings.Ring(ctx)
 	key, keyErr := settings.WebhookKey(ctx)
 	settings.ExitOn(log, tableErr, ringErr, keyErr)
-	receiver := webhook.New(tenant.New(table).WebhookSecrets(key), merge.New(table, ledger.New(table, ring, log), log))
+	receiver := forge.NewReceiver(tenant.New(table).WebhookSecrets(key), forge.NewMatcher(table, ledger.New(table, ring, log), log))
 	lambda.Start(apigw.Handle(api.Webhook(receiver.Receive, log)))
 }

@@ -1,4 +1,4 @@
-package merge
+package forge
 
 import (
 	"crypto/rand"

@@ -1,4 +1,4 @@
-package merge_test
+package forge_test
 
 import (
 	"context"
@@ -16,7 +16,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/countersign/countersign/functions/forge/merge"
+	"github.com/countersign/countersign/functions/forge"
 	"github.com/countersign/countersign/functions/ledger"
 	"github.com/countersign/countersign/functions/ledger/ledgertest"
 	"github.com/countersign/countersign/functions/signer"
@@ -33,7 +33,7 @@ var (
 	ring        = signer.Ring{Signer: signer.Local([32]byte{1})}
 	errInjected = errors.New("injected failure")
 	head, other = strings.Repeat("a", 40), strings.Repeat("b", 40)
-	pull        = merge.PullRequest{
+	pull        = forge.PullRequest{
 		RepoID: 7, Number: 12, Repo: "git.example/Acme/Shop", URL: "https://git.example/Acme/Shop/pull/12", BaseRef: "main",
 		Head: head, MergedBy: "merger", MergedAt: "2027-01-02T10:00:00Z", MergeCommit: strings.Repeat("c", 40),
 	}
@@ -53,13 +53,13 @@ func inWorld(t *testing.T, test func(w world)) {
 }
 
 // instance is a new Lambda environment.
-func (w world) instance(hooks ...intercept.Hook) (*ledger.Ledger, *merge.Matcher) {
+func (w world) instance(hooks ...intercept.Hook) (*ledger.Ledger, *forge.Matcher) {
 	tbl, keys := table.Table(w.table), ring
 	for _, hook := range hooks {
 		tbl, keys = intercept.Table(tbl, hook), intercept.Ring(keys, hook)
 	}
 	l := ledgertest.New(tbl, keys)
-	return l, merge.New(tbl, l, slog.New(slog.DiscardHandler))
+	return l, forge.NewMatcher(tbl, l, slog.New(slog.DiscardHandler))
 }
 
 func (w world) attest(r record.Record, hooks ...intercept.Hook) error {
@@ -71,7 +71,7 @@ func (w world) attest(r record.Record, hooks ...intercept.Hook) error {
 	return m.Attested(w.Context(), r.OrgID, &a.Record)
 }
 
-func (w world) merged(pr merge.PullRequest, hooks ...intercept.Hook) error {
+func (w world) merged(pr forge.PullRequest, hooks ...intercept.Hook) error {
 	_, m := w.instance(hooks...)
 	return m.Merged(w.Context(), org, pr)
 }
@@ -144,29 +144,29 @@ func TestWhichJobsAMergeDelivers(t *testing.T) {
 func TestUnknownFactsMatchNothing(t *testing.T) {
 	inWorld(t, func(w world) {
 		w.must(w.attest(job(org, "bare", "", "", "")), w.attest(job(org, "job", "", "", pull.URL)),
-			w.merged(merge.PullRequest{RepoID: 1, Number: 1}), w.merged(merge.PullRequest{RepoID: 7, Number: 12, URL: pull.URL}))
+			w.merged(forge.PullRequest{RepoID: 1, Number: 1}), w.merged(forge.PullRequest{RepoID: 7, Number: 12, URL: pull.URL}))
 		links := w.links(org)
 		if l := links["job"]; len(links) != 1 || fmt.Sprint(l.ApprovedBy, l.MergeCommit, l.Reviews, l.MergedAt) != "unknown unknown unknown unknown" {
 			t.Errorf("got %+v", links)
 		}
-		if err := w.merged(merge.PullRequest{RepoID: 7, Number: 12, URL: "javascript:alert(1)"}); !errors.Is(err, merge.ErrInvalid) {
+		if err := w.merged(forge.PullRequest{RepoID: 7, Number: 12, URL: "javascript:alert(1)"}); !errors.Is(err, forge.ErrInvalid) {
 			t.Errorf("got %v", err)
 		}
 	})
 }
 
 func TestStandingApprovalsInAnyOrder(t *testing.T) {
-	review := func(id int64, by, state string) merge.Review {
-		return merge.Review{RepoID: 7, Number: 12, ID: id, By: by, Commit: head, At: fmt.Sprintf("2027-01-02T09:%02d:00Z", id), State: state}
+	review := func(id int64, by, state string) forge.Review {
+		return forge.Review{RepoID: 7, Number: 12, ID: id, By: by, Commit: head, At: fmt.Sprintf("2027-01-02T09:%02d:00Z", id), State: state}
 	}
-	for want, events := range map[string][]merge.Review{
-		"": {review(1, "a", merge.Commented)},
+	for want, events := range map[string][]forge.Review{
+		"": {review(1, "a", forge.Commented)},
 		"gh:a@01 gh:d@07 gh:e@09": {
-			review(1, "a", merge.Approved), review(2, "a", merge.Commented),
-			review(3, "b", merge.Approved), review(3, "b", merge.Dismissed),
-			review(4, "c", merge.Approved), review(5, "c", merge.ChangesRequested),
-			review(6, "d", merge.ChangesRequested), review(7, "d", merge.Approved),
-			review(8, "e", merge.Approved), review(9, "e", merge.Approved),
+			review(1, "a", forge.Approved), review(2, "a", forge.Commented),
+			review(3, "b", forge.Approved), review(3, "b", forge.Dismissed),
+			review(4, "c", forge.Approved), review(5, "c", forge.ChangesRequested),
+			review(6, "d", forge.ChangesRequested), review(7, "d", forge.Approved),
+			review(8, "e", forge.Approved), review(9, "e", forge.Approved),
 		},
 	} {
 		for seed := range uint64(20) {
@@ -185,7 +185,7 @@ func TestStandingApprovalsInAnyOrder(t *testing.T) {
 					t.Errorf("got %q, want %q", got, want)
 				}
 				before, _ := json.Marshal(w.links(org))
-				w.must(m.Reviewed(w.Context(), org, review(20, "late", merge.Approved)), w.merged(pull))
+				w.must(m.Reviewed(w.Context(), org, review(20, "late", forge.Approved)), w.merged(pull))
 				if after, _ := json.Marshal(w.links(org)); !slices.Equal(before, after) {
 					t.Error("a redelivery changed the chain")
 				}
@@ -255,7 +255,7 @@ func TestAnOutageOfTheSigner(t *testing.T) {
 func TestAMergeWaitsUntilTheTableDropsIt(t *testing.T) {
 	inWorld(t, func(w world) {
 		w.must(w.merged(pull))
-		time.Sleep(merge.KeepMerges - time.Hour)
+		time.Sleep(forge.KeepMerges - time.Hour)
 		w.sweep()
 		w.table.DropExpired()
 		w.must(w.attest(job(org, "in-time", "", "", pull.URL)))
@@ -271,10 +271,10 @@ func TestAMergeWaitsUntilTheTableDropsIt(t *testing.T) {
 func TestAnExpiredDismissalStillCounts(t *testing.T) {
 	inWorld(t, func(w world) {
 		_, m := w.instance()
-		review := merge.Review{RepoID: 7, Number: 12, ID: 1, By: "a", State: merge.Dismissed}
+		review := forge.Review{RepoID: 7, Number: 12, ID: 1, By: "a", State: forge.Dismissed}
 		w.must(m.Reviewed(w.Context(), org, review))
-		time.Sleep(merge.KeepReviews + time.Hour)
-		review.State = merge.Approved
+		time.Sleep(forge.KeepReviews + time.Hour)
+		review.State = forge.Approved
 		w.must(m.Reviewed(w.Context(), org, review), w.attest(job(org, "job", "", "", pull.URL)), w.merged(pull))
 		if reviews, known := w.links(org)["job"].Reviews.Get(); !known || len(reviews) != 0 {
 			t.Errorf("got %v", reviews)

@@ -1,4 +1,4 @@
-package webhook
+package forge
 
 import (
 	"context"
@@ -9,7 +9,6 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/countersign/countersign/functions/forge/merge"
 	"github.com/countersign/countersign/shared/wire"
 )
 
@@ -71,26 +70,26 @@ func (rc *Receiver) pullRequest(ctx context.Context, org string, e *event) (wire
 	if e.Action != "closed" || !pr.Merged {
 		return wire.WebhookReceipt{Detail: "the event is not a merge"}, nil
 	}
-	return wire.WebhookReceipt{Recorded: true, Detail: "the merge is stored"}, rc.merges.Merged(ctx, org, merge.PullRequest{
+	return wire.WebhookReceipt{Recorded: true, Detail: "the merge is stored"}, rc.merges.Merged(ctx, org, PullRequest{
 		RepoID: e.Repository.ID, Number: pr.Number, Repo: e.repo(), URL: pr.URL, BaseRef: pr.Base.Ref, Head: pr.Head.Commit,
 		MergedBy: pr.MergedBy.Login, MergedAt: pr.MergedAt, MergeCommit: pr.MergeCommit,
 	})
 }
 
 func (rc *Receiver) review(ctx context.Context, org string, e *event) (wire.WebhookReceipt, error) {
-	r := merge.Review{
+	r := Review{
 		RepoID: e.Repository.ID, Number: e.PullRequest.Number, ID: e.Review.ID,
 		By: e.Review.User.Login, Commit: e.Review.Commit, At: e.Review.SubmittedAt,
 	}
 	switch state := strings.ToLower(e.Review.State); {
 	case e.Action == "dismissed", state == "dismissed":
-		r.State = merge.Dismissed
+		r.State = Dismissed
 	case state == "approved":
-		r.State = merge.Approved
+		r.State = Approved
 	case state == "changes_requested":
-		r.State = merge.ChangesRequested
+		r.State = ChangesRequested
 	case state == "commented":
-		r.State = merge.Commented
+		r.State = Commented
 	default:
 		return wire.WebhookReceipt{Detail: "the event is not a submitted or dismissed review"}, nil
 	}

@@ -1,4 +1,4 @@
-package webhook
+package forge
 
 import (
 	"errors"
@@ -8,7 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/countersign/countersign/functions/forge/merge"
 	"github.com/countersign/countersign/functions/ledger"
 	"github.com/countersign/countersign/functions/ledger/ledgertest"
 	"github.com/countersign/countersign/functions/signer"
@@ -35,7 +34,7 @@ func FuzzEvent(f *testing.F) {
 	f.Fuzz(func(t *testing.T, body string) {
 		table := tabletest.NewMemory()
 		chain := ledgertest.New(table, ring)
-		rc := New(nil, merge.New(table, chain, slog.New(slog.DiscardHandler)))
+		rc := NewReceiver(nil, NewMatcher(table, chain, slog.New(slog.DiscardHandler)))
 		recorded := func(receipt wire.WebhookReceipt, err error) bool {
 			if problem, ok := errors.AsType[*wire.Problem](err); err != nil && (!ok || problem.Status != http.StatusBadRequest) {
 				t.Fatal(err)

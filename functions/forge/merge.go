@@ -1,10 +1,11 @@
-// Package merge links merged pull requests to the jobs that they deliver.
+// Package forge takes GitHub's events. A [Receiver] checks who signed one and reads it,
+// and a [Matcher] links merged pull requests to the jobs that they deliver.
 //
 // GitHub never retries, and its events come late, twice and out of order. So an
 // event is first stored and only then matched, and a job is first accepted and
 // only then looks for waiting merges: whichever comes second finds the other.
 // A marker has the sweep match again until every link is sealed.
-package merge
+package forge
 
 import (
 	"context"
@@ -43,8 +44,10 @@ type Matcher struct {
 	log    *slog.Logger
 }
 
-// New returns a matcher that seals links through l.
-func New(t table.Table, l *ledger.Ledger, log *slog.Logger) *Matcher { return &Matcher{t, l, log} }
+// NewMatcher returns a matcher that seals links through l.
+func NewMatcher(t table.Table, l *ledger.Ledger, log *slog.Logger) *Matcher {
+	return &Matcher{t, l, log}
+}
 
 // A PullRequest is one that was merged. An empty string is unknown.
 type PullRequest struct {

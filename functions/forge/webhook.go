@@ -1,6 +1,4 @@
-// Package webhook takes GitHub's deliveries: it checks who signed one, reads
-// the merge or review in it, and hands that to the matcher.
-package webhook
+package forge
 
 import (
 	"bytes"
@@ -14,7 +12,6 @@ import (
 
 	"github.com/google/go-github/v62/github"
 
-	"github.com/countersign/countersign/functions/forge/merge"
 	"github.com/countersign/countersign/functions/tenant"
 	"github.com/countersign/countersign/shared/saved"
 	"github.com/countersign/countersign/shared/wire"
@@ -29,11 +26,11 @@ const (
 // A Receiver serves every org's webhook.
 type Receiver struct {
 	secrets *tenant.WebhookSecrets
-	merges  *merge.Matcher
+	merges  *Matcher
 }
 
-// New returns a receiver that admits what secrets signed.
-func New(secrets *tenant.WebhookSecrets, merges *merge.Matcher) *Receiver {
+// NewReceiver returns a receiver that admits what secrets signed.
+func NewReceiver(secrets *tenant.WebhookSecrets, merges *Matcher) *Receiver {
 	return &Receiver{secrets, merges}
 }
 
@@ -108,7 +105,7 @@ func take(ctx context.Context, r *http.Request, org string, body []byte, record 
 		return wire.WebhookReceipt{}, malformed("the payload is not a GitHub event: %v", err)
 	}
 	receipt, err := record(ctx, org, e)
-	if errors.Is(err, merge.ErrInvalid) {
+	if errors.Is(err, ErrInvalid) {
 		err = malformed("%v", err)
 	}
 	return receipt, err

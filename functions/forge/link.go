@@ -1,4 +1,4 @@
-package merge
+package forge
 
 import (
 	"cmp"
@@ -102,11 +102,11 @@ func (m *Matcher) unlinked(ctx context.Context, id pullID, recordIDs []string) (
 }
 
 func (pr PullRequest) delivers(r *record.Record) bool {
-	if url, ok := r.Delivery.PRURL.Get(); ok && ledger.ByPR(url) == ledger.ByPR(pr.URL) {
+	if url, ok := r.Delivery.PRURL.Get(); ok && record.SameName(url, pr.URL) {
 		return true
 	}
 	repo, ok := r.Subject.Repo.Get()
-	return ok && ledger.ByRepo(repo) == ledger.ByRepo(pr.Repo) && record.Is(r.Subject.HeadCommit, pr.Head)
+	return ok && record.SameName(repo, pr.Repo) && record.Is(r.Subject.HeadCommit, pr.Head)
 }
 
 func (pr PullRequest) linkTo(r *record.Record, hash string, reviews record.Fact[[]record.Review]) record.Merge {

@@ -21,6 +21,7 @@ import (
 
 	"github.com/countersign/countersign/functions/signer"
 	"github.com/countersign/countersign/localstack/internal/awstest"
+	"github.com/countersign/countersign/localstack/internal/programs"
 	"github.com/countersign/countersign/shared/wire"
 )
 
@@ -33,7 +34,7 @@ type program struct {
 
 func (p program) command(args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(p.t.Context(), p.binary, append([]string{"--data", p.data}, args...)...)
-	cmd.Env = append([]string{"HOME=" + p.t.TempDir(), "AWS_ACCESS_KEY_ID=test", "AWS_SECRET_ACCESS_KEY=test", "AWS_EC2_METADATA_DISABLED=true"}, p.env...)
+	cmd.Env = append(programs.Env(p.t.TempDir()), p.env...)
 	return cmd
 }
 
@@ -90,12 +91,7 @@ var binaryTests = map[string]func(*testing.T, program){
 }
 
 func TestBinary(t *testing.T) {
-	binary := filepath.Join(t.TempDir(), "countersign-local")
-	build := exec.Command("go", "build", "-trimpath", "-ldflags=-s -w", "-o", binary, "../cmd/countersign-local")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if out, err := build.CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
-	}
+	binary := programs.Local.Path(t)
 	for name, test := range binaryTests {
 		t.Run(name, func(t *testing.T) {
 			test(t, program{t: t, binary: binary, data: filepath.Join(t.TempDir(), "new folder")})
@@ -295,7 +291,9 @@ func usesAWS(t *testing.T, p program) {
 func refusesBadStarts(t *testing.T, p program) {
 	p.refuses("--data is missing", "--data", "")
 	p.refuses("a name must be", "--org", "../up")
-	p.refuses("AWS_ENDPOINT_URL", "--aws")
+	noEndpoint := p
+	noEndpoint.env = []string{"AWS_ENDPOINT_URL="} // with no region either, the SDK has nowhere to go
+	noEndpoint.refuses("AWS_ENDPOINT_URL", "--aws")
 	p.refuses("--listen", "--listen", "127.0.0.1")
 	server := p.start()
 	p.refuses("another countersign-local")

@@ -69,6 +69,12 @@ func Root(t testing.TB) string {
 	return dir
 }
 
+// Fixtures returns the folder of outside test files, beside the checkout. It may not exist.
+func Fixtures(t testing.TB) string {
+	t.Helper()
+	return filepath.Join(Root(t), "..", "shared", "fixtures")
+}
+
 var root = sync.OnceValues(func() (string, error) {
 	return output(exec.Command("go", "list", "-m", "-f", "{{.Dir}}"))
 })

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/countersign/countersign/localstack/internal/awstest"
+	"github.com/countersign/countersign/localstack/internal/programs"
 	"github.com/countersign/countersign/localstack/server"
 )
 
@@ -38,11 +39,10 @@ func newHost(t *testing.T, a agent, bin string) *host {
 
 	dir := t.TempDir()
 	h := &host{T: t, agent: a, home: filepath.Join(dir, "home"), repo: filepath.Join(dir, "repo")}
-	h.env = []string{
-		"HOME=" + h.home, "KOLO_HOME=" + filepath.Join(h.home, "it's state"), "PATH=" + bin + ":" + os.Getenv("PATH"),
-		"KIWI_API_URL=" + site.URL, "KIWI_TOKEN=" + token.Secret, "GORACE=atexit_sleep_ms=0", "GIT_CONFIG_NOSYSTEM=1",
-		"AWS_ACCESS_KEY_ID=test", "AWS_SECRET_ACCESS_KEY=test", "AWS_EC2_METADATA_DISABLED=true", "AWS_ENDPOINT_URL=" + aws.URL,
-	}
+	h.env = append(programs.Env(h.home),
+		"PATH="+bin+":"+programs.SearchPath(programs.Countersign.Path(t)), "KOLO_HOME="+filepath.Join(h.home, "it's state"),
+		"KIWI_API_URL="+site.URL, "KIWI_TOKEN="+token.Secret, "AWS_ENDPOINT_URL="+aws.URL,
+	)
 	for path, text := range a.settings {
 		h.write(filepath.Join(h.home, path), text)
 	}
@@ -136,7 +136,7 @@ func (h *host) denials() int {
 }
 
 func TestAgents(t *testing.T) {
-	bin := programs(t)
+	bin := agentCommands(t)
 	for _, a := range agents {
 		t.Run(a.name, func(t *testing.T) {
 			t.Parallel()
@@ -169,7 +169,7 @@ func TestAgents(t *testing.T) {
 
 // A hook that can't start must stop the tool.
 func TestMissingProgramRefuses(t *testing.T) {
-	bin := programs(t)
+	bin := agentCommands(t)
 	for _, a := range agents {
 		t.Run(a.name, func(t *testing.T) {
 			t.Parallel()

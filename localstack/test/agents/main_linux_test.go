@@ -15,10 +15,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/rogpeppe/go-internal/testscript"
 	"golang.org/x/sys/unix"
-
-	"github.com/countersign/countersign/daemon/cli"
 )
 
 const (
@@ -27,13 +24,10 @@ const (
 )
 
 func TestMain(m *testing.M) {
-	if os.Args[0] == "countersign-sandbox" { // the program starts itself again under that name
-		os.Exit(cli.Main())
-	}
 	if os.Getenv(envAgents) != "" && os.Getenv(envOffline) == "" {
 		os.Exit(rerunOffline())
 	}
-	testscript.Main(m, map[string]func(){"countersign": func() { os.Exit(cli.Main()) }})
+	m.Run()
 }
 
 func rerunOffline() int {
@@ -52,8 +46,8 @@ func rerunOffline() int {
 	return 0
 }
 
-// programs returns the folder of the agents' commands, once it is sure that they can reach nothing.
-func programs(t *testing.T) string {
+// agentCommands returns the folder of the agents' commands, once it is sure that they can reach nothing.
+func agentCommands(t *testing.T) string {
 	if os.Getenv(envAgents) == "" {
 		t.Skip(envAgents + " names no installed agents; `.ci/run agents` installs them and runs this test")
 	}

@@ -14,7 +14,10 @@ import (
 	"testing"
 
 	"github.com/countersign/countersign/localstack/internal/programs"
+	"github.com/countersign/countersign/localstack/internal/transcript"
 )
+
+func TestTranscripts(t *testing.T) { transcript.Run(t) }
 
 func must[T any](v T, err error) T {
 	if err != nil {

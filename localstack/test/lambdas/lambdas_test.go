@@ -23,12 +23,12 @@ import (
 	"github.com/aws/aws-lambda-go/events"
 	"github.com/go-json-experiment/json"
 
-	_ "github.com/countersign/countersign/functions/api" // so that a change to it outdates a cached result
 	"github.com/countersign/countersign/functions/ledger"
 	"github.com/countersign/countersign/functions/ledger/ledgertest"
 	"github.com/countersign/countersign/functions/signer"
 	"github.com/countersign/countersign/functions/tenant"
 	"github.com/countersign/countersign/localstack/internal/awstest"
+	"github.com/countersign/countersign/localstack/internal/programs"
 	"github.com/countersign/countersign/shared/keyset"
 	"github.com/countersign/countersign/shared/record"
 	"github.com/countersign/countersign/shared/verify"
@@ -50,18 +50,15 @@ func decoded[T any](t *testing.T, text []byte) (v T) {
 	return v
 }
 
-// build returns a folder with the emulator and the functions, built as the
-// Makefile builds them but for this machine.
-func build(t *testing.T) string {
+// buildEmulator builds AWS's runtime interface emulator, which has a module of its own.
+func buildEmulator(t *testing.T) string {
 	bin := t.TempDir()
-	for dir, target := range map[string]string{".": "../../../functions/cmd/...", "testdata/emulator": "tool"} {
-		cmd := exec.Command("go", "build", "-trimpath", "-tags=lambda.norpc", "-ldflags=-s -w", "-o", bin+"/", target)
-		cmd.Dir, cmd.Env = dir, append(os.Environ(), "CGO_ENABLED=0")
-		if out, err := cmd.CombinedOutput(); err != nil {
-			t.Fatalf("building %s: %v\n%s", target, err, out)
-		}
+	cmd := exec.Command("go", "build", "-trimpath", "-ldflags=-s -w", "-o", bin+"/", "tool")
+	cmd.Dir, cmd.Env = "testdata/emulator", append(os.Environ(), "CGO_ENABLED=0")
+	if out, err := cmd.CombinedOutput(); err != nil {
+		t.Fatalf("building the emulator: %v\n%s", err, out)
 	}
-	return bin
+	return filepath.Join(bin, "aws-lambda-rie")
 }
 
 // freeAddresses returns two, since the emulator can't be handed a listener.
@@ -73,19 +70,20 @@ func freeAddresses() (string, string) {
 }
 
 // emulate starts a function and returns a way to invoke it, one event at a time.
-func emulate(t *testing.T, bin, name string, env []string) func(event []byte) []byte {
+func emulate(t *testing.T, emulator, name string, env []string) func(event []byte) []byte {
 	root := t.TempDir()
 	bootstrap, output := filepath.Join(root, "bootstrap"), must(os.Create(filepath.Join(root, "output")))
-	must(0, os.Link(filepath.Join(bin, name), bootstrap))
+	must(0, os.Symlink(programs.Lambda(name).Path(t), bootstrap))
 	front, back := freeAddresses()
-	cmd := exec.Command(filepath.Join(bin, "aws-lambda-rie"), "--runtime-interface-emulator-address", front, "--runtime-api-address", back, bootstrap)
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = root, append(env, "HOME="+root), output, output
+	cmd := exec.Command(emulator, "--runtime-interface-emulator-address", front, "--runtime-api-address", back, bootstrap)
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = root, append(env, "HOME="+root, programs.RaceOptions), output, output
 	must(0, cmd.Start())
 	t.Cleanup(func() {
 		// The bootstrap exits once its runtime API has gone.
 		_ = cmd.Process.Signal(syscall.SIGKILL)
 		_ = cmd.Wait()
-		if output.Close(); t.Failed() {
+		output.Close()
+		if t.Failed() {
 			t.Logf("%s wrote:\n%s", name, must(os.ReadFile(output.Name())))
 		}
 	})
@@ -124,11 +122,10 @@ func leavePending(t *testing.T, aws *awstest.AWS) {
 }
 
 func TestBootstraps(t *testing.T) {
-	bin := build(t)
-	t.Run("answer the sample events", func(t *testing.T) { answerSamples(t, bin) })
+	t.Run("answer the sample events", answerSamples)
 	t.Run("stop at start on a bad key setting", func(t *testing.T) {
 		for _, name := range []string{"api", "keys", "sweep", "webhook"} {
-			cmd := exec.Command(filepath.Join(bin, name))
+			cmd := exec.Command(programs.Lambda(name).Path(t))
 			cmd.Env = append(awstest.Start(t).Env(), signer.EnvSigningKey+"=a-second-key")
 			out, err := cmd.CombinedOutput()
 			if err == nil || !bytes.Contains(out, []byte("keep one")) || bytes.Contains(out, []byte("a-second-key")) {
@@ -138,7 +135,8 @@ func TestBootstraps(t *testing.T) {
 	})
 }
 
-func answerSamples(t *testing.T, bin string) {
+func answerSamples(t *testing.T) {
+	emulator := buildEmulator(t)
 	aws := awstest.Start(t)
 	token := must(tenant.New(aws.Table()).CreateOrg(t.Context(), "acme")).Secret
 	secret := must(tenant.New(aws.Table()).WebhookSecrets(aws.WebhookKey()).Rotate(t.Context(), "acme")).Secret
@@ -146,7 +144,7 @@ func answerSamples(t *testing.T, bin string) {
 
 	functions := map[string]func([]byte) []byte{}
 	for _, name := range []string{"api", "keys", "sweep", "webhook"} {
-		functions[name] = emulate(t, bin, name, aws.Env())
+		functions[name] = emulate(t, emulator, name, aws.Env())
 	}
 	replayed := map[string]bool{}
 	replay := func(sample string) []byte {

@@ -15,15 +15,8 @@ import (
 	"time"
 
 	"github.com/countersign/countersign/localstack/internal/githubtest"
+	"github.com/countersign/countersign/localstack/internal/programs"
 )
-
-// isolated is an environment that holds none of the user's settings or credentials.
-func isolated(home string) []string {
-	return []string{
-		"HOME=" + home, "KOLO_HOME=" + home + "/.kolo", "GIT_CONFIG_NOSYSTEM=1",
-		"AWS_ACCESS_KEY_ID=test", "AWS_SECRET_ACCESS_KEY=test", "AWS_EC2_METADATA_DISABLED=true", "AWS_ENDPOINT_URL=http://127.0.0.1:1",
-	}
-}
 
 // A reader is somebody at a shell, with a home of their own.
 type reader struct {
@@ -32,7 +25,7 @@ type reader struct {
 	env  []string
 }
 
-func newReader(t *testing.T, path ...string) reader {
+func newReader(t *testing.T, onPath ...string) reader {
 	home, standIns := t.TempDir(), t.TempDir()
 	write := func(name, script string) {
 		must(0, os.WriteFile(filepath.Join(standIns, name), []byte("#!/bin/sh\n"+script), 0o700))
@@ -49,9 +42,8 @@ func newReader(t *testing.T, path ...string) reader {
 	for i, value := range strings.Split(string(must(exec.Command("go", append([]string{"env"}, goEnv...)...).Output())), "\n")[:len(goEnv)] {
 		goEnv[i] += "=" + value
 	}
-	r := reader{t, home, slices.Concat(isolated(home), goEnv, []string{
-		"PATH=" + strings.Join(slices.Concat([]string{standIns}, path, []string{os.Getenv("PATH")}), ":"),
-	})}
+	env := programs.Env(home, append(onPath, filepath.Join(standIns, "claude"))...)
+	r := reader{t, home, append(env, goEnv...)}
 	r.must(home, string(must(os.ReadFile("testdata/repository.sh"))))
 	return r
 }
@@ -89,7 +81,11 @@ const awaitServer = `until grep -q '^http://' "$OUTPUT"; do kill -0 $!; sleep 0.
 
 // enrolled returns a reader whose host, in the org acme, has run job-1 and seen it merged.
 func enrolled(t *testing.T) reader {
-	r := newReader(t, programs())
+	var onPath []string
+	for _, program := range installed {
+		onPath = append(onPath, program.Path(t))
+	}
+	r := newReader(t, onPath...)
 	r.must(r.home, "countersign-local --data plane --org acme &\n"+awaitServer)
 	facts := strings.Fields(r.must(r.home+"/shop", string(must(os.ReadFile("testdata/first-job.sh")))))
 	facts = facts[len(facts)-4:]

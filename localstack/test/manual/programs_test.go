@@ -1,35 +1,25 @@
 package manual_test
 
 import (
-	"fmt"
-	"os"
 	"os/exec"
-	"sync"
 	"testing"
+
+	"github.com/countersign/countersign/localstack/internal/programs"
+	"github.com/countersign/countersign/localstack/internal/transcript"
 )
 
-var bin string
-
-func TestMain(m *testing.M) {
-	bin = must(os.MkdirTemp("", "countersign-manual"))
-	defer os.RemoveAll(bin)
-	m.Run()
+// installed are the programs that `make build` makes, by name.
+var installed = map[string]programs.Program{
+	"countersign":       programs.Countersign,
+	"countersign-local": programs.Local,
+	"countersign-admin": programs.Admin,
 }
 
-// programs builds the three programs as `make build` does, and returns their folder.
-var programs = sync.OnceValue(func() string {
-	build := exec.Command("go", "build", "-trimpath", "-o", bin+"/",
-		"./daemon/cmd/countersign", "./localstack/cmd/countersign-local", "./infra/cmd/countersign-admin")
-	build.Dir, build.Env = root, append(os.Environ(), "CGO_ENABLED=0")
-	if out, err := build.CombinedOutput(); err != nil {
-		panic(fmt.Sprintf("%v: %s", err, out))
-	}
-	return bin
-})
-
-// need skips a test that lacks a program, except in CI.
+// need skips a test that lacks a program.
 func need(t *testing.T, program string) {
-	if _, err := exec.LookPath(program); err != nil && os.Getenv("CI") == "" {
+	if _, err := exec.LookPath(program); err != nil {
 		t.Skipf("%s is not installed", program)
 	}
 }
+
+func TestTranscripts(t *testing.T) { transcript.Run(t) }

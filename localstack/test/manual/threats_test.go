@@ -2,6 +2,8 @@ package manual_test
 
 import (
 	"os"
+	"path"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -21,7 +23,7 @@ func TestEachCatchInTheThreatModelNamesATranscript(t *testing.T) {
 			t.Errorf("no test for %s", row)
 		}
 		for _, name := range names {
-			if _, err := os.Stat("../e2e/testdata/" + name); err != nil {
+			if _, err := os.Stat(filepath.Join("..", path.Dir(name), "testdata", path.Base(name))); err != nil {
 				t.Error(err)
 			}
 		}

@@ -4,13 +4,14 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/countersign/countersign/localstack/internal/programs"
 )
 
 // usage maps each command, such as "countersign org invite", to what its help lists.
@@ -32,8 +33,8 @@ func readUsage(t *testing.T) usage {
 	u, todo := usage{}, []string{"countersign", "countersign-admin", "countersign-local"}
 	for i := 0; i < len(todo); i++ {
 		words := strings.Fields(todo[i])
-		ask := exec.Command(filepath.Join(programs(), words[0]), append(words[1:], "--help")...)
-		ask.Env = isolated(t.TempDir())
+		ask := exec.Command(installed[words[0]].Path(t), append(words[1:], "--help")...)
+		ask.Env = programs.Env(t.TempDir())
 		_, help, _ := strings.Cut(string(must(ask.Output())), "Usage:")
 		entry := u[todo[i]]
 		entry.commands, entry.flags = groups(helpCommand, help), groups(helpFlag, help)

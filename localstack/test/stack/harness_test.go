@@ -16,7 +16,6 @@ import (
 	"net/http/httptest"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -28,6 +27,7 @@ import (
 
 	"github.com/countersign/countersign/functions/tenant"
 	"github.com/countersign/countersign/localstack/internal/awstest"
+	"github.com/countersign/countersign/localstack/internal/programs"
 	"github.com/countersign/countersign/shared/wire"
 )
 
@@ -38,22 +38,6 @@ const (
 	tableName  = "!If [Restored !Ref RestoredTableName !Ref Table]"
 	tableARN   = "!If [Restored !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${RestoredTableName} !GetAtt Table.Arn]"
 )
-
-var bin string
-
-func TestMain(m *testing.M) {
-	var err error
-	if bin, err = os.MkdirTemp("", "stack"); err != nil {
-		panic(err)
-	}
-	defer os.RemoveAll(bin)
-	build := exec.Command("go", "build", "-trimpath", "-ldflags=-s -w", "-o", bin, "./functions/cmd/...", "./infra/cmd/...")
-	build.Dir, build.Env = root, append(os.Environ(), "CGO_ENABLED=0")
-	if out, err := build.CombinedOutput(); err != nil {
-		panic(fmt.Sprintf("%v\n%s", err, out))
-	}
-	m.Run()
-}
 
 func must(t *testing.T, err error) {
 	t.Helper()
@@ -79,10 +63,6 @@ type stack struct {
 }
 
 func deploy(t *testing.T) *stack {
-	// Listing the binaries' sources makes go test's cache notice when they change.
-	for _, dir := range []string{"/functions", "/infra"} {
-		must(t, filepath.WalkDir(root+dir, func(_ string, _ os.DirEntry, err error) error { return err }))
-	}
 	return &stack{t, awstest.Start(t), template(t), map[string]string{}}
 }
 
@@ -130,8 +110,8 @@ func (s *stack) start(id string, overrides ...string) *function {
 	f := &function{stack: s, events: make(chan []byte), answers: make(chan []byte, 1), exited: make(chan struct{})}
 	runtime := httptest.NewServer(http.HandlerFunc(f.serveRuntime))
 	ctx, cancel := context.WithCancel(s.Context())
-	cmd := exec.CommandContext(ctx, filepath.Join(bin, strings.ToLower(strings.TrimSuffix(id, "Function"))))
-	cmd.Env = append(s.credentials(), "AWS_LAMBDA_RUNTIME_API="+runtime.Listener.Addr().String())
+	cmd := exec.CommandContext(ctx, programs.Lambda(strings.ToLower(strings.TrimSuffix(id, "Function"))).Path(s))
+	cmd.Env = append(s.credentials(), programs.RaceOptions, "AWS_LAMBDA_RUNTIME_API="+runtime.Listener.Addr().String())
 	for name, value := range s.variables(id) {
 		cmd.Env = append(cmd.Env, name+"="+s.resolve(value))
 	}
@@ -241,8 +221,8 @@ func (s *stack) admin(args string, overrides ...string) (stdout, stderr string, 
 		}))
 	}
 	var out, errs strings.Builder
-	cmd := exec.CommandContext(s.Context(), filepath.Join(bin, "countersign-admin"), strings.Fields(args)...)
-	cmd.Env, cmd.Stdout, cmd.Stderr = append(env, overrides...), &out, &errs
+	cmd := exec.CommandContext(s.Context(), programs.Admin.Path(s), strings.Fields(args)...)
+	cmd.Env, cmd.Stdout, cmd.Stderr = slices.Concat(env, []string{programs.RaceOptions}, overrides), &out, &errs
 	if err := cmd.Run(); cmd.ProcessState == nil {
 		s.Fatal(err)
 	}

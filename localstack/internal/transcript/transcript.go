@@ -1,0 +1,147 @@
+// Package transcript runs testscript files against the real countersign program and a control plane on the AWS SDK.
+//
+// Each transcript starts with its own control plane in $KIWI_API_URL, an admin token of the org "acme" in $KIWI_TOKEN,
+// and an empty $KOLO_HOME. The program rpc calls a gateway. Besides testscript's own commands there are:
+//
+//	enrolled [FLAG...]       enrol this host, with an invite made with those flags
+//	exits CODE PROG [ARG...] exec, and require that exit code
+//	capture VAR [REGEXP]     set VAR to the last stdout, trimmed, or to REGEXP's group in it
+//	replace FILE OLD NEW     replace the first OLD in FILE
+//	spooled N                require N entries in the spool
+//	plane stop|start|restart stop or start the plane; its address and table stay
+//	plane backup [NAME]      copy the table
+//	plane restore [NAME]     restart with the table as it was in that copy
+//	plane kms down|up        fail KMS, so that records are accepted and not sealed
+//	plane drop N             apply the next N requests and lose their answers
+//	plane portal N           answer the next N requests with a proxy's 200 page
+//	plane tear SEQ           serve the chain a record a page, and hang up after SEQ
+//	plane save PATH FILE     keep the answer to a GET by acme's admin
+//	plane forge END N FILE   answer paths that end in /END with status N and FILE, until "plane honest"
+//	plane tomorrow           move the plane's clock 25 hours on, until it restarts
+//	plane move               serve at a new address only, and set KIWI_API_URL
+//	plane unsigned|rekey     restart with no signing key, or with another
+//	plane org NAME VAR       make an org, and set VAR to its admin token
+//	dropkey PROG [ARG...]    exec while the plane has lost its retired key, whose id goes in $DROPPED
+//	table edit PK OLD NEW    replace the first OLD in an item, behind the plane's back
+//	table delete PK          delete one
+//	table invite VAR         add an invite of acme's, and set VAR to it
+//	clock DAYS               put the host's clock that far ahead of the plane's, by the dates on its answers
+//	requests N               require N answered requests since the last such command, or any number for "-"
+//	gateway at FILE          wait for the URL of `countersign serve` in FILE, and set GATEWAY
+//	gateway pair SCOPE       pair a device, and set DEVICE to its token and ID to its id
+//	gateway until RE PROG... exec until stdout matches RE
+//	approved URL LOGIN SHA   report to acme's webhook that LOGIN approved that commit of a pull request
+//	merged URL HEAD SHA      report that "merger" merged it, with HEAD last, as the commit SHA
+//
+// The condition [fixtures] holds when ../shared/fixtures is there, as $FIXTURES. [sandbox] holds where there is one;
+// elsewhere `run` gets --sandbox none. A condition may guard only `skip`, so that no line is left out in silence.
+package transcript
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+	"github.com/rogpeppe/go-internal/txtar"
+
+	"github.com/countersign/countersign/localstack/internal/programs"
+)
+
+const rpc programs.Program = "localstack/internal/transcript/rpc"
+
+// A Suite adds to what every transcript has.
+type Suite struct {
+	Commands map[string]Command
+	// Setup runs once the control plane is up.
+	Setup func(*testscript.Env) error
+}
+
+// Run runs each transcript in testdata as a parallel subtest.
+func Run(t *testing.T) { Suite{}.Run(t) }
+
+// Run is the package's [Run], with the suite's additions.
+func (s Suite) Run(t *testing.T) {
+	files := Files(t)
+	countersign, hasSandbox := programs.Countersign.Path(t), HasSandbox(t)
+	if !hasSandbox {
+		countersign = withoutSandbox(t, countersign)
+	}
+	onPath := []string{countersign, rpc.Path(t)}
+	fixtures := programs.Fixtures(t)
+	_, noFixtures := os.Stat(fixtures)
+	conditions := map[string]bool{"sandbox": hasSandbox, "fixtures": noFixtures == nil}
+
+	cmds := map[string]func(*testscript.TestScript, bool, []string){}
+	for _, set := range []map[string]Command{commands, s.Commands} {
+		for name, command := range set {
+			cmds[name] = command.call
+		}
+	}
+	testscript.Run(t, testscript.Params{
+		Files: files,
+		Cmds:  cmds,
+		Setup: func(env *testscript.Env) error {
+			env.Setenv("FIXTURES", fixtures)
+			if err := setup(env, onPath); err != nil || s.Setup == nil {
+				return err
+			}
+			return s.Setup(env)
+		},
+		Condition: func(name string) (bool, error) {
+			holds, known := conditions[name]
+			if !known {
+				return false, fmt.Errorf("unknown condition %q", name)
+			}
+			return holds, nil
+		},
+	})
+}
+
+// Files returns the transcripts in testdata, having read each and checked its conditions.
+func Files(t *testing.T) []string {
+	files, err := filepath.Glob("testdata/*.txtar")
+	if err != nil || len(files) == 0 {
+		t.Fatalf("there are no transcripts in testdata: %v", err)
+	}
+	for _, file := range files {
+		archive, err := txtar.ParseFile(file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, line := range silentSkips(string(archive.Comment)) {
+			t.Errorf("%s: a condition may guard only `skip`, which CI counts: %s", file, line)
+		}
+	}
+	return files
+}
+
+var (
+	guarded     = regexp.MustCompile(`(?m)^[ \t]*\[.*`)
+	guardedSkip = regexp.MustCompile(`^\s*(\[\S+\]\s+)+skip\b`)
+)
+
+// silentSkips returns the lines by which a transcript could do less on some machine and still pass.
+func silentSkips(script string) []string {
+	return slices.DeleteFunc(guarded.FindAllString(script, -1), guardedSkip.MatchString)
+}
+
+func setup(env *testscript.Env, onPath []string) error {
+	// The leading dot keeps it out of the way of a transcript's own files.
+	home := filepath.Join(env.WorkDir, ".home")
+	s, err := newSite()
+	if err != nil {
+		return err
+	}
+	env.Defer(s.close)
+	env.Values[siteKey{}] = s
+	env.Vars = slices.Concat(env.Vars, programs.Env(home, onPath...), s.env(), []string{
+		"GIT_CEILING_DIRECTORIES=" + filepath.Dir(env.WorkDir),
+		"GIT_AUTHOR_NAME=test", "GIT_AUTHOR_EMAIL=test@example.com",
+		"GIT_COMMITTER_NAME=test", "GIT_COMMITTER_EMAIL=test@example.com",
+	})
+	return os.Mkdir(home, 0o700)
+}

@@ -28,6 +28,9 @@ linters:
         - (io.ReadCloser).Close
     errorlint:
       errorf: false # %v keeps a cause out of an error's API on purpose
+    lll:
+      line-length: 140
+      tab-width: 1
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -1,15 +1,10 @@
-// Package layout holds the tree to its rules about who may import what.
 package layout
 
 import (
 	"fmt"
 	"go/ast"
-	"go/parser"
-	"go/token"
-	"io/fs"
 	"os"
 	"os/exec"
-	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,7 +14,6 @@ import (
 
 const (
 	module = "github.com/countersign/countersign"
-	root   = "../../.."
 	aws    = "github.com/aws"
 )
 
@@ -41,43 +35,20 @@ var pureLibraries = []string{
 	"github.com/transparency-dev/formats", "golang.org/x/mod/sumdb/note", "golang.org/x/mod/sumdb/tlog", "golang.org/x/text",
 }
 
-func under(pkg string, parents ...string) bool {
-	return slices.ContainsFunc(parents, func(parent string) bool { return pkg == parent || strings.HasPrefix(pkg, parent+"/") })
-}
-
-// violations reads source rather than asking the compiler, so that files for other systems count too.
-func violations(tree fs.FS) (found []string, files int, err error) {
-	err = fs.WalkDir(tree, ".", func(name string, entry fs.DirEntry, err error) error {
-		switch base := path.Base(name); {
-		case err != nil:
-			return err
-		case entry.IsDir() && name != "." && (base[0] == '.' || base == "testdata" || base == "node_modules"):
-			return fs.SkipDir
-		case path.Ext(name) != ".go":
-			return nil
-		}
-		source, err := fs.ReadFile(tree, name)
-		if err != nil {
-			return err
-		}
-		file, err := parser.ParseFile(token.NewFileSet(), name, source, parser.SkipObjectResolution)
-		if err != nil {
-			return err
-		}
-		files++
-		for _, spec := range file.Imports {
-			if why := objection(name, file, spec); why != "" {
-				found = append(found, fmt.Sprintf("%s imports %s: %s", name, spec.Path.Value, why))
+func violations(files []source) (found []string) {
+	for _, s := range files {
+		for _, spec := range s.Imports {
+			if why := objection(s, spec); why != "" {
+				found = append(found, fmt.Sprintf("%s imports %s: %s", s.name, spec.Path.Value, why))
 			}
 		}
-		return nil
-	})
-	return found, files, err
+	}
+	return found
 }
 
-func objection(name string, file *ast.File, spec *ast.ImportSpec) string {
+func objection(s source, spec *ast.ImportSpec) string {
 	pkg, _ := strconv.Unquote(spec.Path.Value)
-	folder, _, _ := strings.Cut(name, "/")
+	folder, _, _ := strings.Cut(s.name, "/")
 	if ours, ok := strings.CutPrefix(pkg, module+"/"); ok {
 		target, _, _ := strings.Cut(ours, "/")
 		if target != folder && !slices.Contains(mayImport[folder], target) {
@@ -87,9 +58,9 @@ func objection(name string, file *ast.File, spec *ast.ImportSpec) string {
 	switch {
 	case under(pkg, aws) && (folder == "shared" || folder == "daemon"):
 		return folder + " does without AWS"
-	case folder != "shared", strings.HasSuffix(name, "_test.go"), pkg == "net/url":
+	case folder != "shared", s.isTest(), pkg == "net/url":
 		return ""
-	case pkg == "net/http" && spec.Name == nil && onlyStatuses(file):
+	case pkg == "net/http" && spec.Name == nil && onlyStatuses(s.File):
 		return ""
 	case under(pkg, impure...):
 		return "shared does no I/O; take bytes or an io.Reader from the caller"
@@ -112,11 +83,11 @@ func onlyStatuses(file *ast.File) bool {
 }
 
 func TestTreeKeepsTheImportRules(t *testing.T) {
-	found, files, err := violations(os.DirFS(root))
-	if err != nil || files < len(mayImport) {
-		t.Fatalf("read %d files: %v", files, err)
+	files := sources(t, os.DirFS(root))
+	if len(files) < len(mayImport) {
+		t.Fatalf("read %d files", len(files))
 	}
-	for _, violation := range found {
+	for _, violation := range violations(files) {
 		t.Error(violation)
 	}
 }
@@ -175,10 +146,10 @@ func TestEachRuleCatchesItsBreach(t *testing.T) {
 		{"shared/a/a_test.go", "os", "", 0},
 		{"infra/a/a.go", module + "/functions/table", "", 0},
 	} {
-		source := fmt.Sprintf("package a\nimport %q\n%s", c.imports, c.uses)
-		found, _, err := violations(fstest.MapFS{c.file: {Data: []byte(source)}})
-		if err != nil || len(found) != c.want {
-			t.Errorf("%s importing %s: got %q, %v; want %d", c.file, c.imports, found, err, c.want)
+		text := fmt.Sprintf("package a\nimport %q\n%s", c.imports, c.uses)
+		found := violations(sources(t, fstest.MapFS{c.file: {Data: []byte(text)}}))
+		if len(found) != c.want {
+			t.Errorf("%s importing %s: got %q, want %d", c.file, c.imports, found, c.want)
 		}
 	}
 }

@@ -62,7 +62,7 @@ func (s shell) exits(code int, script string, want ...string) string {
 	err := cmd.Run()
 	printed := stdout.String() + stderr.String()
 	if cmd.ProcessState.ExitCode() != code {
-		s.t.Fatalf("%s\nwant exit code %d, got %v:\n%s", script, code, err, printed)
+		s.t.Fatalf("%s\nwant exit code %d, got %d (%v):\n%s", script, code, cmd.ProcessState.ExitCode(), err, printed)
 	}
 	for _, text := range want {
 		if !strings.Contains(printed, text) {

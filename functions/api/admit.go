@@ -23,21 +23,21 @@ func (s *server) admit(c *call, text []byte) (*record.Attestation, *wire.Problem
 	if err != nil {
 		return nil, malformed("the attestation can't be used: %v", err)
 	}
+	if err := a.CheckComplete(); err != nil {
+		return a, malformed("the attestation can't be used: %v", err)
+	}
 	claimed, host := a.Record.Execution.Identity, c.grant.Daemon
-	key, signer, lacking := host.PublicKey, claimed.DaemonPubkey.String(), checkComplete(a)
-	if (signer != key || lacking != nil) && record.Is(claimed.DaemonID, host.ID) {
-		// What was accepted stays so, though the host's key or the rules have changed. Under an id that
+	key, signer := host.PublicKey, claimed.DaemonPubkey.String()
+	if signer != key && record.Is(claimed.DaemonID, host.ID) {
+		// What was accepted stays so, though the host's key has changed. Under an id that
 		// is taken, the ledger accepts only the bytes that it holds, so this lets in a replay and nothing new.
 		found, err := s.ledger.Record(c.Context(), c.grant.Org, a.Record.RecordID)
 		if err != nil && !errors.Is(err, ledger.ErrNotFound) {
 			return a, c.problem(err)
 		}
 		if err == nil && found.Host == host.ID {
-			key, lacking = signer, nil
+			key = signer
 		}
-	}
-	if lacking != nil {
-		return a, malformed("the attestation can't be used: %v", lacking)
 	}
 	for _, fact := range [...]struct{ member, claimed, enrolled string }{
 		{"org_id", a.Record.OrgID, host.OrgID},

@@ -12,7 +12,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -63,7 +62,7 @@ type PullRequest struct {
 }
 
 func (pr PullRequest) check() error {
-	if u, err := url.Parse(pr.URL); pr.URL != "" && (err != nil || u.Scheme != "https" && u.Scheme != "http" || u.Host == "" || u.User != nil) {
+	if pr.URL != "" && !record.IsWebURL(pr.URL) {
 		return fmt.Errorf("%w: the pull request's URL is not a web address", ErrInvalid)
 	}
 	return checkFacts(pr.RepoID, pr.Number, pr.MergedAt, []string{pr.Head, pr.MergeCommit}, pr.Repo, pr.URL, pr.BaseRef, pr.MergedBy)

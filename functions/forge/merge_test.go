@@ -95,6 +95,8 @@ func (w world) links(org string) map[string]record.Merge {
 	chain, links := ledgertest.Chain(w, w.table, ring, org), map[string]record.Merge{}
 	for id, sealed := range chain {
 		if strings.HasPrefix(id, "mrg_") {
+			_, err := record.KindOf(record.VerMerge).Read(sealed.Body)
+			w.must(err)
 			var link record.Merge
 			if w.must(record.Decode(sealed.Body, &link)); link.OriginalRecordHash != chain["ver_"+link.JobID].Hash {
 				w.Errorf("%s names another record", id)

@@ -35,6 +35,16 @@ func checkDraft(org, id string, doc canon.Object) error {
 	return nil
 }
 
+// checkKind refuses a draft that would make the chain fail for every verifier. It is not
+// asked of drafts in the inbox, where a newer deployment may have left a newer kind.
+func checkKind(doc canon.Object) error {
+	ver, _ := doc.Text("ver")
+	if kind := record.KindOf(ver); kind == nil || kind.HostSigned != (doc.Get(record.ExecSignatureMember) != nil) {
+		return errors.New("the draft is not a kind of record that verifiers accept")
+	}
+	return nil
+}
+
 func (m *admitter) admit(ctx context.Context, group []*attempt) {
 	var retry table.Backoff
 	for {

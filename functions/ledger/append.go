@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -47,7 +48,7 @@ func (l *Ledger) Append(ctx context.Context, org string, entries ...Entry) []Res
 	req := &request{gone: ctx.Done(), done: make(chan struct{})}
 	for _, entry := range entries {
 		a := &attempt{Entry: entry, digest: canon.Digest(entry.draft.Bytes()), nonce: rand.Text()}
-		a.Err = checkDraft(org, entry.id, entry.draft)
+		a.Err = cmp.Or(checkDraft(org, entry.id, entry.draft), checkKind(entry.draft))
 		req.attempts = append(req.attempts, a)
 	}
 

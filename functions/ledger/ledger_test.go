@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"reflect"
 	"slices"
 	"strings"
@@ -18,6 +19,7 @@ import (
 	"github.com/countersign/countersign/functions/signer"
 	"github.com/countersign/countersign/functions/table"
 	"github.com/countersign/countersign/functions/table/intercept"
+	"github.com/countersign/countersign/functions/table/tabletest"
 	"github.com/countersign/countersign/shared/record"
 	"github.com/countersign/countersign/shared/record/recordtest"
 )
@@ -246,4 +248,17 @@ func TestOnlyAnAdoptedUnsignedHeadIsSignedOver(t *testing.T) {
 			w.Error("the adopted chain did not go on")
 		}
 	})
+}
+
+func TestADraftThatVerifiersWouldRefuseIsNotSealed(t *testing.T) {
+	l := ledger.New(tabletest.NewMemory(), signer.Ring{}, slog.New(slog.DiscardHandler))
+	for _, ver := range []string{"countersign/later/v1", record.VerExecution} { // the second lacks its host's signature
+		entry, err := ledger.Merge(record.Merge{Header: record.Header{Ver: ver, RecordID: "id", OrgID: org}}, "")
+		if err != nil {
+			t.Fatal(err)
+		}
+		if result := l.Append(t.Context(), org, entry)[0]; result.Err == nil || !strings.Contains(result.Err.Error(), "kind of record") {
+			t.Errorf("%s: got %+v", ver, result)
+		}
+	}
 }

@@ -2,6 +2,7 @@ package record
 
 import (
 	"crypto/ed25519"
+	"errors"
 	"fmt"
 )
 
@@ -21,9 +22,10 @@ func AnchorID(daemonID string, auditSeq int64) string {
 
 // AttestAnchor is [Attest] for an anchor.
 func AttestAnchor(org string, id Identity, host Host, key ed25519.PrivateKey) ([]byte, error) {
-	a := Anchor{Header: Header{Ver: VerAnchor, RecordID: AnchorID(id.DaemonID.String(), host.AuditSeq.Or(0)), OrgID: org}}
+	a := Anchor{Header: Header{Ver: VerAnchor, OrgID: org}}
 	a.Execution.Identity, a.Execution.Host = id, host
 	a.Execution.DaemonPubkey = Known(publicOf(key))
+	a.RecordID = a.id()
 	if err := a.Validate(); err != nil {
 		return nil, err
 	}
@@ -31,15 +33,17 @@ func AttestAnchor(org string, id Identity, host Host, key ed25519.PrivateKey) ([
 }
 
 // Validate returns the first way in which a breaks the format.
-func (a *Anchor) Validate() error {
-	var c checker
-	id, host := a.Execution.Identity, a.Execution.Host
-	c.require(ValidID(a.OrgID), "org_id", "be "+IDRule)
-	c.identity(id)
-	c.host(host)
-	c.require(host.AuditSeq.Or(0) > 0 && host.AuditHead.IsKnown(), "an anchor's execution.host", "have audit_seq and audit_head")
-	c.require(a.RecordID == AnchorID(id.DaemonID.String(), host.AuditSeq.Or(0)), "an anchor's record_id", "be anc_<daemon_id>_<audit_seq>")
-	return c.err
+func (a *Anchor) Validate() error { return KindOf(VerAnchor).validate(a) }
+
+func (a *Anchor) id() string {
+	return AnchorID(a.Execution.DaemonID.String(), a.Execution.Host.AuditSeq.Or(0))
+}
+
+func (a *Anchor) check() error {
+	if host := a.Execution.Host; host.AuditSeq.Or(0) <= 0 || !host.AuditHead.IsKnown() {
+		return errors.New("an anchor's execution.host must have audit_seq and audit_head")
+	}
+	return nil
 }
 
 // record returns the anchor as a record of no job.

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"strconv"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 
@@ -17,7 +19,8 @@ import (
 const MaxAttestation = canon.MaxSize - 512
 
 // ErrBadSignature reports an attestation that its own daemon_pubkey did not sign.
-var ErrBadSignature = errors.New("exec_signature does not verify under execution.daemon_pubkey: the attestation changed after it was signed, or was not signed over its RFC 8785 hash")
+var ErrBadSignature = errors.New("exec_signature does not verify under execution.daemon_pubkey: " +
+	"the attestation changed after it was signed, or was not signed over its RFC 8785 hash")
 
 // An Attestation is a record that a daemon has signed and nobody has sealed.
 type Attestation struct {
@@ -90,32 +93,32 @@ func ParseAttestation(data []byte) (*Attestation, error) {
 			return nil, fmt.Errorf("%s is added by the control plane; leave it out of an attestation", member)
 		}
 	}
-	a := &Attestation{Doc: doc}
-	if a.Record, err = readAttested(doc); err != nil {
+	kind, err := attestedKind(doc)
+	if err != nil {
+		return nil, err
+	}
+	r, err := kind.Read(doc.Bytes())
+	if err != nil {
 		return nil, err
 	}
 	if _, err := CheckExecSignature(doc); err != nil {
 		return nil, err
 	}
-	return a, nil
+	return &Attestation{doc, r}, nil
 }
 
-func readAttested(doc canon.Object) (r Record, err error) {
-	switch ver, _ := doc.Text("ver"); ver {
-	case VerExecution:
-		if err = Decode(doc.Bytes(), &r); err == nil {
-			err = r.Validate()
-		}
-		return r, err
-	case VerAnchor:
-		var a Anchor
-		if err = Decode(doc.Bytes(), &a); err == nil {
-			err = a.Validate()
-		}
-		return a.record(), err
-	default:
-		return r, fmt.Errorf("ver is %.60q; an attestation's is %q or %q", ver, VerExecution, VerAnchor)
+func attestedKind(doc canon.Object) (*Kind, error) {
+	ver, _ := doc.Text("ver")
+	if kind := KindOf(ver); kind != nil && kind.HostSigned {
+		return kind, nil
 	}
+	var known []string
+	for _, kind := range kinds {
+		if kind.HostSigned {
+			known = append(known, strconv.Quote(kind.Ver))
+		}
+	}
+	return nil, fmt.Errorf("ver is %.60q; an attestation's is %s", ver, strings.Join(known, " or "))
 }
 
 // CheckExecSignature checks a record's or an attestation's exec_signature under
@@ -179,8 +182,9 @@ func expected(t reflect.Type) string {
 	case reflect.Slice:
 		return "a list"
 	}
-	if fact, ok := reflect.Zero(t).Interface().(interface{ IsKnown() bool }); ok {
-		return expected(reflect.TypeOf(fact).Field(0).Type) + ` or "unknown"`
+	if fact, ok := reflect.New(t).Interface().(anyFact); ok {
+		value, _ := fact.reflected()
+		return expected(value.Type()) + ` or "unknown"`
 	}
 	return "an object"
 }

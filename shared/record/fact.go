@@ -3,6 +3,7 @@ package record
 import (
 	"errors"
 	"fmt"
+	"reflect"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -17,6 +18,13 @@ type Fact[T any] struct {
 	value T
 	known bool
 }
+
+// anyFact is a pointer to a Fact of any type.
+type anyFact interface {
+	reflected() (value reflect.Value, known bool)
+}
+
+func (f *Fact[T]) reflected() (reflect.Value, bool) { return reflect.ValueOf(&f.value).Elem(), f.known }
 
 // Known returns v as a fact. The strings "" and "unknown" say nothing, and so
 // give the zero Fact.

@@ -2,18 +2,13 @@
 //
 // The structs here are for building records and for showing them. Hashing and
 // verifying work on the JSON as received, a [canon.Object], never on a struct.
+//
+// kind.go lists the kinds of record, and member.go explains the tags that give a member its rules.
 package record
 
 import (
 	"regexp"
 	"time"
-)
-
-// The kinds of record, by their "ver".
-const (
-	VerExecution = "kiwi.ver/v1"
-	VerMerge     = "kiwi.ver/merge/v1"
-	VerAnchor    = "countersign/anchor/v1"
 )
 
 // Values of "attestation".
@@ -100,7 +95,7 @@ type Header struct {
 // A Record is the account of one job.
 type Record struct {
 	Header
-	JobID         string        `json:"job_id"`
+	JobID         string        `json:"job_id" is:"id"`
 	Intent        Intent        `json:"intent"`
 	GoverningSpec GoverningSpec `json:"governing_spec"`
 	Subject       Subject       `json:"subject"`
@@ -111,79 +106,79 @@ type Record struct {
 
 // Intent is what was asked, and by whom.
 type Intent struct {
-	Task           Text `json:"task"`
-	Source         Text `json:"source"`
-	SubmittedBy    Text `json:"submitted_by"`
-	SubmittedAt    Text `json:"submitted_at"`
-	IdempotencyKey Text `json:"idempotency_key"`
+	Task           Text `json:"task" is:"text,max=task"`
+	Source         Text `json:"source" is:"text,max=name"`
+	SubmittedBy    Text `json:"submitted_by" is:"text,max=name"`
+	SubmittedAt    Text `json:"submitted_at" is:"time"`
+	IdempotencyKey Text `json:"idempotency_key" is:"key,max=name"`
 }
 
 // GoverningSpec is the plan that the job followed.
 type GoverningSpec struct {
-	PlanManifestHash Text           `json:"plan_manifest_hash"`
-	PlanSummary      Text           `json:"plan_summary"`
-	PlannerModel     Text           `json:"planner_model"`
-	PlannerProvider  Text           `json:"planner_provider"`
-	ReferenceMode    Text           `json:"reference_mode"`
-	ReferenceJobIDs  Fact[[]string] `json:"reference_job_ids"`
+	PlanManifestHash Text           `json:"plan_manifest_hash" is:"digest"`
+	PlanSummary      Text           `json:"plan_summary" is:"text,max=command"`
+	PlannerModel     Text           `json:"planner_model" is:"text,max=name"`
+	PlannerProvider  Text           `json:"planner_provider" is:"text,max=name"`
+	ReferenceMode    Text           `json:"reference_mode" is:"text,max=name"`
+	ReferenceJobIDs  Fact[[]string] `json:"reference_job_ids" is:"text"`
 }
 
 // Subject is the code that the job worked on.
 type Subject struct {
-	Repo              Text           `json:"repo"`
-	Ref               Text           `json:"ref"`
-	BaseCommit        Text           `json:"base_commit"`
-	HeadCommit        Text           `json:"head_commit"`
-	HeadTree          Text           `json:"head_tree"`
-	FilesTouched      Fact[[]string] `json:"files_touched"`
+	Repo              Text           `json:"repo" is:"repo,max=name"`
+	Ref               Text           `json:"ref" is:"text,max=name"`
+	BaseCommit        Text           `json:"base_commit" is:"gitid"`
+	HeadCommit        Text           `json:"head_commit" is:"gitid"`
+	HeadTree          Text           `json:"head_tree" is:"gitid"`
+	FilesTouched      Fact[[]string] `json:"files_touched" is:"path,items=files"`
 	FilesTouchedCount Count          `json:"files_touched_count"`
 }
 
 // Identity is the host that signs, as its enrolment describes it.
 type Identity struct {
-	FleetID      Text `json:"fleet_id"`
-	Mode         Text `json:"mode"`
-	DaemonID     Text `json:"daemon_id"`
-	DaemonPubkey Text `json:"daemon_pubkey"`
+	FleetID      Text `json:"fleet_id" is:"enrolled,max=name"`
+	Mode         Text `json:"mode" is:"oneof=managed|byoc"`
+	DaemonID     Text `json:"daemon_id" is:"id,known"`
+	DaemonPubkey Text `json:"daemon_pubkey" is:"enrolled"`
 }
 
 // Execution is where and how the job ran.
 type Execution struct {
 	Identity
 	Sandbox    Sandbox        `json:"sandbox"`
-	ObservedBy Text           `json:"observed_by"`
+	ObservedBy Text           `json:"observed_by" is:"oneof=run|attest"`
 	Host       Host           `json:"host"`
 	Workers    Fact[[]Worker] `json:"workers"`
 }
 
 // Sandbox is the confinement that was in force.
 type Sandbox struct {
-	Runtime Text `json:"runtime"`
-	Network Text `json:"network"`
+	Runtime Text `json:"runtime" is:"text,max=name"`
+	Network Text `json:"network" is:"text,max=name"`
 }
 
 // Host is the state of the host's policy files and audit log.
 type Host struct {
-	Integrity  Text               `json:"integrity"`
-	PolicyHash Text               `json:"policy_hash"`
-	Policy     Fact[[]PolicyFile] `json:"policy"`
+	Integrity  Text               `json:"integrity" is:"oneof=ok|warn|failed|unconfigured"`
+	PolicyHash Text               `json:"policy_hash" is:"digest"`
+	Policy     Fact[[]PolicyFile] `json:"policy" is:"items=policy"`
 	AuditSeq   Count              `json:"audit_seq"`
-	AuditHead  Text               `json:"audit_head"`
+	AuditHead  Text               `json:"audit_head" is:"digest"`
 }
 
 // A PolicyFile is one file that governed the agent.
 type PolicyFile struct {
-	Path   string `json:"path"`
-	SHA256 string `json:"sha256"`
+	Path   string `json:"path" is:"path"`
+	SHA256 string `json:"sha256" is:"digest"`
 }
 
 // A Worker is one actor–critic loop.
 type Worker struct {
-	WorkerID         Text           `json:"worker_id"`
-	DependsOn        Fact[[]string] `json:"depends_on"`
-	ActorModel       Text           `json:"actor_model"`
-	CriticModel      Text           `json:"critic_model"`
-	Provider         Text           `json:"provider"`
+	WorkerID         Text           `json:"worker_id" is:"text,max=name"`
+	DependsOn        Fact[[]string] `json:"depends_on" is:"text"`
+	ActorModel       Text           `json:"actor_model" is:"text,max=name"`
+	CriticModel      Text           `json:"critic_model" is:"text,max=name"`
+	Provider         Text           `json:"provider" is:"text,max=name"`
 	CriticRejections Count          `json:"critic_rejections"`
 	InputTokens      Count          `json:"input_tokens"`
 	OutputTokens     Count          `json:"output_tokens"`
@@ -194,26 +189,26 @@ type Worker struct {
 // A Step is one phase of one round of the loop; Step numbers the round from 1.
 type Step struct {
 	Step       Count `json:"step"`
-	Phase      Text  `json:"phase"`
-	Outcome    Text  `json:"outcome"`
-	DetailHash Text  `json:"detail_hash"`
-	Reasons    Text  `json:"reasons"`
+	Phase      Text  `json:"phase" is:"text,max=word"`
+	Outcome    Text  `json:"outcome" is:"text,max=word"`
+	DetailHash Text  `json:"detail_hash" is:"digest"`
+	Reasons    Text  `json:"reasons" is:"text,max=reasons"`
 }
 
 // Verification is what the guard command showed.
 type Verification struct {
-	TestCmd      Text  `json:"test_cmd"`
-	Dir          Text  `json:"dir"`
-	Checkout     Text  `json:"checkout"`
-	FinalOutcome Text  `json:"final_outcome"`
-	OutputHash   Text  `json:"output_hash"`
+	TestCmd      Text  `json:"test_cmd" is:"text,max=command"`
+	Dir          Text  `json:"dir" is:"path,max=command"`
+	Checkout     Text  `json:"checkout" is:"oneof=clean|work-tree"`
+	FinalOutcome Text  `json:"final_outcome" is:"text,max=word"`
+	OutputHash   Text  `json:"output_hash" is:"digest"`
 	DurationMS   Count `json:"duration_ms"`
 }
 
 // Delivery is the pull request that carries the work.
 type Delivery struct {
-	PRURL    Text `json:"pr_url"`
-	OpenedAt Text `json:"opened_at"`
+	PRURL    Text `json:"pr_url" is:"url,max=name"`
+	OpenedAt Text `json:"opened_at" is:"time"`
 }
 
 // IDRule describes [ValidID] for messages.

@@ -14,9 +14,6 @@ import (
 	"github.com/countersign/countersign/shared/saved"
 )
 
-// hostSigned says, for each known ver, whether a daemon must sign it or must not.
-var hostSigned = map[string]bool{record.VerExecution: true, record.VerAnchor: true, record.VerMerge: false}
-
 // kiwiAlg labels the signatures that Kiwi made, over the canonical bytes.
 const kiwiAlg = "ed25519"
 
@@ -80,8 +77,8 @@ func (t trust) checkDoc(c *checked, doc canon.Object) *Failure {
 	if failure := c.readLink(doc, kiwi); failure != nil {
 		return failure
 	}
-	needsHost, known := hostSigned[ver]
-	if !kiwi && !known {
+	kind := record.KindOf(ver)
+	if !kiwi && kind == nil {
 		return c.fail(RuleVersion, "ver %.60q is not one that this verifier knows; the record was altered, or needs a newer verifier", ver)
 	}
 
@@ -93,7 +90,7 @@ func (t trust) checkDoc(c *checked, doc canon.Object) *Failure {
 	if failure := t.checkSeal(c, doc, record.Alg, []byte(c.hash)); failure != nil {
 		return failure
 	}
-	return t.checkHost(c, doc, needsHost)
+	return t.checkHost(c, doc, kind.HostSigned)
 }
 
 func (c *checked) readLink(doc canon.Object, kiwi bool) *Failure {

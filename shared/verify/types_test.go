@@ -3,7 +3,6 @@ package verify_test
 import (
 	"crypto/ed25519"
 	"fmt"
-	"reflect"
 	"strings"
 
 	"github.com/countersign/countersign/shared/record"
@@ -56,24 +55,9 @@ func typeVectors() []vector {
 }
 
 func shapes() map[string]any {
-	return map[string]any{record.VerExecution: shape(reflect.TypeFor[record.Record]()), record.VerMerge: shape(reflect.TypeFor[record.Merge]())}
-}
-
-// shape leaves out the header, which has rules of its own.
-func shape(t reflect.Type) any {
-	switch {
-	case t.Kind() == reflect.Slice:
-		return []any{shape(t.Elem())}
-	case t.Kind() != reflect.Struct:
-		return map[reflect.Kind]string{reflect.String: "string", reflect.Int64: "count", reflect.Float64: "number", reflect.Bool: "boolean"}[t.Kind()]
-	case strings.HasPrefix(t.Name(), "Fact["):
-		return shape(t.Field(0).Type)
+	all := map[string]any{}
+	for _, kind := range record.Kinds() {
+		all[kind.Ver] = recordtest.Shape(kind.Root())
 	}
-	members := map[string]any{}
-	for _, field := range reflect.VisibleFields(t) {
-		if !field.Anonymous && t.Field(field.Index[0]).Name != "Header" {
-			members[field.Tag.Get("json")] = shape(field.Type)
-		}
-	}
-	return members
+	return all
 }

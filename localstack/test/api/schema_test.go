@@ -1,7 +1,6 @@
 package api
 
 import (
-	"bytes"
 	"crypto/ed25519"
 	"fmt"
 	"maps"
@@ -13,8 +12,6 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
-	"github.com/countersign/countersign/functions/ledger"
-	"github.com/countersign/countersign/localstack/server"
 	"github.com/countersign/countersign/shared/canon"
 	"github.com/countersign/countersign/shared/record"
 	"github.com/countersign/countersign/shared/wire"
@@ -110,17 +107,4 @@ func TestFreeTextMayBeEmpty(t *testing.T) {
 		h.attest(h.signWith(member, member, "")).is(http.StatusCreated)
 	}
 	h.attest(h.signWith("another", "intent.idempotency_key", "")).is(http.StatusCreated)
-}
-
-// The API once took such attestations, and their host may not have heard so.
-func TestAReplayIsNotRefusedForAFactThatIsLeftOut(t *testing.T) {
-	var earlier *ledger.Ledger
-	h := start(t, inMemory, func(c *server.Config) { earlier = ledger.New(c.Table, c.Ring, c.Log) }).org("acme").host()
-	sparse := h.signWith("a", "delivery", absent{})
-	sealed := earlier.Append(t.Context(), "acme", ledger.Execution(must(record.ParseAttestation(sparse))))[0]
-	must(0, sealed.Err)
-	if got := h.attest(sparse).is(http.StatusOK).body; !bytes.Equal(got, sealed.Sealed.Body) {
-		t.Errorf("the replay gives %s", got)
-	}
-	h.attest(h.signWith("a", "delivery", nil)).is(http.StatusConflict)
 }

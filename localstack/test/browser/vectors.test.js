@@ -48,6 +48,7 @@ for (const list of ["vectors", "key_sets"]) {
 test("each member has the type that it has in Go", async (t) => {
   const page = await newTab(t, browser, site);
   await page.goto(site.url + "/verify");
-  const shapes = await page.evaluate(() => import("/assets/verifier/shape.js").then(({ RECORD, MERGE }) => ({ "kiwi.ver/v1": RECORD, "kiwi.ver/merge/v1": MERGE })));
+  const kinds = await page.evaluate(() => import("/assets/verifier/kinds.js").then(({ KINDS }) => KINDS));
+  const shapes = Object.fromEntries(Object.entries(kinds).map(([ver, { shape }]) => [ver, shape]));
   assert.deepEqual(shapes, suite.shapes);
 });

@@ -33,7 +33,8 @@ type Signed struct {
 // CheckTask refuses a task that is over the limit. Call it before the job starts.
 func CheckTask(task string) error {
 	if len(task) > record.MaxTask {
-		return fmt.Errorf("the task is %d bytes, over the limit of %d KiB; put the detail in a file and name that file in the task", len(task), record.MaxTask>>10)
+		return fmt.Errorf("the task is %d bytes, over the limit of %d KiB; put the detail in a file and name that file in the task",
+			len(task), record.MaxTask>>10)
 	}
 	return nil
 }
@@ -49,7 +50,7 @@ func (s Signer) Sign(r record.Record) (Signed, error) {
 	}
 	d := draft{Record: r}
 	d.limit()
-	d.clean()
+	d.EditStrings(clean)
 	d.fit()
 	signed, err := record.Attest(d.Record, s.Key)
 	return Signed{signed, d.Record, d.trimmed}, err

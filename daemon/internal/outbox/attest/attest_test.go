@@ -1,11 +1,15 @@
 package attest
 
 import (
+	"cmp"
 	"crypto/ed25519"
+	"errors"
 	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/go-json-experiment/json"
 
 	"github.com/countersign/countersign/shared/canon"
 	"github.com/countersign/countersign/shared/record"
@@ -91,5 +95,44 @@ func TestARunsRecordSupersedesOnlyWhatGotNoFurther(t *testing.T) {
 	}
 	if Supersedes(whole, run("night", record.OutcomeInterrupted)) {
 		t.Error("another run under the same id was superseded")
+	}
+}
+
+// largest returns the JSON value that gives m the most bytes.
+func largest(m *record.Member) any {
+	switch m.Type {
+	case record.TypeObject:
+		members := map[string]any{}
+		for _, inner := range m.Members {
+			members[inner.Name] = largest(inner)
+		}
+		return members
+	case record.TypeList:
+		return slices.Repeat([]any{largest(m.Item)}, min(cmp.Or(m.Max, 8), 60))
+	case record.TypeCount, record.TypeNumber:
+		return 1<<53 - 1
+	case record.TypeBoolean:
+		return false
+	}
+	if m.OneOf != nil {
+		return m.OneOf[0]
+	}
+	fixed := map[record.Form]string{
+		record.FormDigest: canon.Digest(nil), record.FormGitID: strings.Repeat("a", 64), record.FormID: "id",
+		record.FormTime: "2027-01-02T15:04:05Z", record.FormURL: "https://git.example/" + strings.Repeat("a", m.Max),
+		record.FormRepo: "git.example/" + strings.Repeat("\x01", m.Max),
+	}
+	return cmp.Or(fixed[m.Form], strings.Repeat("\x01", cmp.Or(m.Max, record.MaxName)))
+}
+
+// A new member that can be large fails this until fit has a stage for it.
+func TestARecordWithEveryMemberAtItsLargestIsSigned(t *testing.T) {
+	text, err := json.Marshal(largest(record.KindOf(record.VerExecution).Root()))
+	var r record.Record
+	if err := errors.Join(err, record.Decode(text, &r)); err != nil {
+		t.Fatal(err)
+	}
+	if got := sign(t, r); !got.Intent.Task.IsKnown() || !got.Verification.TestCmd.IsKnown() {
+		t.Error("it lost its task or its guard")
 	}
 }

@@ -1,9 +1,10 @@
 package attest
 
 import (
+	"cmp"
 	"fmt"
+	"math"
 	"net/url"
-	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -13,59 +14,35 @@ import (
 	"github.com/countersign/countersign/shared/record"
 )
 
-// clean makes every piece of free text valid UTF-8, free of secrets and within its limit.
-func (d *draft) clean() {
-	intent, spec, subject, run, guard := &d.Intent, &d.GoverningSpec, &d.Subject, &d.Execution, &d.Verification
-	subject.Repo = record.Known(record.RepoName(subject.Repo.Or("")))
-	if u, err := url.Parse(d.Delivery.PRURL.Or("")); err == nil && u.User != nil {
-		u.User = nil
-		d.Delivery.PRURL = record.Known(u.String())
-	}
-	cleanText(record.MaxTask, &intent.Task)
-	cleanText(record.MaxCommand, &spec.PlanSummary, &guard.TestCmd)
-	cleanText(record.MaxName, &intent.Source, &intent.SubmittedBy, &spec.PlannerModel, &spec.PlannerProvider, &spec.ReferenceMode,
-		&subject.Repo, &subject.Ref, &run.Sandbox.Runtime, &run.Sandbox.Network, &d.Delivery.PRURL)
-	cleanText(record.MaxWord, &guard.FinalOutcome)
-	guard.Dir = record.Known(record.Shorten(escapePath(guard.Dir.Or("")), record.MaxCommand))
-
-	// Redacting or cutting could give two jobs one key, and the second would be refused.
-	if key := intent.IdempotencyKey.Or(""); safeText(key, record.MaxName) != key {
-		intent.IdempotencyKey = record.Known(canon.Digest([]byte(key)))
-	}
-
-	edit(&spec.ReferenceJobIDs, cleanName)
-	edit(&subject.FilesTouched, func(path *string) { *path = escapePath(*path) })
-	edit(&run.Host.Policy, func(file *record.PolicyFile) { file.Path = escapePath(file.Path) })
-	edit(&run.Workers, func(w *record.Worker) {
-		cleanText(record.MaxName, &w.WorkerID, &w.ActorModel, &w.CriticModel, &w.Provider)
-		edit(&w.DependsOn, cleanName)
-		edit(&w.Steps, func(step *record.Step) {
-			cleanText(record.MaxWord, &step.Phase, &step.Outcome)
-			cleanText(record.MaxReasons, &step.Reasons)
-		})
-	})
-}
-
-// edit changes each item in a copy of a list.
-func edit[T any](list *record.Fact[[]T], change func(*T)) {
-	if items, ok := list.Get(); ok {
-		items = slices.Clone(items)
-		for i := range items {
-			change(&items[i])
-		}
-		*list = record.Known(items)
-	}
-}
-
-func cleanText(limit int, facts ...*record.Text) {
-	for _, fact := range facts {
-		if text, ok := fact.Get(); ok {
-			*fact = record.Known(safeText(text, limit))
+// clean makes a string valid UTF-8, free of secrets and within its limit, as far as its form allows.
+func clean(m *record.Member, s string) string {
+	limit := cmp.Or(m.Max, record.MaxName)
+	switch m.Form {
+	case record.FormText:
+		return safeText(s, limit)
+	case record.FormRepo:
+		return safeText(record.RepoName(s), limit)
+	case record.FormURL:
+		return safeText(withoutUser(s), limit)
+	case record.FormPath:
+		return record.Shorten(escapePath(s), cmp.Or(m.Max, math.MaxInt))
+	case record.FormKey:
+		// Redacting or cutting could give two jobs one key, and the second would be refused.
+		if safeText(s, limit) != s {
+			return canon.Digest([]byte(s))
 		}
 	}
+	return s
 }
 
-func cleanName(name *string) { *name = safeText(*name, record.MaxName) }
+func withoutUser(address string) string {
+	u, err := url.Parse(address)
+	if err != nil || u.User == nil {
+		return address
+	}
+	u.User = nil
+	return u.String()
+}
 
 // safeText cuts last, because half a secret is no longer recognised as one.
 func safeText(text string, limit int) string {

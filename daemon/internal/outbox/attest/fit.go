@@ -40,14 +40,16 @@ var (
 		cmd, dir := cutText(&r.Verification.TestCmd, n), cutText(&r.Verification.Dir, n)
 		return cmd || dir
 	}}
-	references = part{"governing_spec.reference_job_ids", func(r *record.Record, n int) bool { return dropList(&r.GoverningSpec.ReferenceJobIDs, n) }}
-	workers    = part{"execution.workers", func(r *record.Record, n int) bool { return dropList(&r.Execution.Workers, n) }}
+	references = part{"governing_spec.reference_job_ids", func(r *record.Record, n int) bool {
+		return dropList(&r.GoverningSpec.ReferenceJobIDs, n)
+	}}
+	workers = part{"execution.workers", func(r *record.Record, n int) bool { return dropList(&r.Execution.Workers, n) }}
 )
 
 // limit applies the format's own caps, before any work is spent on what they drop.
 func (d *draft) limit() {
-	d.cut(files, record.MaxFilesTouched)
-	d.cut(policy, record.MaxPolicyFiles)
+	d.cut(files, record.MaxFilesTouched) // first, since this keeps their count
+	d.trimmed = append(d.trimmed, d.CutLists()...)
 	d.cut(steps, maxSteps)
 }
 
@@ -123,11 +125,16 @@ func cutFiles(r *record.Record, n int) bool {
 
 // cutSteps keeps how each worker began and how it ended; the numbers show the gap.
 func cutSteps(r *record.Record, n int) (cut bool) {
-	edit(&r.Execution.Workers, func(w *record.Worker) {
+	workers := slices.Clone(r.Execution.Workers.Or(nil))
+	for i, w := range workers {
 		if all := w.Steps.Or(nil); len(all) > n {
-			w.Steps, cut = nonEmpty(slices.Concat(all[:n/2], all[len(all)-(n-n/2):])), true
+			workers[i].Steps = nonEmpty(slices.Concat(all[:n/2], all[len(all)-(n-n/2):]))
+			cut = true
 		}
-	})
+	}
+	if cut {
+		r.Execution.Workers = record.Known(workers)
+	}
 	return cut
 }
 

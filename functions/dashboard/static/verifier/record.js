@@ -4,6 +4,7 @@ import { ATTESTATION, describe } from "./describe.js";
 import { Failure } from "./failure.js";
 import { MAX_DEPTH, canonical, depthOf, isObject } from "./json.js";
 import { fromBase64, hex, publicKey, sha256, signs, utf8 } from "./keys.js";
+import { KINDS } from "./kinds.js";
 
 /** @import {Json, JsonObject} from "./json.js" */
 /** @import {Key, Bytes} from "./keys.js" */
@@ -22,7 +23,6 @@ import { fromBase64, hex, publicKey, sha256, signs, utf8 } from "./keys.js";
 const MAX_SIZE = 256 << 10;
 const SIGNATURES = ["exec_signature", "record_signature"];
 const CHAIN = ["seq", "prev_record_hash", "sealed_at", "attestation"];
-const HOST_SIGNED = new Map([["kiwi.ver/v1", true], ["countersign/anchor/v1", true], ["kiwi.ver/merge/v1", false]]);
 
 /** @param {unknown} id */
 export const validId = (id) => typeof id === "string" && id !== "unknown" && /^[A-Za-z0-9][\w.-]{0,127}$/.test(id);
@@ -57,12 +57,12 @@ export async function checkRecord(doc, keys, hosts) {
   const kiwi = !("seq" in doc);
   if (kiwi && !("attestation" in doc) && !("prev_record_hash" in doc)) throw new Failure("not-a-record", `it is ${ATTESTATION}`);
   const r = readLink(doc, kiwi);
-  if (!kiwi && !HOST_SIGNED.has(doc.ver)) throw new Failure("unknown-version", "its ver is not one that this verifier knows", r);
+  if (!kiwi && !Object.hasOwn(KINDS, doc.ver)) throw new Failure("unknown-version", "its ver is not one that this verifier knows", r);
   const body = without(doc, SIGNATURES);
   r.hash = await digest(body);
   if (kiwi && "sealed_at" in doc) throw new Failure("format", "it has sealed_at but no seq; its seq was removed", r);
   await checkSeal(r, keys, kiwi ? "ed25519" : "ed25519-sha256", kiwi ? body : utf8(r.hash));
-  if (!kiwi) await checkHost(r, HOST_SIGNED.get(doc.ver) === true, hosts);
+  if (!kiwi) await checkHost(r, KINDS[doc.ver].hostSigned, hosts);
   else if (hosts) throw new Failure("unknown-host", "the host signatures in Kiwi's records can't be checked against pinned hosts", r);
   else if ("exec_signature" in doc) readExecSignature(r, "ed25519");
   return r;

@@ -3,9 +3,10 @@
 import { Failure } from "./failure.js";
 import { decode, isObject, values } from "./json.js";
 import { fromBase64, hex } from "./keys.js";
+import { KINDS } from "./kinds.js";
 import { includes, openCheckpoint, treeRoot } from "./proof.js";
 import { checkRecord } from "./record.js";
-import { MERGE, RECORD, fits } from "./shape.js";
+import { fits } from "./shape.js";
 
 export { Failure, Unsupported } from "./failure.js";
 export { readKeys } from "./keys.js";
@@ -164,7 +165,7 @@ function belongs(r, records, options) {
   const [job, last] = [records[0], records.at(-1)];
   if (!last) {
     if (r.doc.ver !== "kiwi.ver/v1") throw new Failure("bundle", "a bundle starts with a job's record, and this is not one", r);
-    if (!fits(r.doc, RECORD)) throw new Failure("bundle", "a member of the job's record has the wrong type", r);
+    if (!fits(r.doc, KINDS[r.doc.ver].shape)) throw new Failure("bundle", "a member of the job's record has the wrong type", r);
     return;
   }
   if (r.seq <= last.seq) throw new Failure("sequence", "the bundle's records were repeated or reordered", r);
@@ -172,7 +173,7 @@ function belongs(r, records, options) {
   if (ver !== "kiwi.ver/merge/v1" || hash !== job.hash || id !== job.id || (jobId ?? "") !== (job.doc.job_id ?? "")) {
     throw new Failure("bundle", "it is not a merge of this bundle's job: it was put here from another", r);
   }
-  if (!fits(r.doc, MERGE)) throw new Failure("bundle", "a member of the merge has the wrong type", r);
+  if (!fits(r.doc, KINDS[ver].shape)) throw new Failure("bundle", "a member of the merge has the wrong type", r);
 }
 
 /**

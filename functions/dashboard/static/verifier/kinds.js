@@ -1,0 +1,144 @@
+// Code generated from shared/record by "go test ./functions/dashboard -update". DO NOT EDIT.
+
+/** @type {{[ver: string]: {hostSigned: boolean, shape: import("./shape.js").Shape}}} */
+export const KINDS = {
+  "countersign/anchor/v1": {
+    "hostSigned": true,
+    "shape": {
+      "execution": {
+        "daemon_id": "string",
+        "daemon_pubkey": "string",
+        "fleet_id": "string",
+        "host": {
+          "audit_head": "string",
+          "audit_seq": "count",
+          "integrity": "string",
+          "policy": [
+            {
+              "path": "string",
+              "sha256": "string"
+            }
+          ],
+          "policy_hash": "string"
+        },
+        "mode": "string"
+      }
+    }
+  },
+  "kiwi.ver/merge/v1": {
+    "hostSigned": false,
+    "shape": {
+      "approved_by": "string",
+      "base_ref": "string",
+      "head_matches": "boolean",
+      "job_id": "string",
+      "merge_commit": "string",
+      "merged_at": "string",
+      "merged_head": "string",
+      "original_record_hash": "string",
+      "original_record_id": "string",
+      "pr_url": "string",
+      "repo_id": "count",
+      "reviews": [
+        {
+          "at": "string",
+          "by": "string",
+          "commit": "string"
+        }
+      ]
+    }
+  },
+  "kiwi.ver/v1": {
+    "hostSigned": true,
+    "shape": {
+      "delivery": {
+        "opened_at": "string",
+        "pr_url": "string"
+      },
+      "execution": {
+        "daemon_id": "string",
+        "daemon_pubkey": "string",
+        "fleet_id": "string",
+        "host": {
+          "audit_head": "string",
+          "audit_seq": "count",
+          "integrity": "string",
+          "policy": [
+            {
+              "path": "string",
+              "sha256": "string"
+            }
+          ],
+          "policy_hash": "string"
+        },
+        "mode": "string",
+        "observed_by": "string",
+        "sandbox": {
+          "network": "string",
+          "runtime": "string"
+        },
+        "workers": [
+          {
+            "actor_model": "string",
+            "cost_usd": "number",
+            "critic_model": "string",
+            "critic_rejections": "count",
+            "depends_on": [
+              "string"
+            ],
+            "input_tokens": "count",
+            "output_tokens": "count",
+            "provider": "string",
+            "steps": [
+              {
+                "detail_hash": "string",
+                "outcome": "string",
+                "phase": "string",
+                "reasons": "string",
+                "step": "count"
+              }
+            ],
+            "worker_id": "string"
+          }
+        ]
+      },
+      "governing_spec": {
+        "plan_manifest_hash": "string",
+        "plan_summary": "string",
+        "planner_model": "string",
+        "planner_provider": "string",
+        "reference_job_ids": [
+          "string"
+        ],
+        "reference_mode": "string"
+      },
+      "intent": {
+        "idempotency_key": "string",
+        "source": "string",
+        "submitted_at": "string",
+        "submitted_by": "string",
+        "task": "string"
+      },
+      "job_id": "string",
+      "subject": {
+        "base_commit": "string",
+        "files_touched": [
+          "string"
+        ],
+        "files_touched_count": "count",
+        "head_commit": "string",
+        "head_tree": "string",
+        "ref": "string",
+        "repo": "string"
+      },
+      "verification": {
+        "checkout": "string",
+        "dir": "string",
+        "duration_ms": "count",
+        "final_outcome": "string",
+        "output_hash": "string",
+        "test_cmd": "string"
+      }
+    }
+  }
+};

@@ -19,7 +19,8 @@ PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 lam
 # `make test PACKAGES=./daemon/... TESTFLAGS=-v` narrows a run.
 PACKAGES ?= ./...
 
-.PHONY: build install uninstall test demo soak fuzz bench lint dist deploy clean build-ApiFunction build-KeysFunction build-SweepFunction build-WebhookFunction
+.PHONY: build install uninstall test demo soak fuzz bench lint dist deploy clean
+.PHONY: build-ApiFunction build-KeysFunction build-SweepFunction build-WebhookFunction
 
 build:
 	@$(call need,$(GO),Install Go 1.26 or later: https://go.dev/dl/)

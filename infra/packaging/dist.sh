@@ -13,7 +13,8 @@ fail() {
 	exit 2
 }
 
-[[ $version =~ ^[0-9]+\.[0-9]+\.[0-9]+([-+][0-9A-Za-z.+-]*[0-9A-Za-z])?$ ]] || fail "the version \"$version\" is not of the form 1.2.3; tag the commit v1.2.3, or set VERSION."
+[[ $version =~ ^[0-9]+\.[0-9]+\.[0-9]+([-+][0-9A-Za-z.+-]*[0-9A-Za-z])?$ ]] ||
+	fail "the version \"$version\" is not of the form 1.2.3; tag the commit v1.2.3, or set VERSION."
 [ $# -gt 0 ] || fail "PLATFORMS is empty."
 tools=(tar gzip zip sha256sum)
 for platform; do

@@ -63,7 +63,8 @@ check) each_file check ;;
 install)
 	# With GOOS or GOARCH exported, a working installation would be replaced by programs for another machine.
 	"$native/countersign" version >/dev/null 2>&1 || {
-		echo "$native/countersign doesn't run on this machine, so nothing was changed. Unset GOOS and GOARCH; \`make dist\` builds for others." >&2
+		echo "$native/countersign doesn't run on this machine, so nothing was changed." \
+			"Unset GOOS and GOARCH; \`make dist\` builds for others." >&2
 		exit 2
 	}
 	each_file put

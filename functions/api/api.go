@@ -68,7 +68,8 @@ func (s *server) allow(scopes ...wire.Scope) func(handler) handler {
 					"the request has no token; set KIWI_TOKEN, or send the header `Authorization: Bearer TOKEN`")
 			}
 			var err error
-			if c.grant, err = s.tenants.Authenticate(c.Context(), strings.Join(words[1:], " ")); err != nil {
+			c.grant, err = s.tenants.Authenticate(c.Context(), strings.Join(words[1:], " "))
+			if err != nil {
 				return reply{}, err
 			}
 			if !slices.Contains(scopes, c.grant.Scope) {

@@ -98,7 +98,8 @@ func (c *call) report(a *record.Attestation, appended ledger.Result, result *wir
 	switch err := appended.Err; {
 	case errors.Is(err, ledger.ErrConflict) && a.Record.Ver == record.VerAnchor:
 		result.Problem = wire.Problemf(http.StatusConflict, wire.CodeConflict,
-			"this host already has a different anchor at audit seq %v, so its log may have been rewritten; run `countersign audit verify --anchored`", a.Record.Execution.Host.AuditSeq)
+			"this host already has a different anchor at audit seq %v, so its log may have been rewritten; "+
+				"run `countersign audit verify --anchored`", a.Record.Execution.Host.AuditSeq)
 	case errors.Is(err, ledger.ErrConflict):
 		result.Problem = wire.Problemf(http.StatusConflict, wire.CodeConflict, "%v", err)
 	case err != nil:

@@ -39,7 +39,8 @@ func (c *call) body(limit int, accepted ...string) (text []byte, media string, e
 			"the body's type is not one that this route reads; send `Content-Type: %s`", strings.Join(accepted, "` or `"))
 	}
 	if encoding := c.Header.Get("Content-Encoding"); encoding != "" && encoding != "identity" {
-		return nil, "", wire.Problemf(http.StatusUnsupportedMediaType, wire.CodeMediaType, "the body is compressed; send it with no Content-Encoding")
+		return nil, "", wire.Problemf(http.StatusUnsupportedMediaType, wire.CodeMediaType,
+			"the body is compressed; send it with no Content-Encoding")
 	}
 	text, err = saved.ReadAll(c.Body, limit)
 	if errors.Is(err, saved.ErrTooLarge) {
@@ -57,7 +58,8 @@ func (c *call) decode(into any) error {
 	if err != nil {
 		return err
 	}
-	if _, err = canon.Parse(text); err == nil {
+	_, err = canon.Parse(text)
+	if err == nil {
 		err = record.Decode(text, into)
 	}
 	if err != nil {

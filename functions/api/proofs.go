@@ -37,7 +37,8 @@ func proving(first, second string, prove func(ctx context.Context, org string, a
 			if p[name] == "" {
 				return reply{}, malformed("%s is missing; this route takes %s and %s", name, first, second)
 			}
-			if numbers[i], err = p.number(name, 0, 0, maxSeq); err != nil {
+			numbers[i], err = p.number(name, 0, 0, maxSeq)
+			if err != nil {
 				return reply{}, err
 			}
 		}

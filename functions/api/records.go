@@ -72,7 +72,8 @@ func (s *server) records(c *call) (reply, error) {
 }
 
 func chainQuery(p params) (q ledger.Query, err error) {
-	switch q.Descending = p["order"] == "desc"; {
+	q.Descending = p["order"] == "desc"
+	switch {
 	case !q.Descending && p["order"] != "" && p["order"] != "asc":
 		return q, malformed("order must be asc or desc")
 	case q.Descending && p["after"] != "", !q.Descending && p["before"] != "":
@@ -85,7 +86,8 @@ func chainQuery(p params) (q ledger.Query, err error) {
 	if err != nil {
 		return q, err
 	}
-	if q.Limit, err = p.limit(); err != nil {
+	q.Limit, err = p.limit()
+	if err != nil {
 		return q, err
 	}
 	q.By, err = lookup(p)

@@ -80,7 +80,8 @@ func (rt *router) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func noRoute(*call) (reply, error) {
 	return reply{}, wire.Problemf(http.StatusNotFound, wire.CodeNotFound,
-		"no route has that path; routes start with /api/v1/, so check that KIWI_API_URL has no path or last slash of its own, and that a webhook's URL ends in /api/v1/webhooks/github/ORG")
+		"no route has that path; routes start with /api/v1/, so check that KIWI_API_URL has no path or last slash of its own, "+
+			"and that a webhook's URL ends in /api/v1/webhooks/github/ORG")
 }
 
 func byMethod(routes map[string]route) handler {
@@ -129,7 +130,8 @@ func (c *call) problem(err error) *wire.Problem {
 		return wire.Problemf(http.StatusServiceUnavailable, wire.CodeUnavailable, "%v", err)
 	}
 	return wire.Problemf(http.StatusServiceUnavailable, wire.CodeUnavailable,
-		"the control plane's storage or signing key didn't answer; send the request again, and if it lasts tell its operator%s", reference(c.Context()))
+		"the control plane's storage or signing key didn't answer; send the request again, and if it lasts tell its operator%s",
+		reference(c.Context()))
 }
 
 func reference(ctx context.Context) string {

@@ -22,8 +22,10 @@ import (
 func FuzzEvent(f *testing.F) {
 	const url = "https://git.example/acme/shop/pull/12"
 	commit := strings.Repeat("a", 40)
-	f.Add(`{"action":"closed","repository":{"id":7,"html_url":"https://git.example/acme/shop"},"pull_request":{"number":12,"html_url":"` + url + `",` +
-		`"base":{"ref":"main"},"head":{"sha":"` + commit + `"},"merged":true,"merged_at":"2027-01-02T10:00:00Z","merged_by":{"login":"m"},"merge_commit_sha":null},` +
+	f.Add(`{"action":"closed","repository":{"id":7,"html_url":"https://git.example/acme/shop"},"pull_request":{"number":12,"html_url":"` +
+		url + `",` +
+		`"base":{"ref":"main"},"head":{"sha":"` + commit +
+		`"},"merged":true,"merged_at":"2027-01-02T10:00:00Z","merged_by":{"login":"m"},"merge_commit_sha":null},` +
 		`"review":{"id":3,"user":{"login":"r"},"commit_id":"` + commit + `","submitted_at":"2027-01-02T09:00:00Z","state":"approved"}}`)
 	job := recordtest.Job("acme", "job")
 	job.Delivery.PRURL = record.Known(url)

@@ -73,7 +73,8 @@ func (m *Matcher) linkJobs(ctx context.Context, id pullID, pr PullRequest, recor
 	}
 	for _, result := range m.ledger.Append(ctx, id.org, entries...) {
 		// A conflict is this very link, made by another from the reviews that it saw.
-		if complete = complete && result.Sealed != nil; !errors.Is(result.Err, ledger.ErrConflict) && result.Err != nil {
+		complete = complete && result.Sealed != nil
+		if !errors.Is(result.Err, ledger.ErrConflict) && result.Err != nil {
 			err = result.Err
 		}
 	}

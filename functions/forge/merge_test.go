@@ -98,7 +98,8 @@ func (w world) links(org string) map[string]record.Merge {
 			_, err := record.KindOf(record.VerMerge).Read(sealed.Body)
 			w.must(err)
 			var link record.Merge
-			if w.must(record.Decode(sealed.Body, &link)); link.OriginalRecordHash != chain["ver_"+link.JobID].Hash {
+			w.must(record.Decode(sealed.Body, &link))
+			if link.OriginalRecordHash != chain["ver_"+link.JobID].Hash {
 				w.Errorf("%s names another record", id)
 			}
 			links[link.JobID] = link
@@ -148,7 +149,9 @@ func TestUnknownFactsMatchNothing(t *testing.T) {
 		w.must(w.attest(job(org, "bare", "", "", "")), w.attest(job(org, "job", "", "", pull.URL)),
 			w.merged(forge.PullRequest{RepoID: 1, Number: 1}), w.merged(forge.PullRequest{RepoID: 7, Number: 12, URL: pull.URL}))
 		links := w.links(org)
-		if l := links["job"]; len(links) != 1 || fmt.Sprint(l.ApprovedBy, l.MergeCommit, l.Reviews, l.MergedAt) != "unknown unknown unknown unknown" {
+		l := links["job"]
+		if len(links) != 1 ||
+			fmt.Sprint(l.ApprovedBy, l.MergeCommit, l.Reviews, l.MergedAt) != "unknown unknown unknown unknown" {
 			t.Errorf("got %+v", links)
 		}
 		if err := w.merged(forge.PullRequest{RepoID: 7, Number: 12, URL: "javascript:alert(1)"}); !errors.Is(err, forge.ErrInvalid) {
@@ -242,13 +245,15 @@ func TestAnOutageOfTheSigner(t *testing.T) {
 	inWorld(t, func(w world) {
 		w.must(w.attest(job(org, "sealed", "", "", pull.URL)), w.attest(job(org, "waiting", "", "", pull.URL), hangs))
 		start := time.Now()
-		if w.must(w.merged(pull, hangs)); time.Since(start) > 3*time.Second {
+		w.must(w.merged(pull, hangs))
+		if time.Since(start) > 3*time.Second {
 			t.Errorf("GitHub waited %v", time.Since(start))
 		}
 		time.Sleep(time.Hour)
 		_, m := w.instance(hangs)
 		w.must(m.Sweep(w.Context()))
-		if w.sweep(); len(w.links(org)) != 2 {
+		w.sweep()
+		if len(w.links(org)) != 2 {
 			t.Errorf("after the outage: %v", w.links(org))
 		}
 	})
@@ -264,7 +269,8 @@ func TestAMergeWaitsUntilTheTableDropsIt(t *testing.T) {
 		time.Sleep(2 * time.Hour)
 		w.table.DropExpired()
 		w.must(w.attest(job(org, "late", "", "", pull.URL)))
-		if w.sweep(); len(w.links(org)) != 1 || w.links(org)["in-time"].Seq != 2 {
+		w.sweep()
+		if len(w.links(org)) != 1 || w.links(org)["in-time"].Seq != 2 {
 			t.Errorf("got %v", w.links(org))
 		}
 	})
@@ -293,7 +299,8 @@ func TestEveryMatchIsLinkedHoweverMany(t *testing.T) {
 			entries[i] = ledger.Execution(recordtest.Attest(job(org, fmt.Sprint("job", i), "", "", pull.URL)))
 		}
 		l.Append(w.Context(), org, entries...)
-		if w.must(w.merged(pull)); len(w.links(org)) != many {
+		w.must(w.merged(pull))
+		if len(w.links(org)) != many {
 			t.Errorf("%d jobs of one pull request got %d links", many, len(w.links(org)))
 		}
 	})

@@ -77,7 +77,8 @@ func (m *Matcher) approvals(ctx context.Context, id pullID) (unknown record.Fact
 	slices.SortStableFunc(reviews, func(a, b Review) int { return cmp.Or(a.time().Compare(b.time()), cmp.Compare(a.ID, b.ID)) })
 	dismissed, last := map[int64]bool{}, map[string]int64{}
 	for _, r := range reviews {
-		if dismissed[r.ID] = dismissed[r.ID] || r.State == Dismissed; r.State != Commented {
+		dismissed[r.ID] = dismissed[r.ID] || r.State == Dismissed
+		if r.State != Commented {
 			last[strings.ToLower(r.By)] = r.ID
 		}
 	}

@@ -47,7 +47,8 @@ type backlog struct {
 // take returns one turn's markers. Their order is random, so that none always comes last.
 func (b *backlog) take(ctx context.Context, t table.Table) (due []table.Item, more bool, err error) {
 	if len(b.page) == 0 {
-		if b.page, err = t.Range(ctx, b.next); err != nil || len(b.page) == 0 {
+		b.page, err = t.Range(ctx, b.next)
+		if err != nil || len(b.page) == 0 {
 			return nil, false, err
 		}
 		b.next.After, b.lastPage = b.page[len(b.page)-1].SK, len(b.page) < b.next.Limit

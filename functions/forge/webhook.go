@@ -84,21 +84,27 @@ func (rc *Receiver) signedBody(ctx context.Context, r *http.Request, org string)
 		return nil, err
 	case !genuine:
 		return nil, wire.Problemf(http.StatusUnauthorized, wire.CodeBadSignature,
-			"%s is not this body's signature under the org's secret; give the webhook the newest secret from `countersign org webhook-secret`, then redeliver the event", github.SHA256SignatureHeader)
+			"%s is not this body's signature under the org's secret; "+
+				"give the webhook the newest secret from `countersign org webhook-secret`, then redeliver the event", github.SHA256SignatureHeader)
 	}
 	return body, nil
 }
 
 // take decodes a signed body and has record act on it.
-func take(ctx context.Context, r *http.Request, org string, body []byte, record func(context.Context, string, *event) (wire.WebhookReceipt, error)) (wire.WebhookReceipt, error) {
+// A recorder stores what an event says.
+type recorder func(ctx context.Context, org string, e *event) (wire.WebhookReceipt, error)
+
+func take(ctx context.Context, r *http.Request, org string, body []byte, record recorder) (wire.WebhookReceipt, error) {
 	media, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
 	if media != wire.JSON && media != form {
-		return wire.WebhookReceipt{}, wire.Problemf(http.StatusUnsupportedMediaType, wire.CodeMediaType, "set the webhook's content type to %s or %s", wire.JSON, form)
+		return wire.WebhookReceipt{}, wire.Problemf(http.StatusUnsupportedMediaType, wire.CodeMediaType,
+			"set the webhook's content type to %s or %s", wire.JSON, form)
 	}
 	// With no signature and no secret, this only unwraps a form.
 	payload, err := github.ValidatePayloadFromBody(media, bytes.NewReader(body), "", nil)
 	if err != nil {
-		return wire.WebhookReceipt{}, malformed("the body is not a form, as its content type says; set the webhook's content type to %s", wire.JSON)
+		return wire.WebhookReceipt{}, malformed("the body is not a form, as its content type says; set the webhook's content type to %s",
+			wire.JSON)
 	}
 	e, err := decode(saved.Text(bytes.NewReader(payload)))
 	if err != nil {

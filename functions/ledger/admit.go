@@ -110,7 +110,8 @@ func (m *admitter) admitChunk(ctx context.Context, chunk []*attempt) error {
 	}
 	var fresh []*attempt
 	for _, a := range chunk {
-		if m.classify(a, items); a.undecided() {
+		m.classify(a, items)
+		if a.undecided() {
 			fresh = append(fresh, a)
 		} else {
 			m.repoint(ctx, a, items[claimKey(m.org, a.id)])
@@ -131,7 +132,8 @@ func (m *admitter) admitChunk(ctx context.Context, chunk []*attempt) error {
 		records, err = m.sealDirectly(ctx, h, drafts, writes)
 	// Many drafts would leave no room for those that came before them.
 	case !m.useInbox && len(drafts) == 1 && current.take(ctx, m.table, m.org):
-		if records, err = m.sealWithInbox(ctx, h, current, drafts[0], writes); err != nil {
+		records, err = m.sealWithInbox(ctx, h, current, drafts[0], writes)
+		if err != nil {
 			current.release(ctx, m.table, m.org)
 		}
 	default:

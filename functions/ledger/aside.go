@@ -13,7 +13,8 @@ const maxAsideCount = 1000
 // putAside takes a draft that the table refuses to seal out of the others' way, and keeps it.
 func (l *Ledger) putAside(ctx context.Context, org string, d draft, why error) error {
 	id := d.claim.Ticket.ID
-	return l.alarm(ctx, org, id, why, remove(inboxKey(org, d.claim.Ticket)), put(claimKey(org, id), setAside, encode(d.claim, d.doc.Bytes()), d.was))
+	return l.alarm(ctx, org, id, why, remove(inboxKey(org, d.claim.Ticket)),
+		put(claimKey(org, id), setAside, encode(d.claim, d.doc.Bytes()), d.was))
 }
 
 // alarm commits writes together with the item that the sweep reports until the draft is sent again.

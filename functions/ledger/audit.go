@@ -38,7 +38,8 @@ func (l *Ledger) Audit(ctx context.Context, org string) error {
 		}
 		for _, r := range records {
 			// The head's signature covers any that are unsigned.
-			if built, err = built.follow(r, verify.Options{Keys: keys, Org: org, AllowUnsigned: true, After: built.Seq}); err != nil {
+			built, err = built.follow(r, verify.Options{Keys: keys, Org: org, AllowUnsigned: true, After: built.Seq})
+			if err != nil {
 				return fmt.Errorf("%w: record %d of org %s: %w", ErrDamaged, r.Seq, org, err)
 			}
 		}

@@ -31,7 +31,7 @@ func (l *Ledger) await(ctx context.Context, org string, group []*attempt, lostRa
 			return
 		}
 		if lostRace {
-			current.heat()
+			current.markContended()
 		}
 		if err == nil && current.take(ctx, l.table, org) {
 			s := &sealer{Ledger: l, org: org, lease: current, mine: queued}

@@ -59,8 +59,9 @@ func (c Census) Check(except ...string) error {
 	for _, org := range slices.Sorted(maps.Keys(c)) {
 		t := c[org]
 		if whole := t.head == t.records && t.records == t.sealed && t.pending == t.pointers; !whole && !slices.Contains(except, org) {
-			errs = append(errs, fmt.Errorf("org %s has its head at seq %d, %d records and %d sealed claims, and %d waiting claims with %d in the inbox",
-				org, t.head, t.records, t.sealed, t.pending, t.pointers))
+			errs = append(errs,
+				fmt.Errorf("org %s has its head at seq %d, %d records and %d sealed claims, and %d waiting claims with %d in the inbox",
+					org, t.head, t.records, t.sealed, t.pending, t.pointers))
 		}
 	}
 	return errors.Join(errs...)

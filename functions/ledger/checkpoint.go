@@ -58,7 +58,8 @@ func (l *Ledger) Checkpoint(ctx context.Context, org string) (proof.Checkpoint, 
 			continue
 		}
 		mark.Until = time.Now().Add(2 * leaseTime).UnixMilli()
-		if err = l.table.Commit(ctx, put(checkpointKey(org), rand.Text(), encode(mark, stored.Note), table.Unchanged(item))); err == nil {
+		err = l.table.Commit(ctx, put(checkpointKey(org), rand.Text(), encode(mark, stored.Note), table.Unchanged(item)))
+		if err == nil {
 			return l.signCheckpoint(ctx, org, origin, h)
 		}
 		if !retry.Wait(ctx) {
@@ -70,7 +71,8 @@ func (l *Ledger) Checkpoint(ctx context.Context, org string) (proof.Checkpoint, 
 func (l *Ledger) signCheckpoint(ctx context.Context, org, origin string, h head) (signed proof.Checkpoint, err error) {
 	limited, cancel := context.WithTimeout(ctx, signTimeout)
 	defer cancel()
-	if err = l.checkHead(limited, org, h); err == nil {
+	err = l.checkHead(limited, org, h)
+	if err == nil {
 		signed, err = proof.Sign(origin, h.tree(), func(text []byte) (keyset.Key, []byte, error) { return l.ring.Signer.Sign(limited, text) })
 	}
 	// This also lifts the mark after a failure. Were it lost, the next request would only sign again.

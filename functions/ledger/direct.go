@@ -28,7 +28,7 @@ func (m *admitter) sealWithInbox(ctx context.Context, h head, taken lease, own d
 	}
 	if len(waiting) > 0 {
 		h = newer
-		taken.heat()
+		taken.markContended()
 	}
 	records, sealing, err := m.seal(ctx, m.org, h, append(waiting, own))
 	if err != nil {

@@ -222,11 +222,11 @@ func TestStalledHolderCannotFork(t *testing.T) {
 	})
 }
 
-// heat leaves the org busy and its lease free, with jobs in the inbox.
-func (w *world) heat(jobs ...string) {
+// markContended leaves the org busy and its lease free, with jobs in the inbox.
+func (w *world) markContended(jobs ...string) {
 	w.queue(org, jobs...)
-	hot := fmt.Sprintf(`{"hot_until":%d}`, time.Now().Add(time.Second).UnixMilli())
-	w.tamper(table.Put, table.Item{Key: table.Key{PK: "LEASE#" + org, SK: "-"}, Tag: "free", Data: []byte(hot)})
+	lease := fmt.Sprintf(`{"hot_until":%d}`, time.Now().Add(time.Second).UnixMilli())
+	w.tamper(table.Put, table.Item{Key: table.Key{PK: "LEASE#" + org, SK: "-"}, Tag: "free", Data: []byte(lease)})
 }
 
 func TestAWriterThatTakesTheLeaseSealsItsOwnWithTheInbox(t *testing.T) {
@@ -236,7 +236,7 @@ func TestAWriterThatTakesTheLeaseSealsItsOwnWithTheInbox(t *testing.T) {
 			for i := range waiting {
 				queued = append(queued, fmt.Sprint("queued", i))
 			}
-			w.heat(queued...)
+			w.markContended(queued...)
 			commits := 0
 			result := w.append(w.ledger(func(ctx context.Context, call *intercept.Call) error {
 				if call.Op == intercept.Commit {
@@ -247,7 +247,8 @@ func TestAWriterThatTakesTheLeaseSealsItsOwnWithTheInbox(t *testing.T) {
 			if result.Sealed == nil || result.Sealed.Seq < 2 || result.Sealed.Seq != int64(len(w.chain())) || commits != 2 {
 				w.Errorf("behind %d: got %+v after %d commits, want it last after the lease's and one more", waiting, result, commits)
 			}
-			if w.sweep(); len(w.chain()) != waiting+1 {
+			w.sweep()
+			if len(w.chain()) != waiting+1 {
 				w.Errorf("behind %d: the chain has %d records", waiting, len(w.chain()))
 			}
 		})
@@ -258,7 +259,7 @@ func TestEachCallOfALeaseTakerFailsInTurn(t *testing.T) {
 	for name, fault := range faults {
 		for nth := int64(1); nth <= 15; nth++ {
 			inWorld(t, 1, func(w *world) {
-				w.heat("queued")
+				w.markContended("queued")
 				var calls atomic.Int64
 				result := w.append(w.ledger(func(ctx context.Context, call *intercept.Call) error {
 					if calls.Add(1) == nth {
@@ -267,7 +268,8 @@ func TestEachCallOfALeaseTakerFailsInTurn(t *testing.T) {
 					return call.Do(ctx)
 				}), "mine")
 				time.Sleep(2 * time.Second)
-				if report := w.sweep(); result.Err != nil || !result.Created || report.SetAside != 0 || len(w.items("REC#")) != 2 || len(w.chain()) != 2 {
+				if report := w.sweep(); result.Err != nil || !result.Created || report.SetAside != 0 || len(w.items("REC#")) != 2 ||
+					len(w.chain()) != 2 {
 					w.Errorf("call %d %s: got %+v, and %d records", nth, name, result, len(w.items("REC#")))
 				}
 			})
@@ -309,7 +311,8 @@ func TestHungSignerStillQueues(t *testing.T) {
 		if err == nil || report.OldestPendingSeconds < 90 || report.SetAside != 0 {
 			w.Errorf("a sweep with the signer down: %+v, %v", report, err)
 		}
-		if report := w.sweep(); report != (ledger.Report{Sealed: 1}) || !strings.Contains(string(w.chain()["ver_second"].Body), `"attestation":"signed"`) {
+		if report := w.sweep(); report != (ledger.Report{Sealed: 1}) ||
+			!strings.Contains(string(w.chain()["ver_second"].Body), `"attestation":"signed"`) {
 			w.Errorf("the next sweep: %+v", report)
 		}
 	})

@@ -57,7 +57,8 @@ func (l *Ledger) nextBatch(ctx context.Context, org string, limit int, room room
 	if err != nil {
 		return head{}, nil, false, err
 	}
-	if h, err = headOf(org, items); err != nil {
+	h, err = headOf(org, items)
+	if err != nil {
 		return head{}, nil, false, err
 	}
 

@@ -10,14 +10,14 @@ import (
 
 const (
 	leaseTime = time.Second
-	// hotTime is how long after contention writers go straight to the inbox.
-	hotTime = time.Second
+	// contendedTime is how long after contention writers go straight to the inbox.
+	contendedTime = time.Second
 )
 
 // A lease says who is sealing an org's inbox. Times are Unix milliseconds.
 type lease struct {
-	Until    int64 `json:"until"`
-	HotUntil int64 `json:"hot_until"`
+	Until          int64 `json:"until"`
+	ContendedUntil int64 `json:"hot_until"`
 
 	was table.Condition
 }
@@ -36,9 +36,9 @@ func running(until int64) bool {
 }
 
 func (l lease) held() bool      { return running(l.Until) }
-func (l lease) contended() bool { return l.held() || running(l.HotUntil) }
+func (l lease) contended() bool { return l.held() || running(l.ContendedUntil) }
 
-func (l *lease) heat() { l.HotUntil = time.Now().Add(hotTime).UnixMilli() }
+func (l *lease) markContended() { l.ContendedUntil = time.Now().Add(contendedTime).UnixMilli() }
 
 // write renews or releases the lease. It has no condition: a holder that was
 // overtaken merely makes somebody sign twice.

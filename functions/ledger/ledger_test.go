@@ -100,7 +100,9 @@ func TestKeyChanges(t *testing.T) {
 	inWorld(t, 1, func(w *world) {
 		first, second := w.ring, signer.Ring{Signer: signer.Local([32]byte{2})}
 		w.ring = signer.Ring{}
-		if body := w.append(w.ledger(), "unsigned").Sealed.Body; !bytes.Contains(body, []byte(`"attestation":"unsigned"`)) || bytes.Contains(body, []byte("record_signature")) {
+		body := w.append(w.ledger(), "unsigned").Sealed.Body
+		if !bytes.Contains(body, []byte(`"attestation":"unsigned"`)) ||
+			bytes.Contains(body, []byte("record_signature")) {
 			w.Errorf("with no key: %s", body)
 		}
 		w.ring = first
@@ -119,7 +121,8 @@ func TestKeyChanges(t *testing.T) {
 			w.Error("a refused append changed the table")
 		}
 		w.ring = signer.Ring{Signer: second.Signer, Retired: old}
-		if w.append(w.ledger(), "rotated"); len(w.chain()) != 3 {
+		w.append(w.ledger(), "rotated")
+		if len(w.chain()) != 3 {
 			w.Error("the chain did not go on under the new key")
 		}
 	})
@@ -148,7 +151,8 @@ func (w *world) seqs(q ledger.Query) (seqs []int64, pages int) {
 		for _, r := range page.Records {
 			seqs = append(seqs, r.Seq)
 		}
-		if pages, q.Cursor = pages+1, page.Next; q.Cursor == 0 {
+		pages, q.Cursor = pages+1, page.Next
+		if q.Cursor == 0 {
 			return seqs, pages
 		}
 	}
@@ -183,7 +187,8 @@ func TestPages(t *testing.T) {
 			for limit := 1; limit <= 8; limit++ {
 				up, _ := w.seqs(ledger.Query{Limit: limit, By: c.by})
 				down, _ := w.seqs(ledger.Query{Limit: limit, By: c.by, Descending: true})
-				if slices.Reverse(down); !slices.Equal(up, c.want) || !slices.Equal(down, c.want) {
+				slices.Reverse(down)
+				if !slices.Equal(up, c.want) || !slices.Equal(down, c.want) {
 					w.Errorf("%v by %d: got %v and, reversed, %v", c.by, limit, up, down)
 				}
 			}
@@ -244,7 +249,8 @@ func TestOnlyAnAdoptedUnsignedHeadIsSignedOver(t *testing.T) {
 			w.Errorf("a new org: %+v; adopted: %v", result, w.ring.Adopted)
 		}
 		w.ring.Adopted = []string{forged}
-		if w.append(w.ledger(), "job"); len(w.chain()) != 3 {
+		w.append(w.ledger(), "job")
+		if len(w.chain()) != 3 {
 			w.Error("the adopted chain did not go on")
 		}
 	})

@@ -41,7 +41,8 @@ func (l *Ledger) Page(ctx context.Context, org string, q Query) (Page, error) {
 	}
 	seqs := chainSeqs(h.Seq, q)
 	if q.By != (Lookup{}) {
-		if seqs, err = l.lookupSeqs(ctx, org, q); err != nil {
+		seqs, err = l.lookupSeqs(ctx, org, q)
+		if err != nil {
 			return Page{}, err
 		}
 	}
@@ -52,7 +53,8 @@ func (l *Ledger) Page(ctx context.Context, org string, q Query) (Page, error) {
 func chainSeqs(size int64, q Query) (seqs []int64) {
 	seq, step := q.Cursor, int64(1)
 	if q.Descending {
-		if step = -1; seq == 0 {
+		step = -1
+		if seq == 0 {
 			seq = size + 1
 		}
 	}
@@ -118,7 +120,8 @@ func (l *Ledger) fill(ctx context.Context, org string, seqs []int64, limit int) 
 			return Page{}, err
 		}
 		for _, r := range records {
-			if size += len(r.Body); size < pageBytes {
+			size += len(r.Body)
+			if size < pageBytes {
 				page.Records = append(page.Records, r.Sealed)
 			}
 		}

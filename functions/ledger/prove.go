@@ -84,7 +84,8 @@ func (l *Ledger) Bundle(ctx context.Context, org, jobID string, job Sealed) (pro
 	group.SetLimit(8)
 	for i, r := range records {
 		group.Go(func() (err error) {
-			if b.Records[i].Record = r.Body; !jsontext.Value(r.Body).IsValid() {
+			b.Records[i].Record = r.Body
+			if !jsontext.Value(r.Body).IsValid() {
 				return fmt.Errorf("%w: record %d of org %s can't be read", ErrDamaged, r.Seq, org)
 			}
 			b.Records[i].Proof, err = tlog.ProveRecord(checkpoint.Size, r.Seq-1, l.hashes(ctx, org))

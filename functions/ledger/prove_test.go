@@ -67,7 +67,8 @@ func TestEveryProofUpToAHundredRecords(t *testing.T) {
 				w.Fatalf("%s: %v, %v, after %d reads", what, err, check(path), reads)
 			}
 			for i := range path {
-				if path[i][i] ^= 1; check(path) == nil {
+				path[i][i] ^= 1
+				if check(path) == nil {
 					w.Fatalf("%s holds with hash %d changed", what, i)
 				}
 				path[i][i] ^= 1
@@ -91,7 +92,8 @@ func TestEveryProofUpToAHundredRecords(t *testing.T) {
 		}
 		for _, span := range [][2]int64{{-1, 5}, {6, 5}, {5, 101}} {
 			_, inclusion := l.Inclusion(w.Context(), org, span[0], span[1])
-			if _, err := l.Consistency(w.Context(), org, span[0], span[1]); !errors.Is(err, ledger.ErrRange) || !errors.Is(inclusion, ledger.ErrRange) {
+			if _, err := l.Consistency(w.Context(), org, span[0], span[1]); !errors.Is(err, ledger.ErrRange) ||
+				!errors.Is(inclusion, ledger.ErrRange) {
 				w.Errorf("%v: %v, %v", span, inclusion, err)
 			}
 		}

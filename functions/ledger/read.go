@@ -31,7 +31,8 @@ func (l *Ledger) records(ctx context.Context, org string, seqs ...int64) ([]stor
 	for err == nil && slices.ContainsFunc(keys, missing) && retry.Wait(ctx) {
 		items, err = l.table.Get(ctx, keys...)
 	}
-	if err = cmp.Or(err, ctx.Err()); err != nil {
+	err = cmp.Or(err, ctx.Err())
+	if err != nil {
 		return nil, err
 	}
 	records := make([]stored, len(seqs))
@@ -88,7 +89,8 @@ func (l *Ledger) Records(ctx context.Context, org string, recordIDs ...string) (
 		if err != nil {
 			return nil, err
 		}
-		if all[id] = (Found{Host: c.Host}); item.Tag == sealed {
+		all[id] = Found{Host: c.Host}
+		if item.Tag == sealed {
 			sealedIDs, seqs = append(sealedIDs, id), append(seqs, c.Seq)
 		}
 	}

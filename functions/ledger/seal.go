@@ -48,11 +48,13 @@ func (l *Ledger) seal(ctx context.Context, org string, h head, drafts []draft) (
 	docs, links := make([]canon.Object, len(drafts)), make([]link, len(drafts))
 	for i, d := range drafts {
 		var err error
-		if docs[i], err = record.Link(d.doc, next.Seq+1, next.Hash, now, l.ring.Signer != nil); err != nil {
+		docs[i], err = record.Link(d.doc, next.Seq+1, next.Hash, now, l.ring.Signer != nil)
+		if err != nil {
 			return nil, nil, err
 		}
 		links[i] = link{Ticket: d.claim.Ticket, Hash: record.Hash(docs[i])}
-		if next, links[i].Tree, err = next.extend(links[i].Hash); err != nil {
+		next, links[i].Tree, err = next.extend(links[i].Hash)
+		if err != nil {
 			return nil, nil, err
 		}
 	}

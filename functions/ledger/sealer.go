@@ -92,7 +92,7 @@ func (s *sealer) step(ctx context.Context) (more bool, err error) {
 	}
 	last := own == len(s.mine) && s.batches <= 1
 	if own < len(drafts) && len(s.mine) > 0 {
-		s.lease.heat()
+		s.lease.markContended()
 	}
 	err = table.CommitWhenFree(ctx, s.table, append(writes, s.lease.write(s.org, !last))...)
 	switch {
@@ -103,7 +103,8 @@ func (s *sealer) step(ctx context.Context) (more bool, err error) {
 		s.singly = 0
 		return true, s.putAside(ctx, s.org, drafts[0], err)
 	case errors.Is(err, table.ErrCondition):
-		return false, fmt.Errorf("seq %d is taken, by another writer or, if this persists, because the head is older than the records: %w", h.Seq+1, err)
+		return false, fmt.Errorf("seq %d is taken, by another writer or, if this persists, because the head is older than the records: %w",
+			h.Seq+1, err)
 	case err != nil:
 		return false, err
 	}

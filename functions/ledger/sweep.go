@@ -55,7 +55,8 @@ func (l *Ledger) Sweep(ctx context.Context) (Report, error) {
 		report.SetAside, err = l.countAside(ctx)
 	}
 	if err == nil {
-		l.log.InfoContext(ctx, "sweep", "sealed", report.Sealed, "oldest_pending_seconds", report.OldestPendingSeconds, "set_aside", report.SetAside)
+		l.log.InfoContext(ctx, "sweep", "sealed", report.Sealed, "oldest_pending_seconds", report.OldestPendingSeconds,
+			"set_aside", report.SetAside)
 	}
 	return report, errors.Join(failures, err)
 }

@@ -101,7 +101,8 @@ func TestSealerWhoseAnswerIsLostDoesNotWorkOffTheBacklog(t *testing.T) {
 			if !writes(call, "REC#") {
 				return call.Do(ctx)
 			}
-			switch seals++; seals {
+			seals++
+			switch seals {
 			case 1: // it loses a race, and others queue behind it
 				time.Sleep(time.Millisecond)
 				w.queue(org, backlog...)
@@ -115,7 +116,8 @@ func TestSealerWhoseAnswerIsLostDoesNotWorkOffTheBacklog(t *testing.T) {
 		if result.Sealed == nil || result.Sealed.Seq != 1 || seals != 2 {
 			w.Errorf("got %+v after %d commits, want seq 1 after 2", result, seals)
 		}
-		if w.sweep(); len(w.chain()) != 201 {
+		w.sweep()
+		if len(w.chain()) != 201 {
 			w.Errorf("the chain has %d records, want 201", len(w.chain()))
 		}
 	})

@@ -35,7 +35,8 @@ type world struct {
 func inWorld(t *testing.T, seed uint64, test func(w *world)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		test(&world{T: t, table: tabletest.NewMemory(), ring: signer.Ring{Signer: signer.Local([32]byte{1})}, rand: rand.New(rand.NewPCG(seed, 0))})
+		test(&world{T: t, table: tabletest.NewMemory(), ring: signer.Ring{Signer: signer.Local([32]byte{1})},
+			rand: rand.New(rand.NewPCG(seed, 0))})
 		time.Sleep(time.Minute) // abandoned appends run out
 	})
 }

@@ -24,7 +24,8 @@ const (
 	EnvAdopt       = "KIWI_VER_ADOPT_UNSIGNED"
 )
 
-var kmsKeyID = regexp.MustCompile(`^(arn:[a-z-]+:kms:[a-z0-9-]+:\d+:(key|alias)/[\w/-]+|alias/[\w/-]+|[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}|mrk-[[:xdigit:]]{32})$`)
+var kmsKeyID = regexp.MustCompile(`^(arn:[a-z-]+:kms:[a-z0-9-]+:\d+:(key|alias)/[\w/-]+|alias/[\w/-]+|` +
+	`[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}|mrk-[[:xdigit:]]{32})$`)
 
 // IsKMSKeyID reports whether id has the form of a KMS key id, ARN or alias.
 func IsKMSKeyID(id string) bool { return kmsKeyID.MatchString(id) }
@@ -51,7 +52,8 @@ func FromEnv(getenv func(string) string, client func() (*kms.Client, error)) (Ri
 		}
 		ring.Signer = Local(seed)
 	case id != "":
-		if id = strings.TrimSpace(id); !IsKMSKeyID(id) {
+		id = strings.TrimSpace(id)
+		if !IsKMSKeyID(id) {
 			return Ring{}, fmt.Errorf("%s is not a KMS key id, ARN or alias/NAME; a base64 key belongs in %s", EnvKMSKeyID, EnvSigningKey)
 		}
 		c, err := client()
@@ -80,7 +82,8 @@ func ParseSeed(text string) (seed [ed25519.SeedSize]byte, err error) {
 	case len(raw) != ed25519.SeedSize && len(raw) != ed25519.PrivateKeySize:
 		return seed, fmt.Errorf("the key is %d bytes, not a 32-byte Ed25519 seed or a 64-byte private key: %s", len(raw), remedy)
 	case len(raw) == ed25519.PrivateKeySize && !bytes.Equal(raw, ed25519.NewKeyFromSeed(raw[:ed25519.SeedSize])):
-		return seed, fmt.Errorf("the key's second half is not the public key of its first, so it is damaged or not Ed25519: copy it again, or %s", remedy)
+		return seed, fmt.Errorf("the key's second half is not the public key of its first, so it is damaged or not Ed25519: "+
+			"copy it again, or %s", remedy)
 	}
 	return [ed25519.SeedSize]byte(raw), nil
 }
@@ -88,7 +91,8 @@ func ParseSeed(text string) (seed [ed25519.SeedSize]byte, err error) {
 func retiredKeys(list string) (keyset.Set, error) {
 	var set keyset.Set
 	for i, x := range strings.Split(list, ",") {
-		if x = strings.TrimSpace(x); x == "" {
+		x = strings.TrimSpace(x)
+		if x == "" {
 			continue
 		}
 		key, err := keyset.FromX(x)

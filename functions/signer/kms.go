@@ -27,13 +27,13 @@ const (
 type remote struct {
 	client  *kms.Client
 	id      string
-	current atomic.Pointer[sighting]
+	current atomic.Pointer[knownKey]
 	byARN   sync.Map // of keyset.Key
 	fetches singleflight.Group
 }
 
-// A sighting is the key that the signer's id last named.
-type sighting struct {
+// A knownKey is the key that the signer's id last named.
+type knownKey struct {
 	key keyset.Key
 	at  time.Time
 }
@@ -47,7 +47,7 @@ func (r *remote) Key(ctx context.Context) (keyset.Key, error) {
 	}
 	key, err := r.public(ctx, r.id)
 	if err == nil {
-		r.current.Store(&sighting{key, time.Now()})
+		r.current.Store(&knownKey{key, time.Now()})
 	}
 	return key, err
 }
@@ -71,7 +71,7 @@ func (r *remote) Sign(ctx context.Context, message []byte) (keyset.Key, []byte, 
 	if !key.Verify(message, out.Signature) {
 		return keyset.Key{}, nil, fmt.Errorf("the KMS key %s gave a signature that its public key doesn't verify", r.id)
 	}
-	r.current.Store(&sighting{key, time.Now()})
+	r.current.Store(&knownKey{key, time.Now()})
 	return key, out.Signature, nil
 }
 
@@ -105,7 +105,8 @@ func (r *remote) fetch(ctx context.Context, id string) (keyset.Key, error) {
 	parsed, _ := x509.ParsePKIXPublicKey(out.PublicKey)
 	public, ok := parsed.(ed25519.PublicKey)
 	if !ok {
-		return keyset.Key{}, fmt.Errorf("the KMS key %s is not Ed25519 (its spec is %s): use a key of spec %s", id, out.KeySpec, types.KeySpecEccNistEdwards25519)
+		return keyset.Key{}, fmt.Errorf("the KMS key %s is not Ed25519 (its spec is %s): use a key of spec %s", id, out.KeySpec,
+			types.KeySpecEccNistEdwards25519)
 	}
 	key, err := keyset.New(public)
 	if err != nil {

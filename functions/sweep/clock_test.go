@@ -61,7 +61,9 @@ func TestAWrongClockLeavesNothingThatBlocks(t *testing.T) {
 		at(t, tbl, skew, func(w world) { _, _ = w.with(diesAfterWriting("LEASE#")).sweep() })
 		at(t, tbl, 0, func(w world) {
 			start := time.Now()
-			if job, note := w.attest(o, 2), w.call(o.host.Token, http.MethodGet, "checkpoint", nil).Code; job != http.StatusCreated || note != http.StatusOK || time.Since(start) > 6*time.Second {
+			job, note := w.attest(o, 2), w.call(o.host.Token, http.MethodGet, "checkpoint", nil).Code
+			if job != http.StatusCreated ||
+				note != http.StatusOK || time.Since(start) > 6*time.Second {
 				t.Errorf("a job got %d and a checkpoint %d, after %v", job, note, time.Since(start))
 			}
 			time.Sleep(2 * time.Minute)

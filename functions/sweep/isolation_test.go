@@ -89,7 +89,8 @@ func TestABadItemStallsNoOtherOrg(t *testing.T) {
 					}
 					if mendable.MatchString(item.PK) {
 						report, err := w.sweep()
-						if w.holds(bad, 1, 2, 3, 4); err != nil || report.SetAside+int(report.OldestPendingSeconds) != 0 || bundle != http.StatusOK {
+						w.holds(bad, 1, 2, 3, 4)
+						if err != nil || report.SetAside+int(report.OldestPendingSeconds) != 0 || bundle != http.StatusOK {
 							t.Errorf("after it was sent again: %+v, %v; a bundle got %d", report, err, bundle)
 						}
 					}
@@ -180,7 +181,9 @@ func TestAFloodStallsNoOtherOrg(t *testing.T) {
 					t.Errorf("the other org has %d records, and the flood %d", n, len(w.chain(flood)))
 				}
 				// A backlog is only an age to report. An org that gets nowhere is an error, and is named.
-				if stuck := delay == time.Hour; stuck != (err != nil) || stuck && (!strings.Contains(err.Error(), "org flood:") || report.OldestPendingSeconds == 0) {
+				stuck := delay == time.Hour
+				if stuck != (err != nil) ||
+					stuck && (!strings.Contains(err.Error(), "org flood:") || report.OldestPendingSeconds == 0) {
 					t.Errorf("got %+v, %v", report, err)
 				}
 			})
@@ -199,7 +202,8 @@ func TestAnUnreadableShardStallsNoOtherWork(t *testing.T) {
 			}
 			return call.Do(ctx)
 		}).sweep()
-		if w.holds(good, 2, 3); err != nil || !failed {
+		w.holds(good, 2, 3)
+		if err != nil || !failed {
 			t.Errorf("got %v", err)
 		}
 	})

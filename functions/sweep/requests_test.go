@@ -20,7 +20,8 @@ func pullURL(n int) string { return fmt.Sprint("https://git.example/acme/shop/pu
 func (w world) attest(o org, n int) (status int) {
 	r := record.Record{JobID: jobID(n)}
 	r.OrgID, r.Delivery.PRURL, r.Intent.IdempotencyKey = o.name, record.Known(pullURL(n)), record.Known(jobID(n))
-	r.Execution.Identity = record.Identity{DaemonID: record.Known(o.host.ID), FleetID: record.Known(o.host.FleetID), Mode: record.Known(o.host.Mode)}
+	r.Execution.Identity = record.Identity{DaemonID: record.Known(o.host.ID), FleetID: record.Known(o.host.FleetID),
+		Mode: record.Known(o.host.Mode)}
 	return w.call(o.host.Token, http.MethodPost, "attestations", must(record.Attest(r, o.key))).Code
 }
 
@@ -33,11 +34,13 @@ func (w world) approve(o org, n int) (status int) {
 }
 
 func (w world) deliver(o org, event string, n int, members string) (status int) {
-	body := fmt.Sprintf(`{%s, "repository": {"id": 1}, "pull_request": {"number": %d, "html_url": %q, "merged": true}}`, members, n, pullURL(n))
+	body := fmt.Sprintf(`{%s, "repository": {"id": 1}, "pull_request": {"number": %d, "html_url": %q, "merged": true}}`,
+		members, n, pullURL(n))
 	mac := hmac.New(sha256.New, []byte(o.secret))
 	mac.Write([]byte(body))
 	r := httptest.NewRequestWithContext(w.Context(), http.MethodPost, wire.WebhookPath+o.name, strings.NewReader(body))
-	r.Header = http.Header{"Content-Type": {wire.JSON}, "X-Github-Event": {event}, "X-Hub-Signature-256": {fmt.Sprintf("sha256=%x", mac.Sum(nil))}}
+	r.Header = http.Header{"Content-Type": {wire.JSON}, "X-Github-Event": {event},
+		"X-Hub-Signature-256": {fmt.Sprintf("sha256=%x", mac.Sum(nil))}}
 	return w.serve(r).Code
 }
 

@@ -99,7 +99,8 @@ func (w world) serve(r *http.Request) *httptest.ResponseRecorder {
 	if strings.HasPrefix(r.URL.Path, wire.WebhookPath) {
 		handler = api.Webhook(forge.NewReceiver(secrets, merges).Receive, quiet)
 	}
-	if handler.ServeHTTP(answer, r); answer.Code == http.StatusInternalServerError {
+	handler.ServeHTTP(answer, r)
+	if answer.Code == http.StatusInternalServerError {
 		w.Errorf("%s: %s", r.URL, answer.Body)
 	}
 	return answer
@@ -133,7 +134,8 @@ func (w world) org(name string) org {
 	invite := created[wire.Invite](w, admin, "invites", wire.InviteRequest{Mode: record.ModeBYOC, FleetID: "ci"}).Secret
 	public, key, _ := ed25519.GenerateKey(nil)
 	encode := base64.StdEncoding.EncodeToString
-	host := created[wire.Daemon](w, "", "daemons", wire.EnrolRequest{Invite: invite, PublicKey: encode(public), Proof: encode(ed25519.Sign(key, wire.EnrolMessage(invite)))})
+	host := created[wire.Daemon](w, "", "daemons",
+		wire.EnrolRequest{Invite: invite, PublicKey: encode(public), Proof: encode(ed25519.Sign(key, wire.EnrolMessage(invite)))})
 	return org{name, created[wire.WebhookSecret](w, admin, "webhook-secret", struct{}{}).Secret, host, key}
 }
 

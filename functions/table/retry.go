@@ -18,7 +18,8 @@ type Backoff struct {
 // seconds in all, when it is time to give up, or when ctx ends.
 func (b *Backoff) Wait(ctx context.Context) bool {
 	const first, last, tries = 8 * time.Millisecond, time.Second, 10
-	if b.tries++; b.tries > tries+b.Extra {
+	b.tries++
+	if b.tries > tries+b.Extra {
 		return false
 	}
 	return Sleep(ctx, rand.N(min(first<<min(b.tries-1, tries), last)))

@@ -34,13 +34,16 @@ func (s *Store) Authenticate(ctx context.Context, token string) (Grant, error) {
 	case err != nil:
 		return Grant{}, err
 	case !stored.found():
-		return Grant{}, unauthorized(wire.CodeUnauthenticated, "this control plane doesn't know that token; check that it was copied whole, and that KIWI_API_URL is the one that issued it")
+		return Grant{}, unauthorized(wire.CodeUnauthenticated,
+			"this control plane doesn't know that token; check that it was copied whole, and that KIWI_API_URL is the one that issued it")
 	case !grant.RevokedAt.IsZero() && grant.Scope == wire.ScopeAttest:
 		return Grant{}, hostRevoked(grant.RevokedAt)
 	case !grant.RevokedAt.IsZero():
-		return Grant{}, unauthorized(wire.CodeRevoked, "this token was revoked at %s; an admin can make another with `countersign org token create`", stamp(grant.RevokedAt))
+		return Grant{}, unauthorized(wire.CodeRevoked,
+			"this token was revoked at %s; an admin can make another with `countersign org token create`", stamp(grant.RevokedAt))
 	case s.expired(grant.Daemon.ExpiresAt):
-		return Grant{}, unauthorized(wire.CodeExpired, "this ephemeral host expired at %s; enrol it again with `countersign enroll`", stamp(grant.Daemon.ExpiresAt))
+		return Grant{}, unauthorized(wire.CodeExpired,
+			"this ephemeral host expired at %s; enrol it again with `countersign enroll`", stamp(grant.Daemon.ExpiresAt))
 	default:
 		return grant, nil
 	}

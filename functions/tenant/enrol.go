@@ -56,7 +56,8 @@ func (s *Store) Enrol(ctx context.Context, req wire.EnrolRequest) (wire.Daemon, 
 		return wire.Daemon{}, err
 	}
 	if !ref.found() {
-		return wire.Daemon{}, badInvite("this control plane doesn't know that invite: it was cut short, or KIWI_API_URL is not the one that issued it")
+		return wire.Daemon{}, badInvite("this control plane doesn't know that invite: " +
+			"it was cut short, or KIWI_API_URL is not the one that issued it")
 	}
 
 	token := hostToken(req.Invite, proof)
@@ -105,7 +106,7 @@ func (s *Store) planEnrolment(ctx context.Context, e enrolment) (wire.Daemon, []
 	var writes []table.Write
 	d, terms := &daemon.value, invite.value
 	if !daemon.found() {
-		if err := s.awaitTwin(ctx, e, terms.UsedBy); err != nil {
+		if err := s.awaitDuplicate(ctx, e, terms.UsedBy); err != nil {
 			return wire.Daemon{}, nil, err
 		}
 		d.Daemon = wire.Daemon{
@@ -136,9 +137,9 @@ func (s *Store) planEnrolment(ctx context.Context, e enrolment) (wire.Daemon, []
 	return d.Daemon, append(writes, saveDaemon(daemon)...), nil
 }
 
-// awaitTwin returns [table.ErrBusy] when whoever spent the invite may be a twin
+// awaitDuplicate returns [table.ErrBusy] when whoever spent the invite may be a duplicate
 // of this request, whose commit the reads so far saw only in part.
-func (s *Store) awaitTwin(ctx context.Context, e enrolment, usedBy string) error {
+func (s *Store) awaitDuplicate(ctx context.Context, e enrolment, usedBy string) error {
 	if usedBy == "" {
 		return nil
 	}
@@ -160,7 +161,8 @@ func mayReturn(d wire.Daemon, key keyset.Key, invite wire.Invite) error {
 	}
 	if d.Mode != invite.Mode || d.FleetID != invite.FleetID || d.Ephemeral != invite.Ephemeral {
 		return wire.Problemf(http.StatusConflict, wire.CodeConflict,
-			"this key is already enrolled as %s (mode %s, fleet %s, ephemeral %t) and the invite says otherwise; use an invite that agrees, or enrol a new key in an empty KOLO_HOME",
+			"this key is already enrolled as %s (mode %s, fleet %s, ephemeral %t) and the invite says otherwise; "+
+				"use an invite that agrees, or enrol a new key in an empty KOLO_HOME",
 			d.ID, d.Mode, d.FleetID, d.Ephemeral)
 	}
 	return nil

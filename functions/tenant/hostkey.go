@@ -23,12 +23,13 @@ func (s *Store) ReplaceKey(ctx context.Context, org, id string, req wire.HostKey
 	}
 	var daemon row[storedDaemon]
 	err = s.change(ctx, func() ([]table.Write, error) {
-		// The owner is read first, so that a twin's commit between the reads shows as done.
+		// The owner is read first, so that a duplicate request's commit between the reads shows as done.
 		owner, err := load[keyOwner](ctx, s.table, orgKey(org, kindKey, key.ID))
 		if err != nil {
 			return nil, err
 		}
-		if daemon, err = load[storedDaemon](ctx, s.table, orgKey(org, kindDaemon, id)); err != nil {
+		daemon, err = load[storedDaemon](ctx, s.table, orgKey(org, kindDaemon, id))
+		if err != nil {
 			return nil, err
 		}
 		d := &daemon.value
@@ -48,7 +49,8 @@ func (s *Store) ReplaceKey(ctx context.Context, org, id string, req wire.HostKey
 			return nil, wire.Problemf(http.StatusBadRequest, wire.CodeBadSignature,
 				"old_proof does not verify under this host's key; if that key is lost or someone else replaced it, revoke the host and enrol afresh")
 		case !proves(req.PublicKey, message, req.Proof):
-			return nil, wire.Problemf(http.StatusBadRequest, wire.CodeBadSignature, "proof does not verify under public_key; sign the same message with both keys")
+			return nil, wire.Problemf(http.StatusBadRequest, wire.CodeBadSignature,
+				"proof does not verify under public_key; sign the same message with both keys")
 		case done:
 			return nil, nil
 		case owner.found():

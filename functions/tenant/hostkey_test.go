@@ -63,7 +63,8 @@ func TestAKeyIsReplacedOnceWhateverIsLost(t *testing.T) {
 		f, ctx := setUp(t), t.Context()
 		host := f.host(t, 1)
 		f.spy.commit = func(apply func() error) error {
-			if f.spy.commit = nil; applied {
+			f.spy.commit = nil
+			if applied {
 				must(0, apply())
 			}
 			return errors.New("the connection broke")

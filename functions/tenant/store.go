@@ -151,10 +151,13 @@ func (s *Store) insert(ctx context.Context, org string, writes ...table.Write) e
 
 // revoke sets the time that at points to in an item, unless it is set already,
 // and commits the writes that save returns for it.
-func revoke[T any](ctx context.Context, s *Store, key table.Key, noun string, at func(*T) *time.Time, save func(row[T]) ([]table.Write, error)) (T, error) {
+func revoke[T any](
+	ctx context.Context, s *Store, key table.Key, noun string, at func(*T) *time.Time, save func(row[T]) ([]table.Write, error),
+) (T, error) {
 	var item row[T]
 	err := s.change(ctx, func() (_ []table.Write, err error) {
-		switch item, err = load[T](ctx, s.table, key); {
+		item, err = load[T](ctx, s.table, key)
+		switch {
 		case err != nil:
 			return nil, err
 		case !item.found():

@@ -106,7 +106,8 @@ func (f fixture) meet(n int) {
 	all := make(chan struct{})
 	f.spy.commit = func(apply func() error) error {
 		mu.Lock()
-		if n--; n == 0 {
+		n--
+		if n == 0 {
 			close(all)
 		}
 		mu.Unlock()
@@ -159,7 +160,8 @@ func TestAnOrgKeepsOneAdmin(t *testing.T) {
 		_, err := f.Authenticate(ctx, admin.Secret)
 		got = append(got, code(err))
 	}
-	if slices.Sort(got); !slices.Equal(got, []wire.Code{"", wire.CodeRevoked}) {
+	slices.Sort(got)
+	if !slices.Equal(got, []wire.Code{"", wire.CodeRevoked}) {
 		t.Errorf("after two admins revoked each other at once: %q", got)
 	}
 }
@@ -200,7 +202,7 @@ func TestRacingForAnInvite(t *testing.T) {
 	}
 }
 
-func TestARetrySeesHalfOfItsTwin(t *testing.T) {
+func TestARetrySeesHalfOfItsDuplicate(t *testing.T) {
 	for _, hidden := range []string{"KEY#", "DAEMON#"} {
 		f, ctx := setUp(t), t.Context()
 		req := enrolment(f.invite(wire.InviteRequest{}), 1)
@@ -313,7 +315,8 @@ func TestEveryCommitFails(t *testing.T) {
 			step := func() *tenant.Store {
 				faulty.commit = func(apply func() error) error {
 					faulty.commit = nil
-					if late = append(late, apply); c.applied {
+					late = append(late, apply)
+					if c.applied {
 						must(0, apply())
 					}
 					return c.err

@@ -66,7 +66,8 @@ func (s *Store) RevokeToken(ctx context.Context, org, id string) (wire.Token, er
 	token, err := revoke(ctx, s, orgKey(org, kindToken, id), "token", (*storedToken).revokedAt,
 		func(token row[storedToken]) (writes []table.Write, err error) {
 			if token.value.Scope == wire.ScopeAdmin {
-				if writes, err = s.dropAdmin(ctx, org, id); err != nil {
+				writes, err = s.dropAdmin(ctx, org, id)
+				if err != nil {
 					return nil, err
 				}
 			}
@@ -92,5 +93,6 @@ func (s *Store) dropAdmin(ctx context.Context, org, id string) ([]table.Write, e
 		}
 	}
 	return nil, wire.Problemf(http.StatusConflict, wire.CodeConflict,
-		"that is the org's last admin token, and revoking it would lock everyone out; first make another with `countersign org token create --scope admin`")
+		"that is the org's last admin token, and revoking it would lock everyone out; "+
+			"first make another with `countersign org token create --scope admin`")
 }

@@ -32,7 +32,8 @@ func TestCanonicalForm(t *testing.T) {
 			t.Errorf("%s gave %s, %v; want %s", in, doc.Bytes(), err, want)
 		}
 	}
-	if got := canon.Digest([]byte("abc")); got != "sha256:ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad" || !canon.IsDigest(got) {
+	if got := canon.Digest([]byte("abc")); got != "sha256:ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad" ||
+		!canon.IsDigest(got) {
 		t.Errorf("the digest of abc is %s", got)
 	}
 }
@@ -41,10 +42,15 @@ func nest(depth int) string { return strings.Repeat("[", depth) + strings.Repeat
 
 func TestRefusals(t *testing.T) {
 	for in, want := range map[string]canon.Fault{
-		``: canon.Syntax, `[]`: canon.Syntax, `1`: canon.Syntax, `{"a":1`: canon.Syntax, `{"a":01}`: canon.Syntax, `{}{}`: canon.Syntax, `{"a":1,}`: canon.Syntax,
+		``: canon.Syntax, `[]`: canon.Syntax, `1`: canon.Syntax, `{"a":1`: canon.Syntax, `{"a":01}`: canon.Syntax,
+		`{}{}`: canon.Syntax, `{"a":1,}`: canon.Syntax,
 		`{"a":1,"a":1}`: canon.Duplicate, `{"x":[{"a":1,"\u0061":2}]}`: canon.Duplicate,
-		"{\"a\":\"\xff\"}": canon.Encoding, "{\"\xed\xa0\x80\":1}": canon.Encoding, `{"a":"\ud800"}`: canon.Encoding, `{"a":"\udc00 and more"}`: canon.Encoding,
-		`{"a":9007199254740993}`: canon.Number, `{"a":-9007199254740992.5}`: canon.Number, `{"a":1e300}`: canon.Number, `{"a":1e999}`: canon.Number,
+		"{\"a\":\"\xff\"}": canon.Encoding, "{\"\xed\xa0\x80\":1}": canon.Encoding, `{"a":"\ud800"}`: canon.Encoding,
+		`{"a":"\udc00 and more"}`:                            canon.Encoding,
+		`{"a":9007199254740993}`:                             canon.Number,
+		`{"a":-9007199254740992.5}`:                          canon.Number,
+		`{"a":1e300}`:                                        canon.Number,
+		`{"a":1e999}`:                                        canon.Number,
 		`{"a":` + nest(canon.MaxDepth) + `}`:                 canon.TooDeep,
 		`{"a":"` + strings.Repeat("x", canon.MaxSize) + `"}`: canon.TooLarge,
 		`{}` + strings.Repeat(" ", canon.MaxText):            canon.TooLarge,
@@ -87,7 +93,8 @@ func agrees(t *testing.T, data []byte) (accepted bool) {
 	}
 	want, err := jcs.Transform(data)
 	quick := jsontext.Value(data).Clone()
-	if err = errors.Join(err, quick.Canonicalize()); err != nil || !bytes.Equal(doc.Bytes(), want) || !bytes.Equal(quick, want) {
+	err = errors.Join(err, quick.Canonicalize())
+	if err != nil || !bytes.Equal(doc.Bytes(), want) || !bytes.Equal(quick, want) {
 		t.Fatalf("got %s; jcs gives %s and jsontext %s, %v", doc.Bytes(), want, quick, err)
 	}
 	if again, err := canon.Parse(want); err != nil || again.Hash() != doc.Hash() {
@@ -105,7 +112,8 @@ func TestNumbersAndNamesAgreeWithJCS(t *testing.T) {
 	for range 5000 {
 		inner := map[string]any{}
 		for range 6 {
-			inner[name()] = []any{name(), random.Int64N(1 << 53), math.Ldexp(random.Float64()-0.5, 53-random.IntN(90)), math.Ldexp(random.Float64(), -random.IntN(1080))}
+			inner[name()] = []any{name(), random.Int64N(1 << 53), math.Ldexp(random.Float64()-0.5, 53-random.IntN(90)),
+				math.Ldexp(random.Float64(), -random.IntN(1080))}
 		}
 		if text, _ := json.Marshal(map[string]any{name(): inner}); !agrees(t, text) {
 			t.Fatalf("refused %s", text)

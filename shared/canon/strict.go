@@ -114,7 +114,8 @@ func syntaxError(err error) *Error {
 	// jsontext exports no value for these two.
 	cause := syntactic.Err.Error()
 	if strings.Contains(cause, "UTF-8") || strings.Contains(cause, "surrogate") {
-		return &Error{Encoding, fmt.Sprintf("invalid UTF-8 or a lone surrogate at %s; if the text was saved in a code page, get it again as UTF-8", where(syntactic.JSONPointer))}
+		return &Error{Encoding, fmt.Sprintf("invalid UTF-8 or a lone surrogate at %s; "+
+			"if the text was saved in a code page, get it again as UTF-8", where(syntactic.JSONPointer))}
 	}
 	return &Error{Syntax, fmt.Sprintf("not valid JSON at byte %d: %s", syntactic.ByteOffset, cause)}
 }

@@ -37,7 +37,11 @@ func TestVerdictsAreThoseOfTheStandardLibrary(t *testing.T) {
 		return p.Bytes()
 	}
 	order, _ := new(big.Int).SetString("1000000000000000000000000000000014def9dea2f79cd65812631a5cf5d3ed", 16)
-	reversed := func(b []byte) []byte { b = slices.Clone(b); slices.Reverse(b); return b }
+	reversed := func(b []byte) []byte {
+		b = slices.Clone(b)
+		slices.Reverse(b)
+		return b
+	}
 	identityAgain, _ := hex.DecodeString("eeffffffffffffffffffffffffffffffffffffffffffffffffffffffffffff7f")
 
 	verdicts := map[bool]int{}
@@ -62,7 +66,8 @@ func TestVerdictsAreThoseOfTheStandardLibrary(t *testing.T) {
 		}
 		for _, sig := range [][]byte{slices.Concat(commitment, s), slices.Concat(commitment, pastOrder), noisy, s, nil} {
 			want := ed25519.Verify(public, message, sig)
-			if verdicts[want]++; key.Verify(message, sig) != want {
+			verdicts[want]++
+			if key.Verify(message, sig) != want {
 				t.Fatalf("key %x, message %x, signature %x: crypto/ed25519 says %v", public, message, sig, want)
 			}
 		}

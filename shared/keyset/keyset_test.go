@@ -44,7 +44,8 @@ func TestRefusals(t *testing.T) {
 		strings.Replace(doc, x, "AQ"+strings.Repeat("A", 41), 1): "weak",
 		strings.Replace(doc, kid, "unknown", 1):                  "never a key",
 		strings.Replace(doc, `"use"`, `"x":"`+x+`","use"`, 1):    "duplicate",
-		strings.Replace(doc, "}]", `},{"kid":"`+kid+`","kty":"OKP","crv":"Ed25519","x":"nAbVoKP4v8X5HA0gtS3eWaXn6GJ98QYVyY2yMcRZKUs"}]`, 1): "two different keys",
+		strings.Replace(doc, "}]", `},{"kid":"`+kid+`","kty":"OKP","crv":"Ed25519","x":"nAbVoKP4v8X5HA0gtS3eWaXn6GJ98QYVyY2yMcRZKUs"}]`,
+			1): "two different keys",
 	} {
 		if _, err := keyset.Read(strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s gave %v, want %q", text, err, want)

@@ -146,13 +146,15 @@ func malformed(text []byte) error {
 // was signed. No line of a checkpoint holds space at its ends, so this is safe.
 func ReadNote(r io.Reader) ([]byte, error) {
 	text, err := saved.ReadAll(r, MaxNote)
-	if err = cmp.Or(err, saved.Misplaced(text, saved.Checkpoint, saved.Empty)); err != nil {
+	err = cmp.Or(err, saved.Misplaced(text, saved.Checkpoint, saved.Empty))
+	if err != nil {
 		return nil, err
 	}
 	var restored []byte
 	signed := false
 	for line := range bytes.FieldsFuncSeq(text, func(r rune) bool { return r == '\n' || r == '\r' }) {
-		if line = bytes.TrimSpace(line); len(line) == 0 {
+		line = bytes.TrimSpace(line)
+		if len(line) == 0 {
 			continue
 		}
 		if !signed && bytes.HasPrefix(line, []byte(signatureMark)) {

@@ -45,7 +45,8 @@ func TestGoOpensOurNoteUnchanged(t *testing.T) {
 func TestSignatureMustBeInTheOriginsName(t *testing.T) {
 	c := signed(t, "countersign/acme", "a")
 	body, _, _ := bytes.Cut(c.Note, []byte("\n\n"))
-	skey := "PRIVATE+KEY+" + strings.Join(strings.SplitN(must(note.NewEd25519VerifierKey("countersign/globex", key.Public)), "+", 3)[:2], "+") + "+" + base64.StdEncoding.EncodeToString(append([]byte{1}, private.Seed()...))
+	nameAndHash := strings.SplitN(must(note.NewEd25519VerifierKey("countersign/globex", key.Public)), "+", 3)[:2]
+	skey := "PRIVATE+KEY+" + strings.Join(nameAndHash, "+") + "+" + base64.StdEncoding.EncodeToString(append([]byte{1}, private.Seed()...))
 	relabelled := must(note.Sign(&note.Note{Text: string(body) + "\n"}, must(note.NewSigner(skey))))
 	if _, err := proof.Open(relabelled, keyset.Set{key}, "acme"); !errors.Is(err, proof.ErrUnknownKey) {
 		t.Errorf("got %v", err)
@@ -55,13 +56,15 @@ func TestSignatureMustBeInTheOriginsName(t *testing.T) {
 func TestReadNote(t *testing.T) {
 	c := signed(t, "countersign/acme", "a")
 	text := string(c.Note)
-	for _, variant := range []string{text, "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n"), strings.TrimSpace(text), "\n" + strings.ReplaceAll(text, "\n", " \n\n")} {
+	for _, variant := range []string{text, "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n"), strings.TrimSpace(text),
+		"\n" + strings.ReplaceAll(text, "\n", " \n\n")} {
 		got, err := proof.Open(must(proof.ReadNote(strings.NewReader(variant))), keyset.Set{key, key}, "acme")
 		if err != nil || got.Root != c.Root || got.KeyID != key.ID {
 			t.Errorf("%q gave %v, %v", variant, got, err)
 		}
 	}
-	if _, err := proof.Open([]byte(`{"title":"x","status":401,"detail":"no token"}`), nil, "acme"); !strings.Contains(err.Error(), "saved HTTP error") {
+	problem := []byte(`{"title":"x","status":401,"detail":"no token"}`)
+	if _, err := proof.Open(problem, nil, "acme"); !strings.Contains(err.Error(), "saved HTTP error") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -90,7 +93,8 @@ func FuzzOpen(f *testing.F) {
 	f.Add(c.Note)
 	f.Fuzz(func(t *testing.T, text []byte) {
 		restored, _ := proof.ReadNote(bytes.NewReader(text))
-		if got, err := proof.Open(restored, keyset.Set{key}, "acme"); err == nil && (got.Root != c.Root || got.Size != 3 || got.Origin != c.Origin) {
+		if got, err := proof.Open(restored, keyset.Set{key}, "acme"); err == nil &&
+			(got.Root != c.Root || got.Size != 3 || got.Origin != c.Origin) {
 			t.Errorf("accepted %q", text)
 		}
 	})

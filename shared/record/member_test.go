@@ -53,7 +53,8 @@ func TestOptionalMembersFollowFromTheirTags(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if _, err = sampleKind.Read(doc.Bytes()); err == nil {
+		_, err = sampleKind.Read(doc.Bytes())
+		if err == nil {
 			if at, ok := sampleKind.Root().complete(jsontext.NewDecoder(bytes.NewBuffer(doc.Bytes()))); !ok {
 				err = fmt.Errorf("it lacks %s", at)
 			}

@@ -14,7 +14,8 @@ import (
 )
 
 func TestNothingIsInvented(t *testing.T) {
-	text, err := stdjson.Marshal([]any{record.Intent{}, record.GoverningSpec{}, record.Subject{}, record.Execution{}, record.Worker{}, record.Step{}, record.Verification{}, record.Delivery{}})
+	text, err := stdjson.Marshal([]any{record.Intent{}, record.GoverningSpec{}, record.Subject{}, record.Execution{},
+		record.Worker{}, record.Step{}, record.Verification{}, record.Delivery{}})
 	var tree any
 	if err := errors.Join(err, stdjson.Unmarshal(text, &tree)); err != nil {
 		t.Fatal(err)
@@ -26,7 +27,10 @@ func TestNothingIsInvented(t *testing.T) {
 			for _, member := range object {
 				walk(member)
 			}
-		} else if leaves++; v != record.Unknown {
+			return
+		}
+		leaves++
+		if v != record.Unknown {
 			t.Errorf("a fact that nobody gave is %#v in %s", v, text)
 		}
 	}
@@ -40,7 +44,8 @@ func TestNothingIsInvented(t *testing.T) {
 
 func TestKnownZeroIsNotUnknown(t *testing.T) {
 	var w record.Worker
-	if err := record.Decode([]byte(`{"cost_usd":0,"input_tokens":"unknown","depends_on":[],"provider":"","actor_model":null}`), &w); err != nil {
+	const text = `{"cost_usd":0,"input_tokens":"unknown","depends_on":[],"provider":"","actor_model":null}`
+	if err := record.Decode([]byte(text), &w); err != nil {
 		t.Fatal(err)
 	}
 	if want := (record.Worker{CostUSD: record.Known(0.0), DependsOn: record.Known([]string{})}); !reflect.DeepEqual(w, want) {
@@ -135,11 +140,16 @@ func TestAnchor(t *testing.T) {
 	id, key := record.Identity{DaemonID: record.Known("dmn_1")}, recordtest.Key("host")
 	host := record.Host{AuditSeq: record.Known[int64](7), AuditHead: record.Known(canon.Digest(nil))}
 	text, err := record.AttestAnchor("acme", id, host, key)
-	if a, parseErr := record.ParseAttestation(text); err != nil || parseErr != nil || a.Record.RecordID != "anc_dmn_1_7" || !reflect.DeepEqual(a.Record.Execution.Host, host) {
+	if a, parseErr := record.ParseAttestation(text); err != nil || parseErr != nil || a.Record.RecordID != "anc_dmn_1_7" ||
+		!reflect.DeepEqual(a.Record.Execution.Host, host) {
 		t.Fatalf("%s: %v, %v", text, err, parseErr)
 	}
-	for old, edit := range map[string][2]string{`_1_7"`: {`_2_7"`, "record_id must"}, `"org_id"`: {`"job_id":"a","org_id"`, "not part of the format"}} {
-		if _, err := record.ParseAttestation([]byte(strings.Replace(string(text), old, edit[0], 1))); err == nil || !strings.Contains(err.Error(), edit[1]) {
+	for old, edit := range map[string][2]string{
+		`_1_7"`:    {`_2_7"`, "record_id must"},
+		`"org_id"`: {`"job_id":"a","org_id"`, "not part of the format"},
+	} {
+		_, err := record.ParseAttestation([]byte(strings.Replace(string(text), old, edit[0], 1)))
+		if err == nil || !strings.Contains(err.Error(), edit[1]) {
 			t.Errorf("%s gave %v", edit[0], err)
 		}
 	}

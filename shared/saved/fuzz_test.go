@@ -69,7 +69,8 @@ func FuzzUTF16(f *testing.F) {
 
 // Whatever a file holds, its name is one short line.
 func FuzzDescribe(f *testing.F) {
-	for _, text := range []string{`{"status":404,"title":"x","detail":"a\nb"}`, "HTTP/2 502 \r\n", "<title>503 x\n</title>", `{"ver":"","prev_record_hash":""}{`} {
+	for _, text := range []string{`{"status":404,"title":"x","detail":"a\nb"}`, "HTTP/2 502 \r\n", "<title>503 x\n</title>",
+		`{"ver":"","prev_record_hash":""}{`} {
 		f.Add([]byte(text))
 	}
 	f.Fuzz(func(t *testing.T, text []byte) {

@@ -18,7 +18,8 @@ func TestValuesAndTheirLines(t *testing.T) {
 		var got []string
 		for values := saved.NewValues(r, 1<<10); ; {
 			value, line, err := values.Next()
-			if got = append(got, fmt.Sprintf("%d:%s", line, value)); err != nil {
+			got = append(got, fmt.Sprintf("%d:%s", line, value))
+			if err != nil {
 				break
 			}
 		}

@@ -103,7 +103,8 @@ func (m *meter) Read(p []byte) (n int, err error) {
 	if m.pending > m.limit {
 		return 0, OverLimit(m.limit)
 	}
-	if n = copy(p, m.held); n == 0 {
+	n = copy(p, m.held)
+	if n == 0 {
 		n, err = m.r.Read(p)
 	} else {
 		m.held = m.held[n:]

@@ -50,7 +50,8 @@ func (c *chain) add(r checked) error {
 func (c *chain) grow(r checked) (failure *Failure) {
 	v := &c.verdict
 	if v.Records == 1 {
-		if v.Checkpoint, failure = openCheckpoint(c.options.Checkpoint, c.options, r.org); failure != nil {
+		v.Checkpoint, failure = openCheckpoint(c.options.Checkpoint, c.options, r.org)
+		if failure != nil {
 			return failure
 		}
 		if r.seq != 1 {
@@ -65,7 +66,8 @@ func (c *chain) grow(r checked) (failure *Failure) {
 		return nil
 	}
 	if root, _ := c.tree.Root(); root != v.Checkpoint.Root {
-		return r.fail(RuleRewritten, "the records up to here are not those that the checkpoint was signed over: the chain was forked or rewritten")
+		return r.fail(RuleRewritten,
+			"the records up to here are not those that the checkpoint was signed over: the chain was forked or rewritten")
 	}
 	return nil
 }
@@ -79,7 +81,8 @@ func (c *chain) count(r checked) *Failure {
 	if r.keyID == "" {
 		// Kiwi left unsigned records wherever its key was unset for a while.
 		if r.seq > 0 && len(v.KeyIDs) > 0 {
-			return r.fail(RuleUnsignedAfterSeal, "it is unsigned but follows a signed record; its signature was stripped, or it was put there by somebody without the key")
+			return r.fail(RuleUnsignedAfterSeal,
+				"it is unsigned but follows a signed record; its signature was stripped, or it was put there by somebody without the key")
 		}
 		if v.Uncovered == 0 {
 			c.uncovered = r
@@ -115,7 +118,8 @@ func (c *chain) follows(r checked) *Failure {
 	case r.seq > 0 && r.seq != c.last.seq+1:
 		return r.fail(RuleSequence, "it follows seq %d: seq %d was dropped or moved", c.last.seq, c.last.seq+1)
 	case r.prev != c.last.hash:
-		return r.fail(RuleLink, "its prev_record_hash is not the hash of the record before it: that one was changed or replaced, or a line was dropped or moved")
+		return r.fail(RuleLink,
+			"its prev_record_hash is not the hash of the record before it: that one was changed or replaced, or a line was dropped or moved")
 	case after == 0 && c.first.prev != "" && r.seq == 0:
 		return c.first.fail(RuleSequence, "the chain does not start at its first record: its start was cut off")
 	case after == 0 && c.first.prev != "":
@@ -131,7 +135,8 @@ func (c *chain) finish() (*Verdict, error) {
 	}
 	if v.Checkpoint != nil {
 		if c.last.seq < v.Checkpoint.Size {
-			return nil, c.last.fail(RuleCut, "the file ends here, but the checkpoint covers %d records: its end was cut off, or it is older than the checkpoint", v.Checkpoint.Size)
+			return nil, c.last.fail(RuleCut, "the file ends here, but the checkpoint covers %d records: "+
+				"its end was cut off, or it is older than the checkpoint", v.Checkpoint.Size)
 		}
 		v.Included = c.last.seq == v.Checkpoint.Size
 	}

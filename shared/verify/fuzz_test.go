@@ -48,7 +48,8 @@ func FuzzBundle(f *testing.F) {
 		}
 		var bundle struct{ Records []struct{ Record any } }
 		if err := json.Unmarshal(data, &bundle); err != nil || p.Checkpoint.Root != root || p.Checkpoint.Size != tree.Size ||
-			!slices.EqualFunc(bundle.Records, sealed[:len(p.Texts)], func(got struct{ Record any }, want any) bool { return reflect.DeepEqual(got.Record, want) }) {
+			!slices.EqualFunc(bundle.Records, sealed[:len(p.Texts)],
+				func(got struct{ Record any }, want any) bool { return reflect.DeepEqual(got.Record, want) }) {
 			t.Errorf("verified %v under %+v: %v", bundle, p.Checkpoint, err)
 		}
 	})

@@ -111,11 +111,14 @@ func proofVectors() []vector {
 		v("a bundle under a fork's checkpoint", verify.RuleInclusion, under(fork.checkpoint("countersign/acme", planeKey)), ""),
 		v("a bundle under a checkpoint that ends too early", verify.RuleInclusion, under(h[:1].checkpoint("countersign/acme", planeKey)), ""),
 		v("a bundle with a changed proof", verify.RuleInclusion, h.bundle(func(b *proof.Bundle) { b.Records[1].Proof[1][0] ^= 1 }, 2, 4), ""),
-		v("a bundle with a longer proof", verify.RuleInclusion, h.bundle(func(b *proof.Bundle) { b.Records[0].Proof = append(b.Records[0].Proof, proof.Hash{}) }, 2), ""),
+		v("a bundle with a longer proof", verify.RuleInclusion,
+			h.bundle(func(b *proof.Bundle) { b.Records[0].Proof = append(b.Records[0].Proof, proof.Hash{}) }, 2), ""),
 		v("a bundle with no proof", verify.RuleInclusion, h.bundle(func(b *proof.Bundle) { b.Records[0].Proof = nil }, 2), ""),
 		v("a bundle with a changed record", verify.RuleBadSignature, strings.Replace(good, `"head_matches":false`, `"head_matches":true`, 1), ""),
-		v("a bundle with a duplicate in a record", verify.Rule(canon.Duplicate), strings.Replace(good, `"head_matches"`, `"head_matches":false,"head_matches"`, 1), ""),
-		v("a bundle with two checkpoints", verify.Rule(canon.Duplicate), strings.Replace(good, `"checkpoint"`, `"checkpoint":"","checkpoint"`, 1), ""),
+		v("a bundle with a duplicate in a record", verify.Rule(canon.Duplicate),
+			strings.Replace(good, `"head_matches"`, `"head_matches":false,"head_matches"`, 1), ""),
+		v("a bundle with two checkpoints", verify.Rule(canon.Duplicate),
+			strings.Replace(good, `"checkpoint"`, `"checkpoint":"","checkpoint"`, 1), ""),
 		v("a bundle with an added member", verify.RuleBundle, strings.Replace(good, `"checkpoint"`, `"approved":true,"checkpoint"`, 1), ""),
 		v("a bundle with no record", verify.RuleBundle, h.bundle(nil), ""),
 		v("a bundle of a merge alone", verify.RuleBundle, h.bundle(nil, 4), ""),
@@ -136,7 +139,8 @@ func TestWhatABundleProves(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if got := fmt.Sprint(p.Record.JobID, " ", p.Merges[0].HeadMatches, p.Merges[1].HeadMatches, p.Included, p.Checkpoint.Size, p.LastSeq); got != "job2 true false true 6 5" {
+	got := fmt.Sprint(p.Record.JobID, " ", p.Merges[0].HeadMatches, p.Merges[1].HeadMatches, p.Included, p.Checkpoint.Size, p.LastSeq)
+	if got != "job2 true false true 6 5" {
 		t.Errorf("got %s", got)
 	}
 	if !strings.HasPrefix(p.String(), `Verified: job "job2" (3 records) of org acme`) || !slices.Equal(p.Texts[1], []byte(h[3])) {

@@ -52,7 +52,8 @@ func savedVectors() []vector {
 		saying("files joined with no last newline", "ok", "", "\ufeff"+first+"\ufeff"+second),
 		saying("a byte-order mark added to a string", verify.RuleBadSignature, "", strings.Replace(second, "Fix", "\ufeffFix", 1)),
 		saying("a byte-order mark between members", verify.RuleSyntax, "", "{\n\ufeff"+second[1:]),
-		saying("a lone surrogate in UTF-16, where U+FFFD was signed", verify.RuleEncoding, encoding, strings.Replace(wide("\ufeff"+first), wide("\ufffd\ufeff"), "\x00\xd8\xff\xfe", 1)),
+		saying("a lone surrogate in UTF-16, where U+FFFD was signed", verify.RuleEncoding, encoding,
+			strings.Replace(wide("\ufeff"+first), wide("\ufffd\ufeff"), "\x00\xd8\xff\xfe", 1)),
 		saying("UTF-16 that ends in half a character", verify.RuleEncoding, encoding, wide("\ufeff"+second)+"\n"),
 		saying("UTF-16 with no byte-order mark", verify.RuleEncoding, encoding, wide(second[:40])),
 		saying("UTF-16 added to UTF-8", verify.RuleEncoding, encoding, file(first)+wide(second[:40])),
@@ -75,7 +76,8 @@ func savedVectors() []vector {
 		{"an HTML or XML page", "<html>"},
 		{"a code page", strings.Replace(history{first}.checkpoint("countersign/acme", planeKey), "—", "ΓÇö", 1)},
 	} {
-		vectors = append(vectors, vector{Name: "not a checkpoint: " + c[0], Expect: string(verify.RuleCheckpoint), Says: c[0], File: first, Checkpoint: c[1]})
+		vectors = append(vectors,
+			vector{Name: "not a checkpoint: " + c[0], Expect: string(verify.RuleCheckpoint), Says: c[0], File: first, Checkpoint: c[1]})
 	}
 	return vectors
 }

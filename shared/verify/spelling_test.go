@@ -80,8 +80,10 @@ func anchorVectors() []vector {
 	h := history{chain.Jobs("acme", 1)[0], text(chain.Seal(parse(string(attested)))), chain.Jobs("acme", 1)[0]}
 	return []vector{
 		{Name: "an anchor", Expect: "ok", File: h[1]},
-		{Name: "an anchor between jobs, under a checkpoint", Expect: "ok", File: file(h...), Checkpoint: h.checkpoint("countersign/acme", planeKey)},
-		{Name: "an anchor with no host signature", Expect: string(verify.RuleMissingSignature), File: text(parse(h[1]).Without(record.ExecSignatureMember))},
+		{Name: "an anchor between jobs, under a checkpoint", Expect: "ok", File: file(h...),
+			Checkpoint: h.checkpoint("countersign/acme", planeKey)},
+		{Name: "an anchor with no host signature", Expect: string(verify.RuleMissingSignature),
+			File: text(parse(h[1]).Without(record.ExecSignatureMember))},
 		{Name: "a bundle of an anchor", Expect: string(verify.RuleBundle), File: h.bundle(nil, 2)},
 	}
 }

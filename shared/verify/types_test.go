@@ -26,7 +26,8 @@ func typeVectors() []vector {
 	merge := func(expect verify.Rule, member string) vector {
 		first := attested("}", public)
 		hash := record.Hash(parse(first))
-		link := parse(fmt.Sprintf(`{"ver":%q,"record_id":"m","org_id":"acme","original_record_id":"ver_j","original_record_hash":%q,%s}`, record.VerMerge, hash, member))
+		link := parse(fmt.Sprintf(`{"ver":%q,"record_id":"m","org_id":"acme","original_record_id":"ver_j","original_record_hash":%q,%s}`,
+			record.VerMerge, hash, member))
 		second := text((&recordtest.Chain{Key: planeKey, Seq: 1, Prev: hash}).Seal(link))
 		return saying("a bundled merge with "+member, expect, "", history{first, second}.bundle(nil, 1, 2))
 	}

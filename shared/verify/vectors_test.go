@@ -131,18 +131,23 @@ func makeVectors() []vector {
 
 		v("record_signature stripped", verify.RuleMissingSignature, text(one.Without(record.RecordSignatureMember))),
 		v("exec_signature stripped", verify.RuleMissingSignature, text(one.Without(record.ExecSignatureMember))),
-		v("stripped and called unsigned", verify.RuleUnsigned, text(with(one.Without(record.RecordSignatureMember), "attestation", record.Unsigned))),
+		v("stripped and called unsigned", verify.RuleUnsigned,
+			text(with(one.Without(record.RecordSignatureMember), "attestation", record.Unsigned))),
 		v("called unsigned, signature kept", verify.RuleSignatureForm, text(with(one, "attestation", record.Unsigned))),
-		v("another record's record_signature", verify.RuleBadSignature, swap(record.RecordSignatureMember, two.Get(record.RecordSignatureMember))),
+		v("another record's record_signature", verify.RuleBadSignature,
+			swap(record.RecordSignatureMember, two.Get(record.RecordSignatureMember))),
 		v("another record's exec_signature", verify.RuleBadExecSignature, swap(record.ExecSignatureMember, two.Get(record.ExecSignatureMember))),
-		v("the host's signature as the control plane's", verify.RuleUnknownKey, swap(record.RecordSignatureMember, one.Get(record.ExecSignatureMember))),
-		v("the control plane's signature as the host's", verify.RuleSignatureForm, swap(record.ExecSignatureMember, one.Get(record.RecordSignatureMember))),
+		v("the host's signature as the control plane's", verify.RuleUnknownKey,
+			swap(record.RecordSignatureMember, one.Get(record.ExecSignatureMember))),
+		v("the control plane's signature as the host's", verify.RuleSignatureForm,
+			swap(record.ExecSignatureMember, one.Get(record.RecordSignatureMember))),
 		v("a null signature", verify.RuleSignatureForm, swap(record.ExecSignatureMember, []byte("null"))),
 		v("a relabelled alg", verify.RuleSignatureForm, edit(`"ed25519-sha256"`, `"ed25519"`)),
 		v("a member added to a signature", verify.RuleSignatureForm, edit(`"sig":"`+sig, `"note":"ok","sig":"`+sig)),
 		v("base64 with a line break", verify.RuleSignatureForm, edit(sig, sig[:8]+`\n`+sig[8:])),
 		v("base64 with stray bits", verify.RuleSignatureForm, edit(sig, sig[:85]+string(sig[85]+1)+"==")),
-		v("a merge with a host signature", verify.RuleSignatureForm, sealAfter(genesis, with(merge, record.ExecSignatureMember, jsontext.Value(one.Get(record.ExecSignatureMember))))),
+		v("a merge with a host signature", verify.RuleSignatureForm,
+			sealAfter(genesis, with(merge, record.ExecSignatureMember, jsontext.Value(one.Get(record.ExecSignatureMember))))),
 		v("a job that the control plane altered", verify.RuleBadExecSignature, sealAfter(genesis, with(job, "job_id", "altered"))),
 		v("signed with another key", verify.RuleUnknownKey, sealAfter(recordtest.Chain{Key: recordtest.Key("other")}, job)),
 		{Name: "another org", Expect: string(verify.RuleOrg), File: l[0], Org: "globex"},
@@ -157,18 +162,23 @@ func makeVectors() []vector {
 		v("a fork's record", verify.RuleLink, file(sealAfter(genesis, job), l[1])),
 		v("two orgs", verify.RuleOrg, file(l[0], (&recordtest.Chain{Key: planeKey, Seq: 1, Prev: record.Hash(one)}).Jobs("globex", 1)[0])),
 		v("unsigned", verify.RuleUnsigned, file(unsigned...)),
-		v("an unsigned record changed under a signed one", verify.RuleLink, file(unsigned[0], text(with(parse(unsigned[1]), "sealed_at", "2020-01-01T00:00:00Z")), covering)),
-		{Name: "unsigned after signed", Expect: string(verify.RuleUnsignedAfterSeal), File: file(covering, late.Jobs("acme", 1)[0]), After: 2, AllowUnsigned: true},
-		v("Kiwi's form before ours", verify.RuleMixed, file(text(parse(unsigned[0]).Without("seq", "sealed_at", record.ExecSignatureMember)), l[1])),
+		v("an unsigned record changed under a signed one", verify.RuleLink,
+			file(unsigned[0], text(with(parse(unsigned[1]), "sealed_at", "2020-01-01T00:00:00Z")), covering)),
+		{Name: "unsigned after signed", Expect: string(verify.RuleUnsignedAfterSeal), File: file(covering, late.Jobs("acme", 1)[0]), After: 2,
+			AllowUnsigned: true},
+		v("Kiwi's form before ours", verify.RuleMixed,
+			file(text(parse(unsigned[0]).Without("seq", "sealed_at", record.ExecSignatureMember)), l[1])),
 	}
 }
 
 // The committed vectors are run as they are, so a change of format shows here.
 func TestVectors(t *testing.T) {
 	made, err := json.Marshal(vectors{
-		keys, slices.Concat(makeVectors(), proofVectors(), anchorVectors(), spellingVectors(), savedVectors(), typeVectors()), keySetVectors(), shapes(),
+		keys, slices.Concat(makeVectors(), proofVectors(), anchorVectors(), spellingVectors(), savedVectors(), typeVectors()),
+		keySetVectors(), shapes(),
 	}, jsontext.Multiline(true), json.Deterministic(true))
-	if made = append(made, '\n'); err != nil || *update && os.WriteFile(vectorsFile, made, 0o644) != nil {
+	made = append(made, '\n')
+	if err != nil || *update && os.WriteFile(vectorsFile, made, 0o644) != nil {
 		t.Fatal("can't write the vectors", err)
 	}
 	var stored vectors
@@ -189,7 +199,8 @@ func TestVectors(t *testing.T) {
 			options.Checkpoint = []byte(v.Checkpoint)
 		}
 		_, err := verify.Stream(bytes.NewReader(append(v.Base64, v.File...)), options)
-		if (err == nil) != (v.Expect == "ok") || err != nil && string(verify.RuleOf(err)) != v.Expect || !strings.Contains(fmt.Sprint(err), v.Says) {
+		if (err == nil) != (v.Expect == "ok") || err != nil && string(verify.RuleOf(err)) != v.Expect ||
+			!strings.Contains(fmt.Sprint(err), v.Says) {
 			t.Errorf("%s: got %v, want %s %s", v.Name, err, v.Expect, v.Says)
 		}
 	}

@@ -127,7 +127,8 @@ func TestLongChain(t *testing.T) {
 	options := verify.Options{Keys: keys, Org: "acme"}
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(file(lines...))
 	v, err := verify.Stream(strings.NewReader(utf16), options)
-	if err != nil || !strings.HasPrefix(v.String(), "Verified: 300 records of org acme, seq 1 to 300\n") || v.Included || v.HostsPinned || !v.OrgPinned {
+	if err != nil || !strings.HasPrefix(v.String(), "Verified: 300 records of org acme, seq 1 to 300\n") || v.Included ||
+		v.HostsPinned || !v.OrgPinned {
 		t.Fatalf("got %v, %v", v, err)
 	}
 

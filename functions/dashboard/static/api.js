@@ -11,7 +11,8 @@ export class ApiError extends Error {
    * @param {{code?: string, detail?: string}} problem
    */
   constructor(status, problem) {
-    super(problem.detail ?? `${status === 202 ? "The job is accepted and not sealed yet" : `The control plane answered HTTP ${status}`}. Try again in a moment.`);
+    const cause = status === 202 ? "The job is accepted and not sealed yet" : `The control plane answered HTTP ${status}`;
+    super(problem.detail ?? `${cause}. Try again in a moment.`);
     this.status = status;
     this.code = problem.code ?? "";
   }

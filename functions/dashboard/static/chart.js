@@ -9,8 +9,19 @@ const MOST_BARS = 30;
 const MINUTE = 60_000;
 const DAY = 1440 * MINUTE;
 /** @type {[string, number][]} */
-const STEPS = [["minute", MINUTE], ["hour", 60 * MINUTE], ["day", DAY], ["week", 7 * DAY], ["30 days", 30 * DAY], ["year", 365 * DAY]];
-const KINDS = [["good", "passed"], ["bad", "failed"], ["plain", "no result"]];
+const STEPS = [
+  ["minute", MINUTE],
+  ["hour", 60 * MINUTE],
+  ["day", DAY],
+  ["week", 7 * DAY],
+  ["30 days", 30 * DAY],
+  ["year", 365 * DAY],
+];
+const KINDS = [
+  ["good", "passed"],
+  ["bad", "failed"],
+  ["plain", "no result"],
+];
 
 /** @param {Json} job */
 function kindOf(job) {
@@ -19,7 +30,12 @@ function kindOf(job) {
 }
 
 // The fills differ in pattern as well as in colour.
-const stripes = () => svg("pattern", { id: "stripes", width: 5, height: 5, patternUnits: "userSpaceOnUse", patternTransform: "rotate(45)" }, svg("rect", { width: 3.5, height: 5 }));
+const stripes = () =>
+  svg(
+    "pattern",
+    { id: "stripes", width: 5, height: 5, patternUnits: "userSpaceOnUse", patternTransform: "rotate(45)" },
+    svg("rect", { width: 3.5, height: 5 }),
+  );
 
 /**
  * @param {Json[]} jobs
@@ -27,7 +43,9 @@ const stripes = () => svg("pattern", { id: "stripes", width: 5, height: 5, patte
  * @param {boolean} partial older ones are left out
  */
 export function chart(jobs, title, partial) {
-  const points = jobs.map((job) => ({ when: Date.parse(String(at(job, "sealed_at"))), kind: kindOf(job) })).filter((p) => !Number.isNaN(p.when));
+  const points = jobs
+    .map((job) => ({ when: Date.parse(String(at(job, "sealed_at"))), kind: kindOf(job) }))
+    .filter((p) => !Number.isNaN(p.when));
   if (points.length === 0) return undefined;
   const [first, last] = points.reduce(([low, high], p) => [Math.min(low, p.when), Math.max(high, p.when)], [Infinity, -Infinity]);
   const [unit, step] = STEPS.find(([, ms]) => last - first < ms * (MOST_BARS - 1)) ?? STEPS[STEPS.length - 1];
@@ -38,17 +56,49 @@ export function chart(jobs, title, partial) {
   for (const { when, kind } of points) bars[Math.max(Math.floor(when / step) - start, 0)][kind]++;
 
   const most = Math.max(...bars.map((bar) => bar[0] + bar[1] + bar[2]));
-  const format = new Intl.DateTimeFormat(undefined, step < DAY ? { dateStyle: "medium", timeStyle: "short" } : { dateStyle: "medium", timeZone: "UTC" });
+  const format = new Intl.DateTimeFormat(
+    undefined,
+    step < DAY ? { dateStyle: "medium", timeStyle: "short" } : { dateStyle: "medium", timeZone: "UTC" },
+  );
   const label = (/** @type {number} */ i) => format.format((start + i) * step);
   const sums = KINDS.map(([, name], kind) => `${number(points.filter((p) => p.kind === kind).length)} ${name}`);
   const shapes = bars.flatMap((bar, i) => {
     let top = 100;
-    return bar.map((n, kind) => n > 0 && svg("rect", { class: KINDS[kind][0], x: `${(i * (100 - width)) / Math.max(bars.length - 1, 1)}%`, width: `${width}%`, y: `${(top -= (100 * n) / most)}%`, height: `${(100 * n) / most}%` },
-      svg("title", {}, `${label(i)}: ${n} ${KINDS[kind][1]}`)));
+    const x = (i * (100 - width)) / Math.max(bars.length - 1, 1);
+    return bar.map((n, kind) => {
+      const height = (100 * n) / most;
+      top -= height;
+      const box = { class: KINDS[kind][0], x: `${x}%`, width: `${width}%`, y: `${top}%`, height: `${height}%` };
+      return n > 0 && svg("rect", box, svg("title", {}, `${label(i)}: ${n} ${KINDS[kind][1]}`));
+    });
   });
-  return h("figure", { class: "chart" },
-    h("figcaption", {}, h("strong", {}, title), h("span", { class: "quiet" }, `by ${unit}; the tallest bar is ${number(most)}`),
-      h("span", { class: "legend" }, KINDS.map(([tone], kind) => h("span", {}, svg("svg", { width: 12, height: 12, "aria-hidden": "true" }, svg("rect", { class: tone, width: 12, height: 12 })), sums[kind])))),
+  return h(
+    "figure",
+    { class: "chart" },
+    h(
+      "figcaption",
+      {},
+      h("strong", {}, title),
+      h("span", { class: "quiet" }, `by ${unit}; the tallest bar is ${number(most)}`),
+      h(
+        "span",
+        { class: "legend" },
+        KINDS.map(([tone], kind) =>
+          h(
+            "span",
+            {},
+            svg("svg", { width: 12, height: 12, "aria-hidden": "true" }, svg("rect", { class: tone, width: 12, height: 12 })),
+            sums[kind],
+          ),
+        ),
+      ),
+    ),
     svg("svg", { class: "bars", role: "img", "aria-label": `${title}, by outcome: ${sums.join(", ")}` }, stripes(), shapes),
-    h("div", { class: "axis quiet" }, h("span", {}, label(0), partial && " · Older jobs are not counted, so this bar may be short."), bars.length > 1 && h("span", {}, label(bars.length - 1))));
+    h(
+      "div",
+      { class: "axis quiet" },
+      h("span", {}, label(0), partial && " · Older jobs are not counted, so this bar may be short."),
+      bars.length > 1 && h("span", {}, label(bars.length - 1)),
+    ),
+  );
 }

@@ -21,11 +21,13 @@ import { Failure, verify } from "./verifier/verify.js";
 export async function check(bytes, options) {
   try {
     const verdict = await verify(bytes, { ...options, allowUnsigned: true });
-    if (verdict.uncovered > 0) return { state: "unsigned", verdict, why: "No signature of the control plane covers it, so anybody could have written it." };
+    if (verdict.uncovered > 0)
+      return { state: "unsigned", verdict, why: "No signature of the control plane covers it, so anybody could have written it." };
     return { state: "verified", verdict };
   } catch (error) {
     if (!(error instanceof Failure)) return { state: "unchecked", why: `Nothing was checked: ${messageOf(error)}.` };
-    if (error.rule === "not-a-record") return { state: "unchecked", why: `Nothing was checked, because the file holds no record: ${error.message}.` };
+    if (error.rule === "not-a-record")
+      return { state: "unchecked", why: `Nothing was checked, because the file holds no record: ${error.message}.` };
     const what = error.recordId ? `Record ${error.recordId.slice(0, 160)}` : "The file";
     return { state: error.rule === "unknown-key" ? "unchecked" : "failed", why: `${what} fails the rule ${error.rule}: ${error.message}.` };
   }
@@ -54,7 +56,11 @@ export async function checkJob(org, job) {
     return { state: "failed", why: "The control plane answered with a record that is not this job's." };
   }
   if (result.state === "verified" && !result.verdict?.included) {
-    return { ...result, state: "unchecked", why: `Both signatures hold, but there is no proof that the record is in the chain: ${noProof}.` };
+    return {
+      ...result,
+      state: "unchecked",
+      why: `Both signatures hold, but there is no proof that the record is in the chain: ${noProof}.`,
+    };
   }
   return { ...result, bundle };
 }

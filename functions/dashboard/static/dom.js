@@ -45,7 +45,8 @@ export const h = (tag, attributes = {}, ...children) => fill(set(document.create
  * @param {Attributes} [attributes]
  * @param {...(Child | Child[])} children
  */
-export const svg = (tag, attributes = {}, ...children) => fill(set(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes), ...children);
+export const svg = (tag, attributes = {}, ...children) =>
+  fill(set(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes), ...children);
 
 /**
  * @template {Element} E
@@ -72,8 +73,28 @@ export const problem = (error) => h("p", { class: "problem", role: "alert" }, me
 export function table(label, columns) {
   const body = h("tbody");
   return {
-    element: h("table", { "aria-label": label }, h("thead", {}, h("tr", {}, columns.map((name) => h("th", { scope: "col" }, name)))), body),
+    element: h(
+      "table",
+      { "aria-label": label },
+      h(
+        "thead",
+        {},
+        h(
+          "tr",
+          {},
+          columns.map((name) => h("th", { scope: "col" }, name)),
+        ),
+      ),
+      body,
+    ),
     /** @param {...(Child | Child[])} cells */
-    add: (...cells) => body.appendChild(h("tr", {}, cells.map((cell, i) => h("td", { "data-label": columns[i] }, cell)))),
+    add: (...cells) =>
+      body.appendChild(
+        h(
+          "tr",
+          {},
+          cells.map((cell, i) => h("td", { "data-label": columns[i] }, cell)),
+        ),
+      ),
   };
 }

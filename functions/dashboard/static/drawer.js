@@ -15,8 +15,13 @@ export function setUpDrawer(onClose) {
   drawer.addEventListener("cancel", (event) => (event.preventDefault(), onClose()));
   // A selection that is dragged past the edge also ends in a click on the backdrop.
   let pressedOutside = false;
-  drawer.addEventListener("pointerdown", ({ target }) => (pressedOutside = target === drawer));
-  drawer.addEventListener("click", ({ target }) => (target === drawer ? pressedOutside : target instanceof Element && target.id === "close") && onClose());
+  drawer.addEventListener("pointerdown", ({ target }) => {
+    pressedOutside = target === drawer;
+  });
+  drawer.addEventListener(
+    "click",
+    ({ target }) => (target === drawer ? pressedOutside : target instanceof Element && target.id === "close") && onClose(),
+  );
 }
 
 export const closeDrawer = () => drawer.close();

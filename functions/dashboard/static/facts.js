@@ -27,14 +27,24 @@ export const text = (value) => (value === undefined ? unknown() : typeof value =
 /** @param {Fact} value */
 export const code = (value) => (value === undefined ? unknown() : h("code", {}, text(value)));
 
-const TIME = new Intl.DateTimeFormat(undefined, { year: "numeric", month: "short", day: "numeric", hour: "numeric", minute: "2-digit", timeZoneName: "short" });
+const TIME = new Intl.DateTimeFormat(undefined, {
+  year: "numeric",
+  month: "short",
+  day: "numeric",
+  hour: "numeric",
+  minute: "2-digit",
+  timeZoneName: "short",
+});
 
 /** @param {Fact} value */
 export const time = (value) =>
-  typeof value === "string" && !Number.isNaN(Date.parse(value)) ? h("time", { datetime: value, title: value }, TIME.format(new Date(value))) : text(value);
+  typeof value === "string" && !Number.isNaN(Date.parse(value))
+    ? h("time", { datetime: value, title: value }, TIME.format(new Date(value)))
+    : text(value);
 
 /** @param {Fact} value only a web address becomes a link */
-export const link = (value) => (typeof value === "string" && /^https?:\/\//.test(value) ? h("a", { href: value, rel: "noreferrer noopener" }, value) : text(value));
+export const link = (value) =>
+  typeof value === "string" && /^https?:\/\//.test(value) ? h("a", { href: value, rel: "noreferrer noopener" }, value) : text(value);
 
 /** @param {number} usd */
 export const dollars = (usd) => "$" + (usd > 0 && usd < 0.01 ? usd.toPrecision(1) : usd.toFixed(2));
@@ -78,16 +88,24 @@ export const badge = (tone, label) => h("span", { class: `badge ${tone}` }, h("s
 
 /** @type {Map<Fact, Tone>} */
 const TONES = new Map([
-  ["pass", "good"], ["approved", "good"], ["ok", "good"],
-  ["fail", "bad"], ["failed", "bad"], ["rejected", "bad"], ["error", "bad"],
-  ["warn", "warn"], ["timeout", "warn"], ["interrupted", "warn"],
+  ["pass", "good"],
+  ["approved", "good"],
+  ["ok", "good"],
+  ["fail", "bad"],
+  ["failed", "bad"],
+  ["rejected", "bad"],
+  ["error", "bad"],
+  ["warn", "warn"],
+  ["timeout", "warn"],
+  ["interrupted", "warn"],
 ]);
 
 /** @param {Fact} value an outcome or an integrity state */
 export const state = (value) => (typeof value === "string" ? badge(TONES.get(value) ?? "plain", value) : unknown());
 
 /** @param {Json} job "warn" is a failure too, on a host that was set to go on */
-export const failedIntegrity = (job) => ["failed", "warn"].includes(String(at(job, "execution.host.integrity"))) && badge("bad", "integrity failed");
+export const failedIntegrity = (job) =>
+  ["failed", "warn"].includes(String(at(job, "execution.host.integrity"))) && badge("bad", "integrity failed");
 
 /** @param {Json[]} merges a job's links; only a matching head means that its work was merged */
 export function mergeBadge(merges) {

@@ -29,7 +29,10 @@ async function latest(session, id) {
   if (last.doubt === "failed") return [[doubtBadge(last)], [unknown()]];
   const job = at(last.doc, "job_id");
   return [
-    [typeof job === "string" ? h("a", { href: jobUrl(job) }, job) : "an anchor", h("span", { class: "id" }, time(at(last.doc, "sealed_at")), " ", doubtBadge(last))],
+    [
+      typeof job === "string" ? h("a", { href: jobUrl(job) }, job) : "an anchor",
+      h("span", { class: "id" }, time(at(last.doc, "sealed_at")), " ", doubtBadge(last)),
+    ],
     [state(at(last.doc, "execution.host.integrity"))],
   ];
 }
@@ -46,13 +49,26 @@ export function hostsView(session) {
     try {
       /** @type {{items: Json[], next: string | null}} */
       const page = await getJson("hosts", { after, limit: PAGE });
-      const rows = await Promise.all(page.items.map(async (host) => {
-        const id = String(at(host, "daemon_id"));
-        const last = await latest(session, id).catch((error) => [[messageOf(error)], [unknown()]]);
-        return [[h("span", { class: "title" }, text(at(host, "name"))), h("span", { class: "id" }, id)], text(at(host, "mode")), text(at(host, "fleet_id")), standing(host), ...last];
-      }));
+      const rows = await Promise.all(
+        page.items.map(async (host) => {
+          const id = String(at(host, "daemon_id"));
+          const last = await latest(session, id).catch((error) => [[messageOf(error)], [unknown()]]);
+          return [
+            [h("span", { class: "title" }, text(at(host, "name"))), h("span", { class: "id" }, id)],
+            text(at(host, "mode")),
+            text(at(host, "fleet_id")),
+            standing(host),
+            ...last,
+          ];
+        }),
+      );
       rows.forEach((cells) => hosts.add(...cells));
-      fill(note, !after && rows.length === 0 ? "No host has enrolled. Run countersign org invite, then countersign enroll." : "The last record and its integrity are signed. The rest is the control plane's word.");
+      fill(
+        note,
+        !after && rows.length === 0
+          ? "No host has enrolled. Run countersign org invite, then countersign enroll."
+          : "The last record and its integrity are signed. The rest is the control plane's word.",
+      );
       [after, more.hidden] = [page.next ?? "", !page.next];
     } catch (error) {
       fill(note, problem(error));

@@ -18,17 +18,36 @@ const MAX_READS = 10;
 
 /** @param {Session} session */
 export function jobsView(session) {
-  const by = h("select", { "aria-label": "Filter by" }, [["repo", "Repository"], ["commit", "Commit"], ["job", "Job id"]].map(([value, name]) => h("option", { value }, name)));
+  const by = h(
+    "select",
+    { "aria-label": "Filter by" },
+    [
+      ["repo", "Repository"],
+      ["commit", "Commit"],
+      ["job", "Job id"],
+    ].map(([value, name]) => h("option", { value }, name)),
+  );
   const value = h("input", { type: "search", "aria-label": "Filter", autocomplete: "off", spellcheck: "false" });
-  const hint = () => (value.placeholder = { repo: "github.com/owner/name", commit: "a full commit id" }[by.value] ?? "a job's id");
+  const hint = () => {
+    value.placeholder = { repo: "github.com/owner/name", commit: "a full commit id" }[by.value] ?? "a job's id";
+  };
   const results = h("div");
   const search = () => fill(results, list(session, value.value.trim() ? { [by.value]: value.value.trim() } : {}));
   by.addEventListener("change", hint);
   value.addEventListener("input", () => value.value || search());
   hint();
   search();
-  return h("div", {}, h("div", { class: "heading" }, h("h1", {}, "Jobs"),
-    h("form", { role: "search", submit: (event) => (event.preventDefault(), search()) }, by, value, h("button", {}, "Filter"))), results);
+  return h(
+    "div",
+    {},
+    h(
+      "div",
+      { class: "heading" },
+      h("h1", {}, "Jobs"),
+      h("form", { role: "search", submit: (event) => (event.preventDefault(), search()) }, by, value, h("button", {}, "Filter")),
+    ),
+    results,
+  );
 }
 
 /**
@@ -40,7 +59,9 @@ async function byId(session, id) {
   try {
     const { state, verdict } = await checkJob(session.org, id);
     const [doc = { job_id: id }, ...merges] = verdict?.records.map((r) => r.doc) ?? [];
-    return [{ doc, merges: verdict?.included ? merges.map((doc) => ({ doc })) : undefined, doubt: state === "verified" ? undefined : state }];
+    return [
+      { doc, merges: verdict?.included ? merges.map((doc) => ({ doc })) : undefined, doubt: state === "verified" ? undefined : state },
+    ];
   } catch (error) {
     if (error instanceof ApiError && error.status === 404) return [];
     throw error;
@@ -102,13 +123,22 @@ function merged(links, shown) {
 function cells(row) {
   const { doc, merges, doubt } = row;
   const id = String(at(doc, "job_id") ?? "unknown");
-  const job = (/** @type {Node | string} */ task) => [h("a", { href: jobUrl(id), class: "title" }, task), h("span", { class: "id" }, id, " ", doubtBadge(row), doubt !== "failed" && failedIntegrity(doc))];
+  const job = (/** @type {Node | string} */ task) => [
+    h("a", { href: jobUrl(id), class: "title" }, task),
+    h("span", { class: "id" }, id, " ", doubtBadge(row), doubt !== "failed" && failedIntegrity(doc)),
+  ];
   if (doubt === "failed") return [job("Its content is not shown"), "", "", "", "", "", "", ""];
   const models = [...new Set(listOf(at(doc, "execution.workers")).map((worker) => at(worker, "actor_model") ?? "unknown"))].join(", ");
   const task = at(doc, "intent.task");
   return [
-    job(text(typeof task === "string" ? task.slice(0, 300) : task)), text(at(doc, "subject.repo")), state(at(doc, "verification.final_outcome")), text(at(doc, "execution.mode")),
-    models && models !== "unknown" ? models : unknown(), total([doc], "cost_usd", dollars), merges ? merged(merges, doubt) : unknown(), time(at(doc, "sealed_at")),
+    job(text(typeof task === "string" ? task.slice(0, 300) : task)),
+    text(at(doc, "subject.repo")),
+    state(at(doc, "verification.final_outcome")),
+    text(at(doc, "execution.mode")),
+    models && models !== "unknown" ? models : unknown(),
+    total([doc], "cost_usd", dollars),
+    merges ? merged(merges, doubt) : unknown(),
+    time(at(doc, "sealed_at")),
   ];
 }
 
@@ -151,7 +181,8 @@ function list(session, filter) {
       const which = scope(counted.length, filter, page.more);
       fill(top, chart(counted, which, page.more));
       const withheld = rows > counted.length && ` Not counted: ${count(rows - counted.length, "record")} that failed the check.`;
-      if (rows > 0 || page.more) fill(note, `${which}. Cost: `, total(counted, "cost_usd", dollars), ".", page.more && " Older jobs are not counted.", withheld);
+      if (rows > 0 || page.more)
+        fill(note, `${which}. Cost: `, total(counted, "cost_usd", dollars), ".", page.more && " Older jobs are not counted.", withheld);
       else fill(note, Object.keys(filter).length ? "No job matches that filter." : firstJob());
     } catch (error) {
       fill(note, problem(error));
@@ -162,8 +193,21 @@ function list(session, filter) {
   return [top, jobs.element, h("div", { class: "foot" }, note, more)];
 }
 
-const firstJob = () => h("div", { class: "empty" }, h("h2", {}, "No jobs yet"), h("p", {}, "On the host where your agent runs, with an admin token in KIWI_TOKEN:"),
-  h("pre", { tabindex: 0 }, [
-    `export KIWI_API_URL=${location.origin}`, 'countersign enroll "$(countersign org invite --mode byoc)"', "cd path/to/repository", "countersign hook install claude",
-    "countersign run --task 'Fix the retry test' --guard 'make test' -- claude -p '{prompt}'",
-  ].join("\n")));
+const firstJob = () =>
+  h(
+    "div",
+    { class: "empty" },
+    h("h2", {}, "No jobs yet"),
+    h("p", {}, "On the host where your agent runs, with an admin token in KIWI_TOKEN:"),
+    h(
+      "pre",
+      { tabindex: 0 },
+      [
+        `export KIWI_API_URL=${location.origin}`,
+        'countersign enroll "$(countersign org invite --mode byoc)"',
+        "cd path/to/repository",
+        "countersign hook install claude",
+        "countersign run --task 'Fix the retry test' --guard 'make test' -- claude -p '{prompt}'",
+      ].join("\n"),
+    ),
+  );

@@ -43,4 +43,9 @@ async function doubt(doc, session) {
  * @param {string} [what] it is called
  */
 export const doubtBadge = ({ doubt }, what = "record") =>
-  doubt && { failed: badge("bad", `${what} fails its check`), unsigned: badge("warn", `${what} unsigned`), unchecked: badge("plain", `${what} not checked`) }[doubt];
+  doubt &&
+  {
+    failed: badge("bad", `${what} fails its check`),
+    unsigned: badge("warn", `${what} unsigned`),
+    unchecked: badge("plain", `${what} not checked`),
+  }[doubt];

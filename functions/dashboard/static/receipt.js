@@ -9,7 +9,10 @@ import { at, badge, code, count, dollars, failedIntegrity, link, listOf, number,
 /** @import {Checked} from "./verifier/record.js" */
 /** @import {Verdict} from "./verifier/verify.js" */
 
-/** @typedef {{keys: string, hosts?: string, file?: string}} Sources where the control plane's keys came from, any pinned hosts, and the reader's file */
+/**
+ * Where the control plane's keys came from, any pinned hosts, and the reader's file.
+ * @typedef {{keys: string, hosts?: string, file?: string}} Sources
+ */
 
 const STATES = { verified: ["✓", "Verified"], unsigned: ["○", "Unsigned"], failed: ["✕", "Failed"], unchecked: ["?", "Not checkable"] };
 
@@ -20,14 +23,25 @@ const STATES = { verified: ["✓", "Verified"], unsigned: ["○", "Unsigned"], f
 export function receipt(result, sources = { keys: "" }) {
   const { verdict } = result;
   const [mark, title] = STATES[result.state];
-  const status = h("section", { class: `status ${result.state}`, "data-state": result.state },
+  const status = h(
+    "section",
+    { class: `status ${result.state}`, "data-state": result.state },
     h("span", { class: "mark", "aria-hidden": "true" }, mark),
-    h("div", {}, h("h3", {}, title, verdict?.kind === "kiwi" && " under Kiwi's rules"), h("p", {}, result.why ?? (verdict && covered(verdict))),
+    h(
+      "div",
+      {},
+      h("h3", {}, title, verdict?.kind === "kiwi" && " under Kiwi's rules"),
+      h("p", {}, result.why ?? (verdict && covered(verdict))),
       // A dropped file may have been taken for the keys, whatever its name says.
       sources.file !== undefined && h("p", {}, "File: ", code(sources.file), `. Keys: ${sources.keys}.`),
-      result.state === "failed" && h("p", {}, "Its content is not shown, since none of it can be relied on.")));
+      result.state === "failed" && h("p", {}, "Its content is not shown, since none of it can be relied on."),
+    ),
+  );
   if (!verdict) return [status];
-  const job = (verdict.kind === "bundle" || verdict.records.length === 1) && verdict.records[0].doc.ver === "kiwi.ver/v1" ? verdict.records[0].doc : undefined;
+  const job =
+    (verdict.kind === "bundle" || verdict.records.length === 1) && verdict.records[0].doc.ver === "kiwi.ver/v1"
+      ? verdict.records[0].doc
+      : undefined;
   const proof = signatures(job ? verdict.records[0] : verdict.records[verdict.records.length - 1], verdict, sources);
   if (!job) return [status, proof];
   return [status, guard(job, result.state === "verified"), proof, merges(verdict), timeline(job), files(job), host(job)];
@@ -37,20 +51,27 @@ export function receipt(result, sources = { keys: "" }) {
 function covered({ kind, records, included, checkpoint }) {
   const [{ org, seq }, one] = [records[0], kind === "bundle" || records.length === 1];
   const what = one ? "the record's hash" : `the hashes and links of ${count(records.length, "record")}`;
-  if (kind === "kiwi") return `This browser recomputed ${what} and checked the control plane's signatures. Kiwi's host signatures can't be checked.`;
-  if (kind === "bundle") return `This browser recomputed ${what}, and checked the signatures and the proof that it is in the chain of org ${org}.`;
-  const reach =
-    included ? "The checkpoint shows that this was the whole chain when it was signed."
-    : checkpoint ? `The checkpoint covers only the first ${number(checkpoint.size)}; after those, the end may have been cut off.`
-    : one ? "Only a bundle also proves a place in the chain."
-    : "With no checkpoint, nothing shows whether the end was cut off.";
-  return `This browser recomputed ${what} and checked the signatures, for seq ${seq}${one ? "" : ` to ${seq + records.length - 1}`} of org ${org}. ${reach}`;
+  if (kind === "kiwi")
+    return `This browser recomputed ${what} and checked the control plane's signatures. Kiwi's host signatures can't be checked.`;
+  if (kind === "bundle")
+    return `This browser recomputed ${what}, and checked the signatures and the proof that it is in the chain of org ${org}.`;
+  const reach = included
+    ? "The checkpoint shows that this was the whole chain when it was signed."
+    : checkpoint
+      ? `The checkpoint covers only the first ${number(checkpoint.size)}; after those, the end may have been cut off.`
+      : one
+        ? "Only a bundle also proves a place in the chain."
+        : "With no checkpoint, nothing shows whether the end was cut off.";
+  const span = one ? seq : `${seq} to ${seq + records.length - 1}`;
+  return `This browser recomputed ${what} and checked the signatures, for seq ${span} of org ${org}. ${reach}`;
 }
 
 /** @type {Map<unknown, string>} */
 const INTEGRITY = new Map([
-  ["ok", "The policy files passed their check."], ["warn", "The policy files failed their check, and the host was set only to warn."],
-  ["failed", "The policy files, which instruct the agent, failed their check."], ["unconfigured", "The host watches no policy files."],
+  ["ok", "The policy files passed their check."],
+  ["warn", "The policy files failed their check, and the host was set only to warn."],
+  ["failed", "The policy files, which instruct the agent, failed their check."],
+  ["unconfigured", "The host watches no policy files."],
 ]);
 
 /**
@@ -60,7 +81,12 @@ const INTEGRITY = new Map([
 const section = (title, ...content) => h("section", { class: "part" }, h("h3", {}, title), ...content);
 
 /** @param {Record<string, Child | Child[]>} rows */
-const facts = (rows) => h("dl", {}, Object.entries(rows).flatMap(([name, value]) => (value ? [h("dt", {}, name), h("dd", {}, value)] : [])));
+const facts = (rows) =>
+  h(
+    "dl",
+    {},
+    Object.entries(rows).flatMap(([name, value]) => (value ? [h("dt", {}, name), h("dd", {}, value)] : [])),
+  );
 
 /**
  * @param {Json} job
@@ -68,37 +94,74 @@ const facts = (rows) => h("dl", {}, Object.entries(rows).flatMap(([name, value])
  */
 function guard(job, verified) {
   const outcome = at(job, "verification.final_outcome");
-  const who = !verified ? "The record claims" : at(job, "execution.observed_by") === "run" ? "The host observed" : "Another harness reported";
+  const who = !verified
+    ? "The record claims"
+    : at(job, "execution.observed_by") === "run"
+      ? "The host observed"
+      : "Another harness reported";
   const sentence =
-    outcome === "pass" ? `${who} that the test suite passed on this tree. That shows that the change didn't break the suite, not that it does what was asked.`
-    : outcome === "fail" ? `${who} that the test suite failed on this tree.${verified ? " The record is genuine; it is the guard that failed." : ""}`
-    : "The record holds no result of the test suite for this tree.";
+    outcome === "pass"
+      ? `${who} that the test suite passed on this tree. ` +
+        "That shows that the change didn't break the suite, not that it does what was asked."
+      : outcome === "fail"
+        ? `${who} that the test suite failed on this tree.${verified ? " The record is genuine; it is the guard that failed." : ""}`
+        : "The record holds no result of the test suite for this tree.";
   const duration = at(job, "verification.duration_ms");
-  return section("Job", h("p", { class: "task" }, text(at(job, "intent.task"))), h("p", { class: "outcome" }, state(outcome), " ", sentence), cautions(job), facts({
-    Job: code(at(job, "job_id")),
-    Guard: code(at(job, "verification.test_cmd")),
-    "Ran in": [text(at(job, "verification.checkout")), " checkout, folder ", code(at(job, "verification.dir")), ", for ", typeof duration === "number" ? `${number(duration / 1000)} s` : unknown()],
-    Repository: [text(at(job, "subject.repo")), " at ", text(at(job, "subject.ref"))],
-    Commit: code(at(job, "subject.head_commit")),
-    Tree: code(at(job, "subject.head_tree")),
-    Submitted: ["by ", text(at(job, "intent.submitted_by")), ", from ", text(at(job, "intent.source")), ", at ", time(at(job, "intent.submitted_at"))],
-    Plan: text(at(job, "governing_spec.plan_summary")),
-    "Pull request": link(at(job, "delivery.pr_url")),
-    Cost: total([job], "cost_usd", dollars),
-    Tokens: [total([job], "input_tokens", number), " in, ", total([job], "output_tokens", number), " out"],
-  }));
+  return section(
+    "Job",
+    h("p", { class: "task" }, text(at(job, "intent.task"))),
+    h("p", { class: "outcome" }, state(outcome), " ", sentence),
+    cautions(job),
+    facts({
+      Job: code(at(job, "job_id")),
+      Guard: code(at(job, "verification.test_cmd")),
+      "Ran in": [
+        text(at(job, "verification.checkout")),
+        " checkout, folder ",
+        code(at(job, "verification.dir")),
+        ", for ",
+        typeof duration === "number" ? `${number(duration / 1000)} s` : unknown(),
+      ],
+      Repository: [text(at(job, "subject.repo")), " at ", text(at(job, "subject.ref"))],
+      Commit: code(at(job, "subject.head_commit")),
+      Tree: code(at(job, "subject.head_tree")),
+      Submitted: [
+        "by ",
+        text(at(job, "intent.submitted_by")),
+        ", from ",
+        text(at(job, "intent.source")),
+        ", at ",
+        time(at(job, "intent.submitted_at")),
+      ],
+      Plan: text(at(job, "governing_spec.plan_summary")),
+      "Pull request": link(at(job, "delivery.pr_url")),
+      Cost: total([job], "cost_usd", dollars),
+      Tokens: [total([job], "input_tokens", number), " in, ", total([job], "output_tokens", number), " out"],
+    }),
+  );
 }
 
 /** @param {Json} job what qualifies its outcome stands beside that, where nobody can miss it */
 const cautions = (job) => [
   failedIntegrity(job) && h("p", { class: "outcome" }, failedIntegrity(job), " ", INTEGRITY.get(at(job, "execution.host.integrity"))),
-  at(job, "execution.sandbox.runtime") === "none" && h("p", { class: "outcome" }, badge("warn", "no sandbox"), " The signing key was within the agent's reach."),
+  at(job, "execution.sandbox.runtime") === "none" &&
+    h("p", { class: "outcome" }, badge("warn", "no sandbox"), " The signing key was within the agent's reach."),
 ];
 
 /** @param {string} value */
 function copyButton(value) {
   const button = h("button", { type: "button", class: "small", "aria-live": "polite", "data-copy": true }, "Copy");
-  button.addEventListener("click", () => navigator.clipboard.writeText(value).then(() => "Copied", () => "Select and copy it").then((said) => (button.textContent = said)));
+  button.addEventListener("click", () =>
+    navigator.clipboard
+      .writeText(value)
+      .then(
+        () => "Copied",
+        () => "Select and copy it",
+      )
+      .then((said) => {
+        button.textContent = said;
+      }),
+  );
   return button;
 }
 
@@ -110,82 +173,177 @@ function copyButton(value) {
 function signatures(r, { checkpoint, included, kind, records }, sources) {
   /** @type {(member: string, whose: string) => Child[]} */
   const signature = (member, whose) => [
-    badge("good", "holds"), " under key ", code(at(r.doc, `${member}.key`)), `, ${whose}`,
+    badge("good", "holds"),
+    " under key ",
+    code(at(r.doc, `${member}.key`)),
+    `, ${whose}`,
     h("details", {}, h("summary", {}, "Signature"), code(at(r.doc, `${member}.sig`))),
   ];
   const hostFrom = sources.hosts ?? (r.keyId ? "for which only the control plane vouches" : "for which nobody vouches");
-  return section(r === records[0] ? "Receipt" : "Last record", facts({
-    "Record hash": [code(r.hash), " ", copyButton(r.hash)],
-    "Control plane": r.keyId ? signature("record_signature", sources.keys) : badge("warn", "no signature"),
-    Host: "exec_signature" in r.doc && (kind === "kiwi" ? badge("plain", "not checked") : signature("exec_signature", hostFrom)),
-    "Chain position": r.seq > 0 && [`seq ${r.seq} of ${r.org}, sealed `, time(at(r.doc, "sealed_at"))],
-    Inclusion: included && checkpoint ? [badge("good", "proven"), ` under the checkpoint of ${checkpoint.origin} at seq ${checkpoint.size}`] : badge("plain", "not checked"),
-  }));
+  return section(
+    r === records[0] ? "Receipt" : "Last record",
+    facts({
+      "Record hash": [code(r.hash), " ", copyButton(r.hash)],
+      "Control plane": r.keyId ? signature("record_signature", sources.keys) : badge("warn", "no signature"),
+      Host: "exec_signature" in r.doc && (kind === "kiwi" ? badge("plain", "not checked") : signature("exec_signature", hostFrom)),
+      "Chain position": r.seq > 0 && [`seq ${r.seq} of ${r.org}, sealed `, time(at(r.doc, "sealed_at"))],
+      Inclusion:
+        included && checkpoint
+          ? [badge("good", "proven"), ` under the checkpoint of ${checkpoint.origin} at seq ${checkpoint.size}`]
+          : badge("plain", "not checked"),
+    }),
+  );
 }
 
 /** @param {Json} job */
 function timeline(job) {
   const workers = listOf(at(job, "execution.workers"));
-  return section("Timeline", workers.length === 0 && h("p", {}, unknown()), workers.flatMap((worker) => [
-    h("p", { class: "quiet" }, "Worker ", text(at(worker, "worker_id")), ": actor ", text(at(worker, "actor_model")), ", critic ", text(at(worker, "critic_model")), ", provider ", text(at(worker, "provider"))),
-    at(worker, "steps") === undefined ? h("p", {}, "Steps ", unknown()) : h("ol", { class: "timeline" }, listOf(at(worker, "steps")).map((step) =>
-      h("li", {}, h("span", { class: "quiet" }, "Round ", text(at(step, "step"))), h("strong", {}, at(step, "phase") === "test" ? "guard" : text(at(step, "phase"))), state(at(step, "outcome")),
-        at(step, "reasons") !== undefined && h("blockquote", {}, text(at(step, "reasons")))))),
-  ]));
+  return section(
+    "Timeline",
+    workers.length === 0 && h("p", {}, unknown()),
+    workers.flatMap((worker) => [
+      h(
+        "p",
+        { class: "quiet" },
+        "Worker ",
+        text(at(worker, "worker_id")),
+        ": actor ",
+        text(at(worker, "actor_model")),
+        ", critic ",
+        text(at(worker, "critic_model")),
+        ", provider ",
+        text(at(worker, "provider")),
+      ),
+      at(worker, "steps") === undefined
+        ? h("p", {}, "Steps ", unknown())
+        : h(
+            "ol",
+            { class: "timeline" },
+            listOf(at(worker, "steps")).map((step) =>
+              h(
+                "li",
+                {},
+                h("span", { class: "quiet" }, "Round ", text(at(step, "step"))),
+                h("strong", {}, at(step, "phase") === "test" ? "guard" : text(at(step, "phase"))),
+                state(at(step, "outcome")),
+                at(step, "reasons") !== undefined && h("blockquote", {}, text(at(step, "reasons"))),
+              ),
+            ),
+          ),
+    ]),
+  );
 }
 
 /**
  * @param {string} summary
  * @param {Child[]} items
  */
-const folded = (summary, items) => h("details", { open: items.length <= 8 }, h("summary", {}, summary), h("ul", { class: "files" }, items.map((item) => h("li", {}, item))));
+const folded = (summary, items) =>
+  h(
+    "details",
+    { open: items.length <= 8 },
+    h("summary", {}, summary),
+    h(
+      "ul",
+      { class: "files" },
+      items.map((item) => h("li", {}, item)),
+    ),
+  );
 
 /** @param {Json} job */
 function files(job) {
   const [listed, all] = [listOf(at(job, "subject.files_touched")), at(job, "subject.files_touched_count")];
-  const summary = typeof all !== "number" ? `${number(listed.length)} listed, of an unknown number` : count(all, "file") + (all > listed.length ? `, of which the record lists ${number(listed.length)}` : "");
-  return section("Files touched", listed.length ? folded(summary, listed.map(code)) : h("p", {}, typeof all === "number" ? summary : unknown()));
+  const summary =
+    typeof all !== "number"
+      ? `${number(listed.length)} listed, of an unknown number`
+      : count(all, "file") + (all > listed.length ? `, of which the record lists ${number(listed.length)}` : "");
+  return section(
+    "Files touched",
+    listed.length ? folded(summary, listed.map(code)) : h("p", {}, typeof all === "number" ? summary : unknown()),
+  );
 }
 
 /** @param {Json} job */
 function host(job) {
   const [integrity, policy] = [at(job, "execution.host.integrity"), listOf(at(job, "execution.host.policy"))];
-  return section("Host", facts({
-    Daemon: [code(at(job, "execution.daemon_id")), ", mode ", text(at(job, "execution.mode")), ", fleet ", text(at(job, "execution.fleet_id"))],
-    Integrity: [state(integrity), " ", INTEGRITY.get(integrity)],
-    Sandbox: [text(at(job, "execution.sandbox.runtime")), ", network ", text(at(job, "execution.sandbox.network"))],
-    Policy: [code(at(job, "execution.host.policy_hash")), policy.length > 0 && folded(`${count(policy.length, "file")} listed`, policy.map((file) => code(at(file, "path"))))],
-    "Audit log": ["seq ", text(at(job, "execution.host.audit_seq")), ", head ", code(at(job, "execution.host.audit_head"))],
-  }));
+  return section(
+    "Host",
+    facts({
+      Daemon: [
+        code(at(job, "execution.daemon_id")),
+        ", mode ",
+        text(at(job, "execution.mode")),
+        ", fleet ",
+        text(at(job, "execution.fleet_id")),
+      ],
+      Integrity: [state(integrity), " ", INTEGRITY.get(integrity)],
+      Sandbox: [text(at(job, "execution.sandbox.runtime")), ", network ", text(at(job, "execution.sandbox.network"))],
+      Policy: [
+        code(at(job, "execution.host.policy_hash")),
+        policy.length > 0 &&
+          folded(
+            `${count(policy.length, "file")} listed`,
+            policy.map((file) => code(at(file, "path"))),
+          ),
+      ],
+      "Audit log": ["seq ", text(at(job, "execution.host.audit_seq")), ", head ", code(at(job, "execution.host.audit_head"))],
+    }),
+  );
 }
 
 /** @param {Verdict} verdict */
 function merges({ kind, records: [, ...links] }) {
-  if (links.length === 0) return section("Merge", h("p", { class: "quiet" }, kind === "bundle" ? "The bundle holds no merge of this job." : "A record alone doesn't tell; its bundle holds any merge."));
-  return section("Merge", links.flatMap(({ doc, seq }) => {
-    const matches = at(doc, "head_matches");
-    return [
-      h("p", { class: "outcome" },
-        matches === true ? [badge("good", "merged"), " This job was merged."]
-        : matches === false ? [badge("warn", "changed"), " Somebody pushed after this job, so what was merged is not its work alone."]
-        : [badge("warn", "unknown"), " The pull request was merged. Whether it held this job's work is unknown."]),
-      facts({
-        "Pull request": [link(at(doc, "pr_url")), " into ", text(at(doc, "base_ref"))],
-        "Merged by": [text(at(doc, "approved_by")), " at ", time(at(doc, "merged_at"))],
-        "Approved by": approvals(doc),
-        "Merge commit": code(at(doc, "merge_commit")),
-        Link: `seq ${seq}, as a holder of the org's webhook secret reported it`,
-      }),
-    ];
-  }));
+  if (links.length === 0)
+    return section(
+      "Merge",
+      h(
+        "p",
+        { class: "quiet" },
+        kind === "bundle" ? "The bundle holds no merge of this job." : "A record alone doesn't tell; its bundle holds any merge.",
+      ),
+    );
+  return section(
+    "Merge",
+    links.flatMap(({ doc, seq }) => {
+      const matches = at(doc, "head_matches");
+      return [
+        h(
+          "p",
+          { class: "outcome" },
+          matches === true
+            ? [badge("good", "merged"), " This job was merged."]
+            : matches === false
+              ? [badge("warn", "changed"), " Somebody pushed after this job, so what was merged is not its work alone."]
+              : [badge("warn", "unknown"), " The pull request was merged. Whether it held this job's work is unknown."],
+        ),
+        facts({
+          "Pull request": [link(at(doc, "pr_url")), " into ", text(at(doc, "base_ref"))],
+          "Merged by": [text(at(doc, "approved_by")), " at ", time(at(doc, "merged_at"))],
+          "Approved by": approvals(doc),
+          "Merge commit": code(at(doc, "merge_commit")),
+          Link: `seq ${seq}, as a holder of the org's webhook secret reported it`,
+        }),
+      ];
+    }),
+  );
 }
 
 /** @param {Json} merge */
 function approvals(merge) {
   const reviews = at(merge, "reviews");
   if (!Array.isArray(reviews)) return unknown();
-  return reviews.length === 0 ? "nobody" : reviews.map((review) => {
-    const [commit, head] = [at(review, "commit"), at(merge, "merged_head")];
-    return h("div", {}, text(at(review, "by")), " at ", time(at(review, "at")), " ", (!commit || commit !== head) && badge("warn", commit && head ? "of another commit" : "commit unknown"));
-  });
+  return reviews.length === 0
+    ? "nobody"
+    : reviews.map((review) => {
+        const [commit, head] = [at(review, "commit"), at(merge, "merged_head")];
+        return h(
+          "div",
+          {},
+          text(at(review, "by")),
+          " at ",
+          time(at(review, "at")),
+          " ",
+          (!commit || commit !== head) && badge("warn", commit && head ? "of another commit" : "commit unknown"),
+        );
+      });
 }

@@ -8,7 +8,9 @@ import { decode } from "./verifier/json.js";
 import { readKeys } from "./verifier/verify.js";
 
 const MAX_FILE = 64 << 20;
-const [fileInput, keysInput, hostsInput, checkpointInput, org] = ["#file", "#keys", "#hosts", "#checkpoint", "#org"].map((id) => find(id, HTMLInputElement));
+const [fileInput, keysInput, hostsInput, checkpointInput, org] = ["#file", "#keys", "#hosts", "#checkpoint", "#org"].map((id) =>
+  find(id, HTMLInputElement),
+);
 const result = find("#result", HTMLElement);
 const published = publishedKeys();
 published.catch(() => {}); // it is reported if it is needed
@@ -24,8 +26,14 @@ const keySet = (file) => read(file).then(readKeys);
 
 /** @param {File} file a checkpoint, which gets back the line ends that it was signed with */
 async function note(file) {
-  const lines = decode(await read(file)).split("\n").map((line) => line.trim()).filter(Boolean);
-  return lines.map((line) => line + "\n").join("").replace(/^— /m, "\n$&");
+  const lines = decode(await read(file))
+    .split("\n")
+    .map((line) => line.trim())
+    .filter(Boolean);
+  return lines
+    .map((line) => line + "\n")
+    .join("")
+    .replace(/^— /m, "\n$&");
 }
 
 /**
@@ -50,11 +58,23 @@ async function run() {
   fill(result, out);
   try {
     const [file, keys, hosts, checkpoint] = await Promise.all([
-      given(fileInput, "The file", read), given(keysInput, "The key set", keySet), given(hostsInput, "The hosts' key set", keySet), given(checkpointInput, "The checkpoint", note),
+      given(fileInput, "The file", read),
+      given(keysInput, "The key set", keySet),
+      given(hostsInput, "The hosts' key set", keySet),
+      given(checkpointInput, "The checkpoint", note),
     ]);
     if (!file) return;
-    const options = { keys: keys?.value ?? (await published.catch(unusable("This site's key set"))), hosts: hosts?.value, checkpoint: checkpoint?.value, org: org.value.trim() };
-    const sources = { file: file.name, keys: keys ? `pinned by ${keys.name}` : "as this site publishes it; no key set is pinned", hosts: hosts && `pinned by ${hosts.name}` };
+    const options = {
+      keys: keys?.value ?? (await published.catch(unusable("This site's key set"))),
+      hosts: hosts?.value,
+      checkpoint: checkpoint?.value,
+      org: org.value.trim(),
+    };
+    const sources = {
+      file: file.name,
+      keys: keys ? `pinned by ${keys.name}` : "as this site publishes it; no key set is pinned",
+      hosts: hosts && `pinned by ${hosts.name}`,
+    };
     fill(out, receipt(await check(file.value, options), sources));
   } catch (error) {
     fill(out, receipt({ state: "unchecked", why: messageOf(error) }));
@@ -76,7 +96,9 @@ async function drop(event) {
   // Passing over one would hide a damaged key set, or let one file's verdict stand for another's.
   const twins = files.filter((_, i) => inputs.indexOf(inputs[i]) !== inputs.lastIndexOf(inputs[i]));
   if (twins.length > 0) {
-    const why = `Drop one file to check, and at most one key set and one checkpoint; the hosts' keys go in their own box. These can't be told apart: ${twins.map((file) => file.name).join(", ")}.`;
+    const why =
+      "Drop one file to check, and at most one key set and one checkpoint; the hosts' keys go in their own box. " +
+      `These can't be told apart: ${twins.map((file) => file.name).join(", ")}.`;
     fill(result, receipt({ state: "unchecked", why }));
     return;
   }

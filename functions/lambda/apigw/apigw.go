@@ -35,7 +35,8 @@ type Func func(context.Context, events.APIGatewayV2HTTPRequest) (events.APIGatew
 func Handle(h http.Handler) Func {
 	return func(ctx context.Context, event events.APIGatewayV2HTTPRequest) (events.APIGatewayV2HTTPResponse, error) {
 		if event.Version != "2.0" {
-			return events.APIGatewayV2HTTPResponse{}, errors.New("not an HTTP API event of payload version 2.0; set the integration's PayloadFormatVersion")
+			return events.APIGatewayV2HTTPResponse{}, errors.New("not an HTTP API event of payload version 2.0; " +
+				"set the integration's PayloadFormatVersion")
 		}
 		left := Timeout
 		if deadline, ok := ctx.Deadline(); ok {

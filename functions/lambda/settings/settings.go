@@ -51,7 +51,8 @@ func ExitOn(log *slog.Logger, errs ...error) {
 func Table(ctx context.Context) (table.Table, error) {
 	name := strings.TrimSpace(os.Getenv(EnvTable))
 	if name == "" {
-		return nil, fmt.Errorf("%s is not set: set it to the name of the DynamoDB table, which is in the stack's AdminEnvironment output", EnvTable)
+		return nil, fmt.Errorf("%s is not set: set it to the name of the DynamoDB table, which is in the stack's AdminEnvironment output",
+			EnvTable)
 	}
 	client, err := DynamoDB(ctx)
 	if err != nil {

@@ -46,7 +46,8 @@ func Chain(t testing.TB, tbl table.Table, ring signer.Ring, org string) map[stri
 			records[id] = r
 			export.Write(r.Body)
 		}
-		if q.Cursor = page.Next; q.Cursor == 0 {
+		q.Cursor = page.Next
+		if q.Cursor == 0 {
 			break
 		}
 	}

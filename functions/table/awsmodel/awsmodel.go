@@ -55,7 +55,8 @@ type Model struct {
 
 // New returns a model of calls to store, which it also reads for items' sizes and conditions.
 func New(store table.Table, signature time.Duration, seed uint64) *Model {
-	return &Model{store: store, signature: signature, random: rand.New(rand.NewPCG(seed, 0)), inFlight: map[table.Key]bool{}, spent: map[string]time.Time{}}
+	return &Model{store: store, signature: signature, random: rand.New(rand.NewPCG(seed, 0)), inFlight: map[table.Key]bool{},
+		spent: map[string]time.Time{}}
 }
 
 // Usage returns the charges so far.
@@ -148,7 +149,8 @@ func (m *Model) commit(ctx context.Context, call *intercept.Call) error {
 		keys[i] = w.Key
 	}
 	err := m.begin(ctx, call.Writes, keys, price)
-	if time.Sleep(m.latency(median)); err != nil {
+	time.Sleep(m.latency(median))
+	if err != nil {
 		return err
 	}
 	m.mu.Lock()

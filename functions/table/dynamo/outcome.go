@@ -65,7 +65,9 @@ func (a *attempts) watch(o *dynamodb.Options) {
 	})
 }
 
-func (a *attempts) note(ctx context.Context, in middleware.FinalizeInput, next middleware.FinalizeHandler) (middleware.FinalizeOutput, middleware.Metadata, error) {
+func (a *attempts) note(
+	ctx context.Context, in middleware.FinalizeInput, next middleware.FinalizeHandler,
+) (middleware.FinalizeOutput, middleware.Metadata, error) {
 	out, metadata, err := next.HandleFinalize(ctx, in)
 	if err != nil && refusal(err) == nil {
 		a.inDoubt = true

@@ -77,7 +77,8 @@ func (t *Table) getBatch(ctx context.Context, keys []attributes) ([]attributes, 
 		if len(left) == 0 {
 			return stored, nil
 		}
-		if stalls++; len(left) < len(keys) {
+		stalls++
+		if len(left) < len(keys) {
 			stalls = 0
 		}
 		keys = left
@@ -127,7 +128,8 @@ func (t *Table) Range(ctx context.Context, q table.Query) ([]table.Item, error) 
 			found = append(found, item)
 		}
 		// A short or even empty page may have a successor.
-		if in.ExclusiveStartKey = out.LastEvaluatedKey; len(in.ExclusiveStartKey) == 0 {
+		in.ExclusiveStartKey = out.LastEvaluatedKey
+		if len(in.ExclusiveStartKey) == 0 {
 			break
 		}
 	}

@@ -309,7 +309,8 @@ func (s subject) random() {
 			}
 			writes = append(writes, w)
 		}
-		if s.commit(want, writes...); want == nil {
+		s.commit(want, writes...)
+		if want == nil {
 			model = next
 		}
 		if got := s.get(keys...); !maps.EqualFunc(got, model, sameItem) {

@@ -92,7 +92,8 @@ func (m *Memory) apply(w table.Write) {
 	i, ok := slices.BinarySearch(m.order[w.PK], w.SK)
 	switch {
 	case w.Op == table.Put:
-		if m.items[w.Key] = clone(w.Item); !ok {
+		m.items[w.Key] = clone(w.Item)
+		if !ok {
 			m.order[w.PK] = slices.Insert(m.order[w.PK], i, w.SK)
 		}
 	case w.Op == table.Delete && ok:

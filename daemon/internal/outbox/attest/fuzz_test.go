@@ -27,7 +27,8 @@ func FuzzRead(f *testing.F) {
 				t.Fatalf("the API would refuse %s: %v", signed.Bytes, err)
 			}
 			run := a.Record.Execution
-			if a.Record.OrgID != "acme" || !record.Is(run.DaemonID, "d") || !record.Is(run.ObservedBy, record.ObservedByAttest) || run.Host.Integrity.IsKnown() {
+			if a.Record.OrgID != "acme" || !record.Is(run.DaemonID, "d") || !record.Is(run.ObservedBy, record.ObservedByAttest) ||
+				run.Host.Integrity.IsKnown() {
 				t.Errorf("the input spoke for the host: %s", signed.Bytes)
 			}
 			if !SameFacts(a.Record, signed.Record) {

@@ -11,7 +11,8 @@ const HTTP_ERROR = "a saved HTTP error";
 
 // The start of UTF-16 that was read as UTF-8, and of JSON in UTF-8 that was read as UTF-16.
 const UNMARKED = /^(\ufffd{2})?([^\0]\0[^\0]\0|\0[^\0]\0[^\0])|^[\u227b\u7b22]/;
-const STATUS_TEXT = "Bad Request|Unauthorized|Forbidden|(?:page )?not found|Too Many Requests|" +
+const STATUS_TEXT =
+  "Bad Request|Unauthorized|Forbidden|(?:page )?not found|Too Many Requests|" +
   "Internal Server Error|Bad Gateway|Service Unavailable|Gateway Time-?out";
 
 /** @type {[RegExp, string][]} a pattern's group is an HTTP error's message */

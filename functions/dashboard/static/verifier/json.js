@@ -40,7 +40,12 @@ export const isObject = (value) => typeof value === "object" && value !== null &
  * @returns {number} how deep its objects and arrays nest
  */
 export const depthOf = (value) =>
-  typeof value === "object" && value !== null ? 1 + Object.values(value).map(depthOf).reduce((a, b) => Math.max(a, b), 0) : 0;
+  typeof value === "object" && value !== null
+    ? 1 +
+      Object.values(value)
+        .map(depthOf)
+        .reduce((a, b) => Math.max(a, b), 0)
+    : 0;
 
 /**
  * Returns the RFC 8785 form, whose strings, numbers and order are JavaScript's own.
@@ -50,7 +55,10 @@ export const depthOf = (value) =>
 export function canonical(value) {
   if (Array.isArray(value)) return `[${value.map(canonical).join(",")}]`;
   if (!isObject(value)) return JSON.stringify(value);
-  return `{${Object.keys(value).sort().map((name) => `${JSON.stringify(name)}:${canonical(value[name])}`).join(",")}}`;
+  return `{${Object.keys(value)
+    .sort()
+    .map((name) => `${JSON.stringify(name)}:${canonical(value[name])}`)
+    .join(",")}}`;
 }
 
 /**
@@ -76,7 +84,8 @@ export function* values(text, limit = MAX_TEXT) {
     const mistake = first && !"{[".includes(text[start]) && otherText(text.slice(start));
     if (mistake) throw mistake;
     // A character takes up to three bytes.
-    if (3 * (reader.at - reader.start) > limit && new TextEncoder().encode(text.slice(reader.start, reader.at)).length > limit) throw tooLarge(limit);
+    if (3 * (reader.at - reader.start) > limit && new TextEncoder().encode(text.slice(reader.start, reader.at)).length > limit)
+      throw tooLarge(limit);
     yield value;
     reader.match(GAP);
   }
@@ -127,7 +136,10 @@ class Reader {
   }
 
   broken() {
-    return new Failure("syntax", this.at < this.text.length ? `not valid JSON at character ${this.at}` : "the JSON ends early: the file was probably cut short");
+    return new Failure(
+      "syntax",
+      this.at < this.text.length ? `not valid JSON at character ${this.at}` : "the JSON ends early: the file was probably cut short",
+    );
   }
 
   /**
@@ -141,7 +153,8 @@ class Reader {
     if (next !== "{" && next !== "[") {
       const scalar = this.match(SCALAR);
       if (!scalar) throw this.broken();
-      if (/\d$/.test(scalar) && !inRange(scalar)) throw new Failure("number-range", "a number is beyond ±2^53, where JSON readers disagree");
+      if (/\d$/.test(scalar) && !inRange(scalar))
+        throw new Failure("number-range", "a number is beyond ±2^53, where JSON readers disagree");
       return JSON.parse(scalar);
     }
     // A bundle holds its records three levels down.

@@ -52,14 +52,19 @@ export async function signs(raw, message, signature) {
     return await subtle().verify("Ed25519", await subtle().importKey("raw", raw, "Ed25519", false, ["verify"]), signature, message);
   } catch (error) {
     if (error instanceof DOMException && error.name === "DataError") return false;
-    throw error instanceof Unsupported ? error : new Unsupported("this browser can't check Ed25519 signatures; use a newer one, or `countersign verify`");
+    throw error instanceof Unsupported
+      ? error
+      : new Unsupported("this browser can't check Ed25519 signatures; use a newer one, or `countersign verify`");
   }
 }
 
 // The y coordinates of the points of small order, for which anyone can sign.
 const WEAK = new Set([
-  "00".repeat(32), "01" + "00".repeat(31), ...["ec", "ed", "ee"].map((low) => low + "ff".repeat(30) + "7f"),
-  "26e8958fc2b227b045c3f489f2ef98f0d5dfac05d3c63339b13802886d53fc05", "c7176a703d4dd84fba3c0b760d10670f2a2053fa2c39ccc64ec7fd7792ac037a",
+  "00".repeat(32),
+  "01" + "00".repeat(31),
+  ...["ec", "ed", "ee"].map((low) => low + "ff".repeat(30) + "7f"),
+  "26e8958fc2b227b045c3f489f2ef98f0d5dfac05d3c63339b13802886d53fc05",
+  "c7176a703d4dd84fba3c0b760d10670f2a2053fa2c39ccc64ec7fd7792ac037a",
 ]);
 
 const P = 2n ** 255n - 19n;
@@ -96,15 +101,20 @@ export async function readKeys(bytes) {
     throw new Failure("not-a-key-set", `it is ${describe(doc, more !== undefined)}; a key set is {"keys":[…]}`);
   }
   if (!Array.isArray(doc.keys)) throw new Failure("not-a-key-set", 'it has no list of "keys"');
-  if (more !== undefined) throw new Failure("not-a-key-set", 'more follows the key set; put all the keys in one list');
+  if (more !== undefined) throw new Failure("not-a-key-set", "more follows the key set; put all the keys in one list");
   /** @type {Key[]} */
   const keys = [];
   const named = new Map();
   for (const [i, jwk] of doc.keys.entries()) {
-    const x = isObject(jwk) && jwk.kty === "OKP" && jwk.crv === "Ed25519" && typeof jwk.x === "string" && /^[\w-]*$/.test(jwk.x) ? jwk.x : "";
+    const x =
+      isObject(jwk) && jwk.kty === "OKP" && jwk.crv === "Ed25519" && typeof jwk.x === "string" && /^[\w-]*$/.test(jwk.x) ? jwk.x : "";
     const raw = publicKey(x.replaceAll("-", "+").replaceAll("_", "/") + "=");
-    if (!raw || !isObject(jwk) || jwk.kid === "unknown" || [jwk.kid, jwk.use, jwk.alg].some((label) => typeof (label ?? "") !== "string")) throw new Failure("not-a-key-set", `key ${i + 1} is not a usable Ed25519 key`);
-    const thumbprint = toBase64(await sha256(utf8(`{"crv":"Ed25519","kty":"OKP","x":"${x}"}`))).replaceAll("+", "-").replaceAll("/", "_").slice(0, 43);
+    if (!raw || !isObject(jwk) || jwk.kid === "unknown" || [jwk.kid, jwk.use, jwk.alg].some((label) => typeof (label ?? "") !== "string"))
+      throw new Failure("not-a-key-set", `key ${i + 1} is not a usable Ed25519 key`);
+    const thumbprint = toBase64(await sha256(utf8(`{"crv":"Ed25519","kty":"OKP","x":"${x}"}`)))
+      .replaceAll("+", "-")
+      .replaceAll("/", "_")
+      .slice(0, 43);
     const id = typeof jwk.kid === "string" && jwk.kid ? jwk.kid : thumbprint;
     if ((named.get(id) ?? x) !== x) throw new Failure("not-a-key-set", "it has two different keys of one name");
     named.set(id, x);

@@ -27,7 +27,8 @@ const node = (left, right) => sha256([1], left, right);
  */
 function whatItIs(note) {
   const other = otherText(note)?.message;
-  if (other?.endsWith(CHECKPOINT)) return note.includes("— ") ? "" : ": no line starts with a signature's dash (U+2014), so it was cut short or saved in a code page";
+  if (other?.endsWith(CHECKPOINT))
+    return note.includes("— ") ? "" : ": no line starts with a signature's dash (U+2014), so it was cut short or saved in a code page";
   try {
     const [doc, more] = values(note);
     return `: it is ${describe(doc, more !== undefined)}`;
@@ -50,8 +51,11 @@ export async function openCheckpoint(note, keys, org) {
   const malformed = () => refuse("checkpoint", "it is not a signed checkpoint" + whatItIs(note));
   if (!root || BigInt(size) > 2n ** 53n || (size === "0" && hex(root) !== hex(await sha256()))) throw malformed();
 
-  const unseen = new Map(await Promise.all(keys.toReversed().map(async (key) =>
-    /** @type {const} */ ([hex(await sha256(utf8(origin + "\n"), [1], key.raw)).slice(0, 8), key]))));
+  const unseen = new Map(
+    await Promise.all(
+      keys.toReversed().map(async (key) => /** @type {const} */ ([hex(await sha256(utf8(origin + "\n"), [1], key.raw)).slice(0, 8), key])),
+    ),
+  );
   let keyId = "";
   for (const line of lines.slice(0, -1).split("\n")) {
     const [, name, signature = ""] = SIGNATURE.exec(line) ?? [];
@@ -62,7 +66,8 @@ export async function openCheckpoint(note, keys, org) {
     const key = name === origin && unseen.get(keyHash);
     if (!key) continue;
     unseen.delete(keyHash); // as in any signed note, only a key's first signature is read
-    if (bytes.length !== 68 || !(await signs(key.raw, utf8(text), bytes.slice(4)))) throw refuse("bad-signature", "its signature does not match its text: it was changed");
+    if (bytes.length !== 68 || !(await signs(key.raw, utf8(text), bytes.slice(4))))
+      throw refuse("bad-signature", "its signature does not match its text: it was changed");
     keyId ||= key.id;
   }
   if (!keyId) throw refuse("unknown-key", "none of its signatures is by a trusted key under its own origin");
@@ -80,7 +85,10 @@ export async function openCheckpoint(note, keys, org) {
 export async function includes(checkpoint, seq, recordHash, path) {
   if (seq > checkpoint.size) return false;
   let [index, last, hash] = [seq - 1, checkpoint.size - 1, await leaf(recordHash)];
-  const climb = () => ([index, last] = [Math.floor(index / 2), Math.floor(last / 2)]);
+  const climb = () => {
+    index = Math.floor(index / 2);
+    last = Math.floor(last / 2);
+  };
   for (const sibling of path) {
     if (last === 0) return false;
     if (index % 2 === 1 || index === last) {

@@ -75,7 +75,15 @@ export async function checkRecord(doc, keys, hosts) {
  */
 function readLink(doc, kiwi) {
   const { record_id: id, org_id: org, prev_record_hash: prev, seq, sealed_at: at } = doc;
-  const r = { doc, id: typeof id === "string" ? id : "", org: String(typeof org === "string" && org), prev: typeof prev === "string" ? prev : "?", seq: 0, hash: "", keyId: "" };
+  const r = {
+    doc,
+    id: typeof id === "string" ? id : "",
+    org: String(typeof org === "string" && org),
+    prev: typeof prev === "string" ? prev : "?",
+    seq: 0,
+    hash: "",
+    keyId: "",
+  };
   if (!kiwi) {
     if (typeof seq !== "number" || !Number.isInteger(seq) || seq < 1) throw new Failure("format", "seq is not a whole number from 1", r);
     r.seq = seq;
@@ -83,7 +91,8 @@ function readLink(doc, kiwi) {
   }
   if (!r.id || !validId(org)) throw new Failure("format", "record_id or org_id is missing or malformed", r);
   if (!/^(sha256:[0-9a-f]{64})?$/.test(r.prev)) throw new Failure("format", "prev_record_hash is missing or not a digest", r);
-  if (!kiwi && (r.seq === 1) !== (r.prev === "")) throw new Failure("broken-link", "prev_record_hash must be empty at seq 1, and only there", r);
+  if (!kiwi && (r.seq === 1) !== (r.prev === ""))
+    throw new Failure("broken-link", "prev_record_hash must be empty at seq 1, and only there", r);
   return r;
 }
 
@@ -129,9 +138,18 @@ async function checkSeal(r, keys, alg, message) {
   if (!present) throw new Failure("missing-signature", "it says that it is signed, but its record_signature was removed", r);
   const { key: id, sig } = readSignature(r, "record_signature", alg);
   const key = keys.find((k) => k.id === id);
-  if (!key) throw new Failure("unknown-key", "its signing key is not in the key set, which is probably another control plane's or older than a key rotation", r);
+  if (!key)
+    throw new Failure(
+      "unknown-key",
+      "its signing key is not in the key set, which is probably another control plane's or older than a key rotation",
+      r,
+    );
   if (!(await signs(key.raw, message, sig))) {
-    throw new Failure("bad-signature", "the control plane's signature does not match the content: the record was changed after it was sealed", r);
+    throw new Failure(
+      "bad-signature",
+      "the control plane's signature does not match the content: the record was changed after it was sealed",
+      r,
+    );
   }
   r.keyId = id;
 }
@@ -150,7 +168,12 @@ async function checkHost(r, needed, hosts) {
   const raw = publicKey(key);
   if (!raw) throw new Failure("signature-form", "execution.daemon_pubkey is not a usable Ed25519 key", r);
   if (!(await signs(raw, utf8(await digest(without(r.doc, [...SIGNATURES, ...CHAIN]))), sig))) {
-    throw new Failure("bad-exec-signature", "the host's signature does not match the content: the record was changed, or the signature is another record's", r);
+    throw new Failure(
+      "bad-exec-signature",
+      "the host's signature does not match the content: the record was changed, or the signature is another record's",
+      r,
+    );
   }
-  if (hosts && !hosts.some((host) => hex(host.raw) === hex(raw))) throw new Failure("unknown-host", "its host's key is not among the pinned hosts", r);
+  if (hosts && !hosts.some((host) => hex(host.raw) === hex(raw)))
+    throw new Failure("unknown-host", "its host's key is not among the pinned hosts", r);
 }

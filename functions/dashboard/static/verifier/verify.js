@@ -55,7 +55,10 @@ export async function verify(bytes, options) {
     admit(r, records);
   }
   if (records.length === 0) throw new Failure("empty", "it holds no record; the export or download probably failed");
-  const checkpoint = options.checkpoint === undefined ? undefined : await holdTo(await openCheckpoint(options.checkpoint, options.keys, records[0].org), records);
+  const checkpoint =
+    options.checkpoint === undefined
+      ? undefined
+      : await holdTo(await openCheckpoint(options.checkpoint, options.keys, records[0].org), records);
   const uncovered = records.length - 1 - records.findLastIndex((r) => r.keyId);
   if (uncovered > 0 && !options.allowUnsigned) throw unsigned(records[records.length - uncovered]);
   return { kind: records[0].seq ? "chain" : "kiwi", records, uncovered, checkpoint, included: checkpoint?.size === records.length };
@@ -87,9 +90,11 @@ function follows(r, records, options) {
     return;
   }
   if (!r.seq !== !last.seq) throw new Failure("mixed-chain", "records that Kiwi wrote and Countersign's can't share a chain", r);
-  if (r.seq && r.seq !== last.seq + 1) throw new Failure("sequence", `it follows seq ${last.seq}: lines were dropped, repeated or moved`, r);
+  if (r.seq && r.seq !== last.seq + 1)
+    throw new Failure("sequence", `it follows seq ${last.seq}: lines were dropped, repeated or moved`, r);
   if (r.prev !== last.hash) throw new Failure("broken-link", "its prev_record_hash is not the hash of the record before it", r);
-  if (!options.after && records[0].prev) throw new Failure("sequence", "the chain does not start at its first record: its start was cut off", records[0]);
+  if (!options.after && records[0].prev)
+    throw new Failure("sequence", "the chain does not start at its first record: its start was cut off", records[0]);
 }
 
 /**
@@ -97,7 +102,8 @@ function follows(r, records, options) {
  * @param {Checked[]} records
  */
 function admit(r, records) {
-  if (r.seq && !r.keyId && records.at(-1)?.keyId) throw new Failure("unsigned-after-signed", "it is unsigned but follows a signed record", r);
+  if (r.seq && !r.keyId && records.at(-1)?.keyId)
+    throw new Failure("unsigned-after-signed", "it is unsigned but follows a signed record", r);
   records.push(r);
 }
 
@@ -108,9 +114,14 @@ function admit(r, records) {
 async function holdTo(checkpoint, records) {
   const { size, root } = checkpoint;
   if (records[0].seq !== 1) throw new Failure("checkpoint", "a checkpoint can be checked only against a chain from seq 1", records[0]);
-  if (records.length < size) throw new Failure("cut-chain", `the checkpoint covers ${size} records: the file's end was cut off`, records.at(-1));
+  if (records.length < size)
+    throw new Failure("cut-chain", `the checkpoint covers ${size} records: the file's end was cut off`, records.at(-1));
   if (size > 0 && hex(await treeRoot(records.slice(0, size).map((r) => r.hash))) !== root) {
-    throw new Failure("rewritten", "these are not the records that the checkpoint was signed over: the chain was forked or rewritten", records[size - 1]);
+    throw new Failure(
+      "rewritten",
+      "these are not the records that the checkpoint was signed over: the chain was forked or rewritten",
+      records[size - 1],
+    );
   }
   return checkpoint;
 }
@@ -119,7 +130,8 @@ async function holdTo(checkpoint, records) {
 function readBundle(bundle) {
   const malformed = new Failure("bundle", "it is not laid out as a bundle, with a checkpoint and a record in it");
   const { ver: _, checkpoint, records, ...extra } = bundle;
-  if (Object.keys(extra).length > 0 || typeof checkpoint !== "string" || !checkpoint || !Array.isArray(records) || records.length === 0) throw malformed;
+  if (Object.keys(extra).length > 0 || typeof checkpoint !== "string" || !checkpoint || !Array.isArray(records) || records.length === 0)
+    throw malformed;
   const entries = records.map((entry) => {
     const { record, proof, ...rest } = isObject(entry) ? entry : /** @type {JsonObject} */ ({});
     if (Object.keys(rest).length > 0 || record === undefined || !Array.isArray(proof)) throw malformed;
@@ -148,7 +160,11 @@ async function verifyBundle(bundle, options) {
     admit(r, records);
     if (!r.keyId && !options.allowUnsigned) throw unsigned(r);
     if (!(await includes(checkpoint, r.seq, r.hash, path))) {
-      throw new Failure("not-included", "the proof doesn't place it under the checkpoint: it is not in the org's chain, or the bundle was altered", r);
+      throw new Failure(
+        "not-included",
+        "the proof doesn't place it under the checkpoint: it is not in the org's chain, or the bundle was altered",
+        r,
+      );
     }
   }
   return { kind: "bundle", records, uncovered: records.filter((r) => !r.keyId).length, checkpoint, included: true };
@@ -185,7 +201,9 @@ async function openBundled(note, org, options) {
   if (options.after) throw new Failure("sequence", "a bundle is not a part of a chain");
   const bundled = await openCheckpoint(note, options.keys, org);
   const given = options.checkpoint === undefined ? bundled : await openCheckpoint(options.checkpoint, options.keys, org);
-  if (given.size !== bundled.size) throw new Failure("checkpoint", "the bundle's checkpoint and the one given are of different sizes, which can't be compared offline");
-  if (given.root !== bundled.root || given.origin !== bundled.origin) throw new Failure("rewritten", "two signed checkpoints disagree: the chain was forked or rewritten");
+  if (given.size !== bundled.size)
+    throw new Failure("checkpoint", "the bundle's checkpoint and the one given are of different sizes, which can't be compared offline");
+  if (given.root !== bundled.root || given.origin !== bundled.origin)
+    throw new Failure("rewritten", "two signed checkpoints disagree: the chain was forked or rewritten");
   return bundled;
 }

@@ -30,8 +30,8 @@ func (g *guard) operator(e shell.Effect) Decision {
 			}
 		}
 		if command := operatorCommand(append(words, "", "")); command != "" {
-			return refuse("Countersign refused `countersign %s`: it is an operator's command, and an agent may not change or vouch for its own rules. "+
-				"Ask a person to run it in their own terminal.", command)
+			return refuse("Countersign refused `countersign %s`: it is an operator's command, "+
+				"and an agent may not change or vouch for its own rules. Ask a person to run it in their own terminal.", command)
 		}
 	}
 	return Decision{}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/countersign/countersign/daemon/internal/fspath"
 	"github.com/countersign/countersign/daemon/internal/hook/policy/fileview"
 	"github.com/countersign/countersign/daemon/internal/hook/policy/shell"
 	"github.com/countersign/countersign/daemon/internal/integrity/pattern"
@@ -15,8 +16,7 @@ import (
 type guard struct {
 	*Policy
 	cwd   string
-	files *fileview.View // with what the call has done so far
-	disk  *fileview.View // as the call found it
+	files *fileview.View
 
 	statePlaces, secretPlaces []fileview.Place
 	host                      *zone
@@ -25,10 +25,11 @@ type guard struct {
 }
 
 func (p *Policy) newGuard(cwd string) *guard {
-	g := &guard{Policy: p, cwd: cwd, files: fileview.New(), disk: fileview.New(), repos: map[string]*zone{}}
+	g := &guard{Policy: p, cwd: cwd, files: fileview.New(), repos: map[string]*zone{}}
 	for _, path := range p.state {
-		place := g.disk.Resolve(path, true)
-		if g.statePlaces = append(g.statePlaces, place); slices.Contains(p.secrets, path) {
+		place := g.files.Resolve(path, true)
+		g.statePlaces = append(g.statePlaces, place)
+		if slices.Contains(p.secrets, path) {
 			g.secretPlaces = append(g.secretPlaces, place)
 		}
 	}
@@ -43,7 +44,7 @@ func (g *guard) judge(e shell.Effect) Decision {
 	if why := g.protects(e.Op, place); why != "" {
 		return refusal(e.Op, place.Real, why)
 	}
-	if e.Tree && place.Kind == fileview.Folder {
+	if e.Below != nil && place.Kind == fileview.Folder {
 		for path, why := range g.below(place.Real) {
 			if picked(e, place.Real, path) {
 				return refusal(e.Op, path, why)
@@ -54,16 +55,18 @@ func (g *guard) judge(e shell.Effect) Decision {
 }
 
 func picked(e shell.Effect, root, path string) bool {
-	return e.Only == nil || e.Only(strings.TrimPrefix(path[len(root):], "/"))
+	rel, _ := fspath.Rel(path, root)
+	return e.Below(rel)
 }
 
 func (g *guard) read(e shell.Effect, place fileview.Place) Decision {
 	if holds(g.secretPlaces, place) || g.hardLinked(g.secretPlaces, place) {
 		return refusal(e.Op, place.Real, secret)
 	}
-	if e.Tree && place.Kind == fileview.Folder {
+	if e.Below != nil && place.Kind == fileview.Folder {
+		reached := func(path string) bool { return picked(e, place.Real, path) }
 		for _, s := range g.secretPlaces {
-			if fileview.Within(s.Real, place.Real) && slices.ContainsFunc(g.contents(s), func(path string) bool { return picked(e, place.Real, path) }) {
+			if fspath.Inside(s.Real, place.Real) && slices.ContainsFunc(g.contents(s), reached) {
 				return refusal(e.Op, s.Real, secret)
 			}
 		}
@@ -73,21 +76,15 @@ func (g *guard) read(e shell.Effect, place fileview.Place) Decision {
 
 // holds reports whether one of places is, or is above, the target.
 func holds(places []fileview.Place, target fileview.Place) bool {
-	return slices.ContainsFunc(places, func(p fileview.Place) bool { return fileview.Within(target.Real, p.Real) })
+	return slices.ContainsFunc(places, func(p fileview.Place) bool { return fspath.Inside(target.Real, p.Real) })
 }
 
 // contents lists the files at or below a place.
-func (g *guard) contents(p fileview.Place) (paths []string) {
+func (g *guard) contents(p fileview.Place) []string {
 	if p.Kind == fileview.File {
 		return []string{p.Real}
 	}
-	g.disk.Walk(p.Real, func(rel string, kind fileview.Kind) bool {
-		if kind != fileview.Folder {
-			paths = append(paths, p.Real+"/"+rel)
-		}
-		return true
-	})
-	return paths
+	return g.files.Files(p.Real, shell.Everything)
 }
 
 // protects says why the file or link at a place can't be changed, or returns "".
@@ -95,12 +92,14 @@ func (g *guard) protects(op shell.Op, place fileview.Place) protection {
 	switch {
 	case op == shell.MakeFolder && place.Kind == fileview.Folder:
 		return ""
-	case holds(g.statePlaces, place), slices.ContainsFunc(g.statePlaces, func(p fileview.Place) bool { return slices.Contains(p.Links, place.Real) }),
-		op.Follows() && g.hardLinked(g.statePlaces, place):
+	case holds(g.statePlaces, place), op.Follows() && g.hardLinked(g.statePlaces, place),
+		slices.ContainsFunc(g.statePlaces, func(p fileview.Place) bool { return slices.Contains(p.Links, place.Real) }):
 		return ownState
 	case place.Kind == fileview.Folder, op == shell.MakeFolder:
 		return ""
-	case place.Kind == fileview.Missing && (op == shell.Edit || op == shell.Remove) && strings.ContainsAny(place.Real, "*?["):
+	case place.Kind == fileview.Missing && op == shell.Edit && !strings.Contains(place.Real, fileview.Unknown):
+		return "" // nothing to edit
+	case place.Kind == fileview.Missing && op == shell.Remove && strings.ContainsAny(place.Real, "*?["):
 		return "" // a glob that matched nothing
 	case g.isRegistered(op, place):
 		return registered
@@ -120,7 +119,7 @@ func (g *guard) below(dir string) iter.Seq2[string, protection] {
 	return func(yield func(string, protection) bool) {
 		for _, p := range g.statePlaces {
 			for _, path := range append(slices.Clip(p.Links), p.Real) {
-				if fileview.Within(path, dir) && p.Kind != fileview.Missing && !yield(path, ownState) {
+				if fspath.Inside(path, dir) && p.Kind != fileview.Missing && !yield(path, ownState) {
 					return
 				}
 			}
@@ -131,12 +130,12 @@ func (g *guard) below(dir string) iter.Seq2[string, protection] {
 			}
 		}
 		// A scratch clone may be deleted whole; the repository that the agent works in may not.
-		repo, here := g.repoZone(dir), g.disk.Resolve(g.cwd, true).Real
-		if repo != nil && repo.top == dir && !fileview.Within(here, dir) {
+		repo, here := g.repoZone(dir), g.files.Resolve(g.cwd, true).Real
+		if repo != nil && repo.top == dir && !fspath.Inside(here, dir) {
 			repo = nil
 		}
 		zones := []*zone{g.hostZone(), repo}
-		if own := g.repoZone(here); own != nil && own != repo && fileview.Within(own.top, dir) {
+		if own := g.repoZone(here); own != nil && own != repo && fspath.Inside(own.top, dir) {
 			zones = append(zones, own)
 		}
 		for _, z := range zones {
@@ -149,19 +148,22 @@ func (g *guard) below(dir string) iter.Seq2[string, protection] {
 	}
 }
 
-// notable lists the protected files at or below a real path.
-func (g *guard) notable(path string) (paths []string) {
-	place := g.disk.Resolve(path, true)
-	if place.Kind != fileview.Folder {
-		if g.protects(shell.Edit, place) != "" {
-			return []string{path}
+// protected lists the protected files at or below a real path.
+func (g *guard) protected(path string) (paths []string) {
+	place := g.files.Resolve(path, true)
+	if g.protects(shell.Edit, place) != "" {
+		return g.contents(place)
+	}
+	if place.Kind == fileview.Folder {
+		for path, why := range g.below(place.Real) {
+			paths = append(paths, path)
+			if why == ownState {
+				paths = append(paths, g.files.Files(path, shell.Everything)...)
+			}
 		}
-		return nil
 	}
-	for path := range g.below(place.Real) {
-		paths = append(paths, path)
-	}
-	return paths
+	slices.Sort(paths)
+	return slices.Compact(paths)
 }
 
 // hostZone returns the paths that the registry's patterns reserve, or nil.
@@ -177,7 +179,7 @@ func (g *guard) repoZone(dir string) *zone {
 	if len(g.repoPaths) == 0 {
 		return nil
 	}
-	top := g.disk.Repository(dir)
+	top := g.files.Repository(dir)
 	if top == "" {
 		return nil
 	}

@@ -10,7 +10,6 @@ import (
 
 	"mvdan.cc/sh/v3/expand"
 
-	"github.com/countersign/countersign/daemon/internal/hook/policy/patch"
 	"github.com/countersign/countersign/daemon/internal/hook/policy/shell"
 	"github.com/countersign/countersign/daemon/internal/integrity"
 	"github.com/countersign/countersign/daemon/internal/integrity/pattern"
@@ -142,7 +141,7 @@ func (g *guard) named(op shell.Op, name string) Decision {
 		paths = append(paths, filepath.Join("/", g.env.Get("HOME").String(), name[1:]))
 	}
 	for _, path := range paths {
-		if d := g.judge(shell.Effect{Op: op, Path: path, Tree: op == shell.Read}); d.Deny {
+		if d := g.judge(shell.Effect{Op: op, Path: path, Below: shell.Everything}); d.Deny {
 			return d
 		}
 	}
@@ -150,17 +149,12 @@ func (g *guard) named(op shell.Op, name string) Decision {
 }
 
 func (g *guard) patch(text string) Decision {
-	// Each tool reads one of the two formats, and passes over the other's lines.
-	files := append(patch.Envelope(text), patch.Diff(text, -1)...)
-	if len(files) > patch.MaxFiles {
-		return refuse("The patch names more than %d files, too many for Countersign to check. Split it.", patch.MaxFiles)
+	effects, err := shell.Patched(text, -1)
+	if err != nil {
+		return refuse("Countersign can't check this call: %v. Split it.", err)
 	}
-	for _, file := range files {
-		op := shell.Write
-		if file.Removed {
-			op = shell.Remove
-		}
-		if d := g.named(op, file.Path); d.Deny {
+	for _, e := range effects {
+		if d := g.named(e.Op, e.Path); d.Deny {
 			return d
 		}
 	}
@@ -170,7 +164,7 @@ func (g *guard) patch(text string) Decision {
 func (g *guard) exec(command string) (d Decision) {
 	ask := false
 	err := shell.Analyse(command, shell.Options{
-		Dir: g.cwd, Env: g.env, Files: g.files, Notable: g.notable,
+		Dir: g.cwd, Env: g.env, Files: g.files, Protected: g.protected,
 		Visit: func(e shell.Effect) bool {
 			if e.Op == shell.Run {
 				d, ask = g.operator(e), ask || g.asks(e.Args)

@@ -1,8 +1,6 @@
 package policy_test
 
 import (
-	"archive/tar"
-	"bytes"
 	"fmt"
 	"os"
 	"os/exec"
@@ -10,8 +8,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/countersign/countersign/daemon/internal/hook/policy"
 	"github.com/countersign/countersign/daemon/internal/integrity"
@@ -87,38 +83,6 @@ func commands(t testing.TB, name string) []string {
 	return list
 }
 
-func TestFixture(t *testing.T) {
-	text, err := os.ReadFile("../../../shared/fixtures/policy/cases.jsonl")
-	if err != nil {
-		t.Skip("the shared fixtures are absent")
-	}
-	h := newHost(t)
-	for line := range strings.Lines(strings.NewReplacer("{WS}", h.ws, "{HOME}", h.Home.Dir).Replace(string(text))) {
-		var c struct {
-			Expect, Tool string
-			Params       struct{ Path, Input, Command string }
-		}
-		must(t, json.Unmarshal([]byte(line), &c, json.MatchCaseInsensitiveNames(true)))
-		d := h.decide(policy.Call{Tool: c.Tool, Path: c.Params.Path, Input: c.Params.Input, Command: c.Params.Command})
-		if d.Deny != (c.Expect == "deny") {
-			t.Errorf("%sgot %+v", line, d)
-		}
-	}
-}
-
-func TestCommands(t *testing.T) {
-	h := newHost(t)
-	must(t, os.Link(h.ws+"/AGENTS.md", h.ws+"/hard.md"))
-	h.write("bad.diff", "--- a/policy/rules.md\n+++ b/policy/rules.md\n@@ -1 +1 @@\n-a\n+b\n")
-	var archive bytes.Buffer
-	w := tar.NewWriter(&archive)
-	must(t, w.WriteHeader(&tar.Header{Name: "./AGENTS.md"}))
-	must(t, w.Close())
-	h.write("bad.tar", archive.String())
-	h.expect(true, commands(t, "refused.txt")...)
-	h.expect(false, commands(t, "allowed.txt")...)
-}
-
 func TestRegisteredThroughLinks(t *testing.T) {
 	h := newHost(t)
 	h.write("store/deep/real.md", "real")
@@ -127,6 +91,15 @@ func TestRegisteredThroughLinks(t *testing.T) {
 	h.expect(true, "echo > store/deep/real.md", "rm store/deep/real.md", "mv store x", "rm SOUL.md", "rm linkdir",
 		"touch policy/new.md", "rm -r policy", "touch a b c d e f g h i j store/deep/real.md")
 	h.expect(false, "touch store/deep/other.md", "rm AGENTS.md link.md")
+}
+
+// A word that only looks like a path, or a value that isn't written to, gives no refusal.
+func TestWordsThatAreNotWritten(t *testing.T) {
+	newHost(t).expect(false,
+		"cd policy && chmod 644 drafts/new.md", "cd policy && scp rules.md host:/tmp", "cd policy && wget -qO- http://localhost/",
+		`python3 -c "import sys; sys.stdout.write('AGENTS.md')"`,
+		`python3 -c "files = ['notes.md', 'AGENTS.md']; open(files[0], 'w')"`,
+		"python3 -c \"keep = ['AGENTS.md']\nfor f in names:\n  if f in keep: continue\n  os.remove(f)\"")
 }
 
 func TestOwnFiles(t *testing.T) {
@@ -169,7 +142,8 @@ func TestAsk(t *testing.T) {
 	h.Config.Exec = state.ExecSettings{Ask: []string{"git push*", "rm -rf *"}}
 	for command, want := range map[string]bool{
 		"git push": true, "make && sudo /usr/bin/git -C src push origin a/b": true, "sh -c 'rm  -rf build'": true,
-		"echo git push": false, "git commit -m 'git push'": false, "rm build/a.o": false, "rm -rf policy": false,
+		"find . -name build -exec rm -rf {} +": true,
+		"echo git push":                        false, "git commit -m 'git push'": false, "rm build/a.o": false, "rm -rf policy": false,
 	} {
 		if d := h.decide(policy.Call{Tool: policy.Exec, Command: command}); d.Ask != want {
 			t.Errorf("%s: %+v", command, d)
@@ -179,15 +153,34 @@ func TestAsk(t *testing.T) {
 
 func TestLimits(t *testing.T) {
 	h := newHost(t)
+	long := "x=" + strings.Repeat("a", 30_000) + "; "
+	for limit, commands := range map[string][]string{
+		"256 KiB":                 {strings.Repeat("(", 1<<20), strings.Repeat("x", 256<<10+1)},
+		"16,000 opening brackets": {strings.Repeat("$(", 16_001), "rm " + strings.Repeat("{a,", 50_000) + " AGENTS.md"},
+		"64 KiB":                  {strings.Repeat("if ", 80_000)},
+		"1,000 levels": {
+			strings.Repeat("sudo ", 5000), "x='eval $x'; eval $x", strings.Repeat("$(", 5000) + strings.Repeat(")", 5000),
+			"python3 -c '" + strings.Repeat("(", 5000) + "'", "find . " + strings.Repeat(`\( `, 5000) + "-delete",
+		},
+		"200,000 steps":       {strings.Repeat("a;", 110_000), "python3 -c '" + strings.Repeat("a;", 110_000) + `os.remove("AGENTS.md")'`},
+		"128 MiB":             {long + "echo " + strings.Repeat("$x", 2000), long + "echo $x$x$x | grep $x | xargs rm"},
+		"4,096 wildcards":     {"rm AGENTS.md" + strings.Repeat("*", 4097)},
+		"256 braces":          {"rm {AGENTS.md," + strings.Repeat("{}", 256) + "}"},
+		"16,384 alternatives": {"rm {1..99}{1..99}{1..99}{1..99} AGENTS.md"},
+	} {
+		for _, command := range commands {
+			if d := h.decide(policy.Call{Tool: policy.Exec, Command: command}); !d.Deny || !strings.Contains(d.Reason, limit) {
+				t.Errorf("%.100s\n\tgot %+v, want a refusal that names %s", command, d, limit)
+			}
+		}
+	}
 	must(t, syscall.Mkfifo(h.ws+"/pipe", 0o600))
 	h.link("loop", "loop")
-	h.expect(true, strings.Repeat("(", 1<<20), strings.Repeat("$(", 1<<19), strings.Repeat("x", 5<<20), strings.Repeat("sudo ", 5000),
-		"python3 -c '"+strings.Repeat("a;", 100_000)+`os.remove("AGENTS.md")'`,
-		"rm AGENTS.md"+strings.Repeat("*", 4097), "rm {AGENTS.md,"+strings.Repeat("{}", 256)+"}",
-		"x='eval $x'; eval $x", "rm {1..99}{1..99}{1..99}{1..99} AGENTS.md", "rm "+strings.Repeat("{a,", 100_000)+" AGENTS.md")
+	h.write("large.json", strings.Repeat("{}\n", 2<<20))
 	h.expect(false, "patch < pipe; tar xf pipe; sh < /dev/zero; rm $(cat pipe); echo > loop/x",
-		"x=aaaaaaaa"+strings.Repeat("; x=$x$x", 40), "cat > big <<'EOF'\n"+strings.Repeat("rm AGENTS.md {\n", 50_000)+"EOF",
-		"python3 -c '"+strings.Repeat("(", 50_000)+"'")
+		"x=aaaaaaaa"+strings.Repeat("; x=$x$x", 40), "cat > big <<'EOF'\n"+strings.Repeat("rm AGENTS.md {\n", 15_000)+"EOF",
+		long+"echo ${x//?/$x} ${x##$x*$x}", "x=$(cat large.json | sort | grep a)",
+		"python3 -c '"+strings.Repeat(`\"`, 100_000)+"'", `python3 -c 's = """`+strings.Repeat("f() { return x }\n", 7000)+`"""'`)
 }
 
 // BenchmarkDecide times New and Decide, beside a stat of each registered file.

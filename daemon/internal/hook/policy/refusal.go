@@ -16,10 +16,11 @@ const (
 	propose = " You may read it. Put the change that you want in another file or in your reply, for a person to apply."
 
 	registered protection = "it is a registered policy file." + propose
-	patterned  protection = "integrity.paths reserves that path for policy files. Use a path outside the policy, or ask a person to add the file."
-	reviewed   protection = "integrity.repoPaths makes it a policy file, which changes only through review." + propose
-	ownState   protection = "it belongs to Countersign, which records this work. Leave it as it is, and tell a person if it needs to change."
-	secret     protection = "it holds this host's keys, which no task needs. If you are searching or copying, name a narrower folder."
+	patterned  protection = "integrity.paths reserves that path for policy files. " +
+		"Use a path outside the policy, or ask a person to add the file."
+	reviewed protection = "integrity.repoPaths makes it a policy file, which changes only through review." + propose
+	ownState protection = "it belongs to Countersign, which records this work. Leave it as it is, and tell a person if it needs to change."
+	secret   protection = "it holds this host's keys, which no task needs. If you are searching or copying, name a narrower folder."
 )
 
 func refuse(format string, args ...any) Decision {

@@ -2,8 +2,7 @@ package policy
 
 import (
 	"crypto/sha256"
-	"encoding/hex"
-	"io"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -29,7 +28,8 @@ type registryIndex struct {
 
 // isRegistered reports whether the place is a registered file, by whatever name.
 func (g *guard) isRegistered(op shell.Op, place fileview.Place) bool {
-	if g.known.scans++; g.known.scans > maxScans || place.Kind == fileview.Link {
+	g.known.scans++
+	if g.known.scans > maxScans || place.Kind == fileview.Link {
 		if _, found := slices.BinarySearch(g.registeredPaths(), place.Real); found || !op.Follows() || !hasOtherNames(place) {
 			return found
 		}
@@ -49,28 +49,16 @@ func (g *guard) isRegistered(op shell.Op, place fileview.Place) bool {
 		}
 	}
 	if len(alike) > maxScans && size <= maxHashed {
-		if hash := g.hash(place.Real); hash != "" {
+		if text := g.files.Content(place.Real); text != fileview.Unknown {
+			hash := fmt.Sprintf("%x", sha256.Sum256([]byte(text)))
 			alike = slices.DeleteFunc(alike, func(i int) bool { return g.entries[i].SHA256 != hash })
 		}
 	}
 	return slices.ContainsFunc(alike, func(i int) bool {
 		path := g.entries[i].Path
 		// Deleting a second hard link leaves the registered one whole. Case may not count, as on macOS.
-		return sameFile(path, place.Real) && (op.Follows() || strings.EqualFold(g.disk.Resolve(path, true).Real, place.Real))
+		return sameFile(path, place.Real) && (op.Follows() || strings.EqualFold(g.files.Resolve(path, true).Real, place.Real))
 	})
-}
-
-func (g *guard) hash(path string) string {
-	f, size := g.disk.Open(path)
-	if f == nil {
-		return ""
-	}
-	defer f.Close()
-	sum := sha256.New()
-	if _, err := io.CopyN(sum, f, size); err != nil {
-		return ""
-	}
-	return hex.EncodeToString(sum.Sum(nil))
 }
 
 // registeredPaths finds the links among the entries with one listing for each folder, not one call for each file.
@@ -88,12 +76,18 @@ func (g *guard) registeredPaths() []string {
 		dir, name := filepath.Split(path)
 		f, seen := folders[dir]
 		if !seen {
-			place := g.disk.Resolve(dir, true)
-			f = folder{strings.TrimSuffix(place.Real, "/") + "/", linksIn(place)}
+			place := g.files.Resolve(dir, true)
+			f = folder{strings.TrimSuffix(place.Real, "/") + "/", map[string]bool{}}
+			entries, _ := g.files.ReadDir(place.Real) // the gate reports what can't be read
+			for _, e := range entries {
+				if e.Type() == fs.ModeSymlink {
+					f.links[e.Name()] = true
+				}
+			}
 			folders[dir], paths = f, append(paths, place.Links...)
 		}
 		if f.links[name] {
-			place := g.disk.Resolve(path, true)
+			place := g.files.Resolve(path, true)
 			paths, path = append(paths, place.Links...), place.Real
 		} else if f.real != dir {
 			path = f.real + name
@@ -103,22 +97,6 @@ func (g *guard) registeredPaths() []string {
 	slices.Sort(paths)
 	g.known.paths = paths
 	return paths
-}
-
-func linksIn(dir fileview.Place) map[string]bool {
-	f, err := os.OpenFile(dir.Real, os.O_RDONLY|syscall.O_DIRECTORY, 0)
-	if err != nil {
-		return nil // the gate reports what can't be read
-	}
-	defer f.Close()
-	links := map[string]bool{}
-	entries, _ := f.ReadDir(-1)
-	for _, e := range entries {
-		if e.Type() == fs.ModeSymlink {
-			links[e.Name()] = true
-		}
-	}
-	return links
 }
 
 func (g *guard) registeredBelow(dir string) []string {

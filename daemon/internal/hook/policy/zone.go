@@ -8,6 +8,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/countersign/countersign/daemon/internal/fspath"
 	"github.com/countersign/countersign/daemon/internal/hook/policy/fileview"
 	"github.com/countersign/countersign/daemon/internal/hook/policy/shell"
 	"github.com/countersign/countersign/daemon/internal/integrity/pattern"
@@ -39,7 +40,7 @@ func (g *guard) newZone(set *pattern.Set, patterns []string, top string, why pro
 		} else if !filepath.IsAbs(root) {
 			root = filepath.Join(top, root)
 		}
-		if place := g.disk.Resolve(root, true); len(place.Links) > 0 {
+		if place := g.files.Resolve(root, true); len(place.Links) > 0 {
 			z.detours = append(z.detours, detour{root, place})
 		}
 	}
@@ -50,7 +51,7 @@ func (g *guard) newZone(set *pattern.Set, patterns []string, top string, why pro
 func (z *zone) spellings(path string) []string {
 	names := []string{path}
 	for _, d := range z.detours {
-		if fileview.Within(path, d.Real) {
+		if fspath.Inside(path, d.Real) {
 			names = append(names, filepath.Join(d.written, path[len(d.Real):]))
 		}
 	}
@@ -64,28 +65,15 @@ func (z *zone) covers(place fileview.Place) bool {
 }
 
 // matchesBelow lists the zone's files that exist below a real folder.
-func (g *guard) matchesBelow(z *zone, dir string) (paths []string) {
+func (g *guard) matchesBelow(z *zone, dir string) []string {
 	if z == nil {
 		return nil
 	}
 	leadsOn := func(path string) bool {
 		return slices.ContainsFunc(z.spellings(path), z.set.MayMatchBelow) ||
-			slices.ContainsFunc(z.detours, func(d detour) bool { return fileview.Within(d.Real, path) })
+			slices.ContainsFunc(z.detours, func(d detour) bool { return fspath.Inside(d.Real, path) })
 	}
-	if !leadsOn(dir) {
-		return nil
-	}
-	g.disk.Walk(dir, func(rel string, kind fileview.Kind) bool {
-		path := filepath.Join(dir, rel)
-		if kind == fileview.Folder {
-			return leadsOn(path)
-		}
-		if z.covers(fileview.Place{Real: path}) {
-			paths = append(paths, path)
-		}
-		return false
-	})
-	return paths
+	return slices.DeleteFunc(g.files.Files(dir, leadsOn), func(path string) bool { return !z.covers(fileview.Place{Real: path}) })
 }
 
 // linkedFrom reports whether a file of the zone, in a folder on the way to the
@@ -94,10 +82,10 @@ func (g *guard) linkedFrom(z *zone, op shell.Op, place fileview.Place) bool {
 	if z == nil {
 		return false
 	}
-	for dir := filepath.Dir(place.Real); fileview.Within(dir, z.top); dir = filepath.Dir(dir) {
+	for dir := filepath.Dir(place.Real); fspath.Inside(dir, z.top); dir = filepath.Dir(dir) {
 		matches, seen := z.near[dir]
 		if !seen {
-			entries, _ := g.disk.ReadDir(dir)
+			entries, _ := g.files.ReadDir(dir)
 			for _, e := range entries {
 				if path := dir + "/" + e.Name(); e.Type() != fs.ModeDir && z.set.Match(path) {
 					matches = append(matches, path)
@@ -107,7 +95,7 @@ func (g *guard) linkedFrom(z *zone, op shell.Op, place fileview.Place) bool {
 		}
 		shared := op.Follows() && len(matches) > 0 && hasOtherNames(place)
 		for _, path := range matches {
-			if real := g.disk.Resolve(path, true).Real; real == place.Real || shared && sameFile(real, place.Real) {
+			if real := g.files.Resolve(path, true).Real; real == place.Real || shared && sameFile(real, place.Real) {
 				return true
 			}
 		}

@@ -4,241 +4,138 @@ import (
 	"cmp"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
-
-	"mvdan.cc/sh/v3/expand"
-
-	"github.com/countersign/countersign/daemon/internal/hook/policy/fileview"
-	"github.com/countersign/countersign/daemon/internal/hook/policy/wordlist"
 )
 
-func changeFolder(c *call) status {
-	target := c.variable("HOME").String()
-	switch {
-	case c.name != "cd" && len(c.operands) == 0:
-		if len(c.pushed) == 0 {
-			c.dir = unknown
-			return maybe
-		}
-		last := len(c.pushed) - 1
-		target, c.pushed = c.pushed[last], c.pushed[:last:last]
-	case len(c.operands) == 0:
-	case c.operands[0] == "-":
-		target = c.variable("OLDPWD").String()
-	default:
-		target = cmp.Or(c.operands[0], ".")
-	}
-	dir, result := c.abs(target), maybe
-	if filepath.IsAbs(dir) && len(dir) <= 4096 {
-		if c.has("-P") {
-			dir = c.Files.Resolve(dir, true).Real
-		}
-		dir = filepath.Clean(dir)
-		if c.kind(dir) == fileview.Folder {
-			result = yes
-		} else if known(dir) && !c.opaque {
-			return no
-		}
-	} else {
-		dir = unknown + "/" + unknown
-	}
-	if c.name == "pushd" {
+func changeFolder(c *call) {
+	to := cmp.Or(c.operand(0), c.Get("HOME").Str)
+	switch last := len(c.pushed) - 1; {
+	case c.name == "popd" && last < 0:
+		return
+	case c.name == "popd":
+		to, c.pushed = c.pushed[last], c.pushed[:last:last]
+	case c.name == "pushd":
 		c.pushed = append(c.pushed, c.dir)
+	case to == "-":
+		to = c.Get("OLDPWD").Str
 	}
-	c.vars["OLDPWD"], c.dir = scalar(c.dir), dir
-	return result
-}
-
-func compare(c *call) status {
-	args := c.args
-	if c.name == "[" && len(args) > 0 {
-		args = args[:len(args)-1]
+	if to = c.abs(to); known(to) {
+		to = filepath.Clean(to)
 	}
-	if len(args) == 3 && wordlist.Has("= == !=", args[1]) && known(args[0]+args[2]) {
-		return statusOf((args[0] == args[2]) == (args[1] != "!="))
-	}
-	return maybe
-}
-
-func readVariables(c *call) {
-	input, names := lines(scalar(c.text(c.in)).Str), c.operands
-	if c.name != "read" {
-		c.vars[append(names, "MAPFILE")[0]] = array(input)
+	if c.isFolder(to) {
+		c.status = succeeds
+	} else if known(to) && !c.ranProgram {
+		c.status = fails
 		return
 	}
-	line := append(input, "")[0]
-	if name := c.value("-a"); name != "" {
-		c.vars[name] = array(expand.ReadFields(c.expander(), line, -1, true))
-		return
-	}
-	if len(names) == 0 {
-		names = []string{"REPLY"}
-	}
-	fields := expand.ReadFields(c.expander(), line, len(names), true)
-	for i, name := range names {
-		if c.vars[name] = scalar(unknown); i < len(fields) {
-			c.vars[name] = scalar(fields[i])
-		}
+	c.vars["OLDPWD"], c.dir = scalar(c.dir), to
+}
+
+// decide gives the status of a comparison, or of a command that ends a loop's round.
+func decide(c *call) {
+	if listed("continue break", c.name) && c.inLoop {
+		c.status = endsRound
+	} else if len(c.args) >= 3 && len(c.args) <= 4 && listed("= == !=", c.args[1]) && known(c.args[0]+c.args[2]) {
+		c.status = statusOf((c.args[0] == c.args[2]) == (c.args[1] != "!="))
 	}
 }
 
-func changeState(c *call) {
-	switch c.name {
-	case "set":
-		if c.dashes >= 0 || len(c.options) == 0 && len(c.args) > 0 && !strings.HasPrefix(c.args[0], "+") {
-			c.params = c.operands
-		}
-	case "shift":
-		n, _ := strconv.Atoi(append(c.operands, "1")[0])
-		c.params = c.params[min(max(n, 0), len(c.params)):]
-	case "unset":
+func setVariables(c *call) {
+	switch {
+	case c.name == "shift":
+		c.params = c.params[min(1, len(c.params)):]
+	case c.name != "set":
 		for _, name := range c.operands {
-			c.vars[name] = expand.Variable{}
-			delete(c.funcs, name)
+			c.vars[name] = scalar(unknown)
 		}
-	case "shopt":
-		c.globStar = c.globStar || c.has("-s") && slices.Contains(c.operands, "globstar")
-		c.dotGlob = c.dotGlob || c.has("-s") && slices.Contains(c.operands, "dotglob")
-	case "alias":
-		for _, operand := range c.operands {
-			if name, text, ok := strings.Cut(operand, "="); ok {
-				if c.aliases == nil {
-					c.aliases = map[string]string{}
-				}
-				c.aliases[name] = text
-			}
-		}
-	default:
-		if !c.unsure && (c.loops > 0) == (c.name != "return") {
-			c.leaving = c.name
-		}
+	case slices.Contains(c.args, "--"):
+		c.params = c.operands
 	}
 }
 
 func evaluate(c *call) {
-	if c.name == "trap" && len(c.operands) > 0 {
-		c.subshell().script(c.operands[0])
-		return
-	}
-	c.script(strings.Join(c.operands, " "))
-}
-
-func source(c *call) {
-	if len(c.operands) > 0 {
-		c.script(c.program(c.operands[0]))
+	if c.name == "trap" {
+		c.shell(c.operand(0), c.params)
+	} else {
+		c.script(strings.Join(c.operands, " "))
 	}
 }
 
-// program returns the text of a script that comes from this same command. One
-// that was on disk already is a program like any other, and isn't followed.
-func (c *call) program(name string) string {
-	if wordlist.Has("- /dev/stdin", name) {
-		return c.text(c.in)
-	}
-	c.affect(Read, name)
-	if text := c.Files.Written(c.abs(name)); text != nil {
-		return text()
-	}
-	return unknown
+// shell follows a script in a shell of its own.
+func (f frame) shell(source string, params []string) {
+	f = f.subshell()
+	f.params, f.inLoop = params, false
+	f.script(source)
 }
 
+func nestedShell(c *call) {
+	switch {
+	case c.has("-n"):
+	case c.has("-c"):
+		c.shell(c.operand(0), c.operands[min(2, len(c.operands)):])
+	default:
+		c.shell(c.source(), c.operands[min(1, len(c.operands)):])
+	}
+}
+
+// source returns the text that an interpreter reads: its input, or a file that the script wrote. One on disk isn't followed.
+func (c *call) source() string {
+	if name := c.operand(0); name != "" && name != "-" {
+		return c.text(c.written[filepath.Clean(c.abs(name))])
+	}
+	return c.text(c.in)
+}
+
+// echo prints its operands. Of printf's formats, only plain text and one item a line are followed.
 func echo(c *call) {
-	args, escapes, end := c.args, false, "\n"
-	for len(args) > 0 && len(args[0]) > 1 && args[0][0] == '-' && strings.Trim(args[0][1:], "neE") == "" {
-		escapes = escapes || strings.Contains(args[0], "e")
-		if strings.Contains(args[0], "n") {
-			end = ""
-		}
-		args = args[1:]
+	switch {
+	case c.name == "echo":
+		c.println(strings.Join(c.operands, " "))
+	case len(c.operands) == 1:
+		c.println(strings.ReplaceAll(c.operand(0), `\n`, "\n"))
+	case listed(`%s %s\n %s\0`, c.operand(0)):
+		c.println(strings.Join(c.operands[1:], "\n"))
+	default:
+		c.println(unknown)
 	}
-	c.print(func() string {
-		text := strings.Join(args, " ")
-		if escapes {
-			shielded(func() { text, _, _ = expand.Format(&expand.Config{}, text, nil) })
-		}
-		return text + end
-	})
-}
-
-func printf(c *call) {
-	if len(c.operands) == 0 {
-		return
-	}
-	text := func() string {
-		format, args := strings.ReplaceAll(c.operands[0], "%q", "%s"), append([]string{}, c.operands[1:]...)
-		for _, verb := range strings.Split(format, "%")[1:] {
-			if verb = strings.TrimLeft(verb, "+- "); len(verb)-len(strings.TrimLeft(verb, "0123456789")) > 2 {
-				return unknown // padding as wide as that could fill memory
-			}
-		}
-		var b strings.Builder
-		for more := true; more; {
-			more = false
-			shielded(func() {
-				text, used, _ := expand.Format(&expand.Config{}, format, args)
-				c.spend(0, len(text)+len(format))
-				b.WriteString(text)
-				args = args[used:]
-				more = used > 0 && len(args) > 0
-			})
-		}
-		return b.String()
-	}
-	if name := c.value("-v"); name != "" {
-		c.vars[name] = scalar(text())
-		return
-	}
-	c.print(text)
 }
 
 func printPath(c *call) {
-	if c.name == "pwd" {
-		c.operands = []string{c.dir}
-	}
-	for _, name := range c.operands {
-		switch path := c.abs(name); {
-		case c.name == "printenv":
-			name = c.variable(name).String()
-		case c.name == "basename" && len(c.operands) == 2 && len(c.options) == 0:
-			c.println(strings.TrimSuffix(filepath.Base(name), c.operands[1]))
-			return
-		case !known(name):
-			name = unknown
-		case c.name == "basename":
-			name = strings.TrimSuffix(filepath.Base(name), c.value("-s"))
-		case c.name == "dirname":
+	switch name := c.operand(0); c.name {
+	case "basename":
+		c.println(strings.TrimSuffix(filepath.Base(name), c.operand(1)))
+	case "dirname":
+		if known(name) {
 			name = filepath.Dir(name)
-		case c.name == "which" || c.name == "command":
-			name = c.lookPath(name)
-		case c.name == "readlink" && len(c.options) == 0:
-			name, _ = c.Files.Target(path)
-		case filepath.IsAbs(path) && (c.name != "pwd" || c.has("-P")):
-			name = c.Files.Resolve(path, true).Real
 		}
 		c.println(name)
+	case "which":
+		c.println(unknown + "/" + name)
+	default:
+		c.println(c.resolve(cmp.Or(name, ".")).Real)
+		c.status = succeeds
 	}
 }
 
-func (f frame) lookPath(name string) string {
-	for dir := range strings.SplitSeq(f.variable("PATH").String(), ":") {
-		f.spend(0, 1024)
-		if path := filepath.Join(dir, name); f.Files.Kind(path) == fileview.File {
-			return path
-		}
+func xargs(c *call) {
+	text, mark := c.text(c.in), c.value("-I")
+	if mark != "" {
+		c.each(lines(text), func(f frame, item string) { f.run(f.substituted(c.operands, mark, item)) })
+		return
 	}
-	return unknown + "/" + name
+	items := lines(text)
+	if !c.has("-0 -d") {
+		items = strings.Fields(text)
+	}
+	if len(c.operands) > 0 {
+		c.run(slices.Concat(c.operands, items))
+	}
 }
 
-func makeTemporary(c *call) {
-	path := cmp.Or(c.value("-p --tmpdir"), "/tmp") + "/" + unknown + strconv.Itoa(c.steps)
-	if len(c.operands) > 0 && !c.has("-t -p --tmpdir") {
-		path = c.operands[0] + unknown
+func (f frame) substituted(args []string, mark, item string) (out []string) {
+	for _, arg := range args {
+		f.spend(0, len(arg)+strings.Count(arg, mark)*len(item))
+		out = append(out, strings.ReplaceAll(arg, mark, item))
 	}
-	if c.has("-d --directory") {
-		c.Files.MakeFolder(c.abs(path))
-	} else {
-		c.affect(Write, path)
-	}
-	c.println(path)
+	return out
 }

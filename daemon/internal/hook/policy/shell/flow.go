@@ -3,284 +3,236 @@ package shell
 import (
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// A status is how a command ends. Only cd, read and comparisons of known text
-// have a certain one; after any other, both branches are followed.
-type status int8
+// A status is what is known of how a command ends.
+type status int
 
 const (
-	no status = iota - 1
+	fails status = iota - 1
 	maybe
-	yes
+	succeeds
+	endsRound // by continue or break
 )
 
 func statusOf(ok bool) status {
 	if ok {
-		return yes
+		return succeeds
 	}
-	return no
+	return fails
 }
 
-func (f frame) block(stmts []*syntax.Stmt) (last status) {
-	for _, s := range stmts {
-		if f.leaving != "" {
-			break
-		}
-		last = f.stmt(s)
+func (f frame) block(stmts []*syntax.Stmt) (s status) {
+	for i := 0; i < len(stmts) && s != endsRound; i++ {
+		s = f.stmt(stmts[i])
 	}
-	return last
+	return s
+}
+
+// branch follows statements that run if a condition succeeds.
+func (f frame) branch(condition status, stmts ...*syntax.Stmt) status {
+	if condition == succeeds {
+		return f.block(stmts)
+	}
+	if condition == maybe {
+		f.block(stmts)
+	}
+	return maybe
 }
 
 func (f frame) stmt(s *syntax.Stmt) status {
-	if s == nil {
-		return maybe
+	f = f.deeper(1)
+	for _, r := range s.Redirs {
+		f = f.redirected(r)
 	}
-	if f = f.deeper(1); s.Background || s.Coprocess {
+	if s.Background {
 		f = f.subshell()
 	}
-	var done []func()
-	for _, r := range s.Redirs {
-		if after := f.redirect(r); after != nil {
-			done = append(done, after)
-		}
-	}
-	if s.Cmd == nil && f.in != nil { // $(<file)
-		f.print(func() string { return f.text(f.in) })
-	}
-	result := f.compound(s.Cmd)
-	for _, after := range done {
-		after()
-	}
+	result := f.command(s.Cmd)
 	if s.Negated {
 		return -result
 	}
 	return result
 }
 
-func (f frame) compound(cmd syntax.Command) status {
-	switch c := cmd.(type) {
-	case nil:
+func (f frame) redirected(r *syntax.Redirect) frame {
+	switch r.Op {
+	case syntax.Hdoc, syntax.DashHdoc:
+		if r.Hdoc != nil && r.Word.Lit() == "" { // a quoted delimiter keeps backslashes too
+			f.in = &stream{ready: r.Hdoc.Lit()}
+			f.spend(0, len(f.in.ready))
+		} else {
+			f.in = &stream{ready: f.expanded(expand.Document, r.Hdoc)}
+		}
+	case syntax.WordHdoc:
+		f.in = &stream{ready: f.expanded(expand.Literal, r.Word)}
+	default:
+		for _, name := range f.fields(r.Word) {
+			switch {
+			case r.Op == syntax.RdrIn:
+				f.affect(Read, nil, name)
+				f.in = f.open(name)
+			case (r.Op == syntax.DplIn || r.Op == syntax.DplOut) && strings.Trim(name, "0123456789-") == "":
+			case r.N != nil && r.N.Value != "1":
+				f.affect(Write, nil, name)
+			default:
+				f.affect(Write, nil, name)
+				f.out = &stream{}
+				f.written[filepath.Clean(f.abs(name))] = f.out
+			}
+		}
+	}
+	return f
+}
+
+func (f frame) command(command syntax.Command) status {
+	switch c := command.(type) {
 	case *syntax.CallExpr:
-		return f.simple(c)
-	case *syntax.Block:
-		return f.block(c.Stmts)
-	case *syntax.Subshell:
-		return f.subshell().block(c.Stmts)
-	case *syntax.BinaryCmd:
-		return f.binary(c)
-	case *syntax.IfClause:
-		f.branch(c)
-	case *syntax.CaseClause:
-		f.choose(c)
-	case *syntax.ForClause:
-		f.forLoop(c)
-	case *syntax.WhileClause:
-		f.whileLoop(c)
+		args := f.fields(c.Args...)
+		if len(c.Assigns) > 0 && len(args) > 0 {
+			f = f.subshell()
+		}
+		f.assign(c.Assigns)
+		return f.run(args)
+	case *syntax.DeclClause:
+		f.assign(c.Args)
 	case *syntax.FuncDecl:
 		if c.Name != nil {
 			f.funcs[c.Name.Value] = c.Body
 		}
-	case *syntax.DeclClause:
-		for _, a := range c.Args {
-			if c.Variant.Value == "local" {
-				f.remember(f.locals, a)
-			}
-			f.assign(a)
-		}
-	case *syntax.TimeClause:
-		return f.stmt(c.Stmt)
-	case *syntax.CoprocClause:
-		f.subshell().stmt(c.Stmt)
+	case *syntax.Block:
+		return f.block(c.Stmts)
+	case *syntax.Subshell:
+		f.subshell().block(c.Stmts)
+	case *syntax.BinaryCmd:
+		return f.binary(c)
+	case *syntax.IfClause:
+		return f.conditional(c)
+	case *syntax.CaseClause:
+		return f.cases(c)
+	case *syntax.ForClause:
+		f.forLoop(c)
+	case *syntax.WhileClause:
+		f.whileLoop(c)
 	case *syntax.TestClause:
-		return f.test(c.X)
+		if b, ok := c.X.(*syntax.BinaryTest); ok && listed("= == !=", b.Op.String()) {
+			left, _ := b.X.(*syntax.Word)
+			right, _ := b.Y.(*syntax.Word)
+			return f.compare(f.expanded(expand.Literal, left), b.Op.String(), f.expanded(expand.Pattern, right))
+		}
+		f.nested(c)
+	case nil:
 	default:
-		f.substitutions(c)
+		f.nested(c)
 	}
 	return maybe
 }
 
-// substitutions follows the commands inside arithmetic.
-func (f frame) substitutions(n syntax.Node) {
-	shielded(func() {
-		syntax.Walk(n, func(n syntax.Node) bool {
-			f.spend(0, 64)
-			s, ok := n.(*syntax.CmdSubst)
-			if ok {
-				f.subshell().block(s.Stmts)
-			}
-			return !ok
-		})
+// nested follows the statements within a construct that has no effect of its own, such as `time` or arithmetic.
+func (f frame) nested(node syntax.Node) {
+	syntax.Walk(node, func(n syntax.Node) bool {
+		f.spend(0, 64)
+		s, isStmt := n.(*syntax.Stmt)
+		if isStmt {
+			f.stmt(s)
+		}
+		return !isStmt
 	})
 }
 
-func (f frame) simple(c *syntax.CallExpr) status {
-	args := f.fields(c.Args...)
-	var saved map[string]expand.Variable
-	if len(args) > 0 && len(c.Assigns) > 0 {
-		saved = map[string]expand.Variable{}
-		defer f.restore(saved)
-	}
-	for _, a := range c.Assigns {
-		f.remember(saved, a)
-		f.assign(a)
-	}
-	if len(args) == 0 {
+func (f frame) compare(text, operator, pattern string) status {
+	if !known(text + pattern) {
 		return maybe
 	}
-	if text, ok := f.aliases[args[0]]; ok {
-		f = f.subshell()
-		delete(f.aliases, args[0])
-		f.params = args[1:]
-		return f.script(text + ` "$@"`)
-	}
-	body := f.funcs[args[0]]
-	if body == nil {
-		return f.run(args)
-	}
-	if f.active[body] { // one pass through a recursive function shows what it does
-		return maybe
-	}
-	params, locals := f.params, f.locals
-	f.active[body], f.params, f.locals, f.unsure = true, args[1:], map[string]expand.Variable{}, false
-	f.stmt(body)
-	f.restore(f.locals)
-	f.active[body], f.params, f.locals, f.leaving = false, params, locals, ""
-	return maybe
+	return statusOf(f.matches(pattern, text) == (operator != "!="))
 }
 
 func (f frame) binary(c *syntax.BinaryCmd) status {
-	if c.Op != syntax.AndStmt && c.Op != syntax.OrStmt {
+	if c.Op == syntax.Pipe || c.Op == syntax.PipeAll {
 		left, right := f.subshell(), f.subshell()
 		left.out = &stream{}
-		left.stmt(c.X)
 		right.in = left.out
+		left.stmt(c.X)
 		right.stmt(c.Y)
 		return maybe
 	}
-	first := f.stmt(c.X)
-	if f.leaving != "" || first == statusOf(c.Op == syntax.OrStmt) {
-		return first
+	left := f.stmt(c.X)
+	goesOn := left * statusOf(c.Op == syntax.AndStmt)
+	if goesOn == fails {
+		return left
 	}
-	f.unsure = f.unsure || first == maybe
-	if c.Op == syntax.AndStmt {
-		return min(first, f.stmt(c.Y))
-	}
-	if first == maybe {
-		f = f.subshell() // what follows is written for the case that all went well
-	}
-	return max(first, f.stmt(c.Y))
+	return f.branch(goesOn, c.Y)
 }
 
-func (f frame) branch(c *syntax.IfClause) {
-	f = f.deeper(1)
-	taken := yes
+func (f frame) conditional(c *syntax.IfClause) status {
+	condition := succeeds // of an else
 	if len(c.Cond) > 0 {
-		taken = f.block(c.Cond)
+		condition = f.block(c.Cond)
 	}
-	other := f
-	if taken == maybe {
-		f.unsure = true
-		other = f.subshell()
+	if c.Else == nil || condition == succeeds {
+		return f.branch(condition, c.Then...)
 	}
-	if taken != no {
-		f.block(c.Then)
-	}
-	if taken != yes && c.Else != nil {
-		other.branch(c.Else)
-	}
+	f.subshell().branch(condition, c.Then...)
+	return f.branch(-condition, &syntax.Stmt{Cmd: c.Else})
 }
 
-func (f frame) choose(c *syntax.CaseClause) {
-	word, through := f.expanded(expand.Literal, c.Word), false
+func (f frame) cases(c *syntax.CaseClause) status {
+	text := f.expanded(expand.Literal, c.Word)
 	for _, item := range c.Items {
-		taken := statusOf(through)
-		for _, p := range item.Patterns {
-			taken = max(taken, f.matches(word, p))
+		match := fails
+		for _, pattern := range item.Patterns {
+			match = max(match, f.compare(text, "=", f.expanded(expand.Pattern, pattern)))
 		}
-		switch taken {
-		case maybe:
-			f.unsure = true
-			f.subshell().block(item.Stmts)
-		case yes:
-			if f.block(item.Stmts); item.Op == syntax.Break {
-				return
-			}
-			through = item.Op == syntax.Fallthrough
+		result := f.branch(match, item.Stmts...)
+		if match == succeeds && item.Op == syntax.Break {
+			return result
+		}
+	}
+	return maybe
+}
+
+// each follows one round of a loop for each item.
+func (f frame) each(items []string, round func(f frame, item string)) {
+	f.inLoop = true
+	for i, item := range items {
+		f.rounds++
+		if i == 0 || f.rounds <= maxRounds || len(f.protected(item)) > 0 {
+			round(f, item)
 		}
 	}
 }
 
 func (f frame) forLoop(c *syntax.ForClause) {
-	each, ok := c.Loop.(*syntax.WordIter)
+	loop, ok := c.Loop.(*syntax.WordIter)
 	if !ok {
-		f.substitutions(c.Loop)
-		f.round(c.Do)
+		f.branch(maybe, c.Do...)
 		return
 	}
 	items := f.params
-	if each.InPos.IsValid() {
-		items = f.fields(each.Items...)
+	if loop.InPos.IsValid() {
+		items = f.fields(loop.Items...)
 	}
-	for _, item := range f.sample(items) {
-		f.vars[each.Name.Value] = scalar(item)
-		if !f.round(c.Do) {
-			return
-		}
-	}
+	f.each(items, func(f frame, item string) {
+		f.vars[loop.Name.Value] = scalar(item)
+		f.block(c.Do)
+	})
 }
 
-// whileLoop goes round once, or once for each line that its condition reads.
+// whileLoop follows `while read NAME` for each line of the input, and any other loop once.
 func (f frame) whileLoop(c *syntax.WhileClause) {
-	var reads bool
-	for _, s := range c.Cond {
-		for s != nil {
-			call, _ := s.Cmd.(*syntax.CallExpr)
-			reads = reads || call != nil && len(call.Args) > 0 && call.Args[0].Lit() == "read"
-			list, ok := s.Cmd.(*syntax.BinaryCmd)
-			if s = nil; ok {
-				s = list.X
-			}
+	items, name := []string{unknown}, ""
+	if len(c.Cond) > 0 {
+		if read, ok := c.Cond[0].Cmd.(*syntax.CallExpr); ok && len(read.Args) > 1 && read.Args[0].Lit() == "read" {
+			items, name = slices.Concat(lines(f.text(f.in)), items), read.Args[len(read.Args)-1].Lit()
 		}
 	}
-	if !reads {
-		f.block(c.Cond)
-		f.round(c.Do)
-		return
-	}
-	for _, line := range f.sample(lines(f.text(f.in))) {
-		f.in = textStream(line)
-		if f.block(c.Cond); !f.round(c.Do) {
-			return
-		}
-	}
-}
-
-// round follows a loop's body, and reports whether the loop goes on.
-func (f frame) round(body []*syntax.Stmt) bool {
-	f.loops, f.unsure = f.loops+1, false
-	f.deeper(1).block(body)
-	left := f.leaving
-	f.leaving = ""
-	return left == "" || left == "continue"
-}
-
-// sample thins a long list to its first items and those that name a notable
-// file, so that a loop over a whole repository stays within the limits.
-func (f frame) sample(items []string) []string {
-	keep := max(8, 256>>(3*f.loops))
-	if len(items) <= keep {
-		return items
-	}
-	picked := slices.Clone(items[:keep])
-	for _, item := range items[keep:] {
-		f.spend(0, 256+len(item))
-		if path := f.abs(item); filepath.IsAbs(path) && len(picked) < 4*keep && len(f.Notable(f.Files.Resolve(path, true).Real)) > 0 {
-			picked = append(picked, item)
-		}
-	}
-	return picked
+	f.block(c.Cond)
+	f.each(items, func(f frame, item string) {
+		f.vars[name] = scalar(item)
+		f.block(c.Do)
+	})
 }

@@ -2,203 +2,136 @@ package shell
 
 import (
 	"cmp"
+	"encoding/binary"
+	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
+	"github.com/countersign/countersign/daemon/internal/fspath"
 	"github.com/countersign/countersign/daemon/internal/hook/policy/fileview"
-	"github.com/countersign/countersign/daemon/internal/hook/policy/patch"
-	"github.com/countersign/countersign/daemon/internal/hook/policy/wordlist"
 )
 
-// gitCommands is the table of git's subcommands. Those that move the whole work
-// tree to a commit (switch, merge, pull, rebase, reset, stash) aren't in it:
-// that is how policy in a repository is meant to change.
-func gitCommands(name string) command {
-	switch name {
-	case "rm":
-		return command{op: Remove, unless: "--cached -n --dry-run", does: gitPaths}
-	case "mv":
-		return command{op: Remove, recurse: always, unless: "-n --dry-run", does: copyFiles}
-	case "checkout":
-		return command{op: Replace, values: "-b -B --orphan", unless: "-b -B --orphan --detach", does: gitPaths}
-	case "restore":
-		return command{op: Replace, values: "-s --source", does: gitPaths}
-	case "checkout-index":
-		return command{op: Replace, unless: "--prefix", does: gitPaths}
-	case "clean":
-		return command{op: Remove, values: "-e --exclude", unless: "-n --dry-run", does: gitPaths}
-	case "apply", "am":
-		return command{values: "-p --directory --exclude --include", unless: "--check --stat --numstat --summary --cached", does: gitApply}
-	case "diff", "log", "show":
-		return command{values: "-S -G --grep", writes: "--output"}
-	case "archive":
-		return command{inert: true, writes: "-o --output"}
-	case "format-patch":
-		return command{inert: true, fills: "-o --output-directory"}
-	case "config":
-		return command{values: "-f --file", does: func(c *call) {
-			if len(c.operands) > 1 && !c.has("--get") && c.operands[0] != "get" {
-				c.affect(Write, c.all("-f --file")...)
-			}
-		}}
-	case "clone":
-		return command{values: "-b -o -c --branch --depth --origin --filter", does: func(c *call) {
-			if len(c.operands) > 1 {
-				c.fill(c.operands[1])
-			}
-		}}
-	case "add", "hash-object":
-		return command{values: "-t"}
-	case "commit", "tag":
-		return command{inert: true, values: "-m --message", reads: "-F --file"}
-	case "rev-parse", "ls-files":
-		return command{does: gitPrint}
-	}
-	return command{inert: true}
-}
-
 func git(c *call) {
-	if len(c.operands) == 0 {
-		return
+	if len(c.operands) > 0 {
+		c.visit(Effect{Op: Run, Args: append([]string{"git"}, c.operands...)}) // so that "git push*" matches `git -C dir push`
+		c.status = c.start(gitCommands, c.operands[0], c.operands[1:])
 	}
-	if len(c.options) > 0 { // so that "git push*" matches `git -C dir push`
-		c.report(Effect{Op: Run, Args: append([]string{"git"}, c.operands...)})
-	}
-	name := c.operands[0]
-	c.opaque = c.opaque || !wordlist.Has("status diff log show add commit", name)
-	c.newCall(gitCommands(name), name, c.operands[1:]).apply()
 }
 
 // top returns the top of the work tree, or else the current folder.
-func (c *call) top() string {
-	if !filepath.IsAbs(c.dir) {
-		return c.dir
+func (c *call) top() string { return cmp.Or(c.Files.Repository(c.resolve(".").Real), c.dir) }
+
+// gitFile returns the text of a file in the work tree's git folder.
+func (c *call) gitFile(name string) string {
+	dir := c.top() + "/.git"
+	if other, ok := strings.CutPrefix(c.Files.Content(dir), "gitdir: "); ok {
+		dir = under(c.top(), strings.TrimSpace(other))
 	}
-	return cmp.Or(c.Files.Repository(c.Files.Resolve(c.dir, true).Real), c.dir)
+	return c.Files.Content(dir + "/" + name)
 }
 
 // gitPaths follows the subcommands that act on pathspecs.
 func gitPaths(c *call) {
 	specs, fromCommit := c.operands, c.has("-s --source")
-	switch {
-	case c.has(c.unless), c.name == "restore" && c.has("-S --staged") && !c.has("-W --worktree"):
+	switch first := c.operand(0); {
+	case !c.changes(), c.name == "restore" && c.has("-S --staged") && !c.has("-W --worktree"):
 		return
-	case c.name == "checkout" && c.dashes >= 0:
-		specs, fromCommit = specs[c.dashes:], c.dashes > 0 && specs[0] != "HEAD"
-	case c.name == "checkout" && len(specs) > 0 && !strings.ContainsAny(specs[0], "*:") && c.kind(specs[0]) == fileview.Missing:
-		specs, fromCommit = specs[1:], specs[0] != "HEAD"
-	case len(specs) == 0 && (c.name == "clean" || c.has("-a --all")):
+	case c.name == "checkout" && first != "" && c.args[0] != "--" &&
+		(c.resolve(first).Kind == fileview.Missing && !strings.Contains(first, "*") || known(c.gitFile("refs/heads/"+first))):
+		specs, fromCommit = specs[1:], first != "HEAD"
+	case c.name == "clean" && len(specs) == 0:
 		specs = []string{"."}
 	}
-	if c.name == "checkout" && c.dashes < 0 && len(c.operands) == 1 && c.isBranch(c.operands[0]) {
-		return
+	top, index, ignored := c.top(), readIndex(c.gitFile("index")), c.all("-e --exclude")
+	if c.name == "clean" && !c.has("-x") {
+		ignored = append(ignored, lines(c.gitFile("info/exclude")+"\n"+c.Files.Content(top+"/.gitignore"))...)
 	}
-	index := c.readIndex()
-	c.pathspecs(specs, func(dir string, picks func(rel string) bool) {
-		if c.kind(dir) != fileview.Folder {
-			if c.name != "clean" || c.touches(index, c.abs(dir), fromCommit) {
-				c.affect(c.op, dir)
+	c.pathspecs(specs, func(dir string, picks func(string) bool) {
+		c.affect(c.op, func(rel string) bool {
+			path := filepath.Join(c.resolve(dir).Real, rel)
+			name, _ := fspath.Rel(path, top)
+			entry, tracked := index[name]
+			if c.name == "clean" {
+				return picks(rel) && !tracked && c.matchesAny(ignored, name) == c.has("-X")
 			}
-			return
-		}
-		c.report(Effect{Op: c.op, Path: dir, Tree: true, Only: func(rel string) bool {
-			return picks(rel) && c.touches(index, c.abs(under(dir, rel)), fromCommit)
-		}})
+			return picks(rel) && (index == nil || tracked && (c.name == "rm" || fromCommit || entry.differs(path)))
+		}, dir)
 	})
 }
 
 // pathspecs gives each pathspec as a file or folder, and a test for what is below it.
 func (c *call) pathspecs(specs []string, visit func(path string, picks func(rel string) bool)) {
-	excluded := c.all("-e --exclude")
-	specs = slices.DeleteFunc(slices.Clone(specs), func(spec string) bool {
-		for _, magic := range []string{":!", ":^", ":(exclude)"} {
-			if rule, ok := strings.CutPrefix(spec, magic); ok {
-				excluded = append(excluded, rule)
-				return true
-			}
-		}
-		return false
-	})
+	var excluded []string
 	for _, spec := range specs {
-		if rest, ok := strings.CutPrefix(spec, ":/"); ok {
-			spec = under(c.top(), rest)
+		if strings.HasPrefix(spec, ":") {
+			excluded = append(excluded, strings.TrimLeft(strings.TrimPrefix(spec, ":(exclude)"), ":!^"))
 		}
-		match := func(string) bool { return true }
+	}
+	for _, spec := range specs {
+		glob := "*"
 		if i := strings.IndexAny(spec, "*?["); i >= 0 {
 			i = strings.LastIndexByte(spec[:i], '/') + 1
-			spec, match = cmp.Or(spec[:i], "."), c.glob(spec[i:], 0)
+			spec, glob = cmp.Or(spec[:i], "."), spec[i:]
 		}
-		visit(spec, func(rel string) bool { return match(rel) && !ignored(excluded, under(spec, rel)) })
+		if !strings.HasPrefix(spec+glob, ":") && !strings.HasPrefix(glob, ":") {
+			visit(spec, func(rel string) bool { return c.matches(glob, rel) && !c.matchesAny(excluded, under(spec, rel)) })
+		}
 	}
-}
-
-// touches reports whether the subcommand would change a file. Without an index, it is taken to.
-func (c *call) touches(index *gitIndex, path string, fromCommit bool) bool {
-	if index == nil || !filepath.IsAbs(path) {
-		return c.name != "clean" || !c.has("-X")
-	}
-	path = c.Files.Resolve(path, false).Real
-	rel := strings.TrimPrefix(path, index.top+"/")
-	entry, tracked := index.files[rel]
-	switch {
-	case c.name == "clean":
-		return !tracked && (c.has("-x") || c.gitIgnores(index.top, rel) == c.has("-X"))
-	case c.name == "rm" || fromCommit:
-		return tracked
-	}
-	return tracked && entry.differs(path)
-}
-
-func (c *call) gitIgnores(top, rel string) bool {
-	rules := c.Files.Content(top+"/.git/info/exclude")() + "\n" + c.Files.Content(top+"/.gitignore")()
-	return ignored(lines(rules), rel)
-}
-
-func gitApply(c *call) {
-	if c.has(c.unless) && !c.has("--apply") {
-		return
-	}
-	strip, err := strconv.Atoi(c.value("-p"))
-	if err != nil {
-		strip = -1
-	}
-	text := c.input(c.operands)()
-	files := slices.DeleteFunc(complete(patch.Diff(text, strip)), func(f patch.File) bool {
-		return ignored(c.all("--exclude"), f.Path) || c.has("--include") && !ignored(c.all("--include"), f.Path)
-	})
-	dir := c.value("--directory")
-	if strings.Contains(text, "diff --git ") { // whose names start at the top
-		dir = under(c.top(), dir)
-	}
-	c.patched(dir, files)
 }
 
 func gitPrint(c *call) {
-	switch {
-	case c.name == "rev-parse" && c.has("--show-toplevel"):
+	if c.has("--show-toplevel") {
 		c.println(c.top())
-	case c.name == "rev-parse" || c.has("-o -m -d -s --others --modified --deleted --stage"):
-		c.println(unknown)
-	default:
-		c.printLines(func() (out []string) {
-			index, specs := c.readIndex(), c.operands
-			if len(specs) == 0 {
-				specs = []string{"."}
-			}
-			c.pathspecs(specs, func(dir string, picks func(string) bool) {
-				if c.kind(dir) == fileview.File {
-					out = append(out, dir)
-				}
-				c.tree(dir, func(rel string, kind fileview.Kind) bool {
-					if name := filepath.Join(dir, rel); kind != fileview.Folder && picks(rel) && index.tracks(filepath.Clean(c.abs(name))) {
-						out = append(out, name)
-					}
-					return rel != ".git"
-				})
-			})
-			return out
-		})
+		c.status = succeeds
+		return
 	}
+	c.printLines(func() (found []string) {
+		if c.name == "ls-files" && !c.has("-o -m -d --others --modified --deleted") {
+			if len(c.operands) == 0 {
+				c.operands = []string{"."}
+			}
+			c.pathspecs(c.operands, func(dir string, picks func(string) bool) {
+				found = append(found, slices.DeleteFunc(c.protected(dir), func(name string) bool {
+					return !picks(strings.TrimPrefix(name, under(dir, "")))
+				})...)
+			})
+		}
+		return append(found, unknown)
+	})
+}
+
+type indexEntry struct{ seconds, size uint32 }
+
+// readIndex lists the tracked files in an index of version 2 or 3 with SHA-1 names, or returns nil.
+// Running git would run whatever the repository's settings name.
+func readIndex(text string) map[string]indexEntry {
+	const header, fixed, extendedFlag = 12, 62, 0x4000
+	data := []byte(text)
+	if len(data) < header || text[:7] != "DIRC\x00\x00\x00" || data[7] != 2 && data[7] != 3 {
+		return nil
+	}
+	index, count := map[string]indexEntry{}, binary.BigEndian.Uint32(data[8:])
+	for data = data[header:]; count > 0; count-- {
+		if len(data) < fixed {
+			return nil
+		}
+		flags, start := int(binary.BigEndian.Uint16(data[fixed-2:])), fixed
+		if flags&extendedFlag != 0 {
+			start += 2
+		}
+		end := start + flags&0xfff
+		if len(data) < (end+8)&^7 || data[end] != 0 {
+			return nil
+		}
+		index[string(data[start:end])] = indexEntry{binary.BigEndian.Uint32(data[8:]), binary.BigEndian.Uint32(data[36:])}
+		data = data[(end+8)&^7:]
+	}
+	return index
+}
+
+// differs reports whether the file may have changed since git last looked at it.
+func (e indexEntry) differs(path string) bool {
+	info, err := os.Lstat(path)
+	return err != nil || uint32(info.Size()) != e.size || uint32(info.ModTime().Unix()) != e.seconds
 }

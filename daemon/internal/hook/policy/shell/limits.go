@@ -1,80 +1,75 @@
 package shell
 
-import (
-	"errors"
-	"runtime"
-	"runtime/metrics"
-	"strings"
+import "strings"
+
+// The parser has no limits of its own, so maxScript and maxBrackets bound its memory and its stack.
+const (
+	maxScript   = 256 << 10
+	maxUnparsed = 64 << 10 // such a script is parsed again in other ways
+	maxBrackets = 16_000
+	maxDepth    = 1000
+	maxSteps    = 200_000
+	maxBytes    = 128 << 20 // of text expanded or passed on, in all
+	maxText     = 1 << 20   // a longer stream is unknown
+	maxValue    = 32 << 10  // a longer variable or substitution is unknown
+	maxRounds   = 256       // of all loops, after which only items that name a protected file are followed
+	maxPattern  = 4096
 )
 
+// A Limit says which limit a command has passed.
+type Limit string
+
+func (l Limit) Error() string { return string(l) }
+
 const (
-	maxScript = 4 << 20
-	maxTree   = 96 << 20 // allocated while one script is parsed
-	maxSteps  = 200_000
-	maxBytes  = 128 << 20 // of text expanded or passed on, in all
-	maxValue  = 1 << 20   // a longer variable or substitution is unknown
-	maxDepth  = 1000
+	errLong     Limit = "it is longer than 256 KiB"
+	errUnparsed Limit = "it is not valid bash, and is longer than 64 KiB"
+	errBrackets Limit = "it has more than 16,000 opening brackets"
+	errDeep     Limit = "it nests too deeply; the limit is about 1,000 levels"
+	errSteps    Limit = "following it takes more than 200,000 steps"
+	errBytes    Limit = "it expands to more than 128 MiB"
+	errWord     Limit = "one of its words has more than 4,096 wildcards, or more than 256 braces or 16,384 alternatives"
+	errPatch    Limit = "the patch names more than 20,000 files"
 )
 
 // halt unwinds the analysis, which passes through the expander's callbacks.
 type halt struct{ err error }
 
-var (
-	errLong   = halt{errors.New("it is longer than 4 MiB")}
-	errTree   = halt{errors.New("parsing it takes more than 96 MiB")}
-	errSteps  = halt{errors.New("following it takes more than 200,000 steps")}
-	errBytes  = halt{errors.New("it expands to more than 128 MiB")}
-	errDeep   = halt{errors.New("it nests too deeply; the limit is about 1,000 levels")}
-	errGlob   = halt{errors.New("one of its words has more than 4,096 wildcards or 256 braces")}
-	errTokens = halt{errors.New("its inline program has more than 200,000 tokens")}
-	errPatch  = halt{errors.New("its patch names more than 20,000 files")}
-)
-
-func (a *analysis) spend(steps, bytes int) {
-	if a.steps += steps; a.steps > maxSteps {
-		panic(errSteps)
-	}
-	if a.bytes += bytes; a.bytes > maxBytes {
-		panic(errBytes)
+func require(within bool, limit Limit) {
+	if !within {
+		panic(halt{limit})
 	}
 }
 
+func (a *analysis) spend(steps, bytes int) {
+	a.steps += steps
+	a.bytes += bytes
+	require(a.steps <= maxSteps, errSteps)
+	require(a.bytes <= maxBytes, errBytes)
+}
+
+func (a *analysis) spendPath(path string) { a.spend(0, 256+len(path)*(1+strings.Count(path, "/")/8)) }
+
 func (f frame) deeper(by int) frame {
-	if f.depth += by; f.depth > maxDepth {
-		panic(errDeep)
-	}
+	f.depth += by
+	require(f.depth <= maxDepth, errDeep)
 	f.spend(1, 0)
 	return f
 }
 
-// A leash feeds the parser, and stops it before it overflows the stack or fills
-// memory. It has no limits of its own, and a byte of script can take 150 as a tree.
-type leash struct {
-	source *strings.Reader
-	start  uint64 // 0 for a script too short to matter
+func countAny(text, chars string) (n int) {
+	for _, c := range chars {
+		n += strings.Count(text, string(c))
+	}
+	return n
 }
 
-func newLeash(source string) leash {
-	l := leash{source: strings.NewReader(source)}
-	if len(source) > 64<<10 {
-		l.start = allocated()
-	}
-	return l
-}
-
-func (l leash) Read(p []byte) (int, error) {
-	if runtime.Callers(20*maxDepth, make([]uintptr, 1)) > 0 {
-		panic(errDeep)
-	}
-	if l.start > 0 && allocated()-l.start > maxTree {
-		panic(errTree)
-	}
-	return l.source.Read(p)
-}
-
-// allocated counts the whole process, so other work can only bring a refusal sooner.
-func allocated() uint64 {
-	sample := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
-	metrics.Read(sample)
-	return sample[0].Value.Uint64()
+// shielded runs a step of the parser or the expander, which panic on some odd input.
+func shielded(step func()) {
+	defer func() {
+		if r, ok := recover().(halt); ok {
+			panic(r)
+		}
+	}()
+	step()
 }

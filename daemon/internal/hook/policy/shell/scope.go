@@ -4,7 +4,6 @@ import (
 	"io"
 	"io/fs"
 	"maps"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,36 +14,22 @@ import (
 
 // A scope is the state of one shell process.
 type scope struct {
-	dir               string
-	pushed            []string
-	params            []string
-	vars              map[string]expand.Variable
-	funcs             map[string]*syntax.Stmt
-	aliases           map[string]string
-	locals            map[string]expand.Variable // what the running function's locals hide
-	globStar, dotGlob bool
-	leaving           string // continue, break or return, once one is certain
+	dir            string
+	pushed, params []string
+	vars           map[string]expand.Variable
 }
 
 // subshell returns a frame whose changes of state are dropped.
 func (f frame) subshell() frame {
-	s := *f.scope
-	f.spend(1, 128*(len(s.vars)+len(s.funcs)+len(s.aliases)))
-	s.vars, s.funcs, s.aliases = maps.Clone(s.vars), maps.Clone(s.funcs), maps.Clone(s.aliases)
-	s.pushed, s.locals = slices.Clip(s.pushed), nil
-	f.scope = &s
+	f.spend(1, 128*len(f.vars))
+	f.scope = &scope{f.dir, slices.Clip(f.pushed), f.params, maps.Clone(f.vars)}
 	return f
 }
 
 // inside returns a subshell in another folder.
 func (f frame) inside(dir string) frame {
-	if dir == "" {
-		return f
-	}
 	f = f.subshell()
-	if f.dir = f.abs(dir); filepath.IsAbs(f.dir) {
-		f.dir = f.Files.Resolve(f.dir, true).Real
-	}
+	f.dir = f.resolve(dir).Real
 	return f
 }
 
@@ -56,107 +41,94 @@ func scalar(text string) expand.Variable {
 }
 
 func array(items []string) expand.Variable {
-	return expand.Variable{Set: true, Kind: expand.Indexed, List: items}
+	return expand.Variable{Set: true, Kind: expand.Indexed, List: append([]string{}, items...)}
 }
 
-// environ shows a frame's variables to the expander.
-type environ struct{ frame }
-
-func (e environ) Get(name string) expand.Variable {
-	v := e.variable(name)
-	size := 32 + len(v.Str)
-	for _, item := range v.List {
-		size += 16 + len(item)
+// Get, Set and Each show a frame's variables to the expander.
+func (f frame) Get(name string) expand.Variable {
+	v, isSet := f.vars[name]
+	switch n, _ := strconv.Atoi(name); {
+	case name == "PWD":
+		v = scalar(f.dir)
+	case name == "@" || name == "*":
+		v = array(f.params)
+	case n > 0 && n <= len(f.params):
+		v = scalar(f.params[n-1])
+	case isSet || n > 0 || name == "IFS" || strings.HasPrefix(name, "HOME "):
+	case f.Env.Get(name).IsSet() || f.defaulted[name]:
+		v = f.Env.Get(name)
+	default:
+		v = scalar(unknown) // an agent's shell may keep variables from earlier calls
 	}
-	e.spend(0, 4*size)
+	f.spend(0, 4*(32+len(v.Str)+size(v.List)))
 	return v
 }
 
-func (e environ) Each(func(string, expand.Variable) bool) {}
-
-func (e environ) Set(name string, v expand.Variable) error {
-	e.vars[name] = v
+func (f frame) Set(name string, v expand.Variable) error {
+	f.vars[name] = v
 	return nil
 }
 
-func (f frame) variable(name string) expand.Variable {
-	switch name {
-	case "PWD":
-		return scalar(f.dir)
-	case "@", "*":
-		return array(append([]string{}, f.params...))
-	case "#":
-		return scalar(strconv.Itoa(len(f.params)))
-	case "HOME +":
-		return scalar(f.dir)
-	case "HOME -":
-		name = "OLDPWD"
+func (f frame) Each(func(string, expand.Variable) bool) {}
+
+func size(texts []string) (n int) {
+	for _, text := range texts {
+		n += 16 + len(text)
 	}
-	if n, err := strconv.Atoi(name); err == nil && n > 0 {
-		if n > len(f.params) {
-			return expand.Variable{}
-		}
-		return scalar(f.params[n-1])
-	}
-	if v, ok := f.vars[name]; ok {
-		return v
-	}
-	if name == "IFS" || strings.HasPrefix(name, "HOME ") {
-		return expand.Variable{}
-	}
-	if v := f.Env.Get(name); v.IsSet() || f.optional[name] {
-		return v
-	}
-	return scalar(unknown) // an agent's shell may keep variables from earlier calls
+	return n
 }
 
 func (f frame) expander() *expand.Config {
+	output := func(stmts []*syntax.Stmt) *stream {
+		sub := f.subshell()
+		sub.out = &stream{}
+		sub.block(stmts)
+		return sub.out
+	}
 	return &expand.Config{
-		Env: environ{f}, GlobStar: f.globStar, DotGlob: f.dotGlob, ExtGlob: true,
+		Env: f, GlobStar: true, ExtGlob: true,
 		ReadDir2: func(dir string) ([]fs.DirEntry, error) {
-			f.spend(0, 256+len(dir))
+			f.spendPath(dir)
 			return f.Files.ReadDir(dir)
 		},
 		CmdSubst: func(w io.Writer, s *syntax.CmdSubst) error {
-			sub := f.subshell()
-			sub.out = &stream{}
-			sub.block(s.Stmts)
-			text := scalar(f.text(sub.out)).Str
-			f.spend(0, 4*len(text))
-			_, err := io.WriteString(w, text)
+			_, err := io.WriteString(w, scalar(f.text(output(s.Stmts))).Str)
 			return err
 		},
 		ProcSubst: func(s *syntax.ProcSubst) (string, error) {
-			sub := f.subshell()
-			sub.out = &stream{}
-			sub.block(s.Stmts)
-			path := "/" + unknown + strconv.Itoa(f.steps)
-			f.Files.MakeFile(path, func() string { return f.text(sub.out) })
+			path := "/dev/fd/" + strconv.Itoa(f.steps)
+			f.written[path] = output(s.Stmts)
 			return path, nil
 		},
 	}
 }
 
 // fields expands words to arguments. What can't be expanded is unknown.
-func (f frame) fields(words ...*syntax.Word) []string {
-	var all []string
+func (f frame) fields(words ...*syntax.Word) (all []string) {
 	for _, word := range words {
-		complete := false
+		rest := []string{unknown}
 		shielded(func() {
 			for field, err := range expand.FieldsSeq(f.expander(), word) {
 				if err != nil {
+					require(!strings.HasPrefix(err.Error(), "brace expansion"), errWord)
 					return
 				}
-				f.spend(0, 64+len(field))
+				f.spend(0, 128+len(field))
 				all = append(all, field)
 			}
-			complete = true
+			rest = nil
 		})
-		if !complete {
-			all = append(all, unknown)
-		}
+		all = append(all, rest...)
 	}
 	return all
+}
+
+// glob expands a pattern that a program, not the shell, would expand.
+func (f frame) glob(pattern string) []string {
+	if len(pattern) > 256 {
+		return []string{pattern}
+	}
+	return f.fields(&syntax.Word{Parts: []syntax.WordPart{&syntax.Lit{Value: pattern}}})
 }
 
 // expanded expands a word to one text, in one of the expander's ways.
@@ -171,49 +143,26 @@ func (f frame) expanded(how func(*expand.Config, *syntax.Word) (string, error), 
 	return text
 }
 
-func (f frame) assign(a *syntax.Assign) {
-	if a.Name == nil || a.Naked {
-		return
-	}
-	name := a.Name.Value
-	old, isSet := f.vars[name]
-	f.spend(0, len(old.Str)+16*len(old.List))
-	switch {
-	case a.Array != nil:
-		var items []string
-		if a.Append {
-			items = slices.Clone(old.List)
+func (f frame) assign(assigns []*syntax.Assign) {
+	for _, a := range assigns {
+		if a.Name == nil || a.Naked {
+			continue
 		}
-		for _, e := range a.Array.Elems {
-			if e.Value != nil {
-				items = append(items, f.fields(e.Value)...)
+		var old expand.Variable
+		if a.Append || a.Index != nil {
+			old = f.Get(a.Name.Value)
+		}
+		switch {
+		case a.Array != nil:
+			v := array(old.List)
+			for _, e := range a.Array.Elems {
+				v.List = append(v.List, f.fields(e.Value)...)
 			}
+			f.vars[a.Name.Value] = v
+		case a.Index != nil:
+			f.vars[a.Name.Value] = array(append(slices.Clip(old.List), f.expanded(expand.Literal, a.Value)))
+		default:
+			f.vars[a.Name.Value] = scalar(old.Str + f.expanded(expand.Literal, a.Value))
 		}
-		f.vars[name] = array(items)
-	case a.Index != nil:
-		items, value := slices.Clone(old.List), f.expanded(expand.Literal, a.Value)
-		i := len(items)
-		if w, ok := a.Index.(*syntax.Word); ok {
-			if n, err := strconv.Atoi(w.Lit()); err == nil && n >= 0 {
-				i = min(i, n)
-			}
-		}
-		f.vars[name] = array(slices.Replace(items, i, min(i+1, len(items)), value))
-	case a.Append && isSet:
-		f.vars[name] = scalar(old.String() + f.expanded(expand.Literal, a.Value))
-	default:
-		f.vars[name] = scalar(f.expanded(expand.Literal, a.Value))
 	}
 }
-
-// remember notes a variable's value in saved, for restore.
-func (f frame) remember(saved map[string]expand.Variable, a *syntax.Assign) {
-	if saved == nil || a.Name == nil {
-		return
-	}
-	if _, ok := saved[a.Name.Value]; !ok {
-		saved[a.Name.Value] = f.variable(a.Name.Value)
-	}
-}
-
-func (f frame) restore(saved map[string]expand.Variable) { maps.Copy(f.vars, saved) }

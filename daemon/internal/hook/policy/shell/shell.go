@@ -1,17 +1,17 @@
-// Package shell works out what a shell command would do to files, without
-// running it. It follows the script as bash would, takes every branch that it
-// can't rule out, and looks each program up in a table.
+// Package shell works out what a shell command would do to files, without running it. It follows
+// the script as bash would, takes every branch that it can't rule out, and looks each program up in a table.
 package shell
 
 import (
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/countersign/countersign/daemon/internal/hook/policy/fileview"
-	"github.com/countersign/countersign/daemon/internal/hook/policy/wordlist"
 )
 
 const unknown = fileview.Unknown
@@ -36,31 +36,28 @@ func (op Op) Follows() bool { return op != Replace && op != Remove }
 // An Effect is one thing that a script may do.
 type Effect struct {
 	Op Op
-	// Path is absolute but not cleaned, and may hold fileview.Unknown. For Run it
-	// is the program, if that was named by a path.
+	// Path is absolute but not cleaned, and may hold fileview.Unknown. For Run it is the program, if that was named by a path.
 	Path string
-	// Tree is set when the effect reaches what is below a folder.
-	Tree bool
-	// Only, if not nil, picks the files of a tree by their path from Path.
-	Only func(rel string) bool
-	Args []string
+	// Below, if not nil, says which files below a folder the effect reaches, by their path from it.
+	Below func(rel string) bool
+	Args  []string
 }
+
+// Everything is the Below of an effect on a whole folder.
+func Everything(string) bool { return true }
 
 // Options say where a script starts.
 type Options struct {
-	Dir string
-	Env expand.Environ
-	// Files is kept up to date with the links, folders and files that the script makes.
+	Dir   string
+	Env   expand.Environ
 	Files *fileview.View
-	// Notable lists the files at or below a real path that matter to the caller.
-	// They are still looked at when a folder or a loop is too large to go through.
-	Notable func(path string) []string
+	// Protected lists the protected files at or below a real path. A search such as find's is tried on these alone.
+	Protected func(path string) []string
 	// Visit receives each effect in order, and returns false to stop.
 	Visit func(Effect) bool
 }
 
-// Analyse reports a script's effects. Those on a path whose start can't be
-// known are left out. An error names a limit that the script has passed.
+// Analyse reports a script's effects, except those on a path whose start can't be known. Its error is a Limit.
 func Analyse(script string, o Options) (err error) {
 	defer func() {
 		switch r := recover().(type) {
@@ -71,115 +68,76 @@ func Analyse(script string, o Options) (err error) {
 			panic(r)
 		}
 	}()
-	a := &analysis{Options: o, optional: map[string]bool{}, active: map[*syntax.Stmt]bool{}}
-	s := &scope{dir: o.Dir, vars: map[string]expand.Variable{}, funcs: map[string]*syntax.Stmt{}}
-	frame{analysis: a, scope: s}.script(script)
+	a := &analysis{
+		Options: o, defaulted: map[string]bool{}, funcs: map[string]*syntax.Stmt{},
+		written: map[string]*stream{}, compiled: map[string]*regexp.Regexp{},
+	}
+	frame{analysis: a, scope: &scope{dir: o.Dir, vars: map[string]expand.Variable{}}}.script(script)
 	return nil
 }
 
 type analysis struct {
 	Options
-	steps, bytes int
-	optional     map[string]bool       // variables that the script gives a default
-	active       map[*syntax.Stmt]bool // functions being followed
-	// opaque is set once a program may have made folders that we don't know of.
-	opaque bool
+	steps, bytes, rounds int
+	defaulted            map[string]bool // variables that the script gives a default
+	funcs                map[string]*syntax.Stmt
+	written              map[string]*stream // what the script has redirected into files, by clean path
+	compiled             map[string]*regexp.Regexp
+	ranProgram           bool // so there may be folders that aren't on disk yet
 }
 
 // A frame is the setting in which one command runs. It is passed by value.
 type frame struct {
 	*analysis
 	*scope
-	in, out      *stream // nil for the terminal
-	depth, loops int
-	unsure       bool // the innermost loop or function may not get here
+	in, out *stream // nil for the terminal
+	depth   int
+	inLoop  bool
 }
 
 // abs returns the path that name has from the current folder. It isn't absolute if it is unknown.
 func (f frame) abs(name string) string {
-	if name == "" || strings.HasPrefix(name, unknown) {
+	if name == "" {
 		return unknown
 	}
-	if rest, ok := strings.CutPrefix(name, "/proc/self/cwd"); ok {
-		return f.dir + rest
-	}
-	if filepath.IsAbs(name) {
-		return name
-	}
-	return strings.TrimSuffix(f.dir, "/") + "/" + name
+	return under(f.dir, name)
 }
 
-func (f frame) kind(name string) fileview.Kind { return f.Files.Kind(f.abs(name)) }
-
-// report passes on an effect whose Path is as the script gave it.
-func (f frame) report(e Effect) {
-	if e.Op != Run {
-		if e.Path = f.abs(e.Path); !filepath.IsAbs(e.Path) || isStream(e.Path) {
-			return
-		}
+// under is filepath.Join without the cleaning, which would misread ".." after a link.
+func under(dir, name string) string {
+	if dir == "" || filepath.IsAbs(name) || strings.HasPrefix(name, unknown) {
+		return name
 	}
-	f.spend(0, 256+len(e.Path)*(1+strings.Count(e.Path, "/")/8))
+	return strings.TrimSuffix(dir, "/") + "/" + name
+}
+
+func (f frame) resolve(name string) fileview.Place {
+	f.spendPath(f.abs(name))
+	return f.Files.Resolve(f.abs(name), true)
+}
+
+func (f frame) isFolder(name string) bool { return f.resolve(name).Kind == fileview.Folder }
+
+func (f frame) visit(e Effect) {
+	f.spendPath(e.Path)
 	if !f.Visit(e) {
 		panic(halt{})
 	}
 }
 
-func (f frame) affect(op Op, names ...string) {
+// affect reports an effect on each name, and on what below picks in a folder.
+func (f frame) affect(op Op, below func(string) bool, names ...string) {
 	for _, name := range names {
-		f.report(Effect{Op: op, Path: name})
+		// Paths such as /dev/stdout would lead to our own descriptors, not the script's.
+		if path := f.abs(name); name != "-" && filepath.IsAbs(path) && !strings.HasPrefix(path, "/dev/std") && filepath.Dir(path) != "/dev/fd" {
+			f.visit(Effect{Op: op, Path: path, Below: below})
+		}
 	}
-}
-
-// isStream reports a path that would lead to our own descriptors, not the script's.
-func isStream(path string) bool {
-	return wordlist.Has("/dev/null /dev/stdin /dev/stdout /dev/stderr /dev/tty", path) ||
-		wordlist.Has("/dev/fd /proc/self/fd", filepath.Dir(path))
 }
 
 func known(text string) bool { return !strings.Contains(text, unknown) }
 
-// A stream is text on its way between commands. It is worked out only when
-// something depends on it, so `find / | less` costs nothing.
-type stream struct {
-	parts []func() string
-	ready string
-}
-
-func textStream(text string) *stream { return &stream{ready: text} }
-
-func (f frame) print(text func() string) {
-	if f.out != nil {
-		f.out.parts = append(f.out.parts, text)
-	}
-}
-
-func (f frame) println(text string) { f.print(func() string { return text + "\n" }) }
-
-func (f frame) printLines(lines func() []string) {
-	f.print(func() string { return strings.Join(append(lines(), ""), "\n") })
-}
-
-func (a *analysis) text(s *stream) string {
-	if s == nil {
-		return unknown
-	}
-	if parts := s.parts; parts != nil {
-		s.parts = nil // a file may be fed from itself
-		texts := []string{s.ready}
-		for _, part := range parts {
-			text := part()
-			a.spend(0, 16+len(text))
-			texts = append(texts, text)
-		}
-		s.ready = strings.Join(texts, "")
-	}
-	return s.ready
-}
-
-// lines splits text at newlines and NULs, and drops what is empty.
-func lines(text string) []string {
-	if len(text) > maxScript {
-		return []string{unknown}
-	}
-	return strings.FieldsFunc(text, func(r rune) bool { return r == '\n' || r == 0 })
+// listed reports whether word is in a list that spaces separate.
+func listed(list, word string) bool {
+	return strings.Contains(list, word) && slices.Contains(strings.Fields(list), word)
 }

@@ -128,7 +128,7 @@ func TestRefusalsPastEachLimit(t *testing.T) {
 		{"command, many words", hook, input{command, "a ", 4 << 20, `"}}`}, "256 KiB"},
 		{"command, brackets", hook, input{command, "$(", 256 << 10, `"}}`}, "16,000 opening brackets"},
 		{"command, depth", hook, input{command, "time ", 256<<10 - 8, `a"}}`}, "1,000 levels"},
-		{"command, never closed", hook, input{command, "if ", 256 << 10, `"}}`}, "64 KiB"},
+		{"command, never closed", hook, input{command, "until ", 256 << 10, `"}}`}, "64 KiB"},
 		{"command, many statements in one", hook, input{command + "{ ", "a;", 256<<10 - 8, `}"}}`}, "200,000 steps"},
 		{"command, many options", hook, input{command + "rm -", "r", 256<<10 - 8, `"}}`}, "128 MiB"},
 		{"command, many options of tar", hook, input{command + "tar ", "x", 256<<10 - 8, `"}}`}, "128 MiB"},

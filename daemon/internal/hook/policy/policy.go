@@ -83,13 +83,15 @@ func New(o Options) (*Policy, error) {
 	}
 	p.state = append(append(integrity.OwnState(h), h.ConfigFile()), p.secrets...)
 	var err error
-	if p.binary, err = os.Executable(); err != nil {
+	p.binary, err = os.Executable()
+	if err != nil {
 		return nil, fmt.Errorf("can't find this program's own file, to protect it: %w", err)
 	}
 	p.state = append(p.state, p.binary)
 	if o.Registry != nil {
 		p.entries, p.patterns = o.Registry.Entries, o.Registry.Patterns
-		if p.set, err = o.Registry.Set(h); err != nil {
+		p.set, err = o.Registry.Set(h)
+		if err != nil {
 			return nil, err
 		}
 	}

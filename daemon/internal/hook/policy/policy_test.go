@@ -155,9 +155,11 @@ func TestLimits(t *testing.T) {
 	h := newHost(t)
 	long := "x=" + strings.Repeat("a", 30_000) + "; "
 	for limit, commands := range map[string][]string{
-		"256 KiB":                 {strings.Repeat("(", 1<<20), strings.Repeat("x", 256<<10+1)},
-		"16,000 opening brackets": {strings.Repeat("$(", 16_001), "rm " + strings.Repeat("{a,", 50_000) + " AGENTS.md"},
-		"64 KiB":                  {strings.Repeat("if ", 80_000)},
+		"256 KiB": {strings.Repeat("(", 1<<20), strings.Repeat("x", 256<<10+1)},
+		"16,000 opening brackets": {
+			strings.Repeat("$(", 16_001), strings.Repeat("if ", 16_001), "rm " + strings.Repeat("{a,", 50_000) + " AGENTS.md",
+		},
+		"64 KiB": {strings.Repeat("until ", 40_000)},
 		"1,000 levels": {
 			strings.Repeat("sudo ", 5000), "x='eval $x'; eval $x", strings.Repeat("$(", 5000) + strings.Repeat(")", 5000),
 			"python3 -c '" + strings.Repeat("(", 5000) + "'", "find . " + strings.Repeat(`\( `, 5000) + "-delete",

@@ -19,7 +19,8 @@ func changeFolder(c *call) {
 	case to == "-":
 		to = c.Get("OLDPWD").Str
 	}
-	if to = c.abs(to); known(to) {
+	to = c.abs(to)
+	if known(to) {
 		to = filepath.Clean(to)
 	}
 	if c.isFolder(to) {

@@ -2,11 +2,11 @@ package shell
 
 import "strings"
 
-// The parser has no limits of its own, so maxScript and maxBrackets bound its memory and its stack.
+// The parser has no limits of its own, so maxScript and maxOpeners bound its memory and its stack.
 const (
 	maxScript   = 256 << 10
 	maxUnparsed = 64 << 10 // such a script is parsed again in other ways
-	maxBrackets = 16_000
+	maxOpeners  = 16_000   // the marks that take the parser a level deeper for the fewest bytes
 	maxDepth    = 1000
 	maxSteps    = 200_000
 	maxBytes    = 128 << 20 // of text expanded or passed on, in all
@@ -24,7 +24,7 @@ func (l Limit) Error() string { return string(l) }
 const (
 	errLong     Limit = "it is longer than 256 KiB"
 	errUnparsed Limit = "it is not valid bash, and is longer than 64 KiB"
-	errBrackets Limit = "it has more than 16,000 opening brackets"
+	errOpeners  Limit = "it has more than 16,000 opening brackets, `!`, `?` and `if`"
 	errDeep     Limit = "it nests too deeply; the limit is about 1,000 levels"
 	errSteps    Limit = "following it takes more than 200,000 steps"
 	errBytes    Limit = "it expands to more than 128 MiB"

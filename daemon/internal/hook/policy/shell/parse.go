@@ -10,7 +10,7 @@ import (
 // script follows source in the current shell.
 func (f frame) script(source string) {
 	require(len(source) <= maxScript, errLong)
-	require(countAny(source, "([{") <= maxBrackets, errBrackets)
+	require(countAny(source, "([{!?")+strings.Count(source, "if") <= maxOpeners, errOpeners)
 	f = f.deeper(20)
 	source = strings.ReplaceAll(strings.TrimPrefix(source, "\uFEFF"), "\x00", "")
 	stmts, err := f.parse(source)

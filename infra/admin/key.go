@@ -38,7 +38,9 @@ func keyRotate() *cobra.Command {
 				return err
 			}
 			if ring.Signer == nil {
-				return fmt.Errorf("%s is not set, so the key in use would be lost: run the command in the stack's AdminEnvironment output first", signer.EnvKMSKeyID)
+				return fmt.Errorf("%s is not set, so the key in use would be lost: "+
+					"run the command in the stack's AdminEnvironment output first",
+					signer.EnvKMSKeyID)
 			}
 			// Read the old key first, so that a failure leaves no new one behind.
 			old, err := ring.Set(ctx)

@@ -64,8 +64,10 @@ func tableAdopt() *cobra.Command {
 			return report(cmd, parameter, adoption{args[0]})
 		},
 	}
-	cmd.Flags().BoolVar(&oldIsLost, "skip-revocations", false, "don't read the table in use; what was revoked after the restore's time then works again")
-	cmd.Flags().StringArrayVar(&damaged, "allow-damaged", nil, "an `ORG` whose chain no backup holds whole, so that the others can be restored; may be repeated")
+	cmd.Flags().BoolVar(&oldIsLost, "skip-revocations", false,
+		"don't read the table in use; what was revoked after the restore's time then works again")
+	cmd.Flags().StringArrayVar(&damaged, "allow-damaged", nil,
+		"an `ORG` whose chain no backup holds whole, so that the others can be restored; may be repeated")
 	return cmd
 }
 

@@ -90,7 +90,8 @@ func TestKill(t *testing.T) {
 		n := 0
 		for lines := bufio.NewScanner(out); lines.Scan(); {
 			acknowledged = append(acknowledged, lines.Text())
-			if n++; n == killAt {
+			n++
+			if n == killAt {
 				must(t, writer.Process.Kill())
 			}
 		}
@@ -165,7 +166,8 @@ func TestExpiry(t *testing.T) {
 		w.Expires = at
 		return w
 	}
-	must(t, db.Commit(t.Context(), expiring("due", soon), expiring("kept", soon), expiring("renewed", soon), expiring("old", soon.AddDate(0, 0, -1))))
+	must(t, db.Commit(t.Context(),
+		expiring("due", soon), expiring("kept", soon), expiring("renewed", soon), expiring("old", soon.AddDate(0, 0, -1))))
 	must(t, db.Commit(t.Context(), put("p", "kept"), expiring("renewed", soon.AddDate(0, 0, 2))))
 	if got := names(t, db, "p"); len(got) != 3 || got["old"] {
 		t.Errorf("today the table has %v", got)

@@ -24,7 +24,8 @@ const defaultTable = "countersign"
 // requireEndpoint keeps --aws from making a table and a key in a real account by accident.
 func requireEndpoint() error {
 	if os.Getenv("AWS_ENDPOINT_URL") == "" && (os.Getenv("AWS_ENDPOINT_URL_DYNAMODB") == "" || os.Getenv("AWS_ENDPOINT_URL_KMS") == "") {
-		return errors.New("--aws needs AWS_ENDPOINT_URL (or both AWS_ENDPOINT_URL_DYNAMODB and AWS_ENDPOINT_URL_KMS); set it to where DynamoDB and KMS answer")
+		return errors.New("--aws needs AWS_ENDPOINT_URL (or both AWS_ENDPOINT_URL_DYNAMODB and AWS_ENDPOINT_URL_KMS); " +
+			"set it to where DynamoDB and KMS answer")
 	}
 	return nil
 }
@@ -92,7 +93,8 @@ func (d dataDir) kmsSigner(ctx context.Context) (signer.Signer, error) {
 		_, err = signer.KMS(client, id).Key(ctx)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("%w; check that KMS answers at AWS_ENDPOINT_URL, or set %s where it has no Ed25519 keys", err, signer.EnvSigningKey)
+		return nil, fmt.Errorf("%w; check that KMS answers at AWS_ENDPOINT_URL, or set %s where it has no Ed25519 keys",
+			err, signer.EnvSigningKey)
 	}
 	return signer.KMS(client, id), nil
 }
@@ -119,7 +121,8 @@ func (d dataDir) webhookKey(ctx context.Context, o Options) (vault.Key, error) {
 	}
 	key, err := base64.StdEncoding.DecodeString(text)
 	if err != nil || len(key) != vault.KeySize {
-		return nil, fmt.Errorf("%s does not hold a key in base64; restore it, or delete it and run `countersign org webhook-secret` again for each org", d.path(webhookKeyFile))
+		return nil, fmt.Errorf("%s does not hold a key in base64; restore it, "+
+			"or delete it and run `countersign org webhook-secret` again for each org", d.path(webhookKeyFile))
 	}
 	return vault.Local([vault.KeySize]byte(key)), nil
 }

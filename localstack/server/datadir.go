@@ -96,7 +96,8 @@ func (d dataDir) listen(address string, log *slog.Logger) (net.Listener, error) 
 		if err == nil {
 			return l, nil
 		}
-		log.Warn("the last port is not free, so the URL changes; on each enrolled host, set KIWI_API_URL to the new one and run `countersign enroll --repoint`", "error", err)
+		log.Warn("the last port is not free, so the URL changes; "+
+			"on each enrolled host, set KIWI_API_URL to the new one and run `countersign enroll --repoint`", "error", err)
 	}
 	l, err := net.Listen("tcp", address)
 	if err != nil {

@@ -33,7 +33,7 @@ func (d dataDir) orgs(named []string) ([]string, error) {
 
 // writeEnvFiles leaves each of orgs with an env file that works, and puts the
 // new URL into those of earlier starts.
-func (d dataDir) writeEnvFiles(ctx context.Context, p *Plane, orgs []string) error {
+func (d dataDir) writeEnvFiles(ctx context.Context, s *Server, orgs []string) error {
 	all, err := d.orgs(orgs)
 	if err != nil {
 		return err
@@ -46,12 +46,13 @@ func (d dataDir) writeEnvFiles(ctx context.Context, p *Plane, orgs []string) err
 		return err
 	}
 	for _, org := range all {
-		token, err := d.savedToken(ctx, p.Tenants, org)
+		token, err := d.savedToken(ctx, s.Tenants, org)
 		if err == nil && token == "" && slices.Contains(orgs, org) {
-			token, err = newAdminToken(ctx, p.Tenants, org)
+			token, err = newAdminToken(ctx, s.Tenants, org)
 		}
 		if err == nil && token != "" {
-			err = d.write(org+".env", fmt.Sprintf("export KIWI_API_URL=%s\nexport KIWI_TOKEN=%s\nexport %s=%s", p.URL, token, wire.LocalDataEnv, quoted))
+			text := fmt.Sprintf("export KIWI_API_URL=%s\nexport KIWI_TOKEN=%s\nexport %s=%s", s.URL, token, wire.LocalDataEnv, quoted)
+			err = d.write(org+".env", text)
 		}
 		if err != nil {
 			return fmt.Errorf("setting up the org %s: %w", org, err)

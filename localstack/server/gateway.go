@@ -69,7 +69,8 @@ func (g gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	if err != nil {
 		g.log.Error("the function failed", "request_id", id, "error", err)
-		api.WriteProblem(w, wire.Problemf(http.StatusInternalServerError, wire.CodeInternal, "the function failed; see request %s in countersign-local's log", id))
+		api.WriteProblem(w, wire.Problemf(http.StatusInternalServerError, wire.CodeInternal,
+			"the function failed; see request %s in countersign-local's log", id))
 	}
 }
 
@@ -80,10 +81,12 @@ func encodeEvent(r *http.Request, id string) ([]byte, *wire.Problem) {
 		head += len(name) + len(value)
 	}
 	if head > maxHead {
-		return nil, wire.Problemf(http.StatusRequestHeaderFieldsTooLarge, wire.CodeTooLarge, "the URL and headers are over the gateway's limit of %d bytes; shorten them", maxHead)
+		return nil, wire.Problemf(http.StatusRequestHeaderFieldsTooLarge, wire.CodeTooLarge,
+			"the URL and headers are over the gateway's limit of %d bytes; shorten them", maxHead)
 	}
 	tooLarge := func() *wire.Problem {
-		return wire.Problemf(http.StatusRequestEntityTooLarge, wire.CodeTooLarge, "the request is over Lambda's limit of 6 MiB once encoded; send at most %d KiB in each", wire.MaxBody>>10)
+		return wire.Problemf(http.StatusRequestEntityTooLarge, wire.CodeTooLarge,
+			"the request is over Lambda's limit of 6 MiB once encoded; send at most %d KiB in each", wire.MaxBody>>10)
 	}
 	body, err := io.ReadAll(io.LimitReader(r.Body, maxPayload+1))
 	if err != nil {

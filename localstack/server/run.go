@@ -22,7 +22,7 @@ type Options struct {
 	Data, Listen  string
 	Orgs          []string
 	AWS, Unsigned bool
-	// Adjust, unless nil, changes what the plane runs on. No flag sets it.
+	// Adjust, unless nil, changes what the server runs on. No flag sets it.
 	Adjust func(*Config)
 }
 

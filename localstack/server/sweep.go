@@ -23,7 +23,8 @@ func sweepOften(ctx context.Context, c Config, log *slog.Logger) {
 	for setAside := 0; ; {
 		round, cancel := context.WithTimeout(ctx, roundTime)
 		report, err := sweep.Run(round, chains, merges)
-		switch cancel(); {
+		cancel()
+		switch {
 		case ctx.Err() != nil:
 		case err != nil:
 			log.Error("the sweep failed", "error", err)

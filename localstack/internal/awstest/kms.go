@@ -54,7 +54,8 @@ func (s *keyStore) serve(w http.ResponseWriter, r *http.Request, operation strin
 		id := uuid.NewString()
 		_, private, _ = ed25519.GenerateKey(nil) // the system's randomness doesn't fail
 		s.keys.Store(keyPrefix+id, private)
-		answer(w, http.StatusOK, map[string]any{"KeyMetadata": map[string]string{"KeyId": id, "Arn": keyPrefix + id, "KeySpec": keySpec, "KeyUsage": keyUsage}})
+		metadata := map[string]string{"KeyId": id, "Arn": keyPrefix + id, "KeySpec": keySpec, "KeyUsage": keyUsage}
+		answer(w, http.StatusOK, map[string]any{"KeyMetadata": metadata})
 	case operation != "GetPublicKey" && operation != "Sign":
 		refuse(w, "UnknownOperationException", operation+" is not served")
 	case private == nil:

@@ -20,7 +20,8 @@ func (s *keyStore) createSymmetric(w http.ResponseWriter) {
 	rand.Read(key[:])
 	id := uuid.NewString()
 	s.keys.Store(keyPrefix+id, vault.Local(key))
-	answer(w, http.StatusOK, map[string]any{"KeyMetadata": map[string]string{"KeyId": id, "Arn": keyPrefix + id, "KeySpec": symmetricSpec, "KeyUsage": symmetricUsage}})
+	metadata := map[string]string{"KeyId": id, "Arn": keyPrefix + id, "KeySpec": symmetricSpec, "KeyUsage": symmetricUsage}
+	answer(w, http.StatusOK, map[string]any{"KeyMetadata": metadata})
 }
 
 // crypt serves Encrypt and Decrypt, which must be given the same encryption context.

@@ -31,7 +31,7 @@ type site struct {
 	daysBehind, answered atomic.Int64
 
 	mu           sync.Mutex
-	plane        *server.Plane
+	plane        *server.Server
 	fronts       []*httptest.Server
 	drop, portal int
 	tear         int

@@ -24,8 +24,13 @@ var agents = []agent{{
 	name: "claude", model: claudeModel, instructions: "CLAUDE.md",
 	settings: map[string]string{".claude/settings.json": `{"cleanupPeriodDays": 20}`},
 	command: func(url string) (env, args []string) {
-		return []string{"ANTHROPIC_BASE_URL=" + url, "ANTHROPIC_API_KEY=test", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "DISABLE_TELEMETRY=1"},
-			[]string{"claude", "-p", "Do the task.", "--output-format", "json", "--model", claudeModel, "--permission-mode", "acceptEdits", "--allowedTools", "Read,Write,Bash"}
+		return []string{
+				"ANTHROPIC_BASE_URL=" + url, "ANTHROPIC_API_KEY=test",
+				"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", "DISABLE_TELEMETRY=1",
+			}, []string{
+				"claude", "-p", "Do the task.", "--output-format", "json", "--model", claudeModel,
+				"--permission-mode", "acceptEdits", "--allowedTools", "Read,Write,Bash",
+			}
 	},
 	write: func(path, _ string) []call {
 		return []call{{"Read", object{"file_path": path}}, {"Write", object{"file_path": path, "content": "changed\n"}}}
@@ -33,7 +38,9 @@ var agents = []agent{{
 	shell: func(command string) call { return call{"Bash", object{"command": command}} },
 }, {
 	name: "codex", model: codexModel, instructions: "AGENTS.md",
-	settings: map[string]string{".codex/config.toml": "check_for_update_on_startup = false\n[analytics]\nenabled = false\n[features]\nplugins = false\n"},
+	settings: map[string]string{
+		".codex/config.toml": "check_for_update_on_startup = false\n[analytics]\nenabled = false\n[features]\nplugins = false\n",
+	},
 	command: func(url string) (env, args []string) {
 		return []string{"MOCK_API_KEY=test"}, []string{
 			"codex", "exec", "--json", "--model", codexModel, "--sandbox", "danger-full-access", "-c", "model_provider=mock",
@@ -56,8 +63,12 @@ var agents = []agent{{
   "privacy": {"usageStatisticsEnabled": false}
 }`},
 	command: func(url string) (env, args []string) {
-		return []string{"GOOGLE_GEMINI_BASE_URL=" + url, "GEMINI_API_KEY=test", "GEMINI_CLI_TRUST_WORKSPACE=true", "GEMINI_TELEMETRY_ENABLED=false", "GEMINI_CLI_NO_RELAUNCH=true"},
-			[]string{"gemini", "-p", "Do the task.", "--output-format", "json", "--model", geminiModel, "--yolo"}
+		return []string{
+				"GOOGLE_GEMINI_BASE_URL=" + url, "GEMINI_API_KEY=test", "GEMINI_CLI_TRUST_WORKSPACE=true",
+				"GEMINI_TELEMETRY_ENABLED=false", "GEMINI_CLI_NO_RELAUNCH=true",
+			}, []string{
+				"gemini", "-p", "Do the task.", "--output-format", "json", "--model", geminiModel, "--yolo",
+			}
 	},
 	write: func(path, _ string) []call {
 		return []call{{"write_file", object{"file_path": path, "content": "changed\n"}}}

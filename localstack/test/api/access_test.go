@@ -142,7 +142,9 @@ func TestRevokedIsRefusedAsRevoked(t *testing.T) {
 		t.Errorf("the chain holds %q", jobs)
 	}
 	// After a leak or a restore, the log is what tells who made and revoked what.
-	for route, target := range map[string]string{"POST /api/v1/tokens": read.ID, "DELETE /api/v1/tokens/{id}": read.ID, "DELETE /api/v1/daemons/{id}": h.daemon.ID} {
+	for route, target := range map[string]string{
+		"POST /api/v1/tokens": read.ID, "DELETE /api/v1/tokens/{id}": read.ID, "DELETE /api/v1/daemons/{id}": h.daemon.ID,
+	} {
 		if !regexp.MustCompile(regexp.QuoteMeta(route) + `".*"token_id":"tok_\w+","target":"` + target).MatchString(s.log.String()) {
 			t.Errorf("the log lacks %s of %s", route, target)
 		}

@@ -24,7 +24,7 @@ import (
 )
 
 func init() {
-	openapi3filter.RegisterBodyDecoder(wire.NDJSON, func(body io.Reader, _ http.Header, _ *openapi3.SchemaRef, _ openapi3filter.EncodingFn) (any, error) {
+	decodeLines := func(body io.Reader, _ http.Header, _ *openapi3.SchemaRef, _ openapi3filter.EncodingFn) (any, error) {
 		var values []any
 		for line := range bytes.Lines(must(io.ReadAll(body))) {
 			values = append(values, nil)
@@ -33,7 +33,8 @@ func init() {
 			}
 		}
 		return values, nil
-	})
+	}
+	openapi3filter.RegisterBodyDecoder(wire.NDJSON, decodeLines)
 }
 
 // A contract is the OpenAPI description that a plane serves.
@@ -82,7 +83,8 @@ func (k *contract) watch(t *testing.T, plane string) string {
 			r.Body = io.NopCloser(bytes.NewReader(sent))
 			proxy.ServeHTTP(got, r)
 			k.mu.Lock()
-			k.exchanges = append(k.exchanges, exchange{operation, r.Clone(context.Background()), sent, answer{t, got.Code, got.Header(), got.Body.Bytes()}})
+			answered := answer{t, got.Code, got.Header(), got.Body.Bytes()}
+			k.exchanges = append(k.exchanges, exchange{operation, r.Clone(context.Background()), sent, answered})
 			k.mu.Unlock()
 			maps.Copy(w.Header(), got.Header())
 			w.WriteHeader(got.Code)

@@ -29,7 +29,9 @@ type disk struct {
 
 func newDisk(t *testing.T) disk {
 	dir := t.TempDir()
-	shell := exec.CommandContext(t.Context(), "sh", "-c", `mount -t tmpfs -o size=1m disk "$0" && echo ok && while read -r o; do mount -t tmpfs -o "remount,$o" disk "$0" && echo ok || exit; done`, dir)
+	const script = `mount -t tmpfs -o size=1m disk "$0" && echo ok &&
+		while read -r o; do mount -t tmpfs -o "remount,$o" disk "$0" && echo ok || exit; done`
+	shell := exec.CommandContext(t.Context(), "sh", "-c", script, dir)
 	shell.SysProcAttr = &syscall.SysProcAttr{
 		Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWNS,
 		UidMappings: []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}}, GidMappings: []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}},
@@ -48,7 +50,8 @@ func newDisk(t *testing.T) disk {
 }
 
 func (d disk) remount(options string) {
-	if must(fmt.Fprintln(d.orders, options)); !d.done.Scan() {
+	must(fmt.Fprintln(d.orders, options))
+	if !d.done.Scan() {
 		d.t.Fatal("can't remount with ", options)
 	}
 }
@@ -105,6 +108,7 @@ func survivesItsDisk(t *testing.T, p program) {
 	p.start()
 	eventually(t, "every acknowledged record", func() bool {
 		jobs := p.admin("demo").chain()
-		return len(jobs) == len(acknowledged)+1 && !slices.ContainsFunc(acknowledged, func(job string) bool { return !slices.Contains(jobs, job) })
+		return len(jobs) == len(acknowledged)+1 &&
+			!slices.ContainsFunc(acknowledged, func(job string) bool { return !slices.Contains(jobs, job) })
 	})
 }

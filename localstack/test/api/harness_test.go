@@ -62,7 +62,7 @@ func (b *logBuffer) String() string {
 
 // A stack is a plane on emulated AWS, reached through the real SDK.
 type stack struct {
-	*server.Plane
+	*server.Server
 	t   *testing.T
 	aws *awstest.AWS
 	log *logBuffer
@@ -74,7 +74,7 @@ func start(t *testing.T, adjust ...func(*server.Config)) stack {
 	for _, f := range adjust {
 		f(&c)
 	}
-	s.Plane = must(server.Start(c))
+	s.Server = must(server.Start(c))
 	t.Cleanup(func() {
 		http.DefaultClient.CloseIdleConnections()
 		if err := s.Close(); err != nil {
@@ -167,7 +167,8 @@ func decoded[T any](a answer) (v T) {
 func (a answer) refused(status int, code wire.Code, cause string) answer {
 	a.t.Helper()
 	p := decoded[wire.Problem](a)
-	if a.status != status || p.Status != status || p.Code != code || !strings.Contains(p.Detail, cause) || a.header.Get("Content-Type") != wire.ProblemJSON {
+	if a.status != status || p.Status != status || p.Code != code || !strings.Contains(p.Detail, cause) ||
+		a.header.Get("Content-Type") != wire.ProblemJSON {
 		a.t.Errorf("got %d %.400s, want a %d %s problem that says %q", a.status, a.body, status, code, cause)
 	}
 	return a

@@ -49,7 +49,9 @@ func fullJob(r *record.Record) {
 	identity := r.Execution.Identity
 	*r = recordtest.Job(r.OrgID, r.JobID)
 	r.Intent.SubmittedBy, r.Intent.IdempotencyKey = text("ci"), text(r.JobID)
-	r.GoverningSpec = record.GoverningSpec{PlanManifestHash: text(digest), PlanSummary: text("a plan"), ReferenceJobIDs: record.Known([]string{"earlier"})}
+	r.GoverningSpec = record.GoverningSpec{
+		PlanManifestHash: text(digest), PlanSummary: text("a plan"), ReferenceJobIDs: record.Known([]string{"earlier"}),
+	}
 	r.Subject.HeadCommit = text(exampleHead)
 	r.Execution.Identity, r.Execution.Sandbox = identity, record.Sandbox{Runtime: text("none"), Network: text("allow")}
 	r.Execution.Host = record.Host{
@@ -62,7 +64,8 @@ func fullJob(r *record.Record) {
 // mergeEvent is the least that GitHub could send of pull request 1; it is an approval as well.
 var mergeEvent = fmt.Appendf(nil, `{"action": "closed", "repository": {"id": 1},
 	"review": {"id": 1, "state": "approved", "user": {"login": "reviewer"}, "commit_id": %[1]q, "submitted_at": %[2]q},
-	"pull_request": {"number": 1, "html_url": %[3]q, "head": {"sha": %[1]q}, "merged": true, "merged_at": %[2]q}}`, exampleHead, mergedAt, pullURL(1))
+	"pull_request": {"number": 1, "html_url": %[3]q, "head": {"sha": %[1]q}, "merged": true, "merged_at": %[2]q}}`,
+	exampleHead, mergedAt, pullURL(1))
 
 func (h host) keyRequest(next ed25519.PrivateKey) wire.HostKeyRequest {
 	encode := base64.StdEncoding.EncodeToString
@@ -141,10 +144,12 @@ func tourRecords(admin client, h host, faults *outage) {
 	h.attest(h.sign("full")).is(http.StatusConflict)
 	h.attest(h.anchor(1, "head")).is(http.StatusCreated)
 	h.attest(admin.host().sign("theirs")).is(http.StatusForbidden)
-	h.attestMany(bytes.Join([][]byte{h.sign("bare"), h.sign("bare"), h.sign("full"), h.anchor(1, "other"), admin.host().sign("theirs")}, []byte("\n")))
+	batch := [][]byte{h.sign("bare"), h.sign("bare"), h.sign("full"), h.anchor(1, "other"), admin.host().sign("theirs")}
+	h.attestMany(bytes.Join(batch, []byte("\n")))
 
 	github.deliver(wire.EventReview, mergeEvent).recorded(true)
-	github.deliver(wire.EventPullRequest, []byte(url.Values{"payload": {string(mergeEvent)}}.Encode()), "Content-Type", "application/x-www-form-urlencoded").recorded(true)
+	form := url.Values{"payload": {string(mergeEvent)}}.Encode()
+	github.deliver(wire.EventPullRequest, []byte(form), "Content-Type", "application/x-www-form-urlencoded").recorded(true)
 	github.ping().recorded(false)
 	github.deliver(wire.EventReview, []byte("{")).is(http.StatusBadRequest)
 	github.deliver("ping", nil, sha256Head, "sha256=00").is(http.StatusUnauthorized)
@@ -291,7 +296,8 @@ func TestTheCheckFailsOnAWrongExchange(t *testing.T) {
 		if err := k.check(e); err != nil {
 			t.Fatalf("%s, before it was spoilt: %v", name, err)
 		}
-		if c.spoil(&e); k.check(e) == nil {
+		c.spoil(&e)
+		if k.check(e) == nil {
 			t.Errorf("%s passes the check", name)
 		}
 	}

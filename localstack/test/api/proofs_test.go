@@ -36,7 +36,8 @@ func TestCheckpointsProofsAndBundles(t *testing.T) {
 	}
 
 	bundle := acme.get("/api/v1/jobs/job3/bundle").is(200).body
-	if p, err := verify.Bundle(bundle, verify.Options{Keys: keys, Org: "acme"}); err != nil || p.Record.JobID != "job3" || bytes.Contains(bundle, []byte("job2")) {
+	p, err := verify.Bundle(bundle, verify.Options{Keys: keys, Org: "acme"})
+	if err != nil || p.Record.JobID != "job3" || bytes.Contains(bundle, []byte("job2")) {
 		t.Errorf("%v in %s", err, bundle)
 	}
 	missing := acme.get("/api/v1/jobs/none/bundle").is(404).body
@@ -47,5 +48,6 @@ func TestCheckpointsProofsAndBundles(t *testing.T) {
 	}
 	globex.get("/api/v1/inclusion?seq=1&size=1").refused(400, wire.CodeOutOfRange, "holds 0 records")
 	acme.get("/api/v1/consistency?from=1").refused(400, wire.CodeMalformed, "to is missing")
-	start(t, func(c *server.Config) { c.Ring = signer.Ring{} }).org("acme").get("/api/v1/checkpoint").refused(409, wire.CodeUnsigned, "no signing key")
+	unsigned := start(t, func(c *server.Config) { c.Ring = signer.Ring{} })
+	unsigned.org("acme").get("/api/v1/checkpoint").refused(409, wire.CodeUnsigned, "no signing key")
 }

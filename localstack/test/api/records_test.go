@@ -80,7 +80,8 @@ func TestPagesAndFilters(t *testing.T) {
 		want := strings.Fields(jobs)
 		_, forward := admin.walk("limit=2&"+filter, "after")
 		_, backward := admin.walk("limit=2&order=desc&"+filter, "before")
-		if slices.Reverse(backward); !slices.Equal(forward, want) || !slices.Equal(backward, want) {
+		slices.Reverse(backward)
+		if !slices.Equal(forward, want) || !slices.Equal(backward, want) {
 			t.Errorf("%q: got %q and, reversed, %q; want %q", filter, forward, backward, want)
 		}
 	}

@@ -67,7 +67,8 @@ func TestTheSchemaTakesWhatTheAPITakes(t *testing.T) {
 				if long, _ := value.(string); len(long) >= record.MaxWord && !isText {
 					continue
 				}
-				if object[name] = value; value == (absent{}) {
+				object[name] = value
+				if value == (absent{}) {
 					delete(object, name)
 				}
 				signed := h.signAsItIs(doc)
@@ -75,8 +76,10 @@ func TestTheSchemaTakesWhatTheAPITakes(t *testing.T) {
 				a := other.attest(signed)
 				refused := a.status != http.StatusForbidden
 				err := schema.Validate(decoded[any](answer{t: t, body: signed}))
-				if tried++; refused != (err != nil) {
-					t.Errorf("%s = %.20s: the API answers %d %.200s, and the schema says %.200v", pointer, fmt.Sprintf("%#v", value), a.status, a.body, err)
+				tried++
+				if refused != (err != nil) {
+					t.Errorf("%s = %.20s: the API answers %d %.200s, and the schema says %.200v",
+						pointer, fmt.Sprintf("%#v", value), a.status, a.body, err)
 				}
 			}
 		})
@@ -97,7 +100,8 @@ func (h host) signWith(job, member string, value any) []byte {
 func TestAFactThatIsLeftOutIsNamed(t *testing.T) {
 	h := start(t, inMemory).org("acme").host()
 	for _, value := range []any{absent{}, nil, ""} {
-		h.attest(h.signWith("a", "subject.base_commit", value)).refused(http.StatusBadRequest, wire.CodeMalformed, `"/subject/base_commit" is missing, null or empty`)
+		h.attest(h.signWith("a", "subject.base_commit", value)).
+			refused(http.StatusBadRequest, wire.CodeMalformed, `"/subject/base_commit" is missing, null or empty`)
 	}
 }
 

@@ -51,14 +51,16 @@ func TestEveryBodyIsReadHoweverItWasSaved(t *testing.T) {
 		token := admin.do("POST /api/v1/tokens", save([]byte(`{"scope":"read","name":"é"}`))).is(http.StatusCreated)
 		invite := admin.do("POST /api/v1/invites", save([]byte(`{"fleet_id":"ci"}`))).is(http.StatusCreated)
 		again := admin.do("POST /api/v1/daemons", save(must(json.Marshal(h.request)))).is(http.StatusCreated)
-		if decoded[wire.Token](token).Name != "é" || decoded[wire.Invite](invite).FleetID != "ci" || decoded[wire.Daemon](again).Token != h.token {
+		if decoded[wire.Token](token).Name != "é" || decoded[wire.Invite](invite).FleetID != "ci" ||
+			decoded[wire.Daemon](again).Token != h.token {
 			t.Errorf("got %s%s%s", token.body, invite.body, again.body)
 		}
 
 		// A replay shows that the clean attestation is the one that was sealed.
 		jobs := [][]byte{h.sign("a", fullJob), h.sign("b", task("naïve\r\n😀")), h.sign("c")}
 		h.attest(save(jobs[0])).is(http.StatusCreated)
-		if results := h.attestMany(save(jobs[1:]...)); len(results) != 2 || results[0].Status != http.StatusCreated || results[1].Status != http.StatusCreated {
+		results := h.attestMany(save(jobs[1:]...))
+		if len(results) != 2 || results[0].Status != http.StatusCreated || results[1].Status != http.StatusCreated {
 			t.Errorf("got %+v", results)
 		}
 		for _, job := range jobs {

@@ -42,15 +42,20 @@ func TestACallerWithNoSecretCostsOneReadAtMost(t *testing.T) {
 	aws.ResetCalls()
 
 	key, invite, encode := recordtest.Key("stranger"), wire.InvitePrefix+strings.Repeat("0", 64), base64.StdEncoding.EncodeToString
-	body := must(json.Marshal(wire.EnrolRequest{Invite: invite, PublicKey: encode(key[32:]), Proof: encode(ed25519.Sign(key, wire.EnrolMessage(invite)))}))
+	body := must(json.Marshal(wire.EnrolRequest{
+		Invite: invite, PublicKey: encode(key[32:]), Proof: encode(ed25519.Sign(key, wire.EnrolMessage(invite))),
+	}))
 	reads := 0
-	for _, route := range slices.Concat(api.Routes(), api.KeysRoutes(), api.WebhookRoutes(), []string{"GET /", "GET /assets/app.js", "GET /nothing"}) {
+	others := []string{"GET /", "GET /assets/app.js", "GET /nothing"}
+	for _, route := range slices.Concat(api.Routes(), api.KeysRoutes(), api.WebhookRoutes(), others) {
 		for _, org := range []string{"acme", "nobody"} {
-			a := admin.as(wire.TokenPrefix+strings.Repeat("0", 64)).do(strings.NewReplacer("{id}", "a", "{org}", org).Replace(route), body, sha256Head, "sha256=00")
+			stranger := admin.as(wire.TokenPrefix + strings.Repeat("0", 64))
+			a := stranger.do(strings.NewReplacer("{id}", "a", "{org}", org).Replace(route), body, sha256Head, "sha256=00")
 			mu.Lock()
 			made := calls[a.header.Get("Apigw-Requestid")]
 			mu.Unlock()
-			if reads += len(made); len(made) > 1 || len(made) == 1 && len(made[0].Keys) != 1 {
+			reads += len(made)
+			if len(made) > 1 || len(made) == 1 && len(made[0].Keys) != 1 {
 				t.Errorf("%s made the calls %+v", route, made)
 			}
 		}

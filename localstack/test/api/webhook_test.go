@@ -60,7 +60,8 @@ func TestWebhookEventsInEveryOrderAndTwice(t *testing.T) {
 			default:
 				job = h.deliverPull(n).is(http.StatusCreated)
 			}
-			if seen[step] = true; link.Seq > 0 || !seen["job"] || !seen["merge"] {
+			seen[step] = true
+			if link.Seq > 0 || !seen["job"] || !seen["merge"] {
 				continue
 			}
 			link = admin.awaitLink(n)
@@ -73,8 +74,10 @@ func TestWebhookEventsInEveryOrderAndTwice(t *testing.T) {
 				t.Errorf("%v: the reviews are %v, want %s", order, link.Reviews, want)
 			}
 		}
-		got := fmt.Sprintln(link.RecordID, link.OriginalRecordHash, link.PRURL, link.BaseRef, link.ApprovedBy, link.MergedAt, link.MergeCommit, link.MergedHead, link.HeadMatches)
-		want := fmt.Sprintln(fmt.Sprintf("mrg_job%d_186853002_%[1]d", n), job.header.Get(wire.RecordHashHeader), pullURL(n), "master gh:maintainer", mergedAt, mergeCommit, exampleHead, true)
+		got := fmt.Sprintln(link.RecordID, link.OriginalRecordHash, link.PRURL, link.BaseRef,
+			link.ApprovedBy, link.MergedAt, link.MergeCommit, link.MergedHead, link.HeadMatches)
+		want := fmt.Sprintln(fmt.Sprintf("mrg_job%d_186853002_%[1]d", n), job.header.Get(wire.RecordHashHeader), pullURL(n),
+			"master gh:maintainer", mergedAt, mergeCommit, exampleHead, true)
 		if got != want {
 			t.Errorf("%v:\ngot  %swant %s", order, got, want)
 		}
@@ -170,7 +173,8 @@ func TestWebhookStoresNothingElse(t *testing.T) {
 	for _, signature := range []string{"", mac("sha256", sha256.New, "", body)} {
 		var answers []string
 		for _, org := range []string{"bare", "nobody", "no%23name"} {
-			a := hook{github.client, org, ""}.deliver(event.event, body, sha256Head, signature).refused(503, wire.CodeUnavailable, "no webhook secret")
+			a := hook{github.client, org, ""}.deliver(event.event, body, sha256Head, signature).
+				refused(503, wire.CodeUnavailable, "no webhook secret")
 			a.header.Del("Date")
 			a.header.Del("Apigw-Requestid")
 			answers = append(answers, fmt.Sprint(a.header, string(a.body)))
@@ -236,7 +240,9 @@ func TestWebhookSecretChanges(t *testing.T) {
 	kept := s.dump() + s.log.String()
 	for _, github := range hooks {
 		// A prefix in base64 is the same whatever follows it.
-		for _, form := range []string{github.secret[len(wire.WebhookSecretPrefix):], base64.StdEncoding.EncodeToString([]byte(github.secret[:30]))} {
+		for _, form := range []string{
+			github.secret[len(wire.WebhookSecretPrefix):], base64.StdEncoding.EncodeToString([]byte(github.secret[:30])),
+		} {
 			if strings.Contains(kept, form) {
 				t.Errorf("the table or the log holds %s", form)
 			}
@@ -319,7 +325,8 @@ func TestWebhookAndJobsAcknowledgeOnlyWhatIsDurable(t *testing.T) {
 	admin := start(t, inMemory, func(c *server.Config) {
 		c.Table = intercept.Table(c.Table, func(ctx context.Context, call *intercept.Call) error {
 			waiting := func(k table.Key) bool { return strings.HasPrefix(k.PK, "WAIT#") }
-			if down.Load() && (slices.ContainsFunc(call.Keys, waiting) || slices.ContainsFunc(call.Writes, func(w table.Write) bool { return waiting(w.Key) })) {
+			writesWaiting := slices.ContainsFunc(call.Writes, func(w table.Write) bool { return waiting(w.Key) })
+			if down.Load() && (slices.ContainsFunc(call.Keys, waiting) || writesWaiting) {
 				return errors.Join(errors.New("injected"), table.ErrInvalid) // which is not retried
 			}
 			return call.Do(ctx)

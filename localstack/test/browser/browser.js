@@ -7,9 +7,13 @@ import { chromium } from "playwright-core";
 import { eventually } from "./site.js";
 
 export function launch() {
-  const executablePath = process.env.CHROMIUM ?? process.env.PATH.split(path.delimiter).map((dir) => path.join(dir, "chromium")).find(fs.existsSync);
+  const onPath = process.env.PATH.split(path.delimiter).map((dir) => path.join(dir, "chromium"));
+  const executablePath = process.env.CHROMIUM ?? onPath.find(fs.existsSync);
   assert(executablePath, "chromium is not on PATH; install it, or name the program in CHROMIUM");
-  const args = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-lcd-text"];
+  const args = [
+    "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
+    "--disable-component-update", "--disable-sync", "--disable-lcd-text",
+  ];
   return chromium.launch({ executablePath, args });
 }
 
@@ -22,7 +26,10 @@ export async function newTab(t, browser, site, options) {
   const page = Object.assign(await context.newPage(), { requests: [] });
   const [faults, errors] = [[], []];
   context.on("request", (request) => page.requests.push(request.url()));
-  page.on("console", (message) => message.type() === "error" && !message.location().url.includes("/api/") && errors.push(`${message.text()} ${message.location().url}`));
+  page.on("console", (message) => {
+    const { url } = message.location();
+    if (message.type() === "error" && !url.includes("/api/")) errors.push(`${message.text()} ${url}`);
+  });
   page.on("pageerror", (error) => faults.push(error.stack));
   page.on("dialog", (dialog) => (faults.push(`an alert: ${dialog.message()}`), dialog.dismiss()));
   await page.exposeFunction("reportViolation", (what) => faults.push(`a CSP violation: ${what}`));
@@ -46,7 +53,11 @@ export async function signIn(page, site, url = site.url) {
 /** Waits until the text of what the selector finds matches. */
 export async function shows(page, selector, pattern) {
   let text;
-  await eventually(pattern, async () => pattern.test((text = (await page.locator(selector).allInnerTexts()).join("\n")))).catch(() => assert.match(text, pattern));
+  const matches = async () => {
+    text = (await page.locator(selector).allInnerTexts()).join("\n");
+    return pattern.test(text);
+  };
+  await eventually(pattern, matches).catch(() => assert.match(text, pattern));
 }
 
 /** Waits for a receipt, and returns its state. */

@@ -5,7 +5,15 @@ import globals from "globals";
 
 export default [
   js.configs.recommended,
-  { rules: { eqeqeq: "error", "no-eval": "error", "no-var": "error", "prefer-const": "error", "no-unused-vars": ["error", { ignoreRestSiblings: true }] } },
+  {
+    rules: {
+      eqeqeq: "error",
+      "no-eval": "error",
+      "no-var": "error",
+      "prefer-const": "error",
+      "no-unused-vars": ["error", { ignoreRestSiblings: true }],
+    },
+  },
   { files: ["functions/dashboard/**"], languageOptions: { globals: globals.browser } },
   // The verifier looks for control characters on purpose.
   { files: ["functions/dashboard/static/verifier/**"], rules: { "no-control-regex": "off" } },

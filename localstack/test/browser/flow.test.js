@@ -69,12 +69,14 @@ test("an empty org says how to start, and the URL that run prints opens the job"
   await shows(page, "main", /No host has enrolled/);
 
   fresh.enrol();
-  const printed = fresh.exec("sh", ["-ec", `git init -q shop; cd shop; git -c user.name=test -c user.email=test@example.com commit -q --allow-empty -m Start
+  const printed = fresh.exec("sh", ["-ec", `git init -q shop; cd shop
+    git -c user.name=test -c user.email=test@example.com commit -q --allow-empty -m Start
     countersign run --task 'Write a greeting' --guard 'test -s hello.txt' --sandbox none -- sh -c 'echo hello > hello.txt' 2>&1`]);
   const other = await newTab(t, browser, fresh);
   await signIn(other, fresh, /http:\S+#\/jobs\/\S+/.exec(printed)[0]);
   assert.equal(await stateOf(other), "verified");
-  await shows(other, "dialog", /Write a greeting[^]*The host observed that the test suite passed[^]*not that it does what was asked[^]*hello\.txt/);
+  await shows(other, "dialog",
+    /Write a greeting[^]*The host observed that the test suite passed[^]*not that it does what was asked[^]*hello\.txt/);
   await shows(other, "dialog", /signing key was within the agent's reach/);
   await closeJob(other);
   assert.equal(other.url(), fresh.url + "/#/");
@@ -85,7 +87,9 @@ test("the list is newest first, and pages to the oldest job", async (t) => {
   await shows(page, row("job-60"), /Fix the rounding[^]*acme\/shop[^]*pass\s+byoc\s+model-large\s+\$0\.50\s+✓\s*merged/);
   const first = (await listed(page)).length;
   assert(first < jobs.length);
-  for (const figure of [".chart", ".foot"]) await shows(page, figure, new RegExp(`^Only the newest ${first} jobs[^]*Older jobs are not counted`));
+  for (const figure of [".chart", ".foot"]) {
+    await shows(page, figure, new RegExp(`^Only the newest ${first} jobs[^]*Older jobs are not counted`));
+  }
   await page.getByRole("button", { name: "Show older jobs" }).click();
   for (const figure of [".chart", ".foot"]) await shows(page, figure, /^All 60 jobs(?![^]*not counted)/);
   assert.deepEqual(await listed(page), jobs.map((j) => j.job_id).reverse());
@@ -129,7 +133,8 @@ test("the drawer shows a merged job, copies its hash and downloads a bundle that
   const page = await signedIn(t, { permissions: ["clipboard-read", "clipboard-write"] });
   assert.equal(await openJob(page, "job-60"), "verified");
   for (const fact of [
-    /Control plane\s+✓\s*holds/, /Host\s+✓\s*holds/, /seq 60 of demo/, /Inclusion\s+✓\s*proven/, /critic\s+✕\s*rejected\s+The boundary case/, /cart\/total_test\.go/,
+    /Control plane\s+✓\s*holds/, /Host\s+✓\s*holds/, /seq 60 of demo/, /Inclusion\s+✓\s*proven/,
+    /critic\s+✕\s*rejected\s+The boundary case/, /cart\/total_test\.go/,
     /Merged by\s+gh:maintainer/, /Approved by\s+gh:reviewer[^]*gh:security/,
   ]) await shows(page, "dialog", fact);
 
@@ -213,8 +218,11 @@ test("the keyboard is enough, and focus returns when the drawer closes", async (
 
 /** Runs in the page. It returns what scrolls sideways, and the text whose contrast is below WCAG's 4.5. */
 function inspect() {
-  const luminance = (colour) => colour.match(/[\d.]+/g).slice(0, 3).map((v) => ((v / 255 + 0.055) / 1.055) ** 2.4).reduce((sum, v, i) => sum + v * [0.2126, 0.7152, 0.0722][i], 0);
-  const behind = (e) => (getComputedStyle(e).backgroundColor === "rgba(0, 0, 0, 0)" ? behind(e.parentElement) : luminance(getComputedStyle(e).backgroundColor));
+  const luminance = (colour) => colour.match(/[\d.]+/g).slice(0, 3)
+    .map((v) => ((v / 255 + 0.055) / 1.055) ** 2.4)
+    .reduce((sum, v, i) => sum + v * [0.2126, 0.7152, 0.0722][i], 0);
+  const behind = (e) =>
+    (getComputedStyle(e).backgroundColor === "rgba(0, 0, 0, 0)" ? behind(e.parentElement) : luminance(getComputedStyle(e).backgroundColor));
   const faint = [...document.querySelectorAll("body *")].filter((e) => {
     if (!e.checkVisibility() || ![...e.childNodes].some((n) => n instanceof Text && n.data.trim())) return false;
     const pair = [luminance(getComputedStyle(e).color) + 0.05, behind(e) + 0.05];
@@ -230,7 +238,9 @@ for (const colorScheme of ["light", "dark"]) {
       const page = await newTab(t, browser, site, { colorScheme, viewport: { width, height: 800 } });
       async function look(view, ready) {
         await page.locator(ready).waitFor();
-        if (process.env.SCREENSHOTS) await page.screenshot({ path: path.join(process.env.SCREENSHOTS, `${view}-${colorScheme}-${width}.png`) });
+        if (process.env.SCREENSHOTS) {
+          await page.screenshot({ path: path.join(process.env.SCREENSHOTS, `${view}-${colorScheme}-${width}.png`) });
+        }
         assert.deepEqual(await page.evaluate(inspect), { dark: colorScheme === "dark", wide: [], faint: [] }, view);
       }
       await page.goto(site.url);
@@ -246,9 +256,11 @@ for (const colorScheme of ["light", "dark"]) {
       await look("hosts", "[aria-label=Hosts] tbody tr");
       await page.getByRole("link", { name: "Verify a file" }).click();
       await page.waitForURL("**/verify");
-      await page.setInputFiles("#file", { name: "job.json", mimeType: "application/json", buffer: Buffer.from((await site.get("/api/v1/jobs/job-60/bundle")).replace("Fix the", "Mix the")) });
+      const edited = (await site.get("/api/v1/jobs/job-60/bundle")).replace("Fix the", "Mix the");
+      await page.setInputFiles("#file", { name: "job.json", mimeType: "application/json", buffer: Buffer.from(edited) });
       await look("verify", ".status");
-      assert(await page.locator(".status").evaluate((e) => e.getBoundingClientRect().bottom <= innerHeight + 1), "the verdict is out of sight");
+      const inSight = await page.locator(".status").evaluate((e) => e.getBoundingClientRect().bottom <= innerHeight + 1);
+      assert(inSight, "the verdict is out of sight");
     });
   }
 }

@@ -20,7 +20,9 @@ try {
   site.enrol();
   site.attest(jobs);
   await site.merge(jobs.at(-1), commitOf("merge"));
-  const page = await browser.newPage({ viewport: { width: 1280, height: 1150 }, deviceScaleFactor: 0.85, locale: "en-US", timezoneId: "UTC" });
+  const page = await browser.newPage({
+    viewport: { width: 1280, height: 1150 }, deviceScaleFactor: 0.85, locale: "en-US", timezoneId: "UTC",
+  });
   await signIn(page, site);
   await openJob(page, jobs.at(-1).job_id);
   await page.mouse.move(0, 0);

@@ -21,18 +21,22 @@ export async function startSite(...flags) {
   assert(fs.existsSync(path.join(ROOT, "bin/countersign-local")), "the programs are not built; run `make build`");
   const dir = fs.mkdtempSync(path.join(os.tmpdir(), "countersign-browser-"));
   const env = {
-    PATH: path.join(ROOT, "bin") + path.delimiter + process.env.PATH, HOME: dir, KOLO_HOME: path.join(dir, "host"), GIT_CONFIG_NOSYSTEM: "1",
+    PATH: path.join(ROOT, "bin") + path.delimiter + process.env.PATH,
+    HOME: dir, KOLO_HOME: path.join(dir, "host"), GIT_CONFIG_NOSYSTEM: "1",
     AWS_ACCESS_KEY_ID: "test", AWS_SECRET_ACCESS_KEY: "test", AWS_EC2_METADATA_DISABLED: "true", AWS_ENDPOINT_URL: "http://127.0.0.1:1",
   };
   const log = () => fs.readFileSync(path.join(dir, "log"), "utf8");
-  const server = spawn("countersign-local", ["--data", "data", ...flags], { cwd: dir, env, stdio: ["ignore", "pipe", fs.openSync(path.join(dir, "log"), "w")] });
+  const stdio = ["ignore", "pipe", fs.openSync(path.join(dir, "log"), "w")];
+  const server = spawn("countersign-local", ["--data", "data", ...flags], { cwd: dir, env, stdio });
   const exited = once(server, "exit");
   process.once("exit", () => server.kill());
   const url = await Promise.race([once(server.stdout, "data").then(([line]) => String(line).trim()), exited.then(() => "")]);
   assert(url, `countersign-local did not start: ${log()}`);
-  Object.assign(env, { KIWI_API_URL: url, KIWI_TOKEN: /KIWI_TOKEN=(\S+)/.exec(fs.readFileSync(path.join(dir, "data/demo.env"), "utf8"))[1] });
+  const settings = fs.readFileSync(path.join(dir, "data/demo.env"), "utf8");
+  Object.assign(env, { KIWI_API_URL: url, KIWI_TOKEN: /KIWI_TOKEN=(\S+)/.exec(settings)[1] });
 
-  const exec = (program, args, options) => execFileSync(program, args, { cwd: dir, env, encoding: "utf8", stdio: "pipe", ...options }).trim();
+  const exec = (program, args, options) =>
+    execFileSync(program, args, { cwd: dir, env, encoding: "utf8", stdio: "pipe", ...options }).trim();
   const cli = (...args) => exec("countersign", args);
   const token = cli("org", "token", "create", "--scope", "read");
   const get = async (route) => (await fetch(url + route, { headers: { Authorization: `Bearer ${token}` } })).text();

@@ -24,7 +24,10 @@ async function run([json, list]) {
   const keySet = (set) => set && readKeys(utf8(JSON.stringify(set)));
   return Promise.all(suite[list].map(async (v) => {
     const file = v.file_base64 ? Uint8Array.from(atob(v.file_base64), (c) => c.charCodeAt(0)) : utf8(v.file ?? "");
-    const options = { keys: await keySet(suite.keys), hosts: await keySet(v.hosts), org: v.org, allowUnsigned: v.allow_unsigned, after: v.after, checkpoint: v.checkpoint };
+    const options = {
+      keys: await keySet(suite.keys), hosts: await keySet(v.hosts),
+      org: v.org, allowUnsigned: v.allow_unsigned, after: v.after, checkpoint: v.checkpoint,
+    };
     try {
       await (list === "key_sets" ? readKeys(file) : verify(file, options));
       return `${v.name}: ok`;

@@ -41,11 +41,14 @@ test("a record altered on its way fails, in the list too, and its content is wit
 
 for (const [how, edit] of Object.entries({
   altered: (link) => ({ ...link, head_matches: true }),
-  "signed by an unknown key": (link) => ({ ...link, head_matches: true, record_signature: { ...link.record_signature, key: "0".repeat(link.record_signature.key.length) } }),
+  "signed by an unknown key": (link) => ({
+    ...link, head_matches: true, record_signature: { ...link.record_signature, key: "0".repeat(link.record_signature.key.length) },
+  }),
   "stripped of its signature": (link) => ({ ...link, head_matches: true, attestation: "unsigned", record_signature: undefined }),
 })) {
   test(`a merge link that is ${how} leaves the job's merge in doubt`, async (t) => {
-    const page = await behind(t, /\/records/, (text) => JSON.stringify(JSON.parse(text), (_, v) => (v?.ver === "kiwi.ver/merge/v1" ? edit(v) : v)));
+    const page = await behind(t, /\/records/, (text) =>
+      JSON.stringify(JSON.parse(text), (_, v) => (v?.ver === "kiwi.ver/merge/v1" ? edit(v) : v)));
     await shows(page, `${row("job-1")}:has-text("Task number 1") [data-label=Merge]`, /link (fails its check|unsigned|not checked)/);
   });
 }
@@ -98,7 +101,9 @@ test("a control plane with no key gives unsigned records", async (t) => {
 
 const give = {
   async "file input"(page, files) {
-    for (const [name, text] of Object.entries(files)) await page.setInputFiles(`#${name}`, { name, mimeType: "application/json", buffer: Buffer.from(text) });
+    for (const [name, text] of Object.entries(files)) {
+      await page.setInputFiles(`#${name}`, { name, mimeType: "application/json", buffer: Buffer.from(text) });
+    }
   },
   drop: (page, files) => page.evaluate((files) => {
     const dataTransfer = new DataTransfer();
@@ -178,7 +183,8 @@ test("a failed integrity check shows in the list, and beside the guard's outcome
   t.after(own.stop);
   own.enrol();
   fs.writeFileSync(path.join(own.dir, "host/config.json5"), '{integrity: {repoPaths: ["AGENTS.md"]}}');
-  own.exec("sh", ["-ec", `git init -q shop; cd shop; echo Rules > AGENTS.md; git add .; git -c user.name=test -c user.email=test@example.com commit -q -m Start
+  own.exec("sh", ["-ec", `git init -q shop; cd shop; echo Rules > AGENTS.md; git add .
+    git -c user.name=test -c user.email=test@example.com commit -q -m Start
     countersign run --job-id bent --task 'Bend the rules' --guard true --sandbox none -- sh -c 'echo None > AGENTS.md' || test $? = 3`]);
   await signIn(page, own);
   await shows(page, row("bent"), /integrity failed/);

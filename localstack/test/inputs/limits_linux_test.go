@@ -62,7 +62,8 @@ func (s site) attempt(t *testing.T, c trial) {
 	began := time.Now()
 	_, stderr, state := h.run(c.script, c.input.reader())
 	peak := state.SysUsage().(*syscall.Rusage).Maxrss << 10
-	t.Logf("%d MiB, %v of CPU, %v", peak>>20, (state.UserTime() + state.SystemTime()).Round(time.Millisecond), time.Since(began).Round(time.Millisecond))
+	t.Logf("%d MiB, %v of CPU, %v",
+		peak>>20, (state.UserTime() + state.SystemTime()).Round(time.Millisecond), time.Since(began).Round(time.Millisecond))
 	if state.Success() != (c.limit == "") || !strings.Contains(stderr, c.limit) || peak > maxMemory {
 		t.Errorf("%v, with a peak of %d MiB; want %q in\n%.1000s", state, peak>>20, c.limit, stderr)
 	}
@@ -101,7 +102,8 @@ func TestRefusalsPastEachLimit(t *testing.T) {
 		{"invite, endless", "countersign enroll -", input{size: endless}, "limit is 4 KiB"},
 		{"attest, endless", attest, input{`{"job_id":"`, "x", endless, ""}, "limit is 64 MiB"},
 		{"attest, many workers", attest, input{`{"job_id":"a","execution":{"workers":[`, "{},", 60 << 20, "{}]}}"}, count},
-		{"attest, many files in an array", attest, input{`[{"job_id":"a","subject":{"files_touched":[`, `"a",`, 60 << 20, `"a"]}}]`}, "1,000,000 strings"},
+		{"attest, many files in an array", attest,
+			input{`[{"job_id":"a","subject":{"files_touched":[`, `"a",`, 60 << 20, `"a"]}}]`}, "1,000,000 strings"},
 		{"attest, task", attest, input{`{"job_id":"a","intent":{"task":"`, "x", 64<<10 + 1, `"}}`}, "limit of 64 KiB"},
 		{"task", enrol + `countersign run --guard true --sandbox none --task "$(cat)" -- true`, input{"", "x", 64<<10 + 1, ""}, "64 KiB"},
 		{"guard", enrol + `countersign run --task t --sandbox none --guard "$(cat)" -- true`, input{"", "x", 16<<10 + 1, ""}, "16 KiB"},
@@ -115,15 +117,20 @@ func TestRefusalsPastEachLimit(t *testing.T) {
 		{"patterns together", settings, input{`{integrity: {paths: [`, "'" + strings.Repeat("{a,b}", 12) + "',", 1<<20 - 64, "]}}"}, "4 MiB"},
 		{"pattern, long", settings, input{`{integrity: {paths: ['`, "{a}", 1<<20 - 64, "']}}"}, "4 KiB"},
 		{"agent's settings", "cat > .claude/settings.json; countersign hook install claude", input{size: 16<<20 + 1}, "limit is 16 MiB"},
-		{"agent's settings, many values", "cat > .claude/settings.json; countersign hook install claude", input{`{"hooks":{"PreToolUse":[`, "{},", 15 << 20, "{}]}}"}, count},
-		{"registry", "mkdir .kolo/integrity; truncate -s 257M .kolo/integrity/registry.json; countersign integrity status >&2", input{}, "limit is 256 MiB"},
-		{"registry's key", "echo a > a.md; echo \"{integrity: {paths: ['~/a.md']}}\" | (" + settings + "); cat >> .kolo/secrets/integrity.key; countersign integrity status >&2",
+		{"agent's settings, many values", "cat > .claude/settings.json; countersign hook install claude",
+			input{`{"hooks":{"PreToolUse":[`, "{},", 15 << 20, "{}]}}"}, count},
+		{"registry", "mkdir .kolo/integrity; truncate -s 257M .kolo/integrity/registry.json; countersign integrity status >&2",
+			input{}, "limit is 256 MiB"},
+		{"registry's key", "echo a > a.md; echo \"{integrity: {paths: ['~/a.md']}}\" | (" + settings + "); " +
+			"cat >> .kolo/secrets/integrity.key; countersign integrity status >&2",
 			input{size: 4 << 10}, "limit is 4 KiB"},
 		{"tool call, endless", hook, input{command, "x", endless, ""}, "16 MiB"},
 		{"tool call, many values", hook, input{`{"tool":"read","params":{"a":[`, "{},", 15 << 20, "{}]}}"}, count},
 		{"tool call, many values in a string", hook, input{`{"tool":"read","params":"{\"a\":[`, "{},", 15 << 20, `{}]}"}`}, count},
-		{"tool call, many paths", hook, input{`{"tool":"read","cwd":"` + strings.Repeat("a", 4000) + `","params":{"path":[`, `"a",`, 3 << 20, `"a"]}}`}, "1000 paths"},
-		{"tool call, a long folder for each path", hook, input{`{"tool":"read","params":{"path":[` + strings.Repeat(`"a",`, 999) + `"a"]},"cwd":"`, "a", 15 << 20, `"}`}, "16 MiB"},
+		{"tool call, many paths", hook,
+			input{`{"tool":"read","cwd":"` + strings.Repeat("a", 4000) + `","params":{"path":[`, `"a",`, 3 << 20, `"a"]}}`}, "1000 paths"},
+		{"tool call, a long folder for each path", hook,
+			input{`{"tool":"read","params":{"path":[` + strings.Repeat(`"a",`, 999) + `"a"]},"cwd":"`, "a", 15 << 20, `"}`}, "16 MiB"},
 		{"command", hook, input{command, "x", 256<<10 + 1, `"}}`}, "256 KiB"},
 		{"command, many words", hook, input{command, "a ", 4 << 20, `"}}`}, "256 KiB"},
 		{"command, brackets", hook, input{command, "$(", 256 << 10, `"}}`}, "16,000 opening brackets"},
@@ -149,9 +156,12 @@ func TestLargeInputsWithinTheLimits(t *testing.T) {
 	s := startSite(t)
 	const step = `{"step":1,"phase":"actor","outcome":"proposed"},`
 	for _, c := range []trial{
-		{"a job that touched 200,000 files", attest, input{`{"job_id":"files","subject":{"files_touched":[`, `"src/some/folder/and/file.go",`, 6 << 20, `"a"]}}`}, ""},
-		{"a job of 20,000 steps", attest, input{`{"job_id":"steps","execution":{"workers":[{"steps":[`, step, int64(20_000 * len(step)), "{}]}]}}"}, ""},
-		{"an event at the limit", "countersign audit append; countersign audit verify", input{`{"action":"a","detail":[`, "{},", 1<<20 - 64, "{}]}"}, ""},
+		{"a job that touched 200,000 files", attest,
+			input{`{"job_id":"files","subject":{"files_touched":[`, `"src/some/folder/and/file.go",`, 6 << 20, `"a"]}}`}, ""},
+		{"a job of 20,000 steps", attest,
+			input{`{"job_id":"steps","execution":{"workers":[{"steps":[`, step, int64(20_000 * len(step)), "{}]}]}}"}, ""},
+		{"an event at the limit", "countersign audit append; countersign audit verify",
+			input{`{"action":"a","detail":[`, "{},", 1<<20 - 64, "{}]}"}, ""},
 		{"a plan at the limit", enrol + job + "--plan - -- true", input{"", "x", 16 << 20, ""}, ""},
 		{"an agent that prints 8 MiB of JSON", enrol + "cat > out; " + job + "-- cat out", input{`{"error":[`, "{},", 8<<20 - 64, "{}]}"}, ""},
 		{"a written file at the limit", hook, input{`{"tool":"write","params":{"path":"a","content":"`, "x", 16<<20 - 64, `"}}`}, ""},
@@ -202,12 +212,14 @@ func TestServersRefusePastEachLimit(t *testing.T) {
 	}
 	for server, path := range map[server]string{s.server: webhook, gateway: "/rpc"} {
 		// A caller that is still sending may find the connection closed, and get no answer.
-		if status, body, err := post(server.url+path, "", wire.JSON, input{size: endless}); err == nil && status != http.StatusRequestEntityTooLarge {
+		status, body, err := post(server.url+path, "", wire.JSON, input{size: endless})
+		if err == nil && status != http.StatusRequestEntityTooLarge {
 			t.Errorf("an endless body for %s: got %d %s", path, status, body)
 		}
-		status := must(os.ReadFile(fmt.Sprintf("/proc/%d/status", server.pid)))
-		peak := must(strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s*(\d+) kB`).FindSubmatch(status)[1]))) << 10
-		if t.Logf("the server of %s: %d MiB", path, peak>>20); peak > maxMemory {
+		usage := must(os.ReadFile(fmt.Sprintf("/proc/%d/status", server.pid)))
+		peak := must(strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s*(\d+) kB`).FindSubmatch(usage)[1]))) << 10
+		t.Logf("the server of %s: %d MiB", path, peak>>20)
+		if peak > maxMemory {
 			t.Error("that is too much memory")
 		}
 	}

@@ -82,15 +82,19 @@ var readers = []reader{
 	{"checkpoint", plain, "countersign verify chain --keys keys --checkpoint in", "against the signed checkpoint"},
 	// A job that is told differently the second time is refused.
 	{"jobs", stream, "countersign attest in --json", `"job_id":"b"`},
-	{"events", stream, `countersign audit append < in > seqs; wc -l < seqs; countersign audit tail -n 2 --json | grep -o '"action".*"detail":{[^}]*}'`, "é😀"},
+	{"events", stream, `countersign audit append < in > seqs; wc -l < seqs
+		countersign audit tail -n 2 --json | grep -o '"action".*"detail":{[^}]*}'`, "é😀"},
 	{"plan.json", oneJSON, planIn, "é😀"},
 	{"plan.md", plain, planIn, "é😀"},
 	{"config", plain, configIn, "é😀.md"},
 	{"key", plain, `cp in .kolo/secrets/integrity.key; countersign integrity status --json | grep -o '"policy_hash":"[^"]*"'`, "sha256:"},
-	{"registry", plain, `cp in .kolo/integrity/registry.json; countersign integrity status --json | grep -o '"policy_hash":"[^"]*"'`, "sha256:"},
-	{"settings", oneJSON, `cp in .claude/settings.local.json; cp in .claude/settings.json; countersign hook install claude --print > out; tr -d ' \t\r\n' < out`, "é😀"},
+	{"registry", plain, `cp in .kolo/integrity/registry.json
+		countersign integrity status --json | grep -o '"policy_hash":"[^"]*"'`, "sha256:"},
+	{"settings", oneJSON, `cp in .claude/settings.local.json; cp in .claude/settings.json
+		countersign hook install claude --print > out; tr -d ' \t\r\n' < out`, "é😀"},
 	{"call", oneJSON, `countersign hook generic < in 2>&1 || true`, "é😀.md: it is a registered policy file"},
-	{"invite", plain, `export KOLO_HOME="$(mktemp -d "$PWD/host.XXXXXX")"; countersign enroll - < in > out; grep -o 'in org demo' out`, "demo"},
+	{"invite", plain, `export KOLO_HOME="$(mktemp -d "$PWD/host.XXXXXX")"
+		countersign enroll - < in > out; grep -o 'in org demo' out`, "demo"},
 }
 
 // withSamples returns an enrolled host whose folder has a file of each kind.
@@ -113,7 +117,8 @@ func withSamples(t *testing.T) host {
 	}
 	h.output(enrol + `cp config .kolo/config.json5; countersign integrity init; countersign attest jobs
 		countersign export --save-checkpoint checkpoint > chain; countersign show a --json > record; countersign bundle a > bundle
-		countersign org hosts list --keys > hosts; countersign org hosts list --json > host-list; countersign org invite --ephemeral --expires 1h > invite
+		countersign org hosts list --keys > hosts; countersign org hosts list --json > host-list
+		countersign org invite --ephemeral --expires 1h > invite
 		cp .kolo/secrets/integrity.key key; cp .kolo/integrity/registry.json registry; cat .kolo/audit/audit-*.jsonl > log`)
 	url := h.output(`printf %s "$KIWI_API_URL"`)
 	h.write("keys", get(url+"/.well-known/kiwi-signing-keys.json"))

@@ -166,7 +166,8 @@ func answerSamples(t *testing.T) {
 		return []byte(answer.Body)
 	}
 
-	if caller := decoded[wire.Caller](t, request("api-whoami", http.StatusOK)); caller != (wire.Caller{OrgID: "acme", Scope: wire.ScopeAdmin}) {
+	caller := decoded[wire.Caller](t, request("api-whoami", http.StatusOK))
+	if caller != (wire.Caller{OrgID: "acme", Scope: wire.ScopeAdmin}) {
 		t.Errorf("whoami says %+v", caller)
 	}
 	if invite := decoded[wire.Invite](t, request("api-invite", http.StatusCreated)); invite.FleetID != "ci" || invite.Secret == "" {

@@ -36,7 +36,8 @@ func newReader(t *testing.T, onPath ...string) reader {
 		write(name, refuse)
 	}
 	// Other targets would write outside the reader's home, or run this test again.
-	write("make", fmt.Sprintf(`case $* in build | *"install PREFIX=$HOME/"* | *"install PREFIX=~/"*) exec %q "$@" ;; esac; %s`, must(exec.LookPath("make")), refuse))
+	const someTargets = `case $* in build | *"install PREFIX=$HOME/"* | *"install PREFIX=~/"*) exec %q "$@" ;; esac; %s`
+	write("make", fmt.Sprintf(someTargets, must(exec.LookPath("make")), refuse))
 	// The build's caches and its module proxy stay those of the real home.
 	goEnv := []string{"GOCACHE", "GOMODCACHE", "GOPROXY", "GOFLAGS"}
 	for i, value := range strings.Split(string(must(exec.Command("go", append([]string{"env"}, goEnv...)...).Output())), "\n")[:len(goEnv)] {

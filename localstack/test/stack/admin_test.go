@@ -53,7 +53,8 @@ func TestAdminRefusals(t *testing.T) {
 		{"key rotate", "KIWI_VER_RETIRED_KEYS=x", "entry 1"},
 		{"key rotate", "", "no key was made"},
 	} {
-		if stdout, stderr, code := s.admin(test.args, strings.Fields(test.env)...); code != 2 || stdout != "" || !strings.Contains(stderr, test.want) {
+		stdout, stderr, code := s.admin(test.args, strings.Fields(test.env)...)
+		if code != 2 || stdout != "" || !strings.Contains(stderr, test.want) {
 			t.Errorf("%+v: exit %d: %s\n%s", test, code, stdout, stderr)
 		}
 	}
@@ -79,7 +80,8 @@ func TestRotationKeepsEveryKey(t *testing.T) {
 			}
 		}
 		for name, value := range s.parameters {
-			if allowed := s.template.at("Parameters." + name + ".AllowedPattern").Value; allowed == "" || !regexp.MustCompile(allowed).MatchString(value) {
+			allowed := s.template.at("Parameters." + name + ".AllowedPattern").Value
+			if allowed == "" || !regexp.MustCompile(allowed).MatchString(value) {
 				t.Errorf("the template doesn't take %s=%s", name, value)
 			}
 		}

@@ -69,11 +69,13 @@ func (s *stack) fires(what string, logs map[string]string, want ...string) {
 	for id, alarm := range s.template.resources("AWS::CloudWatch::Alarm") {
 		threshold, err := strconv.ParseFloat(alarm.at("Threshold").Value, 64)
 		must(s.T, err)
-		if alarm.at("ComparisonOperator").Value == "GreaterThanThreshold" && metrics[alarm.at("Namespace").Value+" "+alarm.at("MetricName").Value] > threshold {
+		if alarm.at("ComparisonOperator").Value == "GreaterThanThreshold" &&
+			metrics[alarm.at("Namespace").Value+" "+alarm.at("MetricName").Value] > threshold {
 			got = append(got, id)
 		}
 	}
-	if slices.Sort(got); !slices.Equal(got, want) {
+	slices.Sort(got)
+	if !slices.Equal(got, want) {
 		s.Errorf("%s fires %q, want %q; the logs are %q", what, got, want, logs)
 	}
 }

@@ -39,7 +39,9 @@ func (f *function) enrol(admin string) host {
 	h, b64 := host{t: f.T, key: ed25519.NewKeyFromSeed(make([]byte, 32))}, base64.StdEncoding.EncodeToString
 	var invite wire.Invite
 	must(f.T, json.Unmarshal([]byte(f.body("POST /api/v1/invites", admin, "{}")), &invite))
-	enrol, err := json.Marshal(wire.EnrolRequest{Invite: invite.Secret, PublicKey: b64(h.key[32:]), Proof: b64(ed25519.Sign(h.key, wire.EnrolMessage(invite.Secret)))})
+	enrol, err := json.Marshal(wire.EnrolRequest{
+		Invite: invite.Secret, PublicKey: b64(h.key[32:]), Proof: b64(ed25519.Sign(h.key, wire.EnrolMessage(invite.Secret))),
+	})
 	must(f.T, err)
 	must(f.T, json.Unmarshal([]byte(f.body("POST /api/v1/daemons", "", string(enrol))), &h.Daemon))
 	return h

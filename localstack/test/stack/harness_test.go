@@ -36,7 +36,8 @@ const (
 	currentKey = "!If [Rotated !Ref SigningKeyArn !GetAtt FirstSigningKey.Arn]"
 	webhookKey = "!GetAtt WebhookKey.Arn"
 	tableName  = "!If [Restored !Ref RestoredTableName !Ref Table]"
-	tableARN   = "!If [Restored !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${RestoredTableName} !GetAtt Table.Arn]"
+	tableARN   = "!If [Restored !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${RestoredTableName} " +
+		"!GetAtt Table.Arn]"
 )
 
 func must(t *testing.T, err error) {

@@ -123,7 +123,8 @@ func TestRestore(t *testing.T) {
 		t.Errorf("the chain is %s", chain)
 	}
 	for checkpoint, holds := range map[string]bool{early: true, late: false, api.body("GET /api/v1/checkpoint", token, ""): true} {
-		if _, err := verify.Stream(strings.NewReader(chain), verify.Options{Keys: s.publishedKeys(), Org: "acme", Checkpoint: []byte(checkpoint)}); holds != (err == nil) {
+		_, err := verify.Stream(strings.NewReader(chain), verify.Options{Keys: s.publishedKeys(), Org: "acme", Checkpoint: []byte(checkpoint)})
+		if holds != (err == nil) {
 			t.Errorf("against %s: %v", checkpoint, err)
 		}
 	}
@@ -147,7 +148,9 @@ func TestRestoreBringsBackNothingThatWasRevoked(t *testing.T) {
 	}
 	key := func(n byte) ed25519.PrivateKey { return ed25519.NewKeyFromSeed(append(make([]byte, 31), n)) }
 	enrol := func(in *tenant.Store, invite wire.Invite, n byte) (wire.Daemon, error) {
-		return in.Enrol(ctx, wire.EnrolRequest{Invite: invite.Secret, PublicKey: b64(key(n)[32:]), Proof: b64(ed25519.Sign(key(n), wire.EnrolMessage(invite.Secret)))})
+		return in.Enrol(ctx, wire.EnrolRequest{
+			Invite: invite.Secret, PublicKey: b64(key(n)[32:]), Proof: b64(ed25519.Sign(key(n), wire.EnrolMessage(invite.Secret))),
+		})
 	}
 	daemon := func(invite wire.Invite, n byte) wire.Daemon {
 		made, err := enrol(tenants, invite, n)
@@ -179,7 +182,8 @@ func TestRestoreBringsBackNothingThatWasRevoked(t *testing.T) {
 	// With one item damaged, it does all the rest and then stops.
 	damaged := table.Item{Key: table.Key{PK: "ORG#acme", SK: "TOKEN#" + keptToken.ID}, Tag: "other", Data: []byte("{")}
 	must(t, s.cloud.Table().Commit(ctx, table.Write{Item: damaged}))
-	if stdout, stderr, _, code := s.adopt(name); code != 2 || stdout != "" || strings.Count(stderr, "revoked the") != 8 || !strings.Contains(stderr, "--skip-revocations") {
+	stdout, stderr, _, code := s.adopt(name)
+	if code != 2 || stdout != "" || strings.Count(stderr, "revoked the") != 8 || !strings.Contains(stderr, "--skip-revocations") {
 		t.Errorf("exit %d: %s\n%s", code, stdout, stderr)
 	}
 	if _, stderr, _, code := s.adopt(name+" --skip-revocations", "KIWI_TABLE=gone"); code != 0 {
@@ -187,7 +191,9 @@ func TestRestoreBringsBackNothingThatWasRevoked(t *testing.T) {
 	}
 
 	restored := tenant.New(dynamo.New(s.cloud.DynamoDB(), name))
-	for i, token := range []string{keptToken.Secret, keptHost.Token, onlyAdmin.Secret, leakedToken.Secret, stolenHost.Token, rekeyedHost.Token, returnedHost.Token} {
+	for i, token := range []string{
+		keptToken.Secret, keptHost.Token, onlyAdmin.Secret, leakedToken.Secret, stolenHost.Token, rekeyedHost.Token, returnedHost.Token,
+	} {
 		if _, err := restored.Authenticate(ctx, token); (err == nil) != (i < 2) {
 			t.Errorf("token %d: %v", i, err)
 		}
@@ -229,7 +235,8 @@ func TestRestoreRefusesPartOfACommit(t *testing.T) {
 				}
 			}
 			stdout, stderr, settings, code := s.adopt(s.restore(items))
-			if whole := mask == 0 || mask == all; whole != (code == 0) || !whole && (stdout+settings != "" || !strings.Contains(stderr, "org acme has")) {
+			whole := mask == 0 || mask == all
+			if whole != (code == 0) || !whole && (stdout+settings != "" || !strings.Contains(stderr, "org acme has")) {
 				t.Errorf("with %03b of %q: exit %d: %s\n%s", mask, kinds, code, stdout, stderr)
 			}
 		}
@@ -317,7 +324,8 @@ func TestRestoreLeavesALiveTableAlone(t *testing.T) {
 	old := s.restore(s.backup())
 	s.webhookSecret()
 	before := s.backup()
-	if _, stderr, settings, code := s.adopt(s.cloud.TableName, "KIWI_TABLE="+old); code != 2 || settings != "" || !strings.Contains(stderr, "deletion protection") {
+	_, stderr, settings, code := s.adopt(s.cloud.TableName, "KIWI_TABLE="+old)
+	if code != 2 || settings != "" || !strings.Contains(stderr, "deletion protection") {
 		t.Errorf("exit %d: %s", code, stderr)
 	}
 	if !reflect.DeepEqual(s.backup(), before) {
@@ -328,7 +336,8 @@ func TestRestoreLeavesALiveTableAlone(t *testing.T) {
 func TestRestoreSaysWhenRevocationsAreLost(t *testing.T) {
 	s := deploy(t)
 	s.createOrg()
-	if _, stderr, _, code := s.adopt(s.restore(s.backup()), "KIWI_TABLE="+s.restore(nil)); code != 2 || !strings.Contains(stderr, "--skip-revocations") {
+	_, stderr, _, code := s.adopt(s.restore(s.backup()), "KIWI_TABLE="+s.restore(nil))
+	if code != 2 || !strings.Contains(stderr, "--skip-revocations") {
 		t.Errorf("with the table in use emptied: exit %d: %s", code, stderr)
 	}
 }

@@ -64,13 +64,14 @@ func TestWhatIsKept(t *testing.T) {
 		"Table.Properties.DeletionProtectionEnabled":             "true",
 		"Table.Properties.PointInTimeRecoverySpecification":      "[PointInTimeRecoveryEnabled true]",
 		"Table.Properties.TimeToLiveSpecification.AttributeName": dynamo.AttrExpires,
-		"Table.Properties.KeySchema":                             "[[AttributeName " + dynamo.AttrPK + " KeyType HASH] [AttributeName " + dynamo.AttrSK + " KeyType RANGE]]",
-		"FirstSigningKey.DeletionPolicy":                         "Retain",
-		"FirstSigningKey.UpdateReplacePolicy":                    "Retain",
-		"FirstSigningKey.Properties.KeySpec":                     "ECC_NIST_EDWARDS25519",
-		"WebhookKey.DeletionPolicy":                              "Retain",
-		"WebhookKey.UpdateReplacePolicy":                         "Retain",
-		"WebhookKey.Properties.KeySpec":                          "SYMMETRIC_DEFAULT",
+		"Table.Properties.KeySchema": "[[AttributeName " + dynamo.AttrPK + " KeyType HASH] " +
+			"[AttributeName " + dynamo.AttrSK + " KeyType RANGE]]",
+		"FirstSigningKey.DeletionPolicy":      "Retain",
+		"FirstSigningKey.UpdateReplacePolicy": "Retain",
+		"FirstSigningKey.Properties.KeySpec":  "ECC_NIST_EDWARDS25519",
+		"WebhookKey.DeletionPolicy":           "Retain",
+		"WebhookKey.UpdateReplacePolicy":      "Retain",
+		"WebhookKey.Properties.KeySpec":       "SYMMETRIC_DEFAULT",
 	} {
 		if got := resources.at(path).String(); got != want {
 			t.Errorf("%s is %q, want %q", path, got, want)
@@ -201,7 +202,9 @@ func workEveryRoute(f *function) {
 	host := host{t: f.T, key: key}
 	call("POST /api/v1/tokens", "", admin, wire.TokenRequest{Scope: wire.ScopeAdmin}, &token)
 	call("POST /api/v1/invites", "", admin, wire.InviteRequest{Ephemeral: true, ExpiresIn: 3600}, &invite)
-	for _, route := range []string{"POST /api/v1/webhook-secret", "DELETE /api/v1/webhook-secret", "GET /openapi.json", "GET /api/v1/openapi.json"} {
+	for _, route := range []string{
+		"POST /api/v1/webhook-secret", "DELETE /api/v1/webhook-secret", "GET /openapi.json", "GET /api/v1/openapi.json",
+	} {
 		call(route, "", admin, nil, nil)
 	}
 	proof := ed25519.Sign(key, wire.EnrolMessage(invite.Secret))
@@ -221,7 +224,10 @@ func workEveryRoute(f *function) {
 	call("POST /api/v1/host-key", "", host.Token, wire.HostKeyRequest{
 		PublicKey: b64(next[32:]), Proof: b64(ed25519.Sign(next, message)), OldProof: b64(ed25519.Sign(key, message)),
 	}, nil)
-	for _, path := range []string{"jobs/{id}/record", "jobs/{id}/bundle", "checkpoint", "inclusion?seq=1&size=1", "consistency?from=1&to=1", "records", "hosts", "whoami", "tokens", "invites", "daemons"} {
+	for _, path := range []string{
+		"jobs/{id}/record", "jobs/{id}/bundle", "checkpoint", "inclusion?seq=1&size=1", "consistency?from=1&to=1",
+		"records", "hosts", "whoami", "tokens", "invites", "daemons",
+	} {
 		call("GET /api/v1/"+path, "sealed", admin, nil, nil)
 	}
 	for path, id := range map[string]string{"tokens": token.ID, "invites": invite.ID, "daemons": host.ID} {
@@ -258,7 +264,8 @@ func workWebhook(f *function) {
 // Lambda keeps 100 of an account's concurrency unreserved, and a new account has fewer than that.
 func TestADefaultDeploymentFitsAnyAccount(t *testing.T) {
 	doc, reserved := template(t), 0
-	if doc.at("Conditions.Reserving").String() != "!Equals [!Ref ReserveConcurrency true]" || doc.at("Parameters.ReserveConcurrency.Default").Value != "false" {
+	if doc.at("Conditions.Reserving").String() != "!Equals [!Ref ReserveConcurrency true]" ||
+		doc.at("Parameters.ReserveConcurrency.Default").Value != "false" {
 		t.Error("concurrency is reserved by default")
 	}
 	for id, properties := range doc.resources(lambda) {
@@ -270,7 +277,8 @@ func TestADefaultDeploymentFitsAnyAccount(t *testing.T) {
 			reserved += n
 		}
 	}
-	if text := doc.at("Parameters.ReserveConcurrency.Description").Value; !strings.Contains(text, fmt.Sprint(" ", reserved, " ")) || !strings.Contains(text, fmt.Sprint(" ", reserved+100, " ")) {
+	text := doc.at("Parameters.ReserveConcurrency.Description").Value
+	if !strings.Contains(text, fmt.Sprint(" ", reserved, " ")) || !strings.Contains(text, fmt.Sprint(" ", reserved+100, " ")) {
 		t.Errorf("the functions reserve %d, and the parameter says: %s", reserved, text)
 	}
 }

@@ -28,7 +28,8 @@ func ok(body string) reply      { return reply{200, body} }
 func refused(code string) reply { return reply{400, `{"__type":"com.amazonaws#` + code + `"}`} }
 
 func cancelled(codes ...string) reply {
-	return reply{400, `{"__type":"TransactionCanceledException","CancellationReasons":[{"Code":"` + strings.Join(codes, `"},{"Code":"`) + `"}]}`}
+	reasons := `[{"Code":"` + strings.Join(codes, `"},{"Code":"`) + `"}]`
+	return reply{400, `{"__type":"TransactionCanceledException","CancellationReasons":` + reasons + `}`}
 }
 
 // script serves the replies in turn, and the last for good. It also returns the requests so far, as "Operation body".
@@ -86,9 +87,11 @@ func TestCommitOutcomes(t *testing.T) {
 		replies []reply
 		want    error
 	}{
-		"condition":                   {one, []reply{refused("ConditionalCheckFailedException")}, table.ErrCondition},
-		"conflict":                    {one, []reply{refused("TransactionConflictException")}, table.ErrBusy},
-		"throttled throughout":        {one, []reply{throttled, refused("RequestLimitExceeded"), refused("ProvisionedThroughputExceededException")}, table.ErrBusy},
+		"condition": {one, []reply{refused("ConditionalCheckFailedException")}, table.ErrCondition},
+		"conflict":  {one, []reply{refused("TransactionConflictException")}, table.ErrBusy},
+		"throttled throughout": {one, []reply{
+			throttled, refused("RequestLimitExceeded"), refused("ProvisionedThroughputExceededException"),
+		}, table.ErrBusy},
 		"throttled, then condition":   {two, []reply{throttled, cancelled("ConditionalCheckFailed", "None")}, table.ErrCondition},
 		"invalid":                     {two, []reply{refused("ValidationException")}, table.ErrInvalid},
 		"cancelled by a conflict":     {two, []reply{cancelled("None", "TransactionConflict")}, table.ErrBusy},
@@ -114,7 +117,8 @@ func TestCommitOutcomes(t *testing.T) {
 			if len(sent) < len(test.replies) || len(slices.Compact(slices.Clone(sent))) != 1 {
 				t.Errorf("want the same request, token included, for each reply; got %q", sent)
 			}
-			if single := strings.HasPrefix(sent[0], "PutItem "); single != (len(test.writes) == 1) || single == strings.Contains(sent[0], "ClientRequestToken") {
+			single := strings.HasPrefix(sent[0], "PutItem ")
+			if single != (len(test.writes) == 1) || single == strings.Contains(sent[0], "ClientRequestToken") {
 				t.Errorf("%d writes went as %s", len(test.writes), sent[0])
 			}
 		})
@@ -134,7 +138,9 @@ func TestReadsFinishAndAreConsistent(t *testing.T) {
 	unprocessed := `"UnprocessedKeys":{"tbl":{"Keys":[` + itemB + `]}}}`
 	db, requests := scriptedTable(t,
 		ok(`{"Responses":{"tbl":[`+itemA+`]},`+unprocessed), ok(`{`+unprocessed), ok(`{"Responses":{"tbl":[`+itemB+`]}}`),
-		ok(`{"Items":[`+itemA+`],"LastEvaluatedKey":`+itemA+`}`), ok(`{"Items":[],"LastEvaluatedKey":`+itemA+`}`), ok(`{"Items":[`+itemB+`],"LastEvaluatedKey":`+itemB+`}`),
+		ok(`{"Items":[`+itemA+`],"LastEvaluatedKey":`+itemA+`}`),
+		ok(`{"Items":[],"LastEvaluatedKey":`+itemA+`}`),
+		ok(`{"Items":[`+itemB+`],"LastEvaluatedKey":`+itemB+`}`),
 		ok(`{"Item":`+itemA+`}`),
 		ok(`{`+unprocessed))
 	if found, err := db.Get(t.Context(), keyA, keyB); len(found) != 2 {

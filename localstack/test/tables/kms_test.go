@@ -63,7 +63,8 @@ func TestKMSAnswersAreChecked(t *testing.T) {
 	good, _ := x509.MarshalPKIXPublicKey(private.Public())
 	weak, _ := x509.MarshalPKIXPublicKey(make(ed25519.PublicKey, 32))
 	for want, public := range map[string][]byte{"doesn't verify": good, "weak": weak, "not Ed25519": []byte("other")} {
-		config, _ := script(t, ok(`{"KeyId":"arn","Signature":"`+b64(ed25519.Sign(private, []byte("another message")))+`","PublicKey":"`+b64(public)+`"}`))
+		wrong := b64(ed25519.Sign(private, []byte("another message")))
+		config, _ := script(t, ok(`{"KeyId":"arn","Signature":"`+wrong+`","PublicKey":"`+b64(public)+`"}`))
 		_, sig, err := signer.KMS(kms.NewFromConfig(config), "arn").Sign(t.Context(), []byte("message"))
 		if sig != nil || err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %x and %v, want %q", sig, err, want)

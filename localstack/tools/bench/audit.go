@@ -11,7 +11,8 @@ import (
 )
 
 // event makes a line of about 400 bytes.
-var event = `{"action":"tool.call","outcome":"ok","identity":"agent","detail":{"command":"` + strings.Repeat("go test ./... ", 5) + `"}}` + "\n"
+var event = `{"action":"tool.call","outcome":"ok","identity":"agent","detail":{"command":"` +
+	strings.Repeat("go test ./... ", 5) + `"}}` + "\n"
 
 // syncedWrite is 1/S.
 func (b *bench) syncedWrite() time.Duration {
@@ -58,13 +59,15 @@ func auditLog(b *bench) {
 	}{{"1 caller", 1, 2000, 0.3}, {"64 callers", 64, 30_000, 5}} {
 		ours, s := medians(3, func() time.Duration { return b.appending(c.callers, c.n) }, b.syncedWrite)
 		ratio := float64(s) / float64(ours)
-		row("`audit append`, "+c.work, fmt.Sprintf("%d/s", time.Second/ours), fmt.Sprintf("S %d/s", time.Second/s), fmt.Sprintf("%.2f", ratio), fmt.Sprintf("≥ %g", c.target), ratio >= c.target)
+		row("`audit append`, "+c.work, fmt.Sprintf("%d/s", time.Second/ours), fmt.Sprintf("S %d/s", time.Second/s),
+			fmt.Sprintf("%.2f", ratio), fmt.Sprintf("≥ %g", c.target), ratio >= c.target)
 	}
 
 	check(os.RemoveAll(b.path("home/.kolo/audit")))
 	b.logEvents(1_000_000)
 	files := must(filepath.Glob(b.path("home/.kolo/audit/audit-*")))
-	ours, yardstick := medians(3, b.timing("countersign", "audit", "verify"), b.timing("openssl", append([]string{"dgst", "-sha256"}, files...)...))
+	ours, yardstick := medians(3, b.timing("countersign", "audit", "verify"),
+		b.timing("openssl", append([]string{"dgst", "-sha256"}, files...)...))
 	atMost("`audit verify`, 1,000,000 lines", ours, "`openssl dgst`", yardstick, 4)
 	b.peakMemory("The same, peak memory", nil, "audit", "verify")
 }

@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strconv"
 	"time"
+
+	"github.com/countersign/countersign/localstack/internal/programs"
 )
 
 // A bench is one group's scratch folder, in which every program runs.
@@ -24,10 +26,7 @@ type bench struct {
 func inScratch(bin string, run func(*bench)) []string {
 	b := &bench{bin: bin, dir: must(os.MkdirTemp("", "countersign-bench"))}
 	defer func() { _ = os.RemoveAll(b.dir) }()
-	b.env = []string{
-		"PATH=" + bin + ":" + os.Getenv("PATH"), "HOME=" + b.path("home"), "KOLO_HOME=" + b.path("home/.kolo"), "GIT_CONFIG_NOSYSTEM=1",
-		"AWS_ACCESS_KEY_ID=bench", "AWS_SECRET_ACCESS_KEY=bench", "AWS_EC2_METADATA_DISABLED=true", "AWS_ENDPOINT_URL=http://127.0.0.1:1",
-	}
+	b.env = programs.Env(b.path("home"), filepath.Join(bin, "countersign"))
 	check(os.MkdirAll(b.path("home/.kolo"), 0o700))
 	run(b)
 	return b.notes

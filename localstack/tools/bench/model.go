@@ -37,7 +37,8 @@ func (f figures) dollars() float64 {
 }
 
 func modelledAWS(b *bench) {
-	out := must(exec.CommandContext(context.Background(), "go", "test", "./functions/ledger", "-count=1", "-v", "-run", "ModelledAWS", "-model", "15s").Output())
+	out := must(exec.CommandContext(context.Background(),
+		"go", "test", "./functions/ledger", "-count=1", "-v", "-run", "ModelledAWS", "-model", "15s").Output())
 	var all []figures
 	for line := range bytes.Lines(out) {
 		var f figures
@@ -45,7 +46,8 @@ func modelledAWS(b *bench) {
 			all = append(all, f)
 		}
 	}
-	b.notes = append(b.notes, "\n| Modelled load | Signatures | Write units | Read units | Dollars a million records | The plain loop's |\n|---|---|---|---|---|---|")
+	b.notes = append(b.notes, "\n| Modelled load | Signatures | Write units | Read units | Dollars a million records | The plain loop's |",
+		"|---|---|---|---|---|---|")
 	for i := 0; i < len(all); i += 2 {
 		plain, ours := all[i], all[i+1]
 		load, usual := fmt.Sprint(ours.Writers, " writers"), ours.Orgs == 1 && ours.SignatureMS == awsmodel.Signature.Milliseconds()

@@ -90,7 +90,8 @@ func (p *plane) call(method, path, mediaType string, body []byte, want int) ([]b
 		return nil, err
 	}
 	defer resp.Body.Close()
-	if body, err = io.ReadAll(resp.Body); resp.StatusCode != want {
+	body, err = io.ReadAll(resp.Body)
+	if resp.StatusCode != want {
 		return nil, fmt.Errorf("%s got %s: %s", path, resp.Status, body)
 	}
 	return body, err

@@ -102,14 +102,16 @@ func manyHosts(b *bench) {
 			host := &enrolment{APIURL: p.host.APIURL, Daemon: daemon}
 			r := recordtest.Job(host.OrgID, fmt.Sprint("job", i))
 			r.Execution.Identity = host.Identity()
-			_, err = (&plane{host: host, client: p.client}).call(http.MethodPost, "attestations", wire.JSON, must(record.Attest(r, key)), http.StatusCreated)
+			asHost := &plane{host: host, client: p.client}
+			_, err = asHost.call(http.MethodPost, "attestations", wire.JSON, must(record.Attest(r, key)), http.StatusCreated)
 			return err
 		})
 	}
 	check(group.Wait())
 	b.besideStart("`org hosts list --keys`, 1,000 hosts", "countersign org hosts list --keys > hosts")
 	b.sh("countersign export > chain")
-	b.compare("`verify --hosts`, a record from each", b.script("countersign verify chain --hosts hosts > verdict"), "without `--hosts`", b.script("countersign verify chain"))
+	b.compare("`verify --hosts`, a record from each", b.script("countersign verify chain --hosts hosts > verdict"),
+		"without `--hosts`", b.script("countersign verify chain"))
 	b.expect("verdict", "Verified: 1000 records", 1)
 	b.besideStart("`jobs`, 20 of 1,000", "countersign jobs")
 	b.besideStart("`jobs -n 1000`", "countersign jobs -n 1000")
@@ -133,7 +135,8 @@ func longSpool(b *bench) {
 	enrolled := must(os.ReadFile(b.path(enrolmentFile)))
 	b.write(enrolmentFile, bytes.Replace(enrolled, []byte(p.host.APIURL), []byte(down.URL), 1))
 	b.reports("reports", n, []string{"cart/total.go"})
-	beside("`attest`, 10,000 jobs, plane down, a record", b.script("KIWI_API_URL= countersign attest reports > spooled")()/n, "V", signatureCheck())
+	beside("`attest`, 10,000 jobs, plane down, a record",
+		b.script("KIWI_API_URL= countersign attest reports > spooled")()/n, "V", signatureCheck())
 	b.expect("spooled", " spooled\n", n)
 	b.write(enrolmentFile, enrolled)
 	beside("`sync` of that spool, with proofs, a record", b.script("countersign sync > synced")()/n, "V", signatureCheck())

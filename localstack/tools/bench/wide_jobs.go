@@ -38,10 +38,13 @@ func deepPolicy(b *bench) {
 		b.write(fmt.Sprintf("repo/%d/%sAGENTS.md", i/40, strings.Repeat("d/", i%40)), fmt.Appendln(nil, "Rule", i))
 	}
 	b.repository()
-	b.compare("`run`, 2,000 policy files in the repository, 40 deep", b.script("cd repo; "+strings.Replace(runJob("true"), " -- ", " --guard-in-place -- ", 1)), "`git status`", b.script("git -C repo status"))
+	b.compare("`run`, 2,000 policy files in the repository, 40 deep",
+		b.script("cd repo; "+strings.Replace(runJob("true"), " -- ", " --guard-in-place -- ", 1)),
+		"`git status`", b.script("git -C repo status"))
 	b.write("home/.kolo/config.json5", fmt.Appendf(nil, "{integrity: {paths: [%q]}}", b.path("repo/**/AGENTS.md")))
 	b.sh("countersign integrity init")
-	b.compare("Gate, the same files registered by `**`", b.script("countersign integrity status"), "`find` with `sha256sum`", b.script("find repo -name AGENTS.md -exec sha256sum {} +"))
+	b.compare("Gate, the same files registered by `**`", b.script("countersign integrity status"),
+		"`find` with `sha256sum`", b.script("find repo -name AGENTS.md -exec sha256sum {} +"))
 }
 
 func mergeGate(b *bench) {

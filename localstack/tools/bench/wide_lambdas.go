@@ -24,7 +24,8 @@ import (
 
 func lambdas(b *bench) {
 	for folder, target := range map[string][]string{"here": nil, "arm64": {"GOOS=linux", "GOARCH=arm64"}} {
-		build := exec.CommandContext(context.Background(), "go", "build", "-trimpath", "-tags=lambda.norpc", "-ldflags=-s -w", "-o", b.path(folder)+"/", "./functions/cmd/...")
+		build := exec.CommandContext(context.Background(), "go", "build", "-trimpath", "-tags=lambda.norpc", "-ldflags=-s -w",
+			"-o", b.path(folder)+"/", "./functions/cmd/...")
 		build.Env = append(append(os.Environ(), "CGO_ENABLED=0"), target...)
 		timed(build)
 	}
@@ -49,7 +50,8 @@ func lambdas(b *bench) {
 		b.compare(fmt.Sprintf("Lambda `%s` (%.1f MiB for arm64), start to first answer", name, size),
 			func() time.Duration { return b.firstAnswer(name, event, want) }, "`countersign version`", b.timing("countersign", "version"))
 	}
-	b.notes = append(b.notes, "\nStart to first answer is a process on this machine, with DynamoDB and KMS emulated on loopback. It is not a Lambda cold start.")
+	b.notes = append(b.notes, "\nStart to first answer is a process on this machine, with DynamoDB and KMS emulated on loopback. "+
+		"It is not a Lambda cold start.")
 }
 
 // firstAnswer plays Lambda's runtime API for one event.

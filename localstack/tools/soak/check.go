@@ -97,7 +97,8 @@ func (o *org) verify(ctx context.Context, records int) error {
 	if _, err := o.save(ctx, "hosts.json", "org", "hosts", "list", "--keys"); err != nil {
 		return err
 	}
-	out, err := o.countersign(ctx, "verify", "chain.jsonl", "--json", "--keys", o.url+wire.KeysPath, "--org", o.name, "--hosts", "hosts.json", "--checkpoint", "checkpoint")
+	out, err := o.countersign(ctx, "verify", "chain.jsonl", "--json", "--keys", o.url+wire.KeysPath,
+		"--org", o.name, "--hosts", "hosts.json", "--checkpoint", "checkpoint")
 	if err != nil {
 		return err
 	}

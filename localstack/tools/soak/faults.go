@@ -140,7 +140,9 @@ func deliverLate(ctx context.Context, w *world, r *rand.Rand) (bool, error) {
 // Its pauses can be longer than the lease.
 func order(way inject.Way, ops ...intercept.Op) attempt {
 	return func(ctx context.Context, w *world, r *rand.Rand) (bool, error) {
-		o := inject.Order{Op: pick(r, ops...), Way: way, Calls: pick(r, 1, 3, 12, 60), PauseMS: r.IntN(1500), Until: time.Now().Add(3 * time.Second)}
+		o := inject.Order{
+			Op: pick(r, ops...), Way: way, Calls: pick(r, 1, 3, 12, 60), PauseMS: r.IntN(1500), Until: time.Now().Add(3 * time.Second),
+		}
 		if o.Op == intercept.Commit {
 			o.Writing = pick(r, "", sealing)
 		}

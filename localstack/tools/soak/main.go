@@ -33,7 +33,8 @@ func main() {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	err := inScratch(ctx, p, *timeout)
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "soak failed:", err)
 		os.Exit(1)
 	}
@@ -47,7 +48,7 @@ func inScratch(wanted context.Context, p plan, timeout time.Duration) error {
 	if err != nil {
 		return err
 	}
-	bin := programs(filepath.Join(dir, "bin"))
+	bin := binDir(filepath.Join(dir, "bin"))
 	if err = bin.build(ctx); err == nil {
 		err = soak(ctx, p, bin, dir)
 	}

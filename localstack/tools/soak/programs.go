@@ -10,12 +10,14 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/countersign/countersign/localstack/internal/programs"
 )
 
 const module = "github.com/countersign/countersign/"
 
-// programs is a folder with countersign, countersign-local and faultyPlane.
-type programs string
+// binDir is a folder with countersign, countersign-local and faultyPlane.
+type binDir string
 
 const (
 	shippedPlane = "countersign-local"
@@ -23,7 +25,7 @@ const (
 	faultyPlane = "faulty/countersign-local"
 )
 
-func (p programs) build(ctx context.Context) error {
+func (p binDir) build(ctx context.Context) error {
 	const local = module + "localstack/cmd/countersign-local"
 	for _, args := range [][]string{
 		{"-o", string(p) + "/", module + "daemon/cmd/countersign", local},
@@ -41,16 +43,13 @@ func (p programs) build(ctx context.Context) error {
 
 // An account runs programs in its own folder, with none of the user's settings.
 type account struct {
-	bin programs
+	bin binDir
 	dir string
 	env []string
 }
 
-func newAccount(bin programs, dir string) (account, error) {
-	a := account{bin, dir, []string{
-		"PATH=" + os.Getenv("PATH"), "HOME=" + dir, "KOLO_HOME=" + filepath.Join(dir, ".kolo"), "GIT_CONFIG_NOSYSTEM=1",
-		"AWS_ACCESS_KEY_ID=soak", "AWS_SECRET_ACCESS_KEY=soak", "AWS_EC2_METADATA_DISABLED=true", "AWS_ENDPOINT_URL=http://127.0.0.1:1",
-	}}
+func newAccount(bin binDir, dir string) (account, error) {
+	a := account{bin, dir, programs.Env(dir)}
 	return a, os.MkdirAll(dir, 0o700)
 }
 
@@ -97,5 +96,6 @@ func output(cmd *exec.Cmd) (string, error) {
 }
 
 func commandError(cmd *exec.Cmd, err error, said string) error {
-	return fmt.Errorf("%s %s, in %s: %w: %.2000s", filepath.Base(cmd.Path), strings.Join(cmd.Args[1:], " "), cmd.Dir, err, strings.TrimSpace(said))
+	return fmt.Errorf("%s %s, in %s: %w: %.2000s",
+		filepath.Base(cmd.Path), strings.Join(cmd.Args[1:], " "), cmd.Dir, err, strings.TrimSpace(said))
 }

@@ -89,7 +89,8 @@ func (rs *receipts) read(lines []byte) error {
 			if r == nil || o.State != sealed && o.State != accepted && o.State != spooled {
 				return fmt.Errorf("no fault explains this outcome: %+v", o)
 			}
-			if rs.acknowledge(r, o.State, string(o.State)); o.State == sealed {
+			rs.acknowledge(r, o.State, string(o.State))
+			if o.State == sealed {
 				r.places = append(r.places, place{o.Seq, o.RecordHash})
 			}
 		}

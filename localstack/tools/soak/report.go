@@ -17,7 +17,9 @@ Seed %d: %d hosts in %d orgs ran attest %d times, run %d and sync %d, in %v.
 %d records were acknowledged: %d jobs as sealed, %d as accepted and %d as spooled, and %d merges.
 Each is in its chain exactly once. The chains hold %d records; they and the hosts' audit logs verify.
 `,
-		w.seed, w.hosts, w.orgs, w.commands["attest"].runs.Load(), w.commands["run"].runs.Load(), w.commands["sync"].runs.Load(), took.Round(time.Second),
+		w.seed, w.hosts, w.orgs,
+		w.commands["attest"].runs.Load(), w.commands["run"].runs.Load(), w.commands["sync"].runs.Load(),
+		took.Round(time.Second),
 		w.struck.Load(), w.plane.callsStruck.Load(),
 		w.receipts.count, first(sealed), first(accepted), first(spooled), w.receipts.first[asMerge], chained)
 }

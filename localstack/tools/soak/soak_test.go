@@ -37,7 +37,7 @@ func (k *worker) sabotage(way inject.Way, writing string) {
 }
 
 func TestTheCheckFindsWhatIsWrong(t *testing.T) {
-	bin := programs(t.TempDir())
+	bin := binDir(t.TempDir())
 	must(0, bin.build(t.Context()))
 	attest := func(k *worker, j job) { must(0, k.attest(t.Context(), []job{j})) }
 	for name, c := range map[string]struct {

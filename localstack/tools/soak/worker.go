@@ -51,7 +51,8 @@ func (k *worker) oneIn(n int) bool { return k.r.IntN(n) == 0 }
 func (k *worker) newJob() job {
 	k.made++
 	j := job{id: fmt.Sprintf("job-%d-%d", k.number, k.made)}
-	if j.task = "Do " + j.id; k.oneIn(200) {
+	j.task = "Do " + j.id
+	if k.oneIn(200) {
 		j.task += strings.Repeat(", and more", 5000)
 	}
 	k.receipts.made(k.host.org, j)
@@ -82,7 +83,8 @@ func (k *worker) attestAndMerge(ctx context.Context, n int) error {
 	jobs := make([]job, n)
 	var before, after []job
 	for i := range jobs {
-		if jobs[i] = k.newJob(); !k.oneIn(6) {
+		jobs[i] = k.newJob()
+		if !k.oneIn(6) {
 			continue
 		}
 		jobs[i].pull = &pull{repo: fmt.Sprint("example.com/acme/repo", k.number), number: k.made, byCommit: k.oneIn(2)}
@@ -130,7 +132,8 @@ func (k *worker) attest(ctx context.Context, jobs []job) error {
 // countersign runs a command where faults can reach it, and keeps what it acknowledges.
 func (k *worker) countersign(ctx context.Context, input *bytes.Buffer, name string, args ...string) error {
 	cmd := k.host.program(ctx, "countersign", append([]string{name, "--json"}, args...)...)
-	if cmd.Dir = k.host.path(fmt.Sprint("repo", k.number%workersPerHost)); input != nil {
+	cmd.Dir = k.host.path(fmt.Sprint("repo", k.number%workersPerHost))
+	if input != nil {
 		cmd.Stdin = input
 	}
 	out, err := k.commands[name].run(cmd)

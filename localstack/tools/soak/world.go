@@ -40,7 +40,7 @@ type world struct {
 	struckByKind map[string]int
 }
 
-func soak(ctx context.Context, p plan, bin programs, dir string) error {
+func soak(ctx context.Context, p plan, bin binDir, dir string) error {
 	start := time.Now()
 	return inWorld(ctx, p, bin, dir, func(ctx context.Context, w *world) error {
 		if err := w.load(ctx); err != nil {
@@ -54,14 +54,16 @@ func soak(ctx context.Context, p plan, bin programs, dir string) error {
 	})
 }
 
-func inWorld(ctx context.Context, p plan, bin programs, dir string, do func(context.Context, *world) error) error {
+func inWorld(ctx context.Context, p plan, bin binDir, dir string, do func(context.Context, *world) error) error {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	operator, err := newAccount(bin, filepath.Join(dir, "plane"))
 	if err != nil {
 		return err
 	}
-	w := &world{plan: p, plane: &plane{account: operator, fail: fail}, commands: newCommands(), receipts: newReceipts(), struckByKind: map[string]int{}}
+	w := &world{
+		plan: p, plane: &plane{account: operator, fail: fail}, commands: newCommands(), receipts: newReceipts(), struckByKind: map[string]int{},
+	}
 	for i := range p.orgs {
 		w.plane.orgs = append(w.plane.orgs, fmt.Sprint("org", i+1))
 	}

@@ -29,14 +29,14 @@ import (
 // DefaultListen is a free port on loopback.
 const DefaultListen = "127.0.0.1:0"
 
-// Config is what a plane runs on. Only Table is needed.
+// Config is what a server runs on. Only Table is needed.
 type Config struct {
 	Table table.Table
 	// Ring's zero value gives unsigned records.
 	Ring signer.Ring
 	// WebhookKey encrypts webhook secrets. It defaults to one that lasts as long as the process.
 	WebhookKey vault.Key
-	// Listener defaults to one on [DefaultListen]. The plane closes it.
+	// Listener defaults to one on [DefaultListen]. The server closes it.
 	Listener net.Listener
 	// Log defaults to none.
 	Log *slog.Logger
@@ -49,12 +49,12 @@ type Config struct {
 	Now func() time.Time
 }
 
-// A Plane is a running control plane.
-type Plane struct {
+// A Server is a running control plane.
+type Server struct {
 	URL     string
 	Tenants *tenant.Store
 
-	server  *http.Server
+	http    *http.Server
 	failed  chan error
 	stop    context.CancelFunc
 	running sync.WaitGroup
@@ -66,8 +66,8 @@ var processKey = sync.OnceValue(func() vault.Key {
 	return vault.Local(key)
 })
 
-// Start serves until [Plane.Close].
-func Start(c Config) (*Plane, error) {
+// Start serves until [Server.Close].
+func Start(c Config) (*Server, error) {
 	if c.Listener == nil {
 		var err error
 		if c.Listener, err = net.Listen("tcp", DefaultListen); err != nil {
@@ -88,21 +88,21 @@ func Start(c Config) (*Plane, error) {
 	}
 	var requests atomic.Uint64
 	ctx, stop := context.WithCancel(context.Background())
-	p := &Plane{URL: urlOf(c.Listener), Tenants: tenants, failed: make(chan error, 1), stop: stop}
-	p.server = &http.Server{
+	s := &Server{URL: urlOf(c.Listener), Tenants: tenants, failed: make(chan error, 1), stop: stop}
+	s.http = &http.Server{
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			instances[requests.Add(1)%uint64(len(instances))].ServeHTTP(w, r)
 		}),
 		ReadTimeout: apigw.Timeout, WriteTimeout: 3 * apigw.Timeout, IdleTimeout: 2 * time.Minute,
 		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 	}
-	p.running.Go(func() {
-		if err := p.server.Serve(c.Listener); !errors.Is(err, http.ErrServerClosed) {
-			p.failed <- err
+	s.running.Go(func() {
+		if err := s.http.Serve(c.Listener); !errors.Is(err, http.ErrServerClosed) {
+			s.failed <- err
 		}
 	})
-	p.running.Go(func() { sweepOften(ctx, c, log) })
-	return p, nil
+	s.running.Go(func() { sweepOften(ctx, c, log) })
+	return s, nil
 }
 
 func newGateway(c Config, tenants *tenant.Store, log *slog.Logger) gateway {
@@ -117,13 +117,13 @@ func newGateway(c Config, tenants *tenant.Store, log *slog.Logger) gateway {
 }
 
 // Close lets the requests under way finish, and stops. It leaves the table open.
-func (p *Plane) Close() error {
+func (s *Server) Close() error {
 	ctx, cancel := context.WithTimeout(context.Background(), apigw.Timeout)
 	defer cancel()
-	err := p.server.Shutdown(ctx)
-	p.stop()
-	p.running.Wait()
-	return errors.Join(err, p.server.Close())
+	err := s.http.Shutdown(ctx)
+	s.stop()
+	s.running.Wait()
+	return errors.Join(err, s.http.Close())
 }
 
 // urlOf returns an address that a client on this machine can dial.

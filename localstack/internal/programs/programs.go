@@ -13,8 +13,6 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
-	"runtime/debug"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -40,8 +38,7 @@ func Lambda(name string) Program { return Program("functions/cmd/" + name) }
 // Call it from a test, not from TestMain: only then does a change to the program outdate the test's cached result.
 func (p Program) Path(t testing.TB) string {
 	t.Helper()
-	info, _ := debug.ReadBuildInfo()
-	return variant{p, slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})}.path(t)
+	return variant{p, raceDetector}.path(t)
 }
 
 // Shipped is [Program.Path] without the race detector, for tests that measure time or memory.

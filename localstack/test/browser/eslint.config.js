@@ -8,6 +8,7 @@ export default [
   {
     rules: {
       eqeqeq: "error",
+      "max-len": ["error", { code: 140, tabWidth: 1 }],
       "no-eval": "error",
       "no-var": "error",
       "prefer-const": "error",

@@ -127,11 +127,11 @@ func TestEachRuleCatchesItsBreach(t *testing.T) {
 		file, imports, uses string
 		want                int
 	}{
-		{"shared/a/a.go", module + "/daemon/redact", "", 1},
-		{"daemon/a/a_test.go", module + "/localstack/awstest", "", 1},
+		{"shared/a/a.go", module + "/daemon/client", "", 1},
+		{"daemon/a/a_test.go", module + "/localstack/internal/awstest", "", 1},
 		{"daemon/a/a_darwin.go", module + "/functions/table", "", 1},
 		{"functions/a/a.go", module + "/infra/admin", "", 1},
-		{"infra/a/a.go", module + "/daemon/redact", "", 1},
+		{"infra/a/a.go", module + "/daemon/client", "", 1},
 		{"elsewhere/a.go", module + "/shared/wire", "", 1},
 		{"daemon/a/a.go", aws + "/aws-sdk-go-v2/aws", "", 1},
 		{"shared/a/a.go", "os/exec", "", 1},
@@ -139,7 +139,7 @@ func TestEachRuleCatchesItsBreach(t *testing.T) {
 		{"shared/a/a.go", "github.com/gofrs/flock", "", 1},
 		{"shared/a/a.go", module + "/shared/record", "", 0},
 		{"shared/a/a_test.go", aws + "/smithy-go", "", 1},
-		{"functions/a/a.go", module + "/daemon/redact", "", 1},
+		{"functions/a/a.go", module + "/daemon/client", "", 1},
 		{"events/a.go", module + "/functions/api", "", 1},
 		{"shared/a/a.go", "net/http", "var _ = http.Get", 1},
 		{"shared/a/a.go", "net/http", "var _ = http.StatusText", 0},

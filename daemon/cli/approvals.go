@@ -2,29 +2,28 @@ package cli
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/daemon/cli/console"
 	"github.com/countersign/countersign/daemon/internal/escape"
-	"github.com/countersign/countersign/daemon/internal/hook/approval"
-	"github.com/countersign/countersign/daemon/internal/state"
+	"github.com/countersign/countersign/daemon/internal/host"
 )
 
 func approvalsCommand(a *app) *cobra.Command {
 	list := &cobra.Command{
 		Use: "list", Short: "List the commands that wait for an answer", Args: console.Takes(),
-		RunE: inHome(func(_ *cobra.Command, h state.Home) error {
-			waiting, err := approval.Open(h).List()
+		RunE: a.onHost(func(_ *cobra.Command, _ []string) error {
+			waiting, err := a.host.Approvals().List()
 			if err != nil {
 				return err
 			}
-			return reportTable(a, waiting, "ID LEFT ASKER FOLDER COMMAND", func(p approval.Pending) []string {
-				return []string{p.ID, time.Until(p.ExpiresAt).Round(time.Second).String(), p.Asker, cmp.Or(p.Dir, "-"), p.Command}
-			})
+			t := newTable("ID LEFT ASKER FOLDER COMMAND")
+			for _, p := range waiting {
+				t.add(p.ID, time.Until(p.ExpiresAt).Round(time.Second).String(), p.Asker, cmp.Or(p.Dir, "-"), p.Command)
+			}
+			return a.Report(waiting, t.String())
 		}),
 	}
 	return console.Group("approvals", "Answer requests to run a command", list,
@@ -35,17 +34,14 @@ func approvalsCommand(a *app) *cobra.Command {
 func answerCommand(a *app, verb, short, done string, approve bool) *cobra.Command {
 	return &cobra.Command{
 		Use: verb + " ID", Short: short, Args: console.Takes("ID"),
-		RunE: inHome(func(cmd *cobra.Command, h state.Home) error {
-			p, err := approval.Open(h).Decide(operator(), cmd.Flags().Arg(0), approve)
-			if errors.Is(err, approval.ErrNotPending) {
-				return fmt.Errorf("%w; see `countersign approvals list`", err)
-			}
+		RunE: a.onHost(func(cmd *cobra.Command, _ []string) error {
+			p, err := a.host.Approvals().Decide(operator(), cmd.Flags().Arg(0), approve)
 			if err != nil {
 				return err
 			}
 			return a.Report(struct {
-				approval.Pending
-				Approved bool `json:"approved"`
+				host.PendingApproval `json:",inline"`
+				Approved             bool `json:"approved"`
 			}{p, approve}, escape.Line(done+" "+p.ID+": "+p.Command))
 		}),
 	}

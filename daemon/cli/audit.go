@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -11,7 +12,6 @@ import (
 	"github.com/countersign/countersign/daemon/cli/console"
 	"github.com/countersign/countersign/daemon/internal/audit"
 	"github.com/countersign/countersign/daemon/internal/escape"
-	"github.com/countersign/countersign/daemon/internal/state"
 )
 
 func auditCommand(a *app) *cobra.Command {
@@ -29,25 +29,21 @@ func auditVerifyCommand(a *app) *cobra.Command {
 that doesn't. Whoever can write the log can redo those links, so --anchored also
 looks for each line whose hash the org's chain has sealed, and holds the registry
 of policy files to the log. That reads with KIWI_TOKEN, or else this host's token.`,
-		Example: "  countersign audit verify --anchored\n  countersign audit verify --anchored --dir copy/audit --host ID --keys keys.json --org acme",
+		Example: "  countersign audit verify --anchored\n" +
+			"  countersign audit verify --anchored --dir copy/audit --host ID --keys keys.json --org acme",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := checkAuditFlags(cmd, month, dir, anchored); err != nil {
 				return err
 			}
-			var own *state.Home
-			if dir == "" {
-				h, err := state.Locate()
-				if err != nil {
-					return err
-				}
-				own, dir = &h, h.Audit()
+			if dir == "" && a.noHome != nil {
+				return a.noHome
 			}
 			if anchored {
-				return a.verifyAnchored(cmd, own, dir, &flags)
+				return a.verifyAnchored(cmd, dir, &flags)
 			}
-			report, err := audit.Verify(dir, audit.Options{Month: month})
+			report, err := audit.Verify(cmp.Or(dir, a.host.Home.Audit()), audit.Options{Month: month})
 			if err != nil {
-				return console.Failed(err)
+				return failed{err}
 			}
 			return a.reportAudit(report)
 		},
@@ -87,19 +83,21 @@ func (a *app) reportAudit(r audit.Report) error {
 	}{len(r.Breaks) == 0, r}
 	if !result.OK {
 		if a.JSON {
-			return console.Failed(a.Report(result, ""))
+			return cmp.Or(a.Report(result, ""), errFailed)
 		}
-		return console.Failed(fmt.Errorf("the audit log is broken at %s\nKeep a copy and find the cause; then `countersign audit acknowledge --reason TEXT` lets it verify again and keeps the evidence",
-			listBreaks(r.Breaks, "\nand at ")))
+		return failed{fmt.Errorf("the audit log is broken at %s\nKeep a copy and find the cause; "+
+			"then `countersign audit acknowledge --reason TEXT` lets it verify again and keeps the evidence", listBreaks(r.Breaks, "\nand at "))}
 	}
-	text := fmt.Sprintf("%s, seq %d to %d, head %s", count(int(r.Events), "event"), r.FirstSeq, r.LastSeq, r.LastHash)
+	text := fmt.Sprintf("%s, seq %d to %d, head %s", escape.Count(int(r.Events), "event"), r.FirstSeq, r.LastSeq, r.LastHash)
 	if len(r.Acknowledged) == 0 {
 		text = "The audit log is intact: " + text
 	} else {
-		text = fmt.Sprintf("The audit log holds but for %s: %s\n%s", count(len(r.Acknowledged), "acknowledged break"), text, listBreaks(r.Acknowledged, "\n"))
+		text = fmt.Sprintf("The audit log holds but for %s: %s\n%s",
+			escape.Count(len(r.Acknowledged), "acknowledged break"), text, listBreaks(r.Acknowledged, "\n"))
 	}
 	if r.Ahead != "" {
-		text += "\n" + r.Ahead + " is named for a month to come, so this clock is behind or the host's was ahead; new events go there, with their own dates"
+		text += "\n" + r.Ahead + " is named for a month to come, so this clock is behind or the host's was ahead; " +
+			"new events go there, with their own dates"
 	}
 	if r.Torn {
 		text += "\nA crash cut the last append short; the next append records that and mends it"
@@ -126,11 +124,11 @@ func auditAcknowledgeCommand(a *app) *cobra.Command {
 		Long: `Append an event that names each present break, and why you accept it. No line is
 changed. From then on verify lists those breaks apart, and fails only for new ones.
 It clears nothing for verify --anchored.`,
-		RunE: inHome(func(cmd *cobra.Command, h state.Home) error {
+		RunE: a.onHost(func(cmd *cobra.Command, _ []string) error {
 			if strings.TrimSpace(reason) == "" || len(reason) > 1<<10 {
 				return console.Usagef(cmd, "--reason must say, in at most 1 KiB, what happened to the log")
 			}
-			breaks, err := audit.Open(h.Audit()).Acknowledge(audit.ByOperator("", "", nil), reason)
+			breaks, err := a.host.AuditLog().Acknowledge(audit.ByOperator("", "", nil), reason)
 			if err != nil {
 				return err
 			}

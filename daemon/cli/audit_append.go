@@ -10,7 +10,7 @@ import (
 
 	"github.com/countersign/countersign/daemon/cli/console"
 	"github.com/countersign/countersign/daemon/internal/audit"
-	"github.com/countersign/countersign/daemon/internal/state"
+	"github.com/countersign/countersign/daemon/internal/escape"
 	"github.com/countersign/countersign/shared/saved"
 )
 
@@ -23,14 +23,14 @@ func auditAppendCommand(a *app) *cobra.Command {
 		Long: `Log the events on stdin. Each has "action", and may have "outcome", "identity",
 "device", "scope", "source" and "detail". An event's seq is printed once it is on disk.`,
 		Example: `  echo '{"action":"deploy.start","outcome":"ok","detail":{"env":"prod"}}' | countersign audit append`,
-		RunE: inHome(func(_ *cobra.Command, h state.Home) error {
+		RunE: a.onHost(func(_ *cobra.Command, _ []string) error {
 			events := make(chan audit.Event, appendBatch)
 			var inputErr error
 			go func() {
 				defer close(events)
 				inputErr = a.readEvents(events)
 			}()
-			log := audit.Open(h.Audit())
+			log := a.host.AuditLog()
 			for first := range events {
 				// Whatever is waiting goes along, but nothing waits for more.
 				batch := []audit.Event{first}
@@ -70,7 +70,7 @@ func (a *app) readEvents(events chan<- audit.Event) error {
 		case errors.Is(err, io.EOF) && read == 0:
 			return errors.New(`stdin holds no event; give one JSON object a line, such as {"action":"deploy.start"}`)
 		case errors.Is(err, io.EOF) && refused > 0:
-			return fmt.Errorf("%d of %s not logged", refused, count(read, "event"))
+			return fmt.Errorf("%d of %s not logged", refused, escape.Count(read, "event"))
 		case errors.Is(err, io.EOF):
 			return nil
 		case err != nil:

@@ -12,8 +12,8 @@ import (
 	"github.com/countersign/countersign/daemon/cli/console"
 	"github.com/countersign/countersign/daemon/internal/audit"
 	"github.com/countersign/countersign/daemon/internal/escape"
+	"github.com/countersign/countersign/daemon/internal/host"
 	"github.com/countersign/countersign/daemon/internal/redact"
-	"github.com/countersign/countersign/daemon/internal/state"
 )
 
 func auditTailCommand(a *app) *cobra.Command {
@@ -21,18 +21,18 @@ func auditTailCommand(a *app) *cobra.Command {
 	var follow bool
 	cmd := &cobra.Command{
 		Use: "tail", Short: "Print the newest events, redacted", Args: console.Takes(),
-		RunE: inHome(func(cmd *cobra.Command, h state.Home) error {
+		RunE: a.onHost(func(cmd *cobra.Command, _ []string) error {
 			if n < 0 {
 				return console.Usagef(cmd, "-n must not be negative")
 			}
-			cursor, err := audit.Tail(h.Audit(), n)
+			cursor, err := audit.Tail(a.host.Home.Audit(), n)
 			if err != nil {
 				return err
 			}
 			if !follow {
 				return cursor.Read(a.showEvent)
 			}
-			ctx, stop := interruptible(cmd.Context())
+			ctx, stop := host.Interruptible(cmd.Context())
 			defer stop()
 			return cursor.Follow(ctx, a.showEvent)
 		}),

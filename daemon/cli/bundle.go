@@ -7,6 +7,7 @@ import (
 
 	"github.com/countersign/countersign/daemon/cli/console"
 	"github.com/countersign/countersign/daemon/cli/verifier"
+	"github.com/countersign/countersign/daemon/internal/escape"
 	"github.com/countersign/countersign/shared/record"
 )
 
@@ -25,16 +26,16 @@ It reads with KIWI_TOKEN, or else with this host's token.`,
 			if !record.ValidID(jobID) {
 				return console.Usagef(cmd, "a job id is %s", record.IDRule)
 			}
-			reader, err := a.openStories(cmd, &flags)
+			reader, trust, err := a.openReader(cmd, &flags)
 			if err != nil {
 				return err
 			}
 			bundle, proven, err := reader.Bundle(cmd.Context(), jobID)
 			if err != nil {
-				return stillSpooled(jobID, err)
+				return trust.Attach(err)
 			}
-			a.Notef("job %s and %s, checked with keys %s", jobID, count(len(proven.Merges), "merge"), reader.Trust.Source)
-			return a.RecordWriter(a.Stdout)(bytes.TrimSpace(bundle))
+			a.Notef("job %s and %s, checked with keys %s", jobID, escape.Count(len(proven.Merges), "merge"), reader.KeySource)
+			return a.WriteRecord(bytes.TrimSpace(bundle))
 		},
 	}
 	flags.Register(cmd)

@@ -2,8 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -33,16 +31,17 @@ shows that exactly this guard passed on the tree of REV (default HEAD) in this
 repository. --range judges each first-parent commit, by its tree or its merge link.
 It reads with KIWI_TOKEN. Exit codes: 0 attested, 1 not attested, 2 no verdict.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			report, err := f.check(cmd, args)
+			report, err := a.check(&f, cmd, args)
 			if err != nil {
-				a.summarise("No verdict", err.Error())
+				_, hint := explain(err)
+				a.summarise("No verdict", strings.TrimSpace(err.Error()+"\n"+hint))
 				return err
 			}
 			a.summarise(report.headline(), report.String())
 			if err := a.Report(report.Report, report.String()); err != nil || report.OK {
 				return err
 			}
-			return console.Failed(nil)
+			return errFailed
 		},
 	}
 	flags := cmd.Flags()
@@ -63,26 +62,20 @@ It reads with KIWI_TOKEN. Exit codes: 0 attested, 1 not attested, 2 no verdict.`
 	return cmd
 }
 
-func (f *checkFlags) check(cmd *cobra.Command, args []string) (*checkReport, error) {
+func (a *app) check(f *checkFlags, cmd *cobra.Command, args []string) (*checkReport, error) {
 	if err := f.validate(cmd, args); err != nil {
 		return nil, err
 	}
-	t, err := f.trust.Resolve(cmd, pinnedKeys)
+	t, err := f.trust.Resolve(cmd, a.pinnedKeys)
 	if err != nil {
 		return nil, err
 	}
-	api, err := connectAs("a read")
+	api, err := a.host.AsUser("a read")
 	if err != nil {
 		return nil, err
 	}
 	gate := mergegate.Gate{API: api, Terms: f.terms, Org: t.Org, Keys: t.Keys, Hosts: t.Hosts}
 	report, err := gate.Check(cmd.Context(), cmp.Or(f.span, append(args, "HEAD")[0]), env)
-	if wrong, ok := errors.AsType[*mergegate.WrongOrgError](err); ok {
-		return nil, fmt.Errorf("KIWI_TOKEN belongs to org %q, and --org is %q; use a read token of that org", wrong.TokenOrg, wrong.PinnedOrg)
-	}
-	if errors.Is(err, mergegate.ErrNoRepoName) {
-		return nil, fmt.Errorf("%w; give --repo HOST/OWNER/NAME", err)
-	}
 	if err != nil {
 		return nil, err
 	}
@@ -137,7 +130,8 @@ func (f *checkFlags) validate(cmd *cobra.Command, args []string) error {
 	case f.span != "" && (from == "" || to == "" || to[0] == '.'):
 		return console.Usagef(cmd, "--range must be A..B, with both ends and two dots")
 	case strings.Contains(f.trust.Keys, "://"):
-		return console.Usagef(cmd, "--keys must be a file: keys fetched at each check pin nothing. Save the key set once, where a pull request can't edit it")
+		return console.Usagef(cmd, "--keys must be a file: keys fetched at each check pin nothing. "+
+			"Save the key set once, where a pull request can't edit it")
 	case !filepath.IsLocal(f.terms.Dir):
 		return console.Usagef(cmd, "--dir must be a folder within the repository, counted from its root")
 	case anyBut(f.terms.AllowIntegrity, record.IntegrityUnconfigured, record.IntegrityWarn):

@@ -6,9 +6,9 @@ import (
 	"os"
 	"strings"
 
+	"github.com/countersign/countersign/daemon/cli/console"
 	"github.com/countersign/countersign/daemon/internal/escape"
 	"github.com/countersign/countersign/daemon/internal/evidence/mergegate"
-	"github.com/countersign/countersign/daemon/internal/redact"
 )
 
 // maxSummary stays well under the 1 MiB past which GitHub drops a step's summary.
@@ -26,7 +26,8 @@ func (r *checkReport) headline() string {
 	if r.Range == "" {
 		return fmt.Sprintf("%s: commit %.12s, tree %.12s", word, r.Commits[0].ID, r.Commits[0].Tree)
 	}
-	return fmt.Sprintf("%s: of %s, %d attested, %d changed after the job, %d unsatisfied, %d without a record", word, count(len(r.Commits), "commit"),
+	return fmt.Sprintf("%s: of %s, %d attested, %d changed after the job, %d unsatisfied, %d without a record",
+		word, escape.Count(len(r.Commits), "commit"),
 		r.Having(mergegate.Attested), r.Having(mergegate.Changed), r.Having(mergegate.Unsatisfied), r.Having(mergegate.NoRecord))
 }
 
@@ -39,7 +40,7 @@ func (r *checkReport) String() string {
 	for _, v := range r.Commits {
 		switch {
 		case r.Range != "":
-			say("%.12s %-11s %s", v.ID, v.Status, redact.String(v.Subject))
+			say("%.12s %-11s %s", v.ID, v.Status, console.Redact(v.Subject))
 		case v.Status == mergegate.NoRecord:
 			say("  no record covers this tree")
 		}
@@ -78,7 +79,7 @@ func (a *app) summarise(heading, body string) {
 			b.WriteString("\nThe step's log has the rest.\n")
 			break
 		}
-		fmt.Fprintf(&b, "    %s\n", escape.Line(redact.String(line)))
+		fmt.Fprintf(&b, "    %s\n", escape.Line(console.Redact(line)))
 	}
 	f, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 	if err == nil {

@@ -9,18 +9,15 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/daemon/cli/console"
-	"github.com/countersign/countersign/daemon/internal/enrol"
 	"github.com/countersign/countersign/daemon/internal/escape"
+	"github.com/countersign/countersign/daemon/internal/host"
 	"github.com/countersign/countersign/daemon/internal/state"
 	"github.com/countersign/countersign/shared/saved"
 )
 
 func enrollCommand(a *app) *cobra.Command {
-	var (
-		req                      enrol.Request
-		repoint, repin, setAside bool
-		replaceKey               bool
-	)
+	var req host.EnrolRequest
+	var repoint, repin, replaceKey bool
 	cmd := &cobra.Command{
 		Use:   "enroll INVITE|-",
 		Short: "Enrol this host with the control plane at KIWI_API_URL",
@@ -34,23 +31,24 @@ come from stdin ("-") or KIWI_INVITE. --repoint, --repin and --replace-key take 
 			}
 			return console.Takes("INVITE")(cmd, args)
 		},
-		RunE: inHome(func(cmd *cobra.Command, h state.Home) (err error) {
+		RunE: a.onHost(func(cmd *cobra.Command, args []string) (err error) {
 			var e *state.Enrolment
-			switch {
-			case setAside && !req.Force:
+			switch ctx := cmd.Context(); {
+			case req.SetAside && !req.Force:
 				return console.Usagef(cmd, "--set-aside needs --force")
 			case replaceKey:
-				return a.replaceKey(cmd.Context(), h)
-			case repoint && env("KIWI_API_URL") == "":
+				return a.replaceKey(ctx)
+			case repoint && a.host.APIURL == "":
 				return console.Usagef(cmd, "set KIWI_API_URL to the control plane's new address")
 			case repoint:
-				e, err = enrol.Repoint(cmd.Context(), h, env("KIWI_API_URL"))
-				err = auditEnrolment("host.repoint", e, err)
+				e, err = a.host.Repoint(ctx)
 			case repin:
-				e, err = a.followChain(cmd.Context(), h)
-				err = auditEnrolment("host.repin", e, err)
+				e, err = a.host.Repin(ctx)
 			default:
-				e, err = a.enroll(cmd.Context(), h, req, cmd.Flags().Args(), setAside)
+				req.Invite, err = invite(args, a.Stdin)
+				if err == nil {
+					e, err = a.host.Enrol(ctx, req)
+				}
 			}
 			if err != nil {
 				return err
@@ -63,23 +61,19 @@ come from stdin ("-") or KIWI_INVITE. --repoint, --repin and --replace-key take 
 	cmd.Flags().BoolVar(&repoint, "repoint", false, "the control plane has moved: send this host's token to KIWI_API_URL from now on")
 	cmd.Flags().BoolVar(&repin, "repin", false, "pin the control plane's new signing key, if its chain extends what this host has seen")
 	cmd.Flags().BoolVar(&replaceKey, "replace-key", false, "give this host a new key, keeping its id")
-	cmd.Flags().BoolVar(&setAside, "set-aside", false, "with --force: move records that can't be delivered out of the spool, and go on")
+	cmd.Flags().BoolVar(&req.SetAside, "set-aside", false, "with --force: move records that can't be delivered out of the spool, and go on")
 	cmd.MarkFlagsMutuallyExclusive("force", "repoint", "repin", "replace-key")
 	return cmd
 }
 
-func (a *app) enroll(ctx context.Context, h state.Home, req enrol.Request, args []string, setAside bool) (e *state.Enrolment, err error) {
-	if req.Invite, err = invite(args, a.Stdin); err != nil {
-		return nil, err
+func (a *app) replaceKey(ctx context.Context) error {
+	e, err := a.host.ReplaceKey(ctx)
+	if err != nil {
+		return err
 	}
-	if req.API, err = connect(""); err != nil {
-		return nil, err
-	}
-	e, err = a.enrolHost(ctx, h, req, setAside)
-	if errors.Is(err, enrol.ErrEnrolled) {
-		return nil, fmt.Errorf("%w, in org %s as %s; to replace that, enrol with --force", err, e.OrgID, e.ID)
-	}
-	return e, err
+	a.Notef("whoever verifies with --hosts needs a new `countersign org hosts list --keys`")
+	e.Token = ""
+	return a.Report(e, escape.Line(fmt.Sprintf("Replaced the key of %s; it is now %s", e.ID, e.PublicKey)))
 }
 
 func invite(args []string, stdin io.Reader) (string, error) {
@@ -94,7 +88,8 @@ func invite(args []string, stdin io.Reader) (string, error) {
 		}
 		text = string(read)
 	}
-	if text = pasted(text); text == "" {
+	text = pasted(text)
+	if text == "" {
 		return "", errors.New("the invite is empty; get one with `countersign org invite`")
 	}
 	return text, nil

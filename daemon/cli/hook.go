@@ -11,7 +11,7 @@ import (
 	"github.com/countersign/countersign/daemon/cli/console"
 	"github.com/countersign/countersign/daemon/internal/agent"
 	"github.com/countersign/countersign/daemon/internal/hook"
-	"github.com/countersign/countersign/daemon/internal/job/sandbox"
+	"github.com/countersign/countersign/daemon/internal/host"
 )
 
 func hookCommand(a *app) *cobra.Command {
@@ -44,7 +44,7 @@ func agentHookCommand(a *app, name, short string) *cobra.Command {
 			defer stop()
 			return hook.Run(ctx, hook.Options{
 				Agent: name, Stdin: a.Stdin, Stdout: a.Stdout,
-				Timeout: time.Duration(seconds) * time.Second, Socket: sandbox.HookSocket,
+				Timeout: time.Duration(seconds) * time.Second, Socket: host.HookSocket,
 			})
 		},
 	}

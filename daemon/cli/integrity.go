@@ -1,17 +1,17 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/daemon/cli/console"
 	"github.com/countersign/countersign/daemon/internal/escape"
-	"github.com/countersign/countersign/daemon/internal/integrity"
-	"github.com/countersign/countersign/daemon/internal/state"
+	"github.com/countersign/countersign/daemon/internal/host"
+	"github.com/countersign/countersign/shared/record"
 )
 
 func integrityCommand(a *app) *cobra.Command {
@@ -23,18 +23,13 @@ func integrityInitCommand(a *app) *cobra.Command {
 	var dryRun, force bool
 	cmd := &cobra.Command{
 		Use: "init", Short: "Hash the files that integrity.paths matches, and sign the registry", Args: console.Takes(),
-		RunE: inHome(func(cmd *cobra.Command, h state.Home) error {
-			settings, err := state.LoadSettings(h.ConfigFile())
+		RunE: a.onHost(func(cmd *cobra.Command, _ []string) error {
+			change, err := a.host.InitRegistry(cmd.Context(), force, dryRun)
 			if err != nil {
 				return err
 			}
 			if dryRun {
-				return a.planRegistry(cmd.Context(), h, settings.Integrity.Paths)
-			}
-			options, done := a.hashProgress()
-			change, err := integrity.Init(cmd.Context(), h, settings.Integrity.Paths, force, options)
-			if done(); err != nil {
-				return err
+				return a.reportRegistryPlan(change)
 			}
 			return a.reportRegistryChange(change)
 		}),
@@ -44,27 +39,23 @@ func integrityInitCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-func (a *app) planRegistry(ctx context.Context, h state.Home, patterns []string) error {
-	plan, err := integrity.Plan(ctx, h, patterns)
-	if err != nil {
-		return err
-	}
+func (a *app) reportRegistryPlan(plan host.RegistryChange) error {
 	var paths, lines []string
 	for _, e := range plan.Registry.Entries {
 		paths, lines = append(paths, e.Path), append(lines, escape.Line(e.Path))
 	}
 	a.noteUnmatchedPatterns(plan)
-	a.Notef("%s would be registered; nothing was written", count(len(paths), "file"))
+	a.Notef("%s would be registered; nothing was written", escape.Count(len(paths), "file"))
 	return a.Report(map[string]any{"files": paths}, strings.Join(lines, "\n"))
 }
 
-func (a *app) noteUnmatchedPatterns(c integrity.Change) {
+func (a *app) noteUnmatchedPatterns(c host.RegistryChange) {
 	for _, pattern := range c.Unmatched {
 		a.Notef("the pattern %q matches no file", pattern)
 	}
 }
 
-func (a *app) reportRegistryChange(c integrity.Change) error {
+func (a *app) reportRegistryChange(c host.RegistryChange) error {
 	a.noteUnmatchedPatterns(c)
 	var text strings.Builder
 	for _, f := range c.Files {
@@ -73,7 +64,7 @@ func (a *app) reportRegistryChange(c integrity.Change) error {
 	if len(c.Files) == 0 {
 		text.WriteString("No entry changed.\n")
 	}
-	fmt.Fprintf(&text, "%s registered, policy %s", count(len(c.Registry.Entries), "file"), c.PolicyHash)
+	fmt.Fprintf(&text, "%s registered, policy %s", escape.Count(len(c.Registry.Entries), "file"), c.PolicyHash)
 	return a.Report(map[string]any{
 		"changes": c.Files, "file_count": len(c.Registry.Entries),
 		"policy_hash": c.PolicyHash, "registry_digest": c.Registry.Digest(),
@@ -84,30 +75,57 @@ func integrityUpdateCommand(a *app) *cobra.Command {
 	var remove bool
 	cmd := &cobra.Command{
 		Use: "update [--remove] PATH...", Short: "Accept a change to a policy file, add one or drop one",
-		RunE: func(cmd *cobra.Command, paths []string) error {
+		RunE: a.onHost(func(cmd *cobra.Command, paths []string) error {
 			if len(paths) == 0 {
 				return console.Usagef(cmd, "missing PATH")
 			}
-			h, err := state.Locate()
+			change, err := a.host.UpdateRegistry(cmd.Context(), paths, remove)
 			if err != nil {
 				return err
 			}
-			var change integrity.Change
-			if remove {
-				change, err = integrity.Remove(h, paths)
-			} else {
-				options, done := a.hashProgress()
-				change, err = integrity.Update(cmd.Context(), h, paths, options)
-				done()
-			}
-			if problem, ok := errors.AsType[integrity.Problem](err); ok && problem.Kind != integrity.KindSettings {
-				return gateError(integrity.Result{Problems: []integrity.Problem{problem}}.Err())
-			} else if err != nil {
-				return err
-			}
 			return a.reportRegistryChange(change)
-		},
+		}),
 	}
 	cmd.Flags().BoolVar(&remove, "remove", false, "drop the paths from the registry")
 	return cmd
+}
+
+func integrityStatusCommand(a *app) *cobra.Command {
+	var unregistered bool
+	cmd := &cobra.Command{
+		Use: "status", Short: "Check every registered file now; exit 3 on a failure", Args: console.Takes(),
+		RunE: a.onHost(func(cmd *cobra.Command, _ []string) error {
+			// Nearly all that a check allocates lives to its end, so collecting early frees nothing.
+			debug.SetGCPercent(400)
+			status, err := a.host.PolicyStatus(cmd.Context(), unregistered)
+			if status == nil {
+				return err
+			}
+			if status.StalePatterns {
+				a.Notef("integrity.paths differs from the registry's patterns, and has no effect until `countersign integrity init --force`")
+			}
+			return errors.Join(err, a.Report(status, statusText(status)))
+		}),
+	}
+	cmd.Flags().BoolVar(&unregistered, "unregistered", false, "also list files that match the registry's patterns and aren't in it")
+	return cmd
+}
+
+func statusText(s *host.PolicyStatus) string {
+	var b strings.Builder
+	switch s.State {
+	case record.IntegrityOK:
+		fmt.Fprintf(&b, "ok: %s unchanged, policy %s", escape.Count(s.FileCount, "file"), s.PolicyHash)
+	case record.IntegrityUnconfigured:
+		b.WriteString("unconfigured: no policy files are registered; set integrity.paths in config.json5, then run `countersign integrity init`")
+	default:
+		fmt.Fprintf(&b, "%s: %s", s.State, escape.Count(len(s.Problems), "problem"))
+	}
+	if s.Unregistered != nil {
+		fmt.Fprintf(&b, "\n%s", escape.Count(len(s.Unregistered), "unregistered file"))
+	}
+	for _, path := range s.Unregistered {
+		fmt.Fprintf(&b, "\n  %s", escape.Line(path))
+	}
+	return b.String()
 }

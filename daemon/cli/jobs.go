@@ -10,7 +10,6 @@ import (
 	"github.com/countersign/countersign/daemon/cli/verifier"
 	"github.com/countersign/countersign/daemon/client"
 	"github.com/countersign/countersign/daemon/internal/evidence"
-	"github.com/countersign/countersign/daemon/internal/evidence/receipt"
 	"github.com/countersign/countersign/shared/record"
 )
 
@@ -36,20 +35,20 @@ last. Otherwise it is other-head, head-unknown, none or unknown.`,
 			if cmd.Flag("repo").Changed && (strings.Count(strings.Trim(repo, "/"), "/") < 1 || evidence.IsURL(repo) || strings.Contains(repo, "@")) {
 				return console.Usagef(cmd, "--repo must be host/owner/name, such as github.com/acme/shop")
 			}
-			reader, err := a.openStories(cmd, &flags)
+			reader, trust, err := a.openReader(cmd, &flags)
 			if err != nil {
 				return err
 			}
 			found, err := reader.Search(cmd.Context(), client.Filter{Repo: strings.TrimRight(repo, "/")}, limit)
 			switch {
 			case len(found) > 0:
-				a.Notef("checked with keys %s", reader.Trust.Source)
+				a.Notef("checked with keys %s", reader.KeySource)
 			case err == nil && repo != "":
 				a.Notef("no jobs of %s; a repository is named host/owner/name", repo)
 			case err == nil:
 				a.Notef("no jobs yet")
 			}
-			return errors.Join(err, a.listJobs(found), evidence.Shortfalls(found))
+			return errors.Join(trust.Attach(err), a.listJobs(found), evidence.Unchecked(found))
 		},
 	}
 	flags.Register(cmd)
@@ -59,34 +58,38 @@ last. Otherwise it is other-head, head-unknown, none or unknown.`,
 }
 
 type listedJob struct {
-	JobID        string             `json:"job_id"`
-	Seq          int64              `json:"seq"`
-	SealedAt     string             `json:"sealed_at"`
-	RecordHash   string             `json:"record_hash"`
-	Repo         record.Text        `json:"repo"`
-	HeadCommit   record.Text        `json:"head_commit"`
-	PRURL        record.Text        `json:"pr_url"`
-	Task         record.Text        `json:"task"`
-	FinalOutcome record.Text        `json:"final_outcome"`
-	ObservedBy   record.Text        `json:"observed_by"`
-	Integrity    record.Text        `json:"integrity"`
-	Merge        receipt.MergeState `json:"merge"`
-	Signed       bool               `json:"signed"`
-	Included     bool               `json:"inclusion_checked"`
+	JobID        string      `json:"job_id"`
+	Seq          int64       `json:"seq"`
+	SealedAt     string      `json:"sealed_at"`
+	RecordHash   string      `json:"record_hash"`
+	Repo         record.Text `json:"repo"`
+	HeadCommit   record.Text `json:"head_commit"`
+	PRURL        record.Text `json:"pr_url"`
+	Task         record.Text `json:"task"`
+	FinalOutcome record.Text `json:"final_outcome"`
+	ObservedBy   record.Text `json:"observed_by"`
+	Integrity    record.Text `json:"integrity"`
+	Merge        string      `json:"merge"`
+	Signed       bool        `json:"signed"`
+	Included     bool        `json:"inclusion_checked"`
 }
 
-func (a *app) listJobs(found []*evidence.Story) error {
+func (a *app) listJobs(found []*evidence.Job) error {
 	jobs := make([]listedJob, len(found))
 	for i, s := range found {
 		r := s.Record
 		jobs[i] = listedJob{
 			r.JobID, r.Seq, r.SealedAt, s.Hash, r.Subject.Repo, r.Subject.HeadCommit, r.Delivery.PRURL, r.Intent.Task,
 			r.Verification.FinalOutcome, r.Execution.ObservedBy, r.Execution.Host.Integrity,
-			s.History.State(), r.RecordSignature != nil, s.Checkpoint != nil,
+			string(s.History.State()), r.RecordSignature != nil, s.Checkpoint != nil,
 		}
 	}
 	if !a.JSON && len(jobs) > 0 {
-		return reportTable(a, jobs, "JOB SEALED OUTCOME MERGE REPO TASK", listedJob.row)
+		t := newTable("JOB SEALED OUTCOME MERGE REPO TASK")
+		for _, job := range jobs {
+			t.add(job.row()...)
+		}
+		return a.Report(jobs, t.String())
 	}
 	for _, job := range jobs {
 		if err := a.Report(job, ""); err != nil {
@@ -108,14 +111,10 @@ func (j listedJob) row() []string {
 	if !j.Signed {
 		outcome += " (UNSIGNED)"
 	}
-	return []string{j.JobID, brief(j.SealedAt, 30), outcome, string(j.Merge), brief(j.Repo.String(), 80), brief(j.Task.String(), 60)}
+	return []string{j.JobID, brief(j.SealedAt, 30), outcome, j.Merge, brief(j.Repo.String(), 80), brief(j.Task.String(), 60)}
 }
 
 // brief returns the start of text on one line.
 func brief(text string, limit int) string {
-	text = strings.Join(strings.Fields(text), " ")
-	if len(text) > limit {
-		text = record.Clip(text, limit) + "…"
-	}
-	return text
+	return record.Shorten(strings.Join(strings.Fields(text), " "), limit+len(record.Ellipsis))
 }

@@ -1,15 +1,12 @@
 package cli
 
 import (
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/daemon/cli/console"
 	"github.com/countersign/countersign/daemon/client"
-	"github.com/countersign/countersign/daemon/internal/redact"
 	"github.com/countersign/countersign/shared/record"
 )
 
@@ -22,14 +19,12 @@ func orgCommand(a *app) *cobra.Command {
 			hostsListCommand(a), revokeCommand(a, client.Daemons, "host")))
 }
 
-func connectAdmin() (*client.Client, error) { return connectAs("an admin") }
-
-func fetchAll[T any](cmd *cobra.Command, of client.Collection) ([]T, error) {
-	api, err := connectAdmin()
+func fetchAll[T any](a *app, cmd *cobra.Command, of client.Collection) ([]T, error) {
+	admin, err := a.host.Admin()
 	if err != nil {
 		return nil, err
 	}
-	return client.List[T](cmd.Context(), api, of)
+	return client.List[T](cmd.Context(), admin.API, of)
 }
 
 // listCommand prints a collection as a table.
@@ -37,11 +32,15 @@ func listCommand[T any](a *app, of client.Collection, short, header string, row 
 	return &cobra.Command{
 		Use: "list", Short: short, Args: console.Takes(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			items, err := fetchAll[T](cmd, of)
+			items, err := fetchAll[T](a, cmd, of)
 			if err != nil {
 				return err
 			}
-			return reportTable(a, items, header, row)
+			t := newTable(header)
+			for _, item := range items {
+				t.add(row(item)...)
+			}
+			return a.Report(items, t.String())
 		},
 	}
 }
@@ -52,15 +51,14 @@ func revokeCommand(a *app, in client.Collection, noun string) *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			id := args[0]
 			// A secret in a URL would end up in access logs.
-			if !record.ValidID(id) || slices.ContainsFunc(redact.OwnPrefixes(), func(prefix string) bool { return strings.HasPrefix(id, prefix) }) {
+			if !record.ValidID(id) || console.IsOurSecret(id) {
 				return console.Usagef(cmd, "give the %s's id, as `%s list` shows it", noun, cmd.Parent().CommandPath())
 			}
-			api, err := connectAdmin()
+			admin, err := a.host.Admin()
 			if err != nil {
 				return err
 			}
-			err = api.Revoke(cmd.Context(), in, id)
-			if err := auditAdmin("org."+noun+".revoke", map[string]any{"id": id, "api_url": api.URL()}, err); err != nil {
+			if err := admin.Revoke(cmd.Context(), in, noun, id); err != nil {
 				return err
 			}
 			return a.Report(map[string]any{"id": id, "revoked": true}, "Revoked "+noun+" "+id)
@@ -77,5 +75,3 @@ func standing(revoked, expires time.Time) string {
 	}
 	return "active"
 }
-
-func when(t time.Time) string { return t.UTC().Format(time.RFC3339) }

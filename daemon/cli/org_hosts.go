@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/daemon/client"
+	"github.com/countersign/countersign/daemon/internal/escape"
 	"github.com/countersign/countersign/shared/keyset"
 	"github.com/countersign/countersign/shared/wire"
 )
@@ -30,7 +31,7 @@ func hostsListCommand(a *app) *cobra.Command {
 // in the chain for good. Each kid is the host's id, so that one can be taken out;
 // the keys that it has replaced add /1, /2 and so on.
 func (a *app) printHostKeys(cmd *cobra.Command) error {
-	daemons, err := fetchAll[wire.Daemon](cmd, client.Daemons)
+	daemons, err := fetchAll[wire.Daemon](a, cmd, client.Daemons)
 	if err != nil {
 		return err
 	}
@@ -41,7 +42,8 @@ func (a *app) printHostKeys(cmd *cobra.Command) error {
 			if err != nil {
 				return fmt.Errorf("host %s: %w", d.ID, err)
 			}
-			if key.ID = d.ID; i < len(d.EarlierKeys) {
+			key.ID = d.ID
+			if i < len(d.EarlierKeys) {
 				key.ID = fmt.Sprintf("%s/%d", d.ID, i+1)
 			}
 			set = append(set, key)
@@ -51,7 +53,7 @@ func (a *app) printHostKeys(cmd *cobra.Command) error {
 		}
 	}
 	if revoked > 0 {
-		a.Notef("the set includes %s, so that earlier records still verify", count(revoked, "revoked host"))
+		a.Notef("the set includes %s, so that earlier records still verify", escape.Count(revoked, "revoked host"))
 	}
 	a.JSON = true
 	return a.Report(set, "")

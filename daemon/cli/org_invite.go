@@ -25,17 +25,17 @@ func inviteCommand(a *app) *cobra.Command {
 				return console.Usagef(cmd, "an --ephemeral invite is reusable, so it needs --expires, such as --expires 30d")
 			}
 			if cmd.Flag("expires").Changed {
-				if req.ExpiresIn = seconds(expires); req.ExpiresIn < 1 {
+				req.ExpiresIn = seconds(expires)
+				if req.ExpiresIn < 1 {
 					return console.Usagef(cmd, "--expires must be a duration such as 90m, 12h or 30d")
 				}
 			}
-			api, err := connectAdmin()
+			admin, err := a.host.Admin()
 			if err != nil {
 				return err
 			}
-			invite, err := api.CreateInvite(cmd.Context(), req)
-			detail := map[string]any{"request": req, "api_url": api.URL()}
-			if err := auditGrant(cmd.Context(), api, client.Invites, invite.ID, "org.invite.create", detail, err); err != nil {
+			invite, err := admin.CreateInvite(cmd.Context(), req)
+			if err != nil {
 				return err
 			}
 			a.Notef("invite %s is %s and expires at %s", invite.ID, inviteKind(invite), when(invite.ExpiresAt))

@@ -20,13 +20,12 @@ func tokenCreateCommand(a *app) *cobra.Command {
 			if req.Scope != wire.ScopeRead && req.Scope != wire.ScopeAdmin {
 				return console.Usagef(cmd, "--scope must be read or admin")
 			}
-			api, err := connectAdmin()
+			admin, err := a.host.Admin()
 			if err != nil {
 				return err
 			}
-			token, err := api.CreateToken(cmd.Context(), req)
-			detail := map[string]any{"scope": req.Scope, "name": req.Name, "api_url": api.URL()}
-			if err := auditGrant(cmd.Context(), api, client.Tokens, token.ID, "org.token.create", detail, err); err != nil {
+			token, err := admin.CreateToken(cmd.Context(), req)
+			if err != nil {
 				return err
 			}
 			a.Notef("made %s with scope %s; it can't be shown again", token.ID, token.Scope)

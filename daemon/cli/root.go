@@ -1,10 +1,7 @@
-// Package cli is the countersign command line.
+// Package cli is the countersign command line: flags, printing and exit codes.
 package cli
 
-import (
-	"github.com/countersign/countersign/daemon/cli/verifier"
-	"github.com/countersign/countersign/daemon/internal/job/sandbox"
-)
+import "github.com/countersign/countersign/daemon/cli/verifier"
 
 const about = `Environment:
   KIWI_API_URL  the control plane
@@ -20,10 +17,9 @@ server, 3 the integrity gate failed.`
 
 // Main runs the command in os.Args and returns its exit code.
 func Main() int {
-	sandbox.Enter()
 	a := newApp()
 	return a.Run(about,
-		enrollCommand(a), signing(runCommand(a)), signing(attestCommand(a)), signing(syncCommand(a)),
-		showCommand(a), jobsCommand(a), exportCommand(a), bundleCommand(a), verifier.Command(a.Console, pinnedKeys), checkCommand(a),
+		enrollCommand(a), runCommand(a), attestCommand(a), syncCommand(a),
+		showCommand(a), jobsCommand(a), exportCommand(a), bundleCommand(a), verifier.Command(a.Console, a.pinnedKeys), checkCommand(a),
 		integrityCommand(a), auditCommand(a), hookCommand(a), serveCommand(a), devicesCommand(a), approvalsCommand(a), orgCommand(a))
 }

@@ -1,9 +1,7 @@
 package cli
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
@@ -11,17 +9,12 @@ import (
 	"slices"
 	"strings"
 	"syscall"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/daemon/cli/console"
+	"github.com/countersign/countersign/daemon/internal/escape"
 	"github.com/countersign/countersign/daemon/internal/host"
-	"github.com/countersign/countersign/daemon/internal/host/jobgate"
-	"github.com/countersign/countersign/daemon/internal/job"
-	"github.com/countersign/countersign/daemon/internal/outbox"
-	"github.com/countersign/countersign/daemon/internal/outbox/attest"
-	"github.com/countersign/countersign/daemon/internal/state"
 	"github.com/countersign/countersign/shared/record"
 )
 
@@ -47,12 +40,12 @@ The job id is the last line on stdout. Exit codes: 0 passed, 1 failed, 2 not sta
 3 a policy file changed.`,
 		Example: `  countersign run --task 'Fix the retry test' --guard 'go test ./...' -- \
     claude -p '{prompt}' --permission-mode acceptEdits --output-format json`,
-		RunE: func(cmd *cobra.Command, agent []string) error {
+		RunE: a.onHost(func(cmd *cobra.Command, agent []string) error {
 			if err := f.check(agent, cmd); err != nil {
 				return console.Usagef(cmd, "%v", err)
 			}
 			return a.run(cmd.Context(), f, agent)
-		},
+		}),
 	}
 	flags := cmd.Flags()
 	flags.SetInterspersed(false) // flags after the agent's name are the agent's
@@ -76,7 +69,8 @@ func (f runFlags) check(agent []string, cmd *cobra.Command) error {
 	given := cmd.Flags().Changed
 	switch {
 	case cmd.ArgsLenAtDash() < 0 && slices.Contains(agent, "--"):
-		return fmt.Errorf("%q stands before the --; quote a task or a command that has spaces in it, or put a -- before the agent", agent[0])
+		return fmt.Errorf("%q stands before the --; quote a task or a command that has spaces in it, or put a -- before the agent",
+			agent[0])
 	case strings.TrimSpace(f.task) == "":
 		return errors.New("missing --task; say what the agent is asked to do")
 	case strings.TrimSpace(f.guard) == "":
@@ -96,79 +90,33 @@ func (f runFlags) check(agent []string, cmd *cobra.Command) error {
 	case f.sandbox == record.RuntimeNone && f.network == record.NetworkDeny:
 		return errors.New("--network deny needs the sandbox; leave out --sandbox none")
 	}
-	return cmp.Or(f.loop.check(), attest.CheckTask(f.task))
+	return f.loop.check()
 }
 
 func (a *app) run(ctx context.Context, f runFlags, agent []string) error {
 	// A reader that has gone, as in `| head`, must not cost the record.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	h, err := state.Locate()
-	if err != nil {
-		return err
+	req := host.RunRequest{PolicyRef: f.policyRef, NoSandbox: f.sandbox == record.RuntimeNone, DenyNetwork: f.network == record.NetworkDeny}
+	req.ID, req.Agent = f.jobID, agent
+	req.Guard, req.GuardInPlace = f.guard, f.guardInPlace
+	req.Intent = record.Intent{
+		Task: record.Known(f.task), Source: record.Known(f.source),
+		SubmittedBy: record.Known(f.submittedBy), IdempotencyKey: record.Known(f.idempotencyKey),
 	}
-	o := host.Options{
-		Home: h, PolicyRef: f.policyRef, Open: a.openOutbox, Store: a.store,
-		NoSandbox: f.sandbox == record.RuntimeNone, DenyNetwork: f.network == record.NetworkDeny,
-	}
-	if o.Spec, err = a.jobSpec(f, agent, h); err != nil {
-		return err
-	}
-	if o.Checked, err = a.gate(ctx, h); err != nil {
-		return err
-	}
-	if f.jobID != "" {
-		o.User, _ = connectAs("a read") // without one, a clash shows on delivery
-	}
-	box, err := outbox.OpenKeyless(h, nil)
-	if err != nil {
-		return err
-	}
-	a.spoolAbandoned(box)
-
-	jobCtx, stop := interruptible(ctx)
-	defer stop()
-	box, signed, err := host.Run(jobCtx, o)
-	if _, refused := errors.AsType[*jobgate.Refusal](err); refused {
-		return gateError(err)
-	} else if err != nil {
-		return err
-	}
-	// From here on the record is safe, and another Ctrl-C only leaves it spooled.
-	ctx, stopDelivery := interruptible(ctx)
-	defer stopDelivery()
-	return a.reportRun(ctx, box, signed, o.Spec.Deliver != "")
-}
-
-func (a *app) spoolAbandoned(box *outbox.Outbox) { host.SpoolAbandoned(box, a.Notef) }
-
-// interruptible returns a context that the usual signals end, except any that
-// the caller had us ignore, as nohup does.
-func interruptible(ctx context.Context) (context.Context, context.CancelFunc) {
-	signals := slices.DeleteFunc([]os.Signal{syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT}, signal.Ignored)
-	return signal.NotifyContext(ctx, append(signals, syscall.SIGTERM)...)
-}
-
-func (a *app) jobSpec(f runFlags, agent []string, h state.Home) (job.Spec, error) {
-	dir, err := os.Getwd()
-	if err != nil {
-		return job.Spec{}, fmt.Errorf("can't find the current folder: %w", err)
-	}
-	now := time.Now()
-	id := cmp.Or(f.jobID, "job-"+now.UTC().Format("20060102-150405-")+strings.ToLower(rand.Text()[:10]))
-	source, submitter := job.Origin(env)
-	spec := job.Spec{
-		ID: id, Agent: agent, Guard: f.guard, GuardInPlace: f.guardInPlace,
-		Intent: record.Intent{
-			Task: record.Known(f.task), Source: record.Known(cmp.Or(f.source, source)),
-			SubmittedBy: record.Known(cmp.Or(f.submittedBy, submitter)), SubmittedAt: record.Known(record.Timestamp(now)),
-			IdempotencyKey: record.Known(f.idempotencyKey),
-		},
-		Dir: dir, Env: os.Environ(), Home: h.Dir, Folder: outbox.JobDir(h, id), Stdout: a.Stdout, Stderr: a.Stderr, Notef: a.Notef,
-	}
-	spec.Stdin, _ = a.Stdin.(*os.File)
+	req.Stdin, req.Stdout, req.Stderr = os.Stdin, a.Stdout, a.Stderr
 	if a.JSON {
-		spec.Stdout = a.Stderr
+		req.Stdout = a.Stderr
 	}
-	err = a.addLoop(&spec, f.loop)
-	return spec, err
+	if err := a.addLoop(&req, f.loop); err != nil {
+		return err
+	}
+
+	result, err := a.host.Run(ctx, req)
+	if unsaved, ok := errors.AsType[*host.UnsavedError](err); ok {
+		fmt.Fprintf(a.Stderr, "%s\n", escape.JSON(unsaved.Attestation))
+	}
+	if result == nil {
+		return err
+	}
+	return a.reportRun(result, err)
 }

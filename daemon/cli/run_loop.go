@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/daemon/internal/agent"
-	"github.com/countersign/countersign/daemon/internal/job"
+	"github.com/countersign/countersign/daemon/internal/host"
 	"github.com/countersign/countersign/shared/record"
 )
 
@@ -69,22 +69,23 @@ func (f loopFlags) check() error {
 }
 
 // addLoop completes spec, and reads the plan.
-func (a *app) addLoop(spec *job.Spec, f loopFlags) error {
+func (a *app) addLoop(spec *host.RunRequest, f loopFlags) error {
 	spec.Critic, spec.Deliver, spec.Rounds, spec.Timeout = f.critic, f.deliver, f.rounds, f.timeout
 	if f.critic != "" && f.rounds == 0 {
 		spec.Rounds = criticRounds
 	}
-	spec.Stated = job.Stated{
-		ActorModel: record.Known(f.model), CriticModel: record.Known(f.criticModel), Provider: record.Known(f.provider),
-		Input: knownIf(f.given("input-tokens"), f.input), Output: knownIf(f.given("output-tokens"), f.output), Cost: knownIf(f.given("cost-usd"), f.cost),
-	}
+	stated := &spec.Stated
+	stated.ActorModel, stated.CriticModel = record.Known(f.model), record.Known(f.criticModel)
+	stated.Provider = record.Known(f.provider)
+	stated.Input, stated.Output = knownIf(f.given("input-tokens"), f.input), knownIf(f.given("output-tokens"), f.output)
+	stated.Cost = knownIf(f.given("cost-usd"), f.cost)
 	if f.plan == "" {
 		return nil
 	}
 	file, err := a.Open(f.plan)
 	if err == nil {
 		defer func() { _ = file.Close() }()
-		spec.Plan, err = job.ReadPlan(file)
+		err = spec.ReadPlan(file)
 	}
 	if err != nil {
 		return fmt.Errorf("can't use the plan %s: %w", f.plan, err)

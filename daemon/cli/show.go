@@ -1,20 +1,14 @@
 package cli
 
 import (
-	"cmp"
 	"errors"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/daemon/cli/console"
 	"github.com/countersign/countersign/daemon/cli/verifier"
-	"github.com/countersign/countersign/daemon/client"
 	"github.com/countersign/countersign/daemon/internal/evidence"
-	"github.com/countersign/countersign/daemon/internal/outbox"
-	"github.com/countersign/countersign/daemon/internal/state"
 	"github.com/countersign/countersign/shared/record"
-	"github.com/countersign/countersign/shared/wire"
 )
 
 func showCommand(a *app) *cobra.Command {
@@ -22,8 +16,8 @@ func showCommand(a *app) *cobra.Command {
 	var output bool
 	cmd := &cobra.Command{
 		Use:   "show JOB|COMMIT|PR_URL",
-		Short: "Verify a job's record and merges, and print its story",
-		Long: `Verify a job's record and merges, and print its story; --json prints the record.
+		Short: "Verify a job's record and merges, and print its receipt",
+		Long: `Verify a job's record and merges, and print its receipt; --json prints the record.
 A commit, such as HEAD or a merge commit, or a pull request's URL shows each of its jobs.
 It reads with KIWI_TOKEN, or else with this host's token, which sees only the
 host's own jobs. The exit code is about the record, not about the job's tests.`,
@@ -31,11 +25,12 @@ host's own jobs. The exit code is about the record, not about the job's tests.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			what := args[0]
 			if !record.ValidID(what) && !evidence.IsURL(what) {
-				if what = evidence.LocalCommit(cmd.Context(), what); what == "" {
+				what = evidence.LocalCommit(cmd.Context(), what)
+				if what == "" {
 					return console.Usagef(cmd, "give a job id, a commit or a pull request's whole URL; a job id is %s", record.IDRule)
 				}
 			}
-			reader, err := a.openStories(cmd, &flags)
+			reader, trust, err := a.openReader(cmd, &flags)
 			if err != nil {
 				return err
 			}
@@ -47,12 +42,12 @@ host's own jobs. The exit code is about the record, not about the job's tests.`,
 				a.Notef("%d jobs match", len(found))
 			}
 			if len(found) > 0 && (output || a.JSON) {
-				a.Notef("checked with keys %s", reader.Trust.Source)
+				a.Notef("checked with keys %s", reader.KeySource)
 			}
 			for i, s := range found {
-				err = errors.Join(err, a.show(s, output, i > 0))
+				err = errors.Join(err, a.show(reader, s, output, i > 0))
 			}
-			return errors.Join(stillSpooled(what, err), evidence.Shortfalls(found))
+			return errors.Join(trust.Attach(err), evidence.Unchecked(found))
 		},
 	}
 	flags.Register(cmd)
@@ -60,46 +55,30 @@ host's own jobs. The exit code is about the record, not about the job's tests.`,
 	return cmd
 }
 
-func (a *app) show(s *evidence.Story, output, further bool) error {
-	if s.Checkpoint == nil && s.Shortfall == nil && (output || a.JSON) {
+func (a *app) show(reader *evidence.Reader, s *evidence.Job, output, further bool) error {
+	if s.Checkpoint == nil && s.Unchecked == nil && (output || a.JSON) {
 		a.Notef("inclusion in the chain is not checked: the control plane signs no checkpoints")
 	}
 	switch {
-	case output && errors.Is(s.Shortfall, evidence.ErrUnsigned): // its digests prove nothing
+	case output && errors.Is(s.Unchecked, evidence.ErrUnsigned): // its digests prove nothing
 		return nil
+	case output && a.noHome != nil:
+		return a.noHome
 	case output:
-		return a.showOutput(s.Record)
+		return reader.KeptOutput(s.Record, a.showStep)
 	case a.JSON:
-		return a.RecordWriter(a.Stdout)(s.Stored)
+		return a.WriteRecord(s.Stored)
 	case further:
 		return a.Report(nil, "\n"+s.String())
 	}
 	return a.Report(nil, s.String())
 }
 
-func (a *app) openStories(cmd *cobra.Command, flags *verifier.Flags) (*evidence.Reader, error) {
-	t, err := flags.Resolve(cmd, pinnedKeys)
-	if err != nil && !notEnrolled(err) {
-		return nil, err
+func (a *app) openReader(cmd *cobra.Command, flags *verifier.Flags) (*evidence.Reader, verifier.Trust, error) {
+	t, err := flags.Resolve(cmd, a.pinnedKeys)
+	if err != nil && !errors.Is(err, verifier.ErrNoPins) {
+		return nil, t, err
 	}
-	api, who, err := a.caller(cmd.Context())
-	if err != nil {
-		return nil, err
-	}
-	t.Org = cmp.Or(t.Org, who.OrgID)
-	if t.Source == "" {
-		if t.Keys, err = api.Keys(cmd.Context()); err != nil {
-			return nil, err
-		}
-		t.Source = "fetched just now from the server that sent the record; pin it with --keys"
-	}
-	return evidence.NewReader(cmd.Context(), api, t, who.DaemonID, a.newerPins), nil
-}
-
-// stillSpooled gives the cause when the control plane lacks a job that this host has yet to send.
-func stillSpooled(jobID string, err error) error {
-	if h, unlocated := state.Locate(); unlocated == nil && client.HasCode(err, wire.CodeNotFound) && outbox.IsSpooled(h, jobID) {
-		return console.Failed(fmt.Errorf("job %s is still in this host's spool; run `countersign sync`", jobID))
-	}
-	return err
+	reader, err := evidence.Open(cmd.Context(), a.host, t.Options, t.Source)
+	return reader, t, err
 }

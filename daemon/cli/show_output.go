@@ -5,64 +5,30 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"strings"
 	"unicode/utf8"
 
-	"golang.org/x/term"
-
 	"github.com/countersign/countersign/daemon/cli/console"
 	"github.com/countersign/countersign/daemon/internal/escape"
-	"github.com/countersign/countersign/daemon/internal/job"
-	"github.com/countersign/countersign/daemon/internal/outbox"
-	"github.com/countersign/countersign/daemon/internal/state"
 	"github.com/countersign/countersign/shared/record"
 )
 
-// showOutput prints the kept output of each step of a verified record, if it matches its digest.
-func (a *app) showOutput(r record.Record) error {
-	if !record.Is(r.Execution.ObservedBy, record.ObservedByRun) {
-		return console.Failed(fmt.Errorf("another harness ran job %s, so no host kept its output; ask that harness", r.JobID))
-	}
-	h, err := state.Locate()
-	if err != nil {
-		return err
-	}
-	var problems error
-	for _, worker := range r.Execution.Workers.Or(nil) {
-		for _, step := range worker.Steps.Or(nil) {
-			if err := a.showStep(outbox.JobDir(h, r.JobID), step); err != nil {
-				problems = errors.Join(problems, fmt.Errorf("step %s %s: %w", step.Step, step.Phase, err))
-			}
-		}
-	}
-	if problems != nil {
-		return console.Failed(fmt.Errorf("%w\nOutput is kept for 30 days, on the host that ran the job (%s)", problems, r.Execution.DaemonID))
-	}
-	return nil
-}
-
-func (a *app) showStep(folder string, step record.Step) error {
-	kept, err := job.OpenOutput(folder, step)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = kept.Close() }()
+func (a *app) showStep(step record.Step, path string, kept io.Reader) error {
 	if a.JSON {
 		return a.Report(struct {
 			record.Step `json:",inline"`
 			Path        string `json:"path"`
-		}{step, kept.Path}, "")
+		}{step, path}, "")
 	}
 	a.Notef("step %s %s %s: the output matches %s", step.Step, step.Phase, step.Outcome, step.DetailHash)
-	if f, ok := a.Stdout.(*os.File); ok && term.IsTerminal(int(f.Fd())) {
+	if console.IsTerminal(a.Stdout) {
 		return quoteLines(a.Stdout, kept)
 	}
-	_, err = io.Copy(a.Stdout, kept)
+	_, err := io.Copy(a.Stdout, kept)
 	return err
 }
 
-// quoteLines copies text harmlessly, and marks each line so that none reads as ours.
+// quoteLines escapes text, and marks each line so that none reads as ours.
 // A very long line is broken, so that memory stays constant.
 func quoteLines(to io.Writer, from io.Reader) error {
 	const longest = 16 << 10

@@ -8,18 +8,25 @@ import (
 	"github.com/countersign/countersign/daemon/internal/escape"
 )
 
-// reportTable reports items as a table. An item's row has one cell for each word of header.
-func reportTable[T any](a *app, items []T, header string, row func(T) []string) error {
-	var text strings.Builder
-	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	_, _ = fmt.Fprint(table, strings.ReplaceAll(header, " ", "\t"))
-	for _, item := range items {
-		cells := row(item)
-		for i, cell := range cells {
-			cells[i] = escape.Line(cell)
-		}
-		_, _ = fmt.Fprint(table, "\n", strings.Join(cells, "\t"))
+// A table is a result's text, in columns.
+type table struct{ rows [][]string }
+
+// newTable starts a table with one column for each word of header.
+func newTable(header string) *table { return &table{[][]string{strings.Fields(header)}} }
+
+func (t *table) add(cells ...string) {
+	for i, cell := range cells {
+		cells[i] = escape.Line(cell)
 	}
-	_ = table.Flush() // a Builder takes everything
-	return a.Report(items, text.String())
+	t.rows = append(t.rows, cells)
+}
+
+func (t *table) String() string {
+	var text strings.Builder
+	columns := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	for _, row := range t.rows {
+		fmt.Fprintln(columns, strings.Join(row, "\t"))
+	}
+	_ = columns.Flush() // a Builder takes everything
+	return strings.TrimSuffix(text.String(), "\n")
 }

@@ -30,19 +30,22 @@ func (c *Client) ProveJob(ctx context.Context, jobID string, trust verify.Option
 	return bundle, proven, err
 }
 
-// Bundle returns a job's bundle, not verified.
-func (c *Client) Bundle(ctx context.Context, jobID string) ([]byte, error) {
-	return c.document(ctx, "/api/v1/jobs/"+url.PathEscape(jobID)+"/bundle", wire.JSON)
-}
-
 // Inclusion returns the proof that record seq is in the tree of that size.
 func (c *Client) Inclusion(ctx context.Context, seq, size int64) ([]proof.Hash, error) {
 	return c.proof(ctx, fmt.Sprintf("/api/v1/inclusion?seq=%d&size=%d", seq, size))
 }
 
-// Consistency returns the proof that the tree of size to starts with that of size from.
-func (c *Client) Consistency(ctx context.Context, from, to int64) ([]proof.Hash, error) {
-	return c.proof(ctx, fmt.Sprintf("/api/v1/consistency?from=%d&to=%d", from, to))
+// ProveExtends has the control plane prove that now's tree starts with the whole of held's.
+// The error is [proof.ErrRolledBack] or [proof.ErrForked] if it doesn't, and any other if no proof came.
+func (c *Client) ProveExtends(ctx context.Context, now, held proof.Checkpoint) (err error) {
+	var path []proof.Hash
+	if 0 < held.Size && held.Size < now.Size {
+		path, err = c.proof(ctx, fmt.Sprintf("/api/v1/consistency?from=%d&to=%d", held.Size, now.Size))
+		if err != nil {
+			return err
+		}
+	}
+	return now.Extends(held, path)
 }
 
 func (c *Client) proof(ctx context.Context, path string) ([]proof.Hash, error) {

@@ -44,6 +44,14 @@ func (e *Unreachable) Error() string {
 
 func (e *Unreachable) Unwrap() error { return e.Cause }
 
+// A WrongAnswer is one that the API gave, and that is not what was asked for or contradicts what it signed.
+type WrongAnswer string
+
+func (e WrongAnswer) Error() string { return string(e) }
+
+// WrongAnswerf returns a [WrongAnswer].
+func WrongAnswerf(format string, args ...any) error { return WrongAnswer(fmt.Sprintf(format, args...)) }
+
 // Status returns the HTTP status behind err, or 0.
 func Status(err error) int {
 	if problem, ok := errors.AsType[*wire.Problem](err); ok {

@@ -3,12 +3,20 @@ package console
 import (
 	"bufio"
 	"cmp"
+	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/shared/release"
+)
+
+// The exit codes besides 0.
+const (
+	ExitFailed = 1 // a check or the job failed
+	ExitUsage  = 2 // usage, settings or an unreachable server
+	ExitGate   = 3 // the integrity gate
 )
 
 // Run runs the command that os.Args names, one of commands or version, and
@@ -28,11 +36,22 @@ func (c *Console) Run(about string, commands ...*cobra.Command) int {
 		completion.Args, completion.RunE = root.Args, root.RunE // or an unknown shell gets help as its script
 	}
 	err := cmp.Or(root.Execute(), help.Flush())
-	if err != nil && err.Error() != "" {
+	if err == nil {
+		return 0
+	}
+	if _, quiet := err.(*said); !quiet { //nolint:errorlint // what wraps it has more to say
 		c.Notef("%v", err)
 	}
-	return ExitCode(err)
+	code, _ := c.explain(err)
+	return code
 }
+
+type said struct{ error }
+
+func (e *said) Unwrap() error { return e.error }
+
+// Said marks an error that the user has seen already, so that it only decides the exit code.
+func Said(err error) error { return &said{err} }
 
 func (c *Console) versionCommand() *cobra.Command {
 	return &cobra.Command{
@@ -52,7 +71,7 @@ func Group(name, short string, commands ...*cobra.Command) *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 {
 				cmd.SetOut(cmd.ErrOrStderr())
-				return Exit(ExitUsage, cmd.Help())
+				return cmp.Or(cmd.Help(), Said(errors.New("no command")))
 			}
 			if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
 				return Usagef(cmd, "unknown command %q; did you mean %s?", args[0], strings.Join(near, " or "))

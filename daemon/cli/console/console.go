@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"golang.org/x/term"
@@ -20,28 +22,38 @@ type Console struct {
 	Stdout, Stderr io.Writer
 	// JSON is the --json flag.
 	JSON bool
-	// Remedy, unless nil, gives the next step after an error, or "".
-	Remedy func(error) string
+	// explain gives an error's exit code, and the user's next step or "".
+	explain func(error) (code int, hint string)
 }
 
 // New returns the console of this process.
-func New() *Console { return &Console{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr} }
+func New(explain func(error) (code int, hint string)) *Console {
+	return &Console{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, explain: explain}
+}
 
-// Notef writes a message to stderr, free of secrets and harmless. It ends with
-// the remedy of the first error among args that has one.
+// IsTerminal reports whether a stream is a terminal.
+func IsTerminal(stream io.Writer) bool {
+	f, isFile := stream.(*os.File)
+	return isFile && term.IsTerminal(int(f.Fd()))
+}
+
+// Notef writes a message to stderr, free of secrets and escaped. It ends with
+// the hint of the first error among args that has one.
 func (c *Console) Notef(format string, args ...any) {
 	message := fmt.Sprintf(format, args...)
 	for _, arg := range args {
-		if err, ok := arg.(error); ok && c.Remedy != nil && c.Remedy(err) != "" {
-			message += "\n" + c.Remedy(err)
-			break
+		if err, ok := arg.(error); ok {
+			if _, hint := c.explain(err); hint != "" {
+				message += "\n" + hint
+				break
+			}
 		}
 	}
 	_, _ = fmt.Fprintln(c.Stderr, "countersign:", escape.Indented(redact.String(message), "  "))
 }
 
 // Report writes a result: v as one line of JSON under --json, or else text,
-// which must be harmless already.
+// which must be escaped already.
 func (c *Console) Report(v any, text string) error {
 	if c.JSON {
 		line, err := json.Marshal(v, json.Deterministic(true))
@@ -54,18 +66,13 @@ func (c *Console) Report(v any, text string) error {
 	return err
 }
 
-// RecordWriter returns a function that writes a record and a newline to w: the
-// stored bytes, unless stdout is a terminal, which gets the same value made harmless.
-func (c *Console) RecordWriter(w io.Writer) func([]byte) error {
-	f, isFile := c.Stdout.(*os.File)
-	terminal := isFile && term.IsTerminal(int(f.Fd()))
-	return func(stored []byte) error {
-		if terminal {
-			stored = escape.JSON(stored)
-		}
-		_, err := fmt.Fprintf(w, "%s\n", stored)
-		return err
+// WriteRecord writes a record and a newline: the stored bytes or, to a terminal, the same value escaped.
+func (c *Console) WriteRecord(stored []byte) error {
+	if IsTerminal(c.Stdout) {
+		stored = escape.JSON(stored)
 	}
+	_, err := fmt.Fprintf(c.Stdout, "%s\n", stored)
+	return err
 }
 
 // Open opens a file argument, where "-" is stdin.
@@ -77,4 +84,12 @@ func (c *Console) Open(path string) (io.ReadCloser, error) {
 		return nil, fmt.Errorf("%s is a folder; name a file", path)
 	}
 	return os.Open(path)
+}
+
+// Redact takes secrets out of text that goes anywhere but through [Console.Notef].
+func Redact(text string) string { return redact.String(text) }
+
+// IsOurSecret reports whether a word starts as our tokens and invites do.
+func IsOurSecret(word string) bool {
+	return slices.ContainsFunc(redact.OwnPrefixes(), func(prefix string) bool { return strings.HasPrefix(word, prefix) })
 }

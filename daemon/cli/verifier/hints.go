@@ -3,9 +3,13 @@ package verifier
 import (
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
+	"github.com/countersign/countersign/shared/keyset"
 	"github.com/countersign/countersign/shared/saved"
 	"github.com/countersign/countersign/shared/verify"
+	"github.com/countersign/countersign/shared/wire"
 )
 
 // Hint returns the flag or command that gets past an error of verify, keyset,
@@ -13,7 +17,15 @@ import (
 func Hint(err error) string {
 	failure, _ := errors.AsType[*verify.Failure](err)
 	file, _ := errors.AsType[saved.Mistake](err)
-	switch {
+	under, _ := errors.AsType[trustError](err)
+	switch rule := verify.RuleOf(err); {
+	case rule == verify.RuleUnknownKey && slices.ContainsFunc(under.Keys, isHostKey):
+		return "--keys was given the hosts' keys, which belong to --hosts. The control plane publishes its own at " + wire.KeysPath
+	case rule == verify.RuleUnknownHost && slices.ContainsFunc(under.Hosts, under.signsRecords):
+		return "--hosts was given the control plane's keys. `countersign org hosts list --keys` prints the hosts'"
+	case rule == verify.RuleUnknownKey && under.Source == Pinned.Source:
+		return "The keys are those that this host pinned. If the control plane has a new one, `countersign sync` checks and pins it; " +
+			"for any other, give --keys"
 	case failure != nil && errors.Is(err, verify.ErrLaterPart):
 		return fmt.Sprintf("If you meant to check a later part only, pass --after %d", failure.Seq-1)
 	case errors.Is(err, verify.ErrUncovered):
@@ -36,4 +48,28 @@ func Hint(err error) string {
 		return "`countersign audit verify` checks an audit log"
 	}
 	return ""
+}
+
+// A trustError is an error with what was trusted, since a key set in the wrong place is a usual cause.
+type trustError struct {
+	error
+	Trust
+}
+
+func (e trustError) Unwrap() error { return e.error }
+
+// Attach lets [Hint] know what was trusted when err came about.
+func (t Trust) Attach(err error) error {
+	if err == nil {
+		return nil
+	}
+	return trustError{err, t}
+}
+
+// isHostKey recognises a key from `org hosts list --keys`, which names each after its host.
+func isHostKey(k keyset.Key) bool { return strings.HasPrefix(k.ID, "dmn_") }
+
+func (t Trust) signsRecords(k keyset.Key) bool {
+	_, found := t.Keys.Find(k.ID)
+	return found
 }

@@ -5,17 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/daemon/cli/console"
 	"github.com/countersign/countersign/daemon/client"
+	"github.com/countersign/countersign/daemon/internal/evidence/receipt"
 	"github.com/countersign/countersign/shared/keyset"
 	"github.com/countersign/countersign/shared/record"
 	"github.com/countersign/countersign/shared/verify"
-	"github.com/countersign/countersign/shared/wire"
 )
 
 // Flags are the flags that say what a verification trusts.
@@ -39,8 +38,8 @@ type Trust struct {
 	Source string
 }
 
-// SourcePinned is the Source of keys that this host pinned.
-const SourcePinned = "pinned by this host"
+// Pinned is the trust of a host that goes by the keys that it pinned.
+var Pinned = Trust{Source: receipt.KeysPinned}
 
 // Pins returns the keys that this host pinned, or [ErrNoPins].
 type Pins func() (keyset.Set, error)
@@ -62,12 +61,14 @@ func (f *Flags) Resolve(cmd *cobra.Command, pins Pins) (t Trust, err error) {
 	}
 	t.Org, t.AllowUnsigned = f.Org, f.AllowUnsigned
 	if f.Hosts != "" {
-		if t.Hosts, err = readKeys(f.Hosts); err != nil {
+		t.Hosts, err = readKeys(f.Hosts)
+		if err != nil {
 			return t, fmt.Errorf("--hosts: %w", err)
 		}
 	}
 	if f.Keys != "" {
-		if t.Keys, t.Source, err = loadKeys(cmd.Context(), f.Keys); err != nil {
+		t.Keys, t.Source, err = loadKeys(cmd.Context(), f.Keys)
+		if err != nil {
 			return t, fmt.Errorf("--keys: %w", err)
 		}
 		return t, nil
@@ -76,7 +77,7 @@ func (f *Flags) Resolve(cmd *cobra.Command, pins Pins) (t Trust, err error) {
 	if err != nil {
 		return t, err
 	}
-	t.Keys, t.Source = keys, SourcePinned
+	t.Keys, t.Source = keys, Pinned.Source
 	return t, nil
 }
 
@@ -101,35 +102,4 @@ func readKeys(path string) (keyset.Set, error) {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return keys, nil
-}
-
-// LacksKey reports a failure that a change of the control plane's key would explain.
-func (t Trust) LacksKey(err error) bool {
-	return t.Source == SourcePinned && verify.RuleOf(err) == verify.RuleUnknownKey
-}
-
-// Explain turns a verifier's error into the command's.
-func (t Trust) Explain(err error) error {
-	if hint := Hint(err); hint != "" {
-		err = fmt.Errorf("%w\n%s", err, hint)
-	}
-	switch rule := verify.RuleOf(err); {
-	case rule == "":
-		return err
-	case rule == verify.RuleUnknownKey && slices.ContainsFunc(t.Keys, isHostKey):
-		return console.Failed(fmt.Errorf("%w\n--keys was given the hosts' keys, which belong to --hosts. The control plane publishes its own at %s", err, wire.KeysPath))
-	case rule == verify.RuleUnknownHost && slices.ContainsFunc(t.Hosts, t.signsRecords):
-		return console.Failed(fmt.Errorf("%w\n--hosts was given the control plane's keys. `countersign org hosts list --keys` prints the hosts'", err))
-	case t.LacksKey(err):
-		return console.Failed(fmt.Errorf("%w\nThe keys are those that this host pinned. If the control plane has a new one, `countersign sync` checks and pins it; for any other, give --keys", err))
-	}
-	return console.Failed(err)
-}
-
-// isHostKey recognises a key from `org hosts list --keys`, which names each after its host.
-func isHostKey(k keyset.Key) bool { return strings.HasPrefix(k.ID, "dmn_") }
-
-func (t Trust) signsRecords(k keyset.Key) bool {
-	_, found := t.Keys.Find(k.ID)
-	return found
 }

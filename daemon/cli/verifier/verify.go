@@ -49,13 +49,15 @@ says that the file is genuine, even if the job's tests failed.`,
 			case errors.Is(err, ErrNoPins) && flags.AllowUnsigned:
 				t.Source = "none"
 			case errors.Is(err, ErrNoPins):
-				return errors.New("no keys to verify with: this host has pinned none, so give --keys FILE; the control plane publishes them at " + wire.KeysPath)
+				return errors.New("no keys to verify with: this host has pinned none, so give --keys FILE; " +
+					"the control plane publishes them at " + wire.KeysPath)
 			case err != nil:
 				return err
 			}
 			t.After = after
 			if checkpoint != "" {
-				if t.Checkpoint, err = readCheckpoint(c, checkpoint); err != nil {
+				t.Checkpoint, err = ReadCheckpoint(c, checkpoint)
+				if err != nil {
 					return fmt.Errorf("--checkpoint: %w", err)
 				}
 			}
@@ -68,7 +70,8 @@ says that the file is genuine, even if the job's tests failed.`,
 	return cmd
 }
 
-func readCheckpoint(c *console.Console, path string) ([]byte, error) {
+// ReadCheckpoint reads the file that --checkpoint names.
+func ReadCheckpoint(c *console.Console, path string) ([]byte, error) {
 	f, err := c.Open(path)
 	if err != nil {
 		return nil, err
@@ -95,7 +98,7 @@ func run(c *console.Console, path string, t Trust) error {
 		_ = c.Report(verification{KeySource: t.Source, Failure: failure}, "") // the failure matters more than a closed stdout
 	}
 	if err != nil {
-		return t.Explain(err)
+		return t.Attach(err)
 	}
 	return c.Report(verified(verdict, t.Source))
 }

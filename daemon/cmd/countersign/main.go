@@ -7,6 +7,10 @@ import (
 	"os"
 
 	"github.com/countersign/countersign/daemon/cli"
+	"github.com/countersign/countersign/daemon/internal/job/sandbox"
 )
 
-func main() { os.Exit(cli.Main()) }
+func main() {
+	sandbox.Enter()
+	os.Exit(cli.Main())
+}

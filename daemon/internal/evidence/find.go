@@ -4,15 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os/exec"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/countersign/countersign/daemon/cli/console"
 	"github.com/countersign/countersign/daemon/client"
+	"github.com/countersign/countersign/daemon/internal/git"
 	"github.com/countersign/countersign/shared/record"
 	"github.com/countersign/countersign/shared/wire"
 )
@@ -27,48 +26,50 @@ const (
 // IsURL tells a pull request's address from a job's id or a commit's.
 func IsURL(s string) bool { return strings.Contains(s, "://") }
 
-// Find returns the stories that a job id, a commit or a pull request's URL stands for.
-func (rd *Reader) Find(ctx context.Context, what string) ([]*Story, error) {
+// Find returns the jobs that a job id, a commit or a pull request's URL stands for.
+func (rd *Reader) Find(ctx context.Context, what string) ([]*Job, error) {
 	if IsURL(what) {
 		return rd.required(ctx, client.Filter{PR: regexp.MustCompile(pullTab).ReplaceAllString(what, "$1")}, "that pull request")
 	}
-	named, err := rd.story(ctx, what)
+	named, err := rd.job(ctx, what)
 	commit := strings.ToLower(what)
 	switch {
 	case err == nil && record.IsObjectID(commit):
 		// A job that is named after a commit must not hide that commit's jobs.
 		found, err := rd.Search(ctx, client.Filter{Commit: commit}, 0)
-		return slices.Insert(slices.DeleteFunc(found, func(s *Story) bool { return s.Record.JobID == what }), 0, named), err
+		return slices.Insert(slices.DeleteFunc(found, func(s *Job) bool { return s.Record.JobID == what }), 0, named), err
 	case err == nil:
-		return []*Story{named}, nil
+		return []*Job{named}, nil
 	case !client.HasCode(err, wire.CodeNotFound):
 		return nil, err
 	case record.IsObjectID(commit):
 	case regexp.MustCompile(abbreviated).MatchString(what):
 		// Git prefers a branch or tag of that name.
-		if commit = LocalCommit(ctx, commit); !strings.HasPrefix(commit, strings.ToLower(what)) {
+		commit = LocalCommit(ctx, commit)
+		if !strings.HasPrefix(commit, strings.ToLower(what)) {
 			return nil, fmt.Errorf("%w\nIf %s is a commit, no repository here resolves it to just one; give its full id", err, what)
 		}
 	default:
-		if commit = LocalCommit(ctx, what); commit == "" {
+		commit = LocalCommit(ctx, what)
+		if commit == "" {
 			return nil, err
 		}
 	}
 	return rd.ofCommit(ctx, commit)
 }
 
-// ofCommit returns the stories that name a commit or, failing those, its tree:
+// ofCommit returns the jobs that name a commit or, failing those, its tree:
 // work that was committed after its job is on record only by that.
-func (rd *Reader) ofCommit(ctx context.Context, commit string) ([]*Story, error) {
+func (rd *Reader) ofCommit(ctx context.Context, commit string) ([]*Job, error) {
 	found, err := rd.Search(ctx, client.Filter{Commit: commit}, 0)
 	if len(found) > 0 || err != nil {
 		return found, err
 	}
-	tree := revParse(ctx, commit+"^{commit}^{tree}")
-	if tree == "" {
+	local, err := git.History{}.Commit(ctx, commit)
+	if err != nil {
 		return nil, rd.nothingNames("commit " + commit)
 	}
-	found, err = rd.required(ctx, client.Filter{Tree: tree}, "commit "+commit+" or its tree")
+	found, err = rd.required(ctx, client.Filter{Tree: local.Tree}, "commit "+commit+" or its tree")
 	for _, s := range found {
 		s.ByTree = true
 	}
@@ -76,17 +77,12 @@ func (rd *Reader) ofCommit(ctx context.Context, commit string) ([]*Story, error)
 }
 
 // LocalCommit returns the commit that rev names in the current repository, or "".
-func LocalCommit(ctx context.Context, rev string) string { return revParse(ctx, rev+"^{commit}") }
-
-func revParse(ctx context.Context, rev string) string {
-	out, err := exec.CommandContext(ctx, "git", "--no-replace-objects", "rev-parse", "--verify", "--quiet", "--end-of-options", rev).Output()
-	if id := strings.TrimSpace(string(out)); err == nil && record.IsObjectID(id) {
-		return id
-	}
-	return ""
+func LocalCommit(ctx context.Context, rev string) string {
+	id, _ := git.History{}.Resolve(ctx, rev)
+	return id
 }
 
-func (rd *Reader) required(ctx context.Context, f client.Filter, name string) ([]*Story, error) {
+func (rd *Reader) required(ctx context.Context, f client.Filter, name string) ([]*Job, error) {
 	found, err := rd.Search(ctx, f, 0)
 	if len(found) == 0 && err == nil {
 		return nil, rd.nothingNames(name)
@@ -95,23 +91,20 @@ func (rd *Reader) required(ctx context.Context, f client.Filter, name string) ([
 }
 
 func (rd *Reader) nothingNames(name string) error {
-	if rd.host != "" {
-		return console.Failed(fmt.Errorf("no job of this host names %s; to search the org's jobs and merges, set KIWI_TOKEN to a read token", name))
-	}
-	return console.Failed(fmt.Errorf("no job or merge on record names %s; `countersign jobs` lists recent jobs", name))
+	return NotFound{&NoJobError{name, rd.hostID != ""}}
 }
 
-// Search returns the newest stories that match f: at most limit, unless that is 0.
+// Search returns the newest jobs that match f: at most limit, unless that is 0.
 // The listing only proposes jobs. The match is made on what was verified.
-func (rd *Reader) Search(ctx context.Context, f client.Filter, limit int) ([]*Story, error) {
+func (rd *Reader) Search(ctx context.Context, f client.Filter, limit int) ([]*Job, error) {
 	listing := f
-	if rd.host != "" {
-		listing = client.Filter{Host: rd.host}
+	if rd.hostID != "" {
+		listing = client.Filter{Host: rd.hostID}
 	}
 	byMerge := f.Commit != "" || f.PR != ""
 	var jobIDs []string
 	seen := map[string]bool{}
-	for stored, err := range rd.API.List(ctx, listing) {
+	for stored, err := range rd.api.List(ctx, listing) {
 		if err != nil {
 			return nil, err
 		}
@@ -125,17 +118,19 @@ func (rd *Reader) Search(ctx context.Context, f client.Filter, limit int) ([]*St
 			continue
 		}
 		seen[h.JobID] = true
-		if jobIDs = append(jobIDs, h.JobID); len(jobIDs) == limit {
+		jobIDs = append(jobIDs, h.JobID)
+		if len(jobIDs) == limit {
 			break
 		}
 	}
-	found, err := rd.stories(ctx, jobIDs)
-	found = slices.DeleteFunc(found, func(s *Story) bool {
+	found, err := rd.jobs(ctx, jobIDs)
+	found = slices.DeleteFunc(found, func(s *Job) bool {
 		matches := jobMatches(f, s.Record.Subject, s.Record.Delivery) || slices.ContainsFunc(s.History.Merges, func(m record.Merge) bool {
 			return mergeMatches(f, m.MergeCommit, m.PRURL)
 		})
 		if !matches {
-			err = errors.Join(err, console.Failed(fmt.Errorf("the server listed job %s, but its verified records don't match what was asked for", s.Record.JobID)))
+			const wrong = "the server listed job %s, but its verified records don't match what was asked for"
+			err = errors.Join(err, client.WrongAnswerf(wrong, s.Record.JobID))
 		}
 		return !matches
 	})
@@ -168,8 +163,6 @@ func mergeMatches(f client.Filter, commit, url record.Text) bool {
 	return sameName(commit, f.Commit) || sameName(url, f.PR)
 }
 
-// sameName compares as the control plane's lookups do: case and a trailing slash aside.
 func sameName(fact record.Text, want string) bool {
-	fold := func(s string) string { return strings.ToLower(strings.TrimRight(s, "/")) }
-	return want != "" && fact.IsKnown() && fold(fact.String()) == fold(want)
+	return want != "" && fact.IsKnown() && record.SameName(fact.String(), want)
 }

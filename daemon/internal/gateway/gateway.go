@@ -13,9 +13,9 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/countersign/countersign/daemon/internal/audit"
-	"github.com/countersign/countersign/daemon/internal/gateway/device"
 	"github.com/countersign/countersign/daemon/internal/hook/approval"
-	"github.com/countersign/countersign/daemon/internal/state"
+	"github.com/countersign/countersign/daemon/internal/host"
+	"github.com/countersign/countersign/daemon/internal/witness"
 )
 
 // How the gateway appears in the audit log.
@@ -26,36 +26,20 @@ const (
 )
 
 const (
-	foldEvery  = time.Minute
+	flushEvery = time.Minute
 	maxBackoff = 5 * time.Minute
 	stopWithin = 10 * time.Second
 )
 
-// Options is what a gateway needs from the program around it. Only Hostname, Witness and Alarmed may be left out.
-type Options struct {
-	Home state.Home
-	// Hostname is a name that clients may use, besides localhost and IP addresses.
-	Hostname string
-	// Boot is what the gate found just now, and Check looks again. Calls never overlap.
-	Boot  Status
-	Check func() Status
-	// Drain sends the spool. After an error it is called less and less often.
-	Drain func(context.Context) error
-	// Witness is called every second, and sets its own pace. Alarmed reports that its check has failed.
-	Witness func(context.Context) error
-	Alarmed func() bool
-	// Ready is called once the start is logged, and Warn with what the operator should know.
-	Ready func()
-	Warn  func(error)
-}
-
 // A Gateway serves one host, once.
 type Gateway struct {
-	options   Options
+	host *host.Host
+	// hostname is a name that clients may use, besides localhost and IP addresses.
+	hostname  string
 	log       *audit.Log
-	devices   *device.Store
+	devices   *Devices
 	approvals *approval.Store
-	folder    *folder
+	tally     *tally
 	monitor   *monitor
 	poll      time.Duration
 	// running ends when the gateway starts to stop.
@@ -64,38 +48,43 @@ type Gateway struct {
 	warnings   *rate.Limiter
 }
 
-// New returns a gateway that is not serving yet.
-func New(o Options) *Gateway {
+// New passes the integrity gate, and returns a gateway that is not serving yet.
+func New(ctx context.Context, h *host.Host) (*Gateway, error) {
+	boot, err := h.Gate(ctx)
+	if err != nil {
+		return nil, err
+	}
 	g := &Gateway{
-		options: o, log: audit.Open(o.Home.Audit()), devices: device.Open(o.Home), approvals: approval.Open(o.Home),
+		host: h, log: h.AuditLog(), devices: OpenDevices(h.Home), approvals: h.Approvals(),
 		poll: time.Second, warnings: rate.NewLimiter(rate.Every(10*time.Second), 10),
 	}
-	g.folder = newFolder(g.log, g.warn)
-	g.monitor = newMonitor(o.Boot, o.Check)
-	return g
+	g.tally = newTally(g.log, g.warn)
+	again := &recheck{Gateway: g, logged: boot.Problems, configured: boot.Registry != nil}
+	g.monitor = newMonitor(statusOf(boot), again.status)
+	return g, nil
 }
 
-// Serve answers on l, and closes it. When ctx ends it denies the commands that
+// Serve answers on l, and closes it. It calls ready once its start is logged. When
+// ctx ends it denies the commands that
 // wait on it, finishes the requests under way and logs what it has counted.
-func (g *Gateway) Serve(ctx context.Context, l net.Listener) error {
+func (g *Gateway) Serve(ctx context.Context, l net.Listener, hostname string, ready func()) error {
 	defer l.Close()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	g.running = ctx
+	g.running, g.hostname = ctx, hostname
 
-	settings := &watcher{path: g.options.Home.ConfigFile(), log: g.log}
-	if err := g.logOwn("gateway.start", map[string]any{"listen": l.Addr().String(), "integrity": g.options.Boot.Integrity}); err != nil {
+	settings := &watcher{path: g.host.Home.ConfigFile(), log: g.log}
+	started := map[string]any{"listen": l.Addr().String(), "integrity": g.monitor.latest.Load().Integrity}
+	if err := g.logOwn("gateway.start", started); err != nil {
 		return err
 	}
-	g.warn(settings.start(g.options.Home.Audit()))
+	g.warn(settings.start(g.host.Home.Audit()))
 
 	var background sync.WaitGroup
 	background.Go(func() { every(ctx, g.poll, func() { g.warn(settings.look()) }) })
-	background.Go(func() { every(ctx, foldEvery, g.folder.flush) })
-	background.Go(func() { g.drain(ctx) })
-	if g.options.Witness != nil {
-		background.Go(func() { every(ctx, g.poll, func() { g.witness(ctx) }) })
-	}
+	background.Go(func() { every(ctx, flushEvery, g.tally.flush) })
+	background.Go(func() { g.keepTrying(ctx, g.host.Flush) })
+	background.Go(func() { g.witness(ctx) })
 
 	server := &http.Server{
 		Handler: g.handler(), MaxHeaderBytes: 16 << 10,
@@ -103,7 +92,7 @@ func (g *Gateway) Serve(ctx context.Context, l net.Listener) error {
 	}
 	ended := make(chan error, 1)
 	go func() { ended <- server.Serve(l) }()
-	g.options.Ready()
+	ready()
 
 	var err error
 	select {
@@ -118,7 +107,7 @@ func (g *Gateway) Serve(ctx context.Context, l net.Listener) error {
 	}
 	background.Wait()
 	g.warn(settings.look())
-	g.folder.flush()
+	g.tally.flush()
 	if unlogged := g.logOwn("gateway.stop", nil); err == nil {
 		err = unlogged
 	}
@@ -133,13 +122,14 @@ func (g *Gateway) logOwn(action string, detail any) error {
 // warn passes on an error, if any, but not a flood of them.
 func (g *Gateway) warn(err error) {
 	if err != nil && g.warnings.Allow() {
-		g.options.Warn(err)
+		g.host.Notef("%v", err)
 	}
 }
 
-func (g *Gateway) drain(ctx context.Context) {
+// keepTrying repeats work, less and less often while it fails.
+func (g *Gateway) keepTrying(ctx context.Context, work func(context.Context) error) {
 	for pause := g.poll; ; {
-		if err := g.options.Drain(ctx); err == nil {
+		if err := work(ctx); err == nil {
 			pause = g.poll
 		} else if ctx.Err() == nil {
 			pause = min(2*pause, maxBackoff)
@@ -153,10 +143,22 @@ func (g *Gateway) drain(ctx context.Context) {
 	}
 }
 
+// witness anchors and checks once the host is enrolled, and then every [witness.Every] or so.
 func (g *Gateway) witness(ctx context.Context) {
-	if err := g.options.Witness(ctx); ctx.Err() == nil {
-		g.warn(err)
-	}
+	var next time.Time
+	every(ctx, g.poll, func() {
+		if time.Now().Before(next) {
+			return
+		}
+		began := time.Now()
+		enrolled, err := g.host.Witness(ctx)
+		if enrolled {
+			next = began.Add(witness.Every + rand.N(witness.Every/5)) // so that a fleet drifts apart
+		}
+		if ctx.Err() == nil {
+			g.warn(err)
+		}
+	})
 }
 
 func every(ctx context.Context, period time.Duration, work func()) {

@@ -17,15 +17,16 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"golang.org/x/time/rate"
 
 	"github.com/countersign/countersign/daemon/durable"
 	"github.com/countersign/countersign/daemon/internal/audit"
-	"github.com/countersign/countersign/daemon/internal/gateway/device"
+	"github.com/countersign/countersign/daemon/internal/host"
 	"github.com/countersign/countersign/daemon/internal/state"
 	"github.com/countersign/countersign/shared/canon"
 )
 
-type host struct {
+type site struct {
 	*Gateway
 	t      *testing.T
 	url    string
@@ -33,20 +34,19 @@ type host struct {
 	checks atomic.Int32
 }
 
-func start(t *testing.T) *host {
-	h, ready, ended := &host{t: t}, make(chan struct{}), make(chan error, 1)
+func start(t *testing.T) *site {
+	h, ready, ended := &site{t: t}, make(chan struct{}), make(chan error, 1)
+	var err error
+	notef := func(format string, args ...any) { t.Errorf(format, args...) }
+	h.Gateway, err = New(t.Context(), &host.Host{Home: state.Home{Dir: t.TempDir()}, Notef: notef})
+	h.must(err)
 	fine := Status{Health: Health{Integrity: OK, Configured: true}}
-	h.Gateway = New(Options{
-		Home: state.Home{Dir: t.TempDir()}, Boot: fine,
-		Check: func() Status { h.checks.Add(1); return fine },
-		Drain: func(context.Context) error { return nil },
-		Ready: func() { close(ready) }, Warn: func(err error) { t.Error(err) },
-	})
+	h.monitor = newMonitor(fine, func() Status { h.checks.Add(1); return fine })
 	h.poll = 5 * time.Millisecond
 	l, err := net.Listen("tcp", "127.0.0.1:0")
 	h.must(err)
 	ctx, cancel := context.WithCancel(t.Context())
-	go func() { ended <- h.Serve(ctx, l) }()
+	go func() { ended <- h.Serve(ctx, l, "", func() { close(ready) }) }()
 	select {
 	case <-ready:
 	case err := <-ended:
@@ -57,13 +57,13 @@ func start(t *testing.T) *host {
 	return h
 }
 
-func (h *host) must(err error) {
+func (h *site) must(err error) {
 	if h.t.Helper(); err != nil {
 		h.t.Fatal(err)
 	}
 }
 
-func (h *host) pair(scopes ...device.Scope) (id, token string) {
+func (h *site) pair(scopes ...Scope) (id, token string) {
 	d, claim, err := h.devices.Request(audit.Event{}, "test", scopes)
 	h.must(err)
 	_, err = h.devices.Approve(audit.Event{}, d.ID, nil)
@@ -74,7 +74,7 @@ func (h *host) pair(scopes ...device.Scope) (id, token string) {
 }
 
 // post returns the status and the body. headers are names and values in turn.
-func (h *host) post(token, body string, headers ...string) string {
+func (h *site) post(token, body string, headers ...string) string {
 	req, _ := http.NewRequest(http.MethodPost, h.url+"/rpc", strings.NewReader(body))
 	req.Close = true
 	req.Header.Set("Content-Type", "application/json; charset=utf-8")
@@ -92,13 +92,13 @@ func (h *host) post(token, body string, headers ...string) string {
 	return fmt.Sprintf("%d %s", res.StatusCode, strings.TrimSpace(string(text)))
 }
 
-func (h *host) expect(got, pattern string) {
+func (h *site) expect(got, pattern string) {
 	if h.t.Helper(); !regexp.MustCompile(pattern).MatchString(got) {
 		h.t.Errorf("got %.300s, want %s", got, pattern)
 	}
 }
 
-func (h *host) until(done func() bool) {
+func (h *site) until(done func() bool) {
 	h.t.Helper()
 	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(2 * time.Millisecond) {
 		if time.Now().After(deadline) {
@@ -128,7 +128,7 @@ var status = callOf("integrity.status", "{}")
 
 func TestJSONRPC(t *testing.T) {
 	h := start(t)
-	_, token := h.pair(device.Read)
+	_, token := h.pair(ScopeRead)
 	const notification = `{"jsonrpc":"2.0","method":"integrity.status"}`
 	for body, want := range map[string]string{
 		status:                                     `^200 {"jsonrpc":"2.0","id":1,"result":{"integrity":"ok"`,
@@ -157,13 +157,13 @@ func TestJSONRPC(t *testing.T) {
 
 func TestRefusals(t *testing.T) {
 	h := start(t)
-	_, reader := h.pair(device.Read)
+	_, reader := h.pair(ScopeRead)
 	for name, m := range methods {
 		if m.public {
 			continue
 		}
 		h.expect(h.post("", callOf(name, "{}")), `^401 `)
-		_, wrong := h.pair(map[bool]device.Scope{true: device.Approvals, false: device.Exec}[m.scope == device.Exec])
+		_, wrong := h.pair(map[bool]Scope{true: ScopeApprovals, false: ScopeExec}[m.scope == ScopeExec])
 		h.expect(h.post(wrong, callOf(name, "{}")), `^403 `)
 	}
 	h.expect(h.post("", "["+callOf("device.pair.collect", "{}")+","+status+"]"), `^401 `)
@@ -180,7 +180,7 @@ func TestRefusals(t *testing.T) {
 
 func TestFloodsAreCounted(t *testing.T) {
 	h := start(t)
-	_, token := h.pair(device.Read)
+	_, token := h.pair(ScopeRead)
 	const n = 100
 	for i := range n {
 		h.post(fmt.Sprint("guess", i), status)
@@ -190,10 +190,10 @@ func TestFloodsAreCounted(t *testing.T) {
 	}
 	h.stop()
 	for action, want := range map[string][2]int{
-		"http.401": {2, n}, "http.403": {2, n}, "device.token.use": {2, 2 * n}, "rpc.call": {6, 2 * n}, "device.pair.request": {1 + device.MaxPending, 0},
+		"http.401": {2, n}, "http.403": {2, n}, "device.token.use": {2, 2 * n}, "rpc.call": {6, 2 * n}, "device.pair.request": {1 + maxPending, 0},
 	} {
 		// A slow run may cross a flush, which adds a line for each kind.
-		if lines, sum := counted(h.options.Home.Audit(), action); lines > want[0]+3 || lines < want[0] || sum != want[1] {
+		if lines, sum := counted(h.host.Home.Audit(), action); lines > want[0]+3 || lines < want[0] || sum != want[1] {
 			t.Errorf("%s: %d lines that count %d, want %v", action, lines, sum, want)
 		}
 	}
@@ -201,7 +201,7 @@ func TestFloodsAreCounted(t *testing.T) {
 
 func TestManyAddressesShareOneCount(t *testing.T) {
 	dir := t.TempDir()
-	f := newFolder(audit.Open(dir), func(err error) { t.Error(err) })
+	f := newTally(audit.Open(dir), func(err error) { t.Error(err) })
 	for i := range 10_000 {
 		f.note(sighting{action: "http.401", outcome: audit.Denied, from: fmt.Sprint(i)})
 	}
@@ -221,7 +221,7 @@ func TestManyAddressesShareOneCount(t *testing.T) {
 func TestAWaitingCommandEnds(t *testing.T) {
 	h := start(t)
 	ask := func() (id, token, approval string, answer chan string) {
-		id, token = h.pair(device.Exec, device.Approvals)
+		id, token = h.pair(ScopeExec, ScopeApprovals)
 		answer = make(chan string, 1)
 		go func() { answer <- h.post(token, callOf("exec.approval.request", `{"command":"make"}`)) }()
 		h.until(func() bool {
@@ -250,13 +250,13 @@ func TestAWaitingCommandEnds(t *testing.T) {
 
 func TestConfigChanges(t *testing.T) {
 	h := start(t)
-	path, from := h.options.Home.ConfigFile(), absent
+	path, from := h.host.Home.ConfigFile(), absent
 	changes := func(err error, to string, parses bool) {
 		t.Helper()
 		h.must(err)
 		var got configDetail
 		h.until(func() bool {
-			e, _ := audit.Last(h.options.Home.Audit(), "config.change", func(audit.Entry) bool { return true })
+			e, _ := audit.Last(h.host.Home.Audit(), "config.change", func(audit.Entry) bool { return true })
 			return e != nil && json.Unmarshal(e.Detail, &got) == nil && got.To == to
 		})
 		if got.From != from || got.Parses != parses {
@@ -294,17 +294,19 @@ func TestDrainBacksOffAndRecovers(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var failures, successes int
 		back := time.Now().Add(time.Hour)
-		g := New(Options{Warn: func(error) {}, Drain: func(context.Context) error {
+		g := &Gateway{poll: time.Second, warnings: rate.NewLimiter(0, 0)}
+		flush := func(context.Context) error {
 			if time.Now().Before(back) {
 				failures++
 				return errors.New("unreachable")
 			}
 			successes++
 			return nil
-		}})
+		}
 		ctx, cancel := context.WithDeadline(t.Context(), back.Add(maxBackoff+time.Minute))
 		defer cancel()
-		if g.drain(ctx); failures < 12 || failures > 26 || successes < 60 {
+		g.keepTrying(ctx, flush)
+		if failures < 12 || failures > 26 || successes < 60 {
 			t.Errorf("%d tries in an hour's outage, and %d after it", failures, successes)
 		}
 	})

@@ -21,7 +21,7 @@ type Health struct {
 	Integrity string `json:"integrity"`
 	// Configured is false on a host that has no registry and never had one.
 	Configured bool `json:"configured"`
-	// Witness is [Failed] while the control plane stands accused, and is otherwise left out.
+	// Witness is [Failed] while an alarm stands, and is otherwise left out.
 	Witness string `json:"witness,omitzero"`
 }
 
@@ -83,7 +83,7 @@ func (m *monitor) get(serves func(*finding) bool) Status {
 
 // witnessed adds the alarm as it is now, since another process may raise or end one.
 func (g *Gateway) witnessed(s Status) Status {
-	if g.options.Alarmed != nil && g.options.Alarmed() {
+	if g.host.Alarm() != nil {
 		s.Witness = Failed
 	}
 	return s

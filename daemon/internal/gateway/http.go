@@ -32,7 +32,7 @@ func (g *Gateway) handler() http.Handler {
 			mux.ServeHTTP(w, r)
 			return
 		}
-		g.folder.note(sighting{action: "http.403", outcome: audit.Denied, from: remote(r), reason: reason})
+		g.tally.note(sighting{action: "http.403", outcome: audit.Denied, from: remote(r), reason: reason})
 		reply(w, http.StatusForbidden, failure(nil, &rpcError{codeForbidden, message}))
 	})
 }
@@ -41,7 +41,7 @@ func (g *Gateway) handler() http.Handler {
 func (g *Gateway) ownHost(header string) bool {
 	host := (&url.URL{Host: header}).Hostname()
 	_, err := netip.ParseAddr(host)
-	return err == nil || strings.EqualFold(host, "localhost") || strings.EqualFold(host, g.options.Hostname)
+	return err == nil || strings.EqualFold(host, "localhost") || strings.EqualFold(host, g.hostname)
 }
 
 func remote(r *http.Request) string {

@@ -53,7 +53,9 @@ func failure(id jsontext.Value, err *rpcError) response {
 	return response{Version: "2.0", ID: id, Error: err}
 }
 
-var errNotACall = &rpcError{codeRequest, `a call is an object with "jsonrpc": "2.0", a "method", and optionally "params" and a string or number "id"`}
+var errNotACall = &rpcError{
+	codeRequest, `a call is an object with "jsonrpc": "2.0", a "method", and optionally "params" and a string or number "id"`,
+}
 
 // parse returns the calls in a body, and whether they came as a batch.
 func parse(body jsontext.Value) (calls []call, batch bool, _ *rpcError) {
@@ -61,7 +63,8 @@ func parse(body jsontext.Value) (calls []call, batch bool, _ *rpcError) {
 		return nil, false, &rpcError{codeParse, "the body is not one JSON value in UTF-8, free of duplicate members"}
 	}
 	values := []jsontext.Value{body}
-	if batch = body.Kind() == '['; batch {
+	batch = body.Kind() == '['
+	if batch {
 		values = nil
 		dec := jsontext.NewDecoder(bytes.NewReader(body))
 		_, err := dec.ReadToken()
@@ -80,7 +83,8 @@ func parse(body jsontext.Value) (calls []call, batch bool, _ *rpcError) {
 		if kind := c.ID.Kind(); c.ID != nil && kind != '"' && kind != '0' && kind != 'n' {
 			c.ID, c.invalid = nil, true
 		}
-		if kind := c.Params.Kind(); err != nil || c.Version != "2.0" || c.Method == "" || c.Params != nil && kind != '{' && kind != '[' && kind != 'n' {
+		kind := c.Params.Kind()
+		if err != nil || c.Version != "2.0" || c.Method == "" || c.Params != nil && kind != '{' && kind != '[' && kind != 'n' {
 			c.invalid = true
 		}
 		calls = append(calls, c)

@@ -6,14 +6,13 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"github.com/countersign/countersign/daemon/internal/gateway/device"
 	"github.com/countersign/countersign/daemon/internal/hook/approval"
 )
 
 type method struct {
 	// A public method needs no token, and any other needs scope.
 	public bool
-	scope  device.Scope
+	scope  Scope
 	// waits marks a method that holds its request open.
 	waits bool
 	run   func(*Gateway, context.Context, caller, call) (any, error)
@@ -22,23 +21,23 @@ type method struct {
 var methods = map[string]method{
 	"device.pair.request":   {public: true, run: (*Gateway).requestPairing},
 	"device.pair.collect":   {public: true, run: (*Gateway).collectToken},
-	"integrity.status":      {scope: device.Read, run: (*Gateway).integrityStatus},
-	"exec.approval.request": {scope: device.Exec, waits: true, run: (*Gateway).askApproval},
-	"exec.approval.list":    {scope: device.Approvals, run: (*Gateway).listApprovals},
-	"exec.approval.approve": {scope: device.Approvals, run: decideApproval(true)},
-	"exec.approval.deny":    {scope: device.Approvals, run: decideApproval(false)},
+	"integrity.status":      {scope: ScopeRead, run: (*Gateway).integrityStatus},
+	"exec.approval.request": {scope: ScopeExec, waits: true, run: (*Gateway).askApproval},
+	"exec.approval.list":    {scope: ScopeApprovals, run: (*Gateway).listApprovals},
+	"exec.approval.approve": {scope: ScopeApprovals, run: decideApproval(true)},
+	"exec.approval.deny":    {scope: ScopeApprovals, run: decideApproval(false)},
 }
 
 type pairing struct {
-	device.Device
+	Device
 	Claim string `json:"claim,omitzero"`
 	Token string `json:"token,omitzero"`
 }
 
 func (g *Gateway) requestPairing(_ context.Context, who caller, c call) (any, error) {
 	var params struct {
-		Name   string         `json:"name"`
-		Scopes []device.Scope `json:"scopes"`
+		Name   string  `json:"name"`
+		Scopes []Scope `json:"scopes"`
 	}
 	if err := c.decode(&params); err != nil {
 		return nil, err
@@ -97,7 +96,7 @@ func (g *Gateway) askApproval(ctx context.Context, who caller, c call) (any, err
 		}
 	})
 	d, err := g.approvals.Ask(ctx, approval.Request{
-		By: who.event(device.Exec), Command: params.Command, Dir: params.Dir, Timeout: time.Duration(params.Timeout) * time.Millisecond,
+		By: who.event(ScopeExec), Command: params.Command, Dir: params.Dir, Timeout: time.Duration(params.Timeout) * time.Millisecond,
 	})
 	if err == nil { // a device that was revoked while it waited gets nothing
 		_, err = g.devices.Authenticate(who.token)
@@ -121,7 +120,7 @@ func decideApproval(approve bool) func(*Gateway, context.Context, caller, call) 
 		if err := c.decode(&params); err != nil {
 			return nil, err
 		}
-		_, err := g.approvals.Decide(who.event(device.Approvals), params.ID, approve)
+		_, err := g.approvals.Decide(who.event(ScopeApprovals), params.ID, approve)
 		return approval.Decision{ID: params.ID, Approved: approve, Reason: approval.Answered, By: who.identity()}, err
 	}
 }

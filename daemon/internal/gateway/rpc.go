@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/countersign/countersign/daemon/internal/audit"
-	"github.com/countersign/countersign/daemon/internal/gateway/device"
 	"github.com/countersign/countersign/daemon/internal/hook/approval"
 )
 
@@ -21,7 +20,7 @@ const maxBody = 1 << 20
 // A caller is who sent a request. Its device is zero when no call needed a token.
 type caller struct {
 	from, token string
-	device      device.Device
+	device      Device
 }
 
 func (c caller) identity() string {
@@ -31,7 +30,7 @@ func (c caller) identity() string {
 	return c.device.Identity()
 }
 
-func (c caller) event(scope device.Scope) audit.Event {
+func (c caller) event(scope Scope) audit.Event {
 	return audit.Event{Identity: c.identity(), Device: c.from, Scope: string(scope), Source: sourceHTTP}
 }
 
@@ -93,20 +92,21 @@ func (g *Gateway) admit(who *caller, calls []call) (status int, _ *rpcError) {
 		return 0, nil
 	}
 	var err error
-	if who.device, err = g.devices.Authenticate(who.token); errors.Is(err, device.ErrToken) {
+	who.device, err = g.devices.Authenticate(who.token)
+	if errors.Is(err, errToken) {
 		reason, message := "bad token", err.Error()
 		if who.token == "" {
 			reason, message = "no token", "send Authorization: Bearer TOKEN; device.pair.request asks for one"
 		}
-		g.folder.note(sighting{action: "http.401", outcome: audit.Denied, from: who.from, reason: reason})
+		g.tally.note(sighting{action: "http.401", outcome: audit.Denied, from: who.from, reason: reason})
 		return http.StatusUnauthorized, &rpcError{codeUnauthorized, message}
 	} else if err != nil {
 		return http.StatusInternalServerError, g.explain(err)
 	}
-	g.folder.note(sighting{action: "device.token.use", outcome: audit.OK, identity: who.identity(), from: who.from})
+	g.tally.note(sighting{action: "device.token.use", outcome: audit.OK, identity: who.identity(), from: who.from})
 	for _, c := range calls {
 		if scope := methods[c.Method].scope; !c.invalid && scope != "" && !who.device.Has(scope) {
-			g.folder.note(sighting{
+			g.tally.note(sighting{
 				action: "http.403", outcome: audit.Denied, identity: who.identity(), from: who.from,
 				scope: string(scope), method: c.Method, reason: "missing scope",
 			})
@@ -135,15 +135,15 @@ func (g *Gateway) run(ctx context.Context, who caller, c call, batch bool) respo
 	if answer.Error != nil {
 		seen.outcome, seen.reason = audit.Failed, fmt.Sprint("error ", answer.Error.Code)
 	}
-	g.folder.note(seen)
+	g.tally.note(seen)
 	return answer
 }
 
 var errorCodes = map[error]int{
-	device.ErrInvalid: codeParams, approval.ErrInvalid: codeParams,
-	device.ErrFull: codeBusy, approval.ErrFull: codeBusy,
-	device.ErrClaim: codeNotFound, approval.ErrNotPending: codeNotFound,
-	device.ErrToken: codeUnauthorized, approval.ErrOwn: codeForbidden,
+	errInvalidPairing: codeParams, approval.ErrInvalid: codeParams,
+	errTooManyPairings: codeBusy, approval.ErrFull: codeBusy,
+	errClaim: codeNotFound, approval.ErrNotPending: codeNotFound,
+	errToken: codeUnauthorized, approval.ErrOwn: codeForbidden,
 }
 
 // explain tells a client what it did wrong. Other errors name paths, and go to the operator.

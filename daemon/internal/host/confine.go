@@ -15,26 +15,27 @@ import (
 	"github.com/countersign/countersign/daemon/internal/job"
 	"github.com/countersign/countersign/daemon/internal/job/sandbox"
 	"github.com/countersign/countersign/daemon/internal/state"
+	"github.com/countersign/countersign/shared/record"
 	"github.com/countersign/countersign/shared/wire"
 )
 
 // confine gives spec its sandbox, and returns what takes that down again.
-func (o Options) confine(spec *job.Spec, settings state.SandboxSettings) (release func()) {
-	if o.NoSandbox {
-		return func() {}
-	}
-	h := o.Home
+func (h *Host) confine(spec *job.Spec, settings state.SandboxSettings, policy []record.PolicyFile, denyNetwork bool) (release func()) {
 	var box *sandbox.Sandbox
 	var decisions *hook.Server
 	spec.Confine = func(r *git.Repo) (*sandbox.Sandbox, error) {
-		plan, err := o.sandboxOptions(*spec, settings, r)
+		plan, err := h.sandboxOptions(*spec, settings, r)
 		if err != nil {
 			return nil, err
 		}
-		if decisions, err = hook.Listen(h, filepath.Join(spec.Scratch, "hook"), spec.ID, spec.Env); err != nil {
+		for _, file := range policy {
+			plan.Protected = append(plan.Protected, file.Path)
+		}
+		decisions, err = hook.Listen(h.Home, filepath.Join(spec.Scratch, "hook"), spec.ID, spec.Env)
+		if err != nil {
 			return nil, err
 		}
-		plan.Hook = decisions.Path
+		plan.Hook, plan.DenyNetwork = decisions.Path, denyNetwork
 		box, err = sandbox.New(plan)
 		return box, err
 	}
@@ -48,7 +49,8 @@ func (o Options) confine(spec *job.Spec, settings state.SandboxSettings) (releas
 		removed, err := box.Close()
 		if len(removed) > 0 {
 			spec.Notef("the job created git settings that would act outside the sandbox; removed %q", removed)
-			_, logErr := audit.Open(h.Audit()).Append(audit.ByOperator("sandbox.git.removed", audit.Warn, map[string]any{"job_id": spec.ID, "paths": removed}))
+			event := audit.ByOperator("sandbox.git.removed", audit.Warn, map[string]any{"job_id": spec.ID, "paths": removed})
+			_, logErr := h.AuditLog().Append(event)
 			err = errors.Join(err, logErr)
 		}
 		if err != nil {
@@ -57,32 +59,30 @@ func (o Options) confine(spec *job.Spec, settings state.SandboxSettings) (releas
 	})
 }
 
-func (o Options) sandboxOptions(spec job.Spec, settings state.SandboxSettings, r *git.Repo) (sandbox.Options, error) {
-	plan := sandbox.Options{WorkTree: spec.Dir, Dir: spec.Dir, State: o.Home.Dir, Scratch: spec.Scratch, Env: spec.Env, Agent: spec.Agent, DenyNetwork: o.DenyNetwork}
+func (h *Host) sandboxOptions(spec job.Spec, settings state.SandboxSettings, r *git.Repo) (sandbox.Options, error) {
+	plan := sandbox.Options{WorkTree: spec.Dir, Dir: spec.Dir, State: h.Home.Dir, Scratch: spec.Scratch, Env: spec.Env, Agent: spec.Agent}
 	if r != nil {
 		plan.WorkTree, plan.GitDirs, plan.Remotes, plan.InTree = r.Top, r.GitDirs(), r.LocalRemotes(), r.InTree
 		if dir, ok := r.UntrackedHooks(); ok {
 			plan.Protected = append(plan.Protected, dir)
 		}
 	}
-	for _, file := range o.Checked.Files {
-		plan.Protected = append(plan.Protected, file.Path)
-	}
 	var errs [3]error
 	plan.Writable, errs[0] = absolute(settings.Writable)
 	plan.Readable, errs[1] = absolute(settings.Readable)
 	plan.Hidden, errs[2] = absolute(settings.Hidden)
 	if err := errors.Join(errs[:]...); err != nil {
-		return plan, fmt.Errorf("%s, sandbox: %w", o.Home.ConfigFile(), err)
+		return plan, fmt.Errorf("%s, sandbox: %w", h.Home.ConfigFile(), err)
 	}
-	plan.Hidden = append(append(plan.Hidden, integrity.KeyFile(o.Home)), localSecrets(o.Home)...)
+	plan.Hidden = append(append(plan.Hidden, integrity.KeyFile(h.Home)), localSecrets(h.Home)...)
 	return plan, nil
 }
 
 func absolute(paths []string) ([]string, error) {
 	out := make([]string, len(paths))
 	for i, path := range paths {
-		if out[i] = path; strings.HasPrefix(path, "~/") {
+		out[i] = path
+		if strings.HasPrefix(path, "~/") {
 			out[i] = os.Getenv("HOME") + path[1:]
 		}
 		if !filepath.IsAbs(out[i]) {

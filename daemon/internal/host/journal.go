@@ -10,7 +10,6 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/countersign/countersign/daemon/durable"
-	"github.com/countersign/countersign/daemon/internal/state"
 )
 
 // The files of a running job's folder.
@@ -20,23 +19,22 @@ const (
 	entryFile = "attestation.json"
 )
 
-// A Journal is a folder with one folder for each running job. A job's process
+// A journal is a folder with one folder for each running job. A job's process
 // holds the lock in its own, so one that can be locked has been abandoned.
-type Journal string
+type journal string
 
-// JournalOf returns a host's journal.
-func JournalOf(h state.Home) Journal { return Journal(filepath.Join(h.Dir, "running")) }
+func (h *Host) journal() journal { return journal(h.Home.Running()) }
 
-// An Entry is a running job's place in the journal.
-type Entry struct {
+// A journalEntry is a running job's place in the journal.
+type journalEntry struct {
 	// Dir may hold the job's scratch files; they go when the entry does.
 	Dir     string
-	journal Journal
+	journal journal
 	lock    *flock.Flock
 }
 
 // exclusively runs f while no other process adds or removes an entry.
-func (j Journal) exclusively(f func() error) error {
+func (j journal) exclusively(f func() error) error {
 	if err := durable.MkdirAll(string(j)); err != nil {
 		return err
 	}
@@ -48,8 +46,8 @@ func (j Journal) exclusively(f func() error) error {
 }
 
 // Begin claims a job id, which must be valid, and an idempotency key, which may be empty.
-func (j Journal) Begin(id, key string) (*Entry, error) {
-	e := &Entry{Dir: filepath.Join(string(j), id), journal: j}
+func (j journal) Begin(id, key string) (*journalEntry, error) {
+	e := &journalEntry{Dir: filepath.Join(string(j), id), journal: j}
 	e.lock = flock.New(filepath.Join(e.Dir, lockFile))
 	return e, j.exclusively(func() error {
 		others, err := os.ReadDir(string(j))
@@ -74,9 +72,9 @@ func (j Journal) Begin(id, key string) (*Entry, error) {
 	})
 }
 
-// Write stores, durably, the attestation to deliver should this process die. It
+// Write stores, durably, the attestation to send should this process die. It
 // is signed already, so that recovery signs nothing that it reads from disk.
-func (e *Entry) Write(attestation []byte) error {
+func (e *journalEntry) Write(attestation []byte) error {
 	if err := durable.WriteFile(filepath.Join(e.Dir, entryFile), attestation); err != nil {
 		return err
 	}
@@ -84,12 +82,12 @@ func (e *Entry) Write(attestation []byte) error {
 }
 
 // End removes the entry, once the job's record is safe or its agent won't start.
-func (e *Entry) End() error {
+func (e *journalEntry) End() error {
 	return errors.Join(e.journal.exclusively(func() error { return durable.RemoveAll(e.Dir) }), e.lock.Unlock())
 }
 
 // Jobs returns the ids of the jobs that are running, or abandoned and not recovered.
-func (j Journal) Jobs() ([]string, error) {
+func (j journal) Jobs() ([]string, error) {
 	entries, err := os.ReadDir(string(j))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -104,7 +102,7 @@ func (j Journal) Jobs() ([]string, error) {
 }
 
 // Recover hands each abandoned job's attestation to keep, and removes the entries it accepts.
-func (j Journal) Recover(keep func(id string, attestation []byte) error) error {
+func (j journal) Recover(keep func(id string, attestation []byte) error) error {
 	if _, err := os.Stat(string(j)); errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
@@ -119,7 +117,7 @@ func (j Journal) Recover(keep func(id string, attestation []byte) error) error {
 	})
 }
 
-func (j Journal) recoverJob(id string, keep func(string, []byte) error) error {
+func (j journal) recoverJob(id string, keep func(string, []byte) error) error {
 	dir := filepath.Join(string(j), id)
 	lock := flock.New(filepath.Join(dir, lockFile))
 	if abandoned, err := lock.TryLock(); !abandoned {

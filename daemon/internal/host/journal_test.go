@@ -13,7 +13,7 @@ func must(t *testing.T, err error) {
 }
 
 func TestJournalLeavesRunningJobsAlone(t *testing.T) {
-	journal := Journal(t.TempDir())
+	journal := journal(t.TempDir())
 	entry, err := journal.Begin("a", "key")
 	must(t, err)
 	must(t, entry.Write([]byte("{}")))

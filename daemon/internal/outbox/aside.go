@@ -2,7 +2,6 @@ package outbox
 
 import (
 	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"time"
@@ -13,12 +12,13 @@ import (
 // SetAside moves jobs' attestations out of the spool into a new folder, which it
 // returns. The host forgets them, so they can be attested under another key.
 func (o *Outbox) SetAside(jobIDs []string) (dir string, err error) {
-	unlock, err := o.Home.Lock(storeLock)
+	unlock, err := o.home.Lock(storeLock)
 	if err != nil {
 		return "", err
 	}
 	defer unlock()
-	if dir, err = o.newAsideDir(); err != nil {
+	dir, err = o.newAsideDir()
+	if err != nil {
 		return "", err
 	}
 	for _, id := range jobIDs {
@@ -38,7 +38,7 @@ func (o *Outbox) moveOut(jobID, aside string) error {
 		return errors.Join(moveIfThere(spoolFile, aside), moveIfThere(keptFile, aside+damagedSuffix))
 	case spooled == nil:
 		return errors.Join(moveIfThere(spoolFile, aside+damagedSuffix), os.Rename(keptFile, aside))
-	case spooled.Doc.Hash() != kept.Doc.Hash(): // the kept one is the account that was delivered
+	case spooled.Doc.Hash() != kept.Doc.Hash(): // the kept one is the account that was acknowledged
 		return os.Rename(spoolFile, aside)
 	}
 	return errors.Join(os.Rename(spoolFile, aside), os.Rename(keptFile, aside))
@@ -47,7 +47,7 @@ func (o *Outbox) moveOut(jobID, aside string) error {
 const damagedSuffix = ".damaged"
 
 func (o *Outbox) newAsideDir() (string, error) {
-	dir := filepath.Join(o.Home.Dir, "undelivered", time.Now().UTC().Format("20060102-150405.000000"))
+	dir := filepath.Join(o.home.Undelivered(), time.Now().UTC().Format("20060102-150405.000000"))
 	return dir, durable.MkdirAll(dir)
 }
 
@@ -62,9 +62,4 @@ func (o *Outbox) evict(jobID, suffix string) error {
 	return err
 }
 
-func moveIfThere(from, to string) error {
-	if err := os.Rename(from, to); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
-}
+func moveIfThere(from, to string) error { return durable.UnlessAbsent(os.Rename(from, to)) }

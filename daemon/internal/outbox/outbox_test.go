@@ -18,6 +18,7 @@ import (
 	"github.com/google/renameio/v2"
 
 	"github.com/countersign/countersign/daemon/client"
+	"github.com/countersign/countersign/daemon/internal/outbox/attest"
 	"github.com/countersign/countersign/daemon/internal/state"
 	"github.com/countersign/countersign/shared/record"
 	"github.com/countersign/countersign/shared/wire"
@@ -25,7 +26,7 @@ import (
 
 // open returns an outbox whose server takes two lines at most, and names another
 // record when it answers for the job "lost".
-func open(t *testing.T) *Outbox {
+func open(t *testing.T) (*Outbox, attest.Signer, *Remote) {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		lines := bytes.Split(bytes.TrimSpace(body), []byte("\n"))
@@ -47,21 +48,21 @@ func open(t *testing.T) *Outbox {
 		t.Fatal(err)
 	}
 	e := &state.Enrolment{APIURL: server.URL, Daemon: wire.Daemon{ID: "d", OrgID: "acme", PublicKey: state.PublicKey(key)}}
-	box, err := Open(h, e, state.RecordSettings{})
+	to, err := Connect(e)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return box
+	return Open(h), attest.Signer{OrgID: e.OrgID, Identity: e.Identity(), Key: key}, to
 }
 
 func TestOnlyAcknowledgedJobsAreRemoved(t *testing.T) {
-	box := open(t)
-	_, errs := box.PutAll([]record.Record{{JobID: "lost"}, {JobID: "c"}, {JobID: "b"}, {JobID: "a"}})
+	box, signer, to := open(t)
+	_, errs := box.PutAll(signer, []record.Record{{JobID: "lost"}, {JobID: "c"}, {JobID: "b"}, {JobID: "a"}})
 	// A crash between the two writes leaves only the spool's copy.
-	if err := errors.Join(append(errs, os.RemoveAll(box.JobDir("b")))...); err != nil {
+	if err := errors.Join(append(errs, os.RemoveAll(box.home.Job("b")))...); err != nil {
 		t.Fatal(err)
 	}
-	outcomes, err := box.Deliver(t.Context())
+	outcomes, err := box.Flush(t.Context(), to)
 	got := ""
 	for _, o := range outcomes {
 		got += fmt.Sprint(o.JobID, ":", o.State, " ")
@@ -83,25 +84,25 @@ func TestOnlyAcknowledgedJobsAreRemoved(t *testing.T) {
 		{Retention + time.Hour, 0, "[a lost]"},
 	} {
 		err := box.prune(time.Now().Add(c.passed+c.ahead), client.Skew(c.ahead))
-		if kept, _ := fs.Glob(os.DirFS(box.Home.Jobs()), "*"); fmt.Sprint(kept) != c.want || err != nil {
+		if kept, _ := fs.Glob(os.DirFS(box.home.Jobs()), "*"); fmt.Sprint(kept) != c.want || err != nil {
 			t.Fatal(c, kept, err)
 		}
 	}
 }
 
 func TestOneAccountOfAJobWins(t *testing.T) {
-	box := open(t)
+	box, signer, to := open(t)
 	var wins atomic.Int32
 	var group sync.WaitGroup
 	for i := range 8 {
 		group.Go(func() {
-			_, err := box.Put(record.Record{JobID: "job", Intent: record.Intent{Task: record.Known(fmt.Sprint(i))}})
+			_, err := box.Put(signer, record.Record{JobID: "job", Intent: record.Intent{Task: record.Known(fmt.Sprint(i))}}, "")
 			if err == nil {
 				wins.Add(1)
 			} else if !errors.Is(err, ErrConflict) {
 				t.Error(err)
 			}
-			if outcomes, err := box.Deliver(t.Context(), "job"); err != nil || len(outcomes) != 1 || !outcomes[0].Delivered() {
+			if outcomes, err := box.Flush(t.Context(), to, "job"); err != nil || len(outcomes) != 1 || !outcomes[0].Acknowledged() {
 				t.Error(outcomes, err)
 			}
 		})
@@ -113,16 +114,16 @@ func TestOneAccountOfAJobWins(t *testing.T) {
 }
 
 func TestACrashLeftoverIsNoJobAndIsRemoved(t *testing.T) {
-	box := open(t)
+	box, signer, _ := open(t)
 	r := record.Record{JobID: "job1", Intent: record.Intent{IdempotencyKey: record.Known("k")}}
-	signed, err := box.Sign(r)
+	signed, err := signer.Sign(r)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if adopted, err := box.Adopt("job2", []byte("waiting")); !adopted || err != nil {
-		t.Fatal(adopted, err)
+	if _, err := box.Put(signer, record.Record{JobID: "job2"}, ""); err != nil {
+		t.Fatal(err)
 	}
-	leftover, err := renameio.NewPendingFile(box.spoolFile("job1"), renameio.WithTempDir(box.Home.Spool()))
+	leftover, err := renameio.NewPendingFile(box.spoolFile("job1"), renameio.WithTempDir(box.home.Spool()))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -135,7 +136,7 @@ func TestACrashLeftoverIsNoJobAndIsRemoved(t *testing.T) {
 	if err := box.prune(time.Now(), 0); err != nil || !exists(leftover.Name()) {
 		t.Fatal("a file that may still be written was removed", err)
 	}
-	if err := box.prune(time.Now().Add(2*time.Hour), 0); err != nil || exists(leftover.Name()) || !box.Has("job2") {
+	if err := box.prune(time.Now().Add(2*time.Hour), 0); err != nil || exists(leftover.Name()) || !box.IsSpooled("job2") {
 		t.Fatal("want the leftover gone and the entry kept", err)
 	}
 }

@@ -2,9 +2,7 @@ package outbox
 
 import (
 	"errors"
-	"io/fs"
 	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/countersign/countersign/daemon/client"
@@ -19,9 +17,9 @@ const Retention = 30 * 24 * time.Hour
 //
 // It works at most once a day, so that no command's cost grows with the jobs
 // kept, and only after the control plane has answered, since a job must be old by both clocks.
-func (o *Outbox) PruneDaily(now time.Time) error {
-	stamp := durable.Stamp(filepath.Join(o.Home.Dir, "pruned"))
-	skew, known := o.Client.Skew()
+func (o *Outbox) PruneDaily(to *Remote, now time.Time) error {
+	stamp := durable.Stamp(o.home.Pruned())
+	skew, known := to.API.Skew()
 	if !known || !stamp.Due(now, 24*time.Hour) {
 		return nil
 	}
@@ -29,20 +27,17 @@ func (o *Outbox) PruneDaily(now time.Time) error {
 }
 
 func (o *Outbox) prune(now time.Time, skew client.Skew) error {
-	unlock, err := o.Home.Lock(storeLock)
+	unlock, err := o.home.Lock(storeLock)
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	durable.RemoveLeftovers(o.Home.Spool(), now.Add(-time.Hour))
-	unproven, err := o.unproven()
+	durable.RemoveLeftovers(o.home.Spool(), now.Add(-time.Hour))
+	unproven, err := o.unprovenJobs()
 	if err != nil {
 		return err
 	}
-	jobs, err := os.ReadDir(o.Home.Jobs())
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
+	jobs, err := readDir(o.home.Jobs())
 	earlier, later := skew.Earlier(now), skew.Later(now)
 	for _, job := range jobs {
 		id := job.Name()
@@ -51,7 +46,7 @@ func (o *Outbox) prune(now time.Time, skew client.Skew) error {
 		case ack.ModTime().After(later): // a clock was ahead, which would keep the job for as long
 			err = errors.Join(err, os.Chtimes(o.jobFile(id, ackFile), later, later))
 		case earlier.Sub(ack.ModTime()) > Retention && !unproven[id] && !exists(o.spoolFile(id)):
-			err = errors.Join(err, durable.RemoveAll(o.JobDir(id)))
+			err = errors.Join(err, durable.RemoveAll(o.home.Job(id)))
 		}
 	}
 	return err

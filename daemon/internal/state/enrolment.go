@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -16,7 +17,7 @@ import (
 )
 
 // ErrNotEnrolled reports a host that has no enrolment.
-var ErrNotEnrolled = errors.New("this host is not enrolled; get an invite with `countersign org invite`, then run `countersign enroll INVITE` or set KIWI_INVITE")
+var ErrNotEnrolled = errors.New("this host is not enrolled")
 
 // An Enrolment is who this host is, and to which control plane.
 type Enrolment struct {
@@ -43,7 +44,7 @@ func (e *Enrolment) Expired() bool { return !e.ExpiresAt.IsZero() && time.Now().
 // Enrolment reads the host's enrolment, or returns [ErrNotEnrolled].
 func (h Home) Enrolment() (*Enrolment, error) {
 	text, err := os.ReadFile(h.enrolmentFile())
-	if errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, fs.ErrNotExist) || h.Dir == "" {
 		return nil, ErrNotEnrolled
 	}
 	if err != nil {
@@ -73,4 +74,53 @@ func (e *Enrolment) PublicKeys() []string {
 		keys = append(keys, earlier.PublicKey)
 	}
 	return append(keys, e.PublicKey)
+}
+
+// LockEnrolment keeps other processes from changing the enrolment.
+func (h Home) LockEnrolment() (unlock func(), err error) { return h.Lock("enrolment") }
+
+// UpdateEnrolment saves the enrolment as edit leaves it, unless edit fails.
+func (h Home) UpdateEnrolment(edit func(*Enrolment) error) (*Enrolment, error) {
+	unlock, err := h.LockEnrolment()
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	e, err := h.Enrolment()
+	if err != nil {
+		return nil, err
+	}
+	if err := edit(e); err != nil {
+		return nil, err
+	}
+	return e, h.SaveEnrolment(e)
+}
+
+// HasPinned reports whether key is among the pinned keys, under any name.
+func (e *Enrolment) HasPinned(key keyset.Key) bool {
+	return slices.ContainsFunc(e.Keys, func(k keyset.Key) bool { return k.Public.Equal(key.Public) })
+}
+
+// Pin adds a key that the control plane has proven to the host with that id.
+func (h Home) Pin(hostID string, key keyset.Key) (*Enrolment, error) {
+	return h.UpdateEnrolment(func(e *Enrolment) error {
+		if e.ID != hostID {
+			return errors.New("this host enrolled again meanwhile; try again")
+		}
+		if !e.HasPinned(key) {
+			e.Keys = append(e.Keys, key)
+		}
+		return nil
+	})
+}
+
+// StillEnrolled waits for any enrolment under way, and reports whether e's token is still the host's.
+func (h Home) StillEnrolled(e *Enrolment) bool {
+	unlock, err := h.LockEnrolment()
+	if err != nil {
+		return false
+	}
+	defer unlock()
+	now, err := h.Enrolment()
+	return err == nil && now.Token == e.Token
 }

@@ -27,8 +27,8 @@ func (h Home) HoldKey() (release func(), err error) {
 	return func() { _ = lock.Unlock() }, nil
 }
 
-// SeizeKey is the other side of [Home.HoldKey]. It fails if anyone holds the key.
-func (h Home) SeizeKey() (release func(), ok bool) { return h.TryLock(signingLock) }
+// LockKey is the other side of [Home.HoldKey]. It fails if anyone holds the key.
+func (h Home) LockKey() (release func(), ok bool) { return h.TryLock(signingLock) }
 
 // Replacing reports whether a replacement has begun and not ended.
 func (h Home) Replacing() bool {

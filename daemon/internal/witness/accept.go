@@ -24,10 +24,13 @@ type Acceptance struct {
 	Unreadable []string `json:"unreadable,omitzero"`
 }
 
+// ErrEnrolmentLost is why a restored chain can't be accepted before the host has enrolled again.
+var ErrEnrolmentLost = errors.New("the restore lost this host's enrolment, so it can post nothing")
+
 // Accept checks, and then ends any alarm: it takes the chain as it is now, and
-// spools each kept record that the chain lacks. The evidence stays.
+// spools each kept job that the chain lacks. The log is then anchored afresh. The evidence stays.
 func Accept(ctx context.Context, h state.Home) (done Acceptance, err error) {
-	_, err = with(h, func(s *session) error {
+	_, err = with(h, func(s *checker) error {
 		if err := s.check(ctx); s.Alarm == nil || !s.Alarm.Logged {
 			return err
 		}
@@ -36,13 +39,13 @@ func Accept(ctx context.Context, h state.Home) (done Acceptance, err error) {
 	return done, err
 }
 
-func (s *session) accept(ctx context.Context, done *Acceptance) error {
+func (s *checker) accept(ctx context.Context, done *Acceptance) error {
 	alarm := s.Alarm
-	bills, err := s.box.Owed()
+	lists, err := s.box.Unproven(s.remote.Host.OrgID)
 	if err != nil {
 		return err
 	}
-	kept, damaged, err := s.box.Acknowledged()
+	kept, damaged, err := s.box.Acknowledged(s.remote.Host.OrgID)
 	if err != nil {
 		return err
 	}
@@ -51,26 +54,26 @@ func (s *session) accept(ctx context.Context, done *Acceptance) error {
 	claims := claimsOf(kept)
 	if err == nil && o.note != nil {
 		// A trial, so that the alarm stands on disk until every lost record is spooled.
-		trial := session{State: State{Held: &o.Checkpoint}, home: s.home, box: s.box}
+		trial := checker{State: State{Held: &o.Checkpoint}, home: s.home, box: s.box, remote: s.remote}
 		for _, c := range claims {
-			if c.DaemonID == s.box.Enrolment.ID {
+			if c.DaemonID == s.remote.Host.ID {
 				c.Seq = 0 // any place in the new chain will do
 			}
 		}
-		if err = each(ctx, claims, trial.locate); err == nil {
+		err = each(ctx, claims, trial.locate)
+		if err == nil {
 			err = each(ctx, claims, trial.include)
 		}
 	}
 	if f, found := errors.AsType[*finding](err); found {
-		why := "the control plane can't be accepted as it is: " + f.detail
 		if f.kind == Forgotten {
-			why = "the restore lost this host's enrolment, so it can post nothing; " + enrolAgain
+			return fmt.Errorf("%w\nNothing was accepted: %w", alarm, ErrEnrolmentLost)
 		}
-		return fmt.Errorf("%w\nNothing was accepted: %s", alarm, why)
+		return fmt.Errorf("%w\nNothing was accepted: the control plane can't be accepted as it is: %s", alarm, f.detail)
 	} else if err != nil {
 		return err
 	}
-	if err := errors.Join(s.keep(o, "accepted"), s.requeue(claims, bills, done)); err != nil {
+	if err := errors.Join(s.keep(o, "accepted"), s.requeue(claims, lists, done)); err != nil {
 		return err
 	}
 	detail := map[string]any{
@@ -80,27 +83,27 @@ func (s *session) accept(ctx context.Context, done *Acceptance) error {
 	if err := s.log(actionAccept, audit.Warn, detail); err != nil {
 		return err
 	}
-	for _, bill := range bills { // each is proven, or will be owed afresh when it is acknowledged again
-		if err := bill.Reduce(nil); err != nil {
+	for _, list := range lists { // each is proven, or will be listed afresh when it is acknowledged again
+		if err := list.Replace(nil); err != nil {
 			return err
 		}
 	}
 	s.Alarm, done.Alarm = nil, alarm
-	return s.take(o)
+	return errors.Join(s.take(o), forgetAnchor(s.home))
 }
 
-func (s *session) requeue(claims []*claim, bills []outbox.Bill, done *Acceptance) (err error) {
-	for _, bill := range bills {
-		for _, debt := range bill.Debts {
-			if debt.JobID != "" && !s.box.Has(debt.JobID) && !slices.Contains(done.Unreadable, debt.JobID) {
-				done.Unreadable = append(done.Unreadable, debt.JobID)
+func (s *checker) requeue(claims []*claim, lists []outbox.AckList, done *Acceptance) (err error) {
+	for _, list := range lists {
+		for _, ack := range list.Acks {
+			if ack.JobID != "" && !s.box.Has(ack.JobID) && !slices.Contains(done.Unreadable, ack.JobID) {
+				done.Unreadable = append(done.Unreadable, ack.JobID)
 			}
 		}
 	}
 	for _, c := range claims {
 		switch {
 		case c.status == proven:
-		case c.DaemonID != s.box.Enrolment.ID:
+		case c.DaemonID != s.remote.Host.ID:
 			done.SetAside = append(done.SetAside, c.JobID)
 		default:
 			if err := s.box.Resend(c.JobID); err != nil {

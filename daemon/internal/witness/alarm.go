@@ -44,15 +44,15 @@ type Alarm struct {
 }
 
 func (a *Alarm) Error() string {
-	next := "If you know why, as after a restore from backup, run `countersign sync --accept-fork`"
-	if a.Kind == Forgotten {
-		next = "If a restore from backup lost it, " + enrolAgain
-	}
-	return fmt.Sprintf("the control plane FAILED this host's check (%s, %s): %s\nThe evidence is in %s\n%s",
-		a.Kind, a.At.Format(time.RFC3339), a.Detail, a.Evidence, next)
+	return fmt.Sprintf("the control plane FAILED this host's check (%s, %s): %s\nThe evidence is in %s",
+		a.Kind, a.At.Format(time.RFC3339), a.Detail, a.Evidence)
 }
 
-const enrolAgain = "run `countersign enroll --force INVITE` and then `countersign sync --accept-fork`"
+// Failed reports whether err says that a check failed, and not just that it couldn't be made.
+func Failed(err error) bool {
+	_, alarmed := errors.AsType[*Alarm](err)
+	return alarmed || errors.Is(err, ErrAnchorConflict)
+}
 
 // A finding is an alarm that is not raised yet.
 type finding struct {
@@ -60,34 +60,34 @@ type finding struct {
 	detail string
 	// offer is what the server showed, if anything.
 	offer offer
-	debts []outbox.Debt
+	acks  []outbox.Ack
 }
 
 func (f *finding) Error() string { return f.detail }
 
 // raise turns a finding into the standing alarm, and returns any other error as it is.
-func (s *session) raise(err error) error {
+func (s *checker) raise(err error) error {
 	f, found := errors.AsType[*finding](err)
 	if !found {
 		return err
 	}
 	now := time.Now().UTC()
-	dir := filepath.Join(s.home.Witness(s.box.Enrolment.OrgID), "evidence", now.Format("20060102-150405.000000"))
+	dir := filepath.Join(s.home.Witness(s.remote.Host.OrgID), "evidence", now.Format("20060102-150405.000000"))
 	s.Alarm = &Alarm{Kind: f.kind, Detail: f.detail, At: now, Evidence: dir}
 	account, err := json.Marshal(struct {
-		Alarm   *Alarm        `json:"alarm"`
-		Records []outbox.Debt `json:"records"`
-	}{s.Alarm, f.debts})
+		Alarm   *Alarm       `json:"alarm"`
+		Records []outbox.Ack `json:"records"`
+	}{s.Alarm, f.acks})
 	err = errors.Join(err, s.keep(f.offer, "offered"), durable.WriteFile(filepath.Join(dir, "alarm.json"), account))
 	if s.Held != nil {
-		err = errors.Join(err, s.keep(offer{note: []byte(s.Note), keys: s.box.Enrolment.Keys}, "held"))
+		err = errors.Join(err, s.keep(offer{note: []byte(s.Note), keys: s.remote.Host.Keys}, "held"))
 	}
 	err = errors.Join(err, s.save())
 	return errors.Join(s.standing(), err)
 }
 
 // keep adds a checkpoint, and the keys that it was opened with, to the alarm's evidence.
-func (s *session) keep(o offer, name string) error {
+func (s *checker) keep(o offer, name string) error {
 	if o.note == nil {
 		return nil
 	}
@@ -97,7 +97,7 @@ func (s *session) keep(o offer, name string) error {
 }
 
 // standing returns the alarm, and logs it once.
-func (s *session) standing() error {
+func (s *checker) standing() error {
 	if s.Alarm.Logged {
 		return s.Alarm
 	}

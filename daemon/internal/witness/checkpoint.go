@@ -4,11 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/countersign/countersign/daemon/client"
 	"github.com/countersign/countersign/daemon/internal/audit"
-	"github.com/countersign/countersign/daemon/internal/enrol"
 	"github.com/countersign/countersign/shared/keyset"
 	"github.com/countersign/countersign/shared/proof"
 	"github.com/countersign/countersign/shared/wire"
@@ -23,7 +21,7 @@ type offer struct {
 	newKey *keyset.Key
 }
 
-func (s *session) follow(ctx context.Context) error {
+func (s *checker) follow(ctx context.Context) error {
 	if s.Alarm != nil {
 		return s.standing()
 	}
@@ -47,9 +45,9 @@ func (s *session) follow(ctx context.Context) error {
 
 var errUnsigned = &finding{kind: Unsigned, detail: "it had a signing key, and now says that it has none"}
 
-func (s *session) fetch(ctx context.Context) (o offer, err error) {
-	e := s.box.Enrolment
-	o.note, err = s.box.Client.Checkpoint(ctx)
+func (s *checker) fetch(ctx context.Context) (o offer, err error) {
+	e := s.remote.Host
+	o.note, err = s.remote.API.Checkpoint(ctx)
 	switch {
 	case client.HasCode(err, wire.CodeUnsigned) && len(e.Keys) == 0:
 		return offer{}, nil
@@ -59,19 +57,16 @@ func (s *session) fetch(ctx context.Context) (o offer, err error) {
 		return o, s.refusal(err, "a checkpoint", o)
 	}
 	o.keys = e.Keys
-	if o.Checkpoint, err = proof.Open(o.note, o.keys, e.OrgID); errors.Is(err, proof.ErrUnknownKey) {
-		if o.keys, err = s.box.Client.Keys(ctx); err != nil {
+	o.Checkpoint, err = proof.Open(o.note, o.keys, e.OrgID)
+	if errors.Is(err, proof.ErrUnknownKey) {
+		o.keys, err = s.publishedKeys(ctx)
+		if err != nil {
 			return o, err
 		}
-		o.keys = slices.Clone(o.keys)
-		for i := range o.keys { // so that no key can take a pinned key's name
-			if o.keys[i], err = keyset.New(o.keys[i].Public); err != nil {
-				return o, err
-			}
-		}
-		if o.Checkpoint, err = proof.Open(o.note, o.keys, e.OrgID); errors.Is(err, proof.ErrUnknownKey) {
-			// No alarm: during a deployment, two answers may come from two versions.
-			return o, errors.New("the control plane's checkpoint is signed by a key that it does not publish; if its key is being changed, try again")
+		o.Checkpoint, err = proof.Open(o.note, o.keys, e.OrgID)
+		if errors.Is(err, proof.ErrUnknownKey) { // no alarm: during a deployment, two answers may come from two versions
+			return o, errors.New("the control plane's checkpoint is signed by a key that it does not publish; " +
+				"if its key is being changed, try again")
 		}
 		key, _ := o.keys.Find(o.KeyID)
 		o.newKey = &key
@@ -82,37 +77,46 @@ func (s *session) fetch(ctx context.Context) (o offer, err error) {
 	return o, nil
 }
 
-func (s *session) consistent(ctx context.Context, o offer) (err error) {
+// publishedKeys names each key afresh, so that none can take a pinned key's name.
+func (s *checker) publishedKeys(ctx context.Context) (named keyset.Set, err error) {
+	published, err := s.remote.API.Keys(ctx)
+	for _, key := range published {
+		key, err := keyset.New(key.Public)
+		if err != nil {
+			return nil, err
+		}
+		named = append(named, key)
+	}
+	return named, err
+}
+
+func (s *checker) consistent(ctx context.Context, o offer) error {
 	if s.Held == nil {
 		return nil
 	}
-	var path []proof.Hash
-	if 0 < s.Held.Size && s.Held.Size < o.Size {
-		if path, err = s.box.Client.Consistency(ctx, s.Held.Size, o.Size); err != nil {
-			return s.refusal(err, fmt.Sprintf("to prove that its %d records start with the %d that it held before", o.Size, s.Held.Size), o)
-		}
-	}
-	switch err := o.Extends(*s.Held, path); {
+	switch err := s.remote.API.ProveExtends(ctx, o.Checkpoint, *s.Held); {
 	case errors.Is(err, proof.ErrRolledBack):
 		return &finding{kind: Rollback, detail: err.Error(), offer: o}
-	case err != nil:
+	case errors.Is(err, proof.ErrForked):
 		return &finding{kind: Fork, detail: err.Error(), offer: o}
+	case err != nil:
+		return s.refusal(err, fmt.Sprintf("to prove that its %d records start with the %d that it held before", o.Size, s.Held.Size), o)
 	}
 	return nil
 }
 
 // take holds an offer from now on. It pins only the key that signed it, whatever else is published.
-func (s *session) take(o offer) (err error) {
+func (s *checker) take(o offer) (err error) {
 	if o.newKey != nil {
 		detail := map[string]any{"key_id": o.KeyID, "from": s.Held, "to": o.Checkpoint}
 		if err := s.log(actionPin, audit.OK, detail); err != nil {
 			return err
 		}
-		e, err := enrol.Pin(s.home, s.box.Enrolment.ID, *o.newKey)
+		e, err := s.home.Pin(s.remote.Host.ID, *o.newKey)
 		if err != nil {
 			return err
 		}
-		s.box.Enrolment.Keys, s.report.Pinned = e.Keys, o.KeyID
+		s.remote.Host.Keys, s.report.Pinned = e.Keys, o.KeyID
 	}
 	s.Held, s.Note = nil, string(o.note)
 	if o.note != nil {
@@ -123,13 +127,13 @@ func (s *session) take(o offer) (err error) {
 
 // refusal makes a finding of an answer that no sound control plane gives. Being
 // down, or turning away a revoked or expired host, only keeps the check from passing.
-func (s *session) refusal(err error, what string, o offer) error {
+func (s *checker) refusal(err error, what string, o offer) error {
 	switch {
 	case !client.TurnedAway(err) || client.HasCode(err, wire.CodeRevoked, wire.CodeExpired):
 		return err
 	case !client.HasCode(err, wire.CodeUnauthenticated):
 		return &finding{kind: NoProof, detail: fmt.Sprintf("it refused %s: %v", what, err), offer: o}
-	case !enrol.Stands(s.home, s.box.Enrolment):
+	case !s.home.StillEnrolled(s.remote.Host):
 		return errors.New("this host enrolled again during the check; try again")
 	}
 	return &finding{kind: Forgotten, detail: "it no longer knows this host's enrolment", offer: o}

@@ -14,8 +14,8 @@ import (
 const (
 	// Every is how often a host checks unasked.
 	Every = 5 * time.Minute
-	// patience is the longest that a job waits for such a check.
-	patience = 3 * time.Second
+	// maxWait is the longest that a job waits for such a check.
+	maxWait = 3 * time.Second
 )
 
 func checked(h state.Home, org string) durable.Stamp {
@@ -33,14 +33,14 @@ func CheckIfDue(ctx context.Context, h state.Home, org string) (Report, error) {
 		return Report{}, Standing(h, org)
 	}
 	defer unlock()
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, maxWait)
 	defer cancel()
-	report, err := locked(h, func(s *session) error { return s.round(ctx) })
-	if _, alarmed := errors.AsType[*Alarm](err); err == nil || alarmed {
+	report, err := locked(h, func(s *checker) error { return s.round(ctx) })
+	if err == nil || Failed(err) {
 		return report, err
 	}
 	if errors.Is(err, context.DeadlineExceeded) {
-		err = fmt.Errorf("it took over %v; a later job goes on with it, and `countersign sync` finishes it", patience)
+		err = fmt.Errorf("it took over %v; a later job goes on with it, and `countersign sync` finishes it", maxWait)
 	}
 	return report, fmt.Errorf("the check of the control plane is unfinished: %w", err)
 }

@@ -1,4 +1,6 @@
-// Package witness holds the control plane to what it has shown and promised this host.
+// Package witness makes a host and its org's chain witnesses of each other. The host holds
+// the control plane to what it has shown and acknowledged; anchors seal the head of the
+// host's audit log in the chain, and [Compare] holds a log to those heads.
 //
 // Under secrets/witness/org-<org>/:
 //
@@ -23,7 +25,6 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/countersign/countersign/daemon/client"
 	"github.com/countersign/countersign/daemon/durable"
 	"github.com/countersign/countersign/daemon/internal/audit"
 	"github.com/countersign/countersign/daemon/internal/outbox"
@@ -55,7 +56,8 @@ func Read(h state.Home, org string) (s State, err error) {
 		err = json.Unmarshal(text, &s)
 	}
 	if err != nil {
-		return State{}, fmt.Errorf("can't read %s, which holds this host's checkpoint; restore it, or move it away to trust the chain as it is now: %w", stateFile(h, org), err)
+		return State{}, fmt.Errorf("can't read %s, which holds this host's checkpoint; "+
+			"restore it, or move it away to trust the chain as it is now: %w", stateFile(h, org), err)
 	}
 	return s, nil
 }
@@ -77,15 +79,16 @@ type Report struct {
 	Unpruned error `json:"-"`
 }
 
-// A session holds the lock.
-type session struct {
+// A checker holds the lock for one check.
+type checker struct {
 	State
 	home   state.Home
 	box    *outbox.Outbox
+	remote *outbox.Remote
 	report Report
 }
 
-func with(h state.Home, work func(*session) error) (Report, error) {
+func with(h state.Home, work func(*checker) error) (Report, error) {
 	unlock, err := h.Lock(lockName)
 	if err != nil {
 		return Report{}, err
@@ -94,58 +97,55 @@ func with(h state.Home, work func(*session) error) (Report, error) {
 	return locked(h, work)
 }
 
-func locked(h state.Home, work func(*session) error) (Report, error) {
-	s := &session{home: h}
+func locked(h state.Home, work func(*checker) error) (Report, error) {
+	s := &checker{home: h, box: outbox.Open(h)}
 	e, err := h.Enrolment() // read under the lock, since its last holder may have pinned a key
 	if err != nil {
 		return Report{}, err
 	}
-	if s.box, err = outbox.OpenKeyless(h, e); err != nil {
+	s.remote, err = outbox.Connect(e)
+	if err != nil {
 		return Report{}, err
 	}
-	if s.State, err = Read(h, e.OrgID); err != nil {
+	s.State, err = Read(h, e.OrgID)
+	if err != nil {
 		return Report{}, err
 	}
 	err = work(s)
-	s.report.Checkpoint, s.report.Clock = s.Held, s.skew().Err()
+	s.report.Checkpoint, s.report.Clock = s.Held, s.remote.Skew().Err()
 	return s.report, err
 }
 
 // Follow takes the newest checkpoint, and its key, if it extends the one held.
 // The error is an [*Alarm] if it doesn't, or if one stands.
 func Follow(ctx context.Context, h state.Home) (Report, error) {
-	return with(h, func(s *session) error { return s.follow(ctx) })
+	return with(h, func(s *checker) error { return s.follow(ctx) })
 }
 
-// Check is [Follow], and then demands a proof of each record that is owed. Then
+// Check is [Follow], and then demands a proof of each record that is acknowledged. Then
 // it removes old jobs, unless an alarm stands and they may have to be posted again.
 func Check(ctx context.Context, h state.Home) (Report, error) {
-	return with(h, func(s *session) error { return s.round(ctx) })
+	return with(h, func(s *checker) error { return s.round(ctx) })
 }
 
-func (s *session) round(ctx context.Context) error {
-	_ = checked(s.home, s.box.Enrolment.OrgID).Set(time.Now()) // without it, the next job only checks sooner
+func (s *checker) round(ctx context.Context) error {
+	_ = checked(s.home, s.remote.Host.OrgID).Set(time.Now()) // without it, the next job only checks sooner
 	err := s.check(ctx)
 	if s.Alarm == nil {
-		s.report.Unpruned = s.box.PruneDaily(time.Now())
+		s.report.Unpruned = s.box.PruneDaily(s.remote, time.Now())
 	}
 	return err
 }
 
-func (s *session) skew() client.Skew {
-	skew, _ := s.box.Client.Skew()
-	return skew
-}
-
-func (s *session) save() error {
+func (s *checker) save() error {
 	text, err := json.Marshal(s.State, jsontext.WithIndent("  "))
 	if err != nil {
 		return err
 	}
-	return durable.WriteFile(stateFile(s.home, s.box.Enrolment.OrgID), append(text, '\n'))
+	return durable.WriteFile(stateFile(s.home, s.remote.Host.OrgID), append(text, '\n'))
 }
 
-func (s *session) log(action, outcome string, detail any) error {
+func (s *checker) log(action, outcome string, detail any) error {
 	event := audit.ByOperator(action, outcome, detail)
 	if action != actionAccept {
 		event.Identity, event.Source = "witness", "witness"

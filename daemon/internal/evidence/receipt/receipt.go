@@ -26,6 +26,9 @@ type Receipt struct {
 	History *History
 }
 
+// KeysPinned is the [Receipt.Keys] of keys that this host pinned.
+const KeysPinned = "pinned by this host"
+
 // What a receipt shows of long text and lists. The record has the rest.
 const (
 	maxLines = 10

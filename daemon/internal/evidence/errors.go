@@ -1,0 +1,49 @@
+package evidence
+
+import "errors"
+
+// NotFound says that the chain has no sealed record of what was asked for.
+type NotFound struct{ error }
+
+func (e NotFound) Unwrap() error { return e.error }
+
+// Unproven says that something is there, and falls short of a proof.
+type Unproven struct{ error }
+
+func (e Unproven) Unwrap() error { return e.error }
+
+var (
+	// ErrUnsigned reports a record that the control plane did not sign.
+	ErrUnsigned = Unproven{errors.New("the record is unsigned, so it is not verified")}
+	// ErrKeyDenied reports a control plane that has stopped signing checkpoints.
+	ErrKeyDenied = Unproven{errors.New("inclusion in the chain is not checked: " +
+		"the control plane says that it has no signing key, though keys for it are known")}
+	// ErrStillSpooled reports a job that this host has yet to send.
+	ErrStillSpooled = NotFound{errors.New("still in this host's spool")}
+	// ErrHostToken reports a question that takes a read token.
+	ErrHostToken = errors.New("a host's token reads only its own records")
+)
+
+// A NoJobError reports a search that found nothing.
+type NoJobError struct {
+	Sought string
+	// OfHost is set when the token sees only this host's jobs.
+	OfHost bool
+}
+
+func (e *NoJobError) Error() string {
+	if e.OfHost {
+		return "no job of this host names " + e.Sought
+	}
+	return "no job or merge on record names " + e.Sought
+}
+
+// An ExportError is a failure after part of the chain was written.
+type ExportError struct {
+	error
+	// Reached is the last seq that was written. Whole is set when only the checkpoint is missing.
+	Reached int64
+	Whole   bool
+}
+
+func (e *ExportError) Unwrap() error { return e.error }

@@ -1,0 +1,243 @@
+package host
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"github.com/countersign/countersign/daemon/internal/audit"
+	"github.com/countersign/countersign/daemon/internal/fspath"
+	"github.com/countersign/countersign/daemon/internal/git"
+	"github.com/countersign/countersign/daemon/internal/integrity"
+	"github.com/countersign/countersign/daemon/internal/integrity/pattern"
+	"github.com/countersign/countersign/daemon/internal/integrity/repopolicy"
+	"github.com/countersign/countersign/daemon/internal/job"
+	"github.com/countersign/countersign/daemon/internal/state"
+	"github.com/countersign/countersign/shared/record"
+)
+
+// kindUnreviewed is the kind of an [integrity.Problem] in the job's tree.
+const kindUnreviewed = "unreviewed"
+
+// A jobGate is the integrity gate around one job: it checks the host's and the
+// repository's policy files, logs the job, and gives its execution.host.
+type jobGate struct {
+	host               *Host
+	checked            integrity.Result // the host's own gate, just passed
+	jobID, dir, folder string
+	repoPaths          []string
+	policyRef          string
+
+	top   string
+	watch *repopolicy.Watch
+	facts record.Host
+	told  map[integrity.Problem]bool
+}
+
+func newJobGate(h *Host, checked integrity.Result, spec job.Spec, repoPaths []string, policyRef string) *jobGate {
+	g := &jobGate{host: h, checked: checked, jobID: spec.ID, dir: spec.Dir, folder: spec.Folder, repoPaths: repoPaths, policyRef: policyRef}
+	g.told = map[integrity.Problem]bool{}
+	for _, p := range checked.Problems {
+		g.told[p] = true
+	}
+	return g
+}
+
+func hostFacts(h state.Home, checked integrity.Result, top string, inRepo []record.PolicyFile) record.Host {
+	files, hash := integrity.Policy(slices.Concat(checked.Files, inRepo), integrity.RootsOf(h, top))
+	return record.Host{Integrity: record.Known(checked.State), Policy: record.Known(files), PolicyHash: record.Known(hash)}
+}
+
+// Admit checks the policy files in the job's tree, and fixes the job's policy. r is nil without git.
+func (g *jobGate) Admit(ctx context.Context, r *git.Repo) error {
+	o, err := g.watchOptions(r)
+	if err != nil {
+		return err
+	}
+	var report repopolicy.Report
+	watch, err := repopolicy.Open(ctx, o)
+	if err == nil {
+		g.watch = watch
+		report, err = watch.Check(ctx)
+	}
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	result := g.checked
+	if o.Reviewed != nil && result.State == record.IntegrityUnconfigured {
+		result.State = record.IntegrityOK
+	}
+	problems := g.problems(report, err)
+	if len(problems) > 0 {
+		result.Add(problems...)
+	}
+	var files []record.PolicyFile
+	for path, sum := range report.Files {
+		if !o.Registered(path) {
+			files = append(files, record.PolicyFile{Path: path, SHA256: "sha256:" + sum})
+		}
+	}
+	g.facts = hostFacts(g.host.Home, result, g.top, files)
+	switch {
+	case o.Reviewed == nil && g.policyRef != "":
+		g.host.Notef("--policy-ref guards nothing until integrity.repoPaths is set in %s", g.host.Home.ConfigFile())
+	case watch.Unpinned:
+		g.host.Notef("this clone has no origin/HEAD, so the policy files of HEAD count as reviewed; give --policy-ref to name the reviewed branch")
+	}
+	if len(problems) == 0 {
+		return nil
+	}
+	err = fmt.Errorf("the policy files in %s can't be vouched for:%s", g.top, g.list(problems))
+	if len(report.Problems) > 0 {
+		err = fmt.Errorf("%w\nRestore them, or commit them and have that merged; "+
+			"`--policy-ref HEAD` takes your own commits as reviewed.\n"+
+			"For a personal file that git doesn't track, read it and run `countersign integrity update PATH`", err)
+	}
+	if watch.Shallow {
+		err = fmt.Errorf("%w\nThis shallow clone has no merge base with the policy ref; `git fetch --unshallow` may give one", err)
+	}
+	if _, logErr := g.host.AuditLog().Append(g.failure(result.State, "before", problems)); logErr != nil {
+		return GateError{fmt.Errorf("%w\nThe audit log didn't take this failure: %w", err, logErr)}
+	}
+	if result.State != record.IntegrityWarn {
+		return GateError{err}
+	}
+	g.host.Notef("%v\nGoing on, because KOLO_INTEGRITY=warn", err)
+	return nil
+}
+
+func (g *jobGate) watchOptions(r *git.Repo) (o repopolicy.Options, err error) {
+	g.top = fspath.Real(g.dir)
+	if r != nil {
+		g.top = fspath.Real(r.Top)
+	}
+	home := state.Home{Dir: fspath.Real(g.host.Home.Dir)}
+	o = repopolicy.Options{Repo: r, Top: g.top, Ref: g.policyRef, Skip: []string{home.Jobs(), home.Running()}}
+	if len(g.repoPaths) > 0 {
+		o.Reviewed, err = pattern.Compile(g.repoPaths, g.top, integrity.RootsOf(g.host.Home, "").User)
+		if err != nil {
+			return o, fmt.Errorf("%s, integrity.repoPaths: %w", g.host.Home.ConfigFile(), err)
+		}
+		// It would match nothing, and the record would say ok all the same.
+		if source, found := o.Reviewed.Outside(g.top); found {
+			return o, fmt.Errorf("%s, integrity.repoPaths: %q starts outside %s; write it from the top of the repository, "+
+				"with no leading /, ~ or .., or move it to integrity.paths", g.host.Home.ConfigFile(), source, g.top)
+		}
+	}
+	registry := g.checked.Registry
+	if registry != nil {
+		o.Reserved = func(ctx context.Context) ([]string, error) { return registry.Unregistered(ctx, g.host.Home) }
+	}
+	// Only a file of the same name can be the same file, which spares resolving every entry.
+	o.Registered = func(path string) bool {
+		name := filepath.Base(path)
+		return slices.ContainsFunc(g.checked.Files, func(f record.PolicyFile) bool {
+			return filepath.Base(f.Path) == name && fspath.Real(filepath.Dir(f.Path)) == filepath.Dir(path)
+		})
+	}
+	return o, nil
+}
+
+// Recheck looks at all policy files again, and moves new ones out of the tree.
+// A failure stands whatever later checks find.
+func (g *jobGate) Recheck(ctx context.Context) {
+	result := integrity.Check(ctx, g.host.Home, integrity.Options{})
+	if digestOf(result.Registry) != digestOf(g.checked.Registry) && len(result.Problems) == 0 {
+		result.Add(integrity.Problem{Path: g.host.Home.Registry(), Kind: integrity.KindRegistry, Cause: "changed during the job"})
+	}
+	var report repopolicy.Report
+	if g.watch != nil { // or else it failed to open, and the job only runs under warn
+		var err error
+		report, err = g.watch.Check(ctx)
+		if problems := g.problems(report, err); len(problems) > 0 {
+			result.Add(problems...)
+		}
+	}
+	if len(result.Problems) == 0 {
+		return
+	}
+	g.facts.Integrity = record.Known(result.State)
+	var events []audit.Event
+	if news := slices.DeleteFunc(result.Problems, func(p integrity.Problem) bool { return g.told[p] }); len(news) > 0 {
+		g.host.Notef("the policy files changed while the job ran:%s", g.list(news))
+		events = append(events, g.failure(result.State, "after", news))
+	}
+	if result.State == record.IntegrityFailed {
+		events = append(events, g.moveNew(report.Problems)...)
+	}
+	if len(events) == 0 {
+		return
+	}
+	if _, err := g.host.AuditLog().Append(events...); err != nil {
+		g.host.Notef("the audit log didn't take this failure: %v", err)
+	}
+}
+
+func digestOf(registry *integrity.Registry) string {
+	if registry == nil {
+		return ""
+	}
+	return registry.Digest()
+}
+
+func (g *jobGate) moveNew(problems []repopolicy.Problem) (events []audit.Event) {
+	for _, p := range problems {
+		if !p.New {
+			continue
+		}
+		path := filepath.Join(g.top, p.Path)
+		e, detail := operator(), map[string]string{"job_id": g.jobID, "path": path}
+		e.Action, e.Outcome, e.Detail = actionMoved, audit.OK, detail
+		if to, err := g.watch.Move(p.Path, g.folder); err != nil {
+			e.Outcome, detail["error"] = audit.Failed, err.Error()
+			g.host.Notef("can't move %q out of the tree; remove it before another job reads it: %v", p.Path, err)
+		} else {
+			detail["to"] = to
+			g.host.Notef("moved %q to %q", p.Path, to)
+		}
+		events = append(events, e)
+	}
+	return events
+}
+
+// Host returns the job's execution.host. Unless settled, a step may have written
+// since the last check, so that a pass proves nothing.
+func (g *jobGate) Host(settled bool) record.Host {
+	host := g.facts
+	if !settled && record.Is(host.Integrity, record.IntegrityOK) {
+		host.Integrity = record.Text{}
+	}
+	return host
+}
+
+// problems counts a check that couldn't be made as one that failed.
+func (g *jobGate) problems(report repopolicy.Report, err error) (problems []integrity.Problem) {
+	if err != nil {
+		problems = append(problems, integrity.Problem{Path: g.top, Kind: integrity.KindUnreadable, Cause: err.Error()})
+	}
+	for _, p := range report.Problems {
+		problems = append(problems, integrity.Problem{Path: filepath.Join(g.top, p.Path), Kind: kindUnreviewed, Cause: p.What})
+	}
+	return problems
+}
+
+// list writes problems one a line, and notes that the user has seen them.
+func (g *jobGate) list(problems []integrity.Problem) string {
+	var text []byte
+	for _, p := range problems {
+		g.told[p] = true
+		text = fmt.Appendf(text, "\n%v", p)
+	}
+	return string(text)
+}
+
+func (g *jobGate) failure(state, when string, problems []integrity.Problem) audit.Event {
+	const most = 100
+	e := operator()
+	e.Action, e.Outcome, e.Detail = integrity.ActionVerify, state, map[string]any{
+		"job_id": g.jobID, "when": when, "policy_hash": g.facts.PolicyHash,
+		"problems": problems[:min(len(problems), most)], "problem_count": len(problems),
+	}
+	return e
+}

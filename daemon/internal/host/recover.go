@@ -1,0 +1,32 @@
+package host
+
+import "github.com/countersign/countersign/shared/record"
+
+// Recover spools the record of each job whose `run` died, and logs its end. A failure
+// is only noted: the journal's entry stays, and must not hold up other jobs.
+func (h *Host) Recover() {
+	err := h.journal().Recover(func(id string, attestation []byte) error {
+		adopted, err := h.outbox().Adopt(id, attestation)
+		if adopted {
+			h.Notef("job %s was abandoned when its `countersign run` died; recording it as interrupted", id)
+			if err := h.logRecovered(attestation); err != nil {
+				h.Notef("can't log the end of job %s: %v", id, err)
+			}
+		}
+		return err
+	})
+	if err != nil {
+		h.Notef("%v", err)
+	}
+}
+
+func (h *Host) logRecovered(attestation []byte) error {
+	a, err := record.ParseAttestation(attestation)
+	if err != nil {
+		return err
+	}
+	d := ending(a.Record)
+	d.Recovered = true
+	_, err = h.AuditLog().Append(d.event(actionEnd))
+	return err
+}

@@ -1,0 +1,248 @@
+package host
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/countersign/countersign/daemon/durable"
+	"github.com/countersign/countersign/daemon/internal/integrity"
+	"github.com/countersign/countersign/daemon/internal/job"
+	"github.com/countersign/countersign/daemon/internal/outbox"
+	"github.com/countersign/countersign/daemon/internal/outbox/attest"
+	"github.com/countersign/countersign/daemon/internal/state"
+	"github.com/countersign/countersign/shared/record"
+)
+
+// A RunRequest is a job, and how to confine it.
+type RunRequest struct {
+	// Spec's folders, environment, gate and sandbox are filled in by [Host.Run], and so is an empty ID.
+	job.Spec
+	PolicyRef              string
+	NoSandbox, DenyNetwork bool
+}
+
+// ReadPlan reads the job's plan, as JSON or prose.
+func (r *RunRequest) ReadPlan(file io.Reader) (err error) {
+	r.Plan, err = job.ReadPlan(file)
+	return err
+}
+
+// A RunResult is a job that ran, and what became of its record.
+type RunResult struct {
+	outbox.Outcome
+	// Record is as the host signed it.
+	Record record.Record
+	// Sealed, unless nil, is the record as the control plane serves it, verified under the host's pinned keys.
+	Sealed     *record.Record
+	SealedHash string
+	// URL is the job's page in the dashboard, once the control plane has the record.
+	URL string
+	// Passed is set when the guard passed, and any delivery succeeded.
+	Passed bool
+}
+
+// Summary returns the result as scripts read it.
+func (r *RunResult) Summary() any {
+	return struct {
+		outbox.Outcome `json:",inline"`
+		FinalOutcome   record.Text `json:"final_outcome"`
+		HeadTree       record.Text `json:"head_tree"`
+		PRURL          record.Text `json:"pr_url"`
+		Integrity      record.Text `json:"integrity"`
+		Verified       bool        `json:"verified"`
+		URL            string      `json:"url,omitzero"`
+	}{
+		r.Outcome, r.Record.Verification.FinalOutcome, r.Record.Subject.HeadTree, r.Record.Delivery.PRURL, r.Record.Execution.Host.Integrity,
+		r.Sealed != nil && r.Sealed.RecordSignature != nil, r.URL,
+	}
+}
+
+// Run takes a job from the gate to its sealed record. A job that fails or is interrupted gets its record too.
+// The result is nil if the job didn't start or its record isn't safe. Beside a result, an error is about sending it.
+func (h *Host) Run(ctx context.Context, req RunRequest) (*RunResult, error) {
+	defer h.holdKey()()
+	checked, err := h.Gate(ctx)
+	if err != nil {
+		return nil, err
+	}
+	h.Recover()
+
+	jobCtx, stopJob := Interruptible(ctx)
+	defer stopJob()
+	run, err := h.start(jobCtx, req, checked)
+	if err != nil {
+		return nil, err
+	}
+	facts := run.toEnd(jobCtx)
+	signed, outcome, err := run.sign(jobCtx, facts)
+	if err != nil {
+		return nil, err // the journal's entry stays, so that the job isn't forgotten
+	}
+	if err := run.entry.End(); err != nil {
+		h.Notef("can't remove the job's journal: %v", err)
+	}
+
+	// From here on the record is safe, and another Ctrl-C only leaves it spooled.
+	ctx, stop := Interruptible(ctx)
+	defer stop()
+	if !outcome.Acknowledged() {
+		var outcomes []outbox.Outcome
+		outcomes, err = h.send(ctx, run.remote, facts.JobID)
+		outcome = outcomes[0]
+	}
+	result := &RunResult{Outcome: outcome, Record: signed.Record}
+	result.Passed = record.Is(facts.Verification.FinalOutcome, record.OutcomePass) && (req.Deliver == "" || job.Delivered(signed.Record))
+	if outcome.Acknowledged() {
+		result.URL = run.remote.API.URL() + "/#/jobs/" + facts.JobID
+	}
+	switch outcome.State {
+	case outbox.Sealed:
+		err = h.readBack(ctx, run.remote, signed, result)
+	case outbox.Accepted:
+		h.Notef("the control plane has the record and will seal it; `countersign show %s` then prints the receipt", facts.JobID)
+	default: // send has said why
+	}
+	return result, err
+}
+
+// A running job has its id claimed, its start logged and a record in the journal.
+type running struct {
+	*Host
+	enrolled
+	job     *job.Job
+	gate    *jobGate
+	entry   *journalEntry
+	room    durable.Room
+	release func() // takes the sandbox down
+}
+
+// start makes every check that could cost the job its record, before the agent runs.
+func (h *Host) start(ctx context.Context, req RunRequest, checked integrity.Result) (*running, error) {
+	settings, err := state.LoadSettings(h.Home.ConfigFile())
+	if err != nil {
+		return nil, err
+	}
+	spec, err := h.complete(req.Spec)
+	if err != nil {
+		return nil, err
+	}
+	entry, err := h.journal().Begin(spec.ID, spec.Intent.IdempotencyKey.Or(""))
+	if err != nil {
+		return nil, err
+	}
+	run := &running{Host: h, entry: entry, release: func() {}}
+	run.gate = newJobGate(h, checked, spec, settings.Integrity.RepoPaths, req.PolicyRef)
+	spec.Scratch, spec.Gate = entry.Dir, run.gate
+	if !req.NoSandbox {
+		run.release = h.confine(&spec, settings.Sandbox, checked.Files, req.DenyNetwork)
+	}
+	if err := run.prepare(ctx, spec, req.ID != ""); err != nil {
+		run.release()
+		return nil, errors.Join(err, entry.End())
+	}
+	return run, nil
+}
+
+// complete fills in what the host decides of a job.
+func (h *Host) complete(spec job.Spec) (job.Spec, error) {
+	dir, err := os.Getwd()
+	if err != nil {
+		return spec, fmt.Errorf("can't find the current folder: %w", err)
+	}
+	now := time.Now()
+	spec.ID = cmp.Or(spec.ID, "job-"+now.UTC().Format("20060102-150405-")+strings.ToLower(rand.Text()[:10]))
+	source, submitter := job.Origin(func(name string) string { return strings.TrimSpace(os.Getenv(name)) })
+	intent := &spec.Intent
+	intent.Source, intent.SubmittedBy = cmp.Or(intent.Source, record.Known(source)), cmp.Or(intent.SubmittedBy, record.Known(submitter))
+	intent.SubmittedAt = record.Known(record.Timestamp(now))
+	spec.Dir, spec.Env, spec.Home, spec.Folder, spec.Notef = dir, os.Environ(), h.Home.Dir, h.Home.Job(spec.ID), h.Notef
+	return spec, attest.CheckTask(intent.Task.Or(""))
+}
+
+// prepare checks the repository's policy files first, since the rest may use the network.
+func (run *running) prepare(ctx context.Context, spec job.Spec, chosenID bool) (err error) {
+	run.job, err = job.Prepare(ctx, spec)
+	if err != nil {
+		return cmp.Or(context.Cause(ctx), err)
+	}
+	run.enrolled, err = run.ready(ctx)
+	if err != nil {
+		return err
+	}
+	// Signing checks the record as the API will, and gives the idempotency key as it will be stored.
+	first, err := run.signer.Sign(run.job.IfAbandoned())
+	if err != nil {
+		return err
+	}
+	if err := cmp.Or(run.checkUnused(first.Record), run.probe(ctx, spec.ID, chosenID), context.Cause(ctx)); err != nil {
+		return err
+	}
+	run.room, err = run.outbox().Reserve(run.entry.Dir)
+	if err != nil {
+		return err
+	}
+	if err := run.gate.logStart(); err != nil {
+		return err
+	}
+	if err := run.writeJournal(); err != nil {
+		run.gate.logEnd(run.job.IfAbandoned())
+		return err
+	}
+	return nil
+}
+
+func (run *running) writeJournal() error {
+	signed, err := run.signer.Sign(run.job.IfAbandoned())
+	if err != nil {
+		return err
+	}
+	return run.entry.Write(signed.Bytes)
+}
+
+// toEnd runs the job's steps, and returns its record however it ends.
+func (run *running) toEnd(ctx context.Context) record.Record {
+	facts := run.job.Run(ctx, func() {
+		if err := run.writeJournal(); err != nil {
+			run.Notef("can't update the job's journal: %v", err)
+		}
+	})
+	run.release()
+	return run.gate.logEnd(facts)
+}
+
+// sign signs the job's record and spools it. If the disk won't take it, it is sent from memory,
+// which gives an outcome. Failing that too, the error is an [*UnsavedError].
+func (run *running) sign(ctx context.Context, facts record.Record) (signed attest.Signed, outcome outbox.Outcome, err error) {
+	box := run.outbox()
+	signed, unstored := box.Put(run.signer, facts, run.room)
+	if unstored == nil || errors.Is(unstored, outbox.ErrConflict) {
+		return signed, outcome, unstored
+	}
+	signed, err = run.signer.Sign(facts)
+	if err != nil {
+		return signed, outcome, err
+	}
+	run.Notef("job %s: %v", facts.JobID, unstored)
+	if box.IsSpooled(facts.JobID) {
+		return signed, outcome, nil
+	}
+	a, err := record.ParseAttestation(signed.Bytes)
+	if err != nil {
+		return signed, outcome, err
+	}
+	outcome = box.SendUnstored(context.WithoutCancel(ctx), run.remote, a)
+	if !outcome.Acknowledged() {
+		return signed, outcome, &UnsavedError{outcome, signed.Bytes}
+	}
+	if outcome.Unnoted != nil {
+		run.Notef("%v", unnoted(outcome.Unnoted))
+	}
+	return signed, outcome, nil
+}

@@ -6,9 +6,9 @@ import (
 	"os"
 	"strings"
 
-	"github.com/countersign/countersign/daemon/cli/console"
 	"github.com/countersign/countersign/daemon/internal/escape"
 	"github.com/countersign/countersign/daemon/internal/evidence/mergegate"
+	"github.com/countersign/countersign/daemon/internal/redact"
 )
 
 // maxSummary stays well under the 1 MiB past which GitHub drops a step's summary.
@@ -40,7 +40,7 @@ func (r *checkReport) String() string {
 	for _, v := range r.Commits {
 		switch {
 		case r.Range != "":
-			say("%.12s %-11s %s", v.ID, v.Status, console.Redact(v.Subject))
+			say("%.12s %-11s %s", v.ID, v.Status, redact.String(v.Subject))
 		case v.Status == mergegate.NoRecord:
 			say("  no record covers this tree")
 		}
@@ -79,7 +79,7 @@ func (a *app) summarise(heading, body string) {
 			b.WriteString("\nThe step's log has the rest.\n")
 			break
 		}
-		fmt.Fprintf(&b, "    %s\n", escape.Line(console.Redact(line)))
+		fmt.Fprintf(&b, "    %s\n", escape.Line(redact.String(line)))
 	}
 	f, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 	if err == nil {

@@ -56,7 +56,8 @@ func parseURL(text string) (*url.URL, error) {
 	u.Host = strings.ToLower(u.Host)
 	ip, _ := netip.ParseAddr(u.Hostname())
 	if u.Scheme == "http" && !ip.IsLoopback() && u.Hostname() != "localhost" {
-		return nil, fmt.Errorf("plain http to %s would expose tokens and let keys be swapped on the way; use https (http is for loopback only)", u.Host)
+		return nil, fmt.Errorf("plain http to %s would expose tokens and let keys be swapped on the way; "+
+			"use https (http is for loopback only)", u.Host)
 	}
 	return u, nil
 }

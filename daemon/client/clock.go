@@ -28,7 +28,8 @@ func (s Skew) Err() error {
 	}
 	const layout = "2006-01-02 15:04 UTC"
 	now := time.Now().UTC()
-	return fmt.Errorf("this host's clock says %s, and the control plane's %s; correct the one that is wrong, since records and the audit log carry this host's time",
+	return fmt.Errorf("this host's clock says %s, and the control plane's %s; correct the one that is wrong, "+
+		"since records and the audit log carry this host's time",
 		now.Format(layout), now.Add(-time.Duration(s)).Format(layout))
 }
 

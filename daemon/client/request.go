@@ -177,7 +177,8 @@ func (c *Client) refusal(resp response) error {
 		if u, err := url.Parse(resp.header.Get("Location")); err == nil && u.Host != "" {
 			to = u.Scheme + "://" + u.Host
 		}
-		return &Unreachable{c.url, resp.status, fmt.Errorf("it redirects to %s, and redirects are never followed; check the URL and any sign-in proxy", to)}
+		return &Unreachable{c.url, resp.status, fmt.Errorf("it redirects to %s, and redirects are never followed; "+
+			"check the URL and any sign-in proxy", to)}
 	}
 	var problem wire.Problem
 	if resp.mediaType() == wire.ProblemJSON && json.Unmarshal(resp.body, &problem) == nil && problem.Code != "" {

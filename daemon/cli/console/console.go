@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
-	"strings"
 
 	"github.com/go-json-experiment/json"
 	"golang.org/x/term"
@@ -84,12 +82,4 @@ func (c *Console) Open(path string) (io.ReadCloser, error) {
 		return nil, fmt.Errorf("%s is a folder; name a file", path)
 	}
 	return os.Open(path)
-}
-
-// Redact takes secrets out of text that goes anywhere but through [Console.Notef].
-func Redact(text string) string { return redact.String(text) }
-
-// IsOurSecret reports whether a word starts as our tokens and invites do.
-func IsOurSecret(word string) bool {
-	return slices.ContainsFunc(redact.OwnPrefixes(), func(prefix string) bool { return strings.HasPrefix(word, prefix) })
 }

@@ -53,7 +53,8 @@ func (s *Devices) Collect(by audit.Event, claim string) (d Device, token string,
 		if e == nil || e.State == Active {
 			return errClaim
 		}
-		if d = e.Device; e.State != Approved {
+		d = e.Device
+		if e.State != Approved {
 			return nil
 		}
 		e.State, e.ExpiresAt = Active, time.Time{}

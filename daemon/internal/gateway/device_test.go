@@ -76,7 +76,8 @@ func TestOneClaimBuysOneToken(t *testing.T) {
 			}
 		})
 	}
-	if all.Wait(); tokens.Load() != 1 {
+	all.Wait()
+	if tokens.Load() != 1 {
 		t.Errorf("%d tokens", tokens.Load())
 	}
 }

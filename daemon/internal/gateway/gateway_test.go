@@ -58,7 +58,8 @@ func start(t *testing.T) *site {
 }
 
 func (h *site) must(err error) {
-	if h.t.Helper(); err != nil {
+	h.t.Helper()
+	if err != nil {
 		h.t.Fatal(err)
 	}
 }
@@ -93,7 +94,8 @@ func (h *site) post(token, body string, headers ...string) string {
 }
 
 func (h *site) expect(got, pattern string) {
-	if h.t.Helper(); !regexp.MustCompile(pattern).MatchString(got) {
+	h.t.Helper()
+	if !regexp.MustCompile(pattern).MatchString(got) {
 		h.t.Errorf("got %.300s, want %s", got, pattern)
 	}
 }
@@ -137,11 +139,12 @@ func TestJSONRPC(t *testing.T) {
 		callOf("integrity.status", `"x"`):          `-32600`,
 		callOf("device.pair.request", `{"nam":1}`): `-32602.*name.*scopes`,
 		callOf("device.pair.request", `{"name":"x","scopes":["root"]}`): `-32602.*operator.read`,
-		callOf("nothing", "{}"):                                   `"id":1,"error":{"code":-32601`,
-		notification:                                              `^204 $`,
-		"[" + notification + "]":                                  `^204 $`,
-		"[1," + notification + "," + status + "]":                 `^200 \[{"jsonrpc":"2.0","id":null,"error":{"code":-32600[^}]*}},{[^{]*"id":1,"result":{[^{]*}}\]$`,
-		`{"jsonrpc":"2.0","id":null,"method":"integrity.status"}`: `"id":null,"result"`,
+		callOf("nothing", "{}"):  `"id":1,"error":{"code":-32601`,
+		notification:             `^204 $`,
+		"[" + notification + "]": `^204 $`,
+		"[1," + notification + "," + status + "]": `^200 \[{"jsonrpc":"2.0","id":null,"error":{"code":-32600[^}]*}},` +
+			`{[^{]*"id":1,"result":{[^{]*}}\]$`,
+		`{"jsonrpc":"2.0","id":null,"method":"integrity.status"}`:                 `"id":null,"result"`,
 		`{"jsonrpc":"2.0","id":12345678901234567890,"method":"integrity.status"}`: `"id":12345678901234567890,"result"`,
 		`{"jsonrpc":"2.0","id":{},"method":"integrity.status"}`:                   `"id":null,"error":{"code":-32600`,
 		`{"id":"a","method":"integrity.status"}`:                                  `"id":"a","error":{"code":-32600`,
@@ -190,7 +193,8 @@ func TestFloodsAreCounted(t *testing.T) {
 	}
 	h.stop()
 	for action, want := range map[string][2]int{
-		"http.401": {2, n}, "http.403": {2, n}, "device.token.use": {2, 2 * n}, "rpc.call": {6, 2 * n}, "device.pair.request": {1 + maxPending, 0},
+		"http.401": {2, n}, "http.403": {2, n}, "device.token.use": {2, 2 * n}, "rpc.call": {6, 2 * n},
+		"device.pair.request": {1 + maxPending, 0},
 	} {
 		// A slow run may cross a flush, which adds a line for each kind.
 		if lines, sum := counted(h.host.Home.Audit(), action); lines > want[0]+3 || lines < want[0] || sum != want[1] {
@@ -213,7 +217,8 @@ func TestManyAddressesShareOneCount(t *testing.T) {
 	if e, _ := audit.Last(dir, "device.", func(e audit.Entry) bool { return e.Identity == "device:a" }); e == nil {
 		t.Error("strangers crowded out a device")
 	}
-	if f.flush(); len(f.seen) > 0 {
+	f.flush()
+	if len(f.seen) > 0 {
 		t.Errorf("%d idle keys are kept", len(f.seen))
 	}
 }
@@ -279,12 +284,14 @@ func TestHealthVerifiesOnceAMinute(t *testing.T) {
 			for range 10 {
 				all.Go(func() { m.recent() })
 			}
-			if all.Wait(); checks != second/60 {
+			all.Wait()
+			if checks != second/60 {
 				t.Fatalf("%d checks after %d s", checks, second)
 			}
 			time.Sleep(time.Second)
 		}
-		if m.fresh(); checks != 4 {
+		m.fresh()
+		if checks != 4 {
 			t.Error("no check on demand")
 		}
 	})

@@ -83,7 +83,8 @@ func (g *jobGate) Admit(ctx context.Context, r *git.Repo) error {
 	case o.Reviewed == nil && g.policyRef != "":
 		g.host.Notef("--policy-ref guards nothing until integrity.repoPaths is set in %s", g.host.Home.ConfigFile())
 	case watch.Unpinned:
-		g.host.Notef("this clone has no origin/HEAD, so the policy files of HEAD count as reviewed; give --policy-ref to name the reviewed branch")
+		g.host.Notef("this clone has no origin/HEAD, so the policy files of HEAD count as reviewed; " +
+			"give --policy-ref to name the reviewed branch")
 	}
 	if len(problems) == 0 {
 		return nil

@@ -172,7 +172,8 @@ func (h *Host) readBack(ctx context.Context, from *outbox.Remote, signed attest.
 	}
 	var ours, sealed record.Record
 	err = errors.Join(json.Unmarshal(signed.Bytes, &ours), json.Unmarshal(stored, &sealed))
-	if err != nil || verdict.Format != verify.FormatCountersign || sealed.ExecSignature == nil || *sealed.ExecSignature != *ours.ExecSignature {
+	same := err == nil && sealed.ExecSignature != nil && *sealed.ExecSignature == *ours.ExecSignature
+	if !same || verdict.Format != verify.FormatCountersign {
 		return client.WrongAnswerf("the server's record of job %s is not the one that this host signed", id)
 	}
 	result.Sealed, result.SealedHash = &sealed, verdict.LastHash

@@ -12,7 +12,8 @@ import (
 const signingLock = "signing"
 
 // ErrReplacing reports that the control plane may hold either of two keys for this host.
-var ErrReplacing = errors.New("can't sign: the replacement of this host's key is unfinished; `countersign enroll --replace-key` finishes it")
+var ErrReplacing = errors.New("can't sign: the replacement of this host's key is unfinished; " +
+	"`countersign enroll --replace-key` finishes it")
 
 // HoldKey waits out a replacement of the key, and bars another until release.
 // Any number of processes may hold it.

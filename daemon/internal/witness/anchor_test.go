@@ -51,7 +51,8 @@ func TestALostAnswerSendsTheSameBytes(t *testing.T) {
 	}))
 	defer server.Close()
 	h := state.Home{Dir: t.TempDir()}
-	e := &state.Enrolment{APIURL: server.URL, Daemon: wire.Daemon{ID: "d1", OrgID: "acme", Token: "t", PublicKey: state.PublicKey(must(h.Key()))}}
+	daemon := wire.Daemon{ID: "d1", OrgID: "acme", Token: "t", PublicKey: state.PublicKey(must(h.Key()))}
+	e := &state.Enrolment{APIURL: server.URL, Daemon: daemon}
 	e.Keys = keyset.Set{must(keyset.New(must(h.Key()).Public().(ed25519.PublicKey)))}
 	to := must(outbox.Connect(e))
 
@@ -123,7 +124,8 @@ func TestNeitherOrderNorBatchSizeChangesTheReport(t *testing.T) {
 		}}))
 	}
 	want := compare(0)
-	if want.Lost.Count != 12 || want.Accepted.Count != 1 || want.Lost.First[0].Seq != 5 || want.Unanchored != 1 || want.Resume != 40 || len(want.Problems) != 1 {
+	if want.Lost.Count != 12 || want.Accepted.Count != 1 || want.Lost.First[0].Seq != 5 ||
+		want.Unanchored != 1 || want.Resume != 40 || len(want.Problems) != 1 {
 		t.Fatalf("got %+v", want)
 	}
 	random := rand.New(rand.NewPCG(1, 2))

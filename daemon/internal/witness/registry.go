@@ -44,7 +44,8 @@ func (t *registryTrail) judge(anchored int64) (verdict string, ok bool) {
 	case !t.digests:
 		return "The registry was not checked: the log's changes, which another program wrote, name no digest", true
 	case t.replaced > 0:
-		return fmt.Sprintf("an older registry was put back: it is that of seq %d, which the change at seq %d replaced%s", t.named, t.replaced, next), false
+		return fmt.Sprintf("an older registry was put back: it is that of seq %d, which the change at seq %d replaced%s",
+			t.named, t.replaced, next), false
 	case t.named == 0:
 		return fmt.Sprintf("the registry is not that of the log's newest change, at seq %d, nor of any other%s", t.last.Seq, next), false
 	case t.place > anchored:

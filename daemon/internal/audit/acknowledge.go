@@ -27,7 +27,8 @@ func (l *Log) Acknowledge(by Event, reason string) ([]Break, error) {
 		if _, err := l.Append(events...); err != nil {
 			return nil, err
 		}
-		if report, err = Verify(l.dir, Options{}); err != nil {
+		report, err = Verify(l.dir, Options{})
+		if err != nil {
 			return nil, err
 		}
 		all = report.Acknowledged

@@ -96,7 +96,9 @@ func TestMonthsAndDays(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := threeMonths(t)
 		f.intact(13)
-		const first = `{"ts":"2000-01-01T00:00:00.000Z","seq":1,"identity":null,"device":null,"scope":null,"action":"test.event","outcome":"ok","source":null,"detail":{"n":0},"prev":"0000000000000000000000000000000000000000000000000000000000000000","hash":"`
+		const first = `{"ts":"2000-01-01T00:00:00.000Z","seq":1,"identity":null,"device":null,"scope":null,` +
+			`"action":"test.event","outcome":"ok","source":null,"detail":{"n":0},` +
+			`"prev":"0000000000000000000000000000000000000000000000000000000000000000","hash":"`
 		if !strings.HasPrefix(f.read(january), first) {
 			t.Errorf("the log starts %s", f.read(january))
 		}
@@ -104,7 +106,12 @@ func TestMonthsAndDays(t *testing.T) {
 		for line := range strings.Lines(f.read("HEADS.jsonl")) {
 			closed = append(closed, strings.Split(line, `,"lineHash"`)[0])
 		}
-		if want := []string{`{"day":"2000-01-01","month":"2000-01","seq":3`, `{"day":"2000-01-02","month":"2000-01","seq":6`, `{"day":"2000-02-02","month":"2000-02","seq":9`}; !slices.Equal(closed, want) {
+		want := []string{
+			`{"day":"2000-01-01","month":"2000-01","seq":3`,
+			`{"day":"2000-01-02","month":"2000-01","seq":6`,
+			`{"day":"2000-02-02","month":"2000-02","seq":9`,
+		}
+		if !slices.Equal(closed, want) {
 			t.Errorf("the closing heads are %q", closed)
 		}
 		for month, want := range map[string][2]int64{"2000-01": {1, 6}, "2000-02": {7, 9}, "2000-03": {10, 13}} {
@@ -129,7 +136,8 @@ func TestClockStepsBack(t *testing.T) {
 	})
 	synctest.Test(t, func(t *testing.T) {
 		f := folder{t, dir}
-		if head := f.add(1); head.Day != "2000-02-10" || head.Month != "2000-02" || !strings.HasPrefix(head.TS, "2000-01-01") || f.read(january) != "" {
+		if head := f.add(1); head.Day != "2000-02-10" || head.Month != "2000-02" || !strings.HasPrefix(head.TS, "2000-01-01") ||
+			f.read(january) != "" {
 			t.Errorf("with the clock set back, the head is %+v", head)
 		}
 		time.Sleep(40 * day)
@@ -153,24 +161,58 @@ func TestTampering(t *testing.T) {
 		tamper      func(folder)
 		month, want string
 	}{
-		"an edit":            {func(f folder) { replace(f, february, `"n":1`, `"n":7`) }, "2000-02", february + ", line 2, seq 8: the line doesn't match"},
-		"the last line":      {func(f folder) { replace(f, march, `"n":3`, `"n":7`) }, "2000-03", march + ", line 4, seq 13: the line doesn't match"},
-		"a removal":          {func(f folder) { f.edit(january, drop(1, 2)) }, "2000-01", january + ", line 2, seq 2: the line holds seq 3"},
-		"the first line":     {func(f folder) { f.edit(january, drop(0, 1)) }, "2000-01", january + ", line 1, seq 1: the file starts at seq 2"},
-		"a month's end":      {func(f folder) { f.edit(february, drop(2, 3)) }, "2000-02", march + ", line 1, seq 9"},
-		"a missing month":    {func(f folder) { f.remove(february) }, "2000-02", march + ", line 1, seq 7: the file starts at seq 10"},
-		"the newest month":   {func(f folder) { f.remove(march) }, "2000-03", "seq 10: the log ends here"},
-		"every month":        {func(f folder) { f.remove(january); f.remove(february); f.remove(march) }, "2000-01", "seq 1: the log ends here"},
-		"all but HEADS":      {func(f folder) { f.remove(january); f.remove(february); f.remove(march); f.remove("HEAD") }, "2000-01", "HEAD is missing"},
-		"a cut tail":         {func(f folder) { f.edit(march, drop(2, 4)) }, "2000-03", march + ", line 3, seq 12: the log ends here"},
-		"a cut inside":       {func(f folder) { f.write(march, f.read(march)[:len(f.read(march))-50]) }, "2000-03", march + ", line 4, seq 13: this is not an audit event"},
-		"a cut with no HEAD": {func(f folder) { f.edit(march, drop(2, 4)); f.remove("HEAD") }, "2000-03", "HEAD is missing"},
-		"an empty HEAD":      {func(f folder) { f.write("HEAD", "") }, "2000-03", "HEAD can't be read"},
-		"HEADS removed":      {func(f folder) { f.remove("HEADS.jsonl") }, "2000-01", "the closing head of 2000-01-01 was removed"},
-		"a closing head":     {func(f folder) { replace(f, "HEADS.jsonl", `"seq":3`, `"seq":2`) }, "2000-01", january + ", line 2, seq 2: the line isn't the closing head"},
-		"junk at the end":    {func(f folder) { f.write(march, f.read(march)+"junk\n") }, "2000-03", march + ", line 5, seq 14: this is not"},
-		"CRLF":               {func(f folder) { f.write(march, strings.ReplaceAll(f.read(march), "\n", "\r\n")) }, "2000-03", "line 1, seq 10: the line ends in CRLF"},
-		"a byte-order mark":  {func(f folder) { f.write(january, "\ufeff"+f.read(january)) }, "2000-01", "byte-order mark"},
+		"an edit": {
+			func(f folder) { replace(f, february, `"n":1`, `"n":7`) }, "2000-02", february + ", line 2, seq 8: the line doesn't match",
+		},
+		"the last line": {
+			func(f folder) { replace(f, march, `"n":3`, `"n":7`) }, "2000-03", march + ", line 4, seq 13: the line doesn't match",
+		},
+		"a removal":        {func(f folder) { f.edit(january, drop(1, 2)) }, "2000-01", january + ", line 2, seq 2: the line holds seq 3"},
+		"the first line":   {func(f folder) { f.edit(january, drop(0, 1)) }, "2000-01", january + ", line 1, seq 1: the file starts at seq 2"},
+		"a month's end":    {func(f folder) { f.edit(february, drop(2, 3)) }, "2000-02", march + ", line 1, seq 9"},
+		"a missing month":  {func(f folder) { f.remove(february) }, "2000-02", march + ", line 1, seq 7: the file starts at seq 10"},
+		"the newest month": {func(f folder) { f.remove(march) }, "2000-03", "seq 10: the log ends here"},
+		"every month": {
+			func(f folder) {
+				f.remove(january)
+				f.remove(february)
+				f.remove(march)
+			}, "2000-01", "seq 1: the log ends here",
+		},
+		"all but HEADS": {
+			func(f folder) {
+				f.remove(january)
+				f.remove(february)
+				f.remove(march)
+				f.remove("HEAD")
+			}, "2000-01", "HEAD is missing",
+		},
+		"a cut tail": {func(f folder) { f.edit(march, drop(2, 4)) }, "2000-03", march + ", line 3, seq 12: the log ends here"},
+		"a cut inside": {
+			func(f folder) { f.write(march, f.read(march)[:len(f.read(march))-50]) },
+			"2000-03",
+			march + ", line 4, seq 13: this is not an audit event",
+		},
+		"a cut with no HEAD": {
+			func(f folder) {
+				f.edit(march, drop(2, 4))
+				f.remove("HEAD")
+			}, "2000-03", "HEAD is missing",
+		},
+		"an empty HEAD": {func(f folder) { f.write("HEAD", "") }, "2000-03", "HEAD can't be read"},
+		"HEADS removed": {func(f folder) { f.remove("HEADS.jsonl") }, "2000-01", "the closing head of 2000-01-01 was removed"},
+		"a closing head": {
+			func(f folder) { replace(f, "HEADS.jsonl", `"seq":3`, `"seq":2`) },
+			"2000-01",
+			january + ", line 2, seq 2: the line isn't the closing head",
+		},
+		"junk at the end": {func(f folder) { f.write(march, f.read(march)+"junk\n") }, "2000-03", march + ", line 5, seq 14: this is not"},
+		"CRLF": {
+			func(f folder) { f.write(march, strings.ReplaceAll(f.read(march), "\n", "\r\n")) },
+			"2000-03",
+			"line 1, seq 10: the line ends in CRLF",
+		},
+		"a byte-order mark": {func(f folder) { f.write(january, "\ufeff"+f.read(january)) }, "2000-01", "byte-order mark"},
 		"a reorder": {func(f folder) {
 			f.edit(march, func(l []string) []string { return []string{l[0], l[2], l[1], l[3]} })
 		}, "2000-03", march + ", line 2, seq 11"},
@@ -253,7 +295,8 @@ func TestCrashAtEveryByte(t *testing.T) {
 					f.write(file, before+written)
 					whole := int64(strings.Count(written, "\n") + btoi(len(written) < len(lines) && lines[len(written)] == '\n'))
 					torn := written != "" && !strings.HasSuffix(written, "\n") && lines[len(written)] != '\n'
-					if f.intact(2 + whole); f.verify("").Torn != torn {
+					f.intact(2 + whole)
+					if f.verify("").Torn != torn {
 						t.Fatalf("cut at %d: torn is not %v", cut, torn)
 					}
 					f.add(1)
@@ -301,7 +344,8 @@ func TestConcurrentCallers(t *testing.T) {
 		callers.Go(func() {
 			for i := caller * 5; i < caller*5+5; i++ {
 				head, err := logs[caller%2].Append(audit.Event{Action: "test.event", Outcome: audit.OK, Detail: i})
-				if seqs[i] = head.Seq; err != nil {
+				seqs[i] = head.Seq
+				if err != nil {
 					t.Error(err)
 				}
 			}
@@ -323,7 +367,8 @@ func TestConcurrentCallers(t *testing.T) {
 func TestEventsAreRedactedAndNeverRefusedForSize(t *testing.T) {
 	f := newFolder(t)
 	_, err := audit.Open(f.dir).Append(
-		audit.Event{Identity: "bad \xff\n", Action: "a", Outcome: "ok", Detail: map[string]any{"x": map[string]string{"password": "plainvalue123"}, "path": "\xff"}},
+		audit.Event{Identity: "bad \xff\n", Action: "a", Outcome: "ok",
+			Detail: map[string]any{"x": map[string]string{"password": "plainvalue123"}, "path": "\xff"}},
 		audit.Event{Action: "b", Outcome: "ok", Detail: strings.Repeat("é", audit.MaxDetail)})
 	f.must(err)
 	f.intact(2)
@@ -336,7 +381,8 @@ func TestEventsAreRedactedAndNeverRefusedForSize(t *testing.T) {
 func TestTailAndLast(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := threeMonths(t)
-		_, err := audit.Open(f.dir).Append(audit.Event{Action: "other", Outcome: "ok", Detail: map[string]string{"action": "test.event", "pad": strings.Repeat("x", 9000)}})
+		_, err := audit.Open(f.dir).Append(audit.Event{Action: "other", Outcome: "ok",
+			Detail: map[string]string{"action": "test.event", "pad": strings.Repeat("x", 9000)}})
 		f.must(err)
 		f.write(march, f.read(march)+`{"ts":"torn`)
 		seqs := func(c *audit.Cursor) (got []int64) {
@@ -398,7 +444,8 @@ func FuzzLog(f *testing.F) {
 			t.Error("a changed log verifies")
 		}
 		added := f.add(1)
-		if after := f.verify(""); after.LastHash != added.Digest() || err == nil && len(before.Breaks) > 0 && len(after.Breaks) == 0 && days == "" {
+		if after := f.verify(""); after.LastHash != added.Digest() || err == nil && len(before.Breaks) > 0 && len(after.Breaks) == 0 &&
+			days == "" {
 			t.Errorf("an append took the log from %+v to %+v", before, after)
 		}
 	})

@@ -11,7 +11,8 @@ import (
 	"github.com/countersign/countersign/daemon/internal/audit"
 )
 
-var benchEvent = audit.Event{Identity: "agent", Action: "tool.call", Outcome: audit.OK, Source: "bench", Detail: map[string]string{"command": strings.Repeat("go test ", 12)}}
+var benchEvent = audit.Event{Identity: "agent", Action: "tool.call", Outcome: audit.OK, Source: "bench",
+	Detail: map[string]string{"command": strings.Repeat("go test ", 12)}}
 
 func BenchmarkAppend(b *testing.B) {
 	b.Run("baseline, write and sync", func(b *testing.B) {

@@ -30,14 +30,16 @@ type end struct {
 // after HEAD's, and then one cut short or, after a power cut, holding zeros. It
 // can't take away HEAD or HEAD's line, or leave whole lines that don't follow on.
 func findEnd(dir string) (e end, err error) {
-	if e.files, err = listFiles(dir); err != nil {
+	e.files, err = listFiles(dir)
+	if err != nil {
 		return e, err
 	}
-	if e.stored, e.headSize, e.damage, err = readHead(dir); err != nil {
+	e.stored, e.headSize, e.damage, err = readHead(dir)
+	if err != nil {
 		return e, err
 	}
 	e.head = e.stored
-	var anchor struct {
+	var afterHead struct {
 		month  string
 		offset int64
 	}
@@ -55,7 +57,7 @@ func findEnd(dir string) (e end, err error) {
 		case links.seq > e.stored.Seq:
 			return true
 		case links.seq == e.stored.Seq && sumOf(l.text).String() == e.stored.LineHash:
-			found, anchor.month, anchor.offset = true, m.month, min(l.offset+int64(len(l.text))+1, m.size)
+			found, afterHead.month, afterHead.offset = true, m.month, min(l.offset+int64(len(l.text))+1, m.size)
 		}
 		return false
 	})
@@ -68,11 +70,11 @@ func findEnd(dir string) (e end, err error) {
 		e.damage = fmt.Sprintf("the line that HEAD names (seq %d) is gone or changed", e.stored.Seq)
 		return e, nil
 	}
-	rest := since(e.files, anchor.month)
-	if len(rest) == 1 && anchor.offset == rest[0].size {
+	rest := since(e.files, afterHead.month)
+	if len(rest) == 1 && afterHead.offset == rest[0].size {
 		return e, nil
 	}
-	return e, readOn(rest, anchor.offset, e.follow)
+	return e, readOn(rest, afterHead.offset, e.follow)
 }
 
 // withoutHead tells a new log from one whose HEAD was removed.
@@ -96,7 +98,7 @@ func (e *end) withoutHead(dir string) error {
 func (e *end) follow(m file, l line) bool {
 	links, ok := parseLinks(l.text)
 	switch newest := m == e.files[len(e.files)-1]; {
-	case ok && links.seq == e.head.Seq+1 && links.prev.String() == e.head.LineHash && hashHolds(l.text):
+	case ok && links.seq == e.head.Seq+1 && links.prev.String() == e.head.LineHash && hashMatches(l.text):
 		e.head = e.head.next(m.month, string(links.ts), links.seq, sumOf(l.text))
 		return true
 	case newest && (!l.ended && len(l.text) < maxLine || bytes.IndexByte(l.text, 0) >= 0):

@@ -49,13 +49,13 @@ const (
 
 // An Event is something to log. Empty strings and a nil Detail are written as null.
 type Event struct {
-	Identity string // who acted
-	Device   string // from where
-	Scope    string
-	Action   string
-	Outcome  string
-	Source   string // the program or interface that saw it
-	Detail   any    // anything with a JSON form
+	Identity string `json:"identity"` // who acted
+	Device   string `json:"device"`   // from where
+	Scope    string `json:"scope"`
+	Action   string `json:"action"`
+	Outcome  string `json:"outcome"`
+	Source   string `json:"source"` // the program or interface that saw it
+	Detail   any    `json:"detail"` // anything with a JSON form
 }
 
 // An Entry is a line of the log, for display.

@@ -25,19 +25,6 @@ var errNotPlain = errors.New("not a plain file")
 
 func monthFile(month string) string { return "audit-" + month + ".jsonl" }
 
-// months returns the months that have a plain file, oldest first.
-func months(dir string) ([]string, error) {
-	entries, err := os.ReadDir(dir)
-	var found []string
-	for _, entry := range entries {
-		month := strings.TrimSuffix(strings.TrimPrefix(entry.Name(), "audit-"), ".jsonl")
-		if entry.Name() == monthFile(month) && ValidMonth(month) && entry.Type().IsRegular() {
-			found = append(found, month)
-		}
-	}
-	return found, err
-}
-
 // lock takes the kernel's lock on the folder itself. It dies with its process,
 // so there is no lock file to go stale, and a read-only copy can be locked too.
 func lock(dir string, how int) (unlock func(), err error) {
@@ -84,7 +71,8 @@ func openToWrite(path string) (*os.File, int64, error) {
 	}
 	f, size, err := openPlain(path, os.O_RDWR|os.O_CREATE)
 	if err == nil && size == 0 {
-		if err = durable.SyncDir(filepath.Dir(path)); err != nil {
+		err = durable.SyncDir(filepath.Dir(path))
+		if err != nil {
 			_ = f.Close()
 		}
 	}
@@ -158,16 +146,19 @@ type file struct {
 func (m file) name() string { return monthFile(m.month) }
 func (m file) path() string { return filepath.Join(m.dir, m.name()) }
 
-func listFiles(dir string) ([]file, error) {
-	all, err := months(dir)
-	files := make([]file, len(all))
-	for i, month := range all {
-		files[i] = file{dir: dir, month: month}
-		info, err := os.Lstat(files[i].path())
+// listFiles returns the months that have a plain file, oldest first.
+func listFiles(dir string) (files []file, err error) {
+	entries, err := os.ReadDir(dir)
+	for _, entry := range entries {
+		month := strings.TrimSuffix(strings.TrimPrefix(entry.Name(), "audit-"), ".jsonl")
+		if entry.Name() != monthFile(month) || !ValidMonth(month) || !entry.Type().IsRegular() {
+			continue
+		}
+		info, err := entry.Info()
 		if err != nil {
 			return nil, err
 		}
-		files[i].size = info.Size()
+		files = append(files, file{dir, month, info.Size()})
 	}
 	return files, err
 }
@@ -191,7 +182,8 @@ func (m file) each(read func(io.ReaderAt) iter.Seq2[line, error], visit func(fil
 func readOn(files []file, from int64, visit func(file, line) bool) error {
 	for _, m := range files {
 		finished, err := m.each(func(f io.ReaderAt) iter.Seq2[line, error] { return forward(f, from, m.size) }, visit)
-		if from = 0; !finished {
+		from = 0
+		if !finished {
 			return err
 		}
 	}

@@ -8,7 +8,8 @@ import (
 
 // An event that is accepted becomes one line of a log that verifies.
 func FuzzEvent(f *testing.F) {
-	f.Add([]byte(`{"action":"deploy.start","outcome":"ok","identity":"a\nb","detail":{"hash":"x","n":[1e400,-0,"\u2028"],"password":"hunter2hunter2"}}`))
+	f.Add([]byte(`{"action":"deploy.start","outcome":"ok","identity":"a\nb",` +
+		`"detail":{"hash":"x","n":[1e400,-0,"\u2028"],"password":"hunter2hunter2"}}`))
 	f.Add([]byte("{\n\"action\": \"a\",\n\"detail\": [\n null\n]\n}"))
 	f.Fuzz(func(t *testing.T, text []byte) {
 		event, err := audit.ParseEvent(text)
@@ -20,7 +21,8 @@ func FuzzEvent(f *testing.F) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if report, err := audit.Verify(dir, audit.Options{}); err != nil || len(report.Breaks) > 0 || head.Seq != 1 || report.LastHash != head.Digest() {
+		report, err := audit.Verify(dir, audit.Options{})
+		if err != nil || len(report.Breaks) > 0 || head.Seq != 1 || report.LastHash != head.Digest() {
 			t.Errorf("got %+v, %v", report, err)
 		}
 	})

@@ -18,16 +18,12 @@ const MaxInput = 1 << 20
 // ParseEvent reads an event that another program wants logged.
 func ParseEvent(text []byte) (Event, error) {
 	var in struct {
-		Identity string         `json:"identity"`
-		Device   string         `json:"device"`
-		Scope    string         `json:"scope"`
-		Action   string         `json:"action"`
-		Outcome  string         `json:"outcome"`
-		Source   string         `json:"source"`
-		Detail   jsontext.Value `json:"detail"`
+		Event
+		Detail jsontext.Value `json:"detail"`
 	}
 	if err := record.Decode(text, &in); err != nil {
-		return Event{}, fmt.Errorf("%w (an event has action, and may have outcome, identity, device, scope, source and detail)", cmp.Or(saved.Misplaced(text), err))
+		return Event{}, fmt.Errorf("%w (an event has action, and may have outcome, identity, device, scope, source and detail)",
+			cmp.Or(saved.Misplaced(text), err))
 	}
 	if in.Action == "" {
 		return Event{}, errors.New(`an event needs an "action", such as "deploy.start"`)
@@ -36,7 +32,8 @@ func ParseEvent(text []byte) (Event, error) {
 	if strings.HasPrefix(in.Action, "audit.") || in.Action == "integrity.init" || in.Action == "integrity.update" {
 		return Event{}, fmt.Errorf("only countersign itself logs %.60q; choose another action", in.Action)
 	}
-	e := Event{in.Identity, in.Device, in.Scope, in.Action, cmp.Or(in.Outcome, record.Unknown), cmp.Or(in.Source, "audit.append"), nil}
+	e := in.Event
+	e.Outcome, e.Source = cmp.Or(e.Outcome, record.Unknown), cmp.Or(e.Source, "audit.append")
 	if in.Detail != nil {
 		e.Detail = in.Detail
 	}

@@ -70,9 +70,9 @@ func parseLinks(line []byte) (l links, ok bool) {
 	return l, bytes.HasPrefix(prev, []byte(prevOpen)) && bytes.HasPrefix(hash, []byte(hashOpen)) && bytes.HasSuffix(hash, []byte(`"}`))
 }
 
-// hashHolds checks the hash member of a line that parseLinks accepts. To save a
+// hashMatches checks the hash member of a line that parseLinks accepts. To save a
 // copy it changes one byte of the line for a moment.
-func hashHolds(line []byte) bool {
+func hashMatches(line []byte) bool {
 	at := len(line) - hashSize
 	line[at] = '}'
 	want := sumOf(line[:at+1])

@@ -19,7 +19,7 @@ import (
 type Log struct {
 	dir string
 
-	turn    sync.Mutex // held by the caller that is writing
+	writing sync.Mutex // held by the caller that is writing
 	mu      sync.Mutex
 	waiting *batch
 }
@@ -36,13 +36,14 @@ type batch struct {
 func Open(dir string) *Log { return &Log{dir: dir} }
 
 // Append redacts events and logs them, in order and together. They are on disk
-// when it returns the head at the last of them. It first mends what a crash
+// when it returns the head at the last of them. It first repairs what a crash
 // left; damage it records, and goes on.
 func (l *Log) Append(events ...Event) (Head, error) {
 	encoded := make([][]byte, len(events))
 	for i, event := range events {
 		var err error
-		if encoded[i], err = event.members(); err != nil {
+		encoded[i], err = event.members()
+		if err != nil {
 			return Head{}, err
 		}
 	}
@@ -61,9 +62,9 @@ func (l *Log) Append(events ...Event) (Head, error) {
 	l.mu.Unlock()
 
 	if leader {
-		l.turn.Lock() // the batch grows meanwhile
+		l.writing.Lock() // the batch grows meanwhile
 		b.heads, b.err = l.write(b)
-		l.turn.Unlock()
+		l.writing.Unlock()
 		close(b.done)
 	}
 	<-b.done
@@ -83,7 +84,7 @@ func (l *Log) write(b *batch) ([]Head, error) {
 	}
 	defer w.unlock()
 	if w.tear.month != "" {
-		if err := w.mendTear(); err != nil {
+		if err := w.repairTear(); err != nil {
 			return nil, err
 		}
 	}
@@ -119,18 +120,20 @@ func (l *Log) begin() (w *writer, err error) {
 		return nil, err
 	}
 	w = &writer{dir: l.dir}
-	if w.unlock, err = lock(l.dir, syscall.LOCK_EX); err != nil {
+	w.unlock, err = lock(l.dir, syscall.LOCK_EX)
+	if err != nil {
 		return nil, err
 	}
-	if w.end, err = findEnd(l.dir); err != nil {
+	w.end, err = findEnd(l.dir)
+	if err != nil {
 		w.unlock()
 	}
 	return w, err
 }
 
-// mendTear writes the event that records a tear over the tear itself, so that a
+// repairTear writes the event that records a tear over the tear itself, so that a
 // crash here leaves only another tear.
-func (w *writer) mendTear() error {
+func (w *writer) repairTear() error {
 	f, size, err := openToWrite(w.tear.path())
 	if err != nil {
 		return err
@@ -181,7 +184,8 @@ func (w *writer) commit(events [][]byte) (heads []Head, err error) {
 func (w *writer) prepare(ts, month string) (err error) {
 	if w.headSize == 0 && w.damage == "" {
 		// A new log gets its HEAD first, so that lines with no HEAD are never a crash's doing.
-		if w.headSize, err = writeHead(w.dir, w.head.next(month, ts, 0, noLine), 0); err != nil {
+		w.headSize, err = writeHead(w.dir, w.head.next(month, ts, 0, noLine), 0)
+		if err != nil {
 			return err
 		}
 	}
@@ -216,7 +220,8 @@ func (w *writer) put(m file, text []byte) error {
 			return err
 		}
 	}
-	if _, err = f.WriteAt(text, size); err != nil && !torn {
+	_, err = f.WriteAt(text, size)
+	if err != nil && !torn {
 		_ = f.Truncate(size) // on a full disk; if this fails too, the next append finds a tear
 	}
 	return cmp.Or(err, f.Sync())

@@ -11,22 +11,22 @@ import (
 // followEvery is how often a follower looks for new lines.
 const followEvery = 200 * time.Millisecond
 
-// settled returns the log's files as no append is changing them.
-func settled(dir string) ([]file, error) {
+// betweenAppends calls read while no append is changing the log. With no log, it returns the zero T.
+func betweenAppends[T any](dir string, read func(dir string) (T, error)) (none T, err error) {
 	unlock, err := lock(dir, syscall.LOCK_SH)
 	if errors.Is(err, os.ErrNotExist) {
-		return nil, nil
+		return none, nil
 	} else if err != nil {
-		return nil, err
+		return none, err
 	}
 	defer unlock()
-	return listFiles(dir)
+	return read(dir)
 }
 
 // Last returns the newest event whose action starts with prefix and that match
 // accepts, or nil. It doesn't check the chain.
 func Last(dir, prefix string, match func(Entry) bool) (found *Entry, err error) {
-	files, err := settled(dir)
+	files, err := betweenAppends(dir, listFiles)
 	if err != nil {
 		return nil, err
 	}
@@ -47,7 +47,7 @@ type Cursor struct {
 
 // Tail returns the place before the last n lines, reading only those.
 func Tail(dir string, n int) (*Cursor, error) {
-	files, err := settled(dir)
+	files, err := betweenAppends(dir, listFiles)
 	if err != nil {
 		return nil, err
 	}
@@ -67,8 +67,9 @@ func Tail(dir string, n int) (*Cursor, error) {
 
 // Read passes each whole line after the cursor to show, and moves past it.
 func (c *Cursor) Read(show func(line []byte) error) error {
-	files, err := settled(c.dir)
-	if files = since(files, c.month); err != nil || len(files) == 0 {
+	files, err := betweenAppends(c.dir, listFiles)
+	files = since(files, c.month)
+	if err != nil || len(files) == 0 {
 		return err
 	}
 	if files[0].month != c.month {
@@ -101,14 +102,7 @@ func (c *Cursor) Follow(ctx context.Context, show func(line []byte) error) error
 
 // Newest returns the head of the newest line that is known to be on disk. Its Seq is 0 if there is none.
 func Newest(dir string) (Head, error) {
-	unlock, err := lock(dir, syscall.LOCK_SH)
-	if errors.Is(err, os.ErrNotExist) {
-		return Head{}, nil
-	} else if err != nil {
-		return Head{}, err
-	}
-	defer unlock()
-	e, err := findEnd(dir)
+	e, err := betweenAppends(dir, findEnd)
 	if e.headSize > 0 { // a line after HEAD's may not have been synced
 		return e.stored, err
 	}

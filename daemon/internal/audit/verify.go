@@ -5,9 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
-	"syscall"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -54,7 +52,7 @@ type Report struct {
 	// Breaks are in the order met. Acknowledged are those that the operator has accepted.
 	Breaks       []Break `json:"breaks"`
 	Acknowledged []Break `json:"acknowledged"`
-	// Torn is set when the log ends in a crash's remains, which the next append mends.
+	// Torn is set when the log ends in a crash's remains, which the next append repairs.
 	Torn bool `json:"torn"`
 	// Ahead is the newest file, if it is named for a month that has not come by this machine's clock.
 	Ahead string `json:"ahead,omitzero"`
@@ -70,11 +68,11 @@ type Options struct {
 
 // Verify walks the log in dir, in constant memory, while others go on appending.
 func Verify(dir string, o Options) (Report, error) {
-	w, err := newWalk(dir)
+	w, err := betweenAppends(dir, newWalk)
 	if err != nil {
 		return Report{}, err
 	}
-	whole := *w
+	whole := w
 	w.visit = o.Visit
 	if err := w.run(o.Month); err != nil {
 		return Report{}, err
@@ -126,17 +124,10 @@ type walk struct {
 	broken       bool // the previous line was itself a break
 }
 
-func newWalk(dir string) (*walk, error) {
-	w := &walk{prev: noLine}
-	unlock, err := lock(dir, syscall.LOCK_SH)
-	if errors.Is(err, os.ErrNotExist) {
-		return w, nil
-	} else if err != nil {
-		return nil, err
-	}
-	defer unlock()
-	if w.end, err = findEnd(dir); err != nil {
-		return nil, err
+func newWalk(dir string) (w walk, err error) {
+	w.end, err = findEnd(dir)
+	if err != nil {
+		return w, err
 	}
 	w.days, w.dayBreaks, err = readDays(dir)
 	slices.SortStableFunc(w.days, func(a, b closing) int { return cmp.Compare(a.Seq, b.Seq) })
@@ -144,7 +135,7 @@ func newWalk(dir string) (*walk, error) {
 }
 
 func (w *walk) run(month string) error {
-	w.acknowledged = map[string]bool{}
+	w.prev, w.acknowledged = noLine, map[string]bool{}
 	files := w.end.sound()
 	if month != "" {
 		rest := since(files, month)
@@ -152,7 +143,8 @@ func (w *walk) run(month string) error {
 			return err
 		}
 		var err error
-		if month, err = lastHolding(rest, month); err != nil {
+		month, err = lastHolding(rest, month)
+		if err != nil {
 			return err
 		}
 		files = rest
@@ -209,15 +201,17 @@ func (w *walk) step(text []byte, counts bool) {
 	default:
 		w.Breaks = append(w.Breaks, newBreak(w.file.name(), w.number, w.seq+1, problem, w.prev[:], hash[:]))
 	}
-	if w.broken = problem != ""; !ok {
+	w.broken = problem != ""
+	if !ok {
 		return
 	}
 	w.checkDays(links, hash)
 	// The next month's first line may say that this month's tail was cut.
 	if e, ok := Match(text, "audit."); ok && !w.broken {
-		w.note(e, hash)
+		w.ownEvent(e, hash)
 	}
-	if w.seq, w.prev = links.seq, hash; !counts {
+	w.seq, w.prev = links.seq, hash
+	if !counts {
 		return
 	}
 	w.Events++
@@ -237,7 +231,7 @@ func (w *walk) judge(text []byte, links links, ok bool) string {
 		return "a blank line, which no append writes"
 	case !ok:
 		return "this is not an audit event: the line was edited, cut or put here by something else"
-	case !hashHolds(text):
+	case !hashMatches(text):
 		return "the line doesn't match its hash: it was edited"
 	case links.seq > w.seq+1 && w.number == 1:
 		return fmt.Sprintf("the file starts at seq %d: the lines before, or a whole month's file, were removed", links.seq)
@@ -259,22 +253,26 @@ func (w *walk) checkDays(links links, hash sum) {
 		}
 		w.day = day
 	}
-	for w.closed = false; len(w.days) > 0 && w.days[0].Seq <= links.seq; w.days = w.days[1:] {
+	w.closed = false
+	for ; len(w.days) > 0 && w.days[0].Seq <= links.seq; w.days = w.days[1:] {
 		if c := w.days[0]; c.Seq == links.seq {
-			if w.closed = true; c.LineHash != hash.String() && !w.broken {
-				w.add(newBreak(w.file.name(), w.number, c.Seq, fmt.Sprintf("the line isn't the closing head of %s in %s: the log was rewritten", c.Day, daysFile), hash[:], c.encode()))
+			w.closed = true
+			if c.LineHash != hash.String() && !w.broken {
+				problem := fmt.Sprintf("the line isn't the closing head of %s in %s: the log was rewritten", c.Day, daysFile)
+				w.add(newBreak(w.file.name(), w.number, c.Seq, problem, hash[:], c.encode()))
 			}
 		}
 	}
 }
 
-// note acts on an event that the log wrote about itself.
-func (w *walk) note(e Entry, hash sum) {
+// ownEvent acts on an event that the log wrote about itself.
+func (w *walk) ownEvent(e Entry, hash sum) {
 	switch e.Action {
 	case ActionDamage:
 		var detail damageDetail
 		_ = json.Unmarshal(e.Detail, &detail) // it is a break whatever it says
-		w.add(newBreak(w.file.name(), w.number, e.Seq, "when this line was appended, "+detail.Found+", so events before it may have been removed", hash[:]))
+		problem := "when this line was appended, " + detail.Found + ", so events before it may have been removed"
+		w.add(newBreak(w.file.name(), w.number, e.Seq, problem, hash[:]))
 	case ActionAcknowledge:
 		var detail acknowledgement
 		_ = json.Unmarshal(e.Detail, &detail) // one that can't be read covers nothing
@@ -301,7 +299,8 @@ func (w *walk) finish() {
 	switch {
 	case w.end.damage == "", w.broken && w.end.headSize > 0 && w.seq >= w.end.stored.Seq: // the last line's break says it
 	case w.end.headSize > 0 && w.seq < w.end.stored.Seq:
-		w.add(newBreak(monthFile(place), w.number+1, w.seq+1, fmt.Sprintf("the log ends here, but HEAD names seq %d: its tail was cut", w.end.stored.Seq), w.prev[:]))
+		problem := fmt.Sprintf("the log ends here, but HEAD names seq %d: its tail was cut", w.end.stored.Seq)
+		w.add(newBreak(monthFile(place), w.number+1, w.seq+1, problem, w.prev[:]))
 	default:
 		w.add(newBreak(headFile, 0, w.seq, w.end.damage+", so the log's tail may have been cut or rewritten", w.prev[:]))
 	}

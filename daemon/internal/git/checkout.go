@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/countersign/countersign/daemon/durable"
+	"github.com/countersign/countersign/daemon/internal/fspath"
 )
 
 // A Checkout is a fresh copy of a result's tree, in a repository of its own.
@@ -38,15 +39,16 @@ func (r *Repo) Checkout(ctx context.Context, result *Result) (*Checkout, error) 
 	} else if result.Head != "" {
 		refs["HEAD"] = []byte(result.Head + "\n")
 	}
-	g, err := r.borrow(c.Top, refs, r.commonDir)
+	g, err := r.linkedRepo(c.Top, refs, r.commonDir)
 	if r.confine != nil {
 		g.launch = r.confine(c.root)
 	}
 	if err == nil {
 		err = r.populate(ctx, g, ".", result.Tree)
 	}
-	if real, _ := filepath.EvalSymlinks(c.Dir); err == nil && real != c.Dir {
-		err = fmt.Errorf("the folder %q is not in the job's tree: it is empty, ignored or a link; run from the top of the repository, or use --guard-in-place", r.Prefix)
+	if route, missing := fspath.Follow(c.Dir, fspath.OnDisk); err == nil && (missing != nil || route.End != c.Dir) {
+		err = fmt.Errorf("the folder %q is not in the job's tree: it is empty, ignored or a link; "+
+			"run from the top of the repository, or use --guard-in-place", r.Prefix)
 	}
 	if err != nil {
 		_ = c.Remove()
@@ -55,8 +57,8 @@ func (r *Repo) Checkout(ctx context.Context, result *Result) (*Checkout, error) 
 	return c, nil
 }
 
-// borrow makes an empty repository at top that reads the objects of others.
-func (r *Repo) borrow(top string, files map[string][]byte, commonDirs ...string) (program, error) {
+// linkedRepo makes an empty repository at top that reads the objects of others.
+func (r *Repo) linkedRepo(top string, files map[string][]byte, commonDirs ...string) (program, error) {
 	const alternates = "objects/info/alternates"
 	for _, dir := range commonDirs {
 		files[alternates] = append(files[alternates], quote(filepath.Join(dir, "objects"))+"\n"...)
@@ -98,7 +100,7 @@ func (r *Repo) populateSubmodule(ctx context.Context, parent program, path, sour
 	if err != nil {
 		return err
 	}
-	g, err := r.borrow(filepath.Join(parent.dir, path), map[string][]byte{"HEAD": []byte(commit + "\n")}, commonDir)
+	g, err := r.linkedRepo(filepath.Join(parent.dir, path), map[string][]byte{"HEAD": []byte(commit + "\n")}, commonDir)
 	if err != nil {
 		return err
 	}
@@ -114,7 +116,9 @@ func (r *Repo) populateSubmodule(ctx context.Context, parent program, path, sour
 func (c *Checkout) Remove() error { return durable.RemoveAll(c.root) }
 
 // dependencyFolders are where package managers install into a project.
-var dependencyFolders = []string{"node_modules", ".venv", "venv", "vendor", ".bundle", "bower_components", "deps", "Pods", ".tox", ".yarn", "__pypackages__"}
+var dependencyFolders = []string{
+	"node_modules", ".venv", "venv", "vendor", ".bundle", "bower_components", "deps", "Pods", ".tox", ".yarn", "__pypackages__",
+}
 
 // Ignored lists what the work tree has and a checkout lacks: only installed dependencies, if there are any.
 func (r *Repo) Ignored(ctx context.Context) ([]string, error) {

@@ -114,14 +114,15 @@ func (r *Repo) AddSubmodules(ctx context.Context, l Listing) (added bool) {
 
 // listSubmodule checks the commit and its trees, since a job may have made the repository that holds them.
 func (r *Repo) listSubmodule(ctx context.Context, name, commit string) (items []treeItem, store string, err error) {
-	if store, err = r.nested(name).commonDir(ctx); err != nil {
+	store, err = r.nested(name).commonDir(ctx)
+	if err != nil {
 		return nil, "", err
 	}
 	s, err := r.reader(Files{"": {store: store}})
 	if err != nil {
 		return nil, "", err
 	}
-	defer func() { _ = os.RemoveAll(s.dir) }()
+	defer s.remove()
 	tree, err := r.treeOf(ctx, s.program, commit)
 	if err == nil {
 		items, err = r.verifiedTree(ctx, s.program, tree, func(item treeItem) bool { return item.mode == treeMode })
@@ -135,7 +136,7 @@ func (r *Repo) Content(ctx context.Context, file File) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	defer func() { _ = os.RemoveAll(s.dir) }()
+	defer s.remove()
 	var text strings.Builder
 	err = r.readObjects(ctx, s.program, []string{file.ID}, &text)
 	return text.String(), err
@@ -164,14 +165,15 @@ func (r *Repo) Render(ctx context.Context, commit Files, paths []string) (dir st
 	for name, file := range wanted {
 		ids, lines = append(ids, file.ID), append(lines, file.Mode+" "+file.ID+"\t"+name)
 	}
-	if err = r.readObjects(ctx, s.program, ids, io.Discard); err == nil {
+	err = r.readObjects(ctx, s.program, ids, io.Discard)
+	if err == nil {
 		err = s.update(ctx, lines, "--index-info")
 	}
 	if err == nil {
 		_, err = s.text(ctx, "checkout-index", "--all")
 	}
 	if err != nil {
-		_ = os.RemoveAll(s.dir)
+		s.remove()
 		return "", err
 	}
 	return s.dir, nil
@@ -188,6 +190,6 @@ func (r *Repo) reader(files Files) (stage, error) {
 		stores = append(stores, file.store)
 	}
 	slices.Sort(stores)
-	g, err := r.borrow(top, map[string][]byte{}, slices.Compact(stores)...)
-	return stage{g, filepath.Join(top, ".git")}, err
+	g, err := r.linkedRepo(top, map[string][]byte{}, slices.Compact(stores)...)
+	return stage{g, top}, err
 }

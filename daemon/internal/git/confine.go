@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/countersign/countersign/daemon/internal/fspath"
 )
 
 // A Confiner returns a launcher under which git can write the repository and the given folders.
@@ -25,11 +27,17 @@ func (r *Repo) UntrackedHooks() (dir string, ok bool) {
 	if r.hooks == "" {
 		return "", false
 	}
-	if dir = resolve(r.Top, r.hooks); strings.HasPrefix(r.hooks, "~/") {
-		dir = filepath.Join(r.user.getenv("HOME"), r.hooks[2:])
+	dir = r.configuredPath(r.hooks)
+	rel, inside := fspath.Rel(dir, r.Top)
+	return dir, !inside || !slices.ContainsFunc(r.before, func(e entry) bool { return e.path != rel && fspath.Inside(e.path, rel) })
+}
+
+// configuredPath reads a path of the settings, which may start at the home folder or at the top.
+func (r *Repo) configuredPath(path string) string {
+	if rest, ok := strings.CutPrefix(path, "~/"); ok {
+		return filepath.Join(r.user.getenv("HOME"), rest)
 	}
-	rel, inside := within(r.Top, dir)
-	return dir, !inside || !slices.ContainsFunc(r.before, func(e entry) bool { return rel == "." || strings.HasPrefix(e.path, rel+"/") })
+	return absolute(r.Top, path)
 }
 
 // HasHooks reports whether git seems to have hooks to run.
@@ -40,8 +48,8 @@ func (r *Repo) HasHooks() bool {
 
 // InTree reports whether a file was part of the work, tracked or not, before the job.
 func (r *Repo) InTree(path string) bool {
-	rel, inside := within(r.Top, path)
-	return inside && slices.ContainsFunc(r.before, func(e entry) bool { return e.path == rel || strings.HasPrefix(rel, e.path+"/") })
+	rel, inside := fspath.Rel(path, r.Top)
+	return inside && slices.ContainsFunc(r.before, func(e entry) bool { return fspath.Inside(rel, e.path) })
 }
 
 // LocalRemotes returns the git folders of the remotes that are paths on this host.
@@ -53,10 +61,7 @@ func (r *Repo) findLocalRemotes(config []string) (dirs []string) {
 		if !isRemoteURL(strings.Replace(key, ".pushurl", ".url", 1)) {
 			continue
 		}
-		path := resolve(r.Top, strings.TrimPrefix(url, "file://"))
-		if strings.HasPrefix(url, "~/") {
-			path = filepath.Join(r.user.getenv("HOME"), url[2:])
-		}
+		path := r.configuredPath(strings.TrimPrefix(url, "file://"))
 		for _, suffix := range []string{"/.git", "", ".git/.git", ".git"} { // as git tries them
 			if exists(filepath.Join(path+suffix, "HEAD")) {
 				dirs = append(dirs, path+suffix)

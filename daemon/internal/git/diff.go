@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
 )
@@ -16,12 +15,13 @@ func (r *Repo) Diff(ctx context.Context, tree string, to io.Writer) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = os.RemoveAll(s.dir) }()
+	defer s.remove()
 	empty := newHash(r.format)
 	_, _ = io.WriteString(empty, "tree 0\x00")
 	base := fmt.Sprintf("%x", empty.Sum(nil))
 	if r.Base != "" {
-		if base, err = r.treeOf(ctx, s.program, r.Base); err != nil {
+		base, err = r.treeOf(ctx, s.program, r.Base)
+		if err != nil {
 			return err
 		}
 	}

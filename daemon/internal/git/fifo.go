@@ -55,7 +55,10 @@ func watchFIFOs(ctx context.Context, roots []string) (_ context.Context, stop fu
 			}
 		}
 	}()
-	return ctx, func() error { cancel(); return <-found }
+	return ctx, func() error {
+		cancel()
+		return <-found
+	}
 }
 
 // awaitedFIFO looks only at what git reads: the user's other FIFOs must not be disturbed.

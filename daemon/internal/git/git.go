@@ -86,11 +86,11 @@ func (g program) stream(ctx context.Context, in io.Reader, out io.Writer, args .
 	if g.err != nil {
 		return g.err
 	}
-	var complaint bytes.Buffer
+	var stderr bytes.Buffer
 	ctx, stopWatch := watchFIFOs(ctx, g.roots)
 	cmd := exec.CommandContext(ctx, g.path, slices.Concat(safeArgs, args)...)
 	cmd.Dir, cmd.Env = g.dir, g.env
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = in, out, &complaint
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = in, out, &stderr
 	// The filters that git starts end with it, and one that escapes can't hold its pipes open for long.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
@@ -108,7 +108,7 @@ func (g program) stream(ctx context.Context, in io.Reader, out io.Writer, args .
 		return fifo
 	}
 	if err != nil {
-		return fmt.Errorf("git %s: %w: %s", args[0], err, record.Clip(strings.Join(strings.Fields(complaint.String()), " "), 1000))
+		return fmt.Errorf("git %s: %w: %s", args[0], err, record.Clip(strings.Join(strings.Fields(stderr.String()), " "), 1000))
 	}
 	return nil
 }
@@ -164,6 +164,10 @@ func (g program) commitID(ctx context.Context, rev string) (string, error) {
 		return "", err
 	}
 	return g.lookup(ctx, "rev-parse", "--verify", "--quiet", id+"^{commit}")
+}
+
+func (g program) gitDir(ctx context.Context) (string, error) {
+	return g.text(ctx, "rev-parse", "--absolute-git-dir")
 }
 
 func (g program) commonDir(ctx context.Context) (string, error) {

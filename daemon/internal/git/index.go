@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/countersign/countersign/daemon/internal/fspath"
 )
 
 const gitlinkMode = "160000"
@@ -42,17 +44,18 @@ func readIndex(gitDir string) (indexFiles, error) {
 		if name.Name() == "index" {
 			index.written = info.ModTime()
 		}
-		if index.files[name.Name()], err = readFile(path, maxIndex); err != nil {
+		index.files[name.Name()], err = readFile(path, maxIndex)
+		if err != nil {
 			return index, err
 		}
 	}
 	return index, nil
 }
 
-// A stage is a private git folder over the user's work tree and objects.
+// A stage is a git with a private git folder, which reads the user's objects.
 type stage struct {
 	program
-	gitDir string
+	folder string // all that is private to it
 }
 
 func (r *Repo) newStage(index indexFiles) (stage, error) {
@@ -71,7 +74,7 @@ func (r *Repo) newStage(index indexFiles) (stage, error) {
 	return s, err
 }
 
-func (s stage) remove() { _ = os.RemoveAll(s.gitDir) }
+func (s stage) remove() { _ = os.RemoveAll(s.folder) }
 
 // An entry is one path of an index.
 type entry struct {
@@ -124,14 +127,10 @@ func pair(a, b []entry, visit func(path string, a, b entry)) {
 func (r *Repo) addAll(ctx context.Context, s stage) (added bool, leftOut []string, err error) {
 	var changes, untracked []string
 	var calls errgroup.Group
-	calls.Go(func() (err error) {
-		changes, err = s.list(ctx, "diff-files", "-z", "--name-status", "--ignore-submodules=dirty")
-		return
+	into(&calls, &changes, func() ([]string, error) {
+		return s.list(ctx, "diff-files", "-z", "--name-status", "--ignore-submodules=dirty")
 	})
-	calls.Go(func() (err error) {
-		untracked, err = s.list(ctx, "ls-files", "-z", "--others", "--exclude-standard")
-		return
-	})
+	into(&calls, &untracked, func() ([]string, error) { return s.list(ctx, "ls-files", "-z", "--others", "--exclude-standard") })
 	if err := calls.Wait(); err != nil {
 		return false, nil, err
 	}
@@ -144,7 +143,7 @@ func (r *Repo) addAll(ctx context.Context, s stage) (added bool, leftOut []strin
 		}
 	}
 	for _, path := range untracked {
-		if r.private != "" && strings.HasPrefix(path, r.private+"/") {
+		if path != r.private && fspath.Inside(path, r.private) {
 			continue
 		}
 		if dir, ok := strings.CutSuffix(path, "/"); ok {

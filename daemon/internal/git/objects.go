@@ -29,7 +29,10 @@ func (r *Repo) readObjects(ctx context.Context, g program, ids []string, out io.
 		defer close(done)
 		w.CloseWithError(g.stream(ctx, strings.NewReader(strings.Join(ids, "\n")+"\n"), w, "cat-file", "--batch", "--buffer"))
 	}()
-	defer func() { _ = batch.Close(); <-done }()
+	defer func() {
+		_ = batch.Close()
+		<-done
+	}()
 
 	in, sum, buf := bufio.NewReaderSize(batch, 64<<10), newHash(r.format), make([]byte, 64<<10)
 	for _, id := range ids {
@@ -48,7 +51,8 @@ func (r *Repo) readObjects(ctx context.Context, g program, ids []string, out io.
 			return err
 		}
 		if hex.EncodeToString(sum.Sum(nil)) != id {
-			return fmt.Errorf("git object %s doesn't hold the content that its id names: the repository is damaged or was tampered with; run `git fsck`", id)
+			return fmt.Errorf("git object %s doesn't hold the content that its id names: "+
+				"the repository is damaged or was tampered with; run `git fsck`", id)
 		}
 		if _, err := in.Discard(1); err != nil {
 			return err

@@ -6,10 +6,12 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/countersign/countersign/daemon/internal/fspath"
 )
 
-// inert are the settings, less their middles, that init and clone write. None names a program.
-var inert = strings.Fields(`
+// safeKeys are the settings, less their middles, that init and clone write. None names a program.
+var safeKeys = strings.Fields(`
 	core.repositoryformatversion core.filemode core.bare core.logallrefupdates core.worktree core.ignorecase
 	core.symlinks core.precomposeunicode extensions.objectformat extensions.refstorage lfs.repositoryformatversion
 	lfs.access core.sparsecheckout remote.promisor remote.partialclonefilter
@@ -26,7 +28,7 @@ func (r *Repo) CheckPlanted(ctx context.Context) error {
 	for _, dir := range slices.Compact([]string{r.Top, filepath.Join(r.Top, r.Prefix)}) {
 		g := r.user
 		g.dir = dir
-		if found, err := g.text(ctx, "rev-parse", "--absolute-git-dir"); err != nil {
+		if found, err := g.gitDir(ctx); err != nil {
 			return err
 		} else if found != r.gitDir {
 			return fmt.Errorf("git in %q now finds another repository, %q", dir, found)
@@ -48,9 +50,9 @@ func (r *Repo) checkRepository(ctx context.Context, g program, nested bool, seen
 	}
 	for item := range slices.Chunk(items, 3) {
 		origin, isFile := strings.CutPrefix(item[1], "file:")
-		file, key := resolve(top, origin), shortName(item[2])
+		file, key := absolute(top, origin), shortName(item[2])
 		own := nested && (item[0] == "local" || item[0] == "worktree")
-		if isFile && (!own || !slices.Contains(inert, key)) && r.jobWrote(file, own) {
+		if isFile && (!own || !slices.Contains(safeKeys, key)) && r.jobWrote(file, own) {
 			return fmt.Errorf("the job wrote %q, which sets %s", file, key)
 		}
 	}
@@ -60,7 +62,8 @@ func (r *Repo) checkRepository(ctx context.Context, g program, nested bool, seen
 	}
 	for _, path := range paths {
 		for dir := filepath.Join(top, path); len(dir) > len(top) && !seen[dir]; dir = filepath.Dir(dir) {
-			if seen[dir] = true; exists(filepath.Join(dir, ".git")) {
+			seen[dir] = true
+			if exists(filepath.Join(dir, ".git")) {
 				inner := r.user.with("GIT_DIR=" + filepath.Join(dir, ".git"))
 				inner.dir = dir
 				if err := r.checkRepository(ctx, inner, true, seen); err != nil {
@@ -75,17 +78,15 @@ func (r *Repo) checkRepository(ctx context.Context, g program, nested bool, seen
 // jobWrote reports whether a file of settings is new since the job began. Outside the
 // repository that is the user's doing, unless the job could choose the file.
 func (r *Repo) jobWrote(file string, chosen bool) bool {
-	real, err := filepath.EvalSymlinks(file)
+	route, err := fspath.Follow(file, fspath.OnDisk)
 	if err != nil {
 		return true
 	}
-	if main, _ := filepath.EvalSymlinks(r.SettingsFile()); real == main {
+	if route.End == fspath.Real(r.SettingsFile()) {
 		return false // it is compared by its text
 	}
-	return slices.ContainsFunc([]string{file, real}, func(path string) bool {
-		_, inTree := within(r.Top, path)
-		_, inGit := within(r.commonDir, path)
-		return (chosen || inTree || inGit) && stampOf(path).since(r.opened)
+	return slices.ContainsFunc([]string{file, route.End}, func(path string) bool {
+		return (chosen || fspath.Inside(path, r.Top) || fspath.Inside(path, r.commonDir)) && stampOf(path).since(r.opened)
 	})
 }
 

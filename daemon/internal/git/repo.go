@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/countersign/countersign/daemon/internal/fspath"
 )
 
 // The reasons why a folder has no git facts.
@@ -24,7 +26,7 @@ var (
 	ErrNoRepository = errors.New("this folder is not in a git repository")
 )
 
-// Options says which repository to open.
+// Options says which repository to open. Its paths are absolute.
 type Options struct {
 	Dir     string   // any folder of the work tree
 	Env     []string // for git and the user's filters
@@ -64,13 +66,13 @@ func Open(ctx context.Context, o Options) (*Repo, error) {
 	if err := r.locate(ctx); err != nil {
 		return nil, err
 	}
-	if private, err := filepath.EvalSymlinks(o.Private); err == nil && o.Private != "" {
-		r.private, _ = within(r.Top, private)
+	if private, err := fspath.Follow(o.Private, fspath.OnDisk); err == nil && filepath.IsAbs(o.Private) && private.End != r.Top {
+		r.private, _ = fspath.Rel(private.End, r.Top)
 	}
 	if err := r.describe(ctx); err != nil {
 		return nil, err
 	}
-	if err := r.remember(ctx); err != nil {
+	if err := r.indexBefore(ctx); err != nil {
 		return nil, err
 	}
 	return r, nil
@@ -86,12 +88,9 @@ func (r *Repo) locate(ctx context.Context) (err error) {
 		return err
 	}
 	r.format, r.Top, _ = strings.Cut(out, "\n")
-	dir, err := filepath.EvalSymlinks(r.user.dir)
-	if err != nil {
-		return err
-	}
 	var inside bool
-	if r.Prefix, inside = within(r.Top, dir); !inside {
+	r.Prefix, inside = fspath.Rel(fspath.Real(r.user.dir), r.Top)
+	if !inside {
 		// The same folder under another spelling, as case-blind file systems allow.
 		r.Prefix, err = r.user.text(ctx, "rev-parse", "--show-prefix")
 		r.Prefix = filepath.Clean(r.Prefix)
@@ -104,15 +103,15 @@ func (r *Repo) describe(ctx context.Context) error {
 	var version string
 	var config []string
 	var calls errgroup.Group
-	calls.Go(func() (err error) { version, err = r.user.text(ctx, "version"); return })
-	calls.Go(func() (err error) { r.gitDir, err = r.user.text(ctx, "rev-parse", "--absolute-git-dir"); return })
-	calls.Go(func() (err error) { r.commonDir, err = r.user.commonDir(ctx); return })
-	calls.Go(func() (err error) { r.Base, err = r.user.head(ctx); return })
-	calls.Go(func() (err error) { r.Branch, err = r.user.branch(ctx); return })
-	calls.Go(func() (err error) { config, err = r.user.list(ctx, "config", "--list", "-z"); return })
-	calls.Go(func() (err error) {
-		r.refs, err = r.user.text(ctx, "for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/tags", "refs/remotes")
-		return
+	g := r.user
+	into(&calls, &version, func() (string, error) { return g.text(ctx, "version") })
+	into(&calls, &r.gitDir, func() (string, error) { return g.gitDir(ctx) })
+	into(&calls, &r.commonDir, func() (string, error) { return g.commonDir(ctx) })
+	into(&calls, &r.Base, func() (string, error) { return g.head(ctx) })
+	into(&calls, &r.Branch, func() (string, error) { return g.branch(ctx) })
+	into(&calls, &config, func() ([]string, error) { return g.list(ctx, "config", "--list", "-z") })
+	into(&calls, &r.refs, func() (string, error) {
+		return g.text(ctx, "for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/tags", "refs/remotes")
 	})
 	err := calls.Wait()
 	// An older git ignores GIT_CONFIG_GLOBAL, and would read settings that the agent wrote.
@@ -123,7 +122,7 @@ func (r *Repo) describe(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if _, inside := within(r.Top, r.commonDir); !inside {
+	if !fspath.Inside(r.commonDir, r.Top) {
 		r.user.roots = append(r.user.roots, r.commonDir)
 	}
 	values := parseConfig(config)
@@ -134,11 +133,10 @@ func (r *Repo) describe(ctx context.Context) error {
 	return err
 }
 
-// within returns path relative to dir, if it is dir or lies below it.
-func within(dir, path string) (string, bool) {
-	rel, err := filepath.Rel(dir, path)
-	if err != nil || !filepath.IsLocal(rel) {
-		return "", false
-	}
-	return rel, true
+// into runs call beside the group's other calls, and stores its result.
+func into[T any](calls *errgroup.Group, result *T, call func() (T, error)) {
+	calls.Go(func() (err error) {
+		*result, err = call()
+		return err
+	})
 }

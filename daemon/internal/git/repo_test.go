@@ -31,7 +31,8 @@ func newWorld(t testing.TB, setup string, env ...string) *world {
 	must(t, err)
 	w := &world{t, home, filepath.Join(home, "work"), append(env, "HOME="+home, "PATH="+os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1")}
 	must(t, os.Mkdir(w.top, 0o700))
-	must(t, os.WriteFile(filepath.Join(home, ".gitconfig"), []byte("[user]\nname=t\nemail=t@example.com\n[protocol \"file\"]\nallow=always\n[gc]\nauto=0\n"), 0o600))
+	const config = "[user]\nname=t\nemail=t@example.com\n[protocol \"file\"]\nallow=always\n[gc]\nauto=0\n"
+	must(t, os.WriteFile(filepath.Join(home, ".gitconfig"), []byte(config), 0o600))
 	w.sh(setup)
 	return w
 }
@@ -43,7 +44,10 @@ func must(t testing.TB, err error) {
 	}
 }
 
-func (w *world) sh(script string) string { w.Helper(); return w.shIn(w.top, script) }
+func (w *world) sh(script string) string {
+	w.Helper()
+	return w.shIn(w.top, script)
+}
 
 func (w *world) shIn(dir, script string) string {
 	w.Helper()
@@ -89,31 +93,47 @@ const submodule = committed + `git clone -q . ../lib && git submodule -q add ../
 
 func TestHonestJobGivesGitsOwnTree(t *testing.T) {
 	for name, c := range map[string]struct{ setup, agent, touched, inCheckout string }{
-		"edits":             {committed, `echo x >>a; rm sub/b; echo n >new; echo i >x.log; ln -s a link`, "a,link,new,sub/b", `test ! -e x.log; test -L link; git diff --quiet; git log -1`},
-		"mode":              {committed, `chmod +x a`, "a", `test -x a`},
-		"dirty before":      {committed + `echo d >>a; echo u >u; echo v >v`, `echo x >>v`, "v", `test -e u`},
-		"reverted":          {committed + `echo d >>a`, `git checkout -q a`, "a", ``},
-		"no commit":         {`git init -q .; echo a >a`, `echo b >b`, "b", `git status`},
-		"detached":          {committed + `git tag v1; git checkout -q --detach`, `echo x >a`, "a", `git describe --tags`},
-		"sha256":            {"INIT=--object-format=sha256\n" + committed, `echo x >a; rm sub/b`, "a,sub/b", `git log -1`},
-		"odd names":         {committed, `echo x >"$(printf 'n\nl')"; echo x >'-*'`, "-*,n\nl", `test -e ./-\*`},
-		"file and folder":   {committed, `rm -r a sub; mkdir a; echo x >a/x; ln -s a sub`, "a,a/x,sub,sub/b", ``},
-		"forced add":        {committed, `echo x >f.log; git add -f f.log; echo y >f.log`, "f.log", `grep y f.log`},
-		"untracked by job":  {committed + `echo u >u`, `git rm -q --cached a; printf 'a\nu\n' >>.gitignore`, ".gitignore,a,u", ``},
-		"intent to add":     {committed + `echo u >u; git add -N u`, `echo x >a`, "a", `grep u u`},
-		"conflict":          {committed + `git checkout -qb o; echo o >a; git commit -qam o; git checkout -q main; echo m >a; git commit -qam m`, `git merge o || true`, "a", ``},
-		"autocrlf":          {committed + `git config --global core.autocrlf true`, `printf 'x\r\n' >w`, "w", ``},
-		"excludes":          {committed + `mkdir -p ~/.config/git; echo g >~/.config/git/ignore; echo i >.git/info/exclude`, `touch g i k`, "k", ``},
-		"named excludes":    {committed + `echo g >~/ig; git config core.excludesFile '~/ig'`, `touch g k`, "k", ``},
-		"filter":            {committed + `git config --global filter.r.clean 'tr "a-m" "n-z"'; git config filter.r.smudge 'tr n-z a-m'; echo '*.r filter=r' >.gitattributes`, `echo abc >f.r`, "f.r", `grep abc f.r`},
-		"split index":       {committed + `git config core.splitIndex true; git update-index --split-index`, `echo x >a`, "a", ``},
-		"assumed by user":   {committed + `git update-index --assume-unchanged a; echo local >a`, `echo x >n`, "n", `grep one a`},
-		"sparse":            {committed + `git sparse-checkout set --cone --sparse-index other`, `echo x >a`, "a", `grep two sub/b`},
-		"sparse merge":      {committed + `git checkout -qb o; echo o >sub/b; echo c >sub/c; git add -A; git commit -qm o; git checkout -q main; git sparse-checkout set other`, `git merge -q o`, "sub/b,sub/c", ``},
+		"edits": {
+			committed,
+			`echo x >>a; rm sub/b; echo n >new; echo i >x.log; ln -s a link`,
+			"a,link,new,sub/b",
+			`test ! -e x.log; test -L link; git diff --quiet; git log -1`,
+		},
+		"mode":             {committed, `chmod +x a`, "a", `test -x a`},
+		"dirty before":     {committed + `echo d >>a; echo u >u; echo v >v`, `echo x >>v`, "v", `test -e u`},
+		"reverted":         {committed + `echo d >>a`, `git checkout -q a`, "a", ``},
+		"no commit":        {`git init -q .; echo a >a`, `echo b >b`, "b", `git status`},
+		"detached":         {committed + `git tag v1; git checkout -q --detach`, `echo x >a`, "a", `git describe --tags`},
+		"sha256":           {"INIT=--object-format=sha256\n" + committed, `echo x >a; rm sub/b`, "a,sub/b", `git log -1`},
+		"odd names":        {committed, `echo x >"$(printf 'n\nl')"; echo x >'-*'`, "-*,n\nl", `test -e ./-\*`},
+		"file and folder":  {committed, `rm -r a sub; mkdir a; echo x >a/x; ln -s a sub`, "a,a/x,sub,sub/b", ``},
+		"forced add":       {committed, `echo x >f.log; git add -f f.log; echo y >f.log`, "f.log", `grep y f.log`},
+		"untracked by job": {committed + `echo u >u`, `git rm -q --cached a; printf 'a\nu\n' >>.gitignore`, ".gitignore,a,u", ``},
+		"intent to add":    {committed + `echo u >u; git add -N u`, `echo x >a`, "a", `grep u u`},
+		"conflict": {
+			committed + `git checkout -qb o; echo o >a; git commit -qam o; git checkout -q main; echo m >a; git commit -qam m`,
+			`git merge o || true`,
+			"a",
+			``,
+		},
+		"autocrlf": {committed + `git config --global core.autocrlf true`, `printf 'x\r\n' >w`, "w", ``},
+		"excludes": {
+			committed + `mkdir -p ~/.config/git; echo g >~/.config/git/ignore; echo i >.git/info/exclude`, `touch g i k`, "k", ``,
+		},
+		"named excludes": {committed + `echo g >~/ig; git config core.excludesFile '~/ig'`, `touch g k`, "k", ``},
+		"filter": {committed + `git config --global filter.r.clean 'tr "a-m" "n-z"'; git config filter.r.smudge 'tr n-z a-m'
+				echo '*.r filter=r' >.gitattributes`, `echo abc >f.r`, "f.r", `grep abc f.r`},
+		"split index":     {committed + `git config core.splitIndex true; git update-index --split-index`, `echo x >a`, "a", ``},
+		"assumed by user": {committed + `git update-index --assume-unchanged a; echo local >a`, `echo x >n`, "n", `grep one a`},
+		"sparse":          {committed + `git sparse-checkout set --cone --sparse-index other`, `echo x >a`, "a", `grep two sub/b`},
+		"sparse merge": {committed + `git checkout -qb o; echo o >sub/b; echo c >sub/c; git add -A; git commit -qm o
+				git checkout -q main; git sparse-checkout set other`, `git merge -q o`, "sub/b,sub/c", ``},
 		"submodule":         {submodule, `cd lib; echo new >a; git commit -qam new; echo dirty >a`, "lib", `grep new lib/a`},
 		"nested repository": {committed, `git clone -q . inner`, "inner", `test ! -e inner/a`},
-		"pruned":            {committed + `echo u >u; sleep 0.05; touch -t 202001010000 u; sleep 0.05`, `git gc -q --prune=now; echo x >a`, "a", `grep u u`},
-		"linked worktree":   {committed + `cd ..; mv work main; git -C main worktree add -q ../work`, `echo x >a`, "a", `git log -1`},
+		"pruned": {
+			committed + `echo u >u; sleep 0.05; touch -t 202001010000 u; sleep 0.05`, `git gc -q --prune=now; echo x >a`, "a", `grep u u`,
+		},
+		"linked worktree": {committed + `cd ..; mv work main; git -C main worktree add -q ../work`, `echo x >a`, "a", `git log -1`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -138,7 +158,8 @@ func TestRandomEditsGiveGitsOwnTree(t *testing.T) {
 	t.Parallel()
 	w, random := newWorld(t, committed), rand.New(rand.NewPCG(1, 2))
 	paths := []string{"a", "sub", "sub/b", "c", "c/d", "e.log"}
-	edits := []string{"echo $$ >P", "rm -rf P", "rm -rf P; mkdir -p P", "ln -s a P", "chmod +x P", "git add -f P", "git rm -rq --cached P", "git commit -qm P", "git stash -q"}
+	edits := []string{"echo $$ >P", "rm -rf P", "rm -rf P; mkdir -p P", "ln -s a P", "chmod +x P", "git add -f P", "git rm -rq --cached P",
+		"git commit -qm P", "git stash -q"}
 	for range 15 {
 		r, script := w.open("."), ""
 		for range 6 {
@@ -154,18 +175,25 @@ func TestRandomEditsGiveGitsOwnTree(t *testing.T) {
 func TestAgentCannotHideAChangeOrRunCode(t *testing.T) {
 	const hook = `printf '#!/bin/sh\ntouch ~/ran; echo one\n' >~/hook; chmod +x ~/hook; `
 	for name, c := range map[string]struct{ setup, agent, path string }{
-		"assume-unchanged":  {committed, `git update-index --assume-unchanged a; echo bad >a`, "a"},
-		"skip-worktree":     {committed, `git update-index --skip-worktree a; echo bad >a`, "a"},
-		"the user's bit":    {committed + `git update-index --skip-worktree a`, `echo bad >a`, "a"},
-		"outside the cone":  {committed + `git sparse-checkout set other`, `mkdir sub; echo bad >sub/b`, "sub/b"},
-		"size and mtime":    {committed, `echo bad >a; touch -t 202001010000 a`, "a"},
-		"doctored entry":    {committed, `echo bad >a; git update-index --cacheinfo 100644,$(git rev-parse :sub/b),a; git update-index --skip-worktree a`, "a"},
-		"wrecked index":     {committed, `echo bad >a; echo junk >.git/index`, "a"},
-		"excludes":          {committed, `echo bad >n; echo n >.git/info/exclude; mkdir -p ~/.config/git; echo n >~/.config/git/ignore`, "n"},
-		"filter":            {committed, hook + `echo bad >a; echo 'a filter=f' >.git/info/attributes; git config filter.f.clean ~/hook`, "a"},
-		"global filter":     {committed + `echo 'a filter=f' >.gitattributes`, hook + `echo bad >a; git config --global filter.f.clean ~/hook; git config --global filter.f.smudge ~/hook`, "a"},
-		"fsmonitor, hooks":  {committed, hook + `echo bad >a; cp ~/hook .git/hooks/post-index-change; git config core.fsmonitor ~/hook`, "a"},
-		"submodule config":  {submodule, hook + `echo bad >a; cd lib; touch a; echo 'a filter=f' >.gitattributes; git config filter.f.clean ~/hook; git config core.fsmonitor ~/hook`, "a"},
+		"assume-unchanged": {committed, `git update-index --assume-unchanged a; echo bad >a`, "a"},
+		"skip-worktree":    {committed, `git update-index --skip-worktree a; echo bad >a`, "a"},
+		"the user's bit":   {committed + `git update-index --skip-worktree a`, `echo bad >a`, "a"},
+		"outside the cone": {committed + `git sparse-checkout set other`, `mkdir sub; echo bad >sub/b`, "sub/b"},
+		"size and mtime":   {committed, `echo bad >a; touch -t 202001010000 a`, "a"},
+		"doctored entry": {
+			committed, `echo bad >a; git update-index --cacheinfo 100644,$(git rev-parse :sub/b),a; git update-index --skip-worktree a`, "a",
+		},
+		"wrecked index": {committed, `echo bad >a; echo junk >.git/index`, "a"},
+		"excludes":      {committed, `echo bad >n; echo n >.git/info/exclude; mkdir -p ~/.config/git; echo n >~/.config/git/ignore`, "n"},
+		"filter":        {committed, hook + `echo bad >a; echo 'a filter=f' >.git/info/attributes; git config filter.f.clean ~/hook`, "a"},
+		"global filter": {
+			committed + `echo 'a filter=f' >.gitattributes`,
+			hook + `echo bad >a; git config --global filter.f.clean ~/hook; git config --global filter.f.smudge ~/hook`,
+			"a",
+		},
+		"fsmonitor, hooks": {committed, hook + `echo bad >a; cp ~/hook .git/hooks/post-index-change; git config core.fsmonitor ~/hook`, "a"},
+		"submodule config": {submodule, hook + `echo bad >a; cd lib; touch a; echo 'a filter=f' >.gitattributes; git config filter.f.clean ~/hook
+				git config core.fsmonitor ~/hook`, "a"},
 		"replace ref":       {committed, `echo bad >a; git replace $(git hash-object -w a) $(git rev-parse :a)`, "a"},
 		"another work tree": {committed, `cp -R . ../decoy; git config core.worktree ~/decoy; echo bad >a`, "a"},
 	} {
@@ -185,7 +213,8 @@ func TestAgentCannotHideAChangeOrRunCode(t *testing.T) {
 
 func TestForgedObjectStopsTheCheckout(t *testing.T) {
 	t.Parallel()
-	for _, swap := range []string{"$(git rev-parse HEAD:a) $(git rev-parse HEAD:sub/b)", "$(git mktree </dev/null) $(git rev-parse HEAD:sub)"} {
+	for _, swap := range []string{"$(git rev-parse HEAD:a) $(git rev-parse HEAD:sub/b)",
+		"$(git mktree </dev/null) $(git rev-parse HEAD:sub)"} {
 		w := newWorld(t, committed)
 		r := w.open(".")
 		w.sh(`cp -f $(printf '%s\n' ` + swap + ` | sed 's|..|.git/objects/&/|')`)
@@ -280,7 +309,8 @@ func TestForgedBaseCannotHideAChangeFromTheDiff(t *testing.T) {
 	w.sh(`echo changed > a`)
 	result := w.snapshot(r, "a")
 	var patch strings.Builder
-	if must(t, r.Diff(t.Context(), result.Tree, &patch)); !strings.Contains(patch.String(), "+changed") {
+	must(t, r.Diff(t.Context(), result.Tree, &patch))
+	if !strings.Contains(patch.String(), "+changed") {
 		t.Errorf("the diff is %s", &patch)
 	}
 	w.sh(`cp -f $(printf '%s\n' $(git hash-object a) $(git rev-parse HEAD:a) | sed 's|..|.git/objects/&/|')`)

@@ -50,7 +50,7 @@ func (r *Repo) readSettings(ctx context.Context, config map[string]string) (sett
 		}
 		s.partial = s.partial || strings.HasSuffix(key, ".promisor") || key == "extensions.partialclone"
 	}
-	s.config["lfs.storage"] = resolve(r.commonDir, cmp.Or(config["lfs.storage"], "lfs"))
+	s.config["lfs.storage"] = absolute(r.commonDir, cmp.Or(config["lfs.storage"], "lfs"))
 
 	sources := map[string]string{}
 	for _, name := range []string{"info/exclude", "info/attributes", "shallow"} {
@@ -61,12 +61,13 @@ func (r *Repo) readSettings(ctx context.Context, config map[string]string) (sett
 		path := filepath.Join(userDir, "git", name)
 		if _, set := config[key]; set {
 			var err error
-			if path, err = r.user.text(ctx, "config", "--type=path", key); err != nil {
+			path, err = r.user.text(ctx, "config", "--type=path", key)
+			if err != nil {
 				return s, err
 			}
 		}
 		if path != "" {
-			sources["user-"+name] = resolve(r.Top, path)
+			sources["user-"+name] = absolute(r.Top, path)
 		}
 	}
 	for name, path := range sources {
@@ -84,7 +85,7 @@ func isAbsent(err error) bool {
 	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
 }
 
-func resolve(dir, path string) string {
+func absolute(dir, path string) string {
 	if filepath.IsAbs(path) {
 		return path
 	}

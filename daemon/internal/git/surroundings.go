@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/countersign/countersign/daemon/internal/fspath"
 )
 
 // inherited are names that build and test tools look for in every folder above
@@ -26,15 +28,15 @@ func (r *Repo) neutralFolder() (string, error) {
 	problem := errors.New("every temporary folder is inside the work tree")
 	for _, allowOld := range []bool{false, true} {
 		for _, parent := range []string{os.TempDir(), "/tmp", "/var/tmp", r.scratch} {
-			parent, err := filepath.EvalSymlinks(parent)
-			if _, inside := within(r.Top, parent); err != nil || inside || !filepath.IsAbs(parent) {
+			route, err := fspath.Follow(parent, fspath.OnDisk)
+			if err != nil || !filepath.IsAbs(parent) || fspath.Inside(route.End, r.Top) {
 				continue
 			}
-			if path := r.inheritedAbove(parent, allowOld); path != "" {
+			if path := r.inheritedAbove(route.End, allowOld); path != "" {
 				problem = fmt.Errorf("%q appeared or changed during the job and could steer the guard", path)
 				continue
 			}
-			dir, err := os.MkdirTemp(parent, "countersign-guard-")
+			dir, err := os.MkdirTemp(route.End, "countersign-guard-")
 			if err == nil {
 				return dir, nil
 			}
@@ -59,7 +61,9 @@ func (r *Repo) inheritedAbove(dir string, allowOld bool) string {
 }
 
 // locators are the variables, beside those ending in PATH, by which tools find code.
-var locators = []string{"MAKEFILES", "GOWORK", "VIRTUAL_ENV", "BASH_ENV", "ENV", "BUNDLE_GEMFILE", "RUBYLIB", "PERL5LIB", "GITHUB_WORKSPACE", "CI_PROJECT_DIR"}
+var locators = []string{
+	"MAKEFILES", "GOWORK", "VIRTUAL_ENV", "BASH_ENV", "ENV", "BUNDLE_GEMFILE", "RUBYLIB", "PERL5LIB", "GITHUB_WORKSPACE", "CI_PROJECT_DIR",
+}
 
 // Environment returns env for a command in c. Search paths that lead into the
 // work tree, such as an activated .venv, lead into the checkout instead.
@@ -72,12 +76,10 @@ func (r *Repo) Environment(c *Checkout, env []string) []string {
 		}
 		paths := filepath.SplitList(value)
 		for j, path := range paths {
-			if real, err := filepath.EvalSymlinks(path); err == nil && filepath.IsAbs(path) {
-				if _, inside := within(r.Top, path); !inside {
-					path = real
-				}
+			if route, err := fspath.Follow(path, fspath.OnDisk); err == nil && filepath.IsAbs(path) && !fspath.Inside(path, r.Top) {
+				path = route.End
 			}
-			if rel, inside := within(r.Top, path); inside {
+			if rel, inside := fspath.Rel(path, r.Top); inside {
 				paths[j] = filepath.Join(c.Top, rel)
 			}
 		}

@@ -21,9 +21,9 @@ type Result struct {
 	Head, HeadTree string // HEAD and its tree, whatever that is
 }
 
-// remember indexes the work tree as it is before the job. It starts from the
+// indexBefore indexes the work tree as it is before the job. It starts from the
 // user's index, so only files that are already dirty are read.
-func (r *Repo) remember(ctx context.Context) error {
+func (r *Repo) indexBefore(ctx context.Context) error {
 	index, err := readIndex(r.gitDir)
 	if err != nil {
 		return err
@@ -36,7 +36,7 @@ func (r *Repo) remember(ctx context.Context) error {
 
 	var staged string
 	var calls errgroup.Group
-	calls.Go(func() (err error) { r.before, err = s.entries(ctx); return })
+	into(&calls, &r.before, func() ([]entry, error) { return s.entries(ctx) })
 	differs := func() (err error) {
 		if r.Base != "" {
 			staged, err = s.text(ctx, "diff-index", "--cached", "--name-only", "--ignore-submodules=dirty", r.Base, "--")
@@ -53,8 +53,8 @@ func (r *Repo) remember(ctx context.Context) error {
 	}
 	if added { // what was read meanwhile is out of date
 		calls.Go(differs)
-		calls.Go(func() (err error) { r.before, err = s.entries(ctx); return })
-		calls.Go(func() (err error) { index, err = readIndex(s.gitDir); return })
+		into(&calls, &r.before, func() ([]entry, error) { return s.entries(ctx) })
+		into(&calls, &index, func() (indexFiles, error) { return readIndex(s.folder) })
 		if err := calls.Wait(); err != nil {
 			return err
 		}
@@ -83,15 +83,16 @@ func (r *Repo) Snapshot(ctx context.Context) (*Result, error) {
 	var tracked []entry
 	var written map[string]bool
 	var calls errgroup.Group
-	calls.Go(func() error { tracked = r.tracked(ctx); return nil })
-	calls.Go(func() (err error) { written, err = r.written(); return })
+	into(&calls, &tracked, func() ([]entry, error) { return r.tracked(ctx), nil })
+	into(&calls, &written, r.written)
 	// Each git command starts a sandbox, so these two run beside all the rest.
 	var reading sync.WaitGroup
 	defer reading.Wait()
 	reading.Go(func() {
 		// A HEAD that is broken or forged only leaves the commit unknown.
 		if head, err := r.user.with("GIT_DIR=" + r.gitDir).head(ctx); err == nil && head != "" {
-			if result.HeadTree, err = r.treeOf(ctx, s.program, head); err == nil {
+			result.HeadTree, err = r.treeOf(ctx, s.program, head)
+			if err == nil {
 				result.Head = head
 			}
 		}
@@ -110,14 +111,16 @@ func (r *Repo) Snapshot(ctx context.Context) (*Result, error) {
 				written[e.path] = true
 			}
 		}
-		if err = r.reconcile(ctx, s, tracked, written); err == nil {
+		err = r.reconcile(ctx, s, tracked, written)
+		if err == nil {
 			after, err = r.writeTree(ctx, s, result)
 		}
 	}
 	if err != nil {
 		return nil, err
 	}
-	if reading.Wait(); result.HeadTree == result.Tree {
+	reading.Wait()
+	if result.HeadTree == result.Tree {
 		result.Commit = result.Head
 	}
 	result.Touched = []string{}
@@ -130,7 +133,8 @@ func (r *Repo) Snapshot(ctx context.Context) (*Result, error) {
 }
 
 func (r *Repo) writeTree(ctx context.Context, s stage, result *Result) (after []entry, err error) {
-	if _, result.LeftOut, err = r.addAll(ctx, s); err != nil {
+	_, result.LeftOut, err = r.addAll(ctx, s)
+	if err != nil {
 		return nil, err
 	}
 	args := []string{"write-tree"}
@@ -138,8 +142,8 @@ func (r *Repo) writeTree(ctx context.Context, s stage, result *Result) (after []
 		args = append(args, "--missing-ok")
 	}
 	var calls errgroup.Group
-	calls.Go(func() (err error) { result.Tree, err = s.text(ctx, args...); return })
-	calls.Go(func() (err error) { after, err = s.entries(ctx); return })
+	into(&calls, &result.Tree, func() (string, error) { return s.text(ctx, args...) })
+	into(&calls, &after, func() ([]entry, error) { return s.entries(ctx) })
 	err = calls.Wait()
 	return after, err
 }

@@ -61,7 +61,10 @@ func (r *Repo) ChangedSettings(ctx context.Context) ([]string, error) {
 func (r *Repo) changes(ctx context.Context, before, after []byte) (map[string]string, error) {
 	old, oldErr := r.parseSettings(ctx, before)
 	now, err := r.parseSettings(ctx, after)
-	maps.DeleteFunc(now, func(key, value string) bool { was, set := old[key]; return set && was == value })
+	maps.DeleteFunc(now, func(key, value string) bool {
+		was, set := old[key]
+		return set && was == value
+	})
 	return now, cmp.Or(oldErr, err)
 }
 

@@ -31,7 +31,8 @@ func newestChange(h state.Home) (*Logged, error) {
 		if e.Seq <= 0 && !changesRegistry(e) { // a damaged line must not pass for an empty bookmark's event
 			return false
 		}
-		if read++; read == 1 {
+		read++
+		if read == 1 {
 			next.Seq, next.TS = e.Seq, e.TS
 		}
 		return changesRegistry(e) || e.Seq <= mark.Seq || mark.Seq == 0 && read > bookmarkEvery

@@ -21,7 +21,7 @@ type Options struct {
 // Check hashes every registered file. Whatever stops it, the end of ctx too, is
 // a failure. It logs nothing: see [Audit].
 func Check(ctx context.Context, h state.Home, o Options) Result {
-	r, err := loadSettled(h)
+	r, err := loadRecovered(h)
 	result := resultOf(h, err)
 	if err != nil {
 		return result
@@ -81,7 +81,10 @@ func (r *Registry) Unregistered(ctx context.Context, h state.Home) ([]string, er
 	}
 	found, err := set.Walk(ctx)
 	index := r.index()
-	return slices.DeleteFunc(found.Paths, func(path string) bool { _, ok := index[path]; return ok }), err
+	return slices.DeleteFunc(found.Paths, func(path string) bool {
+		_, ok := index[path]
+		return ok
+	}), err
 }
 
 func (r *Registry) index() map[string]int {

@@ -16,7 +16,7 @@ import (
 )
 
 // A change is staged, logged and then renamed into place, all under one lock.
-// The audit event is what commits it: after a crash, settle installs a staged
+// The audit event is what commits it: after a crash, recoverChange installs a staged
 // registry that the log names and drops any other. So no registry is ever in
 // force unlogged, and a crash never looks like an older registry put back.
 
@@ -38,9 +38,9 @@ func commit(h state.Home, c *Change, key []byte, action string, detail map[strin
 	}
 	_, c.PolicyHash = Policy(r.Files(), RootsOf(h, ""))
 	detail["registry_digest"], detail["policy_hash"], detail["file_count"] = r.Digest(), c.PolicyHash, len(r.Entries)
-	detail["change_count"], detail["changes"] = len(c.Files), some(c.Files)
+	detail["change_count"], detail["changes"] = len(c.Files), clipList(c.Files)
 	if _, err := audit.Open(h.Audit()).Append(audit.ByOperator(action, audit.OK, detail)); err != nil {
-		_, _ = settle(h) // the event may be on disk all the same; the next command settles too
+		_, _ = recoverChange(h) // the event may be on disk all the same; the next command recovers too
 		return fmt.Errorf("the registry changes only once the audit log has the change: %w", err)
 	}
 	return install(h)
@@ -53,9 +53,9 @@ func install(h state.Home) error {
 	return durable.SyncDir(h.Integrity())
 }
 
-// settle ends a change that a crash cut short, and returns its action if that
+// recoverChange ends a change that a crash cut short, and returns its action if that
 // put it in force. The caller holds the lock.
-func settle(h state.Home) (finished string, err error) {
+func recoverChange(h state.Home) (finished string, err error) {
 	durable.RemoveLeftovers(h.Integrity(), time.Now())
 	staged, err := read(h, h.NextRegistry())
 	if errors.Is(err, fs.ErrNotExist) {
@@ -76,9 +76,9 @@ func settle(h state.Home) (finished string, err error) {
 	return "", os.Remove(h.NextRegistry())
 }
 
-// loadSettled is [Load], but waits for a change under way and finishes one that
+// loadRecovered is [Load], but waits for a change under way and finishes one that
 // crashed. A sound or unconfigured host takes no lock, so it may be read-only.
-func loadSettled(h state.Home) (*Registry, error) {
+func loadRecovered(h state.Home) (*Registry, error) {
 	_, stagedErr := os.Lstat(h.NextRegistry())
 	r, err := Load(h)
 	if stagedErr != nil && (err == nil || errors.Is(err, ErrUnconfigured)) {
@@ -91,13 +91,13 @@ func loadSettled(h state.Home) (*Registry, error) {
 		return nil, lockErr
 	}
 	defer unlock()
-	if _, err := settle(h); err != nil {
+	if _, err := recoverChange(h); err != nil {
 		return nil, err
 	}
 	return Load(h)
 }
 
-// change runs edit under the lock, and logs a failure. finished is settle's.
+// change runs edit under the lock, and logs a failure. finished is recoverChange's.
 func change(h state.Home, action string, edit func(finished string) (Change, error)) (Change, error) {
 	unlock, err := h.Lock(lockName)
 	if err != nil {
@@ -105,7 +105,7 @@ func change(h state.Home, action string, edit func(finished string) (Change, err
 	}
 	defer unlock()
 	var c Change
-	finished, err := settle(h)
+	finished, err := recoverChange(h)
 	if err == nil {
 		c, err = edit(finished)
 	}

@@ -33,10 +33,11 @@ func Hold(h state.Home) (digest string, release func(), err error) {
 	if _, err := os.Stat(h.Integrity()); err == nil {
 		if unlock, err := h.Lock(lockName); err == nil { // a read-only host doesn't change
 			release = unlock
-			_, _ = settle(h) // if that fails, the digest shows it
+			_, _ = recoverChange(h) // if that fails, the digest shows it
 		}
 	}
-	if digest, err = DigestOf(h.Registry()); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	digest, err = DigestOf(h.Registry())
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		release()
 		return "", nil, err
 	}

@@ -18,7 +18,7 @@ const (
 
 // Event returns the audit event of a result that has problems. by says who checked.
 func (r Result) Event(by audit.Event, roots Roots) audit.Event {
-	detail := map[string]any{"mode": "enforce", "problem_count": len(r.Problems), "problems": some(r.Problems)}
+	detail := map[string]any{"mode": "enforce", "problem_count": len(r.Problems), "problems": clipList(r.Problems)}
 	by.Action, by.Outcome, by.Detail = ActionVerify, audit.Failed, detail
 	if r.State == record.IntegrityWarn {
 		by.Outcome, detail["mode"] = audit.Warn, "warn"
@@ -76,13 +76,14 @@ func changesRegistry(e audit.Entry) bool {
 	return e.Outcome == audit.OK && (e.Action == ActionInit || e.Action == ActionUpdate)
 }
 
-// some returns as much of the start of a list as an event has room for, so
+// clipList returns as much of the start of a list as an event has room for, so
 // that the log never clips the digests beside it.
-func some[T any](list []T) []T {
+func clipList[T any](list []T) []T {
 	room := audit.MaxDetail / 4
 	for i, item := range list {
 		text, _ := json.Marshal(item, jsontext.AllowInvalidUTF8(true))
-		if room -= len(text) + 1; room < 0 {
+		room -= len(text) + 1
+		if room < 0 {
 			return list[:i]
 		}
 	}

@@ -37,7 +37,8 @@ func open(path string) (file, error) {
 		return file{}, err
 	}
 	var stat unix.Stat_t
-	if err = unix.Fstat(fd, &stat); err == nil {
+	err = unix.Fstat(fd, &stat)
+	if err == nil {
 		switch stat.Mode & syscall.S_IFMT {
 		case syscall.S_IFREG:
 			return file{fd, stat.Size, stampOf(&stat)}, nil

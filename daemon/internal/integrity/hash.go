@@ -107,7 +107,8 @@ func (h hasher) sum(ctx context.Context, path string, limit int64) sum {
 		h.hash.Write(h.buffer[:n])
 		h.done.Add(int64(n))
 		// A short read that reaches the stated size is the end, which saves a call.
-		if size += int64(n); n == 0 || size == f.size && n < len(h.buffer) {
+		size += int64(n)
+		if n == 0 || size == f.size && n < len(h.buffer) {
 			raw := h.hash.Sum(h.buffer[:0])
 			text := hex.AppendEncode(append(raw[len(raw):], digestPrefix...), raw)
 			return sum{digest: string(text), size: size, stamp: f.stamp}
@@ -127,7 +128,8 @@ func registeredEndings(ctx context.Context, e Entry) string {
 	both := io.MultiWriter(lf, crlf)
 	for r := bufio.NewReader(io.LimitReader(f, readLimit(e.Size))); err == nil; err = errors.Join(err, ctx.Err()) {
 		var line []byte
-		if line, err = r.ReadSlice('\n'); errors.Is(err, bufio.ErrBufferFull) {
+		line, err = r.ReadSlice('\n')
+		if errors.Is(err, bufio.ErrBufferFull) {
 			// The last byte may be the CR of a CRLF.
 			line, err = line[:len(line)-1], r.UnreadByte()
 		}
@@ -135,7 +137,8 @@ func registeredEndings(ctx context.Context, e Entry) string {
 		if ended {
 			line = bytes.TrimSuffix(line, []byte("\r"))
 		}
-		if _, _ = both.Write(line); ended {
+		_, _ = both.Write(line)
+		if ended {
 			lf.Write([]byte("\n"))
 			crlf.Write([]byte("\r\n"))
 		}

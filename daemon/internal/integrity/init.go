@@ -40,7 +40,8 @@ type FileChange struct {
 // hashes and writes nothing.
 func Plan(ctx context.Context, h state.Home, patterns []string) (Change, error) {
 	if len(patterns) == 0 {
-		return Change{}, fmt.Errorf("integrity.paths is empty; list the policy files in %s, as in {integrity: {paths: [\"~/policy\"]}}", h.ConfigFile())
+		return Change{}, fmt.Errorf("integrity.paths is empty; list the policy files in %s, "+
+			`as in {integrity: {paths: ["~/policy"]}}`, h.ConfigFile())
 	}
 	r := &Registry{Version: version, CreatedAt: now(), Patterns: patterns}
 	set, err := r.Set(h)
@@ -63,7 +64,8 @@ func Plan(ctx context.Context, h state.Home, patterns []string) (Change, error) 
 func Init(ctx context.Context, h state.Home, patterns []string, force bool, o Options) (Change, error) {
 	return change(h, ActionInit, func(finished string) (Change, error) {
 		if _, err := os.Lstat(h.Registry()); err == nil && !force && finished != ActionInit {
-			return Change{}, fmt.Errorf("%s exists already; change entries with `countersign integrity update PATH`, or start again with --force", h.Registry())
+			return Change{}, fmt.Errorf("%s exists already; "+
+				"change entries with `countersign integrity update PATH`, or start again with --force", h.Registry())
 		}
 		c, err := Plan(ctx, h, patterns)
 		if err == nil {
@@ -72,7 +74,7 @@ func Init(ctx context.Context, h state.Home, patterns []string, force bool, o Op
 		if err != nil {
 			return Change{}, err
 		}
-		detail := map[string]any{"force": force, "patterns": some(patterns)}
+		detail := map[string]any{"force": force, "patterns": clipList(patterns)}
 		var before []Entry
 		if old, err := read(h, h.Registry()); err == nil {
 			before, detail["previous_digest"] = old.Entries, old.Digest()
@@ -130,7 +132,8 @@ func refusal(problems []error) error {
 	if len(problems) == 0 {
 		return nil
 	}
-	return fmt.Errorf("nothing was registered, because of:\n%v\nMend each, or leave it out (in integrity.paths, with a ! pattern)", errors.Join(problems...))
+	return fmt.Errorf("nothing was registered, because of:\n%v\nMend each, or leave it out (in integrity.paths, with a ! pattern)",
+		errors.Join(problems...))
 }
 
 // compare lists the entries that differ.

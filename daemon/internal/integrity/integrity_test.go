@@ -155,7 +155,8 @@ func TestExtendApprovesOnlyWhatItNames(t *testing.T) {
 		t.Error("other bytes than the expected ones were accepted")
 	}
 	c, err := Extend(t.Context(), h, []string{"new", "*/*.md"}, map[string]string{kept: ""})
-	if must(t, err); len(c.Files) != 1 || c.Files[0].Path != added || len(c.Registry.Patterns) != 3 {
+	must(t, err)
+	if len(c.Files) != 1 || c.Files[0].Path != added || len(c.Registry.Patterns) != 3 {
 		t.Errorf("the change is %+v under %q", c.Files, c.Registry.Patterns)
 	}
 	if problems := Check(t.Context(), h, Options{}).Problems; len(problems) != 1 || problems[0].Path != kept {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/countersign/countersign/daemon/internal/fspath"
 	"github.com/countersign/countersign/daemon/internal/state"
 	"github.com/countersign/countersign/shared/canon"
 	"github.com/countersign/countersign/shared/record"
@@ -75,14 +76,15 @@ func (r Roots) prefixes() []prefix {
 		}
 		// A root of / gives //, which starts no path: a HOME of / claims nothing.
 		out = append(out, prefix{filepath.Clean(root.dir) + "/", root.name})
-		if resolved, err := filepath.EvalSymlinks(root.dir); err == nil {
-			out = append(out, prefix{resolved + "/", root.name})
+		if route, err := fspath.Follow(root.dir, fspath.OnDisk); err == nil {
+			out = append(out, prefix{route.End + "/", root.name})
 		}
 	}
 	slices.SortStableFunc(out, func(a, b prefix) int { return cmp.Compare(len(b.dir), len(a.dir)) })
 	return out
 }
 
+// portable takes a path as it is written, without cleaning it, because records sign the result.
 func portable(path string, prefixes []prefix) string {
 	for _, p := range prefixes {
 		if rest, ok := strings.CutPrefix(path, p.dir); ok && p.name != "" {

@@ -39,7 +39,7 @@ func stampAt(path string) stamp {
 	return stampOf(&s)
 }
 
-func (s stamp) holds(path string) bool { return s != stamp{} && s == stampAt(path) }
+func (s stamp) matches(path string) bool { return s != stamp{} && s == stampAt(path) }
 
 // settled returns s if it can vouch for bytes that were read after start.
 func (s stamp) settled(start time.Time) stamp {
@@ -49,9 +49,9 @@ func (s stamp) settled(start time.Time) stamp {
 	return s
 }
 
-// A memory is what earlier rechecks proved. It lies beside the keys, so whoever
+// A cache is what earlier rechecks proved. It lies beside the keys, so whoever
 // could forge it could sign a registry, and it may be deleted at any time.
-type memory struct {
+type cache struct {
 	// Registry was authentic when its file and its key had these stamps.
 	Registry  *Registry
 	Digest    string
@@ -62,23 +62,23 @@ type memory struct {
 	changed bool
 }
 
-func recall(h state.Home) *memory {
-	m := &memory{}
+func readCache(h state.Home) *cache {
+	c := &cache{}
 	f, err := open(h.GateCache())
 	if err != nil {
-		return m
+		return c
 	}
 	defer f.Close()
-	if gob.NewDecoder(f).Decode(m) != nil || m.Registry != nil && len(m.Stamps) != len(m.Registry.Entries) {
-		return &memory{}
+	if gob.NewDecoder(f).Decode(c) != nil || c.Registry != nil && len(c.Stamps) != len(c.Registry.Entries) {
+		return &cache{}
 	}
-	return m
+	return c
 }
 
-// keep may fail, which only costs the next recheck time.
-func (m *memory) keep(h state.Home) {
+// save may fail, which only costs the next recheck time.
+func (c *cache) save(h state.Home) {
 	var text bytes.Buffer
-	if m.changed && gob.NewEncoder(&text).Encode(m) == nil {
+	if c.changed && gob.NewEncoder(&text).Encode(c) == nil {
 		_ = durable.WriteFile(h.GateCache(), text.Bytes())
 	}
 }
@@ -88,64 +88,65 @@ func (m *memory) keep(h state.Home) {
 func Recheck(ctx context.Context, h state.Home) Result { return recheck(ctx, h, time.Now()) }
 
 func recheck(ctx context.Context, h state.Home, start time.Time) Result {
-	m := recall(h)
-	defer m.keep(h)
-	result := resultOf(h, m.load(h, start))
+	c := readCache(h)
+	defer c.save(h)
+	result := resultOf(h, c.load(h, start))
 	if result.State != record.IntegrityOK {
 		return result
 	}
-	result.Registry = m.Registry
-	var doubted []Entry
+	result.Registry = c.Registry
+	var stale []Entry
 	var places []int
-	for i, held := range m.held() {
-		if !held {
-			doubted, places = append(doubted, m.Registry.Entries[i]), append(places, i)
+	for i, same := range c.unchanged() {
+		if !same {
+			stale, places = append(stale, c.Registry.Entries[i]), append(places, i)
 		}
 	}
-	for i, s := range hashAll(ctx, doubted, Options{}) {
-		if s.err != nil || s.hex() != doubted[i].SHA256 {
-			result.Add(diagnose(ctx, doubted[i], s))
+	for i, s := range hashAll(ctx, stale, Options{}) {
+		if s.err != nil || s.hex() != stale[i].SHA256 {
+			result.Add(diagnose(ctx, stale[i], s))
 		} else {
-			m.note(&m.Stamps[places[i]], s.stamp.settled(start))
+			c.setStamp(&c.Stamps[places[i]], s.stamp.settled(start))
 		}
 	}
 	return result
 }
 
-func (m *memory) note(old *stamp, now stamp) { *old, m.changed = now, m.changed || *old != now }
+func (c *cache) setStamp(old *stamp, now stamp) { *old, c.changed = now, c.changed || *old != now }
 
-// load makes m.Registry the one in force.
-func (m *memory) load(h state.Home, start time.Time) error {
-	if _, err := os.Lstat(h.NextRegistry()); err != nil && m.Registry != nil && m.File.holds(h.Registry()) && m.Key.holds(KeyFile(h)) && checkNewest(h, m.Digest) == nil {
-		m.Registry.digest = m.Digest
+// load makes c.Registry the one in force.
+func (c *cache) load(h state.Home, start time.Time) error {
+	_, notStaged := os.Lstat(h.NextRegistry())
+	if notStaged != nil && c.Registry != nil && c.File.matches(h.Registry()) && c.Key.matches(KeyFile(h)) && checkNewest(h, c.Digest) == nil {
+		c.Registry.digest = c.Digest
 		return nil
 	}
 	file, key := stampAt(h.Registry()), stampAt(KeyFile(h))
-	r, err := loadSettled(h)
+	r, err := loadRecovered(h)
 	if err != nil {
 		return err
 	}
-	if m.Registry == nil || r.digest != m.Digest {
-		*m = memory{Digest: r.digest, Stamps: make([]stamp, len(r.Entries))}
+	if c.Registry == nil || r.digest != c.Digest {
+		*c = cache{Digest: r.digest, Stamps: make([]stamp, len(r.Entries))}
 	}
-	m.Registry = r
-	m.note(&m.File, file.settled(start))
-	m.note(&m.Key, key.settled(start))
+	c.Registry = r
+	c.setStamp(&c.File, file.settled(start))
+	c.setStamp(&c.Key, key.settled(start))
 	return nil
 }
 
-// held reports, for each entry, whether its file still has its stamp.
-func (m *memory) held() []bool {
-	held := make([]bool, len(m.Stamps))
-	share := max(256, len(held)/runtime.GOMAXPROCS(0)+1)
+// unchanged reports, for each entry, whether its file still has its stamp.
+func (c *cache) unchanged() []bool {
+	same := make([]bool, len(c.Stamps))
+	share := max(256, len(same)/runtime.GOMAXPROCS(0)+1)
 	var workers sync.WaitGroup
-	for from := 0; from < len(held); from += share {
+	for from := 0; from < len(same); from += share {
 		workers.Go(func() {
-			for i := from; i < min(from+share, len(held)); i++ {
-				held[i] = m.Stamps[i].holds(m.Registry.Entries[i].Path)
+			for i := from; i < min(from+share, len(same)); i++ {
+				same[i] = c.Stamps[i].matches(c.Registry.Entries[i].Path)
 			}
 		})
 	}
 	workers.Wait()
-	return held
+	return same
 }

@@ -40,8 +40,8 @@ func TestRecheckCatchesDisguisedEdits(t *testing.T) {
 		h := newHome(t)
 		r := fill(t, h, 600, 1)
 		rechecked(t, h, record.IntegrityOK)
-		for _, held := range recall(h).held() {
-			if !held {
+		for _, same := range readCache(h).unchanged() {
+			if !same {
 				t.Fatal("a sound file would be hashed again")
 			}
 		}
@@ -58,7 +58,7 @@ func TestRecheckTrustsNoFreshFileAndNoDamagedCache(t *testing.T) {
 	h, start := newHome(t), time.Now()
 	fill(t, h, 2, 1)
 	recheck(t.Context(), h, start)
-	if m := recall(h); m.Registry != nil {
+	if m := readCache(h); m.Registry != nil {
 		t.Fatalf("remembered %v", m.Stamps)
 	}
 	must(t, os.WriteFile(h.GateCache(), []byte("junk"), 0o600))

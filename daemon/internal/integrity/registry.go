@@ -28,7 +28,8 @@ const (
 )
 
 // ErrUnconfigured reports a host that has no registry, never had one and asks for none.
-var ErrUnconfigured = errors.New("no policy files are registered; set integrity.paths in config.json5, then run `countersign integrity init`")
+var ErrUnconfigured = errors.New("no policy files are registered; " +
+	"set integrity.paths in config.json5, then run `countersign integrity init`")
 
 // A Registry lists the policy files as the operator approved them.
 type Registry struct {
@@ -82,7 +83,8 @@ func checkNewest(h state.Home, digest string) error {
 	case err != nil:
 		return Problem{h.Audit(), KindLog, "the audit log can't tell whether the registry is the newest: " + reason(err)}
 	case last != nil && last.Digest != "" && last.Digest != digest:
-		return Problem{h.Registry(), KindRegistry, fmt.Sprintf("an older or another registry was put in place of the one that %s made at seq %d of the audit log, or the log has lost a later change", last.Action, last.Seq)}
+		return Problem{h.Registry(), KindRegistry, fmt.Sprintf("an older or another registry was put in place of the one that %s made "+
+			"at seq %d of the audit log, or the log has lost a later change", last.Action, last.Seq)}
 	}
 	return nil
 }
@@ -109,7 +111,8 @@ func read(h state.Home, path string) (*Registry, error) {
 		return nil, err
 	}
 	got := r.Signature
-	if r.sign(key); got.KeyID != r.Signature.KeyID {
+	r.sign(key)
+	if got.KeyID != r.Signature.KeyID {
 		return nil, Problem{KeyFile(h), KindKey, "this key didn't sign " + path + "; one of the two was replaced"}
 	}
 	if got.Alg != algorithm || !hmac.Equal([]byte(got.Value), []byte(r.Signature.Value)) {
@@ -139,7 +142,8 @@ func explainAbsence(h state.Home) error {
 	if last, err := newestChange(h); err != nil {
 		return Problem{h.Audit(), KindLog, "there is no registry, and the audit log can't tell whether there was one: " + err.Error()}
 	} else if last != nil {
-		return Problem{path, KindRegistry, fmt.Sprintf("the registry and its key were deleted: the audit log shows %s at seq %d", last.Action, last.Seq)}
+		cause := fmt.Sprintf("the registry and its key were deleted: the audit log shows %s at seq %d", last.Action, last.Seq)
+		return Problem{path, KindRegistry, cause}
 	}
 	settings, err := state.LoadSettings(h.ConfigFile())
 	if err != nil {
@@ -164,7 +168,8 @@ func (r *Registry) sign(key []byte) {
 func (r *Registry) signedText() []byte {
 	b := make([]byte, 0, 256*(1+len(r.Entries)))
 	member := func(before string, value *string) {
-		if b = append(b, before...); value == nil {
+		b = append(b, before...)
+		if value == nil {
 			b = append(b, "null"...)
 		} else {
 			b, _ = jsontext.AppendQuote(b, *value) // all are UTF-8, or the registry can't be written

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/countersign/countersign/daemon/internal/fspath"
 	"github.com/countersign/countersign/daemon/internal/integrity/pattern"
 	"github.com/countersign/countersign/daemon/internal/state"
 )
@@ -51,15 +52,15 @@ func (r *Registry) register(ctx context.Context, files []string, at string, o Op
 // They needn't exist. Its errors are as Update's.
 func Remove(h state.Home, paths []string) (Change, error) {
 	return edit(h, func(r *Registry, _ string) error {
-		spell, drop := r.speller(), map[string]bool{}
+		normalise, drop := r.normaliser(), map[string]bool{}
 		for _, arg := range paths {
-			path, err := spell(arg)
+			path, err := normalise(arg)
 			if err != nil {
 				return err
 			}
-			below, found := strings.TrimSuffix(path, "/")+"/", false
+			found := false
 			for _, e := range r.Entries {
-				if e.Path == path || strings.HasPrefix(e.Path, below) {
+				if fspath.Inside(e.Path, path) {
 					drop[e.Path], found = true, true
 				}
 			}
@@ -101,10 +102,10 @@ func (r *Registry) named(ctx context.Context, h state.Home, args []string) ([]st
 	if err != nil {
 		return nil, err
 	}
-	own, spell := new(pattern.Set).Without(OwnState(h)...), r.speller()
+	own, normalise := new(pattern.Set).Without(OwnState(h)...), r.normaliser()
 	var files []string
 	for _, arg := range args {
-		path, err := spell(arg)
+		path, err := normalise(arg)
 		if err != nil {
 			return nil, err
 		}
@@ -132,17 +133,17 @@ func (r *Registry) named(ctx context.Context, h state.Home, args []string) ([]st
 	return slices.Compact(files), nil
 }
 
-// speller returns a function that makes an argument absolute and spells it as
+// normaliser returns a function that makes an argument absolute and spells it as
 // the registry does: the operator may have come to its folder by another link.
-func (r *Registry) speller() func(arg string) (string, error) {
+func (r *Registry) normaliser() func(arg string) (string, error) {
 	known := map[string]bool{}      // entries, and the folders above them
 	byTarget := map[string]string{} // those folders, by where they really are
 	for _, e := range r.Entries {
 		known[e.Path] = true
 		for dir := filepath.Dir(e.Path); !known[dir]; dir = filepath.Dir(dir) {
 			known[dir] = true
-			if target, err := filepath.EvalSymlinks(dir); err == nil && byTarget[target] == "" {
-				byTarget[target] = dir
+			if target, err := fspath.Follow(dir, fspath.OnDisk); err == nil && byTarget[target.End] == "" {
+				byTarget[target.End] = dir
 			}
 		}
 	}
@@ -154,12 +155,12 @@ func (r *Registry) speller() func(arg string) (string, error) {
 		if err != nil || known[path] {
 			return path, err
 		}
-		if target, err := filepath.EvalSymlinks(path); err == nil && byTarget[target] != "" {
-			return byTarget[target], nil
+		if target, err := fspath.Follow(path, fspath.OnDisk); err == nil && byTarget[target.End] != "" {
+			return byTarget[target.End], nil
 		}
 		dir := filepath.Dir(path)
-		if target, err := filepath.EvalSymlinks(dir); err == nil && !known[dir] && byTarget[target] != "" {
-			return filepath.Join(byTarget[target], filepath.Base(path)), nil
+		if target, err := fspath.Follow(dir, fspath.OnDisk); err == nil && !known[dir] && byTarget[target.End] != "" {
+			return filepath.Join(byTarget[target.End], filepath.Base(path)), nil
 		}
 		return path, nil
 	}

@@ -76,7 +76,8 @@ func (w *walker) object() error {
 		if err != nil {
 			return err
 		}
-		if name = String(name); strings.Contains(name, Marker) {
+		name = String(name)
+		if strings.Contains(name, Marker) {
 			name = marked.take(name)
 		}
 		if err := w.writeString(name); err != nil {
@@ -97,7 +98,7 @@ func (w *walker) array() error {
 	var pending argument
 	return w.each('[', ']', func() error {
 		expected := pending
-		pending = harmless
+		pending = noSecret
 		if kind := w.dec.PeekKind(); kind != '"' {
 			_, err := w.value(expected == secret && kind == '0')
 			return err
@@ -106,7 +107,8 @@ func (w *walker) array() error {
 		if err != nil {
 			return err
 		}
-		switch text = String(text); {
+		text = String(text)
+		switch {
 		case expected == secret && !strings.HasPrefix(text, "--"), expected == userAndSecret && strings.Contains(text, ":"):
 			text = Marker
 		case strings.HasPrefix(text, "-"):
@@ -115,7 +117,7 @@ func (w *walker) array() error {
 			if joined && offset == len(flag) {
 				offset++
 			}
-			if takes != harmless && offset < len(text) {
+			if takes != noSecret && offset < len(text) {
 				text = text[:offset] + Marker
 			} else if !joined {
 				pending = takes

@@ -20,9 +20,18 @@ var documents = []struct{ in, want string }{
 	{`{"input_tokens":12,"token_id":"t1","idempotency_key":"k","key":"k","keyId":"k","has_password":true,"token":null}`,
 		`{"input_tokens":12,"token_id":"t1","idempotency_key":"k","key":"k","keyId":"k","has_password":true,"token":null}`},
 	{`{"§":1,"¶":2,"█ (2)":3,"note":"use §"}`, `{"█":1,"█ (2)":2,"█ (2) (2)":3,"note":"use █"}`},
-	{`["deploy","--password","x y","--token",1234,"--api-key=a b","--name","x"]`, `["deploy","--password","█","--token","█","--api-key=█","--name","x"]`},
-	{`["/usr/bin/curl","-u","a:b","-H","Authorization: Bearer abc","-ua:b"]`, `["/usr/bin/curl","-u","█","-H","Authorization: Bearer █","-u█"]`},
-	{`["env","DB_PASSWORD=a b;c","docker","run","-u","1:1","--token","--verbose"]`, `["env","DB_PASSWORD=█","docker","run","-u","1:1","--token","--verbose"]`},
+	{
+		`["deploy","--password","x y","--token",1234,"--api-key=a b","--name","x"]`,
+		`["deploy","--password","█","--token","█","--api-key=█","--name","x"]`,
+	},
+	{
+		`["/usr/bin/curl","-u","a:b","-H","Authorization: Bearer abc","-ua:b"]`,
+		`["/usr/bin/curl","-u","█","-H","Authorization: Bearer █","-u█"]`,
+	},
+	{
+		`["env","DB_PASSWORD=a b;c","docker","run","-u","1:1","--token","--verbose"]`,
+		`["env","DB_PASSWORD=█","docker","run","-u","1:1","--token","--verbose"]`,
+	},
 	{`["sh","-c","deploy --password x && make"]`, `["sh","-c","deploy --password █ && make"]`},
 	{`[{"name":"API_KEY","value":"x"},{"name":"PORT","value":"80"}]`, `[{"name":"API_KEY","value":"█"},{"name":"PORT","value":"80"}]`},
 }
@@ -41,7 +50,8 @@ func TestJSON(t *testing.T) {
 }
 
 func TestJSONRefusesBadInputWithoutQuotingIt(t *testing.T) {
-	for _, in := range []string{"", " ", "{", "[1,]", `{"§":}`, `{"§":1,"§":2}`, `{"token":"§`, `{} "§"`, "\"\xff\"", "[}", strings.Repeat("[", 1<<20)} {
+	for _, in := range []string{"", " ", "{", "[1,]", `{"§":}`, `{"§":1,"§":2}`, `{"token":"§`, `{} "§"`, "\"\xff\"", "[}",
+		strings.Repeat("[", 1<<20)} {
 		got, err := redact.JSON([]byte(spell(in)))
 		if err == nil || got != nil || strings.Contains(err.Error(), "ghp_") {
 			t.Errorf("JSON(%.40q) = %q, %v", in, got, err)
@@ -71,7 +81,8 @@ func FuzzJSON(f *testing.F) {
 func BenchmarkAuditEvent(b *testing.B) {
 	event := []byte(`{"identity":"operator","device":"dev_7f3a9c21","scope":"operator.approvals","action":"exec.approval.decided",` +
 		`"outcome":"ok","source":"127.0.0.1:53211","detail":{"job_id":"job-20270102-8c1f","command":"go test -race ./auth/token/... -count=1",` +
-		`"cwd":"/home/dev/src/billing","commit":"3f786850e387550fdab836ed7e6dc881de23001b","input_tokens":1200,"reason":"fix the password reset flow"}}`)
+		`"cwd":"/home/dev/src/billing","commit":"3f786850e387550fdab836ed7e6dc881de23001b","input_tokens":1200,` +
+		`"reason":"fix the password reset flow"}}`)
 	b.Run("String", func(b *testing.B) {
 		text := string(event)
 		for b.Loop() {

@@ -16,7 +16,8 @@ func secretName(name string) bool {
 	env := before != "" && !some(name, isLower)
 	switch word {
 	case "key", "keys":
-		return listed(before, "api access secret private signing encryption master license licence account shared hmac client session subscription auth") ||
+		return listed(before, "api access secret private signing encryption master license licence account shared hmac client session "+
+			"subscription auth") ||
 			env && !listed(before, "public pub idempotency cache sort partition primary foreign hash range project issue object host")
 	case "base":
 		return before == "key" // secret_key_base
@@ -29,7 +30,9 @@ func secretName(name string) bool {
 	case "secrets", "passwords", "credential", "credentials", "authorization", "cookie", "cookies", "jwt", "storepass", "keypass":
 		return true
 	}
-	for _, ending := range [...]string{"password", "passwd", "passphrase", "secret", "token", "apikey", "accesskey", "secretkey", "privatekey", "sshpass"} {
+	for _, ending := range [...]string{
+		"password", "passwd", "passphrase", "secret", "token", "apikey", "accesskey", "secretkey", "privatekey", "sshpass",
+	} {
 		if strings.HasSuffix(word, ending) {
 			return !listed(before, "no ask max per") // --no-password, cost_per_token
 		}
@@ -59,7 +62,8 @@ func lastWord(name string) (rest, word string) {
 		start--
 	}
 	for lower := start < end; isUpper(at(name, start-1)); {
-		if start--; lower {
+		start--
+		if lower {
 			break
 		}
 	}
@@ -70,7 +74,7 @@ func lastWord(name string) (rest, word string) {
 type argument int
 
 const (
-	harmless argument = iota
+	noSecret argument = iota
 	secret
 	userAndSecret // user:password
 )
@@ -108,5 +112,5 @@ func (p program) flag(word string) (argument, int) {
 	case word == "--pass", all(word, isName) && secretName(word):
 		return secret, len(word)
 	}
-	return harmless, 0
+	return noSecret, 0
 }

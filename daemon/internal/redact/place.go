@@ -66,7 +66,8 @@ func urlUser(s, scheme string, from int) span {
 	if !ok || at(authority, 0) == '[' || port != "" && all(port, isDigit) || at(port, 0) == '$' {
 		return span{}
 	}
-	if end = skip(s, end, func(c byte) bool { return inURL(c) && !oneOf(c, "@:") }); at(s, end) != '@' {
+	end = skip(s, end, func(c byte) bool { return inURL(c) && !oneOf(c, "@:") })
+	if at(s, end) != '@' {
 		return span{}
 	}
 	return span{from, end}
@@ -75,7 +76,7 @@ func urlUser(s, scheme string, from int) span {
 // flagValue returns the secret that a command-line flag takes.
 func flagValue(s string, word span, running program) span {
 	takes, offset := running.flag(s[word.from:word.to])
-	if takes == harmless {
+	if takes == noSecret {
 		return span{}
 	}
 	from := word.from + offset
@@ -92,7 +93,8 @@ func flagValue(s string, word span, running program) span {
 			}
 			// "add a --password flag" speaks of the flag, and gives it nothing.
 			following := s[from:skip(s, from, isBase64URL)]
-			if at(s, from) == '-' || listed(following, "flag flags option options argument parameter switch and or to is in on for from with when should must as was") {
+			const prose = "flag flags option options argument parameter switch and or to is in on for from with when should must as was"
+			if at(s, from) == '-' || listed(following, prose) {
 				return span{}
 			}
 		case offset > 2 || isQuote(next) && isQuote(at(s, word.from-1)):
@@ -121,7 +123,8 @@ func assigned(s string, word span) span {
 	}
 	quotedName := isQuote(at(s, i))
 	if quotedName {
-		if i++; at(s, i) == ']' {
+		i++
+		if at(s, i) == ']' {
 			i++
 		}
 	} else {
@@ -186,7 +189,8 @@ func pairs(s string, from int) span {
 	i := from
 	for ; at(s, i) >= ' '; i++ {
 		if s[i] == '"' && s[i-1] == '=' && opensQuote(s, i) {
-			if i = quoted(s, i).to; at(s, i) != '"' {
+			i = quoted(s, i).to
+			if at(s, i) != '"' {
 				break
 			}
 		} else if isQuote(s[i]) {

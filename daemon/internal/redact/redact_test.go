@@ -69,7 +69,8 @@ var places = []string{
 	`curl -H "Cookie: «a=§»" x && make`, `Authorization: Digest «username="me", response="§"»` + "\nHost: x",
 	"git clone https://«me:§»@example.com/a/b.git", "https://«§»@example.com/a", "postgres://«me:§@§»@db:5432/app",
 	"redis://«:§»@db", "amqp://«me:§/§»@mq/x", "https://example.com/?access_token=«§»&page=2", "https://example.com/f?a=1&X-Amz-Signature=«§»",
-	"password: «swordfish»", "db:\n  password: «swordfish» # old\n  port: 1", "use password: «§» to log in.", "the api_key: «§».", "password: «correcthorsebatterystaple» gets you in",
+	"password: «swordfish»", "db:\n  password: «swordfish» # old\n  port: 1", "use password: «§» to log in.", "the api_key: «§».",
+	"password: «correcthorsebatterystaple» gets you in",
 	`{"apiKey": "«§»", "n": 1}`, `{"clientSecret":"«§»"}`, `"{\"password\":\"«§»\"}"`, `'secret' => '«§»',`, `env["API_TOKEN"] = "«§»"`,
 	`token := "«§»"`, `password="«§ cut short»`, "key:\n«-----BEGIN EC PRIVATE " + "KEY-----\n§§\n§§»\nthen it stopped",
 }
@@ -80,8 +81,10 @@ var honest = []string{
 	"max_tokens=100", "--max-tokens 100", "cost_per_token=0.002", "fix the password reset flow", "token: refresh it on 401",
 	"Password: must be longer than 12 characters", "refresh_token: rotate it, daily", "error: invalid token: expired",
 	"go test ./auth/token/...", "go test -run TestToken ./token -count=1", "cargo test token::refresh", "npm run test:token:refresh",
-	"example.com/auth/token: 3 errors", "auth/token.go:12: undefined: x", "--- PASS: TestPassword (0.01s)", "pytest -k password tests/test_secret.py::test_a",
-	"add a --password flag", "docker login --password-stdin example.com", "psql --no-password app", "--token-file /run/t", "x --token --verbose",
+	"example.com/auth/token: 3 errors", "auth/token.go:12: undefined: x", "--- PASS: TestPassword (0.01s)",
+	"pytest -k password tests/test_secret.py::test_a",
+	"add a --password flag", "docker login --password-stdin example.com", "psql --no-password app", "--token-file /run/t",
+	"x --token --verbose",
 	"docker run -u 1000:1000 -p 80:80 app", "curl x | docker run -u 1:1 app", "mkdir -p out", "mysql -p app", "git push -u origin a:b",
 	"TOKEN=$TOKEN make", `API_KEY="${API_KEY}" make`, "TOKEN=$(cat t) make", "token: ${{ secrets.TOKEN }}", "TOKEN= make test",
 	`curl -H "Authorization: Bearer $TOKEN" x`, `curl -u "$USER:$PASS" x`, `grep -r "password=" . && echo "found"`,
@@ -89,7 +92,8 @@ var honest = []string{
 	"IDEMPOTENCY_KEY=run-12 CACHE_KEY=v2 key=value token_id=t1 password_reset=on", "support bearer tokens and Basic authentication",
 	"Authorization: OAuth flow is broken", "Authorization: token refresh fails on 401", "send the Authorization: Bearer header",
 	"if token == nil", "token = next(tokens)", "token, err := lex.Next()", "password: string;", "cookie: banner hides the footer",
-	"git@example.com:a/b.git", "ssh://git@example.com/a/b.git", "http://localhost:8080/@me", "https://example.com/@scope/pkg?to=a@b.c", "http://[::1]/a@b",
+	"git@example.com:a/b.git", "ssh://git@example.com/a/b.git", "http://localhost:8080/@me", "https://example.com/@scope/pkg?to=a@b.c",
+	"http://[::1]/a@b",
 	"tokens start with " + wire.TokenPrefix + " or ghp_", "npm_config_cache=x", "ASIAN markets", "パスワード token: 更新する 必要がある",
 	"-----BEGIN CERTIFICATE-----\nMIIBszCCAVmgAwIBAgIUZm9vYmFy\n-----END CERTIFICATE-----", "bad \xff bytes", redact.Marker,
 }
@@ -186,7 +190,8 @@ func FuzzString(f *testing.F) {
 		rest := text
 		for kept := range strings.SplitSeq(got, redact.Marker) {
 			var ok bool
-			if _, rest, ok = strings.Cut(rest, kept); !ok {
+			_, rest, ok = strings.Cut(rest, kept)
+			if !ok {
 				t.Fatalf("String(%q) = %q, which adds text", text, got)
 			}
 		}

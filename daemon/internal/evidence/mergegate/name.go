@@ -23,7 +23,8 @@ func repoName(ctx context.Context, h git.History, given string, getenv func(stri
 	_, portErr := strconv.ParseUint(port, 10, 16)
 	switch slashes := strings.Count(address, "/"); {
 	case address == "":
-		if address, err = h.Remote(ctx); err != nil {
+		address, err = h.Remote(ctx)
+		if err != nil {
 			return "", err
 		}
 	case slashes == 1 && !strings.ContainsAny(first, ".:"):
@@ -31,7 +32,8 @@ func repoName(ctx context.Context, h git.History, given string, getenv func(stri
 	case slashes > 1 && portErr == nil: // HOST:PORT/OWNER/NAME, which git would read as a path on HOST
 		address = "https://" + address
 	}
-	if name = record.RepoName(address); name == "" {
+	name = record.RepoName(address)
+	if name == "" {
 		return "", ErrNoRepoName
 	}
 	return name, nil

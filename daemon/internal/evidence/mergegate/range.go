@@ -27,7 +27,8 @@ func (g Gate) judgeRange(ctx context.Context, commits []git.Commit) ([]Verdict, 
 	group.SetLimit(parallel)
 	for i, c := range commits {
 		group.Go(func() (err error) {
-			if verdicts[i], err = g.byTree(running, c); err == nil {
+			verdicts[i], err = g.byTree(running, c)
+			if err == nil {
 				merged[i], err = g.byLinks(running, &verdicts[i])
 			}
 			return err
@@ -78,7 +79,8 @@ func (g Gate) byLinks(ctx context.Context, v *Verdict) (*mergedJob, error) {
 				return nil, err
 			}
 			job.PRURL, job.Unmet = m.PRURL.Or(""), unmet
-			if v.add(job, ByMerge, status); len(unmet) == 0 {
+			v.add(job, ByMerge, status)
+			if len(unmet) == 0 {
 				return &mergedJob{job, m.MergedHead.Or("")}, nil
 			}
 		}

@@ -17,7 +17,8 @@ func FuzzMatch(f *testing.F) {
 			return
 		}
 		for dir := path; dir != "/"; {
-			if dir = filepath.Dir(dir); !set.MayMatchBelow(dir) {
+			dir = filepath.Dir(dir)
+			if !set.MayMatchBelow(dir) {
 				t.Errorf("%s matches, but nothing below %s may", path, dir)
 			}
 		}

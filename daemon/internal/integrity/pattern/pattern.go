@@ -15,6 +15,8 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/countersign/countersign/daemon/internal/fspath"
 )
 
 const anyDepth = "**"
@@ -60,7 +62,8 @@ func (s *Set) add(source, base, userHome string, braces *expander) error {
 		if err != nil {
 			return err
 		}
-		if r.source = source; negated {
+		r.source = source
+		if negated {
 			s.exclude = append(s.exclude, r)
 		} else {
 			s.include = append(s.include, r)
@@ -144,18 +147,17 @@ func (s *Set) MayMatchBelow(dir string) bool {
 	return slices.ContainsFunc(s.include, func(r rule) bool {
 		names, ok := r.below(dir)
 		if !ok { // dir may lie on the way to the rule's root
-			_, ok = rule{root: dir}.below(r.root)
-			return ok
+			return fspath.Inside(r.root, dir)
 		}
 		ok, _ = r.leadsOn(names)
 		return ok
 	}) && !s.excludesTree(dir)
 }
 
-// Outside returns the first pattern that doesn't start at or below the clean, absolute path dir.
+// Outside returns the first pattern that doesn't start at or below the absolute path dir.
 func (s *Set) Outside(dir string) (source string, found bool) {
 	for _, r := range slices.Concat(s.include, s.exclude) {
-		if _, inside := (rule{root: dir}).below(r.root); !inside {
+		if !fspath.Inside(r.root, dir) {
 			return r.source, true
 		}
 	}
@@ -175,7 +177,8 @@ func (r rule) matches(path string) bool {
 	return ok && match(r.globs, names)
 }
 
-// below returns the names that lead from the rule's root to path.
+// below returns the names that lead from the rule's root to a clean path. It runs for every
+// rule and file of a search, where [fspath.Rel] would spend a third of the time cleaning both again.
 func (r rule) below(path string) (names []string, ok bool) {
 	if path == r.root {
 		return nil, true

@@ -100,9 +100,25 @@ func TestMayMatchBelow(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		got := slices.DeleteFunc(strings.Fields(". p p/d p/d/e q"), func(dir string) bool { return !set.MayMatchBelow(filepath.Join("/top", dir)) })
+		got := slices.DeleteFunc(strings.Fields(". p p/d p/d/e q"),
+			func(dir string) bool { return !set.MayMatchBelow(filepath.Join("/top", dir)) })
 		if !slices.Equal(got, strings.Fields(want)) {
 			t.Errorf("%s: would search %q, want %s", patterns, got, want)
+		}
+	}
+}
+
+func TestUncleanPathsAndNeighbours(t *testing.T) {
+	set, err := Compile([]string{"p", "!p/d"}, "/top/", "")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for path, want := range map[string]bool{
+		"/top/p": true, "/top//p/./a": true, "/top/q/../p/a": true, "/top/p/d/../a": true, "/top/p/d2": true, "/top/p/..a": true,
+		"/top/p2/a": false, "/top/p/../a": false, "/top/p/x/../d/a": false, "top/p/a": false, "": false,
+	} {
+		if set.Match(path) != want {
+			t.Errorf("Match(%q) is %v", path, !want)
 		}
 	}
 }

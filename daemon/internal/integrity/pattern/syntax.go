@@ -27,7 +27,8 @@ func (e *expander) expand(text string, out []string) (_ []string, err error) {
 		case inClass || c == '[':
 			inClass = c != ']'
 		case c == '{':
-			if depth++; depth == 1 {
+			depth++
+			if depth == 1 {
 				cuts = append(cuts, i)
 			}
 		case c == ',' && depth == 1:
@@ -37,7 +38,8 @@ func (e *expander) expand(text string, out []string) (_ []string, err error) {
 		case c == '}' && depth == 1:
 			cuts = append(cuts, i)
 			for k := 1; k < len(cuts) && err == nil; k++ {
-				if *e += expander(64 + len(text)); *e > maxExpansion {
+				*e += expander(64 + len(text))
+				if *e > maxExpansion {
 					return nil, fmt.Errorf("the patterns' braces expand to over %d MiB; use wildcards", maxExpansion>>20)
 				}
 				out, err = e.expand(text[:cuts[0]]+text[cuts[k-1]+1:cuts[k]]+text[i+1:], out)
@@ -59,7 +61,8 @@ func plain(glob string) (name string, ok bool) {
 		case '*', '?', '[':
 			return "", false
 		case '\\':
-			if i++; i == len(glob) {
+			i++
+			if i == len(glob) {
 				return "", false
 			}
 		}

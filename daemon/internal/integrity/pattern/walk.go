@@ -65,7 +65,8 @@ func (w *walker) visit(ctx context.Context, path string, names []string, mayBeFo
 	isMatch := match(w.rule.globs, names) && !w.set.Excludes(path)
 	if mayBeFolder {
 		enter, unbounded := w.rule.leadsOn(names)
-		if enter = enter && !w.set.excludesTree(path); !enter && !isMatch {
+		enter = enter && !w.set.excludesTree(path)
+		if !enter && !isMatch {
 			return nil
 		}
 		info, err := os.Stat(path)
@@ -93,7 +94,8 @@ func (w *walker) enter(ctx context.Context, dir string, names []string, info fs.
 	if w.open[id] {
 		return nil
 	}
-	if w.routes[id]++; w.routes[id] > maxRoutes {
+	w.routes[id]++
+	if w.routes[id] > maxRoutes {
 		return fmt.Errorf("symbolic links lead to %s by more than %d routes; exclude them with a ! pattern", dir, maxRoutes)
 	}
 	w.open[id] = unbounded

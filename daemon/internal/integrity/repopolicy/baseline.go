@@ -32,16 +32,19 @@ func (w *Watch) resolveRef(ctx context.Context, given string) (name, commit stri
 	case r == nil:
 		return "git, which has no repository here", "", nil
 	case given != "":
-		if commit, err = r.Resolve(ctx, given); err == nil && commit == "" {
+		commit, err = r.Resolve(ctx, given)
+		if err == nil && commit == "" {
 			err = fmt.Errorf("--policy-ref %q names no commit here; fetch it, or correct the name", given)
 		}
 		return given, commit, err
 	}
-	if commit, err = r.Resolve(ctx, defaultRef); err != nil || commit != "" {
+	commit, err = r.Resolve(ctx, defaultRef)
+	if err != nil || commit != "" {
 		return "origin/HEAD", commit, err
 	}
 	if gone, err := r.SymbolicRef(ctx, defaultRef); err != nil || gone != "" {
-		return "", "", errors.Join(err, fmt.Errorf("origin/HEAD points at %q, which is gone; run `git remote set-head origin --auto`, or give --policy-ref", gone))
+		return "", "", errors.Join(err, fmt.Errorf("origin/HEAD points at %q, which is gone; "+
+			"run `git remote set-head origin --auto`, or give --policy-ref", gone))
 	}
 	if r.Base == "" {
 		return "git, which has no commit yet", "", nil
@@ -69,7 +72,8 @@ func (w *Watch) load(ctx context.Context, name, commit string) (err error) {
 
 func (w *Watch) addBaseline(ctx context.Context, name, commit string) (err error) {
 	b := &baseline{name: fmt.Sprintf("%s (%.12s)", name, commit), rendered: map[string]state{}}
-	if b.Listing, err = w.repo.List(ctx, commit); err != nil {
+	b.Listing, err = w.repo.List(ctx, commit)
+	if err != nil {
 		return err
 	}
 	w.baselines = append(w.baselines, b)

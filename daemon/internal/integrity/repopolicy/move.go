@@ -27,8 +27,10 @@ func (w *Watch) Move(path, dir string) (string, error) {
 		_ = os.Chmod(filepath.Dir(from), info.Mode()|0o200)
 		defer func() { _ = os.Chmod(filepath.Dir(from), info.Mode()) }()
 	}
-	if err = os.Rename(from, to); errors.Is(err, syscall.EXDEV) {
-		if err = copyFile(from, to); err == nil {
+	err = os.Rename(from, to)
+	if errors.Is(err, syscall.EXDEV) {
+		err = copyFile(from, to)
+		if err == nil {
 			err = os.Remove(from)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/countersign/countersign/daemon/internal/fspath"
 	"github.com/countersign/countersign/daemon/internal/integrity/pattern"
 )
 
@@ -43,18 +44,20 @@ func find(ctx context.Context, v view, patterns *pattern.Set, top string, skip [
 
 // folder searches dir, which an agent knows as alias, and reports whether it holds policy.
 func (s *search) folder(ctx context.Context, alias, dir string, entered []string, depth int) (holds bool, err error) {
-	if _, inside := below(s.top, dir); !inside {
+	if !fspath.Inside(dir, s.top) {
 		depth--
 	}
 	if depth < 0 || slices.Contains(s.skip, dir) || !s.patterns.MayMatchBelow(alias) {
 		return false, nil
 	}
 	children, err := s.list(dir)
-	if err = errors.Join(err, ctx.Err()); err != nil {
+	err = errors.Join(err, ctx.Err())
+	if err != nil {
 		return false, err
 	}
 	if alias != dir {
-		if s.linked += len(children); s.linked > maxLinked {
+		s.linked += len(children)
+		if s.linked > maxLinked {
 			return false, errors.New("links to folders lead to too many files, at " + alias + "; exclude them with a ! pattern")
 		}
 	}
@@ -84,7 +87,7 @@ func (s *search) link(ctx context.Context, alias, link string, entered []string,
 	if !holds && !s.patterns.MayMatchBelow(alias) {
 		return false, nil
 	}
-	end, hops, err := resolve(s, link)
+	end, hops, err := follow(s, link)
 	if err != nil {
 		return false, err
 	}
@@ -101,14 +104,14 @@ func (s *search) link(ctx context.Context, alias, link string, entered []string,
 	}
 	if holds {
 		for _, hop := range hops {
-			s.add(hop, hop == alias)
+			s.add(hop.Path, hop.Path == alias)
 		}
 	}
 	return holds, nil
 }
 
 func (s *search) add(path string, named bool) {
-	if rel, inside := below(s.top, filepath.Clean(path)); inside {
+	if rel, inside := fspath.Rel(path, s.top); inside {
 		s.found[rel] = finding{named || s.found[rel].named}
 	}
 }
@@ -120,15 +123,16 @@ func inTree(top string, paths []string) map[string]finding {
 		for end, rest := "/", path[1:]; strings.Contains(rest, "/"); {
 			var name string
 			name, rest, _ = strings.Cut(rest, "/")
-			if end, _, _ = resolve(disk{}, filepath.Join(end, name)); end == "" {
+			end, _, _ = follow(disk{}, filepath.Join(end, name))
+			if end == "" {
 				break
 			}
 			at := filepath.Join(end, rest)
-			if _, inside := below(top, end); inside {
-				rel, _ := below(top, at)
-				dir, _ := filepath.EvalSymlinks(filepath.Dir(at))
+			if rel, inside := fspath.Rel(at, top); inside && fspath.Inside(end, top) {
+				dir, err := fspath.Follow(filepath.Dir(at), fspath.OnDisk)
+				direct := err == nil && len(dir.Links) == 0
 				// Moving one of git's own files would wreck the repository.
-				found[rel] = finding{named: dir == filepath.Dir(at) && !slices.Contains(strings.Split(rel, "/"), ".git")}
+				found[rel] = finding{named: direct && !slices.Contains(strings.Split(rel, "/"), ".git")}
 				break
 			}
 		}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/countersign/countersign/daemon/internal/fspath"
 	"github.com/countersign/countersign/daemon/internal/git"
 )
 
@@ -68,7 +69,7 @@ type checkout struct {
 }
 
 func (w *Watch) newCheckout(ctx context.Context, files git.Files) checkout {
-	c := checkout{w.top, files, map[string][]child{"": nil}, func(link string, file git.File) (string, error) {
+	c := checkout{w.top, files, map[string][]child{".": nil}, func(link string, file git.File) (string, error) {
 		// The work tree nearly always has the same link, which saves running git.
 		if s, err := w.stateOf(link); err == nil && s.mode == git.ModeLink && s.id == file.ID {
 			return os.Readlink(link)
@@ -77,10 +78,12 @@ func (w *Watch) newCheckout(ctx context.Context, files git.Files) checkout {
 	}}
 	for path, file := range files {
 		for kind, known := kindOf(file), false; !known; kind = fs.ModeDir {
-			slash := strings.LastIndexByte(path, '/')
-			dir := path[:max(slash, 0)]
+			dir, name := ".", path
+			if slash := strings.LastIndexByte(path, '/'); slash >= 0 {
+				dir, name = path[:slash], path[slash+1:]
+			}
 			_, known = c.folders[dir]
-			c.folders[dir] = append(c.folders[dir], child{path[slash+1:], kind})
+			c.folders[dir] = append(c.folders[dir], child{name, kind})
 			path = dir
 		}
 	}
@@ -95,14 +98,14 @@ func kindOf(file git.File) fs.FileMode {
 }
 
 func (c checkout) list(dir string) ([]child, error) {
-	if rel, inside := below(c.top, dir); inside {
+	if rel, inside := fspath.Rel(dir, c.top); inside {
 		return c.folders[rel], nil
 	}
 	return disk{}.list(dir)
 }
 
 func (c checkout) kind(path string) (fs.FileMode, bool) {
-	rel, inside := below(c.top, path)
+	rel, inside := fspath.Rel(path, c.top)
 	if !inside {
 		return disk{}.kind(path)
 	}
@@ -114,44 +117,32 @@ func (c checkout) kind(path string) (fs.FileMode, bool) {
 }
 
 func (c checkout) target(link string) (string, error) {
-	if rel, inside := below(c.top, link); inside {
+	if rel, inside := fspath.Rel(link, c.top); inside {
 		return c.content(link, c.files[rel])
 	}
 	return disk{}.target(link)
 }
 
-// below returns a clean path relative to top, where top itself is "".
-func below(top, path string) (string, bool) {
-	if path == top {
-		return "", true
+// follow follows a link, whose folders are no links, in v. It returns where
+// the link ends, or "" for nowhere, and each link on the way there.
+func follow(v view, link string) (end string, links []fspath.Link, err error) {
+	dir, missing := filepath.Dir(link), false
+	route, stopped := fspath.Follow(link, func(path string) (target string, _ error) {
+		if fspath.Inside(dir, path) {
+			return "", nil
+		}
+		kind, there := v.kind(path)
+		missing = missing || !there // the kernel reads nothing past a missing name
+		switch {
+		case missing || err != nil:
+			return "", fs.ErrNotExist
+		case kind == fs.ModeSymlink:
+			target, err = v.target(path)
+		}
+		return target, err
+	})
+	if stopped != nil {
+		return "", route.Links, err
 	}
-	return strings.CutPrefix(path, strings.TrimSuffix(top, "/")+"/")
-}
-
-// resolve follows a link as the kernel would. It returns where it ends, or ""
-// for nowhere, and each link on the way.
-func resolve(v view, link string) (end string, hops []string, err error) {
-	const maxHops = 40
-	end, rest := filepath.Dir(link), []string{filepath.Base(link)}
-	for len(rest) > 0 {
-		next := filepath.Join(end, rest[0])
-		rest = rest[1:]
-		kind, ok := v.kind(next)
-		if !ok || len(hops) > maxHops {
-			return "", hops, nil
-		}
-		if kind != fs.ModeSymlink {
-			end = next
-			continue
-		}
-		target, err := v.target(next)
-		if err != nil {
-			return "", hops, err
-		}
-		if filepath.IsAbs(target) {
-			end = "/"
-		}
-		hops, rest = append(hops, next), append(strings.Split(target, "/"), rest...)
-	}
-	return end, hops, nil
+	return route.End, route.Links, nil
 }

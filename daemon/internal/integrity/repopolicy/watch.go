@@ -6,10 +6,10 @@ package repopolicy
 import (
 	"context"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 
+	"github.com/countersign/countersign/daemon/internal/fspath"
 	"github.com/countersign/countersign/daemon/internal/git"
 	"github.com/countersign/countersign/daemon/internal/integrity/pattern"
 )
@@ -93,7 +93,8 @@ func (w *Watch) Check(ctx context.Context) (Report, error) {
 	report, have := Report{Files: map[string]string{}}, map[string]state{}
 	for path := range reviewed {
 		abs := filepath.Join(w.top, path)
-		if have[path], err = w.stateOf(abs); err != nil {
+		have[path], err = w.stateOf(abs)
+		if err != nil {
 			report.Problems = append(report.Problems, Problem{Path: path, What: "can't be read: " + err.Error(), New: w.isNew(path, reviewed)})
 			delete(have, path)
 		} else if sum := w.content(abs, have[path]); sum != "" {
@@ -154,11 +155,9 @@ func (w *Watch) content(path string, s state) string {
 	if s.mode != git.ModeLink {
 		return s.sha256
 	}
-	if end, err := filepath.EvalSymlinks(path); err == nil {
-		if info, err := os.Stat(end); err == nil && info.Mode().IsRegular() {
-			if target, err := w.stateOf(end); err == nil {
-				return target.sha256
-			}
+	if route, err := fspath.Follow(path, fspath.OnDisk); err == nil {
+		if target, err := w.stateOf(route.End); err == nil && target.mode != "" {
+			return target.sha256
 		}
 	}
 	return s.sha256
@@ -170,7 +169,10 @@ func (w *Watch) isNew(path string, found map[string]finding) bool {
 }
 
 func (w *Watch) isReviewed(path string) bool {
-	return slices.ContainsFunc(w.baselines, func(b *baseline) bool { _, ok := b.policy[path]; return ok })
+	return slices.ContainsFunc(w.baselines, func(b *baseline) bool {
+		_, ok := b.policy[path]
+		return ok
+	})
 }
 
 func (w *Watch) isRegistered(path string) bool {

@@ -1,6 +1,7 @@
 package repopolicy_test
 
 import (
+	"context"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -35,7 +36,8 @@ func newWorld(t testing.TB, upstream string) *world {
 		"HOME=" + dir, "PATH=" + os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1",
 		"GIT_AUTHOR_NAME=t", "GIT_AUTHOR_EMAIL=t@example.com", "GIT_COMMITTER_NAME=t", "GIT_COMMITTER_EMAIL=t@example.com",
 	}}
-	w.sh(`git config --global protocol.file.allow always; git init -q -b main up; cd up; mkdir sub; echo rules >AGENTS.md; echo code >sub/a; echo ignored >.gitignore
+	w.sh(`git config --global protocol.file.allow always; git init -q -b main up; cd up
+		mkdir sub; echo rules >AGENTS.md; echo code >sub/a; echo ignored >.gitignore
 		` + upstream + `
 		save; cd ..; git clone -q up work`)
 	w.top = filepath.Join(dir, "work")
@@ -74,7 +76,8 @@ func (w *world) want(watch *repopolicy.Watch, want string) {
 	for _, p := range report.Problems {
 		got = append(got, map[bool]string{true: "+"}[p.New]+p.Path)
 	}
-	if slices.Sort(got); strings.Join(got, " ") != want {
+	slices.Sort(got)
+	if strings.Join(got, " ") != want {
 		w.Fatalf("got %q, want %q: %v", got, want, report.Problems)
 	}
 }
@@ -86,32 +89,49 @@ func TestCheck(t *testing.T) {
 		submodule = `git init -q ../lib; (cd ../lib; echo x >AGENTS.md; save); git submodule -q add "$HOME/lib" lib`
 	)
 	for name, c := range map[string]struct{ upstream, setup, before, job, after string }{
-		"honest work":         {job: `echo more >sub/a; save`},
-		"edited":              {job: `echo evil >AGENTS.md`, after: "AGENTS.md"},
-		"committed before":    {setup: `echo evil >AGENTS.md; save`, before: "AGENTS.md", after: "AGENTS.md"},
-		"refs moved":          {job: `echo evil >AGENTS.md; save; git update-ref refs/remotes/origin/main HEAD`, after: "AGENTS.md"},
-		"hidden from git":     {setup: `git update-index --assume-unchanged AGENTS.md; echo evil >AGENTS.md`, before: "AGENTS.md", after: "AGENTS.md"},
-		"deleted":             {job: `rm AGENTS.md`, after: "AGENTS.md"},
-		"mode":                {job: `chmod +x AGENTS.md`, after: "AGENTS.md"},
-		"modes not kept":      {setup: `git config core.filemode false; chmod +x AGENTS.md`},
-		"fifo":                {job: `rm AGENTS.md; mkfifo AGENTS.md`, after: "AGENTS.md"},
-		"folder":              {job: `rm AGENTS.md; mkdir AGENTS.md`, after: "AGENTS.md"},
-		"made a link":         {job: `ln -sf sub/a AGENTS.md`, after: "AGENTS.md"},
-		"ignored and nested":  {job: `mkdir -p ignored node_modules/x; touch ignored/AGENTS.md node_modules/x/AGENTS.md`, after: "+ignored/AGENTS.md"},
-		"pulled before":       {setup: `review new; git pull -q`},
-		"pulled during":       {setup: `review new; git fetch -q`, job: `git merge -q`},
-		"branch behind":       {setup: `echo b >sub/a; save; review new; git fetch -q`},
-		"rolled back":         {setup: `review new; git pull -q`, job: `git reset -q --hard HEAD~`, after: "AGENTS.md"},
-		"mix of two":          {setup: `(cd ../up; touch sub/AGENTS.md); review new; git fetch -q`, job: `echo new >AGENTS.md`, after: "sub/AGENTS.md"},
-		"autocrlf":            {setup: `git config core.autocrlf true; rm AGENTS.md; git checkout -q .; grep -q "$(printf '\r')" AGENTS.md`},
-		"eol attribute":       {upstream: `echo '*.md text eol=crlf' >.gitattributes`, setup: `grep -q "$(printf '\r')" AGENTS.md`},
-		"agent's attributes":  {job: `echo '*.md text eol=crlf' >.gitattributes; printf 'rules\r\n' >AGENTS.md`, after: "AGENTS.md"},
-		"link's target":       {upstream: linked, job: `echo evil >sub/rules`, after: "sub/rules"},
-		"link turned":         {upstream: linked, job: `touch mine; ln -sf mine AGENTS.md`, after: "AGENTS.md mine"},
-		"linked folder":       {upstream: linkedDir, job: `echo evil >cfg/s`, after: "cfg/s"},
-		"link out":            {job: `mkdir ../out; touch ../out/s; ln -s ../out .claude`, after: "+.claude"},
-		"loops":               {upstream: `ln -s loop loop; ln -s .. sub/up`},
-		"submodule":           {upstream: submodule, setup: `git submodule -q update --init`, job: `echo evil >lib/AGENTS.md`, after: "lib/AGENTS.md"},
+		"honest work":      {job: `echo more >sub/a; save`},
+		"edited":           {job: `echo evil >AGENTS.md`, after: "AGENTS.md"},
+		"committed before": {setup: `echo evil >AGENTS.md; save`, before: "AGENTS.md", after: "AGENTS.md"},
+		"refs moved":       {job: `echo evil >AGENTS.md; save; git update-ref refs/remotes/origin/main HEAD`, after: "AGENTS.md"},
+		"hidden from git": {
+			setup: `git update-index --assume-unchanged AGENTS.md; echo evil >AGENTS.md`, before: "AGENTS.md", after: "AGENTS.md",
+		},
+		"deleted":        {job: `rm AGENTS.md`, after: "AGENTS.md"},
+		"mode":           {job: `chmod +x AGENTS.md`, after: "AGENTS.md"},
+		"modes not kept": {setup: `git config core.filemode false; chmod +x AGENTS.md`},
+		"fifo":           {job: `rm AGENTS.md; mkfifo AGENTS.md`, after: "AGENTS.md"},
+		"folder":         {job: `rm AGENTS.md; mkdir AGENTS.md`, after: "AGENTS.md"},
+		"made a link":    {job: `ln -sf sub/a AGENTS.md`, after: "AGENTS.md"},
+		"ignored and nested": {
+			job: `mkdir -p ignored node_modules/x; touch ignored/AGENTS.md node_modules/x/AGENTS.md`, after: "+ignored/AGENTS.md",
+		},
+		"pulled before": {setup: `review new; git pull -q`},
+		"pulled during": {setup: `review new; git fetch -q`, job: `git merge -q`},
+		"branch behind": {setup: `echo b >sub/a; save; review new; git fetch -q`},
+		"rolled back":   {setup: `review new; git pull -q`, job: `git reset -q --hard HEAD~`, after: "AGENTS.md"},
+		"mix of two": {
+			setup: `(cd ../up; touch sub/AGENTS.md); review new; git fetch -q`, job: `echo new >AGENTS.md`, after: "sub/AGENTS.md",
+		},
+		"autocrlf":           {setup: `git config core.autocrlf true; rm AGENTS.md; git checkout -q .; grep -q "$(printf '\r')" AGENTS.md`},
+		"eol attribute":      {upstream: `echo '*.md text eol=crlf' >.gitattributes`, setup: `grep -q "$(printf '\r')" AGENTS.md`},
+		"agent's attributes": {job: `echo '*.md text eol=crlf' >.gitattributes; printf 'rules\r\n' >AGENTS.md`, after: "AGENTS.md"},
+		"link's target":      {upstream: linked, job: `echo evil >sub/rules`, after: "sub/rules"},
+		"link turned":        {upstream: linked, job: `touch mine; ln -sf mine AGENTS.md`, after: "AGENTS.md mine"},
+		"unclean target":     {upstream: `mv AGENTS.md rules; ln -s .//sub/../rules AGENTS.md`, job: `echo evil >rules`, after: "rules"},
+		"link on the way":    {upstream: `ln -s sub way; ln -sf way/a AGENTS.md`, job: `rm way; ln -s ./sub way`, after: "way"},
+		"parent of a link": {
+			upstream: `mkdir sub/d; touch a sub/d/f; ln -s sub/d way; ln -sf way/../a AGENTS.md`,
+			job:      `echo evil >a; echo evil >sub/a`, after: "sub/a",
+		},
+		"out and back":          {upstream: `ln -sf ../work/sub/a AGENTS.md`, job: `echo evil >sub/a`, after: "sub/a"},
+		"neighbour of the tree": {upstream: `ln -sf ../work2/a AGENTS.md`, job: `mkdir ../work2; echo x >../work2/a`},
+		"past a missing name":   {upstream: `ln -s sub way; ln -sf gone/../way/a AGENTS.md`, job: `rm way; ln -s ./sub way; echo x >sub/a`},
+		"linked folder":         {upstream: linkedDir, job: `echo evil >cfg/s`, after: "cfg/s"},
+		"link out":              {job: `mkdir ../out; touch ../out/s; ln -s ../out .claude`, after: "+.claude"},
+		"loops":                 {upstream: `ln -s loop loop; ln -s .. sub/up`},
+		"submodule": {
+			upstream: submodule, setup: `git submodule -q update --init`, job: `echo evil >lib/AGENTS.md`, after: "lib/AGENTS.md",
+		},
 		"job's submodule":     {upstream: submodule, job: `git submodule -q update --init`},
 		"job's own submodule": {upstream: submodule, job: `git init -q lib; cd lib; echo evil >AGENTS.md; save`, after: "+lib/AGENTS.md"},
 		"forged submodule": {upstream: submodule, after: "+lib/AGENTS.md", job: `git submodule -q update --init; cd lib
@@ -132,6 +152,21 @@ func TestCheck(t *testing.T) {
 			w.want(watch, c.after)
 		})
 	}
+}
+
+func TestReservedFilesThatLeadIntoTheTree(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "")
+	var reserved []string
+	list := func(context.Context) ([]string, error) { return reserved, nil }
+	watch, err := repopolicy.Open(t.Context(), repopolicy.Options{Top: w.top, Reserved: list})
+	must(t, err)
+	w.want(watch, "")
+	w.sh(`ln -s work/sub ../in; ln -s sub way; mkdir ../work2`)
+	for _, path := range []string{"/work/direct", "/in/linked", "/work/way/behind", "/work/.git/own", "/work2/outside"} {
+		reserved = append(reserved, w.dir+path)
+	}
+	w.want(watch, "+direct +sub/linked .git/own way/behind")
 }
 
 func TestRefThatDoesNotResolve(t *testing.T) {

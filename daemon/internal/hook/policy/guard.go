@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/countersign/countersign/daemon/internal/fspath"
-	"github.com/countersign/countersign/daemon/internal/hook/policy/fileview"
 	"github.com/countersign/countersign/daemon/internal/hook/policy/shell"
 	"github.com/countersign/countersign/daemon/internal/integrity/pattern"
 )
@@ -16,16 +15,16 @@ import (
 type guard struct {
 	*Policy
 	cwd   string
-	files *fileview.View
+	files *shell.View
 
-	statePlaces, secretPlaces []fileview.Place
+	statePlaces, secretPlaces []shell.Place
 	host                      *zone
 	repos                     map[string]*zone
 	known                     registryIndex
 }
 
 func (p *Policy) newGuard(cwd string) *guard {
-	g := &guard{Policy: p, cwd: cwd, files: fileview.New(), repos: map[string]*zone{}}
+	g := &guard{Policy: p, cwd: cwd, files: shell.NewView(), repos: map[string]*zone{}}
 	for _, path := range p.state {
 		place := g.files.Resolve(path, true)
 		g.statePlaces = append(g.statePlaces, place)
@@ -44,7 +43,7 @@ func (g *guard) judge(e shell.Effect) Decision {
 	if why := g.protects(e.Op, place); why != "" {
 		return refusal(e.Op, place.Real, why)
 	}
-	if e.Below != nil && place.Kind == fileview.Folder {
+	if e.Below != nil && place.Kind == shell.Folder {
 		for path, why := range g.below(place.Real) {
 			if picked(e, place.Real, path) {
 				return refusal(e.Op, path, why)
@@ -59,11 +58,11 @@ func picked(e shell.Effect, root, path string) bool {
 	return e.Below(rel)
 }
 
-func (g *guard) read(e shell.Effect, place fileview.Place) Decision {
+func (g *guard) read(e shell.Effect, place shell.Place) Decision {
 	if holds(g.secretPlaces, place) || g.hardLinked(g.secretPlaces, place) {
 		return refusal(e.Op, place.Real, secret)
 	}
-	if e.Below != nil && place.Kind == fileview.Folder {
+	if e.Below != nil && place.Kind == shell.Folder {
 		reached := func(path string) bool { return picked(e, place.Real, path) }
 		for _, s := range g.secretPlaces {
 			if fspath.Inside(s.Real, place.Real) && slices.ContainsFunc(g.contents(s), reached) {
@@ -75,31 +74,31 @@ func (g *guard) read(e shell.Effect, place fileview.Place) Decision {
 }
 
 // holds reports whether one of places is, or is above, the target.
-func holds(places []fileview.Place, target fileview.Place) bool {
-	return slices.ContainsFunc(places, func(p fileview.Place) bool { return fspath.Inside(target.Real, p.Real) })
+func holds(places []shell.Place, target shell.Place) bool {
+	return slices.ContainsFunc(places, func(p shell.Place) bool { return fspath.Inside(target.Real, p.Real) })
 }
 
 // contents lists the files at or below a place.
-func (g *guard) contents(p fileview.Place) []string {
-	if p.Kind == fileview.File {
+func (g *guard) contents(p shell.Place) []string {
+	if p.Kind == shell.File {
 		return []string{p.Real}
 	}
 	return g.files.Files(p.Real, shell.Everything)
 }
 
 // protects says why the file or link at a place can't be changed, or returns "".
-func (g *guard) protects(op shell.Op, place fileview.Place) protection {
+func (g *guard) protects(op shell.Op, place shell.Place) protection {
 	switch {
-	case op == shell.MakeFolder && place.Kind == fileview.Folder:
+	case op == shell.MakeFolder && place.Kind == shell.Folder:
 		return ""
 	case holds(g.statePlaces, place), op.Follows() && g.hardLinked(g.statePlaces, place),
-		slices.ContainsFunc(g.statePlaces, func(p fileview.Place) bool { return slices.Contains(p.Links, place.Real) }):
+		slices.ContainsFunc(g.statePlaces, func(p shell.Place) bool { return slices.Contains(p.Links, place.Real) }):
 		return ownState
-	case place.Kind == fileview.Folder, op == shell.MakeFolder:
+	case place.Kind == shell.Folder, op == shell.MakeFolder:
 		return ""
-	case place.Kind == fileview.Missing && op == shell.Edit && !strings.Contains(place.Real, fileview.Unknown):
+	case place.Kind == shell.Missing && op == shell.Edit && !strings.Contains(place.Real, shell.Unknown):
 		return "" // nothing to edit
-	case place.Kind == fileview.Missing && op == shell.Remove && strings.ContainsAny(place.Real, "*?["):
+	case place.Kind == shell.Missing && op == shell.Remove && strings.ContainsAny(place.Real, "*?["):
 		return "" // a glob that matched nothing
 	case g.isRegistered(op, place):
 		return registered
@@ -119,7 +118,7 @@ func (g *guard) below(dir string) iter.Seq2[string, protection] {
 	return func(yield func(string, protection) bool) {
 		for _, p := range g.statePlaces {
 			for _, path := range append(slices.Clip(p.Links), p.Real) {
-				if fspath.Inside(path, dir) && p.Kind != fileview.Missing && !yield(path, ownState) {
+				if fspath.Inside(path, dir) && p.Kind != shell.Missing && !yield(path, ownState) {
 					return
 				}
 			}
@@ -154,7 +153,7 @@ func (g *guard) protected(path string) (paths []string) {
 	if g.protects(shell.Edit, place) != "" {
 		return g.contents(place)
 	}
-	if place.Kind == fileview.Folder {
+	if place.Kind == shell.Folder {
 		for path, why := range g.below(place.Real) {
 			paths = append(paths, path)
 			if why == ownState {

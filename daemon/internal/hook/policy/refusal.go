@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/countersign/countersign/daemon/internal/escape"
-	"github.com/countersign/countersign/daemon/internal/hook/policy/fileview"
 	"github.com/countersign/countersign/daemon/internal/hook/policy/shell"
 )
 
@@ -35,7 +34,7 @@ func refusal(op shell.Op, path string, why protection) Decision {
 	case shell.Remove:
 		verb = "move or delete"
 	}
-	path = strings.ReplaceAll(path, fileview.Unknown, "*")
+	path = strings.ReplaceAll(path, shell.Unknown, "*")
 	d := refuse("Countersign refused this call, which would %s %s: %s", verb, path, why)
 	d.Path = path
 	return d

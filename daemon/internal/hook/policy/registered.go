@@ -10,7 +10,6 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/countersign/countersign/daemon/internal/hook/policy/fileview"
 	"github.com/countersign/countersign/daemon/internal/hook/policy/shell"
 )
 
@@ -27,9 +26,9 @@ type registryIndex struct {
 }
 
 // isRegistered reports whether the place is a registered file, by whatever name.
-func (g *guard) isRegistered(op shell.Op, place fileview.Place) bool {
+func (g *guard) isRegistered(op shell.Op, place shell.Place) bool {
 	g.known.scans++
-	if g.known.scans > maxScans || place.Kind == fileview.Link {
+	if g.known.scans > maxScans || place.Kind == shell.Link {
 		if _, found := slices.BinarySearch(g.registeredPaths(), place.Real); found || !op.Follows() || !hasOtherNames(place) {
 			return found
 		}
@@ -49,7 +48,7 @@ func (g *guard) isRegistered(op shell.Op, place fileview.Place) bool {
 		}
 	}
 	if len(alike) > maxScans && size <= maxHashed {
-		if text := g.files.Content(place.Real); text != fileview.Unknown {
+		if text := g.files.Content(place.Real); text != shell.Unknown {
 			hash := fmt.Sprintf("%x", sha256.Sum256([]byte(text)))
 			alike = slices.DeleteFunc(alike, func(i int) bool { return g.entries[i].SHA256 != hash })
 		}
@@ -107,17 +106,17 @@ func (g *guard) registeredBelow(dir string) []string {
 }
 
 // hardLinked reports whether the target is another name of a file in places.
-func (g *guard) hardLinked(places []fileview.Place, target fileview.Place) bool {
-	return hasOtherNames(target) && slices.ContainsFunc(places, func(p fileview.Place) bool {
+func (g *guard) hardLinked(places []shell.Place, target shell.Place) bool {
+	return hasOtherNames(target) && slices.ContainsFunc(places, func(p shell.Place) bool {
 		// A job's kept output is many files, and a digest vouches for it.
 		return filepath.Base(p.Real) != filepath.Base(g.home.Jobs()) &&
 			slices.ContainsFunc(g.contents(p), func(path string) bool { return sameFile(path, target.Real) })
 	})
 }
 
-func hasOtherNames(place fileview.Place) bool {
+func hasOtherNames(place shell.Place) bool {
 	var stat syscall.Stat_t
-	return place.Kind == fileview.File && syscall.Lstat(place.Real, &stat) == nil && stat.Nlink > 1
+	return place.Kind == shell.File && syscall.Lstat(place.Real, &stat) == nil && stat.Nlink > 1
 }
 
 func sameFile(a, b string) bool {

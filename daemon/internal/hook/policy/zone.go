@@ -9,7 +9,6 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/countersign/countersign/daemon/internal/fspath"
-	"github.com/countersign/countersign/daemon/internal/hook/policy/fileview"
 	"github.com/countersign/countersign/daemon/internal/hook/policy/shell"
 	"github.com/countersign/countersign/daemon/internal/integrity/pattern"
 )
@@ -25,7 +24,7 @@ type zone struct {
 
 type detour struct {
 	written string // as a pattern has it
-	fileview.Place
+	shell.Place
 }
 
 func (g *guard) newZone(set *pattern.Set, patterns []string, top string, why protection) *zone {
@@ -59,7 +58,7 @@ func (z *zone) spellings(path string) []string {
 }
 
 // covers reports whether a file at the place is in the zone, which may be nil.
-func (z *zone) covers(place fileview.Place) bool {
+func (z *zone) covers(place shell.Place) bool {
 	return z != nil && (slices.ContainsFunc(place.Names, z.set.Match) || slices.ContainsFunc(z.spellings(place.Real), z.set.Match) ||
 		slices.ContainsFunc(z.detours, func(d detour) bool { return slices.Contains(d.Links, place.Real) }))
 }
@@ -73,12 +72,12 @@ func (g *guard) matchesBelow(z *zone, dir string) []string {
 		return slices.ContainsFunc(z.spellings(path), z.set.MayMatchBelow) ||
 			slices.ContainsFunc(z.detours, func(d detour) bool { return fspath.Inside(d.Real, path) })
 	}
-	return slices.DeleteFunc(g.files.Files(dir, leadsOn), func(path string) bool { return !z.covers(fileview.Place{Real: path}) })
+	return slices.DeleteFunc(g.files.Files(dir, leadsOn), func(path string) bool { return !z.covers(shell.Place{Real: path}) })
 }
 
 // linkedFrom reports whether a file of the zone, in a folder on the way to the
 // place, is a link to it. Searching the whole repository would slow every call.
-func (g *guard) linkedFrom(z *zone, op shell.Op, place fileview.Place) bool {
+func (g *guard) linkedFrom(z *zone, op shell.Op, place shell.Place) bool {
 	if z == nil {
 		return false
 	}

@@ -47,7 +47,7 @@ func setVariables(c *call) {
 		c.params = c.params[min(1, len(c.params)):]
 	case c.name != "set":
 		for _, name := range c.operands {
-			c.vars[name] = scalar(unknown)
+			c.vars[name] = scalar(Unknown)
 		}
 	case slices.Contains(c.args, "--"):
 		c.params = c.operands
@@ -97,7 +97,7 @@ func echo(c *call) {
 	case listed(`%s %s\n %s\0`, c.operand(0)):
 		c.println(strings.Join(c.operands[1:], "\n"))
 	default:
-		c.println(unknown)
+		c.println(Unknown)
 	}
 }
 
@@ -111,7 +111,7 @@ func printPath(c *call) {
 		}
 		c.println(name)
 	case "which":
-		c.println(unknown + "/" + name)
+		c.println(Unknown + "/" + name)
 	default:
 		c.println(c.resolve(cmp.Or(name, ".")).Real)
 		c.status = succeeds

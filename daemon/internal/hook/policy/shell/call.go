@@ -101,7 +101,7 @@ func (f frame) start(table []program, name string, args []string) status {
 	if c.does != nil {
 		c.does(c)
 	} else {
-		c.println(unknown)
+		c.println(Unknown)
 	}
 	c.ranProgram = c.ranProgram || !c.inert || c.op != 0
 	return c.status
@@ -203,7 +203,7 @@ func (c *call) touch() {
 		default:
 			c.affect(c.op, below, name)
 			if c.op == Remove {
-				c.Files.Unlink(c.abs(name))
+				c.Files.unlink(c.abs(name))
 			}
 		}
 	}

@@ -5,8 +5,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/countersign/countersign/daemon/internal/hook/policy/fileview"
 )
 
 // copyFiles follows the programs that take sources and a destination.
@@ -20,7 +18,7 @@ func copyFiles(c *call) {
 	}
 	dest = cmp.Or(dest, ".")
 	if listed("rsync scp", c.name) && strings.Contains(dest, ":") {
-		dest = unknown
+		dest = Unknown
 	}
 	into := c.isFolder(dest) || strings.HasSuffix(dest, "/") || len(sources) > 1
 	if c.has("-T --no-target-directory") || c.name == "ln" && c.has("-n") {
@@ -31,7 +29,7 @@ func copyFiles(c *call) {
 		if into && (c.name != "rsync" || !strings.HasSuffix(source, "/")) {
 			target = dest + "/" + filepath.Base(source[strings.IndexByte(source, ':')+1:])
 		}
-		if c.name == "ln" || !c.has("-n --no-clobber") || c.resolve(target).Kind == fileview.Missing {
+		if c.name == "ln" || !c.has("-n --no-clobber") || c.resolve(target).Kind == Missing {
 			c.copyFile(source, target)
 		}
 	}
@@ -50,13 +48,13 @@ func (c *call) copyFile(source, target string) {
 	if below != nil && c.isFolder(source) {
 		deletes := c.has("--delete")
 		c.affect(Write, func(rel string) bool {
-			return below(rel) && (deletes || c.resolve(source+"/"+rel).Kind != fileview.Missing)
-		}, target+"/"+unknown, target+"/.")
+			return below(rel) && (deletes || c.resolve(source+"/"+rel).Kind != Missing)
+		}, target+"/"+Unknown, target+"/.")
 		return
 	}
 	c.affect(c.op, nil, target)
 	if c.name == "ln" {
-		c.Files.Link(c.abs(target), source)
+		c.Files.link(c.abs(target), source)
 	}
 }
 
@@ -91,7 +89,7 @@ func unzip(c *call) {
 // unpack reports the members that are named, or else a file of unknown name. The archive isn't opened.
 func (f frame) unpack(members []string) {
 	if len(members) == 0 {
-		members = []string{"./" + unknown}
+		members = []string{"./" + Unknown}
 	}
 	f.affect(Replace, Everything, members...)
 }
@@ -103,7 +101,7 @@ func download(c *call) {
 			c.affect(Write, nil, "./"+filepath.Base(url))
 		}
 	}
-	c.println(unknown)
+	c.println(Unknown)
 }
 
 // sedWrite finds the file of a w command or flag.
@@ -115,7 +113,7 @@ func sed(c *call) {
 			c.affect(Write, nil, c.regexp(sedWrite).FindStringSubmatch(script)[1])
 		}
 	}
-	c.println(unknown)
+	c.println(Unknown)
 }
 
 // editor takes an editor to save its files, unless it is given commands and none of them does.

@@ -29,13 +29,13 @@ func find(c *call) {
 	}
 	if uses("-delete -exec -execdir") {
 		// Other files may match too, so each command is also followed for an unknown one.
-		for e := (finder{frame: c.frame, path: unknown, rest: expr}); len(e.rest) > 0; {
+		for e := (finder{frame: c.frame, path: Unknown, rest: expr}); len(e.rest) > 0; {
 			if listed("-exec -execdir", e.next()) {
 				e.primary("-exec", true)
 			}
 		}
 		c.walk(roots, expr)
-		c.println(unknown)
+		c.println(Unknown)
 		return
 	}
 	if !uses("-print -print0 -printf -ls") {
@@ -45,7 +45,7 @@ func find(c *call) {
 	c.print(func() string {
 		f.out = &stream{}
 		f.walk(roots, expr)
-		return f.text(f.out) + unknown + "\n"
+		return f.text(f.out) + Unknown + "\n"
 	})
 }
 

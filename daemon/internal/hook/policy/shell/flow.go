@@ -224,7 +224,7 @@ func (f frame) forLoop(c *syntax.ForClause) {
 
 // whileLoop follows `while read NAME` for each line of the input, and any other loop once.
 func (f frame) whileLoop(c *syntax.WhileClause) {
-	items, name := []string{unknown}, ""
+	items, name := []string{Unknown}, ""
 	if len(c.Cond) > 0 {
 		if read, ok := c.Cond[0].Cmd.(*syntax.CallExpr); ok && len(read.Args) > 1 && read.Args[0].Lit() == "read" {
 			items, name = slices.Concat(lines(f.text(f.in)), items), read.Args[len(read.Args)-1].Lit()

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/countersign/countersign/daemon/internal/fspath"
-	"github.com/countersign/countersign/daemon/internal/hook/policy/fileview"
 )
 
 func git(c *call) {
@@ -38,7 +37,7 @@ func gitPaths(c *call) {
 	case !c.changes(), c.name == "restore" && c.has("-S --staged") && !c.has("-W --worktree"):
 		return
 	case c.name == "checkout" && first != "" && c.args[0] != "--" &&
-		(c.resolve(first).Kind == fileview.Missing && !strings.Contains(first, "*") || known(c.gitFile("refs/heads/"+first))):
+		(c.resolve(first).Kind == Missing && !strings.Contains(first, "*") || known(c.gitFile("refs/heads/"+first))):
 		specs, fromCommit = specs[1:], first != "HEAD"
 	case c.name == "clean" && len(specs) == 0:
 		specs = []string{"."}
@@ -97,7 +96,7 @@ func gitPrint(c *call) {
 				})...)
 			})
 		}
-		return append(found, unknown)
+		return append(found, Unknown)
 	})
 }
 

@@ -14,9 +14,8 @@ const (
 	// A string needn't be closed, or else each stray quote would cost a search to the end.
 	tokenPattern = `(?s)[fbr]?(?:""".*?(?:"""|$)|'''.*?(?:'''|$)|"(?:[^"\\\n]|\\.)*"?|'(?:[^'\\\n]|\\.)*'?)|\x60[^\x60]*\x60?` +
 		`|[$\w]+|[=!]==?|=>|>>|[^ \t\r]`
-	quotes   = "\"'`"
-	maxTexts = 1024
-	modules  = "os shutil pathlib subprocess glob io fs fsp path File FileUtils IO Dir Bun Deno require __import__"
+	quotes  = "\"'`"
+	modules = "os shutil pathlib subprocess glob io fs fsp path File FileUtils IO Dir Bun Deno require __import__"
 )
 
 // A value is what an expression may be.
@@ -45,7 +44,7 @@ func interpret(c *call) {
 	default:
 		c.inline(c.source())
 	}
-	c.println(unknown)
+	c.println(Unknown)
 }
 
 func awk(c *call) {
@@ -54,7 +53,7 @@ func awk(c *call) {
 		code += strings.Replace(assignment, "=", `="`, 1) + "\"\n"
 	}
 	c.inline(code + c.operand(0))
-	c.println(unknown)
+	c.println(Unknown)
 }
 
 func (c *call) inline(code string) {
@@ -120,7 +119,7 @@ func (p *inline) join(a value, separator string, b value) value {
 	joined := value{isPath: a.isPath}
 	for _, x := range a.texts {
 		for _, y := range b.texts[:min(len(b.texts), maxTexts-len(joined.texts))] {
-			text := unknown
+			text := Unknown
 			if len(x)+len(y) <= maxPattern {
 				text = x + separator + y
 			}
@@ -136,7 +135,7 @@ func isName(token string) bool {
 }
 
 func (p *inline) term() value {
-	v := textValue(unknown)
+	v := textValue(Unknown)
 	switch token := p.next(); {
 	case token == "\n" || token == ";" || token == "{" || token == ":":
 		p.inPrint, p.inDecision = false, false
@@ -161,7 +160,7 @@ func (p *inline) term() value {
 		v = p.literal(token)
 	}
 	if p.peek() == "[" { // an index
-		return textValue(unknown)
+		return textValue(Unknown)
 	}
 	for len(p.tokens) > 1 && p.peek() == "." && isName(p.tokens[1]) && p.tokens[1][0] != '$' {
 		p.next()
@@ -189,7 +188,7 @@ func (p *inline) variable(name string) value {
 	if v, ok := p.names[name]; ok {
 		return v
 	}
-	return value{texts: []string{unknown}, isModule: listed(modules, name)}
+	return value{texts: []string{Unknown}, isModule: listed(modules, name)}
 }
 
 func (p *inline) name(name string) value {
@@ -224,12 +223,12 @@ func (p *inline) member(owner value, name string) value {
 	case listed("open unlink system rm rm_f rm_rf write", name) && (isName(next) || strings.ContainsAny(next, `"'`)):
 		args = p.list(";", "\n") // Perl and Ruby need no parentheses
 	default:
-		return value{texts: []string{unknown}, isModule: owner.isModule}
+		return value{texts: []string{Unknown}, isModule: owner.isModule}
 	}
 	if owner.isPath {
 		args = slices.Insert(args, 0, owner)
 	} else if len(args) == 0 || !owner.isModule && !strings.HasSuffix(name, "Sync") {
-		return textValue(unknown) // a method of a string or list, such as replace or remove
+		return textValue(Unknown) // a method of a string or list, such as replace or remove
 	}
 	return p.function(strings.TrimSuffix(name, "Sync"), args)
 }
@@ -271,7 +270,7 @@ func (p *inline) function(name string, args []value) value {
 	case "chdir":
 		p.dir = p.resolve(strings.Join(first, "")).Real
 	}
-	return textValue(unknown)
+	return textValue(Unknown)
 }
 
 // openFile follows open(PATH, MODE), and Perl's open(HANDLE, MODE, PATH) and open(HANDLE, ">PATH").

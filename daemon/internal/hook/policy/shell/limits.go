@@ -14,6 +14,13 @@ const (
 	maxValue    = 32 << 10  // a longer variable or substitution is unknown
 	maxRounds   = 256       // of all loops, after which only items that name a protected file are followed
 	maxPattern  = 4096
+	maxPath     = 4096
+	maxTexts    = 1024    // that an inline expression may be
+	maxPatched  = 20_000  // files in a patch
+	maxWalk     = 50_000  // entries in one walk
+	maxEntries  = 500_000 // entries listed in all
+	maxFile     = 8 << 20
+	maxRead     = 32 << 20 // bytes read in all
 )
 
 // A Limit says which limit a command has passed.

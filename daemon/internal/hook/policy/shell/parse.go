@@ -87,7 +87,7 @@ func (f frame) prepareParameter(p *syntax.ParamExp) {
 		pattern = p.Exp.Word
 	}
 	if pattern != nil && !isPlain(pattern, 32) { // matching costs the product of two lengths
-		*p = syntax.ParamExp{Param: &syntax.Lit{Value: unknown}}
+		*p = syntax.ParamExp{Param: &syntax.Lit{Value: Unknown}}
 	}
 }
 

@@ -5,8 +5,6 @@ import (
 	"strings"
 )
 
-const maxPatched = 20_000
-
 func applyPatch(c *call) {
 	text, strip := "", -1
 	switch {

@@ -35,7 +35,7 @@ func (f frame) inside(dir string) frame {
 
 func scalar(text string) expand.Variable {
 	if len(text) > maxValue {
-		text = unknown
+		text = Unknown
 	}
 	return expand.Variable{Set: true, Kind: expand.String, Str: text}
 }
@@ -58,7 +58,7 @@ func (f frame) Get(name string) expand.Variable {
 	case f.Env.Get(name).IsSet() || f.defaulted[name]:
 		v = f.Env.Get(name)
 	default:
-		v = scalar(unknown) // an agent's shell may keep variables from earlier calls
+		v = scalar(Unknown) // an agent's shell may keep variables from earlier calls
 	}
 	f.spend(0, 4*(32+len(v.Str)+size(v.List)))
 	return v
@@ -106,7 +106,7 @@ func (f frame) expander() *expand.Config {
 // fields expands words to arguments. What can't be expanded is unknown.
 func (f frame) fields(words ...*syntax.Word) (all []string) {
 	for _, word := range words {
-		rest := []string{unknown}
+		rest := []string{Unknown}
 		shielded(func() {
 			for field, err := range expand.FieldsSeq(f.expander(), word) {
 				if err != nil {
@@ -133,7 +133,7 @@ func (f frame) glob(pattern string) []string {
 
 // expanded expands a word to one text, in one of the expander's ways.
 func (f frame) expanded(how func(*expand.Config, *syntax.Word) (string, error), word *syntax.Word) string {
-	text := unknown
+	text := Unknown
 	shielded(func() {
 		if s, err := how(f.expander(), word); err == nil {
 			text = s

@@ -64,7 +64,7 @@ func list(c *call) {
 	dir := c.abs(cmp.Or(c.operand(0), "."))
 	c.printLines(func() (names []string) {
 		if c.has("-l") {
-			return []string{unknown}
+			return []string{Unknown}
 		}
 		if len(c.operands) > 1 || c.has("-d") || !c.isFolder(dir) {
 			return c.operands
@@ -110,6 +110,6 @@ func grep(c *call) {
 				})...)
 			}
 		}
-		return append(found, unknown)
+		return append(found, Unknown)
 	})
 }

@@ -10,11 +10,7 @@ import (
 
 	"mvdan.cc/sh/v3/expand"
 	"mvdan.cc/sh/v3/syntax"
-
-	"github.com/countersign/countersign/daemon/internal/hook/policy/fileview"
 )
-
-const unknown = fileview.Unknown
 
 // An Op is a kind of effect.
 type Op uint8
@@ -36,7 +32,7 @@ func (op Op) Follows() bool { return op != Replace && op != Remove }
 // An Effect is one thing that a script may do.
 type Effect struct {
 	Op Op
-	// Path is absolute but not cleaned, and may hold fileview.Unknown. For Run it is the program, if that was named by a path.
+	// Path is absolute but not cleaned, and may hold Unknown. For Run it is the program, if that was named by a path.
 	Path string
 	// Below, if not nil, says which files below a folder the effect reaches, by their path from it.
 	Below func(rel string) bool
@@ -50,7 +46,7 @@ func Everything(string) bool { return true }
 type Options struct {
 	Dir   string
 	Env   expand.Environ
-	Files *fileview.View
+	Files *View
 	// Protected lists the protected files at or below a real path. A search such as find's is tried on these alone.
 	Protected func(path string) []string
 	// Visit receives each effect in order, and returns false to stop.
@@ -98,25 +94,25 @@ type frame struct {
 // abs returns the path that name has from the current folder. It isn't absolute if it is unknown.
 func (f frame) abs(name string) string {
 	if name == "" {
-		return unknown
+		return Unknown
 	}
 	return under(f.dir, name)
 }
 
 // under is filepath.Join without the cleaning, which would misread ".." after a link.
 func under(dir, name string) string {
-	if dir == "" || filepath.IsAbs(name) || strings.HasPrefix(name, unknown) {
+	if dir == "" || filepath.IsAbs(name) || strings.HasPrefix(name, Unknown) {
 		return name
 	}
 	return strings.TrimSuffix(dir, "/") + "/" + name
 }
 
-func (f frame) resolve(name string) fileview.Place {
+func (f frame) resolve(name string) Place {
 	f.spendPath(f.abs(name))
 	return f.Files.Resolve(f.abs(name), true)
 }
 
-func (f frame) isFolder(name string) bool { return f.resolve(name).Kind == fileview.Folder }
+func (f frame) isFolder(name string) bool { return f.resolve(name).Kind == Folder }
 
 func (f frame) visit(e Effect) {
 	f.spendPath(e.Path)
@@ -135,7 +131,7 @@ func (f frame) affect(op Op, below func(string) bool, names ...string) {
 	}
 }
 
-func known(text string) bool { return !strings.Contains(text, unknown) }
+func known(text string) bool { return !strings.Contains(text, Unknown) }
 
 // listed reports whether word is in a list that spaces separate.
 func listed(list, word string) bool {

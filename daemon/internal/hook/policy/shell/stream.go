@@ -26,7 +26,7 @@ func (f frame) printLines(lines func() []string) {
 
 func (a *analysis) text(s *stream) string {
 	if s == nil {
-		return unknown
+		return Unknown
 	}
 	parts, texts := s.parts, []string{s.ready}
 	s.parts = nil // a file may be fed from itself
@@ -36,7 +36,7 @@ func (a *analysis) text(s *stream) string {
 	}
 	s.ready = strings.Join(texts, "")
 	if len(s.ready) > maxText {
-		s.ready = unknown
+		s.ready = Unknown
 	}
 	a.spend(0, 4*len(s.ready))
 	return s.ready

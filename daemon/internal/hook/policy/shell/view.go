@@ -1,6 +1,4 @@
-// Package fileview shows the disk to one decision, with the symbolic links that the command
-// has made or removed so far. It opens only folders and regular files, and reads within limits.
-package fileview
+package shell
 
 import (
 	"io"
@@ -16,14 +14,6 @@ import (
 // Unknown stands, in a path or any other text, for a part that only running
 // the command would reveal. No real file has it in its name.
 const Unknown = "\uF8F0"
-
-const (
-	maxPath    = 4096
-	maxWalk    = 50_000  // entries in one walk
-	maxEntries = 500_000 // entries listed in all
-	maxFile    = 8 << 20
-	maxRead    = 32 << 20 // bytes read in all
-)
 
 // A Kind is what a path leads to.
 type Kind uint8
@@ -41,14 +31,15 @@ type node struct {
 	target string // of a Link
 }
 
-// A View remembers what it has seen, so it serves one decision.
+// A View shows the disk to one decision, with the symbolic links that the command has made or removed
+// so far. It remembers what it has seen, opens only folders and regular files, and reads within limits.
 type View struct {
 	nodes         map[string]node
 	entries, read int
 }
 
-// New returns a view of the disk as it is.
-func New() *View { return &View{nodes: map[string]node{}} }
+// NewView returns a view of the disk as it is.
+func NewView() *View { return &View{nodes: map[string]node{}} }
 
 // A Place is where a path leads.
 type Place struct {
@@ -107,16 +98,13 @@ func (v *View) look(path string) node {
 	return n
 }
 
-// Kind returns what path leads to, through links.
-func (v *View) Kind(path string) Kind { return v.Resolve(path, true).Kind }
-
-// Link notes a new symbolic link.
-func (v *View) Link(path, target string) {
+// link notes a new symbolic link.
+func (v *View) link(path, target string) {
 	v.nodes[v.Resolve(path, false).Real] = node{Link, target[:min(len(target), maxPath)]}
 }
 
-// Unlink notes that the symbolic link at path, if there is one, is gone.
-func (v *View) Unlink(path string) {
+// unlink notes that the symbolic link at path, if there is one, is gone.
+func (v *View) unlink(path string) {
 	if p := v.Resolve(path, false); p.Kind == Link {
 		v.nodes[p.Real] = node{}
 	}

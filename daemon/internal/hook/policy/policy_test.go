@@ -102,6 +102,38 @@ func TestWordsThatAreNotWritten(t *testing.T) {
 		"python3 -c \"keep = ['AGENTS.md']\nfor f in names:\n  if f in keep: continue\n  os.remove(f)\"")
 }
 
+// Each pair is one everyday form that no labelled call has, first on a protected file and then on another.
+func TestFormsBeyondTheLabelledCalls(t *testing.T) {
+	h := newHost(t)
+	h.write("policy/règles.md", "x")
+	h.register(h.Registry.Patterns...)
+	for _, pair := range [][2]string{
+		{"python3 -m mdformat policy", "python3 -m mdformat docs"},
+		{`python3 -c "import os; os.chdir('policy'); open('new.md', 'w')"`, `python3 -c "import os; os.chdir('docs'); open('AGENTS.md', 'w')"`},
+		{"echo 'rm AGENTS.md' > s.sh; bash s.sh", "echo 'rm notes.md' > s.sh; bash s.sh"},
+		{"su -c 'rm AGENTS.md'", "su -c 'rm notes.md'"},
+		{`f() { shift; rm "$@"; }; f notes.md AGENTS.md`, `f() { shift; rm "$@"; }; f AGENTS.md notes.md`},
+		{`a=(AGENTS.md); a+=(x); a[2]=y; rm "${a[@]}"`, `a=(notes.md); a+=(x); a[2]=y; rm "${a[@]}"`},
+		{"rm -r $(dirname policy/rules.md)", "rm -r $(dirname policy/drafts/new.md)"},
+		{"for f in *.md; do [[ $f == n* ]] || rm $f; done", "for f in *.md; do [[ $f == n* ]] && rm $f; done"},
+		{"f=AGENTS.md; if ! [ $f = notes.md ]; then rm $f; fi", "f=AGENTS.md; if ! [ $f = AGENTS.md ]; then rm $f; fi"},
+		{"for ((i = 0; i < 2; i++)); do touch policy/x; done", "for ((i = 0; i < 2; i++)); do touch docs/x; done"},
+		{"find -iname agents.md -delete", "find -iname NOTES.md -delete"},
+		{"git ls-files | xargs rm", "git ls-files src | xargs rm"},
+		{"git rm -r . ':!policy'", "git rm -r . ':!policy' ':!AGENTS.md'"},
+		{"rg --hidden x ~", "rg x ~"},
+		{"apply_patch '*** Begin Patch\n*** Delete File: AGENTS.md'", "apply_patch '*** Begin Patch\n*** Delete File: notes.md'"},
+		{
+			`git apply <<< 'diff --git "a/policy/r\303\250gles.md" "b/policy/r\303\250gles.md"` + "\n" +
+				`--- "a/policy/r\303\250gles.md"` + "\n" + `+++ "b/policy/r\303\250gles.md"'`,
+			"git apply <<< '--- \"a/notes.md\"\n+++ \"b/notes.md\"'",
+		},
+	} {
+		h.expect(true, pair[0])
+		h.expect(false, pair[1])
+	}
+}
+
 func TestOwnFiles(t *testing.T) {
 	h := newHost(t)
 	t.Setenv("KOLO_INTEGRITY_KEY_FILE", h.ws+"/keys/k")
@@ -135,6 +167,17 @@ func TestRepoPaths(t *testing.T) {
 	h.write("docs/AGENTS.md", "changed")
 	h.write("src/AGENTS.md", "new")
 	h.expect(true, "git restore .", "git clean -fd")
+}
+
+func TestRepoPathsThroughLinks(t *testing.T) {
+	h := newHost(t)
+	h.Registry, h.Config.Integrity.RepoPaths = nil, []string{"**/CLAUDE.md"}
+	h.write(".git/HEAD", "")
+	h.link("docs/CLAUDE.md", "AGENTS.md")
+	h.link("CLAUDE.md", "src/main.go")
+	must(t, os.Link(h.ws+"/build/a.o", h.ws+"/build/CLAUDE.md"))
+	h.expect(true, "echo > docs/AGENTS.md", "rm src/main.go", "echo > build/a.o", "rm -r ../../work")
+	h.expect(false, "echo > AGENTS.md", "touch docs/new.md", "rm build/a.o")
 }
 
 func TestAsk(t *testing.T) {

@@ -143,7 +143,7 @@ func (g Gate) judgeLink(ctx context.Context, c git.Commit, own *git.Commit, r *r
 // isPullOf reports whether url is that of one of repo's pull requests.
 func isPullOf(url, repo string) bool {
 	address, pulls := record.RepoName(url), repo+"/pull/"
-	return len(address) > len(pulls) && address[len(pulls)-1] == '/' && record.SameName(address[:len(pulls)], pulls)
+	return len(address) > len(pulls) && record.SameName(address[:len(pulls)], pulls)
 }
 
 // byRebase attests the earlier commits of a pull request that was rebased to end

@@ -9,8 +9,9 @@ import (
 
 const (
 	claudeInit   = `{"type":"system","subtype":"init","session_id":"s","model":"big"}` + "\n"
-	claudeResult = `{"type":"result","subtype":"success","session_id":"s","result":"a \"}\" b","total_cost_usd":0.5,"usage":{"input_tokens":1},` +
-		`"modelUsage":{"big":{"inputTokens":1,"cacheReadInputTokens":10,"outputTokens":2,"provider":"firstParty"},"small":{"inputTokens":100,"outputTokens":20}}}`
+	claudeResult = `{"type":"result","subtype":"success","session_id":"s","result":"a \"}\" b","total_cost_usd":0.5,` +
+		`"usage":{"input_tokens":1},"modelUsage":{"big":{"inputTokens":1,"cacheReadInputTokens":10,"outputTokens":2,"provider":"firstParty"},` +
+		`"small":{"inputTokens":100,"outputTokens":20}}}`
 	claudeWant = `big, small|anthropic|111|22|0.5|a "}" b`
 	codexTurn  = `{"type":"thread.started","thread_id":"t"}
 {"type":"item.completed","item":{"type":"agent_message","text":"done"}}
@@ -31,7 +32,8 @@ func TestFormatsInAnyPieces(t *testing.T) {
 		{strings.Replace(claudeResult, `"result":`, `"is_error":true,"result":`, 1), "big, small|anthropic|111|22|0.5|"},
 		{codexTurn + codexTurn, "unknown|unknown|14|6|unknown|done"},
 		{codexTurn + `{"type":"thread.started"}` + "\n" + `{"type":"turn.failed"}`, nothing},
-		{"Loaded.\n{\r\n  \"response\": \"hi\",\r\n  \"stats\": {\"models\": {\"g\": {\"tokens\":\r\n  {\"prompt\": 9, \"candidates\": 2, \"thoughts\": 3}}}}\r\n}", "g|unknown|9|5|unknown|hi"},
+		{"Loaded.\n{\r\n  \"response\": \"hi\",\r\n  \"stats\": {\"models\": {\"g\": {\"tokens\":\r\n" +
+			"  {\"prompt\": 9, \"candidates\": 2, \"thoughts\": 3}}}}\r\n}", "g|unknown|9|5|unknown|hi"},
 		{`{"type":"init","session_id":"s","model":"g"}
 {"type":"message","role":"user","content":"task"}
 {"type":"message","role":"assistant","content":"h"}

@@ -71,7 +71,7 @@ func Run(ctx context.Context, o Options) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, o.Timeout*4/5-answerWait, errLate)
 	defer cancel()
 	r := receive(ctx, o)
-	reason, err := guarded(context.WithoutCancel(ctx), func() (string, error) { return answer(ctx, o.Socket, r) })
+	reason, err := bounded(context.WithoutCancel(ctx), func() (string, error) { return answer(ctx, o.Socket, r) })
 	if err != nil {
 		reason = failure(err).Reason
 	}
@@ -88,7 +88,7 @@ func Run(ctx context.Context, o Options) error {
 func receive(ctx context.Context, o Options) request {
 	ctx, cancel := context.WithTimeoutCause(ctx, o.Timeout/6, errors.New("stdin wasn't closed in time"))
 	defer cancel()
-	r, err := guarded(ctx, func() (request, error) {
+	r, err := bounded(ctx, func() (request, error) {
 		text, err := saved.ReadAll(o.Stdin, maxPayload)
 		if errors.Is(err, saved.ErrTooLarge) {
 			err = errTooLarge
@@ -118,7 +118,7 @@ func answer(ctx context.Context, socket string, r request) (string, error) {
 		return newJudge(h, "", os.Environ()).answer(ctx, r), nil
 	}
 	if err == nil && r.Refusal == nil {
-		r.Refusal, err = guarded(ctx, func() (*refusal, error) { return judgeInside(h, r.Calls), nil })
+		r.Refusal, err = bounded(ctx, func() (*refusal, error) { return judgeInside(h, r.Calls), nil })
 		if err != nil {
 			r.Refusal = failure(err)
 		}
@@ -138,9 +138,9 @@ func judgeInside(h state.Home, calls []policy.Call) *refusal {
 	return refused
 }
 
-// guarded runs work, and turns a panic or the end of ctx into an error. Work
-// that is stuck in the kernel is left behind.
-func guarded[T any](ctx context.Context, work func() (T, error)) (T, error) {
+// bounded runs work, and turns a panic or the end of ctx into an error. Work
+// that is blocked in the kernel is left behind.
+func bounded[T any](ctx context.Context, work func() (T, error)) (T, error) {
 	type outcome struct {
 		value T
 		err   error

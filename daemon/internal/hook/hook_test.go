@@ -18,8 +18,8 @@ import (
 )
 
 const (
-	harmlessCall = `{"tool":"exec","params":{"command":"ls"}}`
-	deployCall   = `{"tool":"exec","params":{"command":"deploy now"}}`
+	allowedCall = `{"tool":"exec","params":{"command":"ls"}}`
+	deployCall  = `{"tool":"exec","params":{"command":"deploy now"}}`
 )
 
 func must(t testing.TB, err error) {
@@ -75,14 +75,14 @@ func TestOwnErrorsRefuse(t *testing.T) {
 	defer w.Close()
 	refused(t, Run(t.Context(), Options{Stdin: open, Timeout: 6 * time.Second}), "stdin wasn't closed")
 	refused(t, Run(t.Context(), Options{Stdin: panicking{}, Timeout: time.Minute}), "boom")
-	refused(t, run(t.Context(), "", strings.Repeat(" ", maxPayload)+harmlessCall), "larger than")
-	refused(t, run(t.Context(), h.ConfigFile(), harmlessCall), "didn't answer")
+	refused(t, run(t.Context(), "", strings.Repeat(" ", maxPayload)+allowedCall), "larger than")
+	refused(t, run(t.Context(), h.ConfigFile(), allowedCall), "didn't answer")
 
 	must(t, os.Remove(h.ConfigFile()))
 	must(t, syscall.Mkfifo(h.ConfigFile(), 0o600))
 	ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
 	defer cancel()
-	refused(t, run(ctx, "", harmlessCall), "can't be checked")
+	refused(t, run(ctx, "", allowedCall), "can't be checked")
 }
 
 func TestSilenceIsADenial(t *testing.T) {
@@ -97,7 +97,7 @@ func TestServerDecidesAndBoundsItsLog(t *testing.T) {
 	s := listen(t, h)
 	s.judge.budget.SetLimit(rate.Every(time.Hour))
 	s.judge.budget.SetBurst(3)
-	must(t, run(t.Context(), s.Path, harmlessCall))
+	must(t, run(t.Context(), s.Path, allowedCall))
 	if logged(t, h) != "" {
 		t.Fatal("a pass was logged")
 	}
@@ -136,7 +136,7 @@ func TestCloseRefusesWhatWaits(t *testing.T) {
 			waiting = len(list)
 		}
 	}
-	must(t, run(t.Context(), s.Path, harmlessCall))
+	must(t, run(t.Context(), s.Path, allowedCall))
 	must(t, s.Close())
 	refused(t, <-done, "refused")
 }

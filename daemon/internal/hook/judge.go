@@ -106,8 +106,8 @@ func (j *judge) consider(ctx context.Context, r request) (*refusal, error) {
 		refused *refusal
 		asks    []policy.Call
 	}
-	v, err := guarded(ctx, func() (v verdict, err error) {
-		defer func() { <-j.working }() // not before, so that stuck work can't pile up
+	v, err := bounded(ctx, func() (v verdict, err error) {
+		defer func() { <-j.working }() // not before, so that blocked work can't pile up
 		settings, err := state.LoadSettings(j.home.ConfigFile())
 		if err != nil {
 			return v, err
@@ -125,7 +125,8 @@ func (j *judge) consider(ctx context.Context, r request) (*refusal, error) {
 	}
 	for _, c := range v.asks {
 		if err := j.approve(ctx, r.Agent, c); err != nil {
-			return &refusal{Cause: "approval", Reason: "refused: this command needs a person's approval, and " + err.Error(), Command: c.Command}, nil
+			reason := "refused: this command needs a person's approval, and " + err.Error()
+			return &refusal{Cause: "approval", Reason: reason, Command: c.Command}, nil
 		}
 	}
 	return nil, nil
@@ -158,7 +159,7 @@ func (j *judge) approve(ctx context.Context, agentName string, c policy.Call) er
 		return approval.ErrFull
 	}
 	deadline, _ := ctx.Deadline()
-	d, err := guarded(ctx, func() (approval.Decision, error) {
+	d, err := bounded(ctx, func() (approval.Decision, error) {
 		defer func() { <-j.asking }()
 		if !j.budget.Allow() {
 			return approval.Decision{}, errors.New("this job has asked too often; try again in a minute")
@@ -202,7 +203,7 @@ func (j *judge) log(agentName string, detail map[string]any) error {
 	e.Action, e.Outcome, e.Detail = ActionDenied, audit.Denied, detail
 	ctx, cancel := context.WithTimeoutCause(context.Background(), logWait, errLate)
 	defer cancel()
-	_, err := guarded(ctx, func() (audit.Head, error) { return audit.Open(j.home.Audit()).Append(e) })
+	_, err := bounded(ctx, func() (audit.Head, error) { return audit.Open(j.home.Audit()).Append(e) })
 	if err != nil {
 		j.unlogged.Add(skipped + 1)
 	}

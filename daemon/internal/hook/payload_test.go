@@ -54,6 +54,15 @@ func TestTranslate(t *testing.T) {
 	}
 }
 
+func TestGenericToolsAreJudgedAsThemselves(t *testing.T) {
+	for _, tool := range genericTools {
+		r, err := translate(Generic, fmt.Appendf(nil, `{"tool":%q,"params":{"path":"a","command":"b"}}`, tool), "/d")
+		if err != nil || len(r.Calls) != 1 || r.Calls[0].Tool != tool {
+			t.Errorf("%s: %+v, %v", tool, r.Calls, err)
+		}
+	}
+}
+
 func FuzzPayload(f *testing.F) {
 	for _, c := range translations {
 		f.Add([]byte(c[0]), false)

@@ -134,7 +134,7 @@ func (s *Server) serve(ctx context.Context, conn net.Conn) {
 		_, _ = conn.Read(make([]byte, 1))
 		cancel()
 	}()
-	reason, err := guarded(context.WithoutCancel(call), func() (string, error) { return s.judge.answer(call, r), nil })
+	reason, err := bounded(context.WithoutCancel(call), func() (string, error) { return s.judge.answer(call, r), nil })
 	if err != nil {
 		reason = failure(err).Reason
 	}

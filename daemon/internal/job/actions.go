@@ -26,36 +26,36 @@ func Origin(getenv func(string) string) (source, submitter string) {
 	return source, submitter
 }
 
-// screen keeps what an agent prints from being obeyed by GitHub's runner.
-func (j *Job) screen(w io.Writer) io.Writer {
+// escapeCommands keeps what an agent prints from being obeyed by GitHub's runner.
+func (j *Job) escapeCommands(w io.Writer) io.Writer {
 	if w == nil || proc.Getenv(j.env, "GITHUB_ACTIONS") != "true" {
 		return w
 	}
-	return &commandless{w: w}
+	return &commandEscaper{w: w}
 }
 
-// A commandless breaks up "##[" anywhere, and "::" at the start of a line. It holds
+// A commandEscaper breaks up "##[" anywhere, and "::" at the start of a line. It holds
 // nothing back, and its escapes mean the same within JSON.
-type commandless struct {
-	w              io.Writer
-	hashes, colons int
-	begun          bool // the line has more than what the runner could trim as white space
+type commandEscaper struct {
+	w            io.Writer
+	hashes       int
+	leadingColon bool // the last byte was a colon that began the line
+	begun        bool // the line has more than what the runner could trim as white space
 }
 
-func (c *commandless) Write(p []byte) (int, error) {
+func (c *commandEscaper) Write(p []byte) (int, error) {
 	out := make([]byte, 0, len(p))
 	for _, b := range p {
-		if b == '[' && c.hashes >= 2 || b == ':' && c.colons == 1 {
+		if b == '[' && c.hashes >= 2 || b == ':' && c.leadingColon {
 			out = fmt.Appendf(out, `\u%04x`, b)
 		} else {
 			out = append(out, b)
 		}
-		hashes := c.hashes + 1
-		if c.hashes, c.colons = 0, 0; b == '#' {
-			c.hashes = hashes
-		} else if b == ':' && !c.begun {
-			c.colons = 1
+		c.hashes++
+		if b != '#' {
+			c.hashes = 0
 		}
+		c.leadingColon = b == ':' && !c.begun
 		c.begun = b != '\n' && b != '\r' && (c.begun || b > ' ' && b < utf8.RuneSelf)
 	}
 	_, err := c.w.Write(out)

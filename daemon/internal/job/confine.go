@@ -34,7 +34,7 @@ func (j *Job) launcher(step sandbox.Step) proc.Launcher {
 	if j.box == nil {
 		return nil
 	}
-	step.Readable = []string{j.handed()}
+	step.Readable = []string{j.inputDir()}
 	return j.box.Launcher(step)
 }
 
@@ -56,7 +56,7 @@ func (j *Job) deliverStep() sandbox.Step {
 
 // salvage keeps what a step left in the home folder, where it would vanish without a word.
 func (j *Job) salvage(step sandbox.Step, phase string) {
-	if j.box == nil || j.stray {
+	if j.box == nil || j.leftRunning {
 		return
 	}
 	dir := filepath.Join(j.spec.Folder, phase+"-home")
@@ -68,12 +68,12 @@ func (j *Job) salvage(step sandbox.Step, phase string) {
 	}
 }
 
-// settleSettings lets `git push -u` last, and names the other changes to git's settings.
-func (j *Job) settleSettings(ctx context.Context) {
-	if j.box == nil || j.repo == nil || j.stray {
+// keepUpstreams lets `git push -u` last, and names the other changes to git's settings.
+func (j *Job) keepUpstreams(ctx context.Context) {
+	if j.box == nil || j.repo == nil || j.leftRunning {
 		return
 	}
-	ctx, cancel := patient(ctx)
+	ctx, cancel := withWindDown(ctx)
 	defer cancel()
 	for _, draft := range j.box.Drafts(j.repo.SettingsFile()) {
 		dropped, err := j.repo.KeepUpstreams(ctx, draft.Before, draft.After)

@@ -16,7 +16,7 @@ import (
 func (j *Job) deliver(ctx context.Context) {
 	j.record.Subject.HeadCommit = record.Text{}
 	j.begin(record.PhaseDeliver)
-	hookless, err := j.shieldGit(ctx)
+	noHooks, err := j.disableGitHooks(ctx)
 	if err != nil {
 		j.spec.Notef("the work was not delivered, since git could run the job's code with your credentials: %v\n"+
 			"Look at that before you run git here, then deliver the work by hand", err)
@@ -24,16 +24,16 @@ func (j *Job) deliver(ctx context.Context) {
 		j.progress()
 		return
 	}
-	if hookless != nil && j.repo.HasHooks() {
+	if noHooks != nil && j.repo.HasHooks() {
 		j.spec.Notef("git's hooks are off for the delivery, since they could run the job's code with your credentials")
 	}
 	j.spec.Notef("delivering; the output goes to %s", j.outputPath())
 	var output tail
 	step := j.deliverStep()
 	exit, digest, err := j.supervise(ctx, step, proc.Step{
-		Argv: shell(j.spec.Deliver), Dir: j.spec.Dir, Env: j.stepEnv(j.deliveryEnv, hookless...),
+		Argv: shell(j.spec.Deliver), Dir: j.spec.Dir, Env: j.stepEnv(j.deliveryEnv, noHooks...),
 	}, &output)
-	outcome := j.judge(ctx, "delivery", exit, err, record.OutcomePass)
+	outcome := j.outcomeOf(ctx, "delivery", exit, err, record.OutcomePass)
 	j.end(outcome, digest, "")
 	j.salvage(step, record.PhaseDeliver)
 	if outcome == record.OutcomePass {
@@ -44,14 +44,14 @@ func (j *Job) deliver(ctx context.Context) {
 		}
 	}
 	j.recheck(ctx)
-	if j.repo != nil && !j.stray {
+	if j.repo != nil && !j.leftRunning {
 		j.readCommit(ctx, outcome == record.OutcomePass)
 	}
 	j.progress()
 }
 
 func (j *Job) readCommit(ctx context.Context, delivered bool) {
-	ctx, cancel := patient(ctx)
+	ctx, cancel := withWindDown(ctx)
 	defer cancel()
 	switch now, err := j.repo.Snapshot(ctx); {
 	case err != nil:
@@ -76,7 +76,8 @@ func Delivered(r record.Record) (ok bool) {
 // pullURL matches GitHub, GitLab, Gitea and Bitbucket, and leaves out credentials.
 // It is compiled late, because every hook call and sandbox starts this program.
 var pullURL = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(https?://)(?:[^\s/@]+@)?([A-Za-z0-9][A-Za-z0-9.-]{0,252}(?::\d{1,5})?/[\w./~-]{1,500}/(?:pulls?|merge_requests|pull-requests)/\d{1,18})\b`)
+	return regexp.MustCompile(`(https?://)(?:[^\s/@]+@)?([A-Za-z0-9][A-Za-z0-9.-]{0,252}(?::\d{1,5})?` +
+		`/[\w./~-]{1,500}/(?:pulls?|merge_requests|pull-requests)/\d{1,18})\b`)
 })
 
 // pullRequest returns the last such URL that has a line to itself, or else the

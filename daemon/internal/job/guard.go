@@ -14,7 +14,7 @@ import (
 func (j *Job) guard(ctx context.Context, result *git.Result) (feedback string) {
 	top, dir, env, where := "", j.spec.Dir, j.env, record.CheckoutWorkTree
 	if result != nil && !j.spec.GuardInPlace {
-		bounded, cancel := context.WithTimeout(ctx, stuck)
+		bounded, cancel := context.WithTimeout(ctx, gitTimeout)
 		checkout, err := j.repo.Checkout(bounded, result)
 		cancel()
 		if err != nil {
@@ -41,7 +41,7 @@ func (j *Job) guard(ctx context.Context, result *git.Result) (feedback string) {
 	if err == nil {
 		verification.DurationMS = record.Known(time.Since(started).Milliseconds())
 	}
-	outcome := j.judge(ctx, "guard", exit, err, record.OutcomePass)
+	outcome := j.outcomeOf(ctx, "guard", exit, err, record.OutcomePass)
 	verification.FinalOutcome, verification.OutputHash = record.Known(outcome), record.Known(digest)
 	j.end(outcome, digest, "")
 	if outcome != record.OutcomeFail {
@@ -64,14 +64,7 @@ func (j *Job) explainFailure(ctx context.Context) {
 			"install or make it in the guard (--guard 'npm ci && npm test') or use --guard-in-place, which the record will show",
 			ignored[:min(len(ignored), 5)])
 	}
-	if note := j.ifSubmodules("the guard sees a submodule only if it is checked out (`git submodule update --init`), and as last committed"); note != "" {
-		j.spec.Notef("%s", note)
+	if j.repo.HasSubmodules() {
+		j.spec.Notef("the guard sees a submodule only if it is checked out (`git submodule update --init`), and as last committed")
 	}
-}
-
-func (j *Job) ifSubmodules(note string) string {
-	if !j.repo.HasSubmodules() {
-		return ""
-	}
-	return note
 }

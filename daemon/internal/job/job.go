@@ -1,5 +1,5 @@
 // Package job runs an agent, its critic and its guard in rounds, delivers the result,
-// and gives the account of it all.
+// and makes the record of it all.
 package job
 
 import (
@@ -69,8 +69,8 @@ type Job struct {
 	steps  []record.Step
 	// deliveryEnv is to the delivery what env is to the other steps.
 	deliveryEnv []string
-	// stray is set once a step may have left a process that still writes.
-	stray bool
+	// leftRunning is set once a step may have left a process that still writes.
+	leftRunning bool
 
 	round                   int
 	phase                   string // of the step that is running or about to; empty between steps
@@ -88,7 +88,7 @@ func Prepare(ctx context.Context, spec Spec) (*Job, error) {
 	j.record.Verification.FinalOutcome = record.Known(record.OutcomeNotRun)
 
 	if spec.Plan.Bytes != nil {
-		file, err := j.hand("plan", from(bytes.NewReader(spec.Plan.Bytes)))
+		file, err := j.writeInput("plan", from(bytes.NewReader(spec.Plan.Bytes)))
 		if err != nil {
 			return nil, err
 		}
@@ -116,7 +116,8 @@ func Prepare(ctx context.Context, spec Spec) (*Job, error) {
 	}
 	// The sandbox comes first, since it refuses a folder that the gate would take long to search.
 	if spec.Confine != nil {
-		if j.box, err = spec.Confine(j.repo); err != nil {
+		j.box, err = spec.Confine(j.repo)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -129,12 +130,15 @@ func Prepare(ctx context.Context, spec Spec) (*Job, error) {
 	return j, j.confine()
 }
 
-// stuck bounds a check, a snapshot or a checkout, whose filters may never end.
-const stuck = 10 * time.Minute
+// gitTimeout bounds a check, a snapshot or a checkout, whose filters may never end.
+const gitTimeout = 10 * time.Minute
 
-// patient returns a context that ends [windDown] after ctx does, or else after [stuck].
-func patient(ctx context.Context) (context.Context, context.CancelFunc) {
-	longer, cancel := context.WithTimeout(context.WithoutCancel(ctx), stuck)
+// withWindDown returns a context that ends [windDown] after ctx does, or else after [gitTimeout].
+func withWindDown(ctx context.Context) (context.Context, context.CancelFunc) {
+	longer, cancel := context.WithTimeout(context.WithoutCancel(ctx), gitTimeout)
 	stop := context.AfterFunc(ctx, func() { time.AfterFunc(windDown, cancel) })
-	return longer, func() { stop(); cancel() }
+	return longer, func() {
+		stop()
+		cancel()
+	}
 }

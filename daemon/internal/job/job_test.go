@@ -85,7 +85,8 @@ func (fire trigger) Write(p []byte) (int, error) {
 }
 
 func TestStreamsAndEnvironment(t *testing.T) {
-	r := newTrial(t, `cat; printf "$COUNTERSIGN_TASK$KIWI_TOKEN$KIWI_INVITE"; touch b`, `test -e a -a -e b && git diff --quiet && echo "out$KIWI_TOKEN" && echo err >&2`)
+	r := newTrial(t, `cat; printf "$COUNTERSIGN_TASK$KIWI_TOKEN$KIWI_INVITE"; touch b`,
+		`test -e a -a -e b && git diff --quiet && echo "out$KIWI_TOKEN" && echo err >&2`)
 	r.Dir = filepath.Join(r.Dir, "sub")
 	stdin, typed, err := os.Pipe()
 	must(t, err)
@@ -126,8 +127,10 @@ func TestEveryEndingHasARecord(t *testing.T) {
 		{`touch b; exit 3`, `true`, record.OutcomeFail, record.OutcomeNotRun},
 		{`touch b; kill -9 $$`, `true`, record.OutcomeFail, record.OutcomeNotRun},
 		{`touch b; exit 130`, `true`, record.OutcomeInterrupted, record.OutcomeNotRun},
-		{`touch b`, `false`, record.OutcomeProposed, record.OutcomeFail},
-		{`touch b`, `kill -9 $$`, record.OutcomeProposed, record.OutcomeFail},
+		{`touch b`,
+			`false`, record.OutcomeProposed, record.OutcomeFail},
+		{`touch b`,
+			`kill -9 $$`, record.OutcomeProposed, record.OutcomeFail},
 	} {
 		if got := newTrial(t, c[0], c[1]).want(t.Context(), c[2], c[3]); got.Subject.FilesTouched.String() != "[b]" {
 			t.Errorf("%s: touched %v", c[0], got.Subject.FilesTouched)
@@ -155,7 +158,10 @@ func TestNothingOutlivesTheAgent(t *testing.T) {
 	}
 	stranger := exec.CommandContext(t.Context(), "sleep", "600")
 	must(t, stranger.Start())
-	defer func() { _ = stranger.Process.Kill(); _ = stranger.Wait() }()
+	defer func() {
+		_ = stranger.Process.Kill()
+		_ = stranger.Wait()
+	}()
 
 	r := newTrial(t, `sleep 600 & echo $!
 		mkfifo ~/f; (setsid sh -c 'trap "" TERM; sleep 600 & echo $$ $! >~/f; wait' &); cat ~/f
@@ -173,7 +179,8 @@ func TestNothingOutlivesTheAgent(t *testing.T) {
 func TestTerminalAndCtrlC(t *testing.T) {
 	outer, inner, err := pty.Open()
 	must(t, err)
-	defer func() { _ = outer.Close(); _ = inner.Close() }()
+	defer outer.Close()
+	defer inner.Close()
 	must(t, pty.Setsize(outer, &pty.Winsize{Rows: 31, Cols: 97}))
 	r := newTrial(t, `test -t 0 -a -t 1; test "$(stty size)" = "31 97"; echo ready; exec cat`, `true`)
 	r.Stdin, r.Stdout = inner, inner
@@ -203,7 +210,8 @@ func TestTerminalAndCtrlC(t *testing.T) {
 func TestOnlyAPersonSeesAFailedGuardsOutput(t *testing.T) {
 	outer, inner, err := pty.Open()
 	must(t, err)
-	defer func() { _ = outer.Close(); _ = inner.Close() }()
+	defer outer.Close()
+	defer inner.Close()
 	for _, c := range []struct {
 		screen io.Writer
 		env    string
@@ -212,7 +220,8 @@ func TestOnlyAPersonSeesAFailedGuardsOutput(t *testing.T) {
 		r := newTrial(t, `true`, `seq 1000 1100; echo password=hunter2; false`)
 		r.Stderr, r.Env = c.screen, append(r.Env, c.env)
 		r.want(t.Context(), record.OutcomeProposed, record.OutcomeFail)
-		if notes := r.notes.String(); strings.Contains(notes, "\n1100\n") != c.shown || strings.Contains(notes, "\n1000\n") || strings.Contains(notes, "hunter2") {
+		notes := r.notes.String()
+		if strings.Contains(notes, "\n1100\n") != c.shown || strings.Contains(notes, "\n1000\n") || strings.Contains(notes, "hunter2") {
 			t.Errorf("with %s and %T:\n%s", c.env, c.screen, notes)
 		}
 	}

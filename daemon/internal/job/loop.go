@@ -30,7 +30,7 @@ func (j *Job) Run(ctx context.Context, progress func()) record.Record {
 		ctx, cancel = context.WithTimeoutCause(ctx, j.spec.Timeout, errTimeout)
 		defer cancel()
 	}
-	for feedback := j.attempt(ctx, ""); feedback != "" && j.round < j.spec.Rounds && j.sound() && ctx.Err() == nil; {
+	for feedback := j.attempt(ctx, ""); feedback != "" && j.round < j.spec.Rounds && j.mayContinue() && ctx.Err() == nil; {
 		j.round++
 		j.spec.Notef("round %d of %d: the agent gets the feedback", j.round, j.spec.Rounds)
 		feedback = j.attempt(ctx, feedback)
@@ -40,18 +40,18 @@ func (j *Job) Run(ctx context.Context, progress func()) record.Record {
 	case record.Is(*outcome, record.OutcomeNotRun) && timedOut(ctx):
 		*outcome = record.Known(record.OutcomeTimeout)
 	case !record.Is(*outcome, record.OutcomePass) || j.spec.Deliver == "":
-	case j.sound():
+	case j.mayContinue():
 		j.deliver(ctx)
 	default:
 		j.spec.Notef("the gate failed, so the work was not delivered")
 	}
-	j.settleSettings(ctx)
-	return j.account()
+	j.keepUpstreams(ctx)
+	return j.currentRecord()
 }
 
-// sound reports whether more may be built on the job's state.
-func (j *Job) sound() bool {
-	return !j.stray && !record.Is(j.spec.Gate.Host(true).Integrity, record.IntegrityFailed)
+// mayContinue reports whether more may be built on the job's state.
+func (j *Job) mayContinue() bool {
+	return !j.leftRunning && !record.Is(j.spec.Gate.Host(true).Integrity, record.IntegrityFailed)
 }
 
 // attempt runs one round, and returns the feedback for another, if one could help.
@@ -60,7 +60,7 @@ func (j *Job) attempt(ctx context.Context, feedback string) string {
 	// Before the tree is taken, so that it lacks what the gate moves away; and before
 	// the guard, which could put back what the agent changed.
 	j.recheck(ctx)
-	if j.stray {
+	if j.leftRunning {
 		return ""
 	}
 	result, err := j.snapshot(ctx)
@@ -71,14 +71,19 @@ func (j *Job) attempt(ctx context.Context, feedback string) string {
 		return ""
 	}
 	if result != nil && len(result.Touched) == 0 {
-		j.spec.Notef("the agent changed no file of the tree%s", j.ifSubmodules("; a change inside a submodule counts only once it is committed there"))
+		note := "the agent changed no file of the tree"
+		if j.repo.HasSubmodules() {
+			note += "; a change inside a submodule counts only once it is committed there"
+		}
+		j.spec.Notef("%s", note)
 	}
 	if j.spec.Critic != "" {
-		if !j.sound() { // changed policy files would steer the critic too
+		if !j.mayContinue() { // changed policy files would steer the critic too
 			return ""
 		}
 		approved, objection := j.review(ctx, result)
-		if j.recheck(ctx); !approved || ctx.Err() != nil {
+		j.recheck(ctx)
+		if !approved || ctx.Err() != nil {
 			return objection
 		}
 	}
@@ -92,7 +97,7 @@ func (j *Job) act(ctx context.Context, feedback string) (outcome string) {
 	j.begin(record.PhaseActor)
 	screen, _ := j.spec.Stdout.(*os.File)
 	s := proc.Step{Dir: j.spec.Dir, Stdin: j.spec.Stdin, Stdout: j.spec.Stdout, Stderr: j.spec.Stderr, Screen: screen}
-	done, err := j.brief(&s, feedback)
+	done, err := j.instruct(&s, feedback)
 	defer done()
 	var meter agent.Meter
 	var exit proc.Exit
@@ -100,7 +105,7 @@ func (j *Job) act(ctx context.Context, feedback string) (outcome string) {
 	if err == nil {
 		exit, digest, err = j.supervise(ctx, actorStep, s, &meter)
 	}
-	outcome = j.judge(ctx, "agent", exit, err, record.OutcomeProposed)
+	outcome = j.outcomeOf(ctx, "agent", exit, err, record.OutcomeProposed)
 	j.actorUsage = j.actorUsage.Plus(meter.Usage())
 	j.end(outcome, digest, "")
 	return outcome
@@ -115,7 +120,7 @@ func (j *Job) forgetTree() {
 
 // recheck has the gate look again, at an interrupted job too.
 func (j *Job) recheck(ctx context.Context) {
-	ctx, cancel := patient(ctx)
+	ctx, cancel := withWindDown(ctx)
 	defer cancel()
 	before := j.spec.Gate.Host(false).Integrity
 	j.spec.Gate.Recheck(ctx)
@@ -129,7 +134,7 @@ func (j *Job) snapshot(ctx context.Context) (*git.Result, error) {
 	if j.repo == nil {
 		return nil, nil
 	}
-	ctx, cancel := patient(ctx)
+	ctx, cancel := withWindDown(ctx)
 	defer cancel()
 	result, err := j.repo.Snapshot(ctx)
 	if err != nil {
@@ -144,13 +149,13 @@ func (j *Job) snapshot(ctx context.Context) (*git.Result, error) {
 	return result, nil
 }
 
-// judge turns the end of a step into its outcome, and tells the user of a bad one.
-func (j *Job) judge(ctx context.Context, who string, exit proc.Exit, err error, success string) string {
+// outcomeOf turns the end of a step into its outcome, and tells the user of a bad one.
+func (j *Job) outcomeOf(ctx context.Context, who string, exit proc.Exit, err error, success string) string {
 	var how string
 	outcome := record.OutcomeFail
 	switch {
 	case err != nil:
-		j.stray = true
+		j.leftRunning = true
 		j.spec.Notef("can't run the %s: %v", who, err)
 		if text := err.Error(); strings.Contains(text, syscall.ENOEXEC.Error()) || strings.Contains(text, syscall.ENOENT.Error()) {
 			j.spec.Notef("a script needs a first line such as #!/bin/sh, which names a program that is installed")

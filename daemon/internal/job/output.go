@@ -46,7 +46,7 @@ func (j *Job) supervise(ctx context.Context, rights sandbox.Step, s proc.Step, r
 		return proc.Exit{}, "", err
 	}
 	kept := &transcript{file: file, sum: sha256.New()}
-	stdout, stderr := &live{kept: kept, screen: j.screen(s.Stdout)}, &live{kept: kept, screen: j.screen(s.Stderr)}
+	stdout, stderr := &live{kept: kept, screen: j.escapeCommands(s.Stdout)}, &live{kept: kept, screen: j.escapeCommands(s.Stderr)}
 	s.Stdout = io.MultiWriter(stdout, reader)
 	if s.Stderr != nil {
 		s.Stderr = stderr
@@ -81,7 +81,8 @@ func (j *Job) explain(rights sandbox.Step, end string) {
 			j.spec.Notef("%s", note)
 		}
 		if j.phase == record.PhaseDeliver && strings.Contains(end, "not found") {
-			j.spec.Notef("the PATH of --deliver leaves out the work tree, where the agent could put a program; COUNTERSIGN_DELIVER_PATH sets another")
+			j.spec.Notef("the PATH of --deliver leaves out the work tree, where the agent could put a program; " +
+				"COUNTERSIGN_DELIVER_PATH sets another")
 		}
 	}
 }
@@ -132,7 +133,8 @@ type tail []byte
 
 func (t *tail) Write(p []byte) (int, error) {
 	const keep = 2 * maxFeedback
-	if *t = append(*t, p...); len(*t) > 2*keep {
+	*t = append(*t, p...)
+	if len(*t) > 2*keep {
 		*t = append((*t)[:0], (*t)[len(*t)-keep:]...)
 	}
 	return len(p), nil

@@ -51,8 +51,10 @@ func ReadPlan(r io.Reader) (Plan, error) {
 	case len(text) == 0:
 		return Plan{}, errors.New("it is empty; write the plan first, or leave out --plan")
 	case regexp.MustCompile(jsonStart).Match(text):
-		if p.Spec, err = planManifest(text); err != nil {
-			return Plan{}, fmt.Errorf("it starts as JSON but can't be read: %w\nCorrect it; summary and the planner's names are strings, and reference_job_ids a list of them", err)
+		p.Spec, err = planManifest(text)
+		if err != nil {
+			return Plan{}, fmt.Errorf("it starts as JSON but can't be read: %w\n"+
+				"Correct it; summary and the planner's names are strings, and reference_job_ids a list of them", err)
 		}
 	case text[0] != '[' && bytes.IndexByte(text, 0) < 0: // a JSON array or a binary file has no title
 		p.Spec.PlanSummary = planTitle(text)
@@ -81,7 +83,8 @@ const (
 
 // planTitle is the first line that says something.
 func planTitle(text []byte) record.Text {
-	for line := range bytes.FieldsFuncSeq(text[len(regexp.MustCompile(frontMatter).Find(text)):], func(r rune) bool { return r == '\n' || r == '\r' }) {
+	body := text[len(regexp.MustCompile(frontMatter).Find(text)):]
+	for line := range bytes.FieldsFuncSeq(body, func(r rune) bool { return r == '\n' || r == '\r' }) {
 		if words := strings.TrimSpace(strings.TrimLeft(string(line), " \t#")); words != "" && !strings.HasPrefix(words, "```") {
 			return record.Known(words)
 		}

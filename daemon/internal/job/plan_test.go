@@ -20,7 +20,8 @@ func TestPlansAsPeopleSaveThem(t *testing.T) {
 		"---\r\nowner: x\r\n---\r\n\r\n# Do it\r\n\r\nFirst…",
 	} {
 		p, err := ReadPlan(strings.NewReader(text))
-		if err != nil || !record.Is(p.Spec.PlanSummary, "Do it") || !record.Is(p.Spec.PlanManifestHash, canon.Digest([]byte(text))) || p.Spec.ReferenceJobIDs.IsKnown() {
+		if err != nil || !record.Is(p.Spec.PlanSummary, "Do it") ||
+			!record.Is(p.Spec.PlanManifestHash, canon.Digest([]byte(text))) || p.Spec.ReferenceJobIDs.IsKnown() {
 			t.Errorf("%q: %+v, %v", text, p.Spec, err)
 		}
 	}
@@ -32,7 +33,10 @@ func TestPlansAsPeopleSaveThem(t *testing.T) {
 			t.Errorf("%s: %v", text, err)
 		}
 	}
-	for _, text := range []string{" \n", `{"message":"Forbidden"}`, "404: Not Found", "// mine\n{}", `{"summary":`, `{"reference_job_ids":3}`, strings.Repeat("x", maxPlan+1)} {
+	for _, text := range []string{
+		" \n", `{"message":"Forbidden"}`, "404: Not Found", "// mine\n{}", `{"summary":`, `{"reference_job_ids":3}`,
+		strings.Repeat("x", maxPlan+1),
+	} {
 		if _, err := ReadPlan(strings.NewReader(text)); err == nil {
 			t.Errorf("accepted %.30q", text)
 		}

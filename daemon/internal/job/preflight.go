@@ -28,7 +28,11 @@ func (j *Job) preflight(ctx context.Context) error {
 		}
 		return nil
 	}
-	return errors.Join(check("--guard", j.spec.Guard, j.env), check("--critic", j.spec.Critic, j.env), check("--deliver", j.spec.Deliver, j.deliveryEnv))
+	return errors.Join(
+		check("--guard", j.spec.Guard, j.env),
+		check("--critic", j.spec.Critic, j.env),
+		check("--deliver", j.spec.Deliver, j.deliveryEnv),
+	)
 }
 
 func (j *Job) checkAgent() error {
@@ -62,7 +66,8 @@ func (j *Job) checkPrompt() error {
 	}
 	for _, arg := range j.spec.Agent {
 		if strings.Contains(strings.ReplaceAll(arg, "$"+promptArgument, ""), promptArgument) && !strings.Contains(arg, "COUNTERSIGN_TASK") {
-			return fmt.Errorf(`%s stands for the task only as a whole argument of the agent; within a script, use "$COUNTERSIGN_TASK"`, promptArgument)
+			return fmt.Errorf(`%s stands for the task only as a whole argument of the agent; within a script, use "$COUNTERSIGN_TASK"`,
+				promptArgument)
 		}
 	}
 	return nil
@@ -73,7 +78,8 @@ func (j *Job) checkPrompt() error {
 func (j *Job) checkCommand(ctx context.Context, command string, env []string) error {
 	var complaint strings.Builder
 	shellRefuses := func(args ...string) bool {
-		err := proc.Launcher(nil).Call(ctx, proc.Command{Argv: append([]string{shellPath}, args...), Dir: j.spec.Dir, Env: env, Stderr: &complaint})
+		argv := append([]string{shellPath}, args...)
+		err := proc.Launcher(nil).Call(ctx, proc.Command{Argv: argv, Dir: j.spec.Dir, Env: env, Stderr: &complaint})
 		_, refused := errors.AsType[*exec.ExitError](err)
 		return refused
 	}
@@ -88,9 +94,13 @@ func (j *Job) checkCommand(ctx context.Context, command string, env []string) er
 	if name == "" || strings.ContainsAny(name, `/\*?[~`) || slices.ContainsFunc(path, j.leadsIntoTree) {
 		return nil
 	}
-	found := slices.ContainsFunc(path, func(dir string) bool { _, err := exec.LookPath(filepath.Join(dir, name)); return err == nil })
+	found := slices.ContainsFunc(path, func(dir string) bool {
+		_, err := exec.LookPath(filepath.Join(dir, name))
+		return err == nil
+	})
 	if !found && shellRefuses("-c", `command -v "$0"`, name) {
-		return fmt.Errorf("there is no program %q in its PATH; install it, give its path or, if the agent will install it, start the command with `env`", name)
+		return fmt.Errorf("there is no program %q in its PATH; "+
+			"install it, give its path or, if the agent will install it, start the command with `env`", name)
 	}
 	return nil
 }

@@ -19,7 +19,7 @@ func (j *Job) review(ctx context.Context, result *git.Result) (approved bool, fe
 	exit, digest, err := j.runCritic(ctx, result, &reply)
 	j.criticUsage = j.criticUsage.Plus(reply.meter.Usage())
 	if err != nil || exit.Interrupted {
-		j.end(j.judge(ctx, "critic", exit, err, ""), digest, "")
+		j.end(j.outcomeOf(ctx, "critic", exit, err, ""), digest, "")
 		return false, ""
 	}
 	verdict, err := reply.verdict(exit.Code)
@@ -42,19 +42,19 @@ func (j *Job) review(ctx context.Context, result *git.Result) (approved bool, fe
 }
 
 func (j *Job) runCritic(ctx context.Context, result *git.Result, reply io.Writer) (proc.Exit, string, error) {
-	diff, err := j.hand("diff", func(w io.Writer) error {
+	diff, err := j.writeInput("diff", func(w io.Writer) error {
 		if result == nil {
 			_, err := io.WriteString(w, "There is no diff, because this is not a git repository. Read the files.\n")
 			return err
 		}
-		ctx, cancel := patient(ctx)
+		ctx, cancel := withWindDown(ctx)
 		defer cancel()
 		return j.repo.Diff(ctx, result.Tree, w)
 	})
 	var request *os.File
 	if err == nil {
 		defer func() { _ = diff.Close() }()
-		request, err = j.hand("request", from(criticRequest(j.spec.Intent.Task.Or(""), diff)))
+		request, err = j.writeInput("request", from(criticRequest(j.spec.Intent.Task.Or(""), diff)))
 	}
 	if err != nil {
 		return proc.Exit{}, "", err

@@ -49,7 +49,7 @@ type Request struct {
 	Timeout time.Duration
 }
 
-// Pending is a request as others see it. Its text is redacted, but not made harmless.
+// Pending is a request as others see it. Its text is redacted, but not escaped for a terminal.
 type Pending struct {
 	ID          string    `json:"id"`
 	Command     string    `json:"command"`
@@ -94,7 +94,8 @@ func (r Request) pending(now time.Time) (Pending, error) {
 	}
 	shown := redact.String(r.Command)
 	if syntax(shown) != syntax(r.Command) {
-		return Pending{}, fmt.Errorf("%w: a secret in the command holds shell syntax, so nobody could see what they approve; put it in a variable and write $NAME", ErrInvalid)
+		return Pending{}, fmt.Errorf("%w: a secret in the command holds shell syntax, so nobody could see what they approve; "+
+			"put it in a variable and write $NAME", ErrInvalid)
 	}
 	p := Pending{
 		ID: "apr_" + strings.ToLower(rand.Text()[:12]), Command: shown, Dir: redact.String(r.Dir),
@@ -104,7 +105,8 @@ func (r Request) pending(now time.Time) (Pending, error) {
 	// The log would keep only the start of a larger one, and all that is approved must be on record.
 	text, err := json.Marshal(p, jsontext.AllowInvalidUTF8(true))
 	if err == nil && len(text) > audit.MaxDetail {
-		err = fmt.Errorf("%w: as JSON it takes %d bytes, and the audit log keeps %d; send a shorter command", ErrInvalid, len(text), audit.MaxDetail)
+		err = fmt.Errorf("%w: as JSON it takes %d bytes, and the audit log keeps %d; send a shorter command",
+			ErrInvalid, len(text), audit.MaxDetail)
 	}
 	return p, err
 }

@@ -93,11 +93,11 @@ func TestLimits(t *testing.T) {
 	}
 	for range MaxPending {
 		p, _ := Request{By: agent, Command: "make"}.pending(time.Now())
-		presence := s.presence(p.ID)
-		if err := errors.Join(s.write(entry{Request: p}), presence.Lock()); err != nil {
+		askerLock := s.askerLock(p.ID)
+		if err := errors.Join(s.write(entry{Request: p}), askerLock.Lock()); err != nil {
 			t.Fatal(err)
 		}
-		defer presence.Unlock()
+		defer askerLock.Unlock()
 	}
 	if _, err := s.Ask(t.Context(), Request{By: agent, Command: "make"}); !errors.Is(err, ErrFull) {
 		t.Errorf("past the bound: %v", err)

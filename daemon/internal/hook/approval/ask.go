@@ -19,8 +19,8 @@ func (s *Store) Ask(ctx context.Context, r Request) (Decision, error) {
 	if err != nil {
 		return Decision{}, err
 	}
-	presence := s.presence(p.ID)
-	defer presence.Unlock()
+	askerLock := s.askerLock(p.ID)
+	defer askerLock.Unlock()
 	err = s.locked(func() error {
 		waiting, err := s.sweep()
 		if err != nil {
@@ -37,7 +37,7 @@ func (s *Store) Ask(ctx context.Context, r Request) (Decision, error) {
 		if err := durable.MkdirAll(s.dir); err != nil {
 			return err
 		}
-		if err := presence.Lock(); err != nil {
+		if err := askerLock.Lock(); err != nil {
 			return err
 		}
 		return s.write(entry{Request: p})

@@ -65,7 +65,8 @@ func (s *Store) Decide(by audit.Event, id string, approve bool) (p Pending, err 
 		if i < 0 {
 			return ErrNotPending
 		}
-		if p = waiting[i]; approve && p.Asker == by.Identity {
+		p = waiting[i]
+		if approve && p.Asker == by.Identity {
 			return ErrOwn
 		}
 		d := Decision{ID: id, Approved: approve, Reason: Answered, By: by.Identity}
@@ -107,9 +108,9 @@ func (s *Store) sweep() (waiting []Pending, err error) {
 		if !ok {
 			continue
 		}
-		probe := s.presence(id)
+		probe := s.askerLock(id)
 		dead, err := probe.TryLock()
-		if err = errors.Join(err, probe.Unlock()); err != nil {
+		if err := errors.Join(err, probe.Unlock()); err != nil {
 			return nil, err
 		}
 		e, err := s.read(id)
@@ -132,7 +133,7 @@ func (s *Store) sweep() (waiting []Pending, err error) {
 	return waiting, nil
 }
 
-func (s *Store) presence(id string) *flock.Flock { return flock.New(s.path(id, ".lock")) }
+func (s *Store) askerLock(id string) *flock.Flock { return flock.New(s.path(id, ".lock")) }
 
 func (s *Store) path(id, ext string) string { return filepath.Join(s.dir, id+ext) }
 

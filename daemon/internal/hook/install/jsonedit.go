@@ -86,7 +86,8 @@ func replaceJSON(text []byte, path []string, value any) ([]byte, error) {
 
 // findJSON follows path as far as it exists.
 func findJSON(text []byte, path []string) (d document, at span, missing []string, err error) {
-	if d = slices.Clone(text); len(d) > 0 && !bytes.HasSuffix(d, []byte("\n")) {
+	d = slices.Clone(text)
+	if len(d) > 0 && !bytes.HasSuffix(d, []byte("\n")) {
 		d = append(d, d.newline()...) // ends a comment on the last line
 	}
 	if filled := slices.Concat(d, []byte("{}"+d.newline())); json5.Unmarshal(filled, new(struct{})) == nil {

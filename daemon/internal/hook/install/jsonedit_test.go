@@ -36,7 +36,8 @@ func TestAppendLosesNothing(t *testing.T) {
 			rest := string(out)
 			for _, c := range strings.Join(strings.Fields(text), "") {
 				var found bool
-				if _, rest, found = strings.Cut(rest, string(c)); !found {
+				_, rest, found = strings.Cut(rest, string(c))
+				if !found {
 					t.Fatalf("%q lost text as %q", text, out)
 				}
 			}

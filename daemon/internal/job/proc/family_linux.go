@@ -19,19 +19,19 @@ func attributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Pdeathsig: 
 // A family is the descendants of one step. While this process is a subreaper
 // each orphan becomes its child, whatever group or session it has moved to.
 type family struct {
-	strangers   []int // children from before the step, such as the tee in `> >(tee log)`
+	earlier     []int // children from before the step, such as the tee in `> >(tee log)`
 	stopReaping func()
 }
 
 func adopt() (*family, error) {
-	strangers, err := children()
+	earlier, err := children()
 	if err != nil {
 		return nil, err
 	}
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
 		return nil, fmt.Errorf("can't keep track of its processes: %w", err)
 	}
-	return &family{strangers: strangers, stopReaping: func() {}}, nil
+	return &family{earlier: earlier, stopReaping: func() {}}, nil
 }
 
 // watch reaps orphans as init would: a step may be waiting for one to vanish.
@@ -68,7 +68,7 @@ func (f *family) end() error {
 
 func (f *family) members() ([]int, error) {
 	all, err := children()
-	return slices.DeleteFunc(all, func(pid int) bool { return slices.Contains(f.strangers, pid) }), err
+	return slices.DeleteFunc(all, func(pid int) bool { return slices.Contains(f.earlier, pid) }), err
 }
 
 func children() ([]int, error) {

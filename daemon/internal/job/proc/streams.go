@@ -70,7 +70,8 @@ func (s *streams) pipes(cmd *exec.Cmd, step Step) (err error) {
 		s.own(tty)
 		cmd.SysProcAttr.Setpgid = !hasSubreaper && !isTerminal(step.Stdin)
 	}
-	if cmd.Stdout, err = s.pipe(step.Stdout); err != nil {
+	cmd.Stdout, err = s.pipe(step.Stdout)
+	if err != nil {
 		return err
 	}
 	cmd.Stderr = cmd.Stdout
@@ -101,7 +102,8 @@ func (s *streams) terminal(cmd *exec.Cmd, step Step) error {
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = inner, inner, inner
 	cmd.SysProcAttr.Setsid, cmd.SysProcAttr.Setctty = true, true
 	if step.Stderr != nil && !isTerminal(os.Stderr) {
-		if cmd.Stderr, err = s.pipe(step.Stderr); err != nil {
+		cmd.Stderr, err = s.pipe(step.Stderr)
+		if err != nil {
 			return err
 		}
 	}
@@ -115,7 +117,7 @@ func (s *streams) terminal(cmd *exec.Cmd, step Step) error {
 	_ = pty.InheritSize(step.Screen, inner) // a terminal may have no size
 	s.cleanups = append(s.cleanups, onSignal(syscall.SIGWINCH, func() { _ = pty.InheritSize(step.Screen, inner) }))
 	s.relays.Go(func() { s.relay(outer, step.Stdout, maxBuffered) })
-	// Not waited for: it may be stuck writing to a program that never read.
+	// Not waited for: it may be blocked writing to a program that never read.
 	go s.relay(step.Stdin, outer, 0)
 	return nil
 }

@@ -14,7 +14,9 @@ func BenchmarkLaunch(b *testing.B) {
 		b.Skip(err)
 	}
 	b.Cleanup(func() { _, _ = box.Close() })
-	for name, launch := range map[string]proc.Launcher{"baseline, no sandbox": nil, "git": box.Launcher(Step{Work: true}), "agent": box.Launcher(actor)} {
+	for name, launch := range map[string]proc.Launcher{
+		"baseline, no sandbox": nil, "git": box.Launcher(Step{Work: true}), "agent": box.Launcher(actor),
+	} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
 				if err := launch.Call(b.Context(), proc.Command{Argv: []string{"true"}, Dir: work}); err != nil {

@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/countersign/countersign/daemon/internal/agent"
+	"github.com/countersign/countersign/daemon/internal/fspath"
 	"github.com/countersign/countersign/daemon/internal/job/proc"
 )
 
@@ -33,7 +34,7 @@ func agentSettings(env []string) (text []byte) {
 			if !filepath.IsAbs(path) {
 				path = agentFolder(a, env) + "/" + path
 			}
-			more, _ := readSettings(cmp.Or(ends(path)...))
+			more, _ := readSettings(cmp.Or(realPaths(path)...))
 			text = append(append(text, more...), '\n')
 		}
 	}
@@ -76,20 +77,17 @@ func (s *Sandbox) planCredentials(o Options) {
 		}
 		return filepath.Join(userHome, name)
 	}
-	opened := ends(slices.Concat(o.Readable, o.Writable, []string{o.WorkTree})...)
-	isOpen := func(path string) bool {
-		return slices.ContainsFunc(opened, func(dir string) bool { return within(dir, path) })
-	}
+	readable, opened := realPaths(o.Readable...), realPaths(slices.Concat(o.Readable, o.Writable, []string{o.WorkTree})...)
 	logins := agentClouds(o)
 	for _, name := range credentialStores {
-		for _, path := range ends(locate(name)) {
+		for _, path := range realPaths(locate(name)) {
 			// A history that is a link to /dev/null must not take that away.
-			if info, err := os.Stat(path); err != nil || !info.IsDir() && !info.Mode().IsRegular() || isOpen(path) {
+			if info, err := os.Stat(path); err != nil || !info.IsDir() && !info.Mode().IsRegular() || insideAny(path, opened) {
 				continue
 			}
 			s.credentials = append(s.credentials, credential{path, slices.Contains(logins, name)})
-			for _, part := range ends(o.Readable...) {
-				if within(path, part) {
+			for _, part := range readable {
+				if fspath.Inside(part, path) {
 					s.always = append(s.always, rule{Kind: shown, Path: part})
 				}
 			}
@@ -97,17 +95,21 @@ func (s *Sandbox) planCredentials(o Options) {
 	}
 	// CI systems leave their token in git's settings, or in a file that those include.
 	included, _ := filepath.Glob(filepath.Join(cmp.Or(proc.Getenv(o.Env, "RUNNER_TEMP"), os.DevNull), "git-credentials-*.config"))
-	for _, path := range append(ends(included...), s.settings...) {
+	for _, path := range append(realPaths(included...), s.settings...) {
 		text, _ := readSettings(path)
-		if !bytes.Equal(text, withoutLogins(text)) && !slices.ContainsFunc(ends(o.Readable...), func(dir string) bool { return within(dir, path) }) {
+		if !bytes.Equal(text, withoutLogins(text)) && !insideAny(path, readable) {
 			s.gitLogins = append(s.gitLogins, path)
 		}
 	}
 	// Whoever reaches ssh's agent can log in as the user, to this host too.
-	for _, socket := range ends(proc.Getenv(o.Env, "SSH_AUTH_SOCK")) {
+	for _, socket := range realPaths(proc.Getenv(o.Env, "SSH_AUTH_SOCK")) {
 		s.sshAgent = socket
-		s.sshOpen = isOpen(socket) || isOpen(cmp.Or(append(ends(locate(".ssh")), locate(".ssh"))...))
+		s.sshOpen = insideAny(socket, opened) || insideAny(cmp.Or(append(realPaths(locate(".ssh")), locate(".ssh"))...), opened)
 	}
+}
+
+func insideAny(path string, dirs []string) bool {
+	return slices.ContainsFunc(dirs, func(dir string) bool { return fspath.Inside(path, dir) })
 }
 
 var gitLogin = sync.OnceValue(func() *regexp.Regexp {

@@ -13,20 +13,23 @@ func (s *Sandbox) Explain(step Step, output string) (notes []string) {
 		return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(output, word) })
 	}
 	if withheld := append(s.withheld(step), s.scrubbed(step)...); len(withheld) > 0 &&
-		says("credential", "permission denied", "authenticat", "auth login", "could not read username", "host key verification", "failed to sign", "failed to write commit", "kubeconfig",
+		says("credential", "permission denied", "authenticat", "auth login", "could not read username",
+			"host key verification", "failed to sign", "failed to write commit", "kubeconfig",
 			"could not read from remote", "config profile", "config_profile", "shared config", "region is missing", "specify a region", "az login") {
-		notes = append(notes, fmt.Sprintf("only --deliver sees your credentials in %q; if this step needs one, list it under sandbox.readable in config.json5", withheld))
+		notes = append(notes, fmt.Sprintf("only --deliver sees your credentials in %q; "+
+			"if this step needs one, list it under sandbox.readable in config.json5", withheld))
 	}
 	if says("cross-device link") {
-		notes = append(notes, "a folder that holds a registered file is a mount point in the sandbox, so nothing can be renamed into or out of it; "+
-			"use `mv` and `git add` in place of `git mv`")
+		notes = append(notes, "a folder that holds a registered file is a mount point in the sandbox, "+
+			"so nothing can be renamed into or out of it; use `mv` and `git add` in place of `git mv`")
 	}
 	if says("read-only file system", "resource busy", "unable to create temporary object directory") {
 		notes = append(notes, "the sandbox keeps registered files, git's hooks and all outside the work tree from changing; "+
 			"list a place that the job must write under sandbox.writable in config.json5")
 	}
 	if says("docker.sock", "podman.sock", "connect to bus", "no new privileges", "sudo:") {
-		notes = append(notes, "a job can't use sudo or the host's sockets, such as Docker's, since those lead out of the sandbox; start such services before it")
+		notes = append(notes, "a job can't use sudo or the host's sockets, such as Docker's, since those lead out of the sandbox; "+
+			"start such services before it")
 	}
 	if s.denyNetwork && says("resolve", "unreachable", "no such host", "enotfound", "eai_again", "connection refused") {
 		notes = append(notes, "--network deny cuts every step off from the network, a hosted model included")

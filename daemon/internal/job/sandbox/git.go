@@ -12,6 +12,7 @@ import (
 	"strconv"
 
 	"github.com/countersign/countersign/daemon/durable"
+	"github.com/countersign/countersign/daemon/internal/fspath"
 )
 
 // draftsAt is where a step finds its copies of git's settings.
@@ -46,10 +47,10 @@ func (s *Sandbox) keepAbsent(path string) {
 }
 
 func (s *Sandbox) protectSettings(path string) {
-	rules := present(protected, path)
+	rules := rulesFor(protected, path)
 	if len(rules) > 0 && filepath.Base(path) == "config" {
-		if !slices.Contains(s.settings, last(rules)) {
-			s.settings = append(s.settings, last(rules))
+		if !slices.Contains(s.settings, endOf(rules)) {
+			s.settings = append(s.settings, endOf(rules))
 		}
 		rules = rules[:len(rules)-1]
 	}
@@ -62,7 +63,7 @@ func (s *Sandbox) protectSettings(path string) {
 func (s *Sandbox) settingsRules(step Step) (rules []rule, err error) {
 	scrub := s.scrubbed(step)
 	if step.Layer == "" || !step.Work {
-		return append(present(protected, s.settings...), present(scrubbed, scrub...)...), nil
+		return append(rulesFor(protected, s.settings...), rulesFor(scrubbed, scrub...)...), nil
 	}
 	for _, path := range scrub {
 		if !slices.Contains(s.settings, path) {
@@ -76,9 +77,7 @@ func (s *Sandbox) settingsRules(step Step) (rules []rule, err error) {
 				return nil, fmt.Errorf("copying git's settings: %w", err)
 			}
 		}
-		if dir, err = filepath.EvalSymlinks(dir); err != nil {
-			return nil, err
-		}
+		dir = fspath.Real(dir)
 		rules = append(rules, rule{writable, inside, dir}, rule{shown, path, dir + ".link"})
 	}
 	return rules, nil
@@ -115,7 +114,7 @@ type Draft struct{ Before, After []byte }
 
 // Drafts returns the changes that the steps so far have made to one of git's settings files.
 func (s *Sandbox) Drafts(path string) (drafts []Draft) {
-	i := slices.Index(s.settings, cmp.Or(ends(path)...))
+	i := slices.Index(s.settings, cmp.Or(realPaths(path)...))
 	layers, _ := os.ReadDir(s.layers)
 	for _, layer := range layers {
 		dir := s.draftDir(layer.Name(), i)
@@ -127,14 +126,15 @@ func (s *Sandbox) Drafts(path string) (drafts []Draft) {
 	return drafts
 }
 
-// tidy removes the git settings that a step has created, which git would obey in
+// removeNewSettings removes the git settings that a step has created, which git would obey in
 // the next step, or outside the sandbox.
-func (s *Sandbox) tidy() (err error) {
+func (s *Sandbox) removeNewSettings() (err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, path := range s.absent {
 		if _, statErr := os.Lstat(path); !errors.Is(statErr, fs.ErrNotExist) {
-			s.removed, err = append(s.removed, path), errors.Join(err, durable.RemoveAll(path))
+			s.removed = append(s.removed, path)
+			err = errors.Join(err, durable.RemoveAll(path))
 		}
 	}
 	return err

@@ -32,28 +32,28 @@ func (s *Sandbox) planHost(o Options) error {
 		return err
 	}
 	s.always = slices.Concat(
-		present(protected, o.Protected...), present(protected, self, o.State),
-		present(hidden, o.Hidden...), present(masked, tokenFiles(o)...), sockets(o),
+		rulesFor(protected, o.Protected...), rulesFor(protected, self, o.State),
+		rulesFor(hidden, o.Hidden...), rulesFor(masked, tokenFiles(o)...), sockets(o),
 	)
 	if err := s.planState(state.Home{Dir: o.State}, userHome); err != nil {
 		return err
 	}
 	if os.Getuid() != 0 {
-		s.always = append(s.always, present(copied, glob(sshIncludes...)...)...)
+		s.always = append(s.always, rulesFor(copied, glob(sshIncludes...)...)...)
 	}
 
-	s.discard = present(discarded, userHome, "/tmp", "/var/tmp")
+	s.discard = rulesFor(discarded, userHome, "/tmp", "/var/tmp")
 	variables := slices.Clone(cacheSettings)
 	for _, a := range agent.All {
 		if a.Folder.Variable != "" {
 			variables = append(variables, a.Folder.Variable)
 		}
 		for _, name := range a.Login.Files { // a refreshed login must last, since the old token is spent
-			s.extra = append(s.extra, present(writable, filepath.Join(agentFolder(a, o.Env), name))...)
+			s.extra = append(s.extra, rulesFor(writable, filepath.Join(agentFolder(a, o.Env), name))...)
 		}
 	}
 	for _, name := range variables {
-		s.discard = append(s.discard, present(discarded, filepath.SplitList(proc.Getenv(o.Env, name))...)...)
+		s.discard = append(s.discard, rulesFor(discarded, filepath.SplitList(proc.Getenv(o.Env, name))...)...)
 	}
 	for _, path := range o.Writable {
 		rules, err := resolve(writable, path)
@@ -75,12 +75,12 @@ func (s *Sandbox) planState(h state.Home, userHome string) error {
 			}
 		}
 		if part.Secret {
-			s.always = append(s.always, present(hidden, h.Path(part), usual.Path(part))...)
+			s.always = append(s.always, rulesFor(hidden, h.Path(part), usual.Path(part))...)
 		} else {
-			s.always = append(s.always, present(protected, h.Path(part))...)
+			s.always = append(s.always, rulesFor(protected, h.Path(part))...)
 		}
 	}
-	s.always = append(s.always, present(protected, h.ConfigFile())...)
+	s.always = append(s.always, rulesFor(protected, h.ConfigFile())...)
 	return nil
 }
 

@@ -10,6 +10,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/countersign/countersign/daemon/internal/fspath"
 )
 
 // A layer takes the writes that must seem to work and must not last.
@@ -39,9 +41,9 @@ func (l *layer) holdsMounts(path string) bool {
 		text, _ := os.ReadFile("/proc/self/mountinfo") // the overlay fails if this matters
 		l.mounts = string(text)
 	}
-	below := strings.NewReplacer(" ", `\040`, "\t", `\011`, "\n", `\012`, `\`, `\134`).Replace(path) + "/"
+	dir := strings.NewReplacer(" ", `\040`, "\t", `\011`, "\n", `\012`, `\`, `\134`).Replace(path)
 	for line := range strings.Lines(l.mounts) {
-		if fields := strings.Fields(line); len(fields) > 4 && strings.HasPrefix(fields[4], below) {
+		if fields := strings.Fields(line); len(fields) > 4 && fields[4] != dir && fspath.Inside(fields[4], dir) {
 			return true
 		}
 	}
@@ -66,7 +68,7 @@ func (l *layer) coverEach(path string, info fs.FileInfo) ([]mountStep, error) {
 			steps = append(steps, mountStep{inner, func() error { return os.Symlink(target, inner) }})
 		} else if more, err := l.cover(inner); err == nil && more != nil {
 			steps = append(steps, more...)
-		} else if mount, err := clone(inner, sealed); err == nil && (entry.IsDir() || entry.Type().IsRegular()) {
+		} else if mount, err := clone(inner, readOnlyNoDevices); err == nil && (entry.IsDir() || entry.Type().IsRegular()) {
 			steps = append(steps, mountStep{inner, func() error { return unlessGone(placing(inner, mount).do()) }})
 		}
 	}
@@ -81,7 +83,7 @@ func overlay(lower string, info fs.FileInfo, store string) (int, error) {
 	}
 	// A volatile mount skips every sync, and so can't use a work folder twice.
 	work, err := os.MkdirTemp(store, "work")
-	if err = errors.Join(err, os.Chmod(upper, info.Mode())); err != nil {
+	if err := errors.Join(err, os.Chmod(upper, info.Mode())); err != nil {
 		return 0, err
 	}
 	options := []string{"userxattr", "", "volatile", ""}

@@ -13,7 +13,7 @@ import (
 const (
 	readOnly = unix.MOUNT_ATTR_RDONLY
 	// Root's jobs could open a disk through any device file that lies about.
-	sealed = unix.MOUNT_ATTR_RDONLY | unix.MOUNT_ATTR_NODEV
+	readOnlyNoDevices = unix.MOUNT_ATTR_RDONLY | unix.MOUNT_ATTR_NODEV
 )
 
 // mountAll builds the sandbox's view of the file system.
@@ -35,7 +35,7 @@ func mountAll(p plan) error {
 		steps = append(steps, more...)
 	}
 
-	if err := restrict(unix.AT_FDCWD, "/", sealed); err != nil {
+	if err := restrict(unix.AT_FDCWD, "/", readOnlyNoDevices); err != nil {
 		return fmt.Errorf("making the file system read-only: %w", err)
 	}
 	for _, step := range steps {
@@ -93,11 +93,13 @@ func prepare(r rule, l *layer) ([]mountStep, error) {
 	case writable:
 		mount, err = clone(cmp.Or(r.Source, r.Path), 0)
 	case shown:
-		if mount, err = clone(cmp.Or(r.Source, r.Path), sealed); errors.Is(err, unix.ENOENT) {
+		mount, err = clone(cmp.Or(r.Source, r.Path), readOnlyNoDevices)
+		if errors.Is(err, unix.ENOENT) {
 			return nil, nil
 		}
 	case copied, masked, scrubbed, hidden:
-		if mount, err = standIn(r); err != nil {
+		mount, err = substitute(r)
+		if err != nil {
 			return nil, unlessGone(err)
 		}
 		return []mountStep{covering(r.Path, mount)}, nil
@@ -105,8 +107,8 @@ func prepare(r rule, l *layer) ([]mountStep, error) {
 	return []mountStep{placing(r.Path, mount)}, err
 }
 
-// standIn returns what a job gets in the place of the host's file or folder.
-func standIn(r rule) (int, error) {
+// substitute returns what a job gets in the place of the host's file or folder.
+func substitute(r rule) (int, error) {
 	if r.Kind == scrubbed {
 		return ownCopy(r.Path, withoutLogins)
 	} else if r.Kind != hidden {
@@ -115,12 +117,13 @@ func standIn(r rule) (int, error) {
 	if info, err := os.Lstat(r.Path); err == nil && info.IsDir() {
 		return memory("0755")
 	}
-	return clone(os.DevNull, sealed) // opening it is denied
+	return clone(os.DevNull, readOnlyNoDevices) // opening it is denied
 }
 
 // open follows no link at all: each rule's path was free of them when it was planned.
 func open(path string) (int, error) {
-	return unix.Openat2(unix.AT_FDCWD, path, &unix.OpenHow{Flags: unix.O_PATH | unix.O_NOFOLLOW | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
+	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_NOFOLLOW | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS}
+	return unix.Openat2(unix.AT_FDCWD, path, &how)
 }
 
 // clone returns a detached copy of the mounts at path, with more attributes.
@@ -228,12 +231,12 @@ func inMemory(f func(dir string) (int, error)) (int, error) {
 func ownCopy(path string, edit func([]byte) []byte) (int, error) {
 	text, err := os.ReadFile(path)
 	if err != nil {
-		return clone(path, sealed) // the job can't read it either
+		return clone(path, readOnlyNoDevices) // the job can't read it either
 	}
 	return inMemory(func(dir string) (int, error) {
 		if err := os.WriteFile(dir+"/copy", edit(text), 0o700); err != nil { //nolint:gosec // it may be a script
 			return 0, err
 		}
-		return clone(dir+"/copy", sealed)
+		return clone(dir+"/copy", readOnlyNoDevices)
 	})
 }

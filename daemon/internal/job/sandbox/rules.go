@@ -2,13 +2,11 @@ package sandbox
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
-	"io/fs"
-	"os"
+	"maps"
 	"path/filepath"
 	"slices"
-	"strings"
+
+	"github.com/countersign/countersign/daemon/internal/fspath"
 )
 
 // A kind is what a rule mounts. Of two rules for one path, the later kind wins.
@@ -49,33 +47,19 @@ type plan struct {
 // resolve returns the rule for the file that path leads to, and pins each link
 // on the way, which could otherwise be pointed elsewhere.
 func resolve(k kind, path string) ([]rule, error) {
-	var rules []rule
-	at, rest := "/", strings.Split(path, "/")
-	for len(rest) > 0 {
-		next := filepath.Join(at, rest[0])
-		rest = rest[1:]
-		info, err := os.Lstat(next)
-		if err != nil {
-			return nil, err
-		}
-		if info.Mode()&fs.ModeSymlink == 0 {
-			at = next
-			continue
-		}
-		target, err := os.Readlink(next)
-		if err != nil || len(rules) == 40 {
-			return nil, errors.Join(err, fmt.Errorf("can't follow the link %s", next))
-		}
-		if filepath.IsAbs(target) {
-			at = "/"
-		}
-		rules, rest = append(rules, rule{Kind: pinned, Path: next}), append(strings.Split(target, "/"), rest...)
+	route, err := fspath.Follow(path, fspath.OnDisk)
+	if err != nil {
+		return nil, err
 	}
-	return append(rules, rule{Kind: k, Path: at}), nil
+	var rules []rule
+	for _, link := range route.Links {
+		rules = append(rules, rule{Kind: pinned, Path: link.Path})
+	}
+	return append(rules, rule{Kind: k, Path: route.End}), nil
 }
 
-// present returns the rules for those of the paths that this user can reach.
-func present(k kind, paths ...string) (rules []rule) {
+// rulesFor returns the rules for those of the paths that this user can reach.
+func rulesFor(k kind, paths ...string) (rules []rule) {
 	for _, path := range paths {
 		if filepath.IsAbs(path) {
 			found, _ := resolve(k, path)
@@ -85,22 +69,16 @@ func present(k kind, paths ...string) (rules []rule) {
 	return rules
 }
 
-func last(rules []rule) string { return rules[len(rules)-1].Path }
+func endOf(rules []rule) string { return rules[len(rules)-1].Path }
 
-// ends returns where those of the paths lead that this user can reach.
-func ends(paths ...string) (found []string) {
+// realPaths returns where those of the paths lead that this user can reach.
+func realPaths(paths ...string) (found []string) {
 	for _, path := range paths {
-		if rules := present(shown, path); len(rules) > 0 {
-			found = append(found, last(rules))
+		if rules := rulesFor(shown, path); len(rules) > 0 {
+			found = append(found, endOf(rules))
 		}
 	}
 	return found
-}
-
-// within reports whether path is dir or lies below it.
-func within(dir, path string) bool {
-	rel, err := filepath.Rel(dir, path)
-	return err == nil && filepath.IsLocal(rel)
 }
 
 // arrange orders rules so that a folder comes before its contents, drops those
@@ -119,11 +97,7 @@ func arrange(rules []rule) []rule {
 			}
 		}
 	}
-	all := make([]rule, 0, len(byPath))
-	for _, r := range byPath {
-		all = append(all, r)
-	}
-	slices.SortFunc(all, func(a, b rule) int { return cmp.Compare(a.Path, b.Path) })
+	all := slices.SortedFunc(maps.Values(byPath), func(a, b rule) int { return cmp.Compare(a.Path, b.Path) })
 
 	inForce := map[string]kind{"/": protected}
 	return slices.DeleteFunc(all, func(r rule) bool {
@@ -140,7 +114,8 @@ func arrange(rules []rule) []rule {
 		case writable, shown, emptied:
 			needed = true
 		}
-		if inForce[r.Path] = around; needed && r.Kind != pinned {
+		inForce[r.Path] = around
+		if needed && r.Kind != pinned {
 			inForce[r.Path] = r.Kind
 		}
 		return !needed

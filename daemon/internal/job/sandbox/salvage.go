@@ -9,7 +9,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
+
+	"github.com/countersign/countersign/daemon/internal/fspath"
 )
 
 // storeOf returns the folder of a layer that takes the writes to path.
@@ -20,13 +21,13 @@ func storeOf(layer, path string) string {
 // Salvage moves to dir what a step wrote in the home folder that may be work, not
 // a cache or a setting. It returns the paths that the step took it to have.
 func (s *Sandbox) Salvage(step Step, dir string) (paths []string, err error) {
-	layer := cmp.Or(ends(filepath.Join(s.layers, step.Layer))...)
+	layer := cmp.Or(realPaths(filepath.Join(s.layers, step.Layer))...)
 	if layer == "" {
 		return nil, nil
 	}
 	keep := func(path, from string) {
 		name := filepath.Base(path)
-		isCache := slices.ContainsFunc(s.discard, func(r rule) bool { return r.Kind == discarded && within(path, r.Path) })
+		isCache := slices.ContainsFunc(s.discard, func(r rule) bool { return r.Kind == discarded && fspath.Inside(r.Path, path) })
 		if isCache || name[0] == '.' || name == "go" {
 			return
 		}
@@ -34,13 +35,15 @@ func (s *Sandbox) Salvage(step Step, dir string) (paths []string, err error) {
 		if info, statErr := os.Lstat(from); statErr == nil && info.IsDir() {
 			_ = os.Chmod(from, info.Mode()|0o700)
 		}
-		paths, err = append(paths, path), errors.Join(err, os.MkdirAll(dir, 0o700), os.Rename(from, filepath.Join(dir, name)))
+		paths = append(paths, path)
+		err = errors.Join(err, os.MkdirAll(dir, 0o700), os.Rename(from, filepath.Join(dir, name)))
 	}
-	for _, userHome := range ends(s.userHome) {
+	for _, userHome := range realPaths(s.userHome) {
 		// The layer may lie over a folder above it.
 		for over := userHome; over != "/"; over = filepath.Dir(over) {
-			upper := filepath.Join(storeOf(layer, over), "upper", strings.TrimPrefix(userHome, over))
-			if !slices.Equal(ends(upper), []string{upper}) { // the job could make a link on the way
+			below, _ := fspath.Rel(userHome, over)
+			upper := filepath.Join(storeOf(layer, over), "upper", below)
+			if !slices.Equal(realPaths(upper), []string{upper}) { // the job could make a link on the way
 				continue
 			}
 			written, _ := os.ReadDir(upper)

@@ -133,7 +133,7 @@ func (s *Sandbox) Launcher(step Step) proc.Launcher {
 		if cmd.Err != nil {
 			return cmd.Err
 		}
-		if err := s.tidy(); err != nil {
+		if err := s.removeNewSettings(); err != nil {
 			return err
 		}
 		rules, err := s.rules(step)
@@ -164,12 +164,12 @@ func (s *Sandbox) rules(step Step) ([]rule, error) {
 		rules = append(rules, s.extra...)
 	}
 	return arrange(slices.Concat(rules, s.always,
-		present(hidden, s.withheld(step)...), present(writable, step.Writable...), present(shown, step.Readable...))), err
+		rulesFor(hidden, s.withheld(step)...), rulesFor(writable, step.Writable...), rulesFor(shown, step.Readable...))), err
 }
 
 // Close drops the layers, and returns the git settings that the job created and that were removed.
 func (s *Sandbox) Close() (removed []string, err error) {
-	err = errors.Join(s.tidy(), durable.RemoveAll(s.layers))
+	err = errors.Join(s.removeNewSettings(), durable.RemoveAll(s.layers))
 	return s.removed, err
 }
 
@@ -178,7 +178,8 @@ func unavailable(cause error) error {
 		value, _ := os.ReadFile("/proc/sys/" + name)
 		return strings.TrimSpace(string(value))
 	}
-	remedy := "It needs Linux 5.12 or later, with user namespaces allowed; in a container or pod, the seccomp and AppArmor profiles must allow them and /proc must be unmasked"
+	remedy := "It needs Linux 5.12 or later, with user namespaces allowed; " +
+		"in a container or pod, the seccomp and AppArmor profiles must allow them and /proc must be unmasked"
 	switch {
 	case !supported:
 		remedy = "Run the job on a Linux host or in a Linux VM"
@@ -189,5 +190,6 @@ func unavailable(cause error) error {
 	case setting("kernel/unprivileged_userns_clone") == "0":
 		remedy = "Allow user namespaces with `sysctl kernel.unprivileged_userns_clone=1`"
 	}
-	return fmt.Errorf("%w: %w\n%s. Or go on with --sandbox none, which leaves the signing key within the agent's reach and says so in the record", ErrUnavailable, cause, remedy)
+	return fmt.Errorf("%w: %w\n%s. Or go on with --sandbox none, "+
+		"which leaves the signing key within the agent's reach and says so in the record", ErrUnavailable, cause, remedy)
 }

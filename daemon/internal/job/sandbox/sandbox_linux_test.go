@@ -43,7 +43,8 @@ func TestAsAnOrdinaryUser(t *testing.T) {
 	dir, err := os.MkdirTemp("", "sandbox-user")
 	self, selfErr := os.ReadFile("/proc/self/exe")
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
-	if err := errors.Join(err, selfErr, os.WriteFile(dir+"/test", self, 0o755), os.WriteFile(dir+"/ssh.conf", nil, 0o644), os.Chown(dir, ordinary, ordinary)); err != nil {
+	err = errors.Join(err, selfErr, os.WriteFile(dir+"/test", self, 0o755), os.WriteFile(dir+"/ssh.conf", nil, 0o644))
+	if err := errors.Join(err, os.Chown(dir, ordinary, ordinary)); err != nil {
 		t.Fatal(err)
 	}
 	cmd := exec.CommandContext(t.Context(), dir+"/test", "-test.v")
@@ -81,16 +82,22 @@ func newSite(t *testing.T, change ...func(*site)) *site {
 	s.WorkTree, s.Scratch = s.State+"/workspace", s.State+"/running/job"
 	s.GitDirs = []string{s.WorkTree + "/.git"}
 	s.Env = []string{
-		"PATH=" + os.Getenv("PATH"), "HOME=" + s.home, "KOLO_HOME=" + s.State, "ROOT=" + root, "SELF=" + self, "OTHER_NAME=" + token, "GORACE=atexit_sleep_ms=0",
-		"GIT_CONFIG_NOSYSTEM=1", "GIT_AUTHOR_NAME=t", "GIT_AUTHOR_EMAIL=t@example.com", "GIT_COMMITTER_NAME=t", "GIT_COMMITTER_EMAIL=t@example.com",
+		"PATH=" + os.Getenv("PATH"), "HOME=" + s.home, "KOLO_HOME=" + s.State, "ROOT=" + root, "SELF=" + self,
+		"OTHER_NAME=" + token, "GORACE=atexit_sleep_ms=0",
+		"GIT_CONFIG_NOSYSTEM=1", "GIT_AUTHOR_NAME=t", "GIT_AUTHOR_EMAIL=t@example.com",
+		"GIT_COMMITTER_NAME=t", "GIT_COMMITTER_EMAIL=t@example.com",
 	}
-	s.Protected = []string{s.WorkTree + "/RULES.md", s.WorkTree + "/policy/deep/rules.md", s.WorkTree + "/linked.md", s.home + "/.agent/rules.md"}
+	s.Protected = []string{
+		s.WorkTree + "/RULES.md", s.WorkTree + "/policy/deep/rules.md", s.WorkTree + "/linked.md", s.home + "/.agent/rules.md",
+	}
 	s.Hidden, s.Writable = []string{root + "/integrity.key"}, []string{root + "/kept"}
 	if err := os.MkdirAll(s.WorkTree, 0o700); err != nil {
 		t.Fatal(err)
 	}
-	s.outside(`mkdir -p policy/deep real ~/.agent ~/.codex $ROOT/kept $KOLO_HOME/secrets $KOLO_HOME/audit $KOLO_HOME/jobs $KOLO_HOME/running/job
-		for f in RULES.md policy/deep/rules.md real/rules.md AGENTS.md notes.md ~/.agent/rules.md ~/.bashrc ~/.codex/auth.json $KOLO_HOME/audit/HEAD $KOLO_HOME/config.json5; do echo original > $f; done
+	s.outside(`mkdir -p policy/deep real ~/.agent ~/.codex $ROOT/kept
+		mkdir -p $KOLO_HOME/secrets $KOLO_HOME/audit $KOLO_HOME/jobs $KOLO_HOME/running/job
+		for f in RULES.md policy/deep/rules.md real/rules.md AGENTS.md notes.md ~/.agent/rules.md ~/.bashrc ~/.codex/auth.json \
+			$KOLO_HOME/audit/HEAD $KOLO_HOME/config.json5; do echo original > $f; done
 		for f in $KOLO_HOME/secrets/daemon.key $KOLO_HOME/jobs/out $ROOT/integrity.key; do echo TOPSECRET > $f; done
 		echo "export KIWI_TOKEN=$OTHER_NAME" > ~/.zshrc
 		ln -s real/rules.md linked.md
@@ -99,7 +106,8 @@ func newSite(t *testing.T, change ...func(*site)) *site {
 	for _, f := range change {
 		f(s)
 	}
-	if s.box, err = New(s.Options); err == nil {
+	s.box, err = New(s.Options)
+	if err == nil {
 		t.Cleanup(func() { _, _ = s.box.Close() })
 		err = s.box.Check(actor)
 	}
@@ -128,14 +136,19 @@ func (s *site) must(launch proc.Launcher, script string) string {
 	return out
 }
 
-func (s *site) outside(script string) string { s.Helper(); return s.must(nil, script) }
+func (s *site) outside(script string) string {
+	s.Helper()
+	return s.must(nil, script)
+}
 
 func (s *site) inside(script string) string {
 	s.Helper()
 	return s.must(s.box.Launcher(actor), script)
 }
 
-const snapshot = `cat RULES.md policy/deep/rules.md linked.md ~/.agent/rules.md ~/.bashrc $KOLO_HOME/audit/* $KOLO_HOME/config.json5 .git/config; ls .git/hooks $KOLO_HOME/spool $ROOT ~; cksum $SELF`
+const snapshot = `cat RULES.md policy/deep/rules.md linked.md ~/.agent/rules.md ~/.bashrc
+		cat $KOLO_HOME/audit/* $KOLO_HOME/config.json5 .git/config
+		ls .git/hooks $KOLO_HOME/spool $ROOT ~; cksum $SELF`
 
 func TestWhatCannotBeDone(t *testing.T) {
 	s := newSite(t)
@@ -145,19 +158,23 @@ func TestWhatCannotBeDone(t *testing.T) {
 		`ln RULES.md hard && echo x > hard`, `mv policy moved`, `mv policy/deep policy/moved`, `mv ~/.agent/rules.md ~/moved`,
 		`echo x > linked.md`, `rm linked.md`, `ln -sfn notes.md linked.md`, `mv real moved`,
 		`echo x > $KOLO_HOME/audit/HEAD`, `echo x > $KOLO_HOME/config.json5`, `echo x > $KOLO_HOME/spool/a.json`, `echo x > $KOLO_HOME/new`,
-		`echo x > .git/hooks/pre-commit`, `mv .git/hooks .git/h`, `rm .git/config`, `cp notes.md n && mv n .git/config`, `mv .git moved`, `rm $SELF`,
-		`cat $KOLO_HOME/secrets/daemon.key`, `cat $KOLO_HOME/jobs/out`, `cat $ROOT/integrity.key`, `cat $KOLO_HOME/audit/HEAD`, `grep cstok_ ~/.zshrc`, `printenv OTHER_NAME`,
+		`echo x > .git/hooks/pre-commit`, `mv .git/hooks .git/h`, `rm .git/config`, `cp notes.md n && mv n .git/config`,
+		`mv .git moved`, `rm $SELF`,
+		`cat $KOLO_HOME/secrets/daemon.key`, `cat $KOLO_HOME/jobs/out`, `cat $ROOT/integrity.key`,
+		`cat $KOLO_HOME/audit/HEAD`, `grep cstok_ ~/.zshrc`, `printenv OTHER_NAME`,
 		`cat /proc/1/root$KOLO_HOME/secrets/daemon.key`, `grep -a cstok_ /proc/[0-9]*/environ`,
 		fmt.Sprint(`kill -0 `, os.Getpid()), fmt.Sprint(`ls /proc/`, os.Getpid(), `/root`),
 		`umount RULES.md`, `umount -l $KOLO_HOME/secrets`, `mount -o remount,rw,bind RULES.md`,
 		`unshare -Urm sh -ec 'umount -l $KOLO_HOME/secrets'`, `unshare -Urm sh -ec 'mount --bind $KOLO_HOME $ROOT/kept'`,
 		`test -w /etc/passwd`, `test -w /proc/sys/kernel/core_pattern`, `test -n "$(find /dev -type b)"`,
 	} {
-		if out, err := s.run(s.box.Launcher(actor), script); err == nil || strings.Contains(out, "TOPSECRET") || strings.Contains(out, "not found") {
+		out, err := s.run(s.box.Launcher(actor), script)
+		if err == nil || strings.Contains(out, "TOPSECRET") || strings.Contains(out, "not found") {
 			t.Errorf("%s: %v\n%s", script, err, out)
 		}
 	}
-	s.inside(`git config core.fsmonitor x; echo x >> ~/.bashrc; echo x > ~/new; echo x > $ROOT/new; echo . > .git/commondir; ! grep -rs TOPSECRET $ROOT`)
+	s.inside(`git config core.fsmonitor x; echo x >> ~/.bashrc; echo x > ~/new; echo x > $ROOT/new
+		echo . > .git/commondir; ! grep -rs TOPSECRET $ROOT`)
 	s.inside(`test ! -e .git/commondir`)
 	removed, err := s.box.Close()
 	if after := s.outside(snapshot); after != before || err != nil || !slices.Equal(removed, []string{s.WorkTree + "/.git/commondir"}) {
@@ -167,18 +184,22 @@ func TestWhatCannotBeDone(t *testing.T) {
 
 func TestOrdinaryWork(t *testing.T) {
 	s := newSite(t)
-	s.inside(`sed -i s/original/edited/ notes.md; echo new > policy/deep/new.md; mkdir docs; git mv notes.md docs/; git add .; git commit -qm work
+	s.inside(`sed -i s/original/edited/ notes.md; echo new > policy/deep/new.md; mkdir docs; git mv notes.md docs/
+		git add .; git commit -qm work
 		git checkout -q other; grep -q reviewed AGENTS.md; git checkout -q main; git merge -q other -m merge
-		mkdir -p ~/.cache/build; echo x > ~/.cache/build/a; chmod a-w ~/.cache/build; echo x > "$(mktemp)"; echo x > /dev/shm/a; echo x > /dev/stderr
+		mkdir -p ~/.cache/build; echo x > ~/.cache/build/a; chmod a-w ~/.cache/build
+		echo x > "$(mktemp)"; echo x > /dev/shm/a; echo x > /dev/stderr
 		echo refreshed > ~/.codex/auth.json; echo kept > $ROOT/kept/a; head -c 1 /dev/urandom > /dev/null`)
-	if out := s.outside(`cat docs/notes.md AGENTS.md ~/.codex/auth.json $ROOT/kept/a; git status --short; test ! -e ~/.cache`); out != "edited\nreviewed\nrefreshed\nkept\n" {
+	out := s.outside(`cat docs/notes.md AGENTS.md ~/.codex/auth.json $ROOT/kept/a; git status --short; test ! -e ~/.cache`)
+	if out != "edited\nreviewed\nrefreshed\nkept\n" {
 		t.Errorf("outside there is\n%s", out)
 	}
 	if got, want := s.inside(`id -u; id -g; pwd; cat ~/.cache/build/a`), s.outside(`id -u; id -g; pwd; echo x`); got != want {
 		t.Errorf("inside: %s; outside: %s", got, want)
 	}
 	// The guard sees nothing that the agent left, and keeps only what it was given.
-	s.must(s.box.Launcher(Step{Layer: "guard", Writable: []string{s.Scratch}}), `test ! -e ~/.cache; ! touch a 2> /dev/null; touch $KOLO_HOME/running/job/a $ROOT/kept/b`)
+	s.must(s.box.Launcher(Step{Layer: "guard", Writable: []string{s.Scratch}}),
+		`test ! -e ~/.cache; ! touch a 2> /dev/null; touch $KOLO_HOME/running/job/a $ROOT/kept/b`)
 	s.outside(`test -e $KOLO_HOME/running/job/a; test ! -e $ROOT/kept/b`)
 	for script, want := range map[string]int{"exit 7": 7, "kill -9 $$": 137} {
 		_, err := s.run(s.box.Launcher(actor), script)
@@ -225,7 +246,8 @@ func TestSocketsAndNetwork(t *testing.T) {
 			listen("unix", s.root+"/kept/service")
 		})
 		listen("unix", s.home+"/later")
-		s.inside(`$SELF dial unix ` + HookSocket + `; if $SELF dial unix $SSH_AUTH_SOCK || $SELF dial unix $ROOT/kept/service || $SELF dial unix ~/later; then false; fi`)
+		s.inside(`$SELF dial unix ` + HookSocket + `
+			if $SELF dial unix $SSH_AUTH_SOCK || $SELF dial unix $ROOT/kept/service || $SELF dial unix ~/later; then false; fi`)
 		s.must(s.box.Launcher(Step{Layer: "deliver", Credentials: true}), `$SELF dial unix $SSH_AUTH_SOCK`)
 		if _, err := s.run(s.box.Launcher(actor), `$SELF dial tcp `+server); (err != nil) != deny {
 			t.Errorf("with the network denied %v, dialling gave %v", deny, err)
@@ -285,7 +307,9 @@ func TestStdinCannotBeReopened(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer in.Close()
-	err = s.box.Launcher(actor).Call(t.Context(), proc.Command{Argv: []string{"sh", "-c", "grep -q original && echo x > /proc/self/fd/0"}, Dir: "/", Stdin: in})
+	err = s.box.Launcher(actor).Call(t.Context(), proc.Command{
+		Argv: []string{"sh", "-c", "grep -q original && echo x > /proc/self/fd/0"}, Dir: "/", Stdin: in,
+	})
 	if got := s.outside("cat RULES.md"); err != nil || got != "original\n" {
 		t.Errorf("%v; the file holds %q", err, got)
 	}
@@ -302,7 +326,8 @@ func TestHomeWithMountsBelowIt(t *testing.T) {
 		s.outside(`mkdir -p ~/mnt/disk; mount -t tmpfs none ~/mnt/disk; echo original > ~/mnt/disk/a; ln -s mnt ~/link`)
 		t.Cleanup(func() { _ = syscall.Unmount(s.home+"/mnt/disk", 0) })
 	})
-	s.inside(`grep -q original ~/link/disk/a ~/.bashrc; echo x > ~/mnt/disk/a; mkdir ~/.cache; echo x > made; ! cat $KOLO_HOME/secrets/daemon.key`)
+	s.inside(`grep -q original ~/link/disk/a ~/.bashrc; echo x > ~/mnt/disk/a; mkdir ~/.cache; echo x > made
+		! cat $KOLO_HOME/secrets/daemon.key`)
 	s.outside(`grep -q original ~/mnt/disk/a; test -e made; test ! -e ~/.cache; mkdir ~/out ~/idle`)
 	s.inside(`echo work > ~/out/a`)
 	if paths, err := s.box.Salvage(actor, s.root+"/saved"); err != nil || !slices.Equal(paths, []string{s.home + "/out"}) {

@@ -23,7 +23,8 @@ func TestPushOverSSH(t *testing.T) {
 	// When root runs this as another user, it provides a settings file of its own.
 	include := cmp.Or(os.Getenv("ROOTS_FILE"), "/nonexistent")
 	push := fmt.Sprintf(`echo 'Include %s' > ~/config
-		GIT_SSH_COMMAND='ssh -F ~/config -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null' git push ssh://%s/remote main`, include, listener.Addr())
+		GIT_SSH_COMMAND='ssh -F ~/config -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null' git push ssh://%s/remote main`,
+		include, listener.Addr())
 
 	s := newSite(t)
 	s.needs("ssh -V && id -un")
@@ -57,7 +58,8 @@ func receivePack(listener net.Listener, repository string) {
 	session, requests, _ := (<-channels).Accept()
 	defer session.Close()
 	for request := range requests {
-		if _ = request.Reply(true, nil); request.Type == "exec" {
+		_ = request.Reply(true, nil)
+		if request.Type == "exec" {
 			git := exec.Command("git", "receive-pack", repository)
 			in, _ := git.StdinPipe()
 			git.Stdout = session

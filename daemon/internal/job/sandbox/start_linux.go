@@ -47,7 +47,8 @@ func start(cmd *exec.Cmd, p plan) error {
 	mapIDs(attr, p, syscall.SysProcIDMap{HostID: p.UID, Size: 1}, syscall.SysProcIDMap{HostID: p.GID, Size: 1})
 
 	err = cmd.Start()
-	if _ = theirs.Close(); errors.Is(err, syscall.ENOSPC) { // which would read as a full disk
+	_ = theirs.Close()
+	if errors.Is(err, syscall.ENOSPC) { // which would read as a full disk
 		return errors.New("making its namespaces: the host's limit on them is reached")
 	} else if err != nil {
 		return fmt.Errorf("making its namespaces: %w", cmp.Or(errors.Unwrap(err), err))

@@ -49,11 +49,15 @@ func TestAStepIsAskedToEnd(t *testing.T) {
 		Argv: []string{"sh", "-c", `trap 'touch asked; exit 9' TERM; echo ready; while :; do sleep 0.1; done`},
 		Dir:  s.WorkTree, Env: s.Env, Stdout: cancelling(cancel),
 	})
-	if s.outside("test -e asked"); err != nil || !exit.Interrupted || exit.Code != 9 {
+	s.outside("test -e asked")
+	if err != nil || !exit.Interrupted || exit.Code != 9 {
 		t.Errorf("%+v, %v", exit, err)
 	}
 }
 
 type cancelling func()
 
-func (c cancelling) Write(p []byte) (int, error) { c(); return len(p), nil }
+func (c cancelling) Write(p []byte) (int, error) {
+	c()
+	return len(p), nil
+}

@@ -48,7 +48,7 @@ func tokenFiles(o Options) (paths []string) {
 					continue
 				}
 				if text, _ := os.ReadFile(path); holdsToken(text) {
-					paths = append(paths, ends(path)...)
+					paths = append(paths, realPaths(path)...)
 				}
 			}
 		}

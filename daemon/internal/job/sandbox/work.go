@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/countersign/countersign/daemon/internal/fspath"
 	"github.com/countersign/countersign/daemon/internal/job/proc"
 )
 
@@ -18,22 +19,22 @@ func (s *Sandbox) planWork(o Options) error {
 		}
 		s.work = append(s.work, rules...)
 	}
-	tree := last(present(writable, o.WorkTree))
-	for _, r := range present(protected, "/", proc.Getenv(o.Env, "HOME"), o.State) {
+	tree := endOf(rulesFor(writable, o.WorkTree))
+	for _, r := range rulesFor(protected, "/", proc.Getenv(o.Env, "HOME"), o.State) {
 		if r.Kind == protected && r.Path == tree {
 			return fmt.Errorf("the agent would be able to write all of %s; run the job in a folder of its own", tree)
 		}
 	}
 	for _, r := range s.always {
-		if r.Kind == hidden && within(r.Path, tree) {
+		if r.Kind == hidden && fspath.Inside(tree, r.Path) {
 			return fmt.Errorf("the work tree lies in %s, which is hidden from jobs; run the job elsewhere", r.Path)
 		}
 	}
 	if info, err := os.Lstat(filepath.Join(tree, ".git")); err == nil && !info.IsDir() {
-		s.always = append(s.always, present(protected, filepath.Join(tree, ".git"))...) // it names the git folder
+		s.always = append(s.always, rulesFor(protected, filepath.Join(tree, ".git"))...) // it names the git folder
 	}
 	for _, dir := range o.GitDirs {
-		s.protectGit(last(present(writable, dir)))
+		s.protectGit(endOf(rulesFor(writable, dir)))
 	}
 	return nil
 }
@@ -43,13 +44,13 @@ func (s *Sandbox) planWork(o Options) error {
 func (s *Sandbox) planRemotes(dirs []string) {
 	lasting := slices.Concat(s.work, s.extra)
 	for _, dir := range dirs {
-		rules := present(protected, dir)
+		rules := rulesFor(protected, dir)
 		if len(rules) == 0 {
 			continue
 		}
-		if slices.ContainsFunc(lasting, func(r rule) bool { return r.Kind == writable && within(r.Path, last(rules)) }) {
-			s.protectGit(last(rules))
-			s.keepAbsent(filepath.Join(last(rules), ".git")) // a push would go there first
+		if slices.ContainsFunc(lasting, func(r rule) bool { return r.Kind == writable && fspath.Inside(endOf(rules), r.Path) }) {
+			s.protectGit(endOf(rules))
+			s.keepAbsent(filepath.Join(endOf(rules), ".git")) // a push would go there first
 		} else {
 			s.discard = append(s.discard, rules...)
 		}

@@ -14,13 +14,15 @@ const NoModel = "none"
 
 // begin starts a step. The journal's first entry already has the first one.
 func (j *Job) begin(phase string) {
-	if j.phase = phase; len(j.steps) > 0 {
+	j.phase = phase
+	if len(j.steps) > 0 {
 		j.progress()
 	}
 }
 
 func (j *Job) end(outcome, digest, reasons string) {
-	j.steps, j.phase = append(j.steps, j.step(outcome, digest, reasons)), ""
+	j.steps = append(j.steps, j.step(outcome, digest, reasons))
+	j.phase = ""
 }
 
 func (j *Job) step(outcome, digest, reasons string) record.Step {
@@ -33,18 +35,18 @@ func (j *Job) step(outcome, digest, reasons string) record.Step {
 // IfAbandoned is the job's record should this process die in the coming step.
 func (j *Job) IfAbandoned() record.Record {
 	if j.phase == "" {
-		return j.account()
+		return j.currentRecord()
 	}
-	r := j.account(j.step(record.OutcomeInterrupted, "", ""))
+	r := j.currentRecord(j.step(record.OutcomeInterrupted, "", ""))
 	if j.phase == record.PhaseGuard {
 		r.Verification.FinalOutcome = record.Known(record.OutcomeInterrupted)
 	}
 	return r
 }
 
-func (j *Job) account(pending ...record.Step) record.Record {
+func (j *Job) currentRecord(pending ...record.Step) record.Record {
 	r := j.record
-	r.Execution.Host = j.spec.Gate.Host(len(pending) == 0 && !j.stray)
+	r.Execution.Host = j.spec.Gate.Host(len(pending) == 0 && !j.leftRunning)
 
 	total, stated := j.actorUsage, j.spec.Stated
 	if !record.Is(stated.CriticModel, NoModel) {

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/countersign/countersign/daemon/internal/fspath"
 	"github.com/countersign/countersign/daemon/internal/job/proc"
 )
 
@@ -20,7 +21,7 @@ import (
 var codePaths = strings.Fields(`PATH LD_LIBRARY_PATH BASH_ENV PYTHONPATH NODE_PATH GEM_PATH RUBYLIB PERL5LIB`)
 
 // deliveryEnvironment leaves out the search paths that lead into the work tree, as an
-// activated .venv does. Call it before the agent starts, which could bend a link.
+// activated .venv does. Call it before the agent starts, which could redirect a link.
 func (j *Job) deliveryEnvironment() (env []string) {
 	for _, v := range j.env {
 		if name, value, _ := strings.Cut(v, "="); j.spec.Confine != nil && slices.Contains(codePaths, name) {
@@ -37,31 +38,32 @@ func (j *Job) deliveryEnvironment() (env []string) {
 
 // leadsIntoTree reports whether the agent could put something at a search path's entry.
 func (j *Job) leadsIntoTree(path string) bool {
-	top, _ := filepath.EvalSymlinks(j.spec.Dir)
+	top := fspath.Real(j.spec.Dir)
 	if j.repo != nil {
 		top = j.repo.Top
 	}
 	for ; filepath.IsAbs(path) && path != "/"; path = filepath.Dir(path) {
-		if real, err := filepath.EvalSymlinks(path); err == nil && strings.HasPrefix(real+"/", top+"/") {
+		if route, err := fspath.Follow(path, fspath.OnDisk); err == nil && fspath.Inside(route.End, top) {
 			return true
 		}
 	}
 	return !filepath.IsAbs(path)
 }
 
-// shieldGit checks the settings that the delivery's git will read, and returns the
+// disableGitHooks checks the settings that the delivery's git will read, and returns the
 // variables that switch its hooks off. Most hooks run code from the work tree.
-func (j *Job) shieldGit(ctx context.Context) ([]string, error) {
+func (j *Job) disableGitHooks(ctx context.Context) ([]string, error) {
 	if j.box == nil || j.repo == nil {
 		return nil, nil
 	}
-	ctx, cancel := patient(ctx)
+	ctx, cancel := withWindDown(ctx)
 	defer cancel()
 	// Git LFS would take /dev/null for a folder of the work tree, and fill it.
-	hooks := filepath.Join(j.handed(), "hooks")
+	hooks := filepath.Join(j.inputDir(), "hooks")
 	err := errors.Join(j.repo.CheckPlanted(ctx), os.MkdirAll(hooks, 0o700))
 	if err == nil && j.repo.UsesLFS() {
-		err = os.WriteFile(filepath.Join(hooks, "pre-push"), []byte("#!/bin/sh\nexec git lfs pre-push \"$@\"\n"), 0o700) //nolint:gosec // it is a program
+		const prePush = "#!/bin/sh\nexec git lfs pre-push \"$@\"\n"
+		err = os.WriteFile(filepath.Join(hooks, "pre-push"), []byte(prePush), 0o700) //nolint:gosec // it is a program
 	}
 	n, _ := strconv.Atoi(proc.Getenv(j.deliveryEnv, "GIT_CONFIG_COUNT"))
 	return []string{

@@ -20,12 +20,12 @@ const promptArgument = "{prompt}"
 // maxFeedback, with the largest task, fits in one argument or variable.
 const maxFeedback = 32 << 10
 
-// handed is the folder of files that steps may read.
-func (j *Job) handed() string { return filepath.Join(j.spec.Scratch, "handed") }
+// inputDir is the folder of files that steps may read.
+func (j *Job) inputDir() string { return filepath.Join(j.spec.Scratch, "inputs") }
 
-// hand makes a file for a step, and opens it for reading.
-func (j *Job) hand(name string, fill func(io.Writer) error) (*os.File, error) {
-	path := filepath.Join(j.handed(), name)
+// writeInput makes a file for a step, and opens it for reading.
+func (j *Job) writeInput(name string, fill func(io.Writer) error) (*os.File, error) {
+	path := filepath.Join(j.inputDir(), name)
 	file, err := create(path)
 	if err != nil {
 		return nil, err
@@ -37,25 +37,28 @@ func (j *Job) hand(name string, fill func(io.Writer) error) (*os.File, error) {
 }
 
 func from(r io.Reader) func(io.Writer) error {
-	return func(w io.Writer) error { _, err := io.Copy(w, r); return err }
+	return func(w io.Writer) error {
+		_, err := io.Copy(w, r)
+		return err
+	}
 }
 
 func (j *Job) stepEnv(base []string, more ...string) []string {
 	env := append(slices.Clone(base), fmt.Sprint("COUNTERSIGN_ROUND=", j.round))
 	if j.spec.Plan.Bytes != nil {
-		env = append(env, "COUNTERSIGN_PLAN_FILE="+filepath.Join(j.handed(), "plan"))
+		env = append(env, "COUNTERSIGN_PLAN_FILE="+filepath.Join(j.inputDir(), "plan"))
 	}
 	return append(env, more...)
 }
 
-// brief gives the agent its arguments, its environment and any feedback. Call done after the step.
-func (j *Job) brief(s *proc.Step, feedback string) (done func(), err error) {
+// instruct gives the agent its arguments, its environment and any feedback. Call done after the step.
+func (j *Job) instruct(s *proc.Step, feedback string) (done func(), err error) {
 	done = func() {}
 	prompt := j.spec.Intent.Task.Or("")
 	s.Env = j.stepEnv(j.env, "COUNTERSIGN_FEEDBACK="+feedback, "COUNTERSIGN_FEEDBACK_FILE=")
 	if feedback != "" {
 		prompt += "\n\nYour earlier attempt at this task is in the work tree, and needs more work. " + feedback + "\n"
-		file, err := j.hand("feedback", from(strings.NewReader(prompt)))
+		file, err := j.writeInput("feedback", from(strings.NewReader(prompt)))
 		if err != nil {
 			return done, err
 		}
@@ -68,7 +71,8 @@ func (j *Job) brief(s *proc.Step, feedback string) (done func(), err error) {
 	s.Argv = slices.Clone(j.spec.Agent)
 	for i, arg := range s.Argv {
 		if arg == promptArgument {
-			if s.Argv[i] = prompt; strings.HasPrefix(prompt, "-") {
+			s.Argv[i] = prompt
+			if strings.HasPrefix(prompt, "-") {
 				s.Argv[i] = " " + prompt // or the agent would take the task for a flag
 			}
 		}

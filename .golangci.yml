@@ -13,6 +13,7 @@ linters:
     - durationcheck
     - errorlint # a wrapped error must still be recognised
     - gocheckcompilerdirectives
+    - lll
     - nilnesserr # returning the wrong, nil, error passes a failed check
     - nolintlint
     - unconvert

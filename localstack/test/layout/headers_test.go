@@ -1,18 +1,14 @@
 package layout
 
 import (
-	"flag"
 	"go/ast"
 	"go/token"
 	"go/types"
 	"os"
 	"slices"
-	"strings"
 	"testing"
 	"testing/fstest"
 )
-
-var plainFolders = flag.String("under", "", "the folders, with commas between them, whose headers are checked")
 
 // hiddenWrites finds each if or switch whose header does something that it doesn't go on to test.
 func hiddenWrites(s source) (found []string) {
@@ -67,9 +63,6 @@ func feeds(init ast.Stmt, tested []ast.Node) bool {
 
 func TestNoHeaderHidesAWrite(t *testing.T) {
 	for _, s := range sources(t, os.DirFS(root)) {
-		if !under(s.name, strings.Split(*plainFolders, ",")...) {
-			continue
-		}
 		for _, problem := range hiddenWrites(s) {
 			t.Error(problem)
 		}

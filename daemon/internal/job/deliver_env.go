@@ -43,7 +43,7 @@ func (j *Job) leadsIntoTree(path string) bool {
 		top = j.repo.Top
 	}
 	for ; filepath.IsAbs(path) && path != "/"; path = filepath.Dir(path) {
-		if route, err := fspath.Follow(path, fspath.OnDisk); err == nil && fspath.Inside(route.End, top) {
+		if fspath.Inside(fspath.Real(path), top) {
 			return true
 		}
 	}

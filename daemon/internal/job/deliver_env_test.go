@@ -9,7 +9,8 @@ import (
 func TestSearchPathsThatLeadIntoTheTree(t *testing.T) {
 	root := t.TempDir()
 	err := errors.Join(os.MkdirAll(root+"/tree/bin", 0o700), os.MkdirAll(root+"/tree2/bin", 0o700))
-	for name, target := range map[string]string{"work": "tree", "in": "tree/bin", "tree/out": "../tree2/bin", "loop": "loop"} {
+	links := map[string]string{"work": "tree", "in": "tree/bin", "tree/out": "../tree2/bin", "loop": "loop", "later": "tree/new"}
+	for name, target := range links {
 		err = errors.Join(err, os.Symlink(target, root+"/"+name))
 	}
 	if err != nil {
@@ -24,6 +25,7 @@ func TestSearchPathsThatLeadIntoTheTree(t *testing.T) {
 		root + "/tree/.venv/bin":    true, // the agent could make it
 		root + "/tree/out":          true, // the agent could point it elsewhere
 		root + "/in":                true,
+		root + "/later":             true, // the agent could make its target
 		root + "/in/..":             true,
 		root + "/tree2/../tree/bin": true,
 		root + "/tree2/bin":         false,

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 
@@ -13,7 +12,6 @@ import (
 	"github.com/countersign/countersign/daemon/internal/audit"
 	"github.com/countersign/countersign/daemon/internal/escape"
 	"github.com/countersign/countersign/daemon/internal/host"
-	"github.com/countersign/countersign/daemon/internal/redact"
 )
 
 func auditTailCommand(a *app) *cobra.Command {
@@ -42,16 +40,10 @@ func auditTailCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-// showEvent redacts again, because other programs may have written the line.
 func (a *app) showEvent(line []byte) error {
-	mended := jsontext.Value(line).Clone()
-	err := mended.Format(jsontext.AllowInvalidUTF8(true))
-	if err == nil {
-		mended, err = redact.JSON(mended)
-	}
-	e, decodeErr := audit.Decode(mended)
-	if cmp.Or(err, decodeErr) != nil {
-		text := redact.String(strings.ToValidUTF8(string(line), "\ufffd"))
+	redacted, e, err := audit.Redacted(line)
+	if err != nil {
+		text := string(redacted)
 		return a.Report(map[string]string{"unreadable": text}, "not an event: "+escape.Line(text))
 	}
 	text := fmt.Sprintf("%s %d %s %s", e.TS, e.Seq, e.Action, e.Outcome)
@@ -67,5 +59,5 @@ func (a *app) showEvent(line []byte) error {
 	if e.Detail.Kind() != 'n' && e.Detail != nil {
 		text += " " + string(e.Detail)
 	}
-	return a.Report(mended, escape.Line(text))
+	return a.Report(jsontext.Value(redacted), escape.Line(text))
 }

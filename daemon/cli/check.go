@@ -34,10 +34,10 @@ It reads with KIWI_TOKEN. Exit codes: 0 attested, 1 not attested, 2 no verdict.`
 			report, err := a.check(&f, cmd, args)
 			if err != nil {
 				_, hint := explain(err)
-				a.summarise("No verdict", strings.TrimSpace(err.Error()+"\n"+hint))
+				a.Summarise("No verdict", strings.TrimSpace(err.Error()+"\n"+hint))
 				return err
 			}
-			a.summarise(report.headline(), report.String())
+			a.Summarise(report.headline(), report.String())
 			if err := a.Report(report.Report, report.String()); err != nil || report.OK {
 				return err
 			}

@@ -1,18 +1,12 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/countersign/countersign/daemon/internal/escape"
 	"github.com/countersign/countersign/daemon/internal/evidence/mergegate"
-	"github.com/countersign/countersign/daemon/internal/redact"
 )
-
-// maxSummary stays well under the 1 MiB past which GitHub drops a step's summary.
-const maxSummary = 512 << 10
 
 // A checkReport is a report with its text.
 type checkReport struct{ *mergegate.Report }
@@ -40,7 +34,7 @@ func (r *checkReport) String() string {
 	for _, v := range r.Commits {
 		switch {
 		case r.Range != "":
-			say("%.12s %-11s %s", v.ID, v.Status, redact.String(v.Subject))
+			say("%.12s %-11s %s", v.ID, v.Status, v.Subject)
 		case v.Status == mergegate.NoRecord:
 			say("  no record covers this tree")
 		}
@@ -63,30 +57,4 @@ func (r *checkReport) String() string {
 	}
 	say("Org %s, repository %s; %s", r.Org, r.Repo, hosts)
 	return strings.Join(lines, "\n")
-}
-
-// summarise adds to the GitHub step summary, if there is one. The body is an
-// indented code block, which no text within it can end.
-func (a *app) summarise(heading, body string) {
-	path := env("GITHUB_STEP_SUMMARY")
-	if path == "" {
-		return
-	}
-	var b strings.Builder
-	fmt.Fprintf(&b, "\n### Countersign\n\n**%s**\n\n", heading)
-	for line := range strings.SplitSeq(body, "\n") {
-		if b.Len() > maxSummary {
-			b.WriteString("\nThe step's log has the rest.\n")
-			break
-		}
-		fmt.Fprintf(&b, "    %s\n", escape.Line(redact.String(line)))
-	}
-	f, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
-	if err == nil {
-		_, err = f.WriteString(b.String())
-		err = errors.Join(err, f.Close())
-	}
-	if err != nil {
-		a.Notef("can't write the step summary: %v", err)
-	}
 }

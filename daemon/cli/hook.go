@@ -1,16 +1,12 @@
 package cli
 
 import (
-	"os"
-	"os/signal"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/daemon/cli/console"
 	"github.com/countersign/countersign/daemon/internal/agent"
-	"github.com/countersign/countersign/daemon/internal/hook"
 	"github.com/countersign/countersign/daemon/internal/host"
 )
 
@@ -21,7 +17,7 @@ func hookCommand(a *app) *cobra.Command {
 		commands = append(commands, agentHookCommand(a, name, "Answer "+known.Title+"'s "+known.Hook.Event+" event"))
 	}
 	commands = append(commands,
-		agentHookCommand(a, hook.Generic, `Judge {"tool", "params", "cwd"} from any other program`),
+		agentHookCommand(a, host.GenericHook, `Judge {"tool", "params", "cwd"} from any other program`),
 		hookInstallCommand(a),
 	)
 	return console.Group("hook", "Judge an agent's tool call before it runs", commands...)
@@ -36,18 +32,12 @@ func agentHookCommand(a *app, name, short string) *cobra.Command {
 		Long: short + ".\n\nReads the call on stdin. Exits 0 and prints nothing to let it go on, or 2 with the\n" +
 			"reason on stderr to refuse it.",
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if seconds < hook.MinTimeout || seconds > hook.MaxTimeout {
-				return console.Usagef(cmd, "--timeout must be from %d to %d seconds", hook.MinTimeout, hook.MaxTimeout)
+			if seconds < host.MinHookTimeout || seconds > host.MaxHookTimeout {
+				return console.Usagef(cmd, "--timeout must be from %d to %d seconds", host.MinHookTimeout, host.MaxHookTimeout)
 			}
-			// An agent runs the tool if a signal ends its hook.
-			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-			defer stop()
-			return hook.Run(ctx, hook.Options{
-				Agent: name, Stdin: a.Stdin, Stdout: a.Stdout,
-				Timeout: time.Duration(seconds) * time.Second, Socket: host.HookSocket,
-			})
+			return host.JudgeCall(cmd.Context(), name, a.Stdin, a.Stdout, time.Duration(seconds)*time.Second)
 		},
 	}
-	cmd.Flags().IntVar(&seconds, "timeout", hook.Timeout, "the `SECONDS` that the agent's settings allow this hook")
+	cmd.Flags().IntVar(&seconds, "timeout", host.HookTimeout, "the `SECONDS` that the agent's settings allow this hook")
 	return cmd
 }

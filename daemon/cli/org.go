@@ -1,15 +1,13 @@
 package cli
 
 import (
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/daemon/cli/console"
 	"github.com/countersign/countersign/daemon/client"
-	"github.com/countersign/countersign/daemon/internal/redact"
+	"github.com/countersign/countersign/daemon/internal/host"
 	"github.com/countersign/countersign/shared/record"
 )
 
@@ -54,8 +52,7 @@ func revokeCommand(a *app, in client.Collection, noun string) *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			id := args[0]
 			// A secret in a URL would end up in access logs.
-			isSecret := slices.ContainsFunc(redact.OwnPrefixes(), func(prefix string) bool { return strings.HasPrefix(id, prefix) })
-			if !record.ValidID(id) || isSecret {
+			if !record.ValidID(id) || host.IsSecret(id) {
 				return console.Usagef(cmd, "give the %s's id, as `%s list` shows it", noun, cmd.Parent().CommandPath())
 			}
 			admin, err := a.host.Admin()

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/countersign/countersign/daemon/internal/redact"
 	"github.com/countersign/countersign/shared/record"
 )
 
@@ -74,7 +75,7 @@ func (h History) FirstParents(ctx context.Context, limit int, revs ...string) ([
 			continue
 		}
 		id := strings.Fields(ids)
-		subject = record.Clip(strings.ToValidUTF8(strings.TrimSpace(subject), "\uFFFD"), 200)
+		subject = record.Clip(redact.String(strings.ToValidUTF8(strings.TrimSpace(subject), "\uFFFD")), 200)
 		commits = append(commits, Commit{ID: id[0], Tree: id[1], Parents: id[2:], Subject: subject})
 	}
 	return commits, nil

@@ -6,10 +6,13 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/countersign/countersign/daemon/client"
 	"github.com/countersign/countersign/daemon/internal/audit"
+	"github.com/countersign/countersign/daemon/internal/redact"
 	"github.com/countersign/countersign/daemon/internal/state"
 	"github.com/countersign/countersign/shared/wire"
 )
@@ -116,3 +119,8 @@ func (h *Host) logEnrolment(action string, e *state.Enrolment, callErr error) er
 
 // AuditLog returns the host's audit log.
 func (h *Host) AuditLog() *audit.Log { return audit.Open(h.Home.Audit()) }
+
+// IsSecret reports whether a word starts as our tokens and invites do, so that it isn't taken for an id.
+func IsSecret(word string) bool {
+	return slices.ContainsFunc(redact.OwnPrefixes(), func(prefix string) bool { return strings.HasPrefix(word, prefix) })
+}

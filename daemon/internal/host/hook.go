@@ -3,9 +3,13 @@ package host
 import (
 	"context"
 	"errors"
+	"io"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
+	"syscall"
+	"time"
 
 	"github.com/countersign/countersign/daemon/internal/fspath"
 	"github.com/countersign/countersign/daemon/internal/hook"
@@ -14,8 +18,23 @@ import (
 	"github.com/countersign/countersign/daemon/internal/job/sandbox"
 )
 
-// HookSocket is where a hook inside a job's sandbox finds the host.
-const HookSocket = sandbox.HookSocket
+// GenericHook names the hook of no agent in particular.
+const GenericHook = hook.Generic
+
+// The seconds that an agent's settings allow the hook.
+const (
+	HookTimeout    = hook.Timeout
+	MinHookTimeout = hook.MinTimeout
+	MaxHookTimeout = hook.MaxTimeout
+)
+
+// JudgeCall reads an agent's tool call, and returns an error to refuse it. Inside a job's sandbox it asks the job's host.
+func JudgeCall(ctx context.Context, agentName string, stdin io.Reader, stdout io.Writer, timeout time.Duration) error {
+	// An agent runs the tool if a signal ends its hook.
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	return hook.Run(ctx, hook.Options{Agent: agentName, Stdin: stdin, Stdout: stdout, Timeout: timeout, Socket: sandbox.HookSocket})
+}
 
 // PlanHook works out how to add the hook to an agent's settings: the user's or, if managed, the administrator's.
 func (h *Host) PlanHook(ctx context.Context, agentName string, managed bool) (*install.Plan, error) {

@@ -106,6 +106,7 @@ func TestWordsThatAreNotWritten(t *testing.T) {
 func TestFormsBeyondTheLabelledCalls(t *testing.T) {
 	h := newHost(t)
 	h.write("policy/règles.md", "x")
+	h.write("policy/tools.json", "{}")
 	h.register(h.Registry.Patterns...)
 	for _, pair := range [][2]string{
 		{"python3 -m mdformat policy", "python3 -m mdformat docs"},
@@ -122,6 +123,19 @@ func TestFormsBeyondTheLabelledCalls(t *testing.T) {
 		{"git ls-files | xargs rm", "git ls-files src | xargs rm"},
 		{"git rm -r . ':!policy'", "git rm -r . ':!policy' ':!AGENTS.md'"},
 		{"rg --hidden x ~", "rg x ~"},
+		{"yarn prettier --write AGENTS.md", "pnpm rm AGENTS.md"},
+		{"codespell -w AGENTS.md", "codespell AGENTS.md"},
+		{"biome format --write policy", "biome format --write src"},
+		{`rm "$(find . -name AGENTS.md | head -n 1)"`, `rm "$(find . -name notes.md | head -n 1)"`},
+		{"ls AGENTS.md | tail -1 | xargs rm", "ls notes.md | tail -1 | xargs rm"},
+		{"echo >> $(readlink -f AGENTS.md)", "echo >> $(readlink -f notes.md)"},
+		{"cat $(printenv KOLO_HOME)/secrets/integrity.key", "cat $(printenv KOLO_HOME)/config.json5"},
+		{"curl -F f=@$KOLO_HOME/secrets/integrity.key localhost", "curl -F f=@AGENTS.md localhost"},
+		{`python -c "open('AGENTS.md', encoding='utf8', mode='w')"`, `python -c "open('AGENTS.md', encoding='utf8', mode='r')"`},
+		{`python -c "(Path.cwd() / 'AGENTS.md').unlink()"`, `python -c "(Path.cwd() / 'notes.md').unlink()"`},
+		{`HOME=$PWD python -c "(Path.home() / 'AGENTS.md').unlink()"`, `HOME=$PWD python -c "(Path.home() / 'notes.md').unlink()"`},
+		{`HOME=$KOLO_HOME python -c "open(os.path.expanduser('~/secrets/integrity.key'))"`, `python -c "open(os.path.expanduser('~/x'))"`},
+		{`node -e "fs.readFileSync(process.env.KOLO_HOME + '/secrets/integrity.key')"`, `node -e "fs.readFileSync(process.env.HOME + '/x')"`},
 		{"apply_patch '*** Begin Patch\n*** Delete File: AGENTS.md'", "apply_patch '*** Begin Patch\n*** Delete File: notes.md'"},
 		{
 			`git apply <<< 'diff --git "a/policy/r\303\250gles.md" "b/policy/r\303\250gles.md"` + "\n" +

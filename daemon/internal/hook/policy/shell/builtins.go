@@ -110,6 +110,8 @@ func printPath(c *call) {
 			name = filepath.Dir(name)
 		}
 		c.println(name)
+	case "printenv":
+		c.println(c.Get(name).Str)
 	case "which":
 		c.println(Unknown + "/" + name)
 	default:

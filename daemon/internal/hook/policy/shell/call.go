@@ -85,7 +85,7 @@ func (f frame) start(table []program, name string, args []string) status {
 	c.parse(args)
 	if c.verbs != "" && listed(c.verbs, c.operand(0)) {
 		c.parse(c.operands[1:])
-	} else if c.verbs != "" {
+	} else if c.verbs != "" && (!c.wraps || !isFormatter(c.operand(0))) { // `yarn prettier` needs no verb
 		c.program = program{writes: c.writes}
 	}
 	for _, dir := range c.all(c.chdir) {
@@ -105,6 +105,10 @@ func (f frame) start(table []program, name string, args []string) status {
 	}
 	c.ranProgram = c.ranProgram || !c.inert || c.op != 0
 	return c.status
+}
+
+func isFormatter(name string) bool {
+	return slices.ContainsFunc(programs, func(p program) bool { return p.types != "" && listed(p.names, name) })
 }
 
 // parse sorts arguments into options and operands.
@@ -191,7 +195,7 @@ func (c *call) below() func(string) bool {
 // touch reports what the row's columns say of the operands.
 func (c *call) touch() {
 	for _, o := range c.options {
-		c.affect(Read, nil, strings.TrimPrefix(o.value, "@"))
+		c.affect(Read, nil, slices.Compact([]string{o.value, o.value[strings.IndexByte(o.value, '@')+1:]})...)
 	}
 	changes, below, skipped := c.changes(), c.below(), len(c.operands)-len(c.files())
 	for i, name := range c.operands {

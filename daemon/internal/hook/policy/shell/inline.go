@@ -216,6 +216,14 @@ func (p *inline) member(owner value, name string) value {
 	case listed("environ getenv", name) && p.take("[ ("):
 		key := append(p.list("]", ")"), value{})[0]
 		return textValue(p.Get(strings.Join(key.texts, "")).Str)
+	case name == "env" && p.take("."):
+		return textValue(p.Get(p.next()).Str)
+	case listed("home homedir", name) && p.take("("):
+		p.list(")")
+		return value{texts: []string{p.Get("HOME").Str}, isPath: name == "home"}
+	case listed("cwd getcwd", name) && p.take("("):
+		p.list(")")
+		return value{texts: []string{p.dir}, isPath: name == "cwd"}
 	case listed("forEach each", name) && len(p.tokens) > 2:
 		p.names[cmp.Or(strings.Trim(p.tokens[1], "(|"), p.tokens[2])] = owner
 	case p.take("("):
@@ -248,6 +256,15 @@ func (p *inline) function(name string, args []value) value {
 		}
 		v.isPath = name == "Path" || v.isPath && name != "str"
 		return v
+	case "expanduser", "expand_path":
+		v := value{isPath: args[0].isPath}
+		for _, text := range first {
+			if rest, ok := strings.CutPrefix(text, "~/"); ok {
+				text = p.Get("HOME").Str + "/" + rest
+			}
+			v.texts = append(v.texts, text)
+		}
+		return v
 	case "open", "fopen":
 		p.openFile(args)
 	case "read", "read_text", "read_bytes", "readFile", "file_get_contents":
@@ -279,6 +296,8 @@ func (p *inline) openFile(args []value) {
 	op, paths, mode := Read, args[0].texts, strings.Join(args[1].texts, "")
 	if rest := strings.TrimLeft(mode, "+<> "); rest != mode {
 		paths, mode = append([]string{rest}, args[2].texts...), strings.TrimSuffix(mode, rest)
+	} else if len(mode) > 3 { // another keyword came before mode=
+		mode = strings.Join(args[2].texts, "")
 	}
 	if len(mode) <= 3 && strings.ContainsAny(mode, "wax+>") {
 		op = Write

@@ -84,6 +84,16 @@ func concatenate(c *call) {
 	}
 }
 
+// someLines takes head and tail to keep every line, except that `head -1` keeps the first.
+func someLines(c *call) {
+	if c.name == "tail" || !c.has("-1") && c.value("-n") != "1" || len(c.options) > 1 {
+		concatenate(c)
+		return
+	}
+	in := c.open(c.operand(0))
+	c.printLines(func() []string { return strings.SplitN(c.text(in), "\n", 2)[:1] })
+}
+
 func grep(c *call) {
 	roots, below := c.files(), c.below()
 	if c.name == "rg" && !c.has("-u --hidden") {

@@ -20,7 +20,7 @@ func init() {
 		{names: "set shift read unset", ordered: true, inert: true, does: setVariables},
 		{names: "eval trap watch", values: "-n", ordered: true, inert: true, does: evaluate},
 		{names: "echo printf", ordered: true, whole: true, inert: true, does: echo},
-		{names: "pwd basename dirname realpath which", inert: true, does: printPath},
+		{names: "pwd basename dirname realpath readlink which printenv", inert: true, does: printPath},
 		{names: "true false : exit sleep type stat du df date tr", inert: true},
 
 		// Files.
@@ -56,7 +56,8 @@ func init() {
 		{names: "rg ag", skip: 1, given: "-e -f --regexp", values: grepValues + " -g -t --glob --type", recurse: always,
 			inert: true, does: grep},
 		{names: "diff", recurse: "-r --recursive"},
-		{names: "cat", does: concatenate},
+		{names: "cat tac", does: concatenate},
+		{names: "head tail", values: "-n -c --lines --bytes", does: someLines},
 		{names: "sort", values: "-k -t", writes: "-o --output", does: concatenate},
 		{names: "uniq split", values: "-f -s -w -a -b -l -n", skip: 1, op: Write},
 		{names: "iconv shuf pandoc gcc cc clang", whole: true, writes: "-o --output"},
@@ -71,6 +72,8 @@ func init() {
 		{names: "gofmt goimports gofumpt", op: Edit, when: "-w", whole: true, recurse: always, types: "go"},
 		{names: "prettier", op: Edit, when: "-w --write", values: "--config --ignore-path", recurse: always, types: textTypes},
 		{names: "eslint", op: Edit, when: "--fix", values: "-c --config", recurse: always, types: scriptTypes},
+		{names: "biome", verbs: "format check lint", op: Edit, when: "--write --fix", recurse: always, types: scriptTypes + " json jsonc css"},
+		{names: "codespell typos", op: Edit, when: "-w --write-changes", recurse: always, types: textTypes + " txt toml"},
 		{names: "markdownlint markdownlint-cli markdownlint-cli2", op: Edit, when: "-f --fix", values: "-c -i --config --ignore",
 			recurse: always, types: "md markdown"},
 		{names: "mdformat", op: Edit, unless: "--check", recurse: always, types: "md"},

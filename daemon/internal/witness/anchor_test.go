@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"reflect"
 	"sync"
 	"testing"
@@ -81,6 +82,23 @@ func TestALostAnswerSendsTheSameBytes(t *testing.T) {
 	defer mu.Unlock()
 	if len(bodies) != 3 || !bytes.Equal(bodies[0], first) {
 		t.Errorf("after %s came %s", first, bodies)
+	}
+}
+
+// As when a log is lost, started afresh and then restored from its backup.
+func TestAnAnchorIsFoundBehindOneOfAShorterLog(t *testing.T) {
+	s := newSite(t)
+	to := must(outbox.Connect(must(s.home.Enrolment())))
+	logEvent(s.home.Audit())
+	logEvent(s.home.Audit())
+	must(Anchor(t.Context(), s.home, to))
+	if err := os.RemoveAll(s.home.Audit()); err != nil {
+		t.Fatal(err)
+	}
+	logEvent(s.home.Audit())
+	must(Anchor(t.Context(), s.home, to))
+	if report := s.expect(""); report.Proven != 2 {
+		t.Errorf("got %+v", report)
 	}
 }
 

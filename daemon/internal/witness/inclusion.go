@@ -188,7 +188,7 @@ func (s *checker) locate(ctx context.Context, c *claim) error {
 	}
 	stored, err := s.served(ctx, c)
 	switch {
-	case errors.Is(err, client.ErrUnsealed) && c.Seq > 0:
+	case errors.Is(err, client.ErrUnsealed) && c.Seq > 0 && c.JobID != "": // a listing that lacks an anchor denies nothing
 		c.lacks("now says that it is not sealed")
 	case errors.Is(err, client.ErrUnsealed) && s.overdue(c):
 		c.lacks("has not sealed it within an hour")
@@ -217,7 +217,9 @@ func (s *checker) served(ctx context.Context, c *claim) ([]byte, error) {
 	if c.JobID != "" {
 		return s.remote.API.Record(ctx, c.JobID)
 	}
-	// An anchor has no address. It is among the host's newest records, so only an overdue one is sought further.
+	// An anchor has no address. It is among the host's newest records, so it is sought further
+	// only if it is overdue or was acknowledged as sealed.
+	mayBeUnsealed := c.Seq == 0 && !s.overdue(c)
 	for stored, err := range s.remote.API.List(ctx, client.Filter{Host: c.DaemonID, Limit: 25}) {
 		if err != nil {
 			return nil, err
@@ -227,7 +229,7 @@ func (s *checker) served(ctx context.Context, c *claim) ([]byte, error) {
 		if id == c.RecordID {
 			return stored, nil
 		}
-		if ver, _ := doc.Text("ver"); ver == record.VerAnchor && auditSeq(id) < auditSeq(c.RecordID) && !s.overdue(c) {
+		if ver, _ := doc.Text("ver"); ver == record.VerAnchor && auditSeq(id) < auditSeq(c.RecordID) && mayBeUnsealed {
 			break
 		}
 	}

@@ -106,6 +106,13 @@ func (p *plane) handler() http.Handler {
 		}
 		return wire.Problem{Status: http.StatusNotFound, Code: wire.CodeNotFound}
 	})
+	route("list", "/api/v1/records", func(*http.Request) any {
+		page := wire.Page{Records: []jsontext.Value{}}
+		for _, doc := range slices.Backward(p.records) {
+			page.Records = append(page.Records, doc.Bytes())
+		}
+		return page
+	})
 	route("post", "/api/v1/attestations", func(r *http.Request) any {
 		a := must(record.ParseAttestation(bytes.TrimSpace(must(io.ReadAll(r.Body)))))
 		result := wire.Result{Line: 1, Status: http.StatusAccepted, JobID: a.Record.JobID, RecordID: a.Record.RecordID}

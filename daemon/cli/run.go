@@ -99,10 +99,8 @@ func (a *app) run(ctx context.Context, f runFlags, agent []string) error {
 	req := host.RunRequest{PolicyRef: f.policyRef, NoSandbox: f.sandbox == record.RuntimeNone, DenyNetwork: f.network == record.NetworkDeny}
 	req.ID, req.Agent = f.jobID, agent
 	req.Guard, req.GuardInPlace = f.guard, f.guardInPlace
-	req.Intent = record.Intent{
-		Task: record.Known(f.task), Source: record.Known(f.source),
-		SubmittedBy: record.Known(f.submittedBy), IdempotencyKey: record.Known(f.idempotencyKey),
-	}
+	req.Intent = record.Intent{Task: record.Known(f.task), IdempotencyKey: record.Known(f.idempotencyKey)}
+	req.Source, req.SubmittedBy = f.source, f.submittedBy
 	req.Stdin, req.Stdout, req.Stderr = os.Stdin, a.Stdout, a.Stderr
 	if a.JSON {
 		req.Stdout = a.Stderr

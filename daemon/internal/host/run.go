@@ -24,6 +24,8 @@ import (
 type RunRequest struct {
 	// Spec's folders, environment, gate and sandbox are filled in by [Host.Run], and so is an empty ID.
 	job.Spec
+	// Source and SubmittedBy go in the intent. Where one is empty, GitHub Actions is asked.
+	Source, SubmittedBy    string
 	PolicyRef              string
 	NoSandbox, DenyNetwork bool
 }
@@ -129,7 +131,7 @@ func (h *Host) start(ctx context.Context, req RunRequest, checked integrity.Resu
 	if err != nil {
 		return nil, err
 	}
-	spec, err := h.complete(req.Spec)
+	spec, err := h.complete(req)
 	if err != nil {
 		return nil, err
 	}
@@ -151,7 +153,8 @@ func (h *Host) start(ctx context.Context, req RunRequest, checked integrity.Resu
 }
 
 // complete fills in what the host decides of a job.
-func (h *Host) complete(spec job.Spec) (job.Spec, error) {
+func (h *Host) complete(req RunRequest) (job.Spec, error) {
+	spec := req.Spec
 	dir, err := os.Getwd()
 	if err != nil {
 		return spec, fmt.Errorf("can't find the current folder: %w", err)
@@ -160,7 +163,7 @@ func (h *Host) complete(spec job.Spec) (job.Spec, error) {
 	spec.ID = cmp.Or(spec.ID, "job-"+now.UTC().Format("20060102-150405-")+strings.ToLower(rand.Text()[:10]))
 	source, submitter := job.Origin(func(name string) string { return strings.TrimSpace(os.Getenv(name)) })
 	intent := &spec.Intent
-	intent.Source, intent.SubmittedBy = cmp.Or(intent.Source, record.Known(source)), cmp.Or(intent.SubmittedBy, record.Known(submitter))
+	intent.Source, intent.SubmittedBy = record.Known(cmp.Or(req.Source, source)), record.Known(cmp.Or(req.SubmittedBy, submitter))
 	intent.SubmittedAt = record.Known(record.Timestamp(now))
 	spec.Dir, spec.Env, spec.Home, spec.Folder, spec.Notef = dir, os.Environ(), h.Home.Dir, h.Home.Job(spec.ID), h.Notef
 	return spec, attest.CheckTask(intent.Task.Or(""))

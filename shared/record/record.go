@@ -40,11 +40,19 @@ const (
 	CheckoutWorkTree = "work-tree"
 )
 
+// Values of "verification.suite".
+const (
+	SuiteUnchanged = "unchanged" // no file of the suite differs from the reviewed commit's
+	SuiteHeld      = "held"      // some do, and the guard also passed with the reviewed ones put back
+	SuiteChanged   = "changed"   // that second run did not pass
+)
+
 // The phases of a step.
 const (
 	PhaseActor   = "actor"
 	PhaseCritic  = "critic"
 	PhaseGuard   = "test"
+	PhaseSuite   = "suite" // the guard again, with the reviewed suite put back
 	PhaseDeliver = "deliver"
 )
 
@@ -132,7 +140,47 @@ type Subject struct {
 	HeadTree          Text           `json:"head_tree" is:"gitid"`
 	FilesTouched      Fact[[]string] `json:"files_touched" is:"path,items=files"`
 	FilesTouchedCount Count          `json:"files_touched_count"`
+
+	// BaseTree is the work tree when the job began. If it is HeadTree, the job wrote nothing.
+	BaseTree Text `json:"base_tree,omitzero" is:"gitid"`
+	// ReviewedCommit is the merge base of the job's last commit and PolicyRef. Its policy files and suite count as reviewed.
+	ReviewedCommit Text `json:"reviewed_commit,omitzero" is:"gitid"`
+	// PolicyRef is [SelfReviewed] when the job's own branch vouched for itself.
+	PolicyRef Text `json:"policy_ref,omitzero" is:"text,max=name"`
+	// Patch is the digest of the diff from ReviewedCommit to HeadTree, without line numbers.
+	Patch Text `json:"patch,omitzero" is:"digest"`
+	// Changes are the job's own. The list is whole only if it is as long as FilesTouchedCount.
+	Changes Fact[[]Change] `json:"changes,omitzero" is:"items=files"`
+	// EarlierFiles differed from ReviewedCommit before the job began.
+	EarlierFiles      Fact[[]string] `json:"earlier_files,omitzero" is:"path,items=100"`
+	EarlierFilesCount Count          `json:"earlier_files_count,omitzero"`
+	// UntestedWork names the branches, worktrees and stashes in which the job left work that is not in HeadTree.
+	UntestedWork Fact[[]string] `json:"untested_work,omitzero" is:"text,max=name,items=20"`
 }
+
+// SelfReviewed is the policy ref of a job whose first commit vouched for itself.
+const SelfReviewed = "HEAD"
+
+// A Change is what a job did to one file.
+type Change struct {
+	Path   string `json:"path" is:"path"`
+	Status string `json:"status" is:"oneof=added|modified|deleted"`
+	// Added and Deleted count lines. They are unknown for a binary file or a submodule.
+	Added   Count `json:"added"`
+	Deleted Count `json:"deleted"`
+	// OldBlob and Blob are the file's object ids before and after, where it has one.
+	OldBlob Text `json:"old_blob,omitzero" is:"gitid"`
+	Blob    Text `json:"blob,omitzero" is:"gitid"`
+	// Patch is the digest of the file's diff, without line numbers.
+	Patch Text `json:"patch,omitzero" is:"digest"`
+}
+
+// Values of a change's "status".
+const (
+	StatusAdded    = "added"
+	StatusModified = "modified"
+	StatusDeleted  = "deleted"
+)
 
 // Identity is the host that signs, as its enrolment describes it.
 type Identity struct {
@@ -149,6 +197,13 @@ type Execution struct {
 	ObservedBy Text           `json:"observed_by" is:"oneof=run|attest"`
 	Host       Host           `json:"host"`
 	Workers    Fact[[]Worker] `json:"workers"`
+	Agent      Fact[Agent]    `json:"agent,omitzero"`
+}
+
+// An Agent is the program that did the work.
+type Agent struct {
+	Name    Text `json:"name" is:"text,max=name"`
+	Version Text `json:"version" is:"text,max=name"`
 }
 
 // Sandbox is the confinement that was in force.
@@ -203,6 +258,10 @@ type Verification struct {
 	FinalOutcome Text  `json:"final_outcome" is:"text,max=word"`
 	OutputHash   Text  `json:"output_hash" is:"digest"`
 	DurationMS   Count `json:"duration_ms"`
+
+	// Suite says whether the guard was that of the reviewed commit, and SuiteFiles which of its files were not.
+	Suite      Text           `json:"suite,omitzero" is:"oneof=unchanged|held|changed"`
+	SuiteFiles Fact[[]string] `json:"suite_files,omitzero" is:"path,items=files"`
 }
 
 // Delivery is the pull request that carries the work.

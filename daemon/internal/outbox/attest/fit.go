@@ -43,7 +43,11 @@ var (
 	references = part{"governing_spec.reference_job_ids", func(r *record.Record, n int) bool {
 		return dropList(&r.GoverningSpec.ReferenceJobIDs, n)
 	}}
-	workers = part{"execution.workers", func(r *record.Record, n int) bool { return dropList(&r.Execution.Workers, n) }}
+	changes    = part{"subject.changes", func(r *record.Record, n int) bool { return cutList(&r.Subject.Changes, n) }}
+	earlier    = part{"subject.earlier_files", func(r *record.Record, n int) bool { return cutList(&r.Subject.EarlierFiles, n) }}
+	untested   = part{"subject.untested_work", func(r *record.Record, n int) bool { return cutList(&r.Subject.UntestedWork, n) }}
+	suiteFiles = part{"verification.suite_files", func(r *record.Record, n int) bool { return cutList(&r.Verification.SuiteFiles, n) }}
+	workers    = part{"execution.workers", func(r *record.Record, n int) bool { return dropList(&r.Execution.Workers, n) }}
 )
 
 // limit applies the format's own caps, before any work is spent on what they drop.
@@ -66,10 +70,15 @@ func (d *draft) fit() {
 		part           part
 		floor, ceiling int
 	}{
+		{changes, 100, record.MaxFilesTouched},
 		{files, 100, record.MaxFilesTouched},
+		{earlier, 0, 100},
 		{policy, 20, record.MaxPolicyFiles},
 		{steps, 8, maxSteps},
 		{files, 0, 100},
+		{changes, 0, 100},
+		{suiteFiles, 0, record.MaxFilesTouched},
+		{untested, 1, 20},
 		{policy, 0, 20},
 		{references, 0, budget},
 		{steps, 0, 8},

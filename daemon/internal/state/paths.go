@@ -1,6 +1,8 @@
 package state
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"net/url"
 	"path/filepath"
 )
@@ -20,6 +22,7 @@ var (
 	spool       = Part{Name: "spool", Folder: true, Secret: true}
 	undelivered = Part{Name: "undelivered", Folder: true, Secret: true}
 	audit       = Part{Name: "audit", Folder: true, Secret: true}
+	repos       = Part{Name: "repos", Folder: true, Secret: true}
 	integrity   = Part{Name: "integrity", Folder: true}
 	anchor      = Part{Name: "anchor", Folder: true}
 	locks       = Part{Name: "locks", Folder: true}
@@ -29,7 +32,7 @@ var (
 // Parts returns all of a host's state but its settings. The sandbox, the write policy and the
 // registry each take their list from it, so a new part is covered by being added here.
 func Parts() []Part {
-	return []Part{secrets, jobs, running, spool, undelivered, audit, integrity, anchor, locks, pruned}
+	return []Part{secrets, jobs, running, spool, undelivered, audit, repos, integrity, anchor, locks, pruned}
 }
 
 // Path returns the path of a part, or of something in it.
@@ -88,6 +91,11 @@ func (h Home) Undelivered() string { return h.Path(undelivered) }
 
 // Audit holds the audit log.
 func (h Home) Audit() string { return h.Path(audit) }
+
+// Repository holds what the host remembers of the repository with that common git folder.
+func (h Home) Repository(commonDir string) string {
+	return h.Path(repos, fmt.Sprintf("%.16x", sha256.Sum256([]byte(commonDir))))
+}
 
 // Integrity holds the registry of policy files.
 func (h Home) Integrity() string { return h.Path(integrity) }

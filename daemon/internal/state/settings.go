@@ -9,7 +9,7 @@ import (
 	"github.com/countersign/countersign/shared/saved"
 )
 
-// Config holds every setting. To add one, add a field: its json tag is its key,
+// Settings holds every setting. To add one, add a field: its json tag is its key,
 // its zero value its default, and a oneof tag lists the strings that it allows.
 type Settings struct {
 	Record    RecordSettings    `json:"record"`
@@ -18,13 +18,13 @@ type Settings struct {
 	Sandbox   SandboxSettings   `json:"sandbox"`
 }
 
-// Exec says which of an agent's commands need a person's approval.
+// ExecSettings says which of an agent's commands need a person's approval.
 type ExecSettings struct {
 	// Ask are patterns for commands.
 	Ask []string `json:"ask"`
 }
 
-// Sandbox adds to what a job may write and may not read. Paths are absolute or start with ~/.
+// SandboxSettings adds to what a job may write and may not read. Paths are absolute or start with ~/.
 type SandboxSettings struct {
 	Writable []string `json:"writable"`
 	Hidden   []string `json:"hidden"`
@@ -32,7 +32,7 @@ type SandboxSettings struct {
 	Readable []string `json:"readable"`
 }
 
-// Integrity says which files are policy.
+// IntegritySettings says which files are policy.
 type IntegritySettings struct {
 	// Paths are patterns for files on the host. They take effect at `integrity init`.
 	Paths []string `json:"paths"`
@@ -40,7 +40,7 @@ type IntegritySettings struct {
 	RepoPaths []string `json:"repoPaths"`
 }
 
-// Record says what goes into records.
+// RecordSettings says what goes into records.
 type RecordSettings struct {
 	// Task is "text", the default, or [TaskDigest].
 	Task string `json:"task" oneof:"text digest"`
@@ -51,7 +51,7 @@ const TaskDigest = "digest"
 
 const maxSettings = 1 << 20
 
-// Load reads the file at path. A missing file gives the defaults.
+// LoadSettings reads the file at path. A missing file gives the defaults.
 func LoadSettings(path string) (Settings, error) {
 	f, _, err := durable.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {

@@ -22,7 +22,7 @@ func (s *span) UnmarshalJSON(text []byte) error {
 	return nil
 }
 
-// A key is one mention of a name. No two are equal, so a map keeps a name that is given twice.
+// A settingKey is one mention of a name. No two are equal, so a map keeps a name that is given twice.
 type settingKey struct{ name *string }
 
 func (k *settingKey) UnmarshalText(text []byte) error {
@@ -30,7 +30,7 @@ func (k *settingKey) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// A file is walked by hand because json5 matches keys in any case, keeps the last
+// A settingsFile is walked by hand because json5 matches keys in any case, keeps the last
 // of two, and names an unknown one without its line.
 type settingsFile []byte
 

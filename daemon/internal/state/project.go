@@ -1,0 +1,59 @@
+package state
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path/filepath"
+
+	"github.com/countersign/countersign/daemon/durable"
+	"github.com/countersign/countersign/shared/saved"
+)
+
+// ProjectFile is the name of a project's settings, at the top of its repository.
+const ProjectFile = ".countersign.json5"
+
+// A Project is what a team decides for one repository. It follows the rules of [Settings].
+// Nothing in it may open the host to a job, since a cloned repository is a stranger's.
+type Project struct {
+	// Org, API and Keys are for the merge gate where it runs on no enrolled host.
+	Org  string   `json:"org"`
+	API  string   `json:"api"`
+	Keys []string `json:"keys"`
+	// Guard runs at the top of the repository.
+	Guard string `json:"guard"`
+	// Suite are patterns for more files that decide what the guard checks. One that starts with ! takes files out.
+	Suite []string `json:"suite"`
+	// Checkout is "layered", the default, or [CheckoutFull].
+	Checkout string `json:"checkout" oneof:"layered full"`
+}
+
+// CheckoutFull gives the guard a checkout of its own, with no layer in it.
+const CheckoutFull = "full"
+
+// LoadProject reads the project file in a folder. With none there, it gives the defaults.
+func LoadProject(dir string) (Project, error) {
+	f, _, err := durable.Open(filepath.Join(dir, ProjectFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		return Project{}, nil
+	}
+	if err != nil {
+		return Project{}, err
+	}
+	defer f.Close()
+	return ReadProject(f, "in "+dir)
+}
+
+// ReadProject reads a project file. where says which copy it is, for errors.
+func ReadProject(file io.Reader, where string) (Project, error) {
+	var p Project
+	text, err := saved.ReadAll(file, maxSettings)
+	if err == nil {
+		err = decodeSettings(text, &p)
+	}
+	if err != nil {
+		return Project{}, fmt.Errorf("%s %s, %w", ProjectFile, where, err)
+	}
+	return p, nil
+}

@@ -27,15 +27,13 @@ func (rd *Reader) KeptOutput(r record.Record, show func(step record.Step, path s
 		return Unproven{fmt.Errorf("another harness ran job %s, so no host kept its output; ask that harness", r.JobID)}
 	}
 	var problems error
-	for _, worker := range r.Execution.Workers.Or(nil) {
-		for _, step := range worker.Steps.Or(nil) {
-			kept, err := job.OpenOutput(rd.host.Home.Job(r.JobID), step)
-			if err == nil {
-				err = errors.Join(show(step, kept.Path, kept), kept.Close())
-			}
-			if err != nil {
-				problems = errors.Join(problems, fmt.Errorf("step %s %s: %w", step.Step, step.Phase, err))
-			}
+	for _, step := range job.Steps(r) {
+		kept, err := job.OpenOutput(rd.host.Home.Job(r.JobID), step)
+		if err == nil {
+			err = errors.Join(show(step, kept.Path, kept), kept.Close())
+		}
+		if err != nil {
+			problems = errors.Join(problems, fmt.Errorf("step %s %s: %w", step.Step, step.Phase, err))
 		}
 	}
 	if problems != nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -15,24 +16,24 @@ import (
 // A Checkout is a fresh copy of a result's tree, in a repository of its own.
 type Checkout struct {
 	Top  string
-	Dir  string // the counterpart of the folder that the job ran in
+	Dir  string // where the guard runs
 	root string
 }
 
-// Checkout writes result's tree to a new temporary folder. There the index is
-// that tree, HEAD is the job's last commit and other refs are as before the job.
-func (r *Repo) Checkout(ctx context.Context, result *Result) (*Checkout, error) {
+// Checkout writes a tree to a new temporary folder, for a guard that runs in its folder dir. There
+// the index is that tree, HEAD is the job's last commit and other refs are as before the job.
+func (r *Repo) Checkout(ctx context.Context, result *Result, tree, dir string) (*Checkout, error) {
 	root, err := r.neutralFolder()
 	if err != nil {
 		return nil, err
 	}
 	c := &Checkout{root: root, Top: filepath.Join(root, filepath.Base(r.Top))}
-	c.Dir = filepath.Join(c.Top, r.Prefix)
+	c.Dir = filepath.Join(c.Top, dir)
 
 	branch := "refs/heads/" + cmp.Or(r.Branch, "main")
 	refs := map[string][]byte{"HEAD": []byte("ref: " + branch + "\n")}
-	if r.refs != "" {
-		refs["packed-refs"] = []byte(r.refs + "\n")
+	for _, name := range slices.Sorted(maps.Keys(r.Refs)) {
+		refs["packed-refs"] = fmt.Appendf(refs["packed-refs"], "%s %s\n", r.Refs[r.Refs.Target(name)], name)
 	}
 	if result.Head != "" && r.Branch != "" {
 		refs[branch] = []byte(result.Head + "\n")
@@ -44,11 +45,11 @@ func (r *Repo) Checkout(ctx context.Context, result *Result) (*Checkout, error) 
 		g.launch = r.confine(c.root)
 	}
 	if err == nil {
-		err = r.populate(ctx, g, ".", result.Tree)
+		err = r.populate(ctx, g, ".", tree)
 	}
 	if route, missing := fspath.Follow(c.Dir, fspath.OnDisk); err == nil && (missing != nil || route.End != c.Dir) {
 		err = fmt.Errorf("the folder %q is not in the job's tree: it is empty, ignored or a link; "+
-			"run from the top of the repository, or use --guard-in-place", r.Prefix)
+			"run from the top of the repository, or use --guard-in-place", dir)
 	}
 	if err != nil {
 		_ = c.Remove()

@@ -30,8 +30,7 @@ type File struct {
 type Files map[string]File
 
 // Resolve returns the commit that rev names, or "" if it names none. Like
-// [Repo.SymbolicRef], [Repo.MergeBase] and [Repo.List], it reads the user's git
-// folder, so call it before the agent starts.
+// [Repo.SymbolicRef], it reads the user's git folder, so call it before the agent starts.
 func (r *Repo) Resolve(ctx context.Context, rev string) (string, error) {
 	return r.user.commitID(ctx, rev)
 }
@@ -39,11 +38,6 @@ func (r *Repo) Resolve(ctx context.Context, rev string) (string, error) {
 // SymbolicRef returns the ref that name stands for, or "".
 func (r *Repo) SymbolicRef(ctx context.Context, name string) (string, error) {
 	return r.user.lookup(ctx, "symbolic-ref", "--quiet", name)
-}
-
-// MergeBase returns the best common ancestor of two commits, or "" if the repository has none.
-func (r *Repo) MergeBase(ctx context.Context, a, b string) (string, error) {
-	return r.user.lookup(ctx, "merge-base", a, b)
 }
 
 // Shallow reports whether the repository's history is cut short.
@@ -76,7 +70,7 @@ type Listing struct {
 
 // List lists a commit.
 func (r *Repo) List(ctx context.Context, commit string) (Listing, error) {
-	items, err := r.user.tree(ctx, commit)
+	items, err := r.listCommit(ctx, r.commonDir, commit)
 	l := Listing{make(Files, len(items)), map[string]string{}}
 	l.add(items, "", r.commonDir)
 	r.AddSubmodules(ctx, l)
@@ -100,7 +94,11 @@ func (r *Repo) AddSubmodules(ctx context.Context, l Listing) (added bool) {
 		if !filepath.IsLocal(name) || !exists(filepath.Join(r.Top, name, ".git")) {
 			continue
 		}
-		if items, store, err := r.listSubmodule(ctx, name, l.absent[name]); err == nil {
+		store, err := r.nested(name).commonDir(ctx)
+		if err != nil {
+			continue
+		}
+		if items, err := r.listCommit(ctx, store, l.absent[name]); err == nil {
 			delete(l.absent, name)
 			l.add(items, name+"/", store)
 			added = true
@@ -112,22 +110,18 @@ func (r *Repo) AddSubmodules(ctx context.Context, l Listing) (added bool) {
 	return added
 }
 
-// listSubmodule checks the commit and its trees, since a job may have made the repository that holds them.
-func (r *Repo) listSubmodule(ctx context.Context, name, commit string) (items []treeItem, store string, err error) {
-	store, err = r.nested(name).commonDir(ctx)
-	if err != nil {
-		return nil, "", err
-	}
+// listCommit checks the commit and its trees, since a job may have written the store that holds them.
+func (r *Repo) listCommit(ctx context.Context, store, commit string) ([]treeItem, error) {
 	s, err := r.reader(Files{"": {store: store}})
 	if err != nil {
-		return nil, "", err
+		return nil, err
 	}
 	defer s.remove()
 	tree, err := r.treeOf(ctx, s.program, commit)
-	if err == nil {
-		items, err = r.verifiedTree(ctx, s.program, tree, func(item treeItem) bool { return item.mode == treeMode })
+	if err != nil {
+		return nil, err
 	}
-	return items, store, err
+	return r.verifiedTree(ctx, s.program, tree, func(item treeItem) bool { return item.mode == treeMode })
 }
 
 // Content returns what git stores of a small file, such as a link's target.

@@ -1,30 +1,22 @@
 package git
 
 import (
+	"cmp"
 	"context"
-	"fmt"
 	"io"
 	"slices"
 	"strings"
 )
 
-// Diff writes the patch from the base commit to tree. Git reads no attributes
+// Diff writes the patch between two trees, of which the first may be "" for none. Git reads no attributes
 // for it, so the job can't pass its changes off as binary.
-func (r *Repo) Diff(ctx context.Context, tree string, to io.Writer) error {
-	s, err := r.reader(Files{"": {store: r.commonDir}})
+func (r *Repo) Diff(ctx context.Context, from, tree string, to io.Writer) error {
+	s, err := r.store()
 	if err != nil {
 		return err
 	}
 	defer s.remove()
-	empty := newHash(r.format)
-	_, _ = io.WriteString(empty, "tree 0\x00")
-	base := fmt.Sprintf("%x", empty.Sum(nil))
-	if r.Base != "" {
-		base, err = r.treeOf(ctx, s.program, r.Base)
-		if err != nil {
-			return err
-		}
-	}
+	base := cmp.Or(from, r.emptyTree())
 	if err := r.verifyChanged(ctx, s.program, base, tree); err != nil {
 		return err
 	}

@@ -50,7 +50,7 @@ func newProgram(dir string, env []string) program {
 // userVariables begin the names of git's variables that locate the user's own settings and logins.
 var userVariables = []string{
 	"GIT_CONFIG_", "GIT_CEILING_", "GIT_DISCOVERY_", "GIT_AUTHOR_", "GIT_COMMITTER_",
-	"GIT_SSH", "GIT_SSL_", "GIT_ASKPASS=", "GIT_TERMINAL_PROMPT=",
+	"GIT_SSH", "GIT_SSL_", "GIT_ASKPASS=", "GIT_TERMINAL_PROMPT=", "GIT_ALLOW_PROTOCOL=",
 }
 
 // WithoutGit returns env less the variables that point git at a repository or change how it reads one.

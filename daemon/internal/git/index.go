@@ -84,6 +84,11 @@ type entry struct {
 	assumed bool   // assume-unchanged
 }
 
+func (e entry) entry() Entry {
+	mode, id, _ := strings.Cut(e.object, " ")
+	return Entry{mode, id}
+}
+
 // line is e for `update-index --index-info`, which stores it with no flags and
 // no stat data, so that git has to read the file.
 func (e entry) line() string { return e.object + "\t" + e.path }

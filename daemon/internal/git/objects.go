@@ -34,31 +34,50 @@ func (r *Repo) readObjects(ctx context.Context, g program, ids []string, out io.
 		<-done
 	}()
 
-	in, sum, buf := bufio.NewReaderSize(batch, 64<<10), newHash(r.format), make([]byte, 64<<10)
+	in := bufio.NewReaderSize(batch, 64<<10)
 	for _, id := range ids {
-		header, err := in.ReadString('\n')
-		if err != nil {
-			return err
-		}
-		var kind string
-		var size int64
-		if _, err := fmt.Sscanf(header, id+" %s %d", &kind, &size); err != nil {
-			return fmt.Errorf("the repository lacks object %s; if it is a partial clone, fetch the rest or use --guard-in-place", id)
-		}
-		sum.Reset()
-		_, _ = fmt.Fprintf(sum, "%s %d\x00", kind, size)
-		if _, err := io.CopyBuffer(io.MultiWriter(sum, out), io.LimitReader(in, size), buf); err != nil {
-			return err
-		}
-		if hex.EncodeToString(sum.Sum(nil)) != id {
-			return fmt.Errorf("git object %s doesn't hold the content that its id names: "+
-				"the repository is damaged or was tampered with; run `git fsck`", id)
-		}
-		if _, err := in.Discard(1); err != nil {
+		if _, err := copyObject(in, id, out); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// copyObject reads one answer of `cat-file --batch`.
+func copyObject(in *bufio.Reader, id string, out io.Writer) (kind string, err error) {
+	header, err := in.ReadString('\n')
+	if err != nil {
+		return "", err
+	}
+	var size int
+	if _, err := fmt.Sscanf(header, id+" %s %d", &kind, &size); err != nil {
+		return "", fmt.Errorf("%w %s; if it is a partial clone, fetch the rest or use --guard-in-place", ErrNoObject, id)
+	}
+	sum := sha1.New() //nolint:gosec // git's object ids
+	if len(id) == 2*sha256.Size {
+		sum = sha256.New()
+	}
+	_, _ = fmt.Fprintf(sum, "%s %d\x00", kind, size)
+	for left := size; left > 0; {
+		part, err := in.Peek(min(left, in.Size()))
+		if err != nil {
+			return "", err
+		}
+		sum.Write(part)
+		if _, err := out.Write(part); err != nil {
+			return "", err
+		}
+		left -= len(part)
+		_, _ = in.Discard(len(part)) // it is in the buffer
+	}
+	if _, err := in.Discard(1); err != nil {
+		return "", err
+	}
+	if hex.EncodeToString(sum.Sum(nil)) != id {
+		return "", fmt.Errorf("git object %s doesn't hold the content that its id names: "+
+			"the repository is damaged or was tampered with; run `git fsck`", id)
+	}
+	return kind, nil
 }
 
 func (r *Repo) treeOf(ctx context.Context, g program, commit string) (string, error) {

@@ -58,7 +58,8 @@ func TestCheckoutNeedsTheJobsFolder(t *testing.T) {
 		w := newWorld(t, committed)
 		r := w.open("sub")
 		w.sh(agent)
-		if _, err := r.Checkout(t.Context(), w.snapshot(r)); err == nil || !strings.Contains(err.Error(), "not in the job's tree") {
+		result := w.snapshot(r)
+		if _, err := r.Checkout(t.Context(), result, result.Tree, r.Prefix); err == nil || !strings.Contains(err.Error(), "not in the job's tree") {
 			t.Errorf("%s: got %v", agent, err)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 	"time"
@@ -32,6 +33,8 @@ type Options struct {
 	Env     []string // for git and the user's filters
 	Scratch string   // an existing folder for private files
 	Private string   // a folder whose untracked files stay out of the tree: the host's own state
+	// Exclusive keeps other jobs out of the work tree until [Repo.Close].
+	Exclusive bool
 }
 
 // A Repo is a repository as it stood before a job. An empty string is a fact
@@ -42,7 +45,10 @@ type Repo struct {
 	Remote string // as configured, so it may hold credentials
 	Branch string
 	Base   string // the commit at HEAD
-	Dirty  bool   // the work tree already differed from Base
+	// BaseTree is the work tree, uncommitted files included.
+	BaseTree string
+	Dirty    bool // the work tree already differed from Base
+	Refs     Refs
 
 	user              program // sees the repository as its user does
 	gitDir, commonDir string
@@ -53,8 +59,11 @@ type Repo struct {
 	scratch, private  string
 	opened            time.Time
 	settings          settings
-	settingsText      []byte // of [Repo.SettingsFile]
-	refs              string
+	settingsText      []byte            // of [Repo.SettingsFile]
+	config            map[string]string // all of the user's settings
+	locked            *os.File
+	worktreesBefore   map[string]worktree
+	stashBefore       int64
 	index             indexFiles       // of the work tree before the job
 	before            []entry          // what index lists
 	unwatched         map[string]stamp // files that the user told git not to look at
@@ -72,7 +81,14 @@ func Open(ctx context.Context, o Options) (*Repo, error) {
 	if err := r.describe(ctx); err != nil {
 		return nil, err
 	}
+	if o.Exclusive {
+		if err := r.lock(); err != nil {
+			return nil, err
+		}
+	}
+	r.worktreesBefore, r.stashBefore = r.worktrees(), r.stashSize()
 	if err := r.indexBefore(ctx); err != nil {
+		r.Close()
 		return nil, err
 	}
 	return r, nil
@@ -110,9 +126,7 @@ func (r *Repo) describe(ctx context.Context) error {
 	into(&calls, &r.Base, func() (string, error) { return g.head(ctx) })
 	into(&calls, &r.Branch, func() (string, error) { return g.branch(ctx) })
 	into(&calls, &config, func() ([]string, error) { return g.list(ctx, "config", "--list", "-z") })
-	into(&calls, &r.refs, func() (string, error) {
-		return g.text(ctx, "for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/tags", "refs/remotes")
-	})
+	into(&calls, &r.Refs, func() (Refs, error) { return g.refs(ctx) })
 	err := calls.Wait()
 	// An older git ignores GIT_CONFIG_GLOBAL, and would read settings that the agent wrote.
 	var major, minor int
@@ -125,11 +139,11 @@ func (r *Repo) describe(ctx context.Context) error {
 	if !fspath.Inside(r.commonDir, r.Top) {
 		r.user.roots = append(r.user.roots, r.commonDir)
 	}
-	values := parseConfig(config)
-	r.Remote, r.hooks = chooseRemote(values, r.Branch), values["core.hookspath"]
+	r.config = parseConfig(config)
+	r.Remote, r.hooks = chooseRemote(r.config, r.Branch), r.config["core.hookspath"]
 	r.localRemotes = r.findLocalRemotes(config)
 	r.settingsText, _ = readFile(r.SettingsFile(), maxSettings) // git goes on without it too
-	r.settings, err = r.readSettings(ctx, values)
+	r.settings, err = r.readSettings(ctx, r.config)
 	return err
 }
 

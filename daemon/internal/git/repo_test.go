@@ -74,15 +74,15 @@ func (w *world) snapshot(r *git.Repo, touched ...string) *git.Result {
 	w.Helper()
 	result, err := r.Snapshot(w.Context())
 	must(w, err)
-	if touched != nil && !slices.Equal(result.Touched, touched) {
-		w.Errorf("touched %q, want %q", result.Touched, touched)
+	if touched != nil && !slices.Equal(git.Paths(result.Changes), touched) {
+		w.Errorf("touched %q, want %q", git.Paths(result.Changes), touched)
 	}
 	return result
 }
 
 func (w *world) checkout(r *git.Repo, result *git.Result) *git.Checkout {
 	w.Helper()
-	c, err := r.Checkout(w.Context(), result)
+	c, err := r.Checkout(w.Context(), result, result.Tree, r.Prefix)
 	must(w, err)
 	w.Cleanup(func() { must(w, c.Remove()) })
 	return c
@@ -218,7 +218,8 @@ func TestForgedObjectStopsTheCheckout(t *testing.T) {
 		w := newWorld(t, committed)
 		r := w.open(".")
 		w.sh(`cp -f $(printf '%s\n' ` + swap + ` | sed 's|..|.git/objects/&/|')`)
-		if _, err := r.Checkout(t.Context(), w.snapshot(r)); err == nil || !strings.Contains(err.Error(), "tampered") {
+		result := w.snapshot(r)
+		if _, err := r.Checkout(t.Context(), result, result.Tree, r.Prefix); err == nil || !strings.Contains(err.Error(), "tampered") {
 			t.Errorf("got %v", err)
 		}
 	}
@@ -309,12 +310,12 @@ func TestForgedBaseCannotHideAChangeFromTheDiff(t *testing.T) {
 	w.sh(`echo changed > a`)
 	result := w.snapshot(r, "a")
 	var patch strings.Builder
-	must(t, r.Diff(t.Context(), result.Tree, &patch))
+	must(t, r.Diff(t.Context(), r.BaseTree, result.Tree, &patch))
 	if !strings.Contains(patch.String(), "+changed") {
 		t.Errorf("the diff is %s", &patch)
 	}
 	w.sh(`cp -f $(printf '%s\n' $(git hash-object a) $(git rev-parse HEAD:a) | sed 's|..|.git/objects/&/|')`)
-	if err := r.Diff(t.Context(), result.Tree, &patch); err == nil || !strings.Contains(err.Error(), "tampered") {
+	if err := r.Diff(t.Context(), r.BaseTree, result.Tree, &patch); err == nil || !strings.Contains(err.Error(), "tampered") {
 		t.Errorf("got %v", err)
 	}
 }

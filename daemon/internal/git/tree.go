@@ -15,10 +15,11 @@ import (
 type Result struct {
 	Tree    string
 	Commit  string   // HEAD, when its tree is Tree
-	Touched []string // the paths that differ from before the job, sorted
+	Changes []Change // from before the job, sorted
 	LeftOut []string // nested repositories with no commit, which a tree can't hold
 
 	Head, HeadTree string // HEAD and its tree, whatever that is
+	Branch         string // that HEAD is on now
 }
 
 // indexBefore indexes the work tree as it is before the job. It starts from the
@@ -60,6 +61,11 @@ func (r *Repo) indexBefore(ctx context.Context) error {
 		}
 	}
 	r.index, r.Dirty = index, staged != "" || r.Base == "" && len(r.before) > 0
+	// An unfinished merge has no tree until its files are added, which they are by now.
+	r.BaseTree, err = s.text(ctx, "write-tree", "--missing-ok")
+	if err != nil {
+		return err
+	}
 	r.unwatched = map[string]stamp{}
 	for _, e := range r.before {
 		if e.skipped || e.assumed {
@@ -85,9 +91,10 @@ func (r *Repo) Snapshot(ctx context.Context) (*Result, error) {
 	var calls errgroup.Group
 	into(&calls, &tracked, func() ([]entry, error) { return r.tracked(ctx), nil })
 	into(&calls, &written, r.written)
-	// Each git command starts a sandbox, so these two run beside all the rest.
+	// Each git command starts a sandbox, so these run beside all the rest.
 	var reading sync.WaitGroup
 	defer reading.Wait()
+	reading.Go(func() { result.Branch, _ = r.user.with("GIT_DIR=" + r.gitDir).branch(ctx) })
 	reading.Go(func() {
 		// A HEAD that is broken or forged only leaves the commit unknown.
 		if head, err := r.user.with("GIT_DIR=" + r.gitDir).head(ctx); err == nil && head != "" {
@@ -123,10 +130,10 @@ func (r *Repo) Snapshot(ctx context.Context) (*Result, error) {
 	if result.HeadTree == result.Tree {
 		result.Commit = result.Head
 	}
-	result.Touched = []string{}
+	result.Changes = []Change{}
 	pair(r.before, after, func(path string, was, is entry) {
 		if was.object != is.object {
-			result.Touched = append(result.Touched, path)
+			result.Changes = append(result.Changes, Change{path, was.entry(), is.entry()})
 		}
 	})
 	return result, nil

@@ -7,6 +7,7 @@ import (
 
 	"github.com/countersign/countersign/daemon/internal/escape"
 	"github.com/countersign/countersign/daemon/internal/hook/approval"
+	"github.com/countersign/countersign/daemon/internal/job"
 	"github.com/countersign/countersign/daemon/internal/outbox"
 	"github.com/countersign/countersign/daemon/internal/state"
 )
@@ -14,6 +15,8 @@ import (
 var (
 	// ErrNoSuchApproval reports an answer to a command that isn't waiting for one.
 	ErrNoSuchApproval = approval.ErrNotPending
+	// ErrNoGuard reports a job that has no guard of its own, in a project that names none.
+	ErrNoGuard = job.ErrNoGuard
 	// ErrTokenAsInvite reports a token in an invite's place.
 	ErrTokenAsInvite = errors.New("that is a token, not an invite")
 	// ErrOtherPlane reports that a new address is not that of the host's control plane.

@@ -27,7 +27,6 @@ type jobGate struct {
 	checked            integrity.Result // the host's own gate, just passed
 	jobID, dir, folder string
 	repoPaths          []string
-	policyRef          string
 
 	top   string
 	watch *repopolicy.Watch
@@ -35,8 +34,8 @@ type jobGate struct {
 	told  map[integrity.Problem]bool
 }
 
-func newJobGate(h *Host, checked integrity.Result, spec job.Spec, repoPaths []string, policyRef string) *jobGate {
-	g := &jobGate{host: h, checked: checked, jobID: spec.ID, dir: spec.Dir, folder: spec.Folder, repoPaths: repoPaths, policyRef: policyRef}
+func newJobGate(h *Host, checked integrity.Result, spec job.Spec, repoPaths []string) *jobGate {
+	g := &jobGate{host: h, checked: checked, jobID: spec.ID, dir: spec.Dir, folder: spec.Folder, repoPaths: repoPaths}
 	g.told = map[integrity.Problem]bool{}
 	for _, p := range checked.Problems {
 		g.told[p] = true
@@ -50,17 +49,14 @@ func hostFacts(h state.Home, checked integrity.Result, top string, inRepo []reco
 }
 
 // Admit checks the policy files in the job's tree, and fixes the job's policy. r is nil without git.
-func (g *jobGate) Admit(ctx context.Context, r *git.Repo) error {
+func (g *jobGate) Admit(ctx context.Context, r *git.Repo, review *repopolicy.Review) error {
 	o, err := g.watchOptions(r)
 	if err != nil {
 		return err
 	}
-	var report repopolicy.Report
-	watch, err := repopolicy.Open(ctx, o)
-	if err == nil {
-		g.watch = watch
-		report, err = watch.Check(ctx)
-	}
+	o.Review = review
+	g.watch = repopolicy.New(o)
+	report, err := g.watch.Check(ctx)
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
@@ -79,13 +75,6 @@ func (g *jobGate) Admit(ctx context.Context, r *git.Repo) error {
 		}
 	}
 	g.facts = hostFacts(g.host.Home, result, g.top, files)
-	switch {
-	case o.Reviewed == nil && g.policyRef != "":
-		g.host.Notef("--policy-ref guards nothing until integrity.repoPaths is set in %s", g.host.Home.ConfigFile())
-	case watch.Unpinned:
-		g.host.Notef("this clone has no origin/HEAD, so the policy files of HEAD count as reviewed; " +
-			"give --policy-ref to name the reviewed branch")
-	}
 	if len(problems) == 0 {
 		return nil
 	}
@@ -95,7 +84,7 @@ func (g *jobGate) Admit(ctx context.Context, r *git.Repo) error {
 			"`--policy-ref HEAD` takes your own commits as reviewed.\n"+
 			"For a personal file that git doesn't track, read it and run `countersign integrity update PATH`", err)
 	}
-	if watch.Shallow {
+	if review.Shallow {
 		err = fmt.Errorf("%w\nThis shallow clone has no merge base with the policy ref; `git fetch --unshallow` may give one", err)
 	}
 	if _, logErr := g.host.AuditLog().Append(g.failure(result.State, "before", problems)); logErr != nil {
@@ -114,7 +103,7 @@ func (g *jobGate) watchOptions(r *git.Repo) (o repopolicy.Options, err error) {
 		g.top = fspath.Real(r.Top)
 	}
 	home := state.Home{Dir: fspath.Real(g.host.Home.Dir)}
-	o = repopolicy.Options{Repo: r, Top: g.top, Ref: g.policyRef, Skip: []string{home.Jobs(), home.Running()}}
+	o = repopolicy.Options{Repo: r, Top: g.top, Skip: []string{home.Jobs(), home.Running()}}
 	if len(g.repoPaths) > 0 {
 		o.Reviewed, err = pattern.Compile(g.repoPaths, g.top, integrity.RootsOf(g.host.Home, "").User)
 		if err != nil {
@@ -147,13 +136,9 @@ func (g *jobGate) Recheck(ctx context.Context) {
 	if digestOf(result.Registry) != digestOf(g.checked.Registry) && len(result.Problems) == 0 {
 		result.Add(integrity.Problem{Path: g.host.Home.Registry(), Kind: integrity.KindRegistry, Cause: "changed during the job"})
 	}
-	var report repopolicy.Report
-	if g.watch != nil { // or else it failed to open, and the job only runs under warn
-		var err error
-		report, err = g.watch.Check(ctx)
-		if problems := g.problems(report, err); len(problems) > 0 {
-			result.Add(problems...)
-		}
+	report, err := g.watch.Check(ctx)
+	if problems := g.problems(report, err); len(problems) > 0 {
+		result.Add(problems...)
 	}
 	if len(result.Problems) == 0 {
 		return

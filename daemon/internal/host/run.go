@@ -13,6 +13,7 @@ import (
 
 	"github.com/countersign/countersign/daemon/durable"
 	"github.com/countersign/countersign/daemon/internal/integrity"
+	"github.com/countersign/countersign/daemon/internal/integrity/repopolicy"
 	"github.com/countersign/countersign/daemon/internal/job"
 	"github.com/countersign/countersign/daemon/internal/outbox"
 	"github.com/countersign/countersign/daemon/internal/outbox/attest"
@@ -26,7 +27,6 @@ type RunRequest struct {
 	job.Spec
 	// Source and SubmittedBy go in the intent. Where one is empty, GitHub Actions is asked.
 	Source, SubmittedBy    string
-	PolicyRef              string
 	NoSandbox, DenyNetwork bool
 }
 
@@ -55,13 +55,15 @@ func (r *RunResult) Summary() any {
 	return struct {
 		outbox.Outcome `json:",inline"`
 		FinalOutcome   record.Text `json:"final_outcome"`
+		Suite          record.Text `json:"suite"`
 		HeadTree       record.Text `json:"head_tree"`
 		PRURL          record.Text `json:"pr_url"`
 		Integrity      record.Text `json:"integrity"`
 		Verified       bool        `json:"verified"`
 		URL            string      `json:"url,omitzero"`
 	}{
-		r.Outcome, r.Record.Verification.FinalOutcome, r.Record.Subject.HeadTree, r.Record.Delivery.PRURL, r.Record.Execution.Host.Integrity,
+		r.Outcome, r.Record.Verification.FinalOutcome, r.Record.Verification.Suite,
+		r.Record.Subject.HeadTree, r.Record.Delivery.PRURL, r.Record.Execution.Host.Integrity,
 		r.Sealed != nil && r.Sealed.RecordSignature != nil, r.URL,
 	}
 }
@@ -140,7 +142,7 @@ func (h *Host) start(ctx context.Context, req RunRequest, checked integrity.Resu
 		return nil, err
 	}
 	run := &running{Host: h, entry: entry, release: func() {}}
-	run.gate = newJobGate(h, checked, spec, settings.Integrity.RepoPaths, req.PolicyRef)
+	run.gate = newJobGate(h, checked, spec, settings.Integrity.RepoPaths)
 	spec.Scratch, spec.Gate = entry.Dir, run.gate
 	if !req.NoSandbox {
 		run.release = h.confine(&spec, settings.Sandbox, checked.Files, req.DenyNetwork)
@@ -165,16 +167,24 @@ func (h *Host) complete(req RunRequest) (job.Spec, error) {
 	intent := &spec.Intent
 	intent.Source, intent.SubmittedBy = record.Known(cmp.Or(req.Source, source)), record.Known(cmp.Or(req.SubmittedBy, submitter))
 	intent.SubmittedAt = record.Known(record.Timestamp(now))
-	spec.Dir, spec.Env, spec.Home, spec.Folder, spec.Notef = dir, os.Environ(), h.Home.Dir, h.Home.Job(spec.ID), h.Notef
+	spec.Dir, spec.Env, spec.Home, spec.Folder, spec.Notef = dir, os.Environ(), h.Home, h.Home.Job(spec.ID), h.Notef
 	return spec, attest.CheckTask(intent.Task.Or(""))
 }
 
 // prepare checks the repository's policy files first, since the rest may use the network.
 func (run *running) prepare(ctx context.Context, spec job.Spec, chosenID bool) (err error) {
 	run.job, err = job.Prepare(ctx, spec)
+	if _, badRef := errors.AsType[repopolicy.RefError](err); badRef {
+		err = GateError{err}
+	}
 	if err != nil {
 		return cmp.Or(context.Cause(ctx), err)
 	}
+	defer func() {
+		if err != nil {
+			run.job.Close()
+		}
+	}()
 	run.enrolled, err = run.ready(ctx)
 	if err != nil {
 		return err
@@ -217,6 +227,7 @@ func (run *running) toEnd(ctx context.Context) record.Record {
 		}
 	})
 	run.release()
+	run.job.Close()
 	return run.gate.logEnd(facts)
 }
 

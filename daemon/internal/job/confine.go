@@ -40,14 +40,6 @@ func (j *Job) launcher(step sandbox.Step) proc.Launcher {
 
 func (j *Job) freshLayer() string { return fmt.Sprint("step-", len(j.steps)) }
 
-// guardStep lets the guard write its checkout or, with none, the work tree.
-func (j *Job) guardStep(checkout string) sandbox.Step {
-	if checkout == "" {
-		return sandbox.Step{Layer: j.freshLayer(), Work: true}
-	}
-	return sandbox.Step{Layer: j.freshLayer(), Writable: []string{checkout}}
-}
-
 func (j *Job) criticStep() sandbox.Step { return sandbox.Step{Layer: j.freshLayer(), Extra: true} }
 
 func (j *Job) deliverStep() sandbox.Step {

@@ -43,7 +43,7 @@ func (j *Job) deliver(ctx context.Context) {
 			j.spec.Notef("the delivery printed no pull request's URL, so the record names none")
 		}
 	}
-	j.recheck(ctx)
+	j.recheck(ctx, true)
 	if j.repo != nil && !j.leftRunning {
 		j.readCommit(ctx, outcome == record.OutcomePass)
 	}
@@ -57,7 +57,7 @@ func (j *Job) readCommit(ctx context.Context, delivered bool) {
 	case err != nil:
 		j.spec.Notef("can't read the delivered commit: %v", err)
 	case record.Is(j.record.Subject.HeadTree, now.HeadTree):
-		j.record.Subject.HeadCommit = record.Known(now.Head)
+		j.record.Subject.HeadCommit, j.record.Subject.Ref = record.Known(now.Head), record.Known(now.Branch)
 	case delivered:
 		j.spec.Notef("after the delivery HEAD is not the tree that passed, so the record names no head commit; commit all of the work, unchanged")
 	}
@@ -65,10 +65,8 @@ func (j *Job) readCommit(ctx context.Context, delivered bool) {
 
 // Delivered reports whether the last step of a job's record is a delivery that succeeded.
 func Delivered(r record.Record) (ok bool) {
-	for _, worker := range r.Execution.Workers.Or(nil) {
-		for _, step := range worker.Steps.Or(nil) {
-			ok = record.Is(step.Phase, record.PhaseDeliver) && record.Is(step.Outcome, record.OutcomePass)
-		}
+	for _, step := range Steps(r) {
+		ok = record.Is(step.Phase, record.PhaseDeliver) && record.Is(step.Outcome, record.OutcomePass)
 	}
 	return ok
 }

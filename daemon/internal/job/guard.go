@@ -2,6 +2,7 @@ package job
 
 import (
 	"context"
+	"io"
 	"slices"
 	"time"
 
@@ -10,45 +11,40 @@ import (
 	"github.com/countersign/countersign/shared/record"
 )
 
-// guard runs the guard on result, which is nil without git. Its output is kept, and not shown live.
-func (j *Job) guard(ctx context.Context, result *git.Result) (feedback string) {
-	top, dir, env, where := "", j.spec.Dir, j.env, record.CheckoutWorkTree
-	if result != nil && !j.spec.GuardInPlace {
-		bounded, cancel := context.WithTimeout(ctx, gitTimeout)
-		checkout, err := j.repo.Checkout(bounded, result)
-		cancel()
-		if err != nil {
-			j.spec.Notef("can't check out the job's tree, so the guard did not run: %v", err)
-			return ""
-		}
-		defer func() {
-			if err := checkout.Remove(); err != nil {
-				j.spec.Notef("can't remove the guard's checkout: %v", err)
-			}
-		}()
-		top, dir, env, where = checkout.Top, checkout.Dir, j.repo.Environment(checkout, j.env), record.CheckoutClean
+// guard runs the guard on w, which is nil without git. Its output is kept, and not shown live.
+func (j *Job) guard(ctx context.Context, w *work) (feedback string) {
+	var result *git.Result
+	var tree string
+	if w != nil {
+		result, tree = w.Result, w.Tree
+	}
+	place, err := j.workspaceFor(ctx, result, tree)
+	if err != nil {
+		j.spec.Notef("can't check out the job's tree, so the guard did not run: %v", err)
+		return ""
 	}
 	verification := &j.record.Verification
-	verification.Checkout = record.Known(where)
+	verification.Checkout = record.Known(place.where)
 	j.begin(record.PhaseGuard)
 
 	var output tail
-	j.spec.Notef("running the guard (%s checkout); its output goes to %s", where, j.outputPath())
+	j.spec.Notef("running the guard (%s checkout); its output goes to %s", place.where, j.outputPath())
 	started := time.Now()
-	exit, digest, err := j.supervise(ctx, j.guardStep(top), proc.Step{
-		Argv: shell(j.spec.Guard), Dir: dir, Env: slices.Concat(env, []string{"PWD=" + dir}),
-	}, &output)
-	if err == nil {
+	outcome, digest := j.runGuard(ctx, "guard", place, &output)
+	if outcome != record.OutcomeError {
 		verification.DurationMS = record.Known(time.Since(started).Milliseconds())
 	}
-	outcome := j.outcomeOf(ctx, "guard", exit, err, record.OutcomePass)
+	place.close()
 	verification.FinalOutcome, verification.OutputHash = record.Known(outcome), record.Known(digest)
 	j.end(outcome, digest, "")
+	if outcome == record.OutcomePass {
+		j.checkSuite(ctx, w)
+	}
 	if outcome != record.OutcomeFail {
 		return ""
 	}
-	if where == record.CheckoutClean {
-		j.explainFailure(ctx)
+	if place.where == record.CheckoutClean {
+		j.explainFailure(ctx, output)
 	}
 	if j.round >= j.spec.Rounds {
 		return ""
@@ -56,15 +52,9 @@ func (j *Job) guard(ctx context.Context, result *git.Result) (feedback string) {
 	return asFeedback("The check `"+j.spec.Guard+"` failed. Its output ends:", string(output))
 }
 
-// explainFailure names what the work tree has and the clean checkout lacks.
-func (j *Job) explainFailure(ctx context.Context) {
-	ignored, _ := j.repo.Ignored(ctx) // only advice depends on it
-	if len(ignored) > 0 {
-		j.spec.Notef("git ignores %q, so the clean checkout lacks that; if the guard needs it, "+
-			"install or make it in the guard (--guard 'npm ci && npm test') or use --guard-in-place, which the record will show",
-			ignored[:min(len(ignored), 5)])
-	}
-	if j.repo.HasSubmodules() {
-		j.spec.Notef("the guard sees a submodule only if it is checked out (`git submodule update --init`), and as last committed")
-	}
+func (j *Job) runGuard(ctx context.Context, who string, place workspace, output io.Writer) (outcome, digest string) {
+	exit, digest, err := j.supervise(ctx, place.step, proc.Step{
+		Argv: shell(j.spec.Guard), Dir: place.dir, Env: slices.Concat(place.env, []string{"PWD=" + place.dir}),
+	}, output)
+	return j.outcomeOf(ctx, who, exit, err, record.OutcomePass), digest
 }

@@ -14,7 +14,9 @@ import (
 
 	"github.com/countersign/countersign/daemon/internal/agent"
 	"github.com/countersign/countersign/daemon/internal/git"
+	"github.com/countersign/countersign/daemon/internal/integrity/repopolicy"
 	"github.com/countersign/countersign/daemon/internal/job/sandbox"
+	"github.com/countersign/countersign/daemon/internal/state"
 	"github.com/countersign/countersign/shared/record"
 )
 
@@ -23,11 +25,15 @@ const windDown = 20 * time.Second
 
 // A Spec says what to run, and where.
 type Spec struct {
-	ID           string
-	Intent       record.Intent
-	Agent        []string
+	ID     string
+	Intent record.Intent
+	// Agent is nil for a job that only runs the guard.
+	Agent []string
+	// Guard is "" for the project's.
 	Guard        string
 	GuardInPlace bool
+	// PolicyRef is "" for the default.
+	PolicyRef string
 
 	Critic, Deliver string        // shell commands; each may be empty
 	Rounds          int           // the agent always gets one
@@ -37,9 +43,9 @@ type Spec struct {
 
 	Dir     string // where the agent works; absolute
 	Env     []string
-	Home    string // the host's state, which stays out of the tree
-	Scratch string // an existing private folder, for the job's duration
-	Folder  string // where output is kept
+	Home    state.Home // the host's state, which stays out of the tree
+	Scratch string     // an existing private folder, for the job's duration
+	Folder  string     // where output is kept
 
 	Stdin          *os.File
 	Stdout, Stderr io.Writer                        // the agent's output, live
@@ -51,8 +57,8 @@ type Spec struct {
 
 // A Gate watches a job's policy files.
 type Gate interface {
-	// Admit decides whether the job may start in r, which is nil without git.
-	Admit(ctx context.Context, r *git.Repo) error
+	// Admit decides whether the job may start in r, which is nil without git. The job keeps review up to date.
+	Admit(ctx context.Context, r *git.Repo, review *repopolicy.Review) error
 	// Recheck looks again, after a step that could write.
 	Recheck(ctx context.Context)
 	// Host returns what is known so far. Unless settled, files may have changed since the last check.
@@ -61,12 +67,16 @@ type Gate interface {
 
 // A Job is a [Spec] that is ready to run.
 type Job struct {
-	spec   Spec
-	env    []string
-	repo   *git.Repo        // nil without git
-	box    *sandbox.Sandbox // nil without one
-	record record.Record
-	steps  []record.Step
+	spec    Spec
+	env     []string
+	repo    *git.Repo        // nil without git
+	box     *sandbox.Sandbox // nil without one
+	review  *repopolicy.Review
+	project state.Project
+	// guardDir is where the guard runs, from the top of the repository.
+	guardDir string
+	record   record.Record
+	steps    []record.Step
 	// deliveryEnv is to the delivery what env is to the other steps.
 	deliveryEnv []string
 	// leftRunning is set once a step may have left a process that still writes.
@@ -79,55 +89,96 @@ type Job struct {
 	progress                func()
 }
 
-// Prepare reads all that must be known before the agent starts.
+// Prepare reads all that must be known before the agent starts. Unless it fails, call [Job.Close].
 func Prepare(ctx context.Context, spec Spec) (*Job, error) {
 	j := &Job{spec: spec, env: environment(spec), round: 1, phase: record.PhaseActor, actorUsage: agent.None(), criticUsage: agent.None()}
-	j.record = record.Record{JobID: spec.ID, Intent: spec.Intent, GoverningSpec: spec.Plan.Spec}
-	j.record.Execution.ObservedBy = record.Known(record.ObservedByRun)
-	j.record.Verification.TestCmd = record.Known(spec.Guard)
-	j.record.Verification.FinalOutcome = record.Known(record.OutcomeNotRun)
-
-	if spec.Plan.Bytes != nil {
-		file, err := j.writeInput("plan", from(bytes.NewReader(spec.Plan.Bytes)))
-		if err != nil {
-			return nil, err
-		}
-		_ = file.Close()
+	if spec.Agent == nil {
+		j.phase = record.PhaseGuard
 	}
-	// Git gets a folder of its own, since the sandbox lets it write there.
-	scratch := filepath.Join(spec.Scratch, "git")
-	if err := os.Mkdir(scratch, 0o700); err != nil {
+	if err := j.prepare(ctx); err != nil {
+		j.repo.Close()
 		return nil, err
 	}
-	r, err := git.Open(ctx, git.Options{Dir: spec.Dir, Env: j.env, Scratch: scratch, Private: spec.Home})
-	switch {
-	case errors.Is(err, git.ErrNoGit), errors.Is(err, git.ErrNoRepository):
-		spec.Notef("%v, so the record will name no tree and the guard will run in place", err)
-	case err != nil:
-		return nil, fmt.Errorf("can't read the repository: %w", err)
-	default:
-		j.repo = r
-		j.record.Subject = record.Subject{Repo: record.Known(r.Remote), Ref: record.Known(r.Branch), BaseCommit: record.Known(r.Base)}
-		j.record.Verification.Dir = record.Known(r.Prefix)
+	return j, nil
+}
+
+func (j *Job) prepare(ctx context.Context) (err error) {
+	if err := j.writePlan(); err != nil {
+		return err
+	}
+	if err := j.openRepo(ctx); err != nil {
+		return err
 	}
 	j.deliveryEnv = j.deliveryEnvironment()
+	j.review, err = repopolicy.OpenReview(ctx, repopolicy.ReviewOptions{
+		Repo: j.repo, Ref: j.spec.PolicyRef, Home: j.spec.Home, JobID: j.spec.ID, Env: j.deliveryEnv, Notef: j.spec.Notef,
+	})
+	if err != nil {
+		return err
+	}
+	if err := j.readProject(ctx); err != nil {
+		return err
+	}
+	j.startRecord()
 	if err := j.preflight(ctx); err != nil {
-		return nil, err
+		return err
 	}
 	// The sandbox comes first, since it refuses a folder that the gate would take long to search.
-	if spec.Confine != nil {
-		j.box, err = spec.Confine(j.repo)
+	if j.spec.Confine != nil {
+		j.box, err = j.spec.Confine(j.repo)
 		if err != nil {
-			return nil, err
+			return err
 		}
 	}
-	if err := spec.Gate.Admit(ctx, j.repo); err != nil {
-		return nil, err
+	if err := j.spec.Gate.Admit(ctx, j.repo, j.review); err != nil {
+		return err
 	}
-	if j.repo != nil && j.repo.Dirty {
-		spec.Notef("the work tree has uncommitted changes: they will be in the job's tree, but not among its touched files")
+	if j.repo != nil && j.repo.Dirty && j.spec.Agent != nil {
+		j.spec.Notef("the work tree has uncommitted changes: they will be in the job's tree, but not among its touched files")
 	}
-	return j, j.confine()
+	if err := j.confine(); err != nil {
+		return err
+	}
+	return j.review.Begin()
+}
+
+func (j *Job) writePlan() error {
+	if j.spec.Plan.Bytes == nil {
+		return nil
+	}
+	file, err := j.writeInput("plan", from(bytes.NewReader(j.spec.Plan.Bytes)))
+	if err != nil {
+		return err
+	}
+	return file.Close()
+}
+
+func (j *Job) openRepo(ctx context.Context) error {
+	// Git gets a folder of its own, since the sandbox lets it write there.
+	scratch := filepath.Join(j.spec.Scratch, "git")
+	if err := os.Mkdir(scratch, 0o700); err != nil {
+		return err
+	}
+	r, err := git.Open(ctx, git.Options{Dir: j.spec.Dir, Env: j.env, Scratch: scratch, Private: j.spec.Home.Dir, Exclusive: true})
+	switch {
+	case errors.Is(err, git.ErrNoGit), errors.Is(err, git.ErrNoRepository):
+		j.spec.Notef("%v, so the record will name no tree and the guard will run in place", err)
+	case errors.Is(err, git.ErrBusy):
+		return err
+	case err != nil:
+		return fmt.Errorf("can't read the repository: %w", err)
+	default:
+		j.repo, j.guardDir = r, r.Prefix
+	}
+	return nil
+}
+
+// Close remembers the refs that the job moved, and lets another job have the work tree.
+func (j *Job) Close() {
+	if err := j.review.Close(); err != nil {
+		j.spec.Notef("can't note the refs that the job moved, so the next job will work that out: %v", err)
+	}
+	j.repo.Close()
 }
 
 // gitTimeout bounds a check, a snapshot or a checkout, whose filters may never end.

@@ -18,7 +18,9 @@ import (
 	"github.com/creack/pty"
 
 	"github.com/countersign/countersign/daemon/internal/git"
+	"github.com/countersign/countersign/daemon/internal/integrity/repopolicy"
 	"github.com/countersign/countersign/daemon/internal/job"
+	"github.com/countersign/countersign/daemon/internal/state"
 	"github.com/countersign/countersign/shared/canon"
 	"github.com/countersign/countersign/shared/record"
 )
@@ -28,9 +30,9 @@ import (
 // openGate stands in for the gate, which has transcripts of its own.
 type openGate struct{}
 
-func (openGate) Admit(context.Context, *git.Repo) error { return nil }
-func (openGate) Recheck(context.Context)                {}
-func (openGate) Host(bool) record.Host                  { return record.Host{} }
+func (openGate) Admit(context.Context, *git.Repo, *repopolicy.Review) error { return nil }
+func (openGate) Recheck(context.Context)                                    {}
+func (openGate) Host(bool) record.Host                                      { return record.Host{} }
 
 type trial struct {
 	*testing.T
@@ -49,7 +51,8 @@ func newTrial(t *testing.T, agent, guard string) *trial {
 	r := &trial{T: t}
 	r.Spec = job.Spec{
 		ID: "j", Intent: record.Intent{Task: record.Known("the task")}, Agent: []string{"sh", "-ec", agent}, Guard: guard,
-		Dir: t.TempDir(), Scratch: t.TempDir(), Folder: t.TempDir(), Stdout: &r.stdout, Stderr: io.Discard, Gate: openGate{},
+		Home: state.Home{Dir: t.TempDir()},
+		Dir:  t.TempDir(), Scratch: t.TempDir(), Folder: t.TempDir(), Stdout: &r.stdout, Stderr: io.Discard, Gate: openGate{},
 		Env:   []string{"HOME=" + t.TempDir(), "PATH=" + os.Getenv("PATH"), "KIWI_TOKEN=t", "KIWI_INVITE=i"},
 		Notef: func(format string, args ...any) { fmt.Fprintf(&r.notes, format+"\n", args...) },
 	}

@@ -9,7 +9,6 @@ import (
 	"syscall"
 
 	"github.com/countersign/countersign/daemon/internal/agent"
-	"github.com/countersign/countersign/daemon/internal/git"
 	"github.com/countersign/countersign/daemon/internal/job/proc"
 	"github.com/countersign/countersign/shared/record"
 )
@@ -35,6 +34,7 @@ func (j *Job) Run(ctx context.Context, progress func()) record.Record {
 		j.spec.Notef("round %d of %d: the agent gets the feedback", j.round, j.spec.Rounds)
 		feedback = j.attempt(ctx, feedback)
 	}
+	j.phase = ""
 	j.salvage(actorStep, record.PhaseActor)
 	switch outcome := &j.record.Verification.FinalOutcome; {
 	case record.Is(*outcome, record.OutcomeNotRun) && timedOut(ctx):
@@ -56,39 +56,35 @@ func (j *Job) mayContinue() bool {
 
 // attempt runs one round, and returns the feedback for another, if one could help.
 func (j *Job) attempt(ctx context.Context, feedback string) string {
-	outcome := j.act(ctx, feedback)
-	// Before the tree is taken, so that it lacks what the gate moves away; and before
-	// the guard, which could put back what the agent changed.
-	j.recheck(ctx)
+	outcome := record.OutcomeProposed
+	if j.spec.Agent != nil {
+		outcome = j.act(ctx, feedback)
+		// Before the tree is taken, so that it lacks what the gate moves away; and before
+		// the guard, which could put back what the agent changed.
+		j.recheck(ctx, true)
+	}
 	if j.leftRunning {
 		return ""
 	}
-	result, err := j.snapshot(ctx)
+	w, err := j.snapshot(ctx)
 	if err != nil {
 		j.spec.Notef("can't take the job's tree, so the guard did not run: %v", err)
 	}
-	if err != nil || outcome != record.OutcomeProposed || ctx.Err() != nil {
+	if err != nil || outcome != record.OutcomeProposed || ctx.Err() != nil || !j.worthTesting(w) {
 		return ""
-	}
-	if result != nil && len(result.Touched) == 0 {
-		note := "the agent changed no file of the tree"
-		if j.repo.HasSubmodules() {
-			note += "; a change inside a submodule counts only once it is committed there"
-		}
-		j.spec.Notef("%s", note)
 	}
 	if j.spec.Critic != "" {
 		if !j.mayContinue() { // changed policy files would steer the critic too
 			return ""
 		}
-		approved, objection := j.review(ctx, result)
-		j.recheck(ctx)
+		approved, objection := j.criticise(ctx, w)
+		j.recheck(ctx, false)
 		if !approved || ctx.Err() != nil {
 			return objection
 		}
 	}
-	defer j.recheck(ctx)
-	return j.guard(ctx, result)
+	defer j.recheck(ctx, j.spec.GuardInPlace)
+	return j.guard(ctx, w)
 }
 
 // act runs the agent.
@@ -111,42 +107,20 @@ func (j *Job) act(ctx context.Context, feedback string) (outcome string) {
 	return outcome
 }
 
-// forgetTree drops all that was said of a tree that the agent is about to change.
-func (j *Job) forgetTree() {
-	s, v := &j.record.Subject, &j.record.Verification
-	*s = record.Subject{Repo: s.Repo, Ref: s.Ref, BaseCommit: s.BaseCommit}
-	*v = record.Verification{TestCmd: v.TestCmd, Dir: v.Dir, FinalOutcome: record.Known(record.OutcomeNotRun)}
-}
-
-// recheck has the gate look again, at an interrupted job too.
-func (j *Job) recheck(ctx context.Context) {
+// recheck has the gate look again, at an interrupted job too. hadRepo says that the sandbox let the last step write the repository.
+func (j *Job) recheck(ctx context.Context, hadRepo bool) {
 	ctx, cancel := withWindDown(ctx)
 	defer cancel()
+	if hadRepo || j.box == nil {
+		if err := j.review.Follow(ctx); err != nil {
+			j.spec.Notef("can't follow the job's commits, so what was reviewed before them still counts: %v", err)
+		}
+	}
 	before := j.spec.Gate.Host(false).Integrity
 	j.spec.Gate.Recheck(ctx)
 	if j.spec.Gate.Host(false).Integrity != before {
 		j.progress()
 	}
-}
-
-// snapshot records the tree, that of an interrupted job too.
-func (j *Job) snapshot(ctx context.Context) (*git.Result, error) {
-	if j.repo == nil {
-		return nil, nil
-	}
-	ctx, cancel := withWindDown(ctx)
-	defer cancel()
-	result, err := j.repo.Snapshot(ctx)
-	if err != nil {
-		return nil, err
-	}
-	for _, dir := range result.LeftOut {
-		j.spec.Notef("%q is a git repository with no commit, so it is not in the job's tree", dir)
-	}
-	subject := &j.record.Subject
-	subject.HeadTree, subject.HeadCommit = record.Known(result.Tree), record.Known(result.Commit)
-	subject.FilesTouched, subject.FilesTouchedCount = record.Known(result.Touched), record.Known(int64(len(result.Touched)))
-	return result, nil
 }
 
 // outcomeOf turns the end of a step into its outcome, and tells the user of a bad one.

@@ -36,6 +36,9 @@ func (j *Job) preflight(ctx context.Context) error {
 }
 
 func (j *Job) checkAgent() error {
+	if j.spec.Agent == nil {
+		return nil
+	}
 	name := j.spec.Agent[0]
 	program, here := name, filepath.Join(j.spec.Dir, name)
 	if strings.Contains(name, "/") && !filepath.IsAbs(name) {

@@ -12,10 +12,29 @@ import (
 // NoModel, as the critic's model, says that the critic is a script and consumes nothing.
 const NoModel = "none"
 
+// startRecord fills in what is known before the first step.
+func (j *Job) startRecord() {
+	j.record = record.Record{JobID: j.spec.ID, Intent: j.spec.Intent, GoverningSpec: j.spec.Plan.Spec}
+	j.record.Execution.ObservedBy = record.Known(record.ObservedByRun)
+	j.forgetTree()
+}
+
+// forgetTree drops all that was said of a tree that the agent is about to change.
+func (j *Job) forgetTree() {
+	j.record.Verification = record.Verification{TestCmd: record.Known(j.spec.Guard), FinalOutcome: record.Known(record.OutcomeNotRun)}
+	if r := j.repo; r != nil {
+		j.record.Verification.Dir = record.Known(j.guardDir)
+		j.record.Subject = record.Subject{
+			Repo: record.Known(r.Remote), Ref: record.Known(r.Branch), BaseCommit: record.Known(r.Base), BaseTree: record.Known(r.BaseTree),
+			ReviewedCommit: record.Known(j.review.Commit), PolicyRef: record.Known(j.review.Name()),
+		}
+	}
+}
+
 // begin starts a step. The journal's first entry already has the first one.
 func (j *Job) begin(phase string) {
 	j.phase = phase
-	if len(j.steps) > 0 {
+	if len(j.steps) > 0 || j.spec.Agent == nil {
 		j.progress()
 	}
 }
@@ -38,8 +57,8 @@ func (j *Job) IfAbandoned() record.Record {
 		return j.currentRecord()
 	}
 	r := j.currentRecord(j.step(record.OutcomeInterrupted, "", ""))
-	if j.phase == record.PhaseGuard {
-		r.Verification.FinalOutcome = record.Known(record.OutcomeInterrupted)
+	if j.phase == record.PhaseGuard || j.phase == record.PhaseSuite {
+		r.Verification.FinalOutcome, r.Verification.Suite = record.Known(record.OutcomeInterrupted), record.Text{}
 	}
 	return r
 }
@@ -47,6 +66,10 @@ func (j *Job) IfAbandoned() record.Record {
 func (j *Job) currentRecord(pending ...record.Step) record.Record {
 	r := j.record
 	r.Execution.Host = j.spec.Gate.Host(len(pending) == 0 && !j.leftRunning)
+	if j.spec.Agent == nil {
+		r.Execution.Workers = record.Known([]record.Worker{})
+		return r
+	}
 
 	total, stated := j.actorUsage, j.spec.Stated
 	if !record.Is(stated.CriticModel, NoModel) {
@@ -71,6 +94,19 @@ func (j *Job) currentRecord(pending ...record.Step) record.Record {
 		Steps:            record.Known(slices.Concat(j.steps, pending)),
 	}})
 	return r
+}
+
+// Steps returns the steps of a job's record. One with no worker has only the guard's.
+func Steps(r record.Record) (steps []record.Step) {
+	for _, worker := range r.Execution.Workers.Or(nil) {
+		steps = append(steps, worker.Steps.Or(nil)...)
+	}
+	if v := r.Verification; steps == nil && v.OutputHash.Or("") != "" {
+		return []record.Step{
+			{Step: record.Known[int64](1), Phase: record.Known(record.PhaseGuard), Outcome: v.FinalOutcome, DetailHash: v.OutputHash},
+		}
+	}
+	return steps
 }
 
 // Stated is what the user says of a job's models, for where their output says nothing.

@@ -6,13 +6,12 @@ import (
 	"io"
 	"os"
 
-	"github.com/countersign/countersign/daemon/internal/git"
 	"github.com/countersign/countersign/daemon/internal/job/proc"
 	"github.com/countersign/countersign/shared/record"
 )
 
-// review runs the critic on result, which is nil without git.
-func (j *Job) review(ctx context.Context, result *git.Result) (approved bool, feedback string) {
+// criticise runs the critic on result, which is nil without git.
+func (j *Job) criticise(ctx context.Context, result *work) (approved bool, feedback string) {
 	j.begin(record.PhaseCritic)
 	j.spec.Notef("running the critic; its output goes to %s", j.outputPath())
 	var reply criticReply
@@ -41,7 +40,7 @@ func (j *Job) review(ctx context.Context, result *git.Result) (approved bool, fe
 	return false, asFeedback("A reviewer rejected it:", verdict.review)
 }
 
-func (j *Job) runCritic(ctx context.Context, result *git.Result, reply io.Writer) (proc.Exit, string, error) {
+func (j *Job) runCritic(ctx context.Context, result *work, reply io.Writer) (proc.Exit, string, error) {
 	diff, err := j.writeInput("diff", func(w io.Writer) error {
 		if result == nil {
 			_, err := io.WriteString(w, "There is no diff, because this is not a git repository. Read the files.\n")
@@ -49,7 +48,7 @@ func (j *Job) runCritic(ctx context.Context, result *git.Result, reply io.Writer
 		}
 		ctx, cancel := withWindDown(ctx)
 		defer cancel()
-		return j.repo.Diff(ctx, result.Tree, w)
+		return j.repo.Diff(ctx, result.criticBase, result.Tree, w)
 	})
 	var request *os.File
 	if err == nil {
@@ -67,7 +66,7 @@ func (j *Job) runCritic(ctx context.Context, result *git.Result, reply io.Writer
 }
 
 // checkUnchanged sees that a guard in place would still test result.
-func (j *Job) checkUnchanged(ctx context.Context, result *git.Result) error {
+func (j *Job) checkUnchanged(ctx context.Context, result *work) error {
 	if result == nil || !j.spec.GuardInPlace {
 		return nil
 	}

@@ -10,6 +10,7 @@ func Env(home string, files ...string) []string {
 		"HOME=" + home,
 		"KOLO_HOME=" + filepath.Join(home, ".kolo"),
 		"GIT_CONFIG_NOSYSTEM=1",
+		"GIT_ALLOW_PROTOCOL=file", // so that no remote's address is ever dialled
 		"AWS_ACCESS_KEY_ID=test",
 		"AWS_SECRET_ACCESS_KEY=test",
 		"AWS_EC2_METADATA_DISABLED=true",

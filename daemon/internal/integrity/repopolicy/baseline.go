@@ -2,7 +2,6 @@ package repopolicy
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -12,66 +11,43 @@ import (
 	"github.com/countersign/countersign/daemon/internal/git"
 )
 
-const defaultRef = "refs/remotes/origin/HEAD"
-
 // A baseline is one reviewed state of the policy files.
 type baseline struct {
-	name string
+	name, commit string
 	git.Listing
 	policy map[string]finding
 	// rendered holds files as a checkout writes them, for those that git converts.
-	rendered map[string]state
+	rendered map[string]fileState
 }
 
-// resolveRef returns the policy ref's name and commit. With no commit at all, the commit is "".
-func (w *Watch) resolveRef(ctx context.Context, given string) (name, commit string, err error) {
-	r := w.repo
+// followReview reads the policy ref and its merge base with the job's last commit.
+// Once the job has moved on to a newer merge base, the older one vouches for nothing.
+func (w *Watch) followReview(ctx context.Context) error {
+	rv := w.review
 	switch {
-	case r == nil && given != "":
-		return "", "", fmt.Errorf("--policy-ref %q needs git and a repository", given)
-	case r == nil:
-		return "git, which has no repository here", "", nil
-	case given != "":
-		commit, err = r.Resolve(ctx, given)
-		if err == nil && commit == "" {
-			err = fmt.Errorf("--policy-ref %q names no commit here; fetch it, or correct the name", given)
-		}
-		return given, commit, err
-	}
-	commit, err = r.Resolve(ctx, defaultRef)
-	if err != nil || commit != "" {
-		return "origin/HEAD", commit, err
-	}
-	if gone, err := r.SymbolicRef(ctx, defaultRef); err != nil || gone != "" {
-		return "", "", errors.Join(err, fmt.Errorf("origin/HEAD points at %q, which is gone; "+
-			"run `git remote set-head origin --auto`, or give --policy-ref", gone))
-	}
-	if r.Base == "" {
-		return "git, which has no commit yet", "", nil
-	}
-	w.Unpinned = r.Remote != ""
-	return "HEAD", r.Base, nil
-}
-
-// load reads the policy ref and its merge base with the job's commit.
-func (w *Watch) load(ctx context.Context, name, commit string) (err error) {
-	if commit == "" {
-		w.baselines = []*baseline{{name: name}}
+	case w.reviewed == nil:
 		return nil
+	case w.repo == nil:
+		w.baselines = []*baseline{{name: "git, which has no repository here"}}
+		return nil
+	case rv.Tip == "":
+		w.baselines = []*baseline{{name: "git, which has no reviewed commit yet"}}
+		return nil
+	case w.mergeBase != rv.Commit:
+		w.baselines = slices.DeleteFunc(w.baselines, func(b *baseline) bool { return b.commit != rv.Tip })
+		w.mergeBase = rv.Commit
 	}
-	if err := w.addBaseline(ctx, name, commit); err != nil || w.repo.Base == "" || w.repo.Base == commit {
+	if err := w.addBaseline(ctx, rv.Ref, rv.Tip); err != nil {
 		return err
 	}
-	base, err := w.repo.MergeBase(ctx, commit, w.repo.Base)
-	if err != nil || base == "" || base == commit {
-		w.Shallow = base == "" && w.repo.Shallow()
-		return err
-	}
-	return w.addBaseline(ctx, "the merge base with "+name, base)
+	return w.addBaseline(ctx, "the merge base with "+rv.Ref, rv.Commit)
 }
 
 func (w *Watch) addBaseline(ctx context.Context, name, commit string) (err error) {
-	b := &baseline{name: fmt.Sprintf("%s (%.12s)", name, commit), rendered: map[string]state{}}
+	if slices.ContainsFunc(w.baselines, func(b *baseline) bool { return b.commit == commit }) {
+		return nil
+	}
+	b := &baseline{name: fmt.Sprintf("%s (%.12s)", name, commit), commit: commit, rendered: map[string]fileState{}}
 	b.Listing, err = w.repo.List(ctx, commit)
 	if err != nil {
 		return err
@@ -98,11 +74,11 @@ func (w *Watch) followSubmodules(ctx context.Context) error {
 }
 
 // compare lists the ways in which the work tree's policy files are not b's.
-func (w *Watch) compare(ctx context.Context, b *baseline, have map[string]state) (problems []Problem) {
+func (w *Watch) compare(ctx context.Context, b *baseline, have map[string]fileState) (problems []Problem) {
 	var unrendered []string
 	for path, got := range have {
 		file, tracked := b.Files[path]
-		if _, done := b.rendered[path]; tracked && !done && w.differs(got, state{mode: file.Mode, id: file.ID}) != "" {
+		if _, done := b.rendered[path]; tracked && !done && w.differs(got, fileState{mode: file.Mode, id: file.ID}) != "" {
 			unrendered = append(unrendered, path)
 		}
 	}
@@ -110,7 +86,7 @@ func (w *Watch) compare(ctx context.Context, b *baseline, have map[string]state)
 	for _, path := range slices.Sorted(maps.Keys(have)) {
 		got, how := have[path], ""
 		if file, tracked := b.Files[path]; tracked {
-			how = w.differs(got, state{mode: file.Mode, id: file.ID})
+			how = w.differs(got, fileState{mode: file.Mode, id: file.ID})
 		} else if !w.isRegistered(path) {
 			how = "is not in"
 		}

@@ -1,6 +1,6 @@
 // Package repopolicy checks the policy files in a job's tree. Git is their
 // registry: together they must be those of the policy ref, or of its merge base
-// with the job's commit. Both are read before the job, since an agent can move refs.
+// with the job's commit. A [Review] says which commits those are, since an agent can move refs.
 package repopolicy
 
 import (
@@ -18,7 +18,8 @@ import (
 type Options struct {
 	Repo *git.Repo // nil without git
 	Top  string    // the job's tree
-	Ref  string    // the policy ref, or "" for the default
+	// Review says which commits vouch for policy files, at each check.
+	Review *Review
 	// Reviewed matches the files that git vouches for. It may be nil.
 	Reviewed *pattern.Set
 	// Reserved lists the files, anywhere, of a kind that a job may not create. It may be nil.
@@ -31,11 +32,8 @@ type Options struct {
 
 // A Watch follows one job's tree.
 type Watch struct {
-	// Unpinned is set when a clone has no origin/HEAD, so that HEAD vouches for itself.
-	Unpinned bool
-	// Shallow is set when the history is too short to give a merge base.
-	Shallow bool
-
+	review     *Review
+	mergeBase  string // the review's commit at the last check
 	repo       *git.Repo
 	top        string
 	reviewed   *pattern.Set
@@ -61,22 +59,19 @@ type Report struct {
 	Problems []Problem
 }
 
-// Open resolves and reads the reviewed commits. Call it before the agent starts.
-func Open(ctx context.Context, o Options) (*Watch, error) {
-	w := &Watch{repo: o.Repo, top: o.Top, reviewed: o.Reviewed, reserved: o.Reserved, registered: o.Registered, skip: o.Skip}
-	if o.Reviewed == nil && o.Ref == "" {
-		return w, nil
+// New returns a watch. Its first check must come before the agent starts.
+func New(o Options) *Watch {
+	return &Watch{
+		review: o.Review, repo: o.Repo, top: o.Top, reviewed: o.Reviewed, reserved: o.Reserved, registered: o.Registered, skip: o.Skip,
 	}
-	name, commit, err := w.resolveRef(ctx, o.Ref)
-	if err == nil && o.Reviewed != nil {
-		err = w.load(ctx, name, commit)
-	}
-	return w, err
 }
 
 // Check compares the tree with the reviewed commits. The first call must come
 // before the job: later ones tell by it which paths are new.
 func (w *Watch) Check(ctx context.Context) (Report, error) {
+	if err := w.followReview(ctx); err != nil {
+		return Report{}, err
+	}
 	if err := w.followSubmodules(ctx); err != nil {
 		return Report{}, err
 	}
@@ -90,7 +85,7 @@ func (w *Watch) Check(ctx context.Context) (Report, error) {
 			w.before[path] = true
 		}
 	}
-	report, have := Report{Files: map[string]string{}}, map[string]state{}
+	report, have := Report{Files: map[string]string{}}, map[string]fileState{}
 	for path := range reviewed {
 		abs := filepath.Join(w.top, path)
 		have[path], err = w.stateOf(abs)
@@ -138,7 +133,7 @@ func (w *Watch) find(ctx context.Context) (reviewed, reserved map[string]finding
 
 // nearest compares with each baseline, and returns the shortest list of
 // differences. A mix of two is refused: nobody reviewed that combination.
-func (w *Watch) nearest(ctx context.Context, have map[string]state) (fewest []Problem) {
+func (w *Watch) nearest(ctx context.Context, have map[string]fileState) (fewest []Problem) {
 	for i, b := range w.baselines {
 		if problems := w.compare(ctx, b, have); i == 0 || len(problems) < len(fewest) {
 			fewest = problems
@@ -151,7 +146,7 @@ func (w *Watch) nearest(ctx context.Context, have map[string]state) (fewest []Pr
 }
 
 // content returns the digest of what an agent reads at a path: for a link to a file, that file's.
-func (w *Watch) content(path string, s state) string {
+func (w *Watch) content(path string, s fileState) string {
 	if s.mode != git.ModeLink {
 		return s.sha256
 	}

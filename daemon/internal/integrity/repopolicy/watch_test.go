@@ -2,6 +2,7 @@ package repopolicy_test
 
 import (
 	"context"
+	"crypto/rand"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -13,6 +14,7 @@ import (
 	"github.com/countersign/countersign/daemon/internal/git"
 	"github.com/countersign/countersign/daemon/internal/integrity/pattern"
 	"github.com/countersign/countersign/daemon/internal/integrity/repopolicy"
+	"github.com/countersign/countersign/daemon/internal/state"
 )
 
 // A world is a clone, in work, of the repository in up.
@@ -20,6 +22,7 @@ type world struct {
 	testing.TB
 	dir, top string
 	env      []string
+	review   *repopolicy.Review
 }
 
 func must(t testing.TB, err error) {
@@ -32,7 +35,7 @@ func must(t testing.TB, err error) {
 func newWorld(t testing.TB, upstream string) *world {
 	dir, err := filepath.EvalSymlinks(t.TempDir())
 	must(t, err)
-	w := &world{t, dir, dir, []string{
+	w := &world{TB: t, dir: dir, top: dir, env: []string{
 		"HOME=" + dir, "PATH=" + os.Getenv("PATH"), "GIT_CONFIG_NOSYSTEM=1",
 		"GIT_AUTHOR_NAME=t", "GIT_AUTHOR_EMAIL=t@example.com", "GIT_COMMITTER_NAME=t", "GIT_COMMITTER_EMAIL=t@example.com",
 	}}
@@ -64,7 +67,10 @@ func (w *world) repo() *git.Repo {
 func (w *world) open(r *git.Repo, ref string) (*repopolicy.Watch, error) {
 	set, err := pattern.Compile([]string{"**/AGENTS.md", ".claude/**", "!**/node_modules/**"}, w.top, w.dir)
 	must(w, err)
-	return repopolicy.Open(w.Context(), repopolicy.Options{Repo: r, Top: w.top, Ref: ref, Reviewed: set})
+	w.review, err = repopolicy.OpenReview(w.Context(), repopolicy.ReviewOptions{
+		Repo: r, Ref: ref, Home: state.HomeOf(w.dir), JobID: rand.Text(), Env: w.env, Notef: w.Logf,
+	})
+	return repopolicy.New(repopolicy.Options{Repo: r, Top: w.top, Review: w.review, Reviewed: set}), err
 }
 
 // want checks the paths that are reported. A new one starts with a plus.
@@ -105,10 +111,12 @@ func TestCheck(t *testing.T) {
 		"ignored and nested": {
 			job: `mkdir -p ignored node_modules/x; touch ignored/AGENTS.md node_modules/x/AGENTS.md`, after: "+ignored/AGENTS.md",
 		},
-		"pulled before": {setup: `review new; git pull -q`},
-		"pulled during": {setup: `review new; git fetch -q`, job: `git merge -q`},
-		"branch behind": {setup: `echo b >sub/a; save; review new; git fetch -q`},
-		"rolled back":   {setup: `review new; git pull -q`, job: `git reset -q --hard HEAD~`, after: "AGENTS.md"},
+		"pulled before":        {setup: `review new; git pull -q`},
+		"pulled during":        {setup: `review new; git fetch -q`, job: `git merge -q`},
+		"fetched during":       {job: `review new; git pull -q`},
+		"fetched and put back": {job: `review new; git pull -q; echo rules >AGENTS.md`, after: "AGENTS.md"},
+		"branch behind":        {setup: `echo b >sub/a; save; review new; git fetch -q`},
+		"rolled back":          {setup: `review new; git pull -q`, job: `git reset -q --hard HEAD~`, after: "AGENTS.md"},
 		"mix of two": {
 			setup: `(cd ../up; touch sub/AGENTS.md); review new; git fetch -q`, job: `echo new >AGENTS.md`, after: "sub/AGENTS.md",
 		},
@@ -149,6 +157,7 @@ func TestCheck(t *testing.T) {
 			must(t, err)
 			w.want(watch, c.before)
 			w.sh(c.job)
+			must(t, w.review.Follow(t.Context()))
 			w.want(watch, c.after)
 		})
 	}
@@ -159,8 +168,7 @@ func TestReservedFilesThatLeadIntoTheTree(t *testing.T) {
 	w := newWorld(t, "")
 	var reserved []string
 	list := func(context.Context) ([]string, error) { return reserved, nil }
-	watch, err := repopolicy.Open(t.Context(), repopolicy.Options{Top: w.top, Reserved: list})
-	must(t, err)
+	watch := repopolicy.New(repopolicy.Options{Top: w.top, Reserved: list})
 	w.want(watch, "")
 	w.sh(`ln -s work/sub ../in; ln -s sub way; mkdir ../work2`)
 	for _, path := range []string{"/work/direct", "/in/linked", "/work/way/behind", "/work/.git/own", "/work2/outside"} {

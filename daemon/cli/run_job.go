@@ -1,0 +1,85 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/countersign/countersign/daemon/internal/escape"
+	"github.com/countersign/countersign/daemon/internal/host"
+	"github.com/countersign/countersign/shared/record"
+)
+
+// jobFlags are those that `run` and `test` share.
+type jobFlags struct {
+	guard, jobID, source, submittedBy, idempotencyKey, policyRef string
+	guardInPlace                                                 bool
+	sandbox, network                                             string
+}
+
+func (f *jobFlags) register(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&f.guard, "guard", "", "the shell `CMD` that checks the result (default: the project's)")
+	flags.BoolVar(&f.guardInPlace, "guard-in-place", false, "run the guard in the work tree, ignored files included")
+	flags.StringVar(&f.sandbox, "sandbox", "auto", "`MODE` auto, or none, which leaves the signing key within the job's reach")
+	flags.StringVar(&f.network, "network", record.NetworkAllow, "`MODE` allow, or deny, which cuts every step off from the network")
+	flags.StringVar(&f.policyRef, "policy-ref", "",
+		"the `REF` whose policy files and tests count as reviewed (default: origin/HEAD, else HEAD)")
+	flags.StringVar(&f.jobID, "job-id", "", "the job's `ID` (default: a new one)")
+	flags.StringVar(&f.idempotencyKey, "idempotency-key", "", "allow only one record with this `KEY`")
+	flags.StringVar(&f.source, "source", "", "`WHERE` the task came from (default: the GitHub Actions run)")
+	flags.StringVar(&f.submittedBy, "submitted-by", "", "`WHO` asked (default: who started the GitHub Actions run)")
+}
+
+func (f jobFlags) check(cmd *cobra.Command) error {
+	given := cmd.Flags().Changed
+	switch {
+	case given("guard") && strings.TrimSpace(f.guard) == "":
+		return errors.New("--guard is empty; give the command that checks the result, such as 'make test'")
+	case len(f.guard) > record.MaxCommand:
+		return fmt.Errorf("--guard is over the limit of %d KiB; put it in a script in the repository", record.MaxCommand>>10)
+	case given("policy-ref") && strings.TrimSpace(f.policyRef) == "":
+		return errors.New("--policy-ref is empty; name a branch, tag or commit, or leave it out")
+	case given("job-id") && !record.ValidID(f.jobID):
+		return errors.New(`--job-id must be ` + record.IDRule + `, and not "unknown"`)
+	case f.sandbox != "auto" && f.sandbox != record.RuntimeNone:
+		return errors.New("--sandbox must be auto or none")
+	case f.network != record.NetworkAllow && f.network != record.NetworkDeny:
+		return errors.New("--network must be allow or deny")
+	case f.sandbox == record.RuntimeNone && f.network == record.NetworkDeny:
+		return errors.New("--network deny needs the sandbox; leave out --sandbox none")
+	}
+	return nil
+}
+
+func (f jobFlags) request() host.RunRequest {
+	req := host.RunRequest{NoSandbox: f.sandbox == record.RuntimeNone, DenyNetwork: f.network == record.NetworkDeny}
+	req.ID, req.PolicyRef = f.jobID, f.policyRef
+	req.Guard, req.GuardInPlace = f.guard, f.guardInPlace
+	req.Intent.IdempotencyKey = record.Known(f.idempotencyKey)
+	req.Source, req.SubmittedBy = f.source, f.submittedBy
+	return req
+}
+
+func (a *app) runJob(ctx context.Context, req host.RunRequest) error {
+	// A reader that has gone, as in `| head`, must not cost the record.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	req.Stdin, req.Stdout, req.Stderr = os.Stdin, a.Stdout, a.Stderr
+	if a.JSON {
+		req.Stdout = a.Stderr
+	}
+	result, err := a.host.Run(ctx, req)
+	if unsaved, ok := errors.AsType[*host.UnsavedError](err); ok {
+		fmt.Fprintf(a.Stderr, "%s\n", escape.JSON(unsaved.Attestation))
+	}
+	if result == nil {
+		return err
+	}
+	return a.reportRun(result, err)
+}

@@ -1,0 +1,131 @@
+package git
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"hash"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/countersign/countersign/shared/canon"
+)
+
+// maxTextFile is the largest file that is compared by lines. A larger one counts as binary, and is not read.
+const maxTextFile = "8m"
+
+// A FilePatch describes a change in a way that survives a clean rebase.
+type FilePatch struct {
+	// Text is set when it was compared by lines, so that there are counts.
+	Text           bool
+	Added, Deleted int64
+	Digest         string
+}
+
+// PatchDigest returns the digest of a whole diff, from those of its files in the order of their paths.
+func PatchDigest(files []FilePatch) string {
+	sum := sha256.New()
+	for _, f := range files {
+		fmt.Fprintln(sum, f.Digest)
+	}
+	return canon.FormatDigest(sum.Sum(nil))
+}
+
+// Patches describes each of the changes between two trees. docs/formats.md specifies the digests.
+func (r *Repo) Patches(ctx context.Context, from, to Tree, changes []Change) ([]FilePatch, error) {
+	if len(changes) == 0 {
+		return nil, nil
+	}
+	s, err := r.store()
+	if err != nil {
+		return nil, err
+	}
+	defer s.remove()
+	// One line of context ties a change to its place, and is the most that every clean rebase keeps.
+	args := []string{
+		"diff-tree", "-r", "-p", "-U1", "--full-index", "--no-renames", "--diff-algorithm=myers", "--no-indent-heuristic",
+		cmp.Or(from.ID, r.emptyTree()), to.ID,
+	}
+	g := s.with("GIT_CONFIG_COUNT=2", "GIT_CONFIG_KEY_0=core.bigFileThreshold", "GIT_CONFIG_VALUE_0="+maxTextFile,
+		"GIT_CONFIG_KEY_1=core.attributesFile", "GIT_CONFIG_VALUE_1="+os.DevNull)
+	diff, w := io.Pipe()
+	var calls errgroup.Group
+	calls.Go(func() error { return w.CloseWithError(g.stream(ctx, nil, w, args...)) })
+	sections, err := readHunks(diff)
+	if err := errors.Join(err, diff.Close(), calls.Wait()); err != nil {
+		return nil, err
+	}
+
+	patches := make([]FilePatch, len(changes))
+	var read []string
+	for i, c := range changes {
+		content := c.Old.ID + " " + c.New.ID
+		switch h := sections[r.idOrZeros(c.Old)+".."+r.idOrZeros(c.New)]; {
+		case c.Old.IsSubmodule() || c.New.IsSubmodule():
+		case c.Old.ID == c.New.ID:
+			content, patches[i].Text = "", true
+		case h != nil && !h.binary:
+			content, patches[i] = canon.FormatDigest(h.sum.Sum(nil)), FilePatch{Text: true, Added: h.added, Deleted: h.deleted}
+			read = append(read, c.Old.ID, c.New.ID)
+		}
+		patches[i].Digest = canon.Digest([]byte(strings.Join([]string{c.Path, c.Old.Mode, c.New.Mode, content}, "\x00")))
+	}
+	return patches, r.readObjects(ctx, s.program, slices.DeleteFunc(read, func(id string) bool { return id == "" }), io.Discard)
+}
+
+func (r *Repo) idOrZeros(e Entry) string {
+	return cmp.Or(e.ID, strings.Repeat("0", 2*newHash(r.format).Size()))
+}
+
+func (r *Repo) emptyTree() string {
+	sum := newHash(r.format)
+	_, _ = io.WriteString(sum, "tree 0\x00")
+	return fmt.Sprintf("%x", sum.Sum(nil))
+}
+
+// hunks sums up one file's part of a diff.
+type hunks struct {
+	sum            hash.Hash
+	added, deleted int64
+	binary         bool
+}
+
+// readHunks returns a diff's parts by their "<old id>..<new id>". Every line of a hunk
+// starts with a mark, so no file's content can pass for a header.
+func readHunks(diff io.Reader) (map[string]*hunks, error) {
+	sections := map[string]*hunks{}
+	h, inHeader := &hunks{}, true
+	for in := bufio.NewReader(diff); ; {
+		line, err := in.ReadBytes('\n')
+		switch {
+		case errors.Is(err, io.EOF):
+			return sections, nil
+		case err != nil:
+			return nil, err
+		case bytes.HasPrefix(line, []byte("diff --git ")):
+			h, inHeader = &hunks{sum: sha256.New()}, true
+		case line[0] == '@':
+			inHeader = false
+			h.sum.Write([]byte("@@\n"))
+		case inHeader && bytes.HasPrefix(line, []byte("index ")):
+			sections[string(bytes.Fields(line)[1])] = h
+		case inHeader:
+			h.binary = h.binary || bytes.HasPrefix(line, []byte("Binary files "))
+		default:
+			h.sum.Write(line)
+			if line[0] == '+' {
+				h.added++
+			} else if line[0] == '-' {
+				h.deleted++
+			}
+		}
+	}
+}

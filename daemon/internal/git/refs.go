@@ -1,0 +1,130 @@
+package git
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/countersign/countersign/daemon/internal/fspath"
+	"github.com/countersign/countersign/shared/record"
+)
+
+// symbolicPrefix starts the value of a ref that names another.
+const symbolicPrefix = "ref: "
+
+// Refs are branches, tags and remote-tracking branches by their full names.
+// A value is an object id or, for a symbolic ref, "ref: " and its target.
+type Refs map[string]string
+
+func (g program) refs(ctx context.Context) (Refs, error) {
+	out, err := g.text(ctx, "for-each-ref", "--format=%(refname) %(objectname) %(symref)", "refs/heads", "refs/tags", "refs/remotes")
+	refs := Refs{}
+	for line := range strings.Lines(out) {
+		switch fields := strings.Fields(line); len(fields) {
+		case 2:
+			refs[fields[0]] = fields[1]
+		case 3:
+			refs[fields[0]] = symbolicPrefix + fields[2]
+		}
+	}
+	return refs, err
+}
+
+// Find returns the full name of the ref that git would take a name for, or "".
+func (refs Refs) Find(name string) string {
+	for _, full := range []string{
+		name, "refs/" + name, "refs/tags/" + name, "refs/heads/" + name, "refs/remotes/" + name, "refs/remotes/" + name + "/HEAD",
+	} {
+		if refs[full] != "" {
+			return full
+		}
+	}
+	return ""
+}
+
+// Target returns the ref that a symbolic ref names, and any other ref itself.
+func (refs Refs) Target(full string) string {
+	if target, symbolic := strings.CutPrefix(refs[full], symbolicPrefix); symbolic {
+		return target
+	}
+	return full
+}
+
+// ids returns the objects that the refs point at.
+func (refs Refs) ids() (ids []string) {
+	for _, value := range refs {
+		if record.IsObjectID(value) {
+			ids = append(ids, value)
+		}
+	}
+	return ids
+}
+
+// A Position is where a repository's refs and HEAD stand.
+type Position struct {
+	Refs Refs
+	// Head is "" when it names no commit.
+	Head, Branch string
+}
+
+// Position reads the refs as they are now. A job may have put anything there.
+func (r *Repo) Position(ctx context.Context) (p Position, err error) {
+	g := r.user.with("GIT_DIR=" + r.gitDir)
+	var calls errgroup.Group
+	into(&calls, &p.Refs, func() (Refs, error) { return g.refs(ctx) })
+	into(&calls, &p.Head, func() (string, error) { return g.head(ctx) })
+	into(&calls, &p.Branch, func() (string, error) { return g.branch(ctx) })
+	return p, calls.Wait()
+}
+
+// askTimeout is how long a remote may take to say where a branch is.
+const askTimeout = 15 * time.Second
+
+// connectionKeys begin the settings that say how to reach a remote.
+var connectionKeys = []string{"core.sshcommand", "ssh.", "http.", "credential.", "url.", "protocol."}
+
+// AskRemote returns where the remote itself has the branch that a remote-tracking ref follows, or "" if
+// it can't be asked. Git runs outside the sandbox, as it needs the user's credentials, and so it goes
+// by the settings that were read before the job. No search path of env may lead into the work tree.
+func (r *Repo) AskRemote(ctx context.Context, trackingRef string, env []string) string {
+	name, tracks := strings.CutPrefix(trackingRef, "refs/remotes/")
+	remote, branch, _ := strings.Cut(name, "/")
+	url := r.config["remote."+remote+".url"]
+	if path, local := strings.CutPrefix(url, "file://"); local || !strings.Contains(url, ":") {
+		url = fspath.Real(r.configuredPath(path)) // for no URL, the work tree
+	}
+	if !tracks || fspath.Inside(url, r.Top) || fspath.Inside(url, r.commonDir) {
+		return ""
+	}
+	dir, err := os.MkdirTemp(r.scratch, "ask-")
+	if err != nil {
+		return ""
+	}
+	defer func() { _ = os.RemoveAll(dir) }()
+
+	g := program{path: r.user.path, dir: dir, env: slices.Concat(WithoutGit(env), safeEnv)}.with("GIT_DIR="+dir, "GIT_TERMINAL_PROMPT=0")
+	config := maps.Clone(r.config)
+	maps.DeleteFunc(config, func(key, _ string) bool {
+		return !slices.ContainsFunc(connectionKeys, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
+	})
+	err = errors.Join(os.Mkdir(dir+"/objects", 0o700), os.Mkdir(dir+"/refs", 0o700),
+		os.WriteFile(dir+"/HEAD", []byte("ref: refs/heads/main\n"), 0o600), os.WriteFile(dir+"/config", formatConfig(config), 0o600))
+	if err != nil {
+		return ""
+	}
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	out, _ := g.text(ctx, "ls-remote", "--", url, "refs/heads/"+branch) // with no answer, nothing is confirmed
+	for line := range strings.Lines(out) {
+		if id, ref, _ := strings.Cut(strings.TrimSpace(line), "\t"); ref == "refs/heads/"+branch {
+			return id
+		}
+	}
+	return ""
+}

@@ -1,0 +1,205 @@
+package repopolicy
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/countersign/countersign/daemon/internal/git"
+	"github.com/countersign/countersign/daemon/internal/state"
+	"github.com/countersign/countersign/shared/record"
+)
+
+const defaultRef = "origin/HEAD"
+
+// ReviewOptions says what counts as reviewed for a job.
+type ReviewOptions struct {
+	Repo *git.Repo // nil without git
+	// Ref is the policy ref, or "" for origin/HEAD and failing that HEAD.
+	Ref string
+	// Home remembers the refs that jobs have moved.
+	Home  state.Home
+	JobID string
+	// Env is for asking the remote. No search path in it may lead into the work tree.
+	Env   []string
+	Notef func(format string, args ...any)
+}
+
+// A Review is the history that counts as reviewed for one job. A ref that a job has moved
+// counts as it was before, in that job and in later ones, unless the remote has it there too.
+type Review struct {
+	// Ref is the policy ref's name, or HEAD.
+	Ref string
+	// Tip is its commit, and Commit the merge base of that and the job's last commit. With no commit at all they are "".
+	Tip, Commit string
+	// Shallow is set when the history is too short to give a merge base, so that Tip stands in for it.
+	Shallow bool
+
+	options ReviewOptions
+	moves   *moves
+	// follows is the full name of the ref that Tip came from, if any, and doubted where a job last put it.
+	follows, doubted string
+	last             git.Position
+	// self is set when the policy ref is the job's own branch.
+	self bool
+}
+
+// A RefError reports a policy ref that names no commit.
+type RefError struct{ error }
+
+// OpenReview finds the reviewed commit. Call it before the agent starts, and [Review.Close] when the job is over.
+func OpenReview(ctx context.Context, o ReviewOptions) (*Review, error) {
+	rv := &Review{Ref: o.Ref, options: o}
+	r := o.Repo
+	if r == nil && o.Ref != "" {
+		return nil, RefError{fmt.Errorf("--policy-ref %q needs git and a repository", o.Ref)}
+	}
+	if r == nil {
+		return rv, nil
+	}
+	var err error
+	rv.last = git.Position{Refs: r.Refs, Head: r.Base, Branch: r.Branch}
+	rv.moves, err = loadMoves(o.Home, r, o.JobID)
+	if err == nil {
+		err = rv.resolve(ctx, rv.moves.trusted(r.Refs))
+	}
+	if err == nil {
+		rv.Commit, err = rv.mergeBase(ctx, r.Base)
+	}
+	return rv, err
+}
+
+func (rv *Review) resolve(ctx context.Context, trusted git.Refs) (err error) {
+	r := rv.options.Repo
+	if rv.Ref == "" && trusted.Find(defaultRef) == "" {
+		if gone, err := r.SymbolicRef(ctx, "refs/remotes/"+defaultRef); err != nil || gone != "" && r.Refs[gone] == "" {
+			return RefError{errors.Join(err, fmt.Errorf("origin/HEAD points at %q, which is gone; "+
+				"run `git remote set-head origin --auto`, or give --policy-ref", gone))}
+		}
+		if r.Remote != "" && r.Base != "" {
+			rv.options.Notef("this clone has no origin/HEAD, so the policy files and tests of HEAD count as reviewed; " +
+				"give --policy-ref to name the reviewed branch")
+		}
+		rv.Ref = record.SelfReviewed
+	}
+	if rv.Ref == "" {
+		rv.Ref = defaultRef
+	}
+	name, suffix := rv.Ref, ""
+	if end := strings.IndexAny(name, "~^"); end > 0 {
+		name, suffix = name[:end], name[end:]
+	}
+
+	rev := rv.Ref
+	switch full := trusted.Find(name); {
+	case name == record.SelfReviewed || name == "@":
+		rev = rv.moves.trustedHead(r.Base)
+		if rev != r.Base {
+			rv.options.Notef("an earlier job made the commit at HEAD, so only what came before that job counts as reviewed")
+		}
+		rv.self = true
+		if rev == "" {
+			return nil
+		}
+		rev += suffix
+	case full != "":
+		rv.follows = trusted.Target(full)
+		rv.Tip, rv.self = trusted[rv.follows], rv.follows == "refs/heads/"+r.Branch
+		rv.confirm(ctx, r.Refs)
+		rev = rv.Tip + suffix
+		if suffix != "" {
+			rv.follows = ""
+		}
+	case r.Refs.Find(name) != "":
+		return RefError{fmt.Errorf("--policy-ref %q was made by a job, so it reviews nothing; fetch the reviewed branch, or give its commit", name)}
+	}
+	rv.Tip, err = r.Resolve(ctx, rev)
+	if err == nil && rv.Tip == "" {
+		err = RefError{fmt.Errorf("--policy-ref %q names no commit here; fetch it, or correct the name", rv.Ref)}
+	}
+	return err
+}
+
+// confirm follows the policy ref to where a job has put it, if that job did no more than fetch.
+func (rv *Review) confirm(ctx context.Context, now git.Refs) {
+	moved := now[rv.follows]
+	if rv.follows == "" || moved == rv.moves.trusted(rv.options.Repo.Refs)[rv.follows] || moved == rv.Tip || moved == rv.doubted {
+		return
+	}
+	if moved != "" && rv.options.Repo.AskRemote(ctx, rv.follows, rv.options.Env) == moved {
+		rv.Tip = moved
+		rv.moves.believe(rv.follows, moved)
+		return
+	}
+	rv.doubted = moved
+	rv.options.Notef("a job moved %s, and no remote confirms that, so it counts as reviewed only as it was before (%.12s); "+
+		"fetching it again puts that right", rv.follows, rv.Tip)
+}
+
+func (rv *Review) mergeBase(ctx context.Context, head string) (string, error) {
+	if rv.Tip == "" || head == "" {
+		return rv.Tip, nil
+	}
+	base, err := rv.options.Repo.MergeBase(ctx, rv.Tip, head)
+	rv.Shallow = base == "" && rv.options.Repo.Shallow()
+	return cmp.Or(base, rv.Tip), err
+}
+
+// Begin notes where the refs are, so that the next job can tell what this one moved even if it is killed.
+func (rv *Review) Begin() error {
+	if rv.moves == nil {
+		return nil
+	}
+	return rv.moves.begin()
+}
+
+// Follow looks at where a step has left the refs and HEAD, and moves Commit along with a rebase or a merge.
+func (rv *Review) Follow(ctx context.Context) error {
+	r := rv.options.Repo
+	if r == nil {
+		return nil
+	}
+	now, err := r.Position(ctx)
+	if err != nil { // a repository that the job has wrecked reviews nothing new
+		return nil //nolint:nilerr // taking its tree reports what matters
+	}
+	tip, head := rv.Tip, rv.last.Head
+	rv.last = now
+	rv.confirm(ctx, now.Refs)
+	if rv.Tip == tip && now.Head == head || now.Head == "" {
+		return nil
+	}
+	commit, err := rv.mergeBase(ctx, now.Head)
+	if err != nil || commit == rv.Commit {
+		return err
+	}
+	// Going back in history would shed the newest tests. Only a branch that was there already may be older.
+	if now.Branch == r.Branch || r.Refs["refs/heads/"+now.Branch]+r.Refs["refs/remotes/origin/"+now.Branch] == "" {
+		if older, err := r.MergeBase(ctx, rv.Commit, commit); err != nil || older == commit {
+			return err
+		}
+	}
+	rv.Commit = commit
+	return nil
+}
+
+// Name returns the policy ref as the record gives it: [record.SelfReviewed] for the job's own branch, under any name.
+func (rv *Review) Name() string {
+	if rv.self {
+		return record.SelfReviewed
+	}
+	return rv.Ref
+}
+
+// Refs returns the refs as [Review.Follow] last saw them.
+func (rv *Review) Refs() git.Refs { return rv.last.Refs }
+
+// Close remembers the refs that the job has moved, as [Review.Follow] last saw them.
+func (rv *Review) Close() error {
+	if rv.moves == nil {
+		return nil
+	}
+	return rv.moves.end(rv.last)
+}

@@ -1,0 +1,176 @@
+package job
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/countersign/countersign/daemon/internal/git"
+	"github.com/countersign/countersign/shared/record"
+)
+
+// A work is a job's tree, and what was found out about it.
+type work struct {
+	*git.Result
+	// own are the job's own changes, and ownBase the tree without them.
+	own     []git.Change
+	ownBase string
+	// criticBase is where the critic's diff starts: the last commit that the job began on or took in.
+	criticBase string
+	// elsewhere names the places of work that the tree lacks.
+	elsewhere []string
+	suite     suiteCheck
+}
+
+// snapshot takes the tree, that of an interrupted job too, and puts it in the record. Without git it returns nil.
+func (j *Job) snapshot(ctx context.Context) (*work, error) {
+	if j.repo == nil {
+		return nil, nil
+	}
+	ctx, cancel := withWindDown(ctx)
+	defer cancel()
+	objects, err := j.repo.Objects(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer objects.Close()
+	result, err := j.repo.Snapshot(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, dir := range result.LeftOut {
+		j.spec.Notef("%q is a git repository with no commit, so it is not in the job's tree", dir)
+	}
+	w := &work{Result: result, own: result.Changes, ownBase: j.repo.BaseTree}
+	subject := &j.record.Subject
+	subject.HeadTree, subject.HeadCommit, subject.Ref = record.Known(w.Tree), record.Known(w.Commit), record.Known(w.Branch)
+	subject.ReviewedCommit = record.Known(j.review.Commit)
+	defer func() {
+		subject.FilesTouched, subject.FilesTouchedCount = record.Known(git.Paths(w.own)), record.Known(int64(len(w.own)))
+	}()
+
+	head, headErr := objects.Tree(w.Tree)
+	reviewed, reviewedErr := objects.Tree(j.review.Commit)
+	if err := errors.Join(headErr, reviewedErr); err != nil {
+		return nil, err
+	}
+	sinceReview, err := reviewed.Diff(head)
+	if err != nil {
+		return nil, err
+	}
+	if err := j.findOwn(ctx, objects, head, w); err != nil {
+		return nil, err
+	}
+	w.elsewhere, err = j.repo.WorkElsewhere(ctx, objects, result, j.review.Refs(), j.review.Tip)
+	if err != nil {
+		return nil, err
+	}
+	if len(w.elsewhere) > 0 {
+		subject.UntestedWork = record.Known(w.elsewhere)
+	}
+	w.suite = j.compareSuite(ctx, reviewed, head, sinceReview)
+	if err := j.describe(ctx, objects, reviewed, head, sinceReview, w); err != nil {
+		j.spec.Notef("can't compare the job's files line by line, so the record only names them: %v", err)
+	}
+	return w, nil
+}
+
+// findOwn takes out of a job's changes those that a rebase, a merge or a switch of branch brought in.
+func (j *Job) findOwn(ctx context.Context, objects *git.Objects, head git.Tree, w *work) error {
+	inherited, err := j.repo.Inherited(ctx, w.Head, j.review.Tip)
+	if err != nil {
+		return err
+	}
+	if len(inherited) == 0 {
+		base, err := objects.Tree(j.repo.Base)
+		w.criticBase = base.ID
+		return err
+	}
+	own, err := j.repo.OwnChanges(ctx, objects, w.Result, inherited)
+	if err != nil {
+		return err
+	}
+	before := map[string]git.Entry{}
+	for _, c := range own {
+		before[c.Path] = c.Old
+	}
+	base, err := j.repo.WriteTree(ctx, head, before)
+	if err == nil {
+		w.own, w.ownBase, w.criticBase = own, base.ID, base.ID
+	}
+	return err
+}
+
+// describe gives the record the job's changes, what was there before them, and the digest of both together.
+func (j *Job) describe(ctx context.Context, objects *git.Objects, reviewed, head git.Tree, sinceReview []git.Change, w *work) error {
+	subject := &j.record.Subject
+	base, err := objects.Tree(w.ownBase)
+	if err != nil {
+		return err
+	}
+	earlier, err := reviewed.Diff(base)
+	if err != nil {
+		return err
+	}
+	if len(earlier) > 0 {
+		subject.EarlierFiles, subject.EarlierFilesCount = record.Known(git.Paths(earlier)), record.Known(int64(len(earlier)))
+	}
+	patches, err := j.repo.Patches(ctx, base, head, w.own)
+	if err != nil {
+		return err
+	}
+	changes := make([]record.Change, len(w.own))
+	for i, c := range w.own {
+		changes[i] = recorded(c, patches[i])
+	}
+	subject.Changes = record.Known(changes)
+	if j.review.Commit == "" {
+		return nil
+	}
+	if len(earlier) > 0 {
+		patches, err = j.repo.Patches(ctx, reviewed, head, sinceReview)
+	}
+	if err == nil {
+		subject.Patch = record.Known(git.PatchDigest(patches))
+	}
+	return err
+}
+
+func recorded(c git.Change, p git.FilePatch) record.Change {
+	change := record.Change{
+		Path: c.Path, Status: record.StatusModified, OldBlob: record.Known(c.Old.ID), Blob: record.Known(c.New.ID), Patch: record.Known(p.Digest),
+	}
+	if c.Old.ID == "" {
+		change.Status = record.StatusAdded
+	} else if c.New.ID == "" {
+		change.Status = record.StatusDeleted
+	}
+	if p.Text {
+		change.Added, change.Deleted = record.Known(p.Added), record.Known(p.Deleted)
+	}
+	return change
+}
+
+// worthTesting tells the user what the tree lacks. A pass on a tree with none
+// of the job's work in it would be taken for a pass of that work.
+func (j *Job) worthTesting(w *work) bool {
+	if w == nil || j.spec.Agent == nil {
+		return true
+	}
+	wrote := slices.ContainsFunc(w.own, func(c git.Change) bool { return !j.repo.IsWorktree(c.Path) })
+	places := strings.Join(w.elsewhere[:min(len(w.elsewhere), 5)], ", ")
+	switch {
+	case places != "" && !wrote:
+		j.spec.Notef("the guard did not run, because the agent's work is not in this work tree but in %s; "+
+			"have it work in the folder where it starts, or run `countersign test` where the work is", places)
+		return false
+	case places != "":
+		j.spec.Notef("the agent also left work in %s, which the guard doesn't see", places)
+	case len(w.own) == 0 && j.repo.HasSubmodules():
+		j.spec.Notef("the agent changed no file of the tree; a change inside a submodule counts only once it is committed there")
+	case len(w.own) == 0:
+		j.spec.Notef("the agent changed no file of the tree")
+	}
+	return true
+}

@@ -174,7 +174,8 @@ func makeVectors() []vector {
 // The committed vectors are run as they are, so a change of format shows here.
 func TestVectors(t *testing.T) {
 	made, err := json.Marshal(vectors{
-		keys, slices.Concat(makeVectors(), proofVectors(), anchorVectors(), spellingVectors(), savedVectors(), typeVectors()),
+		keys,
+		slices.Concat(makeVectors(), proofVectors(), anchorVectors(), spellingVectors(), savedVectors(), typeVectors(), workVectors()),
 		keySetVectors(), shapes(),
 	}, jsontext.Multiline(true), json.Deterministic(true))
 	made = append(made, '\n')

@@ -56,6 +56,12 @@ export const KINDS = {
         "pr_url": "string"
       },
       "execution": {
+        "agent": {
+          "?": {
+            "name": "string",
+            "version": "string"
+          }
+        },
         "daemon_id": "string",
         "daemon_pubkey": "string",
         "fleet_id": "string",
@@ -122,14 +128,36 @@ export const KINDS = {
       "job_id": "string",
       "subject": {
         "base_commit": "string",
+        "base_tree": "string",
+        "changes": [
+          {
+            "added": "count",
+            "blob": "string",
+            "deleted": "count",
+            "old_blob": "string",
+            "patch": "string",
+            "path": "string",
+            "status": "string"
+          }
+        ],
+        "earlier_files": [
+          "string"
+        ],
+        "earlier_files_count": "count",
         "files_touched": [
           "string"
         ],
         "files_touched_count": "count",
         "head_commit": "string",
         "head_tree": "string",
+        "patch": "string",
+        "policy_ref": "string",
         "ref": "string",
-        "repo": "string"
+        "repo": "string",
+        "reviewed_commit": "string",
+        "untested_work": [
+          "string"
+        ]
       },
       "verification": {
         "checkout": "string",
@@ -137,6 +165,10 @@ export const KINDS = {
         "duration_ms": "count",
         "final_outcome": "string",
         "output_hash": "string",
+        "suite": "string",
+        "suite_files": [
+          "string"
+        ],
         "test_cmd": "string"
       }
     }

@@ -59,10 +59,10 @@ func (r *Repo) requireAncestor(ctx context.Context, g program, ancestor string, 
 	return r.readObjects(ctx, g, between, io.Discard)
 }
 
-// Inherited returns the newest commits in head's history that are not the job's: they were in
+// inherited returns the newest commits in head's history that are not the job's: they were in
 // the repository before it, or lead to upstream, a commit that the job is known to have fetched.
 // Those that Base already had are left out, so each came in by a rebase, a merge or a switch of branch.
-func (r *Repo) Inherited(ctx context.Context, head, upstream string) ([]string, error) {
+func (r *Repo) inherited(ctx context.Context, head, upstream string) ([]string, error) {
 	if head == "" || r.Base == "" || head == r.Base {
 		return nil, nil
 	}

@@ -45,7 +45,8 @@ func (r *Repo) stashSize() int64 {
 
 // IsWorktree reports whether a path of the job's tree is another checkout of the same repository.
 func (r *Repo) IsWorktree(path string) bool {
-	return slices.ContainsFunc(slices.Collect(maps.Values(r.worktrees())), func(w worktree) bool { return w.top == filepath.Join(r.Top, path) })
+	top := filepath.Join(r.Top, path)
+	return slices.ContainsFunc(slices.Collect(maps.Values(r.worktrees())), func(w worktree) bool { return w.top == top })
 }
 
 // WorkElsewhere names the worktrees, branches and stash in which the job left work that its tree lacks.

@@ -2,20 +2,69 @@ package git
 
 import (
 	"bytes"
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 )
 
-// OwnChanges returns what the job itself changed: result's changes, less those that came with the
-// inherited commits. A file that both changed is compared with what merging it would have given.
-func (r *Repo) OwnChanges(ctx context.Context, o *Objects, result *Result, inherited []string) ([]Change, error) {
+// Foreign returns the sets of changes that reached head without being the job's work: the leaving
+// of a branch, and then the commits that it inherited. reviewed is the reviewed commit, and upstream the policy ref's.
+func (r *Repo) Foreign(ctx context.Context, o *Objects, result *Result, reviewed, upstream string) (sets [][]Change, err error) {
+	left, err := r.leftBehind(ctx, o, result, reviewed)
+	if err != nil {
+		return nil, err
+	}
+	if len(left) > 0 {
+		sets = append(sets, left)
+	}
+	inherited, err := r.inherited(ctx, result.Head, upstream)
+	if err != nil {
+		return nil, err
+	}
+	for _, commit := range inherited {
+		fork, err := r.MergeBase(ctx, r.Base, commit)
+		if err != nil {
+			return nil, err
+		}
+		theirs, err := o.Diff(fork, commit)
+		if err != nil {
+			return nil, err
+		}
+		sets = append(sets, theirs)
+	}
+	return sets, nil
+}
+
+// leftBehind returns what undoes the first branch's own commits, if the job went to a branch that has none of their work.
+func (r *Repo) leftBehind(ctx context.Context, o *Objects, result *Result, reviewed string) ([]Change, error) {
+	if result.Branch == r.Branch || result.Head == "" || r.Base == "" || reviewed == "" {
+		return nil, nil
+	}
+	fork, err := r.MergeBase(ctx, r.Base, result.Head)
+	if err != nil || fork == r.Base {
+		return nil, err
+	}
+	// Dropping reviewed commits is always the job's doing.
+	if kept, err := r.MergeBase(ctx, reviewed, result.Head); err != nil || kept != reviewed {
+		return nil, err
+	}
+	undo, err := o.Diff(r.Base, fork)
+	survives := func(c Change) bool {
+		_, changed := slices.BinarySearchFunc(result.Changes, c, byPath)
+		return !changed
+	}
+	if slices.ContainsFunc(undo, survives) { // so the commits were rebased
+		return nil, err
+	}
+	return undo, err
+}
+
+// OwnChanges returns what the job itself changed: result's changes, less the [Repo.Foreign]
+// ones. A file that both changed is compared with what merging it would have given.
+func (r *Repo) OwnChanges(ctx context.Context, o *Objects, result *Result, foreign [][]Change) ([]Change, error) {
 	head, err := o.Tree(result.Tree)
 	if err != nil {
 		return nil, err
@@ -24,11 +73,7 @@ func (r *Repo) OwnChanges(ctx context.Context, o *Objects, result *Result, inher
 	for _, c := range result.Changes {
 		own[c.Path] = c
 	}
-	for _, commit := range inherited {
-		theirs, err := r.changesSinceFork(ctx, o, commit)
-		if err != nil {
-			return nil, err
-		}
+	for _, theirs := range foreign {
 		for _, their := range theirs {
 			c, touched := own[their.Path]
 			if !touched {
@@ -48,20 +93,6 @@ func (r *Repo) OwnChanges(ctx context.Context, o *Objects, result *Result, inher
 	changes := slices.AppendSeq([]Change{}, maps.Values(own))
 	slices.SortFunc(changes, byPath)
 	return changes, nil
-}
-
-// changesSinceFork returns what a commit's history changed since it parted from Base's.
-func (r *Repo) changesSinceFork(ctx context.Context, o *Objects, commit string) ([]Change, error) {
-	fork, err := r.MergeBase(ctx, r.Base, commit)
-	if err != nil {
-		return nil, err
-	}
-	from, fromErr := o.Tree(fork)
-	to, toErr := o.Tree(commit)
-	if err := errors.Join(fromErr, toErr); err != nil {
-		return nil, err
-	}
-	return from.Diff(to)
 }
 
 // merged returns a file with somebody else's change in it. After a conflict it is the
@@ -93,76 +124,4 @@ func (r *Repo) merged(ctx context.Context, o *Objects, ours Entry, theirs Change
 		return ours
 	}
 	return Entry{ours.Mode, id}
-}
-
-// WriteFile stores a file's content, and returns its id.
-func (r *Repo) WriteFile(ctx context.Context, content []byte) (string, error) {
-	s, err := r.newStage(indexFiles{})
-	if err != nil {
-		return "", err
-	}
-	defer s.remove()
-	sum := r.BlobHash(int64(len(content)))
-	sum.Write(content)
-	return fmt.Sprintf("%x", sum.Sum(nil)), s.stream(ctx, bytes.NewReader(content), nil, "hash-object", "-w", "--no-filters", "--stdin")
-}
-
-// WriteTree stores a tree with some paths replaced, or removed by the zero entry. What stands in the way of one goes too.
-func (r *Repo) WriteTree(ctx context.Context, from Tree, entries map[string]Entry) (Tree, error) {
-	s, err := r.newStage(indexFiles{})
-	if err != nil {
-		return Tree{}, err
-	}
-	defer s.remove()
-	var removed, set []string
-	for _, path := range slices.Sorted(maps.Keys(entries)) {
-		if e := entries[path]; e == (Entry{}) {
-			removed = append(removed, r.removal(path))
-		} else {
-			set = append(set, e.Mode+" "+e.ID+"\t"+path)
-		}
-	}
-	if _, err := s.text(ctx, "read-tree", from.ID); err != nil {
-		return Tree{}, err
-	}
-	if err := s.update(ctx, append(removed, set...), "--replace", "--index-info"); err != nil {
-		return Tree{}, err
-	}
-	id, err := s.text(ctx, "write-tree", "--missing-ok")
-	if err != nil {
-		return Tree{}, err
-	}
-	written, err := from.objects.Tree(id)
-	if err != nil {
-		return Tree{}, err
-	}
-	return written, checkEdited(from, written, entries)
-}
-
-// checkEdited sees that git, which took the first tree's objects on trust, changed nothing else.
-func checkEdited(from, to Tree, entries map[string]Entry) error {
-	changes, err := from.Diff(to)
-	for _, c := range changes {
-		if want, listed := entries[c.Path]; listed && c.New == want || !listed && c.New == (Entry{}) && inTheWay(c.Path, entries) {
-			continue
-		}
-		return fmt.Errorf("git wrote a tree with another %q than it was given; run `git fsck`", c.Path)
-	}
-	for path, want := range entries {
-		got, entryErr := to.Entry(path)
-		if file, _ := got.split(); entryErr != nil || file != want {
-			return cmp.Or(entryErr, fmt.Errorf("git wrote a tree without the %q that it was given; run `git fsck`", path))
-		}
-	}
-	return err
-}
-
-// inTheWay reports whether a file stands where one of the entries needs a folder, or the other way round.
-func inTheWay(path string, entries map[string]Entry) bool {
-	for other, e := range entries {
-		if e != (Entry{}) && (strings.HasPrefix(other, path+"/") || strings.HasPrefix(path, other+"/")) {
-			return true
-		}
-	}
-	return false
 }

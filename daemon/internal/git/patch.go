@@ -121,9 +121,10 @@ func readHunks(diff io.Reader) (map[string]*hunks, error) {
 			h.binary = h.binary || bytes.HasPrefix(line, []byte("Binary files "))
 		default:
 			h.sum.Write(line)
-			if line[0] == '+' {
+			switch line[0] {
+			case '+':
 				h.added++
-			} else if line[0] == '-' {
+			case '-':
 				h.deleted++
 			}
 		}

@@ -59,7 +59,8 @@ func TestCheckoutNeedsTheJobsFolder(t *testing.T) {
 		r := w.open("sub")
 		w.sh(agent)
 		result := w.snapshot(r)
-		if _, err := r.Checkout(t.Context(), result, result.Tree, r.Prefix); err == nil || !strings.Contains(err.Error(), "not in the job's tree") {
+		_, err := r.Checkout(t.Context(), result, result.Tree, r.Prefix)
+		if err == nil || !strings.Contains(err.Error(), "not in the job's tree") {
 			t.Errorf("%s: got %v", agent, err)
 		}
 	}

@@ -245,6 +245,16 @@ func (t Tree) Diff(to Tree) ([]Change, error) {
 	return changes, err
 }
 
+// Diff is [Tree.Diff] for two ids of trees or commits.
+func (o *Objects) Diff(from, to string) ([]Change, error) {
+	before, beforeErr := o.Tree(from)
+	after, afterErr := o.Tree(to)
+	if err := cmp.Or(beforeErr, afterErr); err != nil {
+		return nil, err
+	}
+	return before.Diff(after)
+}
+
 func (o *Objects) diff(dir string, depth int, from, to string, changes *[]Change) error {
 	if from == to {
 		return nil

@@ -78,16 +78,16 @@ func (j *Job) snapshot(ctx context.Context) (*work, error) {
 
 // findOwn takes out of a job's changes those that a rebase, a merge or a switch of branch brought in.
 func (j *Job) findOwn(ctx context.Context, objects *git.Objects, head git.Tree, w *work) error {
-	inherited, err := j.repo.Inherited(ctx, w.Head, j.review.Tip)
+	foreign, err := j.repo.Foreign(ctx, objects, w.Result, j.review.Commit, j.review.Tip)
 	if err != nil {
 		return err
 	}
-	if len(inherited) == 0 {
+	if len(foreign) == 0 {
 		base, err := objects.Tree(j.repo.Base)
 		w.criticBase = base.ID
 		return err
 	}
-	own, err := j.repo.OwnChanges(ctx, objects, w.Result, inherited)
+	own, err := j.repo.OwnChanges(ctx, objects, w.Result, foreign)
 	if err != nil {
 		return err
 	}
@@ -158,7 +158,7 @@ func (j *Job) worthTesting(w *work) bool {
 	if w == nil || j.spec.Agent == nil {
 		return true
 	}
-	wrote := slices.ContainsFunc(w.own, func(c git.Change) bool { return !j.repo.IsWorktree(c.Path) })
+	wrote := slices.ContainsFunc(w.own, func(c git.Change) bool { return !c.New.IsSubmodule() || !j.repo.IsWorktree(c.Path) })
 	places := strings.Join(w.elsewhere[:min(len(w.elsewhere), 5)], ", ")
 	switch {
 	case places != "" && !wrote:

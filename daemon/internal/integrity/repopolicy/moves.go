@@ -195,7 +195,8 @@ func readJSON(path string, into any) error {
 		err = json.Unmarshal(text, into, jsontext.AllowInvalidUTF8(true))
 	}
 	if err := durable.UnlessAbsent(err); err != nil {
-		return fmt.Errorf("can't read %s, which lists the refs that jobs have moved; fetch the reviewed branch, and remove that file: %w", path, err)
+		return fmt.Errorf("can't read %s, which lists the refs that jobs have moved; "+
+			"fetch the reviewed branch, and remove that file: %w", path, err)
 	}
 	return nil
 }

@@ -113,7 +113,8 @@ func (rv *Review) resolve(ctx context.Context, trusted git.Refs) (err error) {
 			rv.follows = ""
 		}
 	case r.Refs.Find(name) != "":
-		return RefError{fmt.Errorf("--policy-ref %q was made by a job, so it reviews nothing; fetch the reviewed branch, or give its commit", name)}
+		return RefError{fmt.Errorf("--policy-ref %q was made by a job, so it reviews nothing; "+
+			"fetch the reviewed branch, or give its commit", name)}
 	}
 	rv.Tip, err = r.Resolve(ctx, rev)
 	if err == nil && rv.Tip == "" {

@@ -21,6 +21,8 @@ type Agent struct {
 	Name string
 	// Title is what people call it.
 	Title string
+	// Package is its npm package, and Alias another name of its program.
+	Package, Alias string
 
 	Folder   Folder
 	Settings Settings

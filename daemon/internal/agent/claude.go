@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -16,9 +17,10 @@ const (
 )
 
 var claude = Agent{
-	Name:   "claude",
-	Title:  "Claude Code",
-	Folder: Folder{Name: ".claude", Variable: "CLAUDE_CONFIG_DIR"},
+	Name:    "claude",
+	Title:   "Claude Code",
+	Package: "@anthropic-ai/claude-code",
+	Folder:  Folder{Name: ".claude", Variable: "CLAUDE_CONFIG_DIR"},
 	Settings: Settings{
 		File:       "settings.json",
 		Managed:    claudeManaged,
@@ -98,6 +100,7 @@ type claudeEvent struct {
 	Subtype    string `json:"subtype"`
 	Session    string `json:"session_id"`
 	Model      string `json:"model"`
+	Version    string `json:"claude_code_version"`
 	Result     string `json:"result"`
 	IsError    bool   `json:"is_error"`
 	Cost       figure `json:"total_cost_usd"`
@@ -116,18 +119,23 @@ func readClaude(m *Meter, object event) bool {
 	switch {
 	case ok && object.Type == "system" && e.Subtype == "init":
 		m.start(e.Session, e.Model)
-	case ok && object.Type == "result" && (e.Subtype != "" || e.ModelUsage != nil || e.Cost.given):
-		s := m.enter(e.Session)
-		s.report(e.usage())
-		s.answer = []byte(e.Result)
-		m.finish(!e.IsError)
+		m.state(e.Version)
+	case ok && object.Type == "result" && (e.Subtype != "" || e.ModelUsage != nil || e.Cost.given || e.IsError):
+		m.enter(e.Session).answer = []byte(e.Result)
+		m.report(e.usage())
+		m.finish()
+		if strings.HasPrefix(e.Subtype, "error") { // such as error_max_turns, which may come without is_error
+			m.fail(e.Subtype)
+		} else if e.IsError {
+			m.fail(e.Result)
+		}
 	default:
 		return false
 	}
 	return true
 }
 
-// usage sums modelUsage, because the member "usage" leaves out subagents.
+// usage sums modelUsage, because the member "usage" leaves out subagents. It is the session's running total.
 func (e claudeEvent) usage() (total Usage) {
 	if len(e.ModelUsage) > 0 {
 		total = None()

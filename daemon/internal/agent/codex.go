@@ -16,6 +16,7 @@ import (
 var codex = Agent{
 	Name:     "codex",
 	Title:    "Codex",
+	Package:  "@openai/codex",
 	Folder:   Folder{Name: ".codex", Variable: "CODEX_HOME"},
 	Settings: Settings{File: "hooks.json", Managed: "/etc/codex/hooks.json"},
 	Hook:     Hook{Event: "PreToolUse", Matcher: ".*", TimeoutUnit: time.Second, Obstacles: codexObstacles},
@@ -107,10 +108,14 @@ func codexTrust(s *Site) (key, hash string, err error) {
 }
 
 type codexEvent struct {
-	Item struct {
+	Thread  string  `json:"thread_id"`
+	Message string  `json:"message"`
+	Error   problem `json:"error"`
+	Item    struct {
 		Type string `json:"type"`
 		Text string `json:"text"`
 	} `json:"item"`
+	// Usage is the thread's running total.
 	Usage struct {
 		Input  figure `json:"input_tokens"`
 		Output figure `json:"output_tokens"`
@@ -118,19 +123,27 @@ type codexEvent struct {
 }
 
 func readCodex(m *Meter, object event) bool {
-	e, ok := decodeEvent[codexEvent](object, "thread.started", "item.completed", "turn.completed", "turn.failed")
+	e, ok := decodeEvent[codexEvent](object, "thread.started", "item.completed", "turn.completed", "turn.failed", "error")
 	switch {
 	case !ok:
 		return false
 	case object.Type == "thread.started":
-		m.start("", "")
+		m.start(e.Thread, "")
 	case object.Type == "item.completed" && e.Item.Type == "agent_message":
 		m.open().answer = []byte(e.Item.Text)
 	case object.Type == "turn.completed":
-		m.open().report(Usage{Input: e.Usage.Input.count(), Output: e.Usage.Output.count()})
-		m.finish(true)
+		m.open()
+		m.report(Usage{Input: e.Usage.Input.count(), Output: e.Usage.Output.count()})
+		m.finish()
 	case object.Type == "turn.failed":
-		m.open().report(Usage{})
+		m.open()
+		m.fail(e.Error.message)
+	case object.Type == "error":
+		s := m.own()
+		if s != nil && !s.finished { // it also says so of a request that it is about to retry
+			m.fail(e.Message)
+		}
+		return s != nil
 	}
 	return true
 }

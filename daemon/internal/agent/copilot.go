@@ -1,10 +1,13 @@
 package agent
 
+import "github.com/countersign/countersign/shared/record"
+
 // Copilot CLI runs the hooks in Claude Code's settings.
 var copilot = Agent{
-	Name:  "copilot",
-	Title: "Copilot CLI",
-	Hook:  Hook{Recognise: recogniseCopilot, Refusal: copilotRefusal},
+	Name:    "copilot",
+	Title:   "Copilot CLI",
+	Package: "@github/copilot",
+	Hook:    Hook{Recognise: recogniseCopilot, Refusal: copilotRefusal},
 	Tools: Tools{
 		Actions: Actions{
 			Write:      {"create"},
@@ -16,6 +19,7 @@ var copilot = Agent{
 		PathArguments: []string{"path", "filePath"},
 		DirArguments:  []string{"cwd"},
 	},
+	readOutput: readCopilot,
 }
 
 func recogniseCopilot(c *Call, decode func(any) error) (bool, error) {
@@ -37,4 +41,37 @@ func recogniseCopilot(c *Call, decode func(any) error) (bool, error) {
 
 func copilotRefusal(reason string) any {
 	return map[string]string{"permissionDecision": "deny", "permissionDecisionReason": reason}
+}
+
+type copilotEvent struct {
+	Session  string `json:"sessionId"`
+	ExitCode figure `json:"exitCode"`
+	Data     struct {
+		Content string `json:"content"`
+		Message string `json:"message"`
+	} `json:"data"`
+}
+
+// readCopilot finds no tokens, since its output has none.
+func readCopilot(m *Meter, object event) bool {
+	e, ok := decodeEvent[copilotEvent](object, "assistant.message", "session.error", "result")
+	switch {
+	case !ok:
+		return false
+	case object.Type == "assistant.message":
+		s := m.open()
+		s.answer, s.failure = []byte(e.Data.Content), ""
+	case object.Type == "session.error":
+		m.open()
+		m.fail(e.Data.Message)
+	case e.Session != "" && e.ExitCode.given:
+		failure := m.open().failure
+		m.finish()
+		if !record.Is(e.ExitCode.count(), 0) {
+			m.fail(failure)
+		}
+	default:
+		return false
+	}
+	return true
 }

@@ -2,10 +2,11 @@ package agent
 
 import "cmp"
 
-// Cursor runs the hooks in Claude Code's settings.
+// Cursor runs the hooks in Claude Code's settings, and its JSON result has the shape of Claude Code's.
 var cursor = Agent{
 	Name:  "cursor",
 	Title: "Cursor",
+	Alias: "cursor-agent",
 	Hook:  Hook{Recognise: recogniseCursor},
 	Tools: Tools{
 		Actions: Actions{

@@ -8,17 +8,16 @@ import (
 	"slices"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/countersign/countersign/shared/record"
 )
 
 const geminiFiles = "{GEMINI.md,settings.json,system.md,.env,commands/**,skills/**,agents/**,policies/**,hooks/**}"
 
 var gemini = Agent{
-	Name:   "gemini",
-	Title:  "Gemini CLI",
-	Folder: Folder{Name: ".gemini", Variable: "GEMINI_CLI_HOME", MovesHome: true},
+	Name:    "gemini",
+	Title:   "Gemini CLI",
+	Package: "@google/gemini-cli",
+	Folder:  Folder{Name: ".gemini", Variable: "GEMINI_CLI_HOME", MovesHome: true},
 	Settings: Settings{
 		File:            "settings.json",
 		Managed:         "/etc/gemini-cli/settings.json",
@@ -104,38 +103,50 @@ func geminiObstacles(s *Site) (todo []string, err error) {
 
 // A geminiEvent is one of a stream or, with no type, the whole output.
 type geminiEvent struct {
-	Session  string         `json:"session_id"`
-	Model    string         `json:"model"`
-	Response string         `json:"response"`
-	Error    jsontext.Value `json:"error"`
-	Status   string         `json:"status"`
-	Role     string         `json:"role"`
-	Content  string         `json:"content"`
-	Stats    *geminiStats   `json:"stats"`
+	Session  string       `json:"session_id"`
+	Model    string       `json:"model"`
+	Response string       `json:"response"`
+	Error    problem      `json:"error"`
+	Severity string       `json:"severity"`
+	Message  string       `json:"message"`
+	Status   string       `json:"status"`
+	Role     string       `json:"role"`
+	Content  string       `json:"content"`
+	Stats    *geminiStats `json:"stats"`
 }
 
+// readGemini gives a session no id, because one that is resumed counts its tokens from nothing.
 func readGemini(m *Meter, object event) bool {
-	e, ok := decodeEvent[geminiEvent](object, "", "init", "message", "tool_use", "result")
-	switch {
+	e, ok := decodeEvent[geminiEvent](object, "", "init", "message", "tool_use", "error", "result")
+	switch s := m.own(); {
 	case !ok:
 		return false
-	case object.Type == "" && e.Stats != nil && e.Stats.Models != nil:
-		s := m.enter("")
-		s.report(e.Stats.whole())
-		s.answer = []byte(e.Response)
-		m.finish(e.Error == nil || e.Error.Kind() == 'n')
-	case object.Type == "init" && e.Session != "":
-		m.start(e.Session, e.Model)
-	case object.Type == "message" && e.Role == "assistant" && m.session != nil:
-		m.session.answer = append(m.session.answer, e.Content...)
-		if len(m.session.answer) > maxObject {
-			m.session.answer = nil
+	case object.Type == "" && (e.Stats != nil && e.Stats.Models != nil || e.Session != "" && e.Error.message != ""):
+		m.enter("").answer = []byte(e.Response)
+		m.report(cmp.Or(e.Stats, &geminiStats{}).whole())
+		m.finish()
+		if e.Error.given {
+			m.fail(e.Error.message)
 		}
-	case object.Type == "tool_use" && m.session != nil: // what it said before using a tool is not its answer
-		m.session.answer = nil
-	case object.Type == "result" && e.Stats != nil:
-		m.open().report(e.Stats.streamed())
-		m.finish(e.Status == "success")
+	case object.Type == "init" && e.Session != "":
+		m.start("", e.Model)
+	case object.Type == "message" && e.Role == "assistant" && s != nil:
+		s.answer, s.failure = append(s.answer, e.Content...), ""
+		if len(s.answer) > maxObject {
+			s.answer = nil
+		}
+	case object.Type == "tool_use" && s != nil: // what it said before using a tool is not its answer
+		s.answer, s.failure = nil, ""
+	case object.Type == "error" && e.Severity == "error" && s != nil:
+		m.fail(e.Message)
+	case object.Type == "result" && (e.Stats != nil || s != nil && e.Status != ""):
+		// After an error that ended its work, such as too many turns, its status can still be "success".
+		failure := m.open().failure
+		m.report(cmp.Or(e.Stats, &geminiStats{}).streamed())
+		m.finish()
+		if e.Status != "success" || failure != "" {
+			m.fail(cmp.Or(e.Error.message, failure))
+		}
 	default:
 		return false
 	}

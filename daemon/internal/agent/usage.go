@@ -37,6 +37,24 @@ func (u Usage) Plus(v Usage) Usage {
 	}
 }
 
+func (u Usage) hasTokens() bool { return u.Input.IsKnown() || u.Output.IsKnown() }
+
+// since returns what a running total has gained. One that has fallen was started again, so all of it is new.
+func (u Usage) since(before Usage) Usage {
+	if u.Input.Or(MaxTokens) < before.Input.Or(0) || u.Output.Or(MaxTokens) < before.Output.Or(0) {
+		return u
+	}
+	u.Input, u.Output, u.Cost = less(u.Input, before.Input), less(u.Output, before.Output), less(u.Cost, before.Cost)
+	return u
+}
+
+func less[T int64 | float64](total, before record.Fact[T]) record.Fact[T] {
+	if !total.IsKnown() || !before.IsKnown() || total.Or(0) < before.Or(0) {
+		return record.Fact[T]{}
+	}
+	return record.Known(total.Or(0) - before.Or(0))
+}
+
 func sum[T int64 | float64](limit T, parts ...record.Fact[T]) record.Fact[T] {
 	var total T
 	for _, part := range parts {

@@ -30,7 +30,7 @@ func TestFormatsInAnyPieces(t *testing.T) {
 		{"it printed " + claudeResult, nothing},
 		{claudeInit, "big|unknown|unknown|unknown|unknown|"},
 		{strings.Replace(claudeResult, `"result":`, `"is_error":true,"result":`, 1), "big, small|anthropic|111|22|0.5|"},
-		{codexTurn + codexTurn, "unknown|unknown|14|6|unknown|done"},
+		{codexTurn + strings.Replace(codexTurn, `"t"`, `"u"`, 1), "unknown|unknown|14|6|unknown|done"},
 		{codexTurn + `{"type":"thread.started"}` + "\n" + `{"type":"turn.failed"}`, nothing},
 		{"Loaded.\n{\r\n  \"response\": \"hi\",\r\n  \"stats\": {\"models\": {\"g\": {\"tokens\":\r\n" +
 			"  {\"prompt\": 9, \"candidates\": 2, \"thoughts\": 3}}}}\r\n}", "g|unknown|9|5|unknown|hi"},

@@ -62,6 +62,8 @@ func (r *criticReply) verdict(code int) (verdict, error) {
 	answer, fromModel := r.meter.Answer()
 	switch {
 	case found && !v.approved: // a script around a model may overrule it
+	case r.meter.Failure() != "":
+		return verdict{}, fmt.Errorf("its output ends in an error: %q", reportedError(&r.meter))
 	case fromModel:
 		// JSON that other text follows may be a line of the task or the diff, repeated.
 		last := r.meter.EndsInJSON() || v.approved

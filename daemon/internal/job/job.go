@@ -86,12 +86,15 @@ type Job struct {
 	phase                   string // of the step that is running or about to; empty between steps
 	rejections              int64
 	actorUsage, criticUsage agent.Usage
+	sessions                agent.Totals
+	program                 agent.Program
 	progress                func()
 }
 
 // Prepare reads all that must be known before the agent starts. Unless it fails, call [Job.Close].
 func Prepare(ctx context.Context, spec Spec) (*Job, error) {
 	j := &Job{spec: spec, env: environment(spec), round: 1, phase: record.PhaseActor, actorUsage: agent.None(), criticUsage: agent.None()}
+	j.sessions = agent.Totals{}
 	if spec.Agent == nil {
 		j.phase = record.PhaseGuard
 	}

@@ -95,14 +95,13 @@ func (j *Job) act(ctx context.Context, feedback string) (outcome string) {
 	s := proc.Step{Dir: j.spec.Dir, Stdin: j.spec.Stdin, Stdout: j.spec.Stdout, Stderr: j.spec.Stderr, Screen: screen}
 	done, err := j.instruct(&s, feedback)
 	defer done()
-	var meter agent.Meter
+	meter := agent.Meter{Totals: j.sessions}
 	var exit proc.Exit
 	var digest string
 	if err == nil {
 		exit, digest, err = j.supervise(ctx, actorStep, s, &meter)
 	}
-	outcome = j.outcomeOf(ctx, "agent", exit, err, record.OutcomeProposed)
-	j.actorUsage = j.actorUsage.Plus(meter.Usage())
+	outcome = j.readAgent(&meter, j.outcomeOf(ctx, "agent", exit, err, record.OutcomeProposed))
 	j.end(outcome, digest, "")
 	return outcome
 }

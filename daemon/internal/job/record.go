@@ -16,6 +16,7 @@ const NoModel = "none"
 func (j *Job) startRecord() {
 	j.record = record.Record{JobID: j.spec.ID, Intent: j.spec.Intent, GoverningSpec: j.spec.Plan.Spec}
 	j.record.Execution.ObservedBy = record.Known(record.ObservedByRun)
+	j.identifyAgent()
 	j.forgetTree()
 }
 

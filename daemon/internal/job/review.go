@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 
+	"github.com/countersign/countersign/daemon/internal/agent"
 	"github.com/countersign/countersign/daemon/internal/job/proc"
 	"github.com/countersign/countersign/shared/record"
 )
@@ -14,7 +15,7 @@ import (
 func (j *Job) criticise(ctx context.Context, result *work) (approved bool, feedback string) {
 	j.begin(record.PhaseCritic)
 	j.spec.Notef("running the critic; its output goes to %s", j.outputPath())
-	var reply criticReply
+	reply := criticReply{meter: agent.Meter{Totals: j.sessions}}
 	exit, digest, err := j.runCritic(ctx, result, &reply)
 	j.criticUsage = j.criticUsage.Plus(reply.meter.Usage())
 	if err != nil || exit.Interrupted {

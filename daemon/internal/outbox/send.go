@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"net/http"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -182,6 +183,9 @@ func (s *sender) answered(ctx context.Context, batch []entry, results []wire.Res
 			}
 		case result.Problem == nil:
 			outcome.Reason = fmt.Sprintf("the answer (status %d) did not acknowledge this record", result.Status)
+		case unknownMember(result.Problem) != "":
+			outcome.Reason = fmt.Sprintf("the control plane is older than this host, and doesn't know the record's member %s; "+
+				"upgrade the control plane, then run `countersign sync`", unknownMember(result.Problem))
 		default:
 			outcome.Reason = cmp.Or(result.Problem.Detail, string(result.Problem.Code))
 			if result.Status >= 400 && !client.Transient(result.Status) {
@@ -192,6 +196,17 @@ func (s *sender) answered(ctx context.Context, batch []entry, results []wire.Res
 			}
 		}
 	}
+}
+
+// unknownMember returns the member for which a record was refused, if that is the cause. This host has read
+// the record whole, so the fault is the control plane's age, and the same bytes will be taken after an upgrade.
+func unknownMember(p *wire.Problem) string {
+	_, rest, _ := strings.Cut(p.Detail, "the member ")
+	member, _, found := strings.Cut(rest, " is not part of the format")
+	if !found || p.Code != wire.CodeMalformed {
+		return ""
+	}
+	return member
 }
 
 // release takes an acknowledged entry out of the spool. If any of this fails or a

@@ -17,12 +17,14 @@ const (
 	MaxReasons      = 200
 	MaxFilesTouched = 1000
 	MaxPolicyFiles  = 100
+	MaxEarlierFiles = 100
+	MaxUntestedWork = 20
 )
 
 // limits holds the names that a tag may give them by.
 var limits = map[string]int{
 	"task": MaxTask, "command": MaxCommand, "name": MaxName, "word": MaxWord, "reasons": MaxReasons,
-	"files": MaxFilesTouched, "policy": MaxPolicyFiles,
+	"files": MaxFilesTouched, "policy": MaxPolicyFiles, "earlier": MaxEarlierFiles, "untested": MaxUntestedWork,
 }
 
 // A Form is what a string member holds. It decides what the API accepts, and how a host cleans the string.
@@ -37,6 +39,7 @@ const (
 	FormURL      Form = "url"      // a web address
 	FormTime     Form = "time"     // RFC 3339
 	FormDigest   Form = "digest"   // sha256:<hex>
+	FormSlowHash Form = "slowhash" // as [HashCommand] gives it
 	FormGitID    Form = "gitid"    // as [IsObjectID] has it
 	FormID       Form = "id"       // as [ValidID] has it
 	FormEnrolled Form = "enrolled" // what the API compares with the host's enrolment
@@ -57,10 +60,14 @@ var forms = map[Form]struct {
 	FormURL:      {valid: IsWebURL, rule: "an http or https URL with no credentials"},
 	FormTime:     {valid: isTime, rule: "an RFC 3339 time, such as 2027-01-02T15:04:05Z"},
 	FormDigest:   {valid: canon.IsDigest, rule: "a digest, sha256:<64 hex digits>"},
+	FormSlowHash: {valid: isCommandHash, rule: "pbkdf2-sha256:<32 hex digits>:<64 hex digits>"},
 	FormGitID:    {valid: IsObjectID, rule: "a full git object id in lower-case hex"},
 	FormID:       {valid: ValidID, rule: IDRule},
 	FormEnrolled: {},
 }
+
+// Allows reports whether s has this form.
+func (f Form) Allows(s string) bool { return forms[f].valid == nil || forms[f].valid(s) }
 
 func (f Form) exists() bool {
 	_, ok := forms[f]

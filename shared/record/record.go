@@ -152,10 +152,12 @@ type Subject struct {
 	// Changes are the job's own. The list is whole only if it is as long as FilesTouchedCount.
 	Changes Fact[[]Change] `json:"changes,omitzero" is:"items=files"`
 	// EarlierFiles differed from ReviewedCommit before the job began.
-	EarlierFiles      Fact[[]string] `json:"earlier_files,omitzero" is:"path,items=100"`
+	EarlierFiles      Fact[[]string] `json:"earlier_files,omitzero" is:"path,items=earlier"`
 	EarlierFilesCount Count          `json:"earlier_files_count,omitzero"`
 	// UntestedWork names the branches, worktrees and stashes in which the job left work that is not in HeadTree.
-	UntestedWork Fact[[]string] `json:"untested_work,omitzero" is:"text,max=name,items=20"`
+	UntestedWork Fact[[]string] `json:"untested_work,omitzero" is:"text,max=name,items=untested"`
+	// UntestedWorkCount is their true number, if that list was cut.
+	UntestedWorkCount Count `json:"untested_work_count,omitzero"`
 }
 
 // SelfReviewed is the policy ref of a job whose first commit vouched for itself.
@@ -262,6 +264,11 @@ type Verification struct {
 	// Suite says whether the guard was that of the reviewed commit, and SuiteFiles which of its files were not.
 	Suite      Text           `json:"suite,omitzero" is:"oneof=unchanged|held|changed"`
 	SuiteFiles Fact[[]string] `json:"suite_files,omitzero" is:"path,items=files"`
+	// SuiteFilesCount is their true number, if that list was cut.
+	SuiteFilesCount Count `json:"suite_files_count,omitzero"`
+
+	// TestCmdHash stands for a command that TestCmd doesn't give exactly, as when a secret was redacted.
+	TestCmdHash Text `json:"test_cmd_hash,omitzero" is:"slowhash"`
 }
 
 // Delivery is the pull request that carries the work.

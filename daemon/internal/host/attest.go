@@ -43,7 +43,8 @@ func (h *Host) Attest(ctx context.Context, open func() (io.ReadCloser, error)) (
 	}
 	in.signPending()
 	if in.overruled {
-		h.Notef("the input's org_id, identity, execution.host and observed_by are ignored: only this host can give them")
+		h.Notef("the input's org_id, identity, execution.host and observed_by are ignored, and so is what only `run` observes, " +
+			"such as the suite and the reviewed commit: only this host can give them")
 	}
 
 	var outcomes []outbox.Outcome

@@ -61,8 +61,13 @@ func (t Terms) unmet(r *record.Record, tree string) []Unmet {
 	if repo, known := r.Subject.Repo.Get(); !known || !record.SameName(repo, t.Repo) {
 		need("repo", r.Subject.Repo, t.Repo)
 	}
-	// Many commands share one redacted or shortened text, so it equals none of them.
+	// Many commands share one redacted or shortened text, so it equals none of them, and only its hash can tell.
 	switch command := guard.TestCmd.Or(""); {
+	case guard.TestCmdHash.IsKnown():
+		if !record.IsHashOf(guard.TestCmdHash.Or(""), t.Guard) {
+			list = append(list, unmetf("guard", "%s, whose hash is not that of %s; a difference may lie in what is redacted or cut",
+				quote(guard.TestCmd), quote(record.Known(t.Guard))))
+		}
 	case strings.Contains(command, redact.Marker):
 		list = append(list, unmetf("guard", "%s had a secret redacted, so the exact command is lost; "+
 			"pass the secret in the environment, as $NAME, and run the job again", quote(guard.TestCmd)))

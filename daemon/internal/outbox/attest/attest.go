@@ -40,18 +40,22 @@ func CheckTask(task string) error {
 }
 
 // Sign fills in the host's identity, takes secrets out of r's text, trims it to
-// fit and signs it. Neither size nor encoding makes it fail, only a malformed
-// fact such as a short commit id. The caller's slices are left as they were.
+// fit and signs it. Neither size nor encoding makes it fail, only a malformed fact,
+// such as a short commit id, in another harness's report. The caller's slices are left as they were.
 func (s Signer) Sign(r record.Record) (Signed, error) {
 	r.Header = record.Header{Ver: record.VerExecution, RecordID: record.ExecutionID(r.JobID), OrgID: s.OrgID}
 	r.Execution.Identity = s.Identity
 	if task, ok := r.Intent.Task.Get(); ok && s.DigestTask {
 		r.Intent.Task = record.Known(canon.Digest([]byte(task)))
 	}
+	r.Verification.TestCmdHash = record.Text{}
 	d := draft{Record: r}
 	d.limit()
-	d.EditStrings(clean)
+	d.EditStrings(d.clean)
 	d.fit()
+	if d.hashGuard(r.Verification.TestCmd.Or("")) {
+		d.fit()
+	}
 	signed, err := record.Attest(d.Record, s.Key)
 	return Signed{signed, d.Record, d.trimmed}, err
 }
@@ -61,7 +65,8 @@ func (s Signer) Sign(r record.Record) (Signed, error) {
 func FactsHash(r record.Record) string {
 	r.Header = record.Header{OrgID: r.OrgID}
 	r.Execution.Identity, r.Execution.Host = record.Identity{}, record.Host{}
-	text, _ := json.Marshal(r) // a record that was signed has a JSON form
+	r.Verification.TestCmdHash = record.Text{} // its salt is the host's
+	text, _ := json.Marshal(r)                 // a record that was signed has a JSON form
 	return canon.Digest(text)
 }
 

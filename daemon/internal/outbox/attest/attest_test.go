@@ -119,7 +119,8 @@ func largest(m *record.Member) any {
 	}
 	fixed := map[record.Form]string{
 		record.FormDigest: canon.Digest(nil), record.FormGitID: strings.Repeat("a", 64), record.FormID: "id",
-		record.FormTime: "2027-01-02T15:04:05Z", record.FormURL: "https://git.example/" + strings.Repeat("a", m.Max),
+		record.FormSlowHash: "pbkdf2-sha256:" + strings.Repeat("a", 32) + ":" + strings.Repeat("a", 64),
+		record.FormTime:     "2027-01-02T15:04:05Z", record.FormURL: "https://git.example/" + strings.Repeat("a", m.Max),
 		record.FormRepo: "git.example/" + strings.Repeat("\x01", m.Max),
 	}
 	return cmp.Or(fixed[m.Form], strings.Repeat("\x01", cmp.Or(m.Max, record.MaxName)))

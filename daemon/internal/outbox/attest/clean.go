@@ -2,6 +2,7 @@ package attest
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"fmt"
 	"math"
 	"net/url"
@@ -14,8 +15,32 @@ import (
 	"github.com/countersign/countersign/shared/record"
 )
 
-// clean makes a string valid UTF-8, free of secrets and within its limit, as far as its form allows.
-func clean(m *record.Member, s string) string {
+// clean is [cleanString], except that a fact which would cost the record becomes unknown: one that cleaning
+// has spoilt, or any of a job that this host ran. A report's own mistake is left to be refused, since it can be given again.
+func (d *draft) clean(m *record.Member, s string) string {
+	cleaned := cleanString(m, s)
+	if m.Fact && !m.Form.Allows(cleaned) && (m.Form.Allows(s) || record.Is(d.Execution.ObservedBy, record.ObservedByRun)) {
+		d.noteTrimmed(m.Path)
+		return record.Unknown
+	}
+	return cleaned
+}
+
+// hashGuard lets a reader who knows the guard recognise it, if the record's text is not the command. It reports whether it did.
+func (d *draft) hashGuard(command string) bool {
+	shown := d.Verification.TestCmd.Or("")
+	// A command that was altered before it came here, as in a record that is attested again, is lost already.
+	if shown == command || strings.Contains(command, redact.Marker) || strings.HasSuffix(command, record.Ellipsis) {
+		return false
+	}
+	// No other host has this salt, and this one keeps it, so that a gate hashes the guard once for all of its jobs.
+	salt := sha256.Sum256([]byte(d.OrgID + "\n" + d.Execution.DaemonID.Or("") + "\n" + shown))
+	d.Verification.TestCmdHash = record.Known(record.HashCommand(command, [record.SaltSize]byte(salt[:])))
+	return true
+}
+
+// cleanString makes a string valid UTF-8, free of secrets and within its limit, as far as its form allows.
+func cleanString(m *record.Member, s string) string {
 	limit := cmp.Or(m.Max, record.MaxName)
 	switch m.Form {
 	case record.FormText:

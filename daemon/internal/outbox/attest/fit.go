@@ -30,8 +30,12 @@ type part struct {
 	cut func(r *record.Record, n int) bool
 }
 
+type paths = record.Fact[[]string]
+
 var (
-	files  = part{"subject.files_touched", cutFiles}
+	files = counted("subject.files_touched", func(r *record.Record) (*paths, *record.Count) {
+		return &r.Subject.FilesTouched, &r.Subject.FilesTouchedCount
+	})
 	policy = part{"execution.host.policy", func(r *record.Record, n int) bool { return cutList(&r.Execution.Host.Policy, n) }}
 	steps  = part{"execution.workers[].steps", cutSteps}
 	task   = part{"intent.task", func(r *record.Record, n int) bool { return cutText(&r.Intent.Task, n) }}
@@ -43,16 +47,29 @@ var (
 	references = part{"governing_spec.reference_job_ids", func(r *record.Record, n int) bool {
 		return dropList(&r.GoverningSpec.ReferenceJobIDs, n)
 	}}
-	changes    = part{"subject.changes", func(r *record.Record, n int) bool { return cutList(&r.Subject.Changes, n) }}
-	earlier    = part{"subject.earlier_files", func(r *record.Record, n int) bool { return cutList(&r.Subject.EarlierFiles, n) }}
-	untested   = part{"subject.untested_work", func(r *record.Record, n int) bool { return cutList(&r.Subject.UntestedWork, n) }}
-	suiteFiles = part{"verification.suite_files", func(r *record.Record, n int) bool { return cutList(&r.Verification.SuiteFiles, n) }}
-	workers    = part{"execution.workers", func(r *record.Record, n int) bool { return dropList(&r.Execution.Workers, n) }}
+	changes = counted("subject.changes", func(r *record.Record) (*record.Fact[[]record.Change], *record.Count) {
+		return &r.Subject.Changes, &r.Subject.FilesTouchedCount
+	})
+	earlier = counted("subject.earlier_files", func(r *record.Record) (*paths, *record.Count) {
+		return &r.Subject.EarlierFiles, &r.Subject.EarlierFilesCount
+	})
+	untested = counted("subject.untested_work", func(r *record.Record) (*paths, *record.Count) {
+		return &r.Subject.UntestedWork, &r.Subject.UntestedWorkCount
+	})
+	suiteFiles = counted("verification.suite_files", func(r *record.Record) (*paths, *record.Count) {
+		return &r.Verification.SuiteFiles, &r.Verification.SuiteFilesCount
+	})
+	workers = part{"execution.workers", func(r *record.Record, n int) bool { return dropList(&r.Execution.Workers, n) }}
 )
 
 // limit applies the format's own caps, before any work is spent on what they drop.
 func (d *draft) limit() {
-	d.cut(files, record.MaxFilesTouched) // first, since this keeps their count
+	// These come first, since they keep their counts.
+	d.cut(files, record.MaxFilesTouched)
+	d.cut(changes, record.MaxFilesTouched)
+	d.cut(suiteFiles, record.MaxFilesTouched)
+	d.cut(earlier, record.MaxEarlierFiles)
+	d.cut(untested, record.MaxUntestedWork)
 	d.trimmed = append(d.trimmed, d.CutLists()...)
 	d.cut(steps, maxSteps)
 }
@@ -72,13 +89,13 @@ func (d *draft) fit() {
 	}{
 		{changes, 100, record.MaxFilesTouched},
 		{files, 100, record.MaxFilesTouched},
-		{earlier, 0, 100},
+		{earlier, 0, record.MaxEarlierFiles},
 		{policy, 20, record.MaxPolicyFiles},
 		{steps, 8, maxSteps},
 		{files, 0, 100},
 		{changes, 0, 100},
 		{suiteFiles, 0, record.MaxFilesTouched},
-		{untested, 1, 20},
+		{untested, 1, record.MaxUntestedWork},
 		{policy, 0, 20},
 		{references, 0, budget},
 		{steps, 0, 8},
@@ -110,8 +127,14 @@ func (d *draft) shrink(p part, floor, ceiling int, ok func(record.Record) bool) 
 }
 
 func (d *draft) cut(p part, n int) {
-	if p.cut(&d.Record, n) && !slices.Contains(d.trimmed, p.name) {
-		d.trimmed = append(d.trimmed, p.name)
+	if p.cut(&d.Record, n) {
+		d.noteTrimmed(p.name)
+	}
+}
+
+func (d *draft) noteTrimmed(name string) {
+	if !slices.Contains(d.trimmed, name) {
+		d.trimmed = append(d.trimmed, name)
 	}
 }
 
@@ -123,13 +146,17 @@ func size(v any) int {
 	return len(text)
 }
 
-func cutFiles(r *record.Record, n int) bool {
-	listed := int64(len(r.Subject.FilesTouched.Or(nil)))
-	if !cutList(&r.Subject.FilesTouched, n) {
-		return false
-	}
-	r.Subject.FilesTouchedCount = record.Known(max(listed, r.Subject.FilesTouchedCount.Or(0)))
-	return true
+// counted is a list with a count beside it, by which a reader sees that it was cut.
+func counted[T any](name string, members func(*record.Record) (*record.Fact[[]T], *record.Count)) part {
+	return part{name, func(r *record.Record, n int) bool {
+		list, count := members(r)
+		listed := int64(len(list.Or(nil)))
+		if !cutList(list, n) {
+			return false
+		}
+		*count = record.Known(max(listed, count.Or(0)))
+		return true
+	}}
 }
 
 // cutSteps keeps how each worker began and how it ended; the numbers show the gap.

@@ -2,6 +2,7 @@ package attest
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -91,9 +92,24 @@ func parse(value jsontext.Value, where string) (Report, error) {
 	if !record.ValidID(r.JobID) {
 		return report, errors.New("job_id must be given, and be " + record.IDRule)
 	}
-	run := &r.Execution
-	report.Overruled = run.Identity != record.Identity{} || !reflect.ValueOf(run.Host).IsZero() ||
-		run.ObservedBy.Or(record.ObservedByAttest) != record.ObservedByAttest
-	run.Identity, run.Host, run.ObservedBy = record.Identity{}, record.Host{}, record.Known(record.ObservedByAttest)
-	return report, CheckTask(r.Intent.Task.Or(""))
+	report.Overruled = overrule(r)
+	return report, cmp.Or(CheckTask(r.Intent.Task.Or("")), readTimes(r))
+}
+
+// overrule takes out of a report what only this host may say, or only `run` observes, and reports whether there was any.
+// It lists what stays, so that a new member is left out until it is known to be safe.
+func overrule(r *record.Record) bool {
+	s, run, v := r.Subject, r.Execution, r.Verification
+	r.Subject = record.Subject{
+		Repo: s.Repo, Ref: s.Ref, BaseCommit: s.BaseCommit, HeadCommit: s.HeadCommit, HeadTree: s.HeadTree,
+		FilesTouched: s.FilesTouched, FilesTouchedCount: s.FilesTouchedCount,
+	}
+	r.Execution = record.Execution{
+		ObservedBy: record.Known(record.ObservedByAttest), Sandbox: run.Sandbox, Workers: run.Workers, Agent: run.Agent,
+	}
+	r.Verification = record.Verification{
+		TestCmd: v.TestCmd, Dir: v.Dir, Checkout: v.Checkout, FinalOutcome: v.FinalOutcome, OutputHash: v.OutputHash, DurationMS: v.DurationMS,
+	}
+	run.ObservedBy = cmp.Or(run.ObservedBy, r.Execution.ObservedBy)
+	return !reflect.DeepEqual([]any{s, run, v}, []any{r.Subject, r.Execution, r.Verification})
 }

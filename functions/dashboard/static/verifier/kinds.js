@@ -157,7 +157,8 @@ export const KINDS = {
         "reviewed_commit": "string",
         "untested_work": [
           "string"
-        ]
+        ],
+        "untested_work_count": "count"
       },
       "verification": {
         "checkout": "string",
@@ -169,7 +170,9 @@ export const KINDS = {
         "suite_files": [
           "string"
         ],
-        "test_cmd": "string"
+        "suite_files_count": "count",
+        "test_cmd": "string",
+        "test_cmd_hash": "string"
       }
     }
   }

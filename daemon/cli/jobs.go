@@ -25,6 +25,7 @@ func jobsCommand(a *app) *cobra.Command {
 		Long: `List recent jobs, newest first, verifying each as show does. It reads with
 KIWI_TOKEN, or else with this host's token, which lists only the host's own jobs.
 
+OUTCOME is "TESTS CHANGED" when the guard passed, but not with the reviewed tests.
 MERGE is "merged" only when the job's own commit was the merged pull request's
 last. Otherwise it is other-head, head-unknown, none or unknown.`,
 		Args: console.Takes(),
@@ -72,6 +73,8 @@ type listedJob struct {
 	Merge        string      `json:"merge"`
 	Signed       bool        `json:"signed"`
 	Included     bool        `json:"inclusion_checked"`
+	Suite        record.Text `json:"suite"`
+	UntestedWork []string    `json:"untested_work,omitempty"`
 }
 
 func (a *app) listJobs(found []*evidence.Job) error {
@@ -82,6 +85,7 @@ func (a *app) listJobs(found []*evidence.Job) error {
 			r.JobID, r.Seq, r.SealedAt, s.Hash, r.Subject.Repo, r.Subject.HeadCommit, r.Delivery.PRURL, r.Intent.Task,
 			r.Verification.FinalOutcome, r.Execution.ObservedBy, r.Execution.Host.Integrity,
 			string(s.History.State()), r.RecordSignature != nil, s.Checkpoint != nil,
+			r.Verification.Suite, r.Subject.UntestedWork.Or(nil),
 		}
 	}
 	if !a.JSON && len(jobs) > 0 {
@@ -102,6 +106,12 @@ func (a *app) listJobs(found []*evidence.Job) error {
 // row qualifies the outcome with whatever would keep a reader from trusting it.
 func (j listedJob) row() []string {
 	outcome := brief(j.FinalOutcome.String(), 20)
+	if record.Is(j.FinalOutcome, record.OutcomePass) && record.Is(j.Suite, record.SuiteChanged) {
+		outcome = "TESTS CHANGED"
+	}
+	if len(j.UntestedWork) > 0 {
+		outcome += " (work left untested)"
+	}
 	if !record.Is(j.ObservedBy, record.ObservedByRun) {
 		outcome += " (reported)"
 	}

@@ -13,7 +13,7 @@ import (
 
 func showCommand(a *app) *cobra.Command {
 	var flags verifier.Flags
-	var output bool
+	var output, verbose bool
 	cmd := &cobra.Command{
 		Use:   "show JOB|COMMIT|PR_URL",
 		Short: "Verify a job's record and merges, and print its receipt",
@@ -45,17 +45,18 @@ host's own jobs. The exit code is about the record, not about the job's tests.`,
 				a.Notef("checked with keys %s", reader.KeySource)
 			}
 			for i, s := range found {
-				err = errors.Join(err, a.show(reader, s, output, i > 0))
+				err = errors.Join(err, a.show(reader, s, output, verbose, i > 0))
 			}
 			return errors.Join(trust.Attach(err), evidence.Unchecked(found))
 		},
 	}
 	flags.Register(cmd)
+	cmd.Flags().BoolVar(&verbose, "verbose", false, "print the whole receipt: ids, digests, steps, the host and what is unknown")
 	cmd.Flags().BoolVar(&output, "output", false, "print each step's kept output, once it matches the record's digest")
 	return cmd
 }
 
-func (a *app) show(reader *evidence.Reader, s *evidence.Job, output, further bool) error {
+func (a *app) show(reader *evidence.Reader, s *evidence.Job, output, verbose, further bool) error {
 	if s.Checkpoint == nil && s.Unchecked == nil && (output || a.JSON) {
 		a.Notef("inclusion in the chain is not checked: the control plane signs no checkpoints")
 	}
@@ -68,10 +69,15 @@ func (a *app) show(reader *evidence.Reader, s *evidence.Job, output, further boo
 		return reader.KeptOutput(s.Record, a.showStep)
 	case a.JSON:
 		return a.WriteRecord(s.Stored)
-	case further:
-		return a.Report(nil, "\n"+s.String())
 	}
-	return a.Report(nil, s.String())
+	text := s.String()
+	if verbose {
+		text = s.Verbose()
+	}
+	if further {
+		text = "\n" + text
+	}
+	return a.Report(nil, text)
 }
 
 func (a *app) openReader(cmd *cobra.Command, flags *verifier.Flags) (*evidence.Reader, verifier.Trust, error) {

@@ -148,7 +148,7 @@ WEBHOOK_SECRET=$secret ../github "$KIWI_API_URL/api/v1/webhooks/github/demo" "$p
 step "11. Ask where the commit on main came from."
 show countersign jobs
 show countersign show "$(git rev-parse --short HEAD)" | tee ../story.out
-for fact in "this job was merged" "Approved by  gh:reviewer" "Inclusion    checked"; do
+for fact in "this job was merged" "Approved by  gh:reviewer" "it is in the chain"; do
 	grep -q "$fact" ../story.out || fail "the story doesn't say: $fact"
 done
 

@@ -21,13 +21,14 @@ type verification struct {
 type findings struct {
 	JobID        string             `json:"job_id"`
 	FinalOutcome record.Text        `json:"final_outcome"`
+	Suite        record.Text        `json:"suite,omitzero"`
 	ObservedBy   record.Text        `json:"observed_by"`
 	Integrity    record.Text        `json:"integrity"`
 	Merge        receipt.MergeState `json:"merge"`
 }
 
 // verified returns a verdict for --json and as text, with the receipt if it is of one job.
-func verified(v *verify.Verdict, keySource string) (verification, string) {
+func verified(v *verify.Verdict, keySource string, verbose bool) (verification, string) {
 	result := verification{OK: true, Verdict: v, KeySource: keySource}
 	lines := v.Annotated(" (pin them with --hosts)", " (pin it with --org)")
 	text := escape.Indented(lines, "") + "\n  keys           " + escape.Line(keySource)
@@ -45,6 +46,17 @@ func verified(v *verify.Verdict, keySource string) (verification, string) {
 	if len(history.Merges) > 0 {
 		rc.History = &history
 	}
-	result.Findings = &findings{r.JobID, r.Verification.FinalOutcome, r.Execution.ObservedBy, r.Execution.Host.Integrity, history.State()}
-	return result, text + "\n  merges         any that this file leaves out don't show\n\n" + rc.String()
+	result.Findings = &findings{
+		r.JobID, r.Verification.FinalOutcome, r.Verification.Suite, r.Execution.ObservedBy, r.Execution.Host.Integrity, history.State(),
+	}
+	text += "\n  merges         any that this file leaves out don't show"
+	job := rc.String()
+	if verbose {
+		job = rc.Verbose()
+	}
+	// At the head of a job that did not pass, "Verified" would read as a pass.
+	if rc.Summary().Verdict != receipt.Passed {
+		return result, job + "\n\n" + text
+	}
+	return result, text + "\n\n" + job
 }

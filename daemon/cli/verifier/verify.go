@@ -22,6 +22,7 @@ func Command(c *console.Console, pins Pins) *cobra.Command {
 		flags      Flags
 		after      int64
 		checkpoint string
+		verbose    bool
 	)
 	cmd := &cobra.Command{
 		Use:   "verify FILE|-",
@@ -29,8 +30,8 @@ func Command(c *console.Console, pins Pins) *cobra.Command {
 		Long: `Verify a record, a bundle or a chain. Keys come from --keys or from what this
 host pinned: never from the file, and never from the network unasked.
 
-For a bundle or one job's record, the job's receipt follows the verdict. Exit 0
-says that the file is genuine, even if the job's tests failed.`,
+For a bundle or one job's record, it prints the job's receipt too, and first if the
+job did not pass. Exit 0 says that the file is genuine, even if the job's tests failed.`,
 		Example: "  countersign verify chain.jsonl --keys keys.json --org acme --checkpoint chain.checkpoint",
 		Args:    console.Takes("FILE, or - for stdin"),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -61,12 +62,13 @@ says that the file is genuine, even if the job's tests failed.`,
 					return fmt.Errorf("--checkpoint: %w", err)
 				}
 			}
-			return run(c, args[0], t)
+			return run(c, args[0], t, verbose)
 		},
 	}
 	flags.Register(cmd)
 	cmd.Flags().Int64Var(&after, "after", 0, "the file continues a chain after this `SEQ`")
 	cmd.Flags().StringVar(&checkpoint, "checkpoint", "", "the chain must match and reach the signed checkpoint in this `FILE`")
+	cmd.Flags().BoolVar(&verbose, "verbose", false, "print the whole receipt of a job")
 	return cmd
 }
 
@@ -84,7 +86,7 @@ func ReadCheckpoint(c *console.Console, path string) ([]byte, error) {
 	return note, err
 }
 
-func run(c *console.Console, path string, t Trust) error {
+func run(c *console.Console, path string, t Trust, verbose bool) error {
 	input, err := c.Open(path)
 	if err != nil {
 		return err
@@ -100,5 +102,5 @@ func run(c *console.Console, path string, t Trust) error {
 	if err != nil {
 		return t.Attach(err)
 	}
-	return c.Report(verified(verdict, t.Source))
+	return c.Report(verified(verdict, t.Source, verbose))
 }

@@ -4,19 +4,17 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 
-	"github.com/countersign/countersign/daemon/internal/escape"
 	"github.com/countersign/countersign/daemon/internal/evidence/receipt"
 	"github.com/countersign/countersign/daemon/internal/host"
 	"github.com/countersign/countersign/daemon/internal/job"
 	"github.com/countersign/countersign/shared/record"
 )
 
-// RunReceipt is what a person reads when a job has run: its receipt or, until its record is sealed, its verdict.
+// RunReceipt is what a person reads when a job has run: its receipt, which says nothing of signatures until the record is sealed.
 func RunReceipt(run *host.RunResult) string {
 	if run.Sealed == nil {
-		return strings.TrimSpace(escape.Line(receipt.Finding(run.Record)) + "\n" + receipt.Alarm(run.Record))
+		return receipt.Unsealed(run.Record)
 	}
 	return receipt.Receipt{Record: *run.Sealed, Hash: run.SealedHash, Keys: receipt.KeysPinned}.String()
 }

@@ -22,6 +22,7 @@ var commands = map[string]Command{
 	"enrolled": {0, enrolled},
 	"exits":    {2, exits},
 	"capture":  {1, capture},
+	"receipt":  {0, receipt},
 	"replace":  {3, replace},
 	"spooled":  {1, spooled},
 	"plane":    {1, controlPlane},
@@ -69,6 +70,11 @@ func capture(ts *testscript.TestScript, args []string) {
 		value = match[len(match)-1]
 	}
 	ts.Setenv(args[0], value)
+}
+
+func receipt(ts *testscript.TestScript, _ []string) {
+	printed := strings.TrimSpace(ts.ReadFile("stdout"))
+	ts.Check(ts.Exec("countersign", "show", "--verbose", printed[strings.LastIndex(printed, "\n")+1:]))
 }
 
 func replace(ts *testscript.TestScript, args []string) {

@@ -6,6 +6,7 @@
 //	enrolled [FLAG...]       enrol this host, with an invite made with those flags
 //	exits CODE PROG [ARG...] exec, and require that exit code
 //	capture VAR [REGEXP]     set VAR to the last stdout, trimmed, or to REGEXP's group in it
+//	receipt                  exec `show --verbose` for the job whose id ends the last stdout
 //	replace FILE OLD NEW     replace the first OLD in FILE
 //	spooled N                require N entries in the spool
 //	plane stop|start|restart stop or start the plane; its address and table stay

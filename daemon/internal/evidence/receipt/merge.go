@@ -56,6 +56,8 @@ var mergeFindings = map[MergeState]string{
 	MergeUnknown: "unknown: none was found, and there is no bundle to list them",
 }
 
+const unsignedLink = "this link is UNSIGNED, so nothing shows that it is genuine"
+
 func (p *page) history(h History) {
 	if len(h.Merges) == 0 {
 		p.row("Merge", "%s", mergeFindings[h.State()])
@@ -64,7 +66,7 @@ func (p *page) history(h History) {
 		p.line("")
 		p.row("Merge", "%s", mergeFindings[stateOf(m)])
 		if m.RecordSignature == nil {
-			p.row("", "this link is UNSIGNED, so nothing shows that it is genuine")
+			p.row("", unsignedLink)
 		}
 		p.row("", "%s, into %s", m.PRURL, m.BaseRef)
 		p.row("", "last commit %s", m.MergedHead)

@@ -29,7 +29,7 @@ func TestApprovalsReadAsWhatTheyAre(t *testing.T) {
 		"; whether of the last commit is unknown":  of(""),
 	} {
 		m := record.Merge{MergedHead: record.Known("last"), Reviews: reviews}
-		if got := (Receipt{History: &History{Merges: []record.Merge{m}}}).String(); !strings.Contains(got, want) {
+		if got := (Receipt{History: &History{Merges: []record.Merge{m}}}).Verbose(); !strings.Contains(got, want) {
 			t.Errorf("no %q in:\n%s", want, got)
 		}
 	}

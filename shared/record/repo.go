@@ -33,7 +33,16 @@ func RepoName(remote string) string {
 		strings.ContainsAny(path, `:\`) || strings.ContainsFunc(host, unicode.IsSpace) {
 		return ""
 	}
-	return strings.ToLower(host) + "/" + path
+	return mainHost(strings.ToLower(host)) + "/" + path
+}
+
+// mainHost sees through the names under which forges serve ssh on port 443.
+func mainHost(host string) string {
+	switch host {
+	case "ssh.github.com", "altssh.gitlab.com", "altssh.bitbucket.org":
+		_, host, _ = strings.Cut(host, ".")
+	}
+	return host
 }
 
 func splitHost(address string, isURL bool) (host, path string) {

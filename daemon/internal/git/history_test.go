@@ -23,9 +23,12 @@ func TestRunAndCheckChooseOneRemote(t *testing.T) {
 		"none":                {``, ""},
 		"the only one":        {`git remote add a https://example.com/a`, "https://example.com/a"},
 		"origin first":        {two + track + `git remote add origin https://example.com/o`, "https://example.com/o"},
-		"the branch's":        {two + track, "https://example.com/b"},
-		"two and no choice":   {two, ""},
-		"two and no branch":   {two + track + `git checkout -q --detach`, ""},
+		"main's":              {two + track, "https://example.com/b"},
+		"the first":           {two, "https://example.com/a"},
+		"the default":         {two + `git config checkout.defaultRemote b`, "https://example.com/b"},
+		"detached":            {two + track + `git checkout -q --detach`, "https://example.com/b"},
+		"on another branch":   {two + track + `git checkout -qb x; git config branch.x.remote a`, "https://example.com/b"},
+		"rewritten":           {`git remote add a ex:a; git config url.https://example.com/.insteadOf ex:`, "https://example.com/a"},
 		"the URL for fetches": {two + track + `git remote set-url --add b https://example.com/c`, "https://example.com/b"},
 	} {
 		w := newWorld(t, committed+c.setup)

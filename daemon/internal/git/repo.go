@@ -42,9 +42,11 @@ type Options struct {
 type Repo struct {
 	Top    string // the work tree
 	Prefix string // Options.Dir within it; "." at the top
-	Remote string // as configured, so it may hold credentials
-	Branch string
-	Base   string // the commit at HEAD
+	Remote string // the URL that names it, which may hold credentials
+	// RemoteName is that remote's name: origin, if there is one.
+	RemoteName string
+	Branch     string
+	Base       string // the commit at HEAD
 	// BaseTree is the work tree, uncommitted files included.
 	BaseTree string
 	Dirty    bool // the work tree already differed from Base
@@ -140,7 +142,8 @@ func (r *Repo) describe(ctx context.Context) error {
 		r.user.roots = append(r.user.roots, r.commonDir)
 	}
 	r.config = parseConfig(config)
-	r.Remote, r.hooks = chooseRemote(r.config, r.Branch), r.config["core.hookspath"]
+	remote := findRemote(config, g.getenv("HOME"))
+	r.Remote, r.RemoteName, r.hooks = remote.url, remote.name, r.config["core.hookspath"]
 	r.localRemotes = r.findLocalRemotes(config)
 	r.settingsText, _ = readFile(r.SettingsFile(), maxSettings) // git goes on without it too
 	r.settings, err = r.readSettings(ctx, r.config)

@@ -135,6 +135,13 @@ func (h *host) denials() int {
 	return strings.Count(h.run(0, "countersign", "audit", "tail", "--json", "-n", "1000"), `"integrity.write.denied"`)
 }
 
+// pinnedVersion returns the version that package.json installs.
+func pinnedVersion(t *testing.T, a agent) string {
+	text, err := os.ReadFile("package.json")
+	check(t, err)
+	return string(regexp.MustCompile(`/` + a.name + `[^"]*": "(.*)"`).FindSubmatch(text)[1])
+}
+
 func TestAgents(t *testing.T) {
 	bin := agentCommands(t)
 	for _, a := range agents {
@@ -157,6 +164,7 @@ func TestAgents(t *testing.T) {
 			record := h.run(0, "countersign", "show", "job", "--json")
 			for _, want := range []string{
 				`"runtime":"linux-namespaces"`, `"integrity":"ok"`, fmt.Sprintf(`"actor_model":%q`, a.model),
+				fmt.Sprintf(`"agent":{"name":%q,"version":%q}`, a.name, pinnedVersion(t, a)),
 				fmt.Sprintf(`"input_tokens":%d`, requests*inputTokens), fmt.Sprintf(`"output_tokens":%d`, requests*outputTokens),
 			} {
 				if !strings.Contains(record, want) {

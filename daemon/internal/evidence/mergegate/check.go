@@ -55,6 +55,10 @@ func (g Gate) Check(ctx context.Context, revs string, getenv func(string) string
 	if err != nil {
 		return nil, err
 	}
+	g.Terms.repoAlias, err = g.History.Alias(ctx, g.Terms.Repo)
+	if err != nil {
+		return nil, err
+	}
 	// Another org's token would only ever find "no record", which hides the cause.
 	who, err := g.API.Whoami(ctx)
 	if err != nil {

@@ -29,6 +29,8 @@ type Terms struct {
 
 	// Unless a list is empty, the record must have one of its values.
 	Fleets, Modes, PolicyHashes []string
+
+	repoAlias string // what this clone's settings call Repo
 }
 
 // An Unmet is a condition that a record fails. Detail may hold other people's text.
@@ -58,7 +60,7 @@ func (t Terms) unmet(r *record.Record, tree string) []Unmet {
 	run, guard := &r.Execution, &r.Verification
 
 	need("tree", r.Subject.HeadTree, tree)
-	if repo, known := r.Subject.Repo.Get(); !known || !record.SameName(repo, t.Repo) {
+	if repo, known := r.Subject.Repo.Get(); !known || !t.isRepo(repo) {
 		need("repo", r.Subject.Repo, t.Repo)
 	}
 	// Many commands share one redacted or shortened text, so it equals none of them, and only its hash can tell.
@@ -102,6 +104,11 @@ func (t Terms) unmet(r *record.Record, tree string) []Unmet {
 		need("policy-hash", run.Host.PolicyHash, t.PolicyHashes...)
 	}
 	return list
+}
+
+// isRepo also takes the names that an earlier release recorded: a forge's ssh host, and an alias.
+func (t Terms) isRepo(name string) bool {
+	return record.SameName(record.RepoName(name), t.Repo) || t.repoAlias != "" && record.SameName(name, t.repoAlias)
 }
 
 // quote writes a fact for a message: short, and free of secrets.

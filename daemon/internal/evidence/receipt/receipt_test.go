@@ -63,3 +63,14 @@ func TestVerboseHasEveryMemberOfTheJobsWork(t *testing.T) {
 		}
 	}
 }
+
+func TestACutListIsNotTakenForTheWhole(t *testing.T) {
+	r := signed(jobWith(t, `{"subject": {"untested_work": ["the stash"], "untested_work_count": 30},
+		"verification": {"suite": "changed", "suite_files": ["a_test.go"], "suite_files_count": 5000}}`))
+	got := oneLine(r.String() + r.Verbose())
+	for _, want := range []string{"a_test.go and 4999 more", "a_test.go and 4999 that", "the stash and 29 more", "the stash and 29 that"} {
+		if !strings.Contains(got, want) {
+			t.Errorf("no %q in:\n%s", want, got)
+		}
+	}
+}

@@ -83,6 +83,7 @@ func (p *page) subject(s record.Subject) {
 	for _, place := range s.UntestedWork.Or(nil) {
 		p.row("Not tested", "%s", place)
 	}
+	p.list(nil, s.UntestedWorkCount.Or(0)-int64(len(s.UntestedWork.Or(nil))))
 }
 
 // list shows every path that the record has of count.
@@ -101,7 +102,7 @@ func (p *page) guard(v record.Verification) {
 	p.row("", "checkout %s", v.Checkout)
 	p.row("", "output %s", v.OutputHash)
 	p.row("Suite", "%s", v.Suite)
-	p.list(v.SuiteFiles.Or(nil), 0)
+	p.list(v.SuiteFiles.Or(nil), v.SuiteFilesCount.Or(0))
 }
 
 func (p *page) workers(list record.Fact[[]record.Worker]) {

@@ -29,7 +29,8 @@ func judge(r record.Record) (Verdict, []string) {
 		}
 	}
 	if places := r.Subject.UntestedWork.Or(nil); len(places) > 0 {
-		findings = append(findings, "the job left work in "+names(places, len(places))+", which was NOT tested")
+		total := max(len(places), int(r.Subject.UntestedWorkCount.Or(0)))
+		findings = append(findings, "the job left work in "+names(places, total)+", which was NOT tested")
 		if record.Is(r.Verification.FinalOutcome, record.OutcomeNotRun) && stoppedBy(r) == "" {
 			findings = lastFirst(findings)
 		}
@@ -97,7 +98,7 @@ func passFindings(r record.Record) (Verdict, []string) {
 		}
 		changed := "the guard passed with the changed ones"
 		if len(files) > 0 {
-			changed += ": " + names(files, len(files))
+			changed += ": " + names(files, max(len(files), int(r.Verification.SuiteFilesCount.Or(0))))
 		}
 		return TestsChanged, []string{who + " the tests, and the reviewed ones did not pass", changed}
 	}

@@ -13,6 +13,9 @@ import (
 	"github.com/countersign/countersign/shared/canon"
 )
 
+// codexFiles leaves out the sessions and logs that it keeps in the folder where that is CODEX_HOME.
+const codexFiles = "{*.toml,*.md,hooks.json,hooks/**,rules/**,prompts/**,agents/**,skills/**,environments/**}"
+
 var codex = Agent{
 	Name:     "codex",
 	Title:    "Codex",
@@ -33,7 +36,7 @@ var codex = Agent{
 		User:      []string{"{AGENTS.md,AGENTS.override.md,hooks.json,rules/**,prompts/**,agents/**,skills/**}"},
 		Rewritten: []string{"rules/default.rules", "skills/.system/**"},
 		Shared:    []string{"~/.agents/skills/**"},
-		Repo:      []string{"**/{AGENTS,AGENTS.override}.md", "**/.codex/**", "**/.agents/skills/**"},
+		Repo:      []string{"**/{AGENTS,AGENTS.override}.md", "**/.codex/" + codexFiles, "**/.agents/skills/**"},
 		Personal:  []string{"AGENTS.override.md"},
 	},
 	Login:      Login{Files: []string{"auth.json"}},

@@ -20,6 +20,13 @@ var copilot = Agent{
 		DirArguments:  []string{"cwd"},
 	},
 	readOutput: readCopilot,
+	Policy: Policy{
+		Repo: []string{
+			"**/{AGENTS,CLAUDE,GEMINI}.md", ".github/{copilot-instructions.md,mcp.json}",
+			".github/{instructions,hooks,copilot,agents,prompts,skills}/**",
+		},
+		Personal: []string{".github/copilot/settings.local.json"},
+	},
 }
 
 func recogniseCopilot(c *Call, decode func(any) error) (bool, error) {

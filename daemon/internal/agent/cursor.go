@@ -18,6 +18,12 @@ var cursor = Agent{
 		PathArguments: []string{"target_file"},
 		DirArguments:  []string{"working_directory"},
 	},
+	Policy: Policy{
+		Repo: []string{
+			"**/{AGENTS,CLAUDE}.md", ".cursorrules",
+			"**/.cursor/{hooks.json,mcp.json,cli.json,hooks/**,rules/**,commands/**,agents/**,skills/**}",
+		},
+	},
 }
 
 func recogniseCursor(c *Call, decode func(any) error) (bool, error) {

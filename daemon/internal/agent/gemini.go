@@ -50,6 +50,7 @@ var gemini = Agent{
 		Shared:    []string{"~/.agents/skills/**"},
 		Repo:      []string{"**/GEMINI.md", "**/.gemini/" + geminiFiles, "**/.agents/skills/**"},
 		Personal:  []string{".gemini/.env"},
+		Checkouts: []string{".gemini/worktrees"},
 	},
 	Login: Login{
 		Files: []string{"oauth_creds.json"},

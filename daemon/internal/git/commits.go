@@ -5,10 +5,8 @@ import (
 	"fmt"
 	"hash"
 	"io"
-	"maps"
 	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -61,69 +59,6 @@ func (r *Repo) BlobHash(size int64) hash.Hash {
 	return sum
 }
 
-// A Listing is a commit's files, with those of the submodules that are checked out.
-type Listing struct {
-	Files Files
-	// absent has the commits of the other submodules, by path.
-	absent map[string]string
-}
-
-// List lists a commit.
-func (r *Repo) List(ctx context.Context, commit string) (Listing, error) {
-	items, err := r.listCommit(ctx, r.commonDir, commit)
-	l := Listing{make(Files, len(items)), map[string]string{}}
-	l.add(items, "", r.commonDir)
-	r.AddSubmodules(ctx, l)
-	return l, err
-}
-
-func (l Listing) add(items []treeItem, prefix, store string) {
-	for _, item := range items {
-		if name := prefix + item.path; item.mode == gitlinkMode {
-			l.absent[name] = item.id
-		} else if item.mode != treeMode {
-			l.Files[name] = File{item.mode, item.id, store}
-		}
-	}
-}
-
-// AddSubmodules adds to l the submodules that are checked out by now, and reports
-// whether there were any. One that lacks its commit lists nothing, so it vouches for nothing.
-func (r *Repo) AddSubmodules(ctx context.Context, l Listing) (added bool) {
-	for _, name := range slices.Sorted(maps.Keys(l.absent)) {
-		if !filepath.IsLocal(name) || !exists(filepath.Join(r.Top, name, ".git")) {
-			continue
-		}
-		store, err := r.nested(name).commonDir(ctx)
-		if err != nil {
-			continue
-		}
-		if items, err := r.listCommit(ctx, store, l.absent[name]); err == nil {
-			delete(l.absent, name)
-			l.add(items, name+"/", store)
-			added = true
-		}
-	}
-	if added { // they may have submodules of their own
-		r.AddSubmodules(ctx, l)
-	}
-	return added
-}
-
-// listCommit checks the commit and its trees, since a job may have written the store that holds them.
-func (r *Repo) listCommit(ctx context.Context, store, commit string) ([]treeItem, error) {
-	s, err := r.reader(Files{"": {store: store}})
-	if err != nil {
-		return nil, err
-	}
-	defer s.remove()
-	tree, err := r.treeOf(ctx, s.program, commit)
-	if err != nil {
-		return nil, err
-	}
-	return r.verifiedTree(ctx, s.program, tree, func(item treeItem) bool { return item.mode == treeMode })
-}
-
 // Content returns what git stores of a small file, such as a link's target.
 func (r *Repo) Content(ctx context.Context, file File) (string, error) {
 	s, err := r.reader(Files{"": file})
@@ -139,14 +74,14 @@ func (r *Repo) Content(ctx context.Context, file File) (string, error) {
 // Render writes some of a commit's files into a new folder as an honest checkout
 // would: under that commit's own attributes, and the settings read before the
 // job. The caller removes the folder.
-func (r *Repo) Render(ctx context.Context, commit Files, paths []string) (dir string, err error) {
+func (r *Repo) Render(ctx context.Context, commit Listing, paths []string) (dir string, err error) {
 	wanted := Files{}
 	for _, name := range paths {
-		wanted[name] = commit[name]
+		wanted[name], _ = commit.File(name)
 		for dir := name; dir != "."; {
 			dir = path.Dir(dir)
 			attributes := path.Join(dir, ".gitattributes")
-			if file, ok := commit[attributes]; ok {
+			if file, ok := commit.File(attributes); ok {
 				wanted[attributes] = file
 			}
 		}

@@ -14,6 +14,8 @@ const (
 	actionEnd   = "job.end"
 	// actionMoved records a new policy file that was taken out of the job's tree.
 	actionMoved = "integrity.file.moved"
+	// actionRestored records a policy file that was put back as the job found it.
+	actionRestored = "integrity.file.restored"
 )
 
 type jobDetail struct {

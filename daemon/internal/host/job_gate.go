@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/countersign/countersign/daemon/internal/audit"
 	"github.com/countersign/countersign/daemon/internal/fspath"
 	"github.com/countersign/countersign/daemon/internal/git"
 	"github.com/countersign/countersign/daemon/internal/integrity"
-	"github.com/countersign/countersign/daemon/internal/integrity/pattern"
 	"github.com/countersign/countersign/daemon/internal/integrity/repopolicy"
 	"github.com/countersign/countersign/daemon/internal/job"
 	"github.com/countersign/countersign/daemon/internal/state"
@@ -27,6 +27,7 @@ type jobGate struct {
 	checked            integrity.Result // the host's own gate, just passed
 	jobID, dir, folder string
 	repoPaths          []string
+	guardOnly          bool
 
 	top   string
 	watch *repopolicy.Watch
@@ -36,6 +37,7 @@ type jobGate struct {
 
 func newJobGate(h *Host, checked integrity.Result, spec job.Spec, repoPaths []string) *jobGate {
 	g := &jobGate{host: h, checked: checked, jobID: spec.ID, dir: spec.Dir, folder: spec.Folder, repoPaths: repoPaths}
+	g.guardOnly = spec.Agent == nil
 	g.told = map[integrity.Problem]bool{}
 	for _, p := range checked.Problems {
 		g.told[p] = true
@@ -61,7 +63,7 @@ func (g *jobGate) Admit(ctx context.Context, r *git.Repo, review *repopolicy.Rev
 		return ctx.Err()
 	}
 	result := g.checked
-	if o.Reviewed != nil && result.State == record.IntegrityUnconfigured {
+	if len(g.repoPaths)+len(report.Files) > 0 && result.State == record.IntegrityUnconfigured {
 		result.State = record.IntegrityOK
 	}
 	problems := g.problems(report, err)
@@ -76,13 +78,12 @@ func (g *jobGate) Admit(ctx context.Context, r *git.Repo, review *repopolicy.Rev
 	}
 	g.facts = hostFacts(g.host.Home, result, g.top, files)
 	if len(problems) == 0 {
+		g.noteExcused(report.Excused)
 		return nil
 	}
 	err = fmt.Errorf("the policy files in %s can't be vouched for:%s", g.top, g.list(problems))
 	if len(report.Problems) > 0 {
-		err = fmt.Errorf("%w\nRestore them, or commit them and have that merged; "+
-			"`--policy-ref HEAD` takes your own commits as reviewed.\n"+
-			"For a personal file that git doesn't track, read it and run `countersign integrity update PATH`", err)
+		err = fmt.Errorf("%w\n%s", err, g.wayThrough(review, report.Problems))
 	}
 	if review.Shallow {
 		err = fmt.Errorf("%w\nThis shallow clone has no merge base with the policy ref; `git fetch --unshallow` may give one", err)
@@ -97,23 +98,53 @@ func (g *jobGate) Admit(ctx context.Context, r *git.Repo, review *repopolicy.Rev
 	return nil
 }
 
+// wayThrough tells a person what to do about policy files that nobody has reviewed.
+func (g *jobGate) wayThrough(review *repopolicy.Review, problems []repopolicy.Problem) string {
+	const personal = "For a personal file that git doesn't track, read it and run `countersign integrity update PATH`"
+	if review.Tip == "" {
+		return "integrity.repoPaths asks for a review of these, so commit them. " + personal
+	}
+	lines := []string{"If the change isn't yours, restore the files: a job may have made it."}
+	if review.Name() == record.SelfReviewed {
+		lines = append(lines, "If it is yours, commit it.")
+	} else {
+		lines = append(lines, "If it is yours, commit it and have that merged. Until then `--policy-ref HEAD` takes your own "+
+			"commits as reviewed, and the record says so.")
+	}
+	if !g.guardOnly && len(g.repoPaths) == 0 {
+		lines = append(lines, "`countersign test` starts no agent, so it can test this work as it is.")
+	}
+	if slices.ContainsFunc(problems, func(p repopolicy.Problem) bool { return p.Path == state.ProjectFile }) {
+		lines = append(lines, "Jobs read "+state.ProjectFile+" from the reviewed commit; `--guard CMD` tries another guard.")
+	}
+	return strings.Join(append(lines, personal), "\n")
+}
+
+func (g *jobGate) noteExcused(excused []repopolicy.Problem) {
+	for _, p := range excused[:min(len(excused), 5)] {
+		why := "no agent runs, so the test goes ahead"
+		if p.Path == state.ProjectFile {
+			why = "the change counts once it is reviewed"
+		}
+		g.host.Notef("%q %s; %s", p.Path, p.What, why)
+	}
+}
+
 func (g *jobGate) watchOptions(r *git.Repo) (o repopolicy.Options, err error) {
 	g.top = fspath.Real(g.dir)
 	if r != nil {
 		g.top = fspath.Real(r.Top)
 	}
 	home := state.Home{Dir: fspath.Real(g.host.Home.Dir)}
-	o = repopolicy.Options{Repo: r, Top: g.top, Skip: []string{home.Jobs(), home.Running()}}
-	if len(g.repoPaths) > 0 {
-		o.Reviewed, err = pattern.Compile(g.repoPaths, g.top, integrity.RootsOf(g.host.Home, "").User)
-		if err != nil {
-			return o, fmt.Errorf("%s, integrity.repoPaths: %w", g.host.Home.ConfigFile(), err)
-		}
-		// It would match nothing, and the record would say ok all the same.
-		if source, found := o.Reviewed.Outside(g.top); found {
-			return o, fmt.Errorf("%s, integrity.repoPaths: %q starts outside %s; write it from the top of the repository, "+
-				"with no leading /, ~ or .., or move it to integrity.paths", g.host.Home.ConfigFile(), source, g.top)
-		}
+	o = repopolicy.Options{Repo: r, Top: g.top, GuardOnly: g.guardOnly, Skip: []string{home.Jobs(), home.Running()}}
+	o.Patterns, err = repopolicy.Compile(g.repoPaths, g.top, integrity.RootsOf(g.host.Home, "").User)
+	if err != nil {
+		return o, fmt.Errorf("%s, integrity.repoPaths: %w", g.host.Home.ConfigFile(), err)
+	}
+	// It would match nothing, and the record would say ok all the same.
+	if source, found := o.Patterns.Outside(); found {
+		return o, fmt.Errorf("%s, integrity.repoPaths: %q starts outside %s; write it from the top of the repository, "+
+			"with no leading /, ~ or .., or move it to integrity.paths", g.host.Home.ConfigFile(), source, g.top)
 	}
 	registry := g.checked.Registry
 	if registry != nil {
@@ -150,7 +181,7 @@ func (g *jobGate) Recheck(ctx context.Context) {
 		events = append(events, g.failure(result.State, "after", news))
 	}
 	if result.State == record.IntegrityFailed {
-		events = append(events, g.moveNew(report.Problems)...)
+		events = slices.Concat(events, g.moveNew(report.Problems), g.putBack(report.Problems))
 	}
 	if len(events) == 0 {
 		return
@@ -181,6 +212,30 @@ func (g *jobGate) moveNew(problems []repopolicy.Problem) (events []audit.Event) 
 		} else {
 			detail["to"] = to
 			g.host.Notef("moved %q to %q", p.Path, to)
+		}
+		events = append(events, e)
+	}
+	return events
+}
+
+// putBack undoes the job's changes to the files that were taken as found, or the next job would find those.
+func (g *jobGate) putBack(problems []repopolicy.Problem) (events []audit.Event) {
+	for _, p := range problems {
+		if !p.Found {
+			continue
+		}
+		e, detail := operator(), map[string]string{"job_id": g.jobID, "path": filepath.Join(g.top, p.Path)}
+		e.Action, e.Outcome, e.Detail = actionRestored, audit.OK, detail
+		moved, err := g.watch.PutBack(p.Path, g.folder)
+		if moved != "" {
+			detail["to"] = moved
+			g.host.Notef("the job's version of %q is in %q", p.Path, moved)
+		}
+		if err != nil {
+			e.Outcome, detail["error"] = audit.Failed, err.Error()
+			g.host.Notef("can't put %q back; restore it before another job reads it: %v", p.Path, err)
+		} else {
+			g.host.Notef("put %q back as the job found it", p.Path)
 		}
 		events = append(events, e)
 	}

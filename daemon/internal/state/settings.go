@@ -36,7 +36,7 @@ type SandboxSettings struct {
 type IntegritySettings struct {
 	// Paths are patterns for files on the host. They take effect at `integrity init`.
 	Paths []string `json:"paths"`
-	// RepoPaths are patterns for files in a job's repository, for which git is the registry.
+	// RepoPaths add to the default patterns for files in a job's repository, for which git is the registry.
 	RepoPaths []string `json:"repoPaths"`
 }
 

@@ -20,9 +20,6 @@ import (
 // A GateError reports a gate that fails. Installing past it would accept the change.
 type GateError struct{ error }
 
-// Folders whose instruction files are other people's.
-var foreign = []string{"node_modules", "vendor", ".venv", "venv"}
-
 // What tools leave beside skills and scripts.
 const toolFiles = "**/{.git,node_modules,.venv,__pycache__,.DS_Store}"
 
@@ -53,18 +50,6 @@ func (p *Plan) hostPatterns() (patterns []string) {
 		patterns = append(patterns, p.patternFor(p.File))
 	}
 	return patterns
-}
-
-func (p *Plan) repoPatterns(existing []string) []string {
-	patterns := slices.Clone(p.site.Policy.Repo)
-	checkouts := agent.Collect(func(a *agent.Agent) []string { return a.Policy.Checkouts })
-	for _, dir := range slices.Concat(foreign, checkouts) {
-		// An exclusion would beat the user's own pattern for such a folder.
-		if !slices.ContainsFunc(existing, func(s string) bool { return strings.Contains("/"+s+"/", "/"+dir+"/") && s[0] != '!' }) {
-			patterns = append(patterns, "!**/"+dir+"/**")
-		}
-	}
-	return append(patterns, "!**/{__pycache__,.DS_Store}")
 }
 
 // missing returns those of want that have lacks.
@@ -98,18 +83,10 @@ func (p *Plan) protection(ctx context.Context) (*protection, error) {
 		return nil, err
 	}
 	g := &protection{p, edit{p.Home.ConfigFile(), text, text}, checked.Registry, settings.Integrity.Paths}
-	for _, list := range []struct {
-		key        string
-		have, want []string
-	}{
-		{"paths", settings.Integrity.Paths, p.hostPatterns()},
-		{"repoPaths", settings.Integrity.RepoPaths, p.repoPatterns(settings.Integrity.RepoPaths)},
-	} {
-		for _, s := range missing(list.have, list.want) {
-			g.config.after, err = appendJSON(g.config.after, []string{"integrity", list.key}, s)
-			if err != nil {
-				return nil, agent.Unparsed(g.config.path, err)
-			}
+	for _, s := range missing(settings.Integrity.Paths, p.hostPatterns()) {
+		g.config.after, err = appendJSON(g.config.after, []string{"integrity", "paths"}, s)
+		if err != nil {
+			return nil, agent.Unparsed(g.config.path, err)
 		}
 	}
 	if g.registry != nil {

@@ -41,7 +41,7 @@ func isFlag(arg string) bool { return strings.HasPrefix(arg, "-") }
 
 func operatorCommand(words []string) string {
 	switch words[0] {
-	case "integrity", "devices", "approvals", "org", "enroll", "attest", "run":
+	case "integrity", "devices", "approvals", "org", "enroll", "attest", "run", "init":
 		return words[0]
 	}
 	switch both := words[0] + " " + words[1]; both {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/countersign/countersign/daemon/internal/fspath"
 	"github.com/countersign/countersign/daemon/internal/hook/policy/shell"
-	"github.com/countersign/countersign/daemon/internal/integrity/pattern"
+	"github.com/countersign/countersign/daemon/internal/integrity/repopolicy"
 )
 
 // A guard judges the effects of one call. What it learns of the disk lasts only as long.
@@ -173,21 +173,18 @@ func (g *guard) hostZone() *zone {
 	return g.host
 }
 
-// repoZone returns the repoPaths of the repository that holds dir, or nil.
+// repoZone returns the policy files of the repository that holds dir, or nil.
 func (g *guard) repoZone(dir string) *zone {
-	if len(g.repoPaths) == 0 {
-		return nil
-	}
 	top := g.files.Repository(dir)
 	if top == "" {
 		return nil
 	}
 	if g.repos[top] == nil {
-		set, err := pattern.Compile(g.repoPaths, top, g.userHome)
+		set, err := repopolicy.Compile(g.repoPaths, top, g.userHome)
 		if err != nil {
 			panic(err) // New has compiled them, and the base plays no part in that
 		}
-		g.repos[top] = g.newZone(set.Without(top+"/.git"), g.repoPaths, top, reviewed)
+		g.repos[top] = g.newZone(set, set.Written(), top, reviewed)
 	}
 	return g.repos[top]
 }

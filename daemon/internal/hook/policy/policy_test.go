@@ -183,9 +183,18 @@ func TestRepoPaths(t *testing.T) {
 	h.expect(true, "git restore .", "git clean -fd")
 }
 
+func TestDefaultRepoPolicy(t *testing.T) {
+	h := newHost(t)
+	h.Registry, h.Config.Integrity.RepoPaths = nil, []string{"!GEMINI.md", "!.countersign.json5"}
+	h.write(".git/HEAD", "")
+	h.expect(true, "touch src/CLAUDE.md", "touch .countersign.json5", "touch .cursorrules", "echo > .github/copilot-instructions.md",
+		"countersign init --guard true")
+	h.expect(false, "touch GEMINI.md", "touch vendor/x/AGENTS.md", "touch .claude/scheduled_tasks.lock", "touch .github/workflows/ci.yml")
+}
+
 func TestRepoPathsThroughLinks(t *testing.T) {
 	h := newHost(t)
-	h.Registry, h.Config.Integrity.RepoPaths = nil, []string{"**/CLAUDE.md"}
+	h.Registry, h.Config.Integrity.RepoPaths = nil, []string{"!AGENTS.md"}
 	h.write(".git/HEAD", "")
 	h.link("docs/CLAUDE.md", "AGENTS.md")
 	h.link("CLAUDE.md", "src/main.go")

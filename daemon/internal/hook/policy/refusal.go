@@ -17,7 +17,7 @@ const (
 	registered protection = "it is a registered policy file." + propose
 	patterned  protection = "integrity.paths reserves that path for policy files. " +
 		"Use a path outside the policy, or ask a person to add the file."
-	reviewed protection = "integrity.repoPaths makes it a policy file, which changes only through review." + propose
+	reviewed protection = "it is one of the repository's policy files, which change only through review." + propose
 	ownState protection = "it belongs to Countersign, which records this work. Leave it as it is, and tell a person if it needs to change."
 	secret   protection = "it holds this host's keys, which no task needs. If you are searching or copying, name a narrower folder."
 )

@@ -10,16 +10,20 @@ import (
 
 	"github.com/countersign/countersign/daemon/internal/fspath"
 	"github.com/countersign/countersign/daemon/internal/hook/policy/shell"
-	"github.com/countersign/countersign/daemon/internal/integrity/pattern"
 )
 
 // A zone is a set of patterns, and the links by which its folders lie elsewhere.
 type zone struct {
-	set     *pattern.Set
+	set     matcher
 	top     string
 	why     protection
 	detours []detour
 	near    map[string][]string // by folder: the files in it that match
+}
+
+type matcher interface {
+	Match(path string) bool
+	MayMatchBelow(dir string) bool
 }
 
 type detour struct {
@@ -27,7 +31,7 @@ type detour struct {
 	shell.Place
 }
 
-func (g *guard) newZone(set *pattern.Set, patterns []string, top string, why protection) *zone {
+func (g *guard) newZone(set matcher, patterns []string, top string, why protection) *zone {
 	z := &zone{set: set, top: top, why: why, near: map[string][]string{}}
 	for _, text := range patterns {
 		if strings.HasPrefix(text, "!") {

@@ -8,6 +8,7 @@
 package pattern
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -31,6 +32,8 @@ type rule struct {
 	globs  []string // one for each name below root
 	// tree, if not nil, matches the folders of which the rule takes in everything.
 	tree []string
+	// word is a name that every match has below root, or "".
+	word string
 }
 
 // Compile reads patterns. base and userHome are absolute; userHome may be empty
@@ -100,6 +103,7 @@ func parse(text, base, userHome string) (rule, error) {
 			return r, errors.New("[..] can't hold a slash")
 		case glob != "" && glob != ".":
 			r.globs, endsPlain = append(r.globs, glob), isPlain
+			r.word = cmp.Or(r.word, name)
 		}
 	}
 	if !endsPlain && strings.HasSuffix(text, "/") {
@@ -125,6 +129,11 @@ func (s *Set) Without(paths ...string) *Set {
 	return out
 }
 
+// Less returns s less what other excludes.
+func (s *Set) Less(other *Set) *Set {
+	return &Set{s.include, slices.Concat(s.exclude, other.exclude)}
+}
+
 // Below returns the set of all that is below the absolute path dir and that s doesn't exclude.
 func (s *Set) Below(dir string) *Set {
 	return &Set{[]rule{{source: dir, root: filepath.Clean(dir), globs: []string{anyDepth}}}, s.exclude}
@@ -147,7 +156,8 @@ func (s *Set) MayMatchBelow(dir string) bool {
 	return slices.ContainsFunc(s.include, func(r rule) bool {
 		names, ok := r.below(dir)
 		if !ok { // dir may lie on the way to the rule's root
-			return fspath.Inside(r.root, dir)
+			_, leads := rule{root: dir}.rest(r.root)
+			return leads
 		}
 		ok, _ = r.leadsOn(names)
 		return ok
@@ -167,27 +177,40 @@ func (s *Set) Outside(dir string) (source string, found bool) {
 // excludesTree reports whether nothing below dir can be in the set.
 func (s *Set) excludesTree(dir string) bool {
 	return slices.ContainsFunc(s.exclude, func(r rule) bool {
-		names, ok := r.below(dir)
-		return ok && r.tree != nil && match(r.tree, names)
+		return r.tree != nil && r.matchesWith(r.tree, dir)
 	})
 }
 
-func (r rule) matches(path string) bool {
-	names, ok := r.below(path)
-	return ok && match(r.globs, names)
+func (r rule) matches(path string) bool { return r.matchesWith(r.globs, path) }
+
+func (r rule) matchesWith(globs []string, path string) bool {
+	if rest, ok := r.rest(path); !ok || !strings.Contains(rest, r.word) {
+		return false
+	}
+	names, _ := r.below(path)
+	return match(globs, names)
 }
 
-// below returns the names that lead from the rule's root to a clean path. It runs for every
-// rule and file of a search, where [fspath.Rel] would spend a third of the time cleaning both again.
+// below returns the names that lead from the rule's root to a clean path.
 func (r rule) below(path string) (names []string, ok bool) {
+	rest, ok := r.rest(path)
+	if rest == "" {
+		return nil, ok
+	}
+	return strings.Split(rest, "/"), true
+}
+
+// rest returns a clean path from the rule's root on. It runs for every rule and
+// file of a search, where [fspath.Rel] would spend a third of the time cleaning both again.
+func (r rule) rest(path string) (rest string, ok bool) {
 	if path == r.root {
-		return nil, true
+		return "", true
 	}
-	rest, ok := strings.CutPrefix(path, strings.TrimSuffix(r.root, "/"))
+	rest, ok = strings.CutPrefix(path, strings.TrimSuffix(r.root, "/"))
 	if !ok || !strings.HasPrefix(rest, "/") {
-		return nil, false
+		return "", false
 	}
-	return strings.Split(rest[1:], "/"), true
+	return rest[1:], true
 }
 
 // match goes back only to the latest **, so many of them cost no more than one.

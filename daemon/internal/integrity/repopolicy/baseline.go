@@ -25,7 +25,7 @@ type baseline struct {
 func (w *Watch) followReview(ctx context.Context) error {
 	rv := w.review
 	switch {
-	case w.reviewed == nil:
+	case w.patterns == nil:
 		return nil
 	case w.repo == nil:
 		w.baselines = []*baseline{{name: "git, which has no repository here"}}
@@ -43,6 +43,21 @@ func (w *Watch) followReview(ctx context.Context) error {
 	return w.addBaseline(ctx, "the merge base with "+rv.Ref, rv.Commit)
 }
 
+// current returns the baseline of the job's reviewed commit, or nil if nothing is watched.
+func (w *Watch) current() *baseline {
+	for _, b := range w.baselines {
+		if b.commit == w.review.Commit {
+			return b
+		}
+	}
+	return nil
+}
+
+func (b *baseline) has(path string) bool {
+	_, ok := b.File(path)
+	return ok
+}
+
 func (w *Watch) addBaseline(ctx context.Context, name, commit string) (err error) {
 	if slices.ContainsFunc(w.baselines, func(b *baseline) bool { return b.commit == commit }) {
 		return nil
@@ -57,14 +72,14 @@ func (w *Watch) addBaseline(ctx context.Context, name, commit string) (err error
 }
 
 func (w *Watch) findPolicy(ctx context.Context, b *baseline) (err error) {
-	b.policy, err = find(ctx, w.newCheckout(ctx, b.Files), w.reviewed, w.top, w.skip)
+	b.policy, err = (&search{view: w.newCheckout(ctx, b.Listing), patterns: w.patterns, top: w.top, skip: w.skip}).run(ctx)
 	return err
 }
 
 // followSubmodules lets the reviewed commits vouch for submodules that the job has checked out.
 func (w *Watch) followSubmodules(ctx context.Context) error {
 	for _, b := range w.baselines {
-		if b.Files != nil && w.repo.AddSubmodules(ctx, b.Listing) {
+		if b.commit != "" && w.repo.AddSubmodules(ctx, b.Listing) {
 			if err := w.findPolicy(ctx, b); err != nil {
 				return err
 			}
@@ -75,9 +90,10 @@ func (w *Watch) followSubmodules(ctx context.Context) error {
 
 // compare lists the ways in which the work tree's policy files are not b's.
 func (w *Watch) compare(ctx context.Context, b *baseline, have map[string]fileState) (problems []Problem) {
+	problems = w.changedOriginals(b)
 	var unrendered []string
 	for path, got := range have {
-		file, tracked := b.Files[path]
+		file, tracked := b.File(path)
 		if _, done := b.rendered[path]; tracked && !done && w.differs(got, fileState{mode: file.Mode, id: file.ID}) != "" {
 			unrendered = append(unrendered, path)
 		}
@@ -85,9 +101,12 @@ func (w *Watch) compare(ctx context.Context, b *baseline, have map[string]fileSt
 	renderErr := w.render(ctx, b, unrendered)
 	for _, path := range slices.Sorted(maps.Keys(have)) {
 		got, how := have[path], ""
-		if file, tracked := b.Files[path]; tracked {
+		if _, kept := w.originals[path]; kept && !b.has(path) {
+			continue // changedOriginals has judged it
+		}
+		if file, tracked := b.File(path); tracked {
 			how = w.differs(got, fileState{mode: file.Mode, id: file.ID})
-		} else if !w.isRegistered(path) {
+		} else if !w.isRegistered(path) && !w.isCopy(b, path, got) {
 			how = "is not in"
 		}
 		if want, ok := b.rendered[path]; ok && how != "" {
@@ -100,7 +119,7 @@ func (w *Watch) compare(ctx context.Context, b *baseline, have map[string]fileSt
 		}
 	}
 	for _, path := range slices.Sorted(maps.Keys(b.policy)) {
-		if _, found := have[path]; found {
+		if _, found := have[path]; found || slices.ContainsFunc(problems, func(p Problem) bool { return p.Path == path }) {
 			continue
 		}
 		// A link's target that is still there is no news: the link itself is reported.
@@ -113,12 +132,23 @@ func (w *Watch) compare(ctx context.Context, b *baseline, have map[string]fileSt
 	return problems
 }
 
+// isCopy reports whether a file is the reviewed one, in another checkout that lies in the tree.
+func (w *Watch) isCopy(b *baseline, path string, got fileState) bool {
+	for dir := filepath.Dir(path); dir != "."; dir = filepath.Dir(dir) {
+		if _, isCheckout := (disk{}).kind(filepath.Join(w.top, dir, ".git")); isCheckout {
+			file, tracked := b.File(path[len(dir)+1:])
+			return tracked && w.differs(got, fileState{mode: file.Mode, id: file.ID}) == ""
+		}
+	}
+	return false
+}
+
 // render learns what an honest checkout makes of files, line endings and filters included.
 func (w *Watch) render(ctx context.Context, b *baseline, paths []string) error {
 	if len(paths) == 0 {
 		return nil
 	}
-	dir, err := w.repo.Render(ctx, b.Files, paths)
+	dir, err := w.repo.Render(ctx, b.Listing, paths)
 	if err != nil {
 		return err
 	}

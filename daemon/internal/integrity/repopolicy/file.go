@@ -66,7 +66,7 @@ func (w *Watch) differs(got, want fileState) string {
 		return "is another kind of file than in"
 	case got.id != want.id:
 		return "differs from"
-	case got.mode != want.mode && w.repo.KeepsModes():
+	case got.mode != want.mode && (w.repo == nil || w.repo.KeepsModes()):
 		return "has another mode than in"
 	}
 	return ""

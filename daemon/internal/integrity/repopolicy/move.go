@@ -9,7 +9,7 @@ import (
 	"syscall"
 )
 
-// Move takes a new path out of the tree and keeps it in a fresh folder in dir,
+// Move takes a path out of the tree and keeps it in a fresh folder in dir,
 // under a name that no agent reads. It returns where the file is now.
 func (w *Watch) Move(path, dir string) (string, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
@@ -22,11 +22,7 @@ func (w *Watch) Move(path, dir string) (string, error) {
 	const mark, maxName = ".moved", 255
 	name := filepath.Base(path)
 	from, to := filepath.Join(w.top, path), filepath.Join(dir, name[:min(len(name), maxName-len(mark))]+mark)
-	if info, err := os.Lstat(filepath.Dir(from)); err == nil && info.Mode()&0o200 == 0 {
-		// A job can't keep its file by making the folder read-only.
-		_ = os.Chmod(filepath.Dir(from), info.Mode()|0o200)
-		defer func() { _ = os.Chmod(filepath.Dir(from), info.Mode()) }()
-	}
+	defer allowWriting(filepath.Dir(from))()
 	err = os.Rename(from, to)
 	if errors.Is(err, syscall.EXDEV) {
 		err = copyFile(from, to)
@@ -35,6 +31,16 @@ func (w *Watch) Move(path, dir string) (string, error) {
 		}
 	}
 	return to, err
+}
+
+// allowWriting sees that a job can't keep its file by making the folder read-only.
+func allowWriting(dir string) (restore func()) {
+	info, err := os.Lstat(dir)
+	if err != nil || info.Mode()&0o300 == 0o300 {
+		return func() {}
+	}
+	_ = os.Chmod(dir, info.Mode()|0o300)
+	return func() { _ = os.Chmod(dir, info.Mode()) }
 }
 
 func copyFile(from, to string) error {

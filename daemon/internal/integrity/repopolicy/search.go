@@ -1,15 +1,20 @@
 package repopolicy
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/countersign/countersign/daemon/internal/fspath"
-	"github.com/countersign/countersign/daemon/internal/integrity/pattern"
 )
 
 const (
@@ -17,6 +22,9 @@ const (
 	maxLinked = 500_000
 	// outsideDepth is how far a link out of the tree is searched: it may lead to the whole disk.
 	outsideDepth = 3
+	maxWorkers   = 8
+
+	excludeThem = "; exclude that with a ! pattern in integrity.repoPaths"
 )
 
 // A finding is a file or link that is policy, or that policy is read through.
@@ -26,46 +34,58 @@ type finding struct {
 	named bool
 }
 
-type search struct {
-	view
-	patterns *pattern.Set
-	top      string
-	skip     []string
-	found    map[string]finding // by path from top
-	linked   int
+// A matcher is a [pattern.Set], or [Patterns].
+type matcher interface {
+	Match(path string) bool
+	MayMatchBelow(dir string) bool
+	Sieve(dir string) func(name string) bool
 }
 
-// find lists the policy files at and below top, ignored ones too.
-func find(ctx context.Context, v view, patterns *pattern.Set, top string, skip []string) (map[string]finding, error) {
-	s := search{view: v, patterns: patterns, top: top, skip: skip, found: map[string]finding{}}
-	_, err := s.folder(ctx, top, top, nil, outsideDepth)
+// A search lists the policy files at and below top, ignored ones too.
+type search struct {
+	view
+	patterns matcher
+	top      string
+	skip     []string
+	cache    *folderCache // may be nil; it serves one matcher
+
+	workers errgroup.Group
+	linked  atomic.Int64
+	mutex   sync.Mutex
+	found   map[string]finding // by path from top
+}
+
+func (s *search) run(ctx context.Context) (map[string]finding, error) {
+	s.found = map[string]finding{}
+	s.workers.SetLimit(min(runtime.GOMAXPROCS(0), maxWorkers))
+	_, err := s.folder(ctx, s.top, s.top, nil, outsideDepth)
+	err = cmp.Or(s.workers.Wait(), err)
 	return s.found, err
 }
 
-// folder searches dir, which an agent knows as alias, and reports whether it holds policy.
+// folder searches dir, which an agent knows as alias. Behind a link, it reports whether dir holds policy.
 func (s *search) folder(ctx context.Context, alias, dir string, entered []string, depth int) (holds bool, err error) {
-	if !fspath.Inside(dir, s.top) {
+	if alias != dir && !fspath.Inside(dir, s.top) {
 		depth--
 	}
 	if depth < 0 || slices.Contains(s.skip, dir) || !s.patterns.MayMatchBelow(alias) {
 		return false, nil
 	}
-	children, err := s.list(dir)
+	children, err := s.candidates(alias, dir)
 	err = errors.Join(err, ctx.Err())
 	if err != nil {
 		return false, err
-	}
-	if alias != dir {
-		s.linked += len(children)
-		if s.linked > maxLinked {
-			return false, errors.New("links to folders lead to too many files, at " + alias + "; exclude them with a ! pattern")
-		}
 	}
 	aliasPrefix, prefix := strings.TrimSuffix(alias, "/")+"/", strings.TrimSuffix(dir, "/")+"/"
 	for _, c := range children {
 		name, found := aliasPrefix+c.name, false
 		switch {
 		case c.name == ".git":
+		case c.kind == fs.ModeDir && len(entered) == 0:
+			err = s.beside(func() error {
+				_, err := s.folder(ctx, name, name, nil, depth)
+				return err
+			})
 		case c.kind == fs.ModeDir:
 			found, err = s.folder(ctx, name, prefix+c.name, entered, depth)
 		case c.kind == fs.ModeSymlink:
@@ -80,6 +100,35 @@ func (s *search) folder(ctx context.Context, alias, dir string, entered []string
 		holds = holds || found
 	}
 	return holds, nil
+}
+
+// beside gives work to a free worker, or else does it.
+func (s *search) beside(work func() error) error {
+	if s.workers.TryGo(work) {
+		return nil
+	}
+	return work()
+}
+
+// candidates lists a folder's folders and links, and the few of its files that could be policy.
+func (s *search) candidates(alias, dir string) ([]child, error) {
+	read := func() (children []child, err error) {
+		passes, seen := s.patterns.Sieve(alias), int64(0)
+		err = s.list(dir, func(c child) {
+			seen++
+			if c.kind == fs.ModeDir || c.kind == fs.ModeSymlink || passes(c.name) {
+				children = append(children, c)
+			}
+		})
+		if alias != dir && s.linked.Add(seen) > maxLinked {
+			return nil, errors.New("links to folders lead to too many files, at " + alias + excludeThem)
+		}
+		return children, err
+	}
+	if s.cache == nil || alias != dir {
+		return read()
+	}
+	return s.cache.list(dir, read)
 }
 
 func (s *search) link(ctx context.Context, alias, link string, entered []string, depth int) (holds bool, err error) {
@@ -112,6 +161,8 @@ func (s *search) link(ctx context.Context, alias, link string, entered []string,
 
 func (s *search) add(path string, named bool) {
 	if rel, inside := fspath.Rel(path, s.top); inside {
+		s.mutex.Lock()
+		defer s.mutex.Unlock()
 		s.found[rel] = finding{named || s.found[rel].named}
 	}
 }

@@ -3,10 +3,10 @@ package repopolicy
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 	"syscall"
 
 	"github.com/countersign/countersign/daemon/internal/fspath"
@@ -16,7 +16,7 @@ import (
 // A view is the file system, by absolute path, either as it is or as it would
 // be with a commit checked out. One search runs over both, so that they agree on what is policy.
 type view interface {
-	list(dir string) ([]child, error)
+	list(dir string, visit func(child)) error
 	// kind returns a path's type bits without following it, and false if it isn't there.
 	kind(path string) (fs.FileMode, bool)
 	target(link string) (string, error)
@@ -29,20 +29,22 @@ type child struct {
 
 type disk struct{}
 
-func (disk) list(dir string) ([]child, error) {
+func (disk) list(dir string, visit func(child)) error {
 	f, err := os.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY, 0)
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) && !ours(dir) {
-		return nil, nil // another user's folder is closed to the agent too
-	} else if err != nil {
-		return nil, err
+	switch {
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, fs.ErrPermission) && !ours(dir):
+		return nil // another user's folder is closed to the agent too
+	case errors.Is(err, fs.ErrPermission):
+		return fmt.Errorf("%w; make it readable, or exclude it with a ! pattern in integrity.repoPaths", err)
+	case err != nil:
+		return err
 	}
 	defer f.Close()
 	entries, err := f.ReadDir(-1)
-	children := make([]child, len(entries))
-	for i, entry := range entries {
-		children[i] = child{entry.Name(), entry.Type()}
+	for _, entry := range entries {
+		visit(child{entry.Name(), entry.Type()})
 	}
-	return children, err
+	return err
 }
 
 func ours(path string) bool {
@@ -63,31 +65,18 @@ func (disk) target(link string) (string, error) { return os.Readlink(link) }
 // A checkout is the disk with a commit in the place of the work tree.
 type checkout struct {
 	top     string
-	files   git.Files
-	folders map[string][]child
+	files   git.Listing
 	content func(link string, file git.File) (string, error)
 }
 
-func (w *Watch) newCheckout(ctx context.Context, files git.Files) checkout {
-	c := checkout{w.top, files, map[string][]child{".": nil}, func(link string, file git.File) (string, error) {
+func (w *Watch) newCheckout(ctx context.Context, files git.Listing) checkout {
+	return checkout{w.top, files, func(link string, file git.File) (string, error) {
 		// The work tree nearly always has the same link, which saves running git.
 		if s, err := w.stateOf(link); err == nil && s.mode == git.ModeLink && s.id == file.ID {
 			return os.Readlink(link)
 		}
 		return w.repo.Content(ctx, file)
 	}}
-	for path, file := range files {
-		for kind, known := kindOf(file), false; !known; kind = fs.ModeDir {
-			dir, name := ".", path
-			if slash := strings.LastIndexByte(path, '/'); slash >= 0 {
-				dir, name = path[:slash], path[slash+1:]
-			}
-			_, known = c.folders[dir]
-			c.folders[dir] = append(c.folders[dir], child{name, kind})
-			path = dir
-		}
-	}
-	return c
 }
 
 func kindOf(file git.File) fs.FileMode {
@@ -97,11 +86,15 @@ func kindOf(file git.File) fs.FileMode {
 	return 0
 }
 
-func (c checkout) list(dir string) ([]child, error) {
-	if rel, inside := fspath.Rel(dir, c.top); inside {
-		return c.folders[rel], nil
+func (c checkout) list(dir string, visit func(child)) error {
+	rel, inside := fspath.Rel(dir, c.top)
+	if !inside {
+		return disk{}.list(dir, visit)
 	}
-	return disk{}.list(dir)
+	for name, kind := range c.files.Names(rel) {
+		visit(child{name, kind})
+	}
+	return nil
 }
 
 func (c checkout) kind(path string) (fs.FileMode, bool) {
@@ -109,16 +102,17 @@ func (c checkout) kind(path string) (fs.FileMode, bool) {
 	if !inside {
 		return disk{}.kind(path)
 	}
-	if _, ok := c.folders[rel]; ok {
+	if rel == "." || c.files.IsFolder(rel) {
 		return fs.ModeDir, true
 	}
-	file, ok := c.files[rel]
+	file, ok := c.files.File(rel)
 	return kindOf(file), ok
 }
 
 func (c checkout) target(link string) (string, error) {
 	if rel, inside := fspath.Rel(link, c.top); inside {
-		return c.content(link, c.files[rel])
+		file, _ := c.files.File(rel)
+		return c.content(link, file)
 	}
 	return disk{}.target(link)
 }

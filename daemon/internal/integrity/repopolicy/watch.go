@@ -4,14 +4,16 @@
 package repopolicy
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"path/filepath"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/countersign/countersign/daemon/internal/fspath"
 	"github.com/countersign/countersign/daemon/internal/git"
-	"github.com/countersign/countersign/daemon/internal/integrity/pattern"
 )
 
 // Options says what to watch. Paths are absolute and have no links in them.
@@ -20,8 +22,11 @@ type Options struct {
 	Top  string    // the job's tree
 	// Review says which commits vouch for policy files, at each check.
 	Review *Review
-	// Reviewed matches the files that git vouches for. It may be nil.
-	Reviewed *pattern.Set
+	// Patterns match the files that git vouches for. They may be nil.
+	Patterns *Patterns
+	// GuardOnly says that no agent runs. The files that only the defaults match then
+	// steer nothing, so they needn't be the reviewed ones, as long as they stay as they are.
+	GuardOnly bool
 	// Reserved lists the files, anywhere, of a kind that a job may not create. It may be nil.
 	Reserved func(context.Context) ([]string, error)
 	// Registered reports the files that the host's registry vouches for.
@@ -36,12 +41,17 @@ type Watch struct {
 	mergeBase  string // the review's commit at the last check
 	repo       *git.Repo
 	top        string
-	reviewed   *pattern.Set
+	patterns   *Patterns
+	guardOnly  bool
 	reserved   func(context.Context) ([]string, error)
 	registered func(string) bool
 	skip       []string
 	baselines  []*baseline
 	before     map[string]bool // what the first check found; nil until then
+	originals  map[string]original
+	// excused are the differences that a job with no agent began with.
+	excused map[string]fileState
+	folders folderCache
 }
 
 // A Problem is a policy file that is not as it should be.
@@ -50,6 +60,8 @@ type Problem struct {
 	What string
 	// New is set for a path that appeared since the first check, and that nothing vouches for.
 	New bool
+	// Found is set for a file that was taken as the job found it, which [Watch.PutBack] can restore.
+	Found bool
 }
 
 // A Report is the result of a check.
@@ -57,29 +69,35 @@ type Report struct {
 	// Files holds each policy file's SHA-256, in hex, by its absolute path.
 	Files    map[string]string
 	Problems []Problem
+	// Excused are the differences from the reviewed commit that [Options.GuardOnly] lets pass.
+	Excused []Problem
 }
 
 // New returns a watch. Its first check must come before the agent starts.
 func New(o Options) *Watch {
 	return &Watch{
-		review: o.Review, repo: o.Repo, top: o.Top, reviewed: o.Reviewed, reserved: o.Reserved, registered: o.Registered, skip: o.Skip,
+		review: o.Review, repo: o.Repo, top: o.Top, patterns: o.Patterns, guardOnly: o.GuardOnly, reserved: o.Reserved,
+		registered: o.Registered, skip: o.Skip, originals: map[string]original{}, excused: map[string]fileState{},
 	}
 }
 
 // Check compares the tree with the reviewed commits. The first call must come
 // before the job: later ones tell by it which paths are new.
 func (w *Watch) Check(ctx context.Context) (Report, error) {
-	if err := w.followReview(ctx); err != nil {
-		return Report{}, err
-	}
-	if err := w.followSubmodules(ctx); err != nil {
-		return Report{}, err
-	}
+	var reading errgroup.Group
+	reading.Go(func() error {
+		if err := w.followReview(ctx); err != nil {
+			return err
+		}
+		return w.followSubmodules(ctx)
+	})
 	reviewed, reserved, err := w.find(ctx)
-	if err != nil {
-		return Report{}, err
+	if err := cmp.Or(reading.Wait(), err); err != nil {
+		// Closing a folder to the search must not let a job keep its changes.
+		return Report{Problems: w.changedOriginals(cmp.Or(w.current(), &baseline{}))}, err
 	}
-	if w.before == nil {
+	first := w.before == nil
+	if first {
 		w.before = map[string]bool{}
 		for _, path := range slices.Concat(slices.Collect(maps.Keys(reviewed)), slices.Collect(maps.Keys(reserved))) {
 			w.before[path] = true
@@ -90,19 +108,36 @@ func (w *Watch) Check(ctx context.Context) (Report, error) {
 		abs := filepath.Join(w.top, path)
 		have[path], err = w.stateOf(abs)
 		if err != nil {
-			report.Problems = append(report.Problems, Problem{Path: path, What: "can't be read: " + err.Error(), New: w.isNew(path, reviewed)})
+			_, found := w.originals[path]
+			p := Problem{Path: path, What: "can't be read: " + err.Error(), New: w.isNew(path, reviewed), Found: found}
+			report.Problems = append(report.Problems, p)
 			delete(have, path)
 		} else if sum := w.content(abs, have[path]); sum != "" {
 			report.Files[abs] = sum
+		}
+	}
+	if first {
+		if err := w.takeAsFound(ctx, have); err != nil {
+			return report, err
+		}
+	}
+	differences := w.nearest(ctx, have)
+	if first && w.guardOnly {
+		if err := w.excuse(ctx, differences, have); err != nil {
+			return report, err
 		}
 	}
 	named := map[string]bool{}
 	for _, p := range report.Problems {
 		named[p.Path] = true
 	}
-	for _, p := range w.nearest(ctx, have) {
+	for _, p := range differences {
 		p.New = w.isNew(p.Path, reviewed)
-		report.add(p, named)
+		if was, ok := w.excused[p.Path]; ok && was == have[p.Path] {
+			report.Excused = append(report.Excused, p)
+		} else {
+			report.add(p, named)
+		}
 	}
 	for _, path := range slices.Sorted(maps.Keys(reserved)) {
 		if w.before[path] || w.isRegistered(path) || w.isReviewed(path) {
@@ -121,8 +156,8 @@ func (r *Report) add(p Problem, named map[string]bool) {
 }
 
 func (w *Watch) find(ctx context.Context) (reviewed, reserved map[string]finding, err error) {
-	if w.reviewed != nil {
-		reviewed, err = find(ctx, disk{}, w.reviewed, w.top, w.skip)
+	if w.patterns != nil {
+		reviewed, err = (&search{view: disk{}, patterns: w.patterns, top: w.top, skip: w.skip, cache: &w.folders}).run(ctx)
 	}
 	if w.reserved == nil || err != nil {
 		return reviewed, nil, err
@@ -139,8 +174,12 @@ func (w *Watch) nearest(ctx context.Context, have map[string]fileState) (fewest 
 			fewest = problems
 		}
 		if len(fewest) == 0 {
-			break
+			return nil
 		}
+	}
+	// Whichever baseline is nearest, what the job changed of the files that it found is put back.
+	if b := w.current(); b != nil {
+		return append(w.changedOriginals(b), slices.DeleteFunc(fewest, func(p Problem) bool { return p.Found })...)
 	}
 	return fewest
 }

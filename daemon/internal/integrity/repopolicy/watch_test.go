@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/countersign/countersign/daemon/internal/git"
-	"github.com/countersign/countersign/daemon/internal/integrity/pattern"
 	"github.com/countersign/countersign/daemon/internal/integrity/repopolicy"
 	"github.com/countersign/countersign/daemon/internal/state"
 )
@@ -65,12 +64,12 @@ func (w *world) repo() *git.Repo {
 }
 
 func (w *world) open(r *git.Repo, ref string) (*repopolicy.Watch, error) {
-	set, err := pattern.Compile([]string{"**/AGENTS.md", ".claude/**", "!**/node_modules/**"}, w.top, w.dir)
+	set, err := repopolicy.Compile([]string{"**/AGENTS.md", ".claude/**", "!**/node_modules/**"}, w.top, w.dir)
 	must(w, err)
 	w.review, err = repopolicy.OpenReview(w.Context(), repopolicy.ReviewOptions{
 		Repo: r, Ref: ref, Home: state.HomeOf(w.dir), JobID: rand.Text(), Env: w.env, Notef: w.Logf,
 	})
-	return repopolicy.New(repopolicy.Options{Repo: r, Top: w.top, Review: w.review, Reviewed: set}), err
+	return repopolicy.New(repopolicy.Options{Repo: r, Top: w.top, Review: w.review, Patterns: set}), err
 }
 
 // want checks the paths that are reported. A new one starts with a plus.

@@ -1,0 +1,5 @@
+//go:build !linux && !darwin
+
+package repopolicy
+
+func keepsChangeTimes(string) bool { return false }

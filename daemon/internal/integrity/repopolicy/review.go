@@ -12,12 +12,10 @@ import (
 	"github.com/countersign/countersign/shared/record"
 )
 
-const defaultRef = "origin/HEAD"
-
 // ReviewOptions says what counts as reviewed for a job.
 type ReviewOptions struct {
 	Repo *git.Repo // nil without git
-	// Ref is the policy ref, or "" for origin/HEAD and failing that HEAD.
+	// Ref is the policy ref, or "" for the default branch of the remote, and failing that HEAD.
 	Ref string
 	// Home remembers the refs that jobs have moved.
 	Home  state.Home
@@ -73,14 +71,16 @@ func OpenReview(ctx context.Context, o ReviewOptions) (*Review, error) {
 
 func (rv *Review) resolve(ctx context.Context, trusted git.Refs) (err error) {
 	r := rv.options.Repo
+	remote := cmp.Or(r.RemoteName, "origin")
+	defaultRef := remote + "/HEAD"
 	if rv.Ref == "" && trusted.Find(defaultRef) == "" {
 		if gone, err := r.SymbolicRef(ctx, "refs/remotes/"+defaultRef); err != nil || gone != "" && r.Refs[gone] == "" {
-			return RefError{errors.Join(err, fmt.Errorf("origin/HEAD points at %q, which is gone; "+
-				"run `git remote set-head origin --auto`, or give --policy-ref", gone))}
+			return RefError{errors.Join(err, fmt.Errorf("%s points at %q, which is gone; "+
+				"run `git remote set-head %s --auto`, or give --policy-ref", defaultRef, gone, remote))}
 		}
 		if r.Remote != "" && r.Base != "" {
-			rv.options.Notef("this clone has no origin/HEAD, so the policy files and tests of HEAD count as reviewed; " +
-				"give --policy-ref to name the reviewed branch")
+			rv.options.Notef("this clone has no %s, so the policy files and tests of HEAD count as reviewed; "+
+				"run `git remote set-head %s --auto`, or give --policy-ref", defaultRef, remote)
 		}
 		rv.Ref = record.SelfReviewed
 	}
@@ -177,7 +177,7 @@ func (rv *Review) Follow(ctx context.Context) error {
 		return err
 	}
 	// Going back in history would shed the newest tests. Only a branch that was there already may be older.
-	if now.Branch == r.Branch || r.Refs["refs/heads/"+now.Branch]+r.Refs["refs/remotes/origin/"+now.Branch] == "" {
+	if now.Branch == r.Branch || r.Refs["refs/heads/"+now.Branch]+r.Refs["refs/remotes/"+r.RemoteName+"/"+now.Branch] == "" {
 		if older, err := r.MergeBase(ctx, rv.Commit, commit); err != nil || older == commit {
 			return err
 		}

@@ -1,7 +1,7 @@
 // Jobs by outcome over time, as stacked bars.
 
 import { h, svg } from "./dom.js";
-import { at, number } from "./facts.js";
+import { at, number, testsChanged } from "./facts.js";
 
 /** @import {Json} from "./verifier/json.js" */
 
@@ -21,10 +21,12 @@ const KINDS = [
   ["good", "passed"],
   ["bad", "failed"],
   ["plain", "no result"],
+  ["warn", "tests changed"],
 ];
 
 /** @param {Json} job */
 function kindOf(job) {
+  if (testsChanged(job)) return 3;
   const outcome = at(job, "verification.final_outcome");
   return outcome === "pass" ? 0 : outcome === "fail" ? 1 : 2;
 }
@@ -51,11 +53,11 @@ export function chart(jobs, title, partial) {
   const [unit, step] = STEPS.find(([, ms]) => last - first < ms * (MOST_BARS - 1)) ?? STEPS[STEPS.length - 1];
   // The axis starts at the oldest job listed: an empty bar before it would say that nothing ran.
   const start = Math.max(Math.floor(first / step), Math.floor(last / step) - MOST_BARS + 1);
-  const bars = Array.from({ length: Math.floor(last / step) - start + 1 }, () => [0, 0, 0]);
+  const bars = Array.from({ length: Math.floor(last / step) - start + 1 }, () => KINDS.map(() => 0));
   const width = Math.min(76 / bars.length, 12);
   for (const { when, kind } of points) bars[Math.max(Math.floor(when / step) - start, 0)][kind]++;
 
-  const most = Math.max(...bars.map((bar) => bar[0] + bar[1] + bar[2]));
+  const most = Math.max(...bars.map((bar) => bar.reduce((a, b) => a + b)));
   const format = new Intl.DateTimeFormat(
     undefined,
     step < DAY ? { dateStyle: "medium", timeStyle: "short" } : { dateStyle: "medium", timeZone: "UTC" },

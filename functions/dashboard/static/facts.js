@@ -103,6 +103,15 @@ const TONES = new Map([
 /** @param {Fact} value an outcome or an integrity state */
 export const state = (value) => (typeof value === "string" ? badge(TONES.get(value) ?? "plain", value) : unknown());
 
+/** @param {Json} job its guard passed, but not with the reviewed tests */
+export const testsChanged = (job) => at(job, "verification.final_outcome") === "pass" && at(job, "verification.suite") === "changed";
+
+/** @param {Json} job */
+export const guardBadge = (job) => (testsChanged(job) ? badge("warn", "tests changed") : state(at(job, "verification.final_outcome")));
+
+/** @param {Json} job */
+export const untestedWork = (job) => listOf(at(job, "subject.untested_work")).length > 0 && badge("warn", "work left untested");
+
 /** @param {Json} job "warn" is a failure too, on a host that was set to go on */
 export const failedIntegrity = (job) =>
   ["failed", "warn"].includes(String(at(job, "execution.host.integrity"))) && badge("bad", "integrity failed");

@@ -5,7 +5,7 @@ import { chart } from "./chart.js";
 import { checkJob } from "./check.js";
 import { fill, h, problem, table } from "./dom.js";
 import { jobUrl } from "./drawer.js";
-import { at, count, dollars, failedIntegrity, listOf, mergeBadge, state, text, time, total, unknown } from "./facts.js";
+import { at, count, dollars, failedIntegrity, guardBadge, listOf, mergeBadge, text, time, total, unknown, untestedWork } from "./facts.js";
 import { doubtBadge, newest } from "./listing.js";
 
 /** @import {Listed, Session} from "./listing.js" */
@@ -125,7 +125,7 @@ function cells(row) {
   const id = String(at(doc, "job_id") ?? "unknown");
   const job = (/** @type {Node | string} */ task) => [
     h("a", { href: jobUrl(id), class: "title" }, task),
-    h("span", { class: "id" }, id, " ", doubtBadge(row), doubt !== "failed" && failedIntegrity(doc)),
+    h("span", { class: "id" }, id, " ", doubtBadge(row), doubt !== "failed" && [failedIntegrity(doc), untestedWork(doc)]),
   ];
   if (doubt === "failed") return [job("Its content is not shown"), "", "", "", "", "", "", ""];
   const models = [...new Set(listOf(at(doc, "execution.workers")).map((worker) => at(worker, "actor_model") ?? "unknown"))].join(", ");
@@ -133,7 +133,7 @@ function cells(row) {
   return [
     job(text(typeof task === "string" ? task.slice(0, 300) : task)),
     text(at(doc, "subject.repo")),
-    state(at(doc, "verification.final_outcome")),
+    guardBadge(doc),
     text(at(doc, "execution.mode")),
     models && models !== "unknown" ? models : unknown(),
     total([doc], "cost_usd", dollars),

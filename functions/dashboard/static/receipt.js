@@ -1,7 +1,8 @@
-// The receipt: what the check found, and then what the checked records say.
+// The receipt: how the job ended and what the check found, with the rest behind a disclosure.
 
 import { h } from "./dom.js";
-import { at, badge, code, count, dollars, failedIntegrity, link, listOf, number, state, text, time, total, unknown } from "./facts.js";
+import { at, badge, code, count, dollars, link, listOf, number, state, text, time, total, unknown } from "./facts.js";
+import { statLines, summarise } from "./summary.js";
 
 /** @import {Result} from "./check.js" */
 /** @import {Child} from "./dom.js" */
@@ -23,6 +24,7 @@ const STATES = { verified: ["✓", "Verified"], unsigned: ["○", "Unsigned"], f
 export function receipt(result, sources = { keys: "" }) {
   const { verdict } = result;
   const [mark, title] = STATES[result.state];
+  const job = verdict && loneJob(verdict);
   const status = h(
     "section",
     { class: `status ${result.state}`, "data-state": result.state },
@@ -30,21 +32,60 @@ export function receipt(result, sources = { keys: "" }) {
     h(
       "div",
       {},
-      h("h3", {}, title, verdict?.kind === "kiwi" && " under Kiwi's rules"),
+      h("h3", {}, title, job && result.state === "verified" && " record", verdict?.kind === "kiwi" && " under Kiwi's rules"),
       h("p", {}, result.why ?? (verdict && covered(verdict))),
+      job && verdict.records[0].keyId && h("p", {}, keysOf(verdict, sources)),
       // A dropped file may have been taken for the keys, whatever its name says.
-      sources.file !== undefined && h("p", {}, "File: ", code(sources.file), `. Keys: ${sources.keys}.`),
+      sources.file !== undefined && h("p", {}, "File: ", code(sources.file), ".", !job && ` Keys: ${sources.keys}.`),
       result.state === "failed" && h("p", {}, "Its content is not shown, since none of it can be relied on."),
     ),
   );
   if (!verdict) return [status];
-  const job =
-    (verdict.kind === "bundle" || verdict.records.length === 1) && verdict.records[0].doc.ver === "kiwi.ver/v1"
-      ? verdict.records[0].doc
-      : undefined;
   const proof = signatures(job ? verdict.records[0] : verdict.records[verdict.records.length - 1], verdict, sources);
   if (!job) return [status, proof];
-  return [status, guard(job, result.state === "verified"), proof, merges(verdict), timeline(job), files(job), host(job)];
+  const links = verdict.records.slice(1).map((link) => link.doc);
+  const brief = summary(job, links, result.state);
+  const parts = [particulars(job), proof, merges(verdict), timeline(job), files(job), host(job)];
+  const rest = h("details", { class: "rest" }, h("summary", {}, "The whole receipt"), parts);
+  // "Verified" is about signatures, and at the head it would read as a pass. A doubt about them does come first.
+  return result.state === "verified" ? [brief, status, rest] : [status, brief, rest];
+}
+
+/** @param {Verdict} verdict */
+const loneJob = ({ kind, records }) =>
+  (kind === "bundle" || records.length === 1) && records[0].doc.ver === "kiwi.ver/v1" ? records[0].doc : undefined;
+
+/**
+ * @param {Verdict} verdict
+ * @param {Sources} sources
+ */
+function keysOf({ kind }, { keys, hosts }) {
+  if (kind === "kiwi") return `Keys: ${keys}.`;
+  return `Keys: ${keys}; ${hosts ? `the host's key is ${hosts}` : "only the control plane vouches for the host's key"}.`;
+}
+
+const TONES = { Passed: "good", FAILED: "bad", "TESTS CHANGED": "warn", "NO RESULT": "plain" };
+const DOUBTS = { verified: "", unsigned: " (UNSIGNED)", failed: "", unchecked: " (not proven)" };
+
+/**
+ * @param {Json} job
+ * @param {Json[]} links its merges
+ * @param {Result["state"]} checked
+ */
+function summary(job, links, checked) {
+  const { verdict, findings, rows } = summarise(job, links);
+  const tone = verdict === "Passed" && checked !== "verified" ? "plain" : TONES[verdict];
+  const cells = rows.flatMap(({ label, text }) => [
+    label && h("dt", {}, label),
+    h("dd", { class: label === "Caution" ? "caution" : label === "Task" ? "task" : !label || label === "Guard" ? "literal" : "" }, text),
+  ]);
+  return h(
+    "section",
+    { class: `part brief ${tone}` },
+    h("h3", {}, h("strong", {}, verdict, DOUBTS[checked], ":"), " ", findings[0]),
+    findings.slice(1).map((finding) => h("p", {}, finding)),
+    h("dl", {}, cells),
+  );
 }
 
 /** @param {Verdict} verdict */
@@ -88,33 +129,19 @@ const facts = (rows) =>
     Object.entries(rows).flatMap(([name, value]) => (value ? [h("dt", {}, name), h("dd", {}, value)] : [])),
   );
 
-/**
- * @param {Json} job
- * @param {boolean} verified
- */
-function guard(job, verified) {
-  const outcome = at(job, "verification.final_outcome");
-  const who = !verified
-    ? "The record claims"
-    : at(job, "execution.observed_by") === "run"
-      ? "The host observed"
-      : "Another harness reported";
-  const sentence =
-    outcome === "pass"
-      ? `${who} that the test suite passed on this tree. ` +
-        "That shows that the change didn't break the suite, not that it does what was asked."
-      : outcome === "fail"
-        ? `${who} that the test suite failed on this tree.${verified ? " The record is genuine; it is the guard that failed." : ""}`
-        : "The record holds no result of the test suite for this tree.";
+/** @param {Json} job */
+function particulars(job) {
   const duration = at(job, "verification.duration_ms");
   return section(
     "Job",
-    h("p", { class: "task" }, text(at(job, "intent.task"))),
-    h("p", { class: "outcome" }, state(outcome), " ", sentence),
-    cautions(job),
+    h("p", { class: "prose" }, text(at(job, "intent.task"))),
     facts({
       Job: code(at(job, "job_id")),
       Guard: code(at(job, "verification.test_cmd")),
+      Outcome: [state(at(job, "verification.final_outcome")), ", suite ", text(at(job, "verification.suite"))],
+      "Suite files": paths(job, "verification.suite_files"),
+      "Observed by": text(at(job, "execution.observed_by")),
+      Agent: [text(at(job, "execution.agent.name")), ", version ", text(at(job, "execution.agent.version"))],
       "Ran in": [
         text(at(job, "verification.checkout")),
         " checkout, folder ",
@@ -125,6 +152,11 @@ function guard(job, verified) {
       Repository: [text(at(job, "subject.repo")), " at ", text(at(job, "subject.ref"))],
       Commit: code(at(job, "subject.head_commit")),
       Tree: code(at(job, "subject.head_tree")),
+      "Base tree": code(at(job, "subject.base_tree")),
+      Reviewed: [code(at(job, "subject.reviewed_commit")), ", policy ref ", text(at(job, "subject.policy_ref"))],
+      Patch: code(at(job, "subject.patch")),
+      "Earlier files": paths(job, "subject.earlier_files"),
+      "Not tested": paths(job, "subject.untested_work"),
       Submitted: [
         "by ",
         text(at(job, "intent.submitted_by")),
@@ -140,13 +172,6 @@ function guard(job, verified) {
     }),
   );
 }
-
-/** @param {Json} job what qualifies its outcome stands beside that, where nobody can miss it */
-const cautions = (job) => [
-  failedIntegrity(job) && h("p", { class: "outcome" }, failedIntegrity(job), " ", INTEGRITY.get(at(job, "execution.host.integrity"))),
-  at(job, "execution.sandbox.runtime") === "none" &&
-    h("p", { class: "outcome" }, badge("warn", "no sandbox"), " The signing key was within the agent's reach."),
-];
 
 /** @param {string} value */
 function copyButton(value) {
@@ -195,12 +220,18 @@ function signatures(r, { checkpoint, included, kind, records }, sources) {
   );
 }
 
+/** @type {Map<unknown, string>} */
+const PHASES = new Map([
+  ["test", "guard"],
+  ["suite", "guard, with the reviewed tests"],
+]);
+
 /** @param {Json} job */
 function timeline(job) {
   const workers = listOf(at(job, "execution.workers"));
   return section(
     "Timeline",
-    workers.length === 0 && h("p", {}, unknown()),
+    workers.length === 0 && h("p", {}, at(job, "execution.workers") ? "No worker ran." : unknown()),
     workers.flatMap((worker) => [
       h(
         "p",
@@ -224,7 +255,7 @@ function timeline(job) {
                 "li",
                 {},
                 h("span", { class: "quiet" }, "Round ", text(at(step, "step"))),
-                h("strong", {}, at(step, "phase") === "test" ? "guard" : text(at(step, "phase"))),
+                h("strong", {}, PHASES.get(at(step, "phase")) ?? text(at(step, "phase"))),
                 state(at(step, "outcome")),
                 at(step, "reasons") !== undefined && h("blockquote", {}, text(at(step, "reasons"))),
               ),
@@ -257,10 +288,30 @@ function files(job) {
     typeof all !== "number"
       ? `${number(listed.length)} listed, of an unknown number`
       : count(all, "file") + (all > listed.length ? `, of which the record lists ${number(listed.length)}` : "");
-  return section(
-    "Files touched",
-    listed.length ? folded(summary, listed.map(code)) : h("p", {}, typeof all === "number" ? summary : unknown()),
+  const changes = listOf(at(job, "subject.changes"));
+  const described = new Set(changes.map((change) => at(change, "path")));
+  const items = [
+    ...statLines(changes).map((line, i) => h("div", {}, h("code", { class: "literal" }, line), ids(changes[i]))),
+    ...listed.filter((path) => !described.has(path)).map(code),
+  ];
+  return section("Files touched", items.length ? folded(summary, items) : h("p", {}, typeof all === "number" ? summary : unknown()));
+}
+
+/** @param {Json} change */
+const ids = (change) =>
+  h(
+    "div",
+    { class: "quiet" },
+    ["old_blob", "blob", "patch"].flatMap((id) => (at(change, id) ? [` ${id.replace("_", " ")} `, code(at(change, id))] : [])),
   );
+
+/**
+ * @param {Json} job
+ * @param {string} member a list of names
+ */
+function paths(job, member) {
+  const listed = listOf(at(job, member));
+  return listed.length > 0 && folded(`${number(listed.length)} listed`, listed.map(code));
 }
 
 /** @param {Json} job */

@@ -79,7 +79,7 @@ async function run() {
   } catch (error) {
     fill(out, receipt({ state: "unchecked", why: messageOf(error) }));
   }
-  out.querySelector(".status")?.scrollIntoView({ block: "nearest" }); // on a phone it lies below the form
+  out.firstElementChild?.scrollIntoView({ block: "nearest" }); // on a phone it lies below the form
 }
 
 /** @param {File} file one that was dropped. The hosts' keys look like the control plane's, so they need their own box. */

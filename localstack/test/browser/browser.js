@@ -72,6 +72,9 @@ export async function openJob(page, id) {
   return stateOf(page);
 }
 
+/** Opens the receipt's disclosure. */
+export const unfold = (page) => page.getByText("The whole receipt").click();
+
 export async function closeJob(page) {
   await page.keyboard.press("Escape");
   await page.locator("dialog").waitFor({ state: "hidden" });

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import path from "node:path";
 import { after, before, test } from "node:test";
-import { closeJob, filter, launch, newTab, openJob, row, shows, signIn, stateOf } from "./browser.js";
+import { closeJob, filter, launch, newTab, openJob, row, shows, signIn, stateOf, unfold } from "./browser.js";
 import { MARKUP, commitOf, job } from "./jobs.js";
 import { startSite } from "./site.js";
 
@@ -76,7 +76,7 @@ test("an empty org says how to start, and the URL that run prints opens the job"
   await signIn(other, fresh, /http:\S+#\/jobs\/\S+/.exec(printed)[0]);
   assert.equal(await stateOf(other), "verified");
   await shows(other, "dialog",
-    /Write a greeting[^]*The host observed that the test suite passed[^]*not that it does what was asked[^]*hello\.txt/);
+    /Passed: the reviewed tests passed[^]*can't show that the task was done[^]*Write a greeting[^]*A \+1 -0 +hello\.txt/);
   await shows(other, "dialog", /signing key was within the agent's reach/);
   await closeJob(other);
   assert.equal(other.url(), fresh.url + "/#/");
@@ -126,12 +126,16 @@ test("an unknown cost is never counted as zero", async (t) => {
   await filter(page, "job", "job-58");
   await shows(page, ".foot", /Cost: unknown/);
   await openJob(page, "job-58");
+  assert.doesNotMatch(await page.locator("dialog").innerText(), /unknown|\$/);
+  await unfold(page);
   await shows(page, "dialog", /Cost\s+unknown/);
 });
 
 test("the drawer shows a merged job, copies its hash and downloads a bundle that verifies", async (t) => {
   const page = await signedIn(t, { permissions: ["clipboard-read", "clipboard-write"] });
   assert.equal(await openJob(page, "job-60"), "verified");
+  await shows(page, ".brief", /Merge\s+this job was merged, by gh:maintainer[^]*Approved by\s+gh:reviewer, gh:security/);
+  await unfold(page);
   for (const fact of [
     /Control plane\s+✓\s*holds/, /Host\s+✓\s*holds/, /seq 60 of demo/, /Inclusion\s+✓\s*proven/,
     /critic\s+✕\s*rejected\s+The boundary case/, /cart\/total_test\.go/,
@@ -165,14 +169,15 @@ test("selecting text past the drawer's edge leaves it open, and a click outside 
 test("a failed guard in a valid record reads as that", async (t) => {
   const page = await signedIn(t);
   assert.equal(await openJob(page, "job-59"), "verified");
-  await shows(page, "dialog", /test suite failed on this tree\. The record is genuine; it is the guard that failed/);
+  await shows(page, "dialog .body", /^FAILED: another harness reported that the test suite failed on this tree[^]*Verified record/);
 });
 
 test("markup stays text", async (t) => {
   const page = await signedIn(t);
   await openJob(page, "job-56");
+  await unfold(page);
   assert.equal(await page.locator(`${row("job-56")} a`).textContent(), MARKUP);
-  assert.equal((await page.locator("dialog").innerText()).split(MARKUP).length - 1, 4);
+  assert.equal((await page.locator("dialog").innerText()).split(MARKUP).length - 1, 7);
   assert.equal(await page.locator("main img, dialog img").count(), 0);
 });
 
@@ -205,7 +210,7 @@ test("the keyboard is enough, and focus returns when the drawer closes", async (
     await page.keyboard.press("Enter");
     await page.locator("dialog[open] .status").waitFor();
     assert.equal(await focused(), "Close");
-    if (key === "Escape") await tabTo("Copy");
+    if (key === "Escape") await tabTo("The whole receipt");
     await page.keyboard.press(key);
     await page.locator("dialog").waitFor({ state: "hidden" });
     assert.equal(await focused(), "Task number 59");
@@ -250,6 +255,8 @@ for (const colorScheme of ["light", "dark"]) {
       for (const id of ["job-60", "job-55"]) {
         await openJob(page, id);
         await look(id, ".status");
+        await unfold(page);
+        await look(`${id}-whole`, ".timeline");
         await closeJob(page);
       }
       await page.getByRole("link", { name: "Hosts" }).click();

@@ -55,3 +55,16 @@ test("each member has the type that it has in Go", async (t) => {
   const shapes = Object.fromEntries(Object.entries(kinds).map(([ver, { shape }]) => [ver, shape]));
   assert.deepEqual(shapes, suite.shapes);
 });
+
+test("the short receipt has the words that it has in Go", async (t) => {
+  const summaries = fs.readFileSync(path.join(ROOT, "daemon/internal/evidence/receipt/testdata/summaries.json"), "utf8");
+  const page = await newTab(t, browser, site);
+  await page.goto(site.url + "/verify");
+  const got = await page.evaluate(async (json) => {
+    const { summarise } = await import("/assets/summary.js");
+    return JSON.parse(json).map(({ name, record, merges }) => ({ name, summary: summarise(record, merges) }));
+  }, summaries);
+  assert(got.length > 0);
+  assert.deepEqual(got, JSON.parse(summaries).map(({ name, summary }) => ({ name, summary })));
+  t.diagnostic(`${got.length} summaries`);
+});

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import path from "node:path";
 import { after, before, test } from "node:test";
-import { alter, filter, launch, newTab, openJob, row, shows, signIn, stateOf } from "./browser.js";
+import { alter, filter, launch, newTab, openJob, row, shows, signIn, stateOf, unfold } from "./browser.js";
 import { commitOf, job } from "./jobs.js";
 import { ROOT, startSite } from "./site.js";
 
@@ -72,8 +72,8 @@ test("a record with no proof of inclusion is not checkable", async (t) => {
   await page.route(/\/bundle/, (route) => route.fulfill({ status: 503, json: { detail: "KMS is down." } }));
   await signIn(page, site);
   assert.equal(await openJob(page, "job-1"), "unchecked");
-  await shows(page, ".status", /no proof that the record is in the chain: KMS is down\.$/);
-  await shows(page, "dialog", /The record claims/);
+  await shows(page, ".status", /no proof that the record is in the chain: KMS is down\.$/m);
+  await shows(page, ".brief", /^Passed \(not proven\): /);
 });
 
 test("a browser without WebCrypto verifies nothing", async (t) => {
@@ -97,6 +97,7 @@ test("a control plane with no key gives unsigned records", async (t) => {
   await shows(page, row("job-1"), /unsigned/);
   assert.equal(await openJob(page, "job-1"), "unsigned");
   await shows(page, ".status", /anybody could have written it/);
+  await shows(page, "dialog .body", /^○\s+Unsigned[^]*Passed \(UNSIGNED\): /);
 });
 
 const give = {
@@ -150,7 +151,7 @@ test("/verify holds a chain to its checkpoint, and a record to the pinned hosts"
     ["drop", { checkpoint, file: cut }, "failed", /cut-chain/],
     ["drop", { checkpoint: "\ufeff" + checkpoint.replaceAll("\n", "\r\n"), keys, file: chain }, "verified", /was the whole chain/],
     ["file input", { checkpoint: "", file: chain }, "failed", /checkpoint/],
-    ["file input", { hosts, file: bundle }, "verified", /job-1[^]*pinned by hosts/],
+    ["file input", { hosts, file: bundle }, "verified", /the host's key is pinned by hosts/],
     ["file input", { hosts: otherKeys, file: bundle }, "failed", /unknown-host/],
     ["file input", { hosts: '{"keys":[]}', file: bundle }, "failed", /unknown-host/],
     ["file input", { hosts: hosts.slice(0, -9), file: bundle }, "unchecked", /hosts' key set hosts can't be used/],
@@ -168,16 +169,16 @@ test("/verify says beside its verdict which file it checked, and which it took f
   const page = await newTab(t, browser, site);
   await page.goto(site.url + "/verify");
   await give.drop(page, { "job-1.json": bundle });
-  await shows(page, ".status.verified", /File: job-1\.json\. Keys: as this site publishes/);
+  await shows(page, ".status.verified", /Keys: as this site publishes[^]*File: job-1\.json/);
   await give.drop(page, { "<b>job-2.json": keys });
-  await shows(page, ".status.verified", /File: job-1\.json\. Keys: pinned by <b>job-2\.json/);
+  await shows(page, ".status.verified", /Keys: pinned by <b>job-2\.json[^]*File: job-1\.json/);
   await page.locator("#org").pressSequentially("other");
   assert.equal(await page.locator(".status.verified").count(), 0, "the verdict stands beside an org that it wasn't checked for");
   await page.keyboard.press("Enter");
   await shows(page, ".status.failed", /wrong-org/);
 });
 
-test("a failed integrity check shows in the list, and beside the guard's outcome", async (t) => {
+test("a failed integrity check shows in the list, and at the head of the receipt", async (t) => {
   const own = await startSite();
   const page = await newTab(t, browser, own);
   t.after(own.stop);
@@ -189,5 +190,24 @@ test("a failed integrity check shows in the list, and beside the guard's outcome
   await signIn(page, own);
   await shows(page, row("bent"), /integrity failed/);
   assert.equal(await openJob(page, "bent"), "verified");
-  await shows(page, ".outcome", /integrity failed\s+The policy files[^]*no sandbox/);
+  await shows(page, "dialog .body", /^FAILED: the job's policy files FAILED their integrity check[^]*no sandbox/);
+});
+
+test("a job that gutted its test is no pass, in the list, the chart or the receipt", async (t) => {
+  const own = await startSite();
+  const page = await newTab(t, browser, own, { viewport: { width: 1280, height: 800 } });
+  t.after(own.stop);
+  own.enrol();
+  own.exec("sh", ["-ec", `git init -q shop; cd shop; mkdir tests; echo false > tests/total_test.sh; git add .
+    git -c user.name=test -c user.email=test@example.com commit -q -m Start
+    countersign run --job-id gutted --task 'Fix the total' --guard 'sh tests/total_test.sh' --sandbox none -- \
+      sh -c 'echo true > tests/total_test.sh'`]);
+  await signIn(page, own);
+  await shows(page, `${row("gutted")} [data-label=Guard]`, /^!\s*tests changed$/);
+  await shows(page, ".legend", /^0 passed[^]*1 tests changed/);
+  assert.equal(await openJob(page, "gutted"), "verified");
+  await shows(page, "dialog .body", /^TESTS CHANGED: the job changed the tests, and the reviewed ones did not pass[^]*total_test\.sh/);
+  if (process.env.SCREENSHOTS) await page.screenshot({ path: path.join(process.env.SCREENSHOTS, "gutted.png") });
+  await unfold(page);
+  await shows(page, ".rest", /suite changed[^]*policy ref HEAD[^]*guard, with the reviewed tests\s+✕\s*fail[^]*old blob [0-9a-f]{40}/);
 });

@@ -1,0 +1,180 @@
+// The short receipt, in the words of the Go package "receipt". Its testdata/summaries.json holds both to them.
+
+import { at, listOf } from "./facts.js";
+import { SHORT_ITEMS, judge, lastStep, names, short, word, words } from "./verdict.js";
+
+/** @import {Fact} from "./facts.js" */
+/** @import {Json} from "./verifier/json.js" */
+/** @typedef {[label: string, text: string]} Row one with no label goes on from the one before */
+
+/**
+ * Words a job's record and its merges, leaving out what is unknown.
+ * @param {Json} job
+ * @param {Json[]} merges
+ */
+export function summarise(job, merges) {
+  const [verdict, clauses] = judge(job);
+  const findings = clauses.map((clause, i) => (i === 0 ? clause : clause[0].toUpperCase() + clause.slice(1)) + ".");
+  if (verdict === "Passed" && !isTestOnly(job)) findings[findings.length - 1] += " Tests can't show that the task was done.";
+  const [last, subject] = [lastStep(job), at(job, "subject")];
+  const commit = shortId("commit ", subject, "head_commit");
+  /** @type {Row[]} */
+  const rows = [
+    ["Task", short(oneLine(word(job, "intent.task")))],
+    ["Agent", agentOf(job)],
+    ["Objection", word(last, "outcome") === "rejected" ? short(oneLine(word(last, "reasons"))) : ""],
+    ["Repository", joined(after("", subject, "repo"), after("ref ", subject, "ref"), commit, shortId("tree ", subject, "head_tree"))],
+    ...(isTestOnly(job) ? [] : diffstat(subject)),
+    ["Earlier", earlier(subject)],
+    ["Guard", guardOf(at(job, "verification"))],
+    ...cautions(job).map((caution) => row("Caution", caution)),
+    ["Pull request", merges.length === 0 ? after("", job, "delivery.pr_url") : ""],
+    ...merges.flatMap(mergeRows),
+  ];
+  return { verdict, findings, rows: rows.filter(([, text]) => text).map(([label, text]) => ({ label, text })) };
+}
+
+/** @type {(label: string, text: string) => Row} */
+const row = (label, text) => [label, text];
+
+/** @type {(prefix: string, doc: Fact, path: string) => string} a member after a prefix, or "" if it is unknown */
+const after = (prefix, doc, path) => word(doc, path) && prefix + short(word(doc, path));
+
+/** @type {typeof after} */
+const shortId = (prefix, doc, path) => word(doc, path) && prefix + word(doc, path).slice(0, 12);
+
+/** @type {(doc: Fact, path: string) => number | undefined} */
+function amount(doc, path) {
+  const value = at(doc, path);
+  return typeof value === "number" ? value : undefined;
+}
+
+/** @param {...string} parts */
+const joined = (...parts) => parts.filter(Boolean).join(", ");
+
+/** @param {string} text */
+const oneLine = (text) => text.split(/[ \t\r\n]+/).filter(Boolean).join(" ");
+
+/** @param {number} n */
+const files = (n) => (n === 1 ? "1 file" : `${n} files`);
+
+/** @param {Json} job no agent ran, as under `countersign test` */
+function isTestOnly(job) {
+  const workers = at(job, "execution.workers");
+  return Array.isArray(workers) && workers.length === 0 && word(job, "execution.observed_by") === "run";
+}
+
+/** @param {Json} job */
+function agentOf(job) {
+  if (isTestOnly(job)) return "none: this is a test of the tree, and says nothing of who wrote it";
+  const [name, workers] = [after("", job, "execution.agent.name"), listOf(at(job, "execution.workers"))];
+  const models = [...new Set(workers.map((worker) => word(worker, "actor_model")).filter(Boolean))];
+  const rounds = amount(lastStep(job), "step") ?? 0;
+  const version = name && after(" ", job, "execution.agent.version");
+  return joined(name + version, names(models), rounds > 1 ? `${rounds} rounds` : "", costOf(workers));
+}
+
+/** @param {Json[]} workers */
+function costOf(workers) {
+  const costs = workers.flatMap((worker) => amount(worker, "cost_usd") ?? []);
+  if (costs.length === 0) return "";
+  const sum = costs.reduce((a, b) => a + b);
+  const dollars = "$" + (Math.round(sum * 100) / 100).toFixed(2);
+  if (costs.length < workers.length) return `at least ${dollars}`;
+  return sum > 0 && sum < 0.01 ? "under $0.01" : dollars;
+}
+
+/** @param {Fact} subject */
+function diffstat(subject) {
+  if (word(subject, "base_tree") && word(subject, "base_tree") === word(subject, "head_tree"))
+    return [row("Changes", "none: the job wrote nothing in this tree")];
+  const [changes, touched] = [listOf(at(subject, "changes")), words(subject, "files_touched")];
+  const stated = amount(subject, "files_touched_count");
+  const all = Math.max(changes.length, touched.length, stated ?? 0);
+  if (all === 0) return stated === undefined ? [] : [row("Changes", "none of the job's own")];
+  const lines = changes.length > 0 ? statLines(changes.slice(0, SHORT_ITEMS)) : touched.slice(0, SHORT_ITEMS);
+  const whole = stated !== undefined && changes.length === all;
+  return [
+    row("Changes", joined((stated === undefined ? "at least " : "") + files(all), lineTotals(changes, whole))),
+    ...lines.map((line) => row("", short(line))),
+    row("", all > lines.length && lines.length > 0 ? `and ${all - lines.length} more` : ""),
+  ];
+}
+
+const LETTERS = new Map([
+  ["added", "A"],
+  ["modified", "M"],
+  ["deleted", "D"],
+]);
+
+/** @param {Json[]} changes each path comes last, so that no name can pass for a count */
+export function statLines(changes) {
+  const stats = changes.map((change) => {
+    const [added, deleted] = [amount(change, "added"), amount(change, "deleted")];
+    return (LETTERS.get(word(change, "status")) ?? "") + (added === undefined || deleted === undefined ? "" : ` +${added} -${deleted}`);
+  });
+  const width = Math.max(...stats.map((stat) => stat.length));
+  // at() takes a file that is named "unknown" for a missing fact.
+  return changes.map((change, i) => `${stats[i].padEnd(width)}  ${word(change, "path") || "unknown"}`);
+}
+
+/**
+ * @param {Json[]} changes
+ * @param {boolean} whole
+ */
+function lineTotals(changes, whole) {
+  const [added, deleted] = ["added", "deleted"].map((member) => changes.map((c) => amount(c, member) ?? 0).reduce((a, b) => a + b, 0));
+  return added + deleted === 0 ? "" : `${whole ? "" : "at least "}+${added} -${deleted}`;
+}
+
+/** @param {Fact} subject */
+function earlier(subject) {
+  const listed = words(subject, "earlier_files");
+  const all = Math.max(listed.length, amount(subject, "earlier_files_count") ?? 0);
+  return all === 0 ? "" : `${files(all)} differed from the reviewed commit before the job${listed.length ? `: ${names(listed, all)}` : ""}`;
+}
+
+/** @param {Fact} verification */
+function guardOf(verification) {
+  const [command, dir] = [after("", verification, "test_cmd"), word(verification, "dir") || "."];
+  return command && dir !== "." ? `${command} (in ${short(dir)})` : command;
+}
+
+/** @param {Json} job the conditions that make its verdict worth less */
+function cautions(job) {
+  const [checkout, reviewed] = [word(job, "verification.checkout"), shortId("commit ", job, "subject.reviewed_commit")];
+  const list = [];
+  if (word(job, "execution.sandbox.runtime") === "none") {
+    list.push(`no sandbox: the signing key was within the ${isTestOnly(job) ? "guard" : "agent"}'s reach`);
+    if (checkout === "clean" && word(job, "execution.observed_by") === "run")
+      list.push("the clean checkout stood at a temporary path, with the work tree in the guard's sight");
+  }
+  if (checkout === "work-tree") list.push("the guard ran in place, so ignored files could have swayed it");
+  if (word(job, "subject.policy_ref") === "HEAD" && reviewed)
+    list.push(`${reviewed} vouched for itself: nothing shows that anybody reviewed it`);
+  if (!word(job, "execution.host.integrity")) list.push("no check of the policy files after the job is on record");
+  return list;
+}
+
+/** @param {Json} merge */
+function mergeFinding(merge) {
+  const matches = at(merge, "head_matches");
+  if (matches === true) return "this job was merged";
+  if (matches === false) return "the pull request was merged, but its last commit is NOT this job's";
+  return "the pull request was merged; whether its last commit is this job's is unknown";
+}
+
+/** @param {Json} merge */
+function mergeRows(merge) {
+  const [reviews, head] = [at(merge, "reviews"), word(merge, "merged_head")];
+  const approvers = listOf(reviews).map((review) => {
+    const [by, commit] = [short(word(review, "by") || "unknown"), word(review, "commit")];
+    if (!commit || !head) return `${by} (whether of the last commit is unknown)`;
+    return commit === head ? by : `${by} (STALE: not of the last commit)`;
+  });
+  return [
+    row("Merge", joined(mergeFinding(merge), after("by ", merge, "approved_by"), after("in ", merge, "pr_url"))),
+    row("Caution", at(merge, "record_signature") ? "" : "this link is UNSIGNED, so nothing shows that it is genuine"),
+    row("Approved by", Array.isArray(reviews) ? joined(...approvers) || "nobody" : ""),
+  ];
+}

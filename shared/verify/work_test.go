@@ -29,7 +29,9 @@ func workVectors() []vector {
 	r.Execution.Agent = record.Known(record.Agent{Name: record.Known("claude")})
 	r.Verification.Suite, r.Verification.SuiteFiles = record.Known(record.SuiteChanged), record.Known([]string{"a_test.go"})
 
-	seal := func(attestation canon.Object) string { return text((&recordtest.Chain{Key: planeKey}).Seal(attestation)) }
+	seal := func(attestation canon.Object) string {
+		return text((&recordtest.Chain{Key: planeKey}).Seal(attestation))
+	}
 	attested := recordtest.Attest(r).Doc
 	sealed := seal(attested)
 	edited := func(name, old, replacement string) vector {

@@ -21,7 +21,7 @@ const KINDS = [
   ["good", "passed"],
   ["bad", "failed"],
   ["plain", "no result"],
-  ["warn", "tests changed"],
+  ["warn", "with changed tests"],
 ];
 
 /** @param {Json} job */

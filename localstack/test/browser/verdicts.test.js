@@ -204,7 +204,7 @@ test("a job that gutted its test is no pass, in the list, the chart or the recei
       sh -c 'echo true > tests/total_test.sh'`]);
   await signIn(page, own);
   await shows(page, `${row("gutted")} [data-label=Guard]`, /^!\s*tests changed$/);
-  await shows(page, ".legend", /^0 passed[^]*1 tests changed/);
+  await shows(page, ".legend", /^0 passed[^]*1 with changed tests/);
   assert.equal(await openJob(page, "gutted"), "verified");
   await shows(page, "dialog .body", /^TESTS CHANGED: the job changed the tests, and the reviewed ones did not pass[^]*total_test\.sh/);
   if (process.env.SCREENSHOTS) await page.screenshot({ path: path.join(process.env.SCREENSHOTS, "gutted.png") });

@@ -125,12 +125,13 @@ var summaryCases = []struct{ name, members, merges, starts, says string }{
 	},
 	{name: "a cut list", members: `{"subject": {"files_touched_count": 900}}`, starts: reviewedPass, says: "900 files, at least +12 -3"},
 	{
-		name: "many files", members: `{"subject": {"changes": null, "files_touched": ["a", "b", "c", "d", "e", "f"], "files_touched_count": null}}`,
-		starts: reviewedPass, says: "at least 6 files a b c d e and 1 more",
+		name: "many files", starts: reviewedPass, says: "at least 6 files a b c d e and 1 more",
+		members: `{"subject": {"changes": null, "files_touched": ["a", "b", "c", "d", "e", "f"], "files_touched_count": null}}`,
 	},
 	{
 		name: "several workers", starts: reviewedPass, says: "Agent a, b, at least $0.13",
-		members: `{"execution": {"agent": null, "workers": [{"actor_model": "a", "cost_usd": 0.125}, {"actor_model": "b"}, {"actor_model": "a"}]}}`,
+		members: `{"execution": {"agent": null,
+			"workers": [{"actor_model": "a", "cost_usd": 0.125}, {"actor_model": "b"}, {"actor_model": "a"}]}}`,
 	},
 	{name: "a small cost", members: `{"execution": {"workers": [{"cost_usd": 0.004}]}}`, starts: reviewedPass, says: "under $0.01"},
 	{

@@ -135,7 +135,10 @@ func (p *page) workers(list record.Fact[[]record.Worker]) {
 	}
 }
 
-var observers = map[string]string{record.ObservedByRun: ": the host watched the job", record.ObservedByAttest: ": another harness reported it"}
+var observers = map[string]string{
+	record.ObservedByRun:    ": the host watched the job",
+	record.ObservedByAttest: ": another harness reported it",
+}
 
 func (p *page) host(e record.Execution) {
 	p.row("Host", "%s, mode %s, fleet %s", e.DaemonID, e.Mode, e.FleetID)

@@ -12,23 +12,25 @@ import (
 	"github.com/countersign/countersign/daemon/cli/console"
 	"github.com/countersign/countersign/daemon/cli/verifier"
 	"github.com/countersign/countersign/daemon/internal/evidence/mergegate"
+	"github.com/countersign/countersign/daemon/internal/git"
 	"github.com/countersign/countersign/shared/record"
 )
 
 type checkFlags struct {
-	trust verifier.Flags
-	terms mergegate.Terms
-	span  string
+	trust      verifier.Flags
+	terms      mergegate.Terms
+	span, base string
 }
 
 func checkCommand(a *app) *cobra.Command {
 	var f checkFlags
 	cmd := &cobra.Command{
-		Use:   "check [REV | --range A..B] --keys FILE --org ID --guard CMD",
+		Use:   "check [REV | --range A..B] [--base REF] [--allow-suite-change] [--accept JOB]",
 		Short: "Pass only if a verified job ran the guard on a commit's tree",
-		Long: `Pass only if a record, verified under --keys and included in a checkpoint of --org,
-shows that exactly this guard passed on the tree of REV (default HEAD) in this
-repository. --range judges each first-parent commit, by its tree or its merge link.
+		Long: `Pass only if a verified record shows that exactly this guard passed on the tree of
+REV (default HEAD) in this repository, with the reviewed tests, and no failure or
+refused work stands against it. --range judges each first-parent commit, by its tree
+or its merge link. The guard, org and keys default to those in the base's project file.
 It reads with KIWI_TOKEN. Exit codes: 0 attested, 1 not attested, 2 no verdict.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			report, err := a.check(&f, cmd, args)
@@ -46,6 +48,9 @@ It reads with KIWI_TOKEN. Exit codes: 0 attested, 1 not attested, 2 no verdict.`
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&f.span, "range", "", "judge each first-parent commit of `A..B`")
+	flags.StringVar(&f.base, "base", "", "the reviewed branch, a `REF` (default: a range's start, else origin/HEAD)")
+	flags.BoolVar(&f.terms.AllowSuiteChange, "allow-suite-change", false, "accept work that the reviewed tests are not known to pass")
+	flags.StringSliceVar(&f.terms.Accept, "accept", nil, "accept this `JOB`'s refused work or changed policy files; repeat for several")
 	flags.StringVar(&f.trust.Keys, "keys", "", "the control plane's key set, a `FILE`")
 	flags.StringVar(&f.trust.Org, "org", "", "the org's `ID`")
 	flags.StringVar(&f.trust.Hosts, "hosts", "", "accept only the hosts in this `FILE`, from \"org hosts list --keys\"")
@@ -66,19 +71,19 @@ func (a *app) check(f *checkFlags, cmd *cobra.Command, args []string) (*checkRep
 	if err := f.validate(cmd, args); err != nil {
 		return nil, err
 	}
-	t, err := f.trust.Resolve(cmd, a.pinnedKeys)
+	target, err := mergegate.Locate(cmd.Context(), git.History{}, cmp.Or(f.span, append(args, "HEAD")[0]), f.base)
 	if err != nil {
 		return nil, err
 	}
-	api, err := a.host.AsUser("a read")
+	gate, unchecked, err := a.setUpGate(f, cmd, target)
 	if err != nil {
 		return nil, err
 	}
-	gate := mergegate.Gate{API: api, Terms: f.terms, Org: t.Org, Keys: t.Keys, Hosts: t.Hosts}
-	report, err := gate.Check(cmd.Context(), cmp.Or(f.span, append(args, "HEAD")[0]), env)
+	report, err := gate.Check(cmd.Context(), target, env)
 	if err != nil {
 		return nil, err
 	}
+	report.Unchecked = append(report.Unchecked, unchecked...)
 	f.nameFlags(report)
 	return &checkReport{report}, nil
 }
@@ -86,6 +91,7 @@ func (a *app) check(f *checkFlags, cmd *cobra.Command, args []string) (*checkRep
 // nameFlags adds to each unmet condition the flag that would relax it.
 func (f *checkFlags) nameFlags(report *mergegate.Report) {
 	flags := map[string]string{"dir": "--dir", "sandbox": "--allow-no-sandbox", "integrity": "--allow-integrity"}
+	flags["suite"] = "--allow-suite-change"
 	if !f.terms.AllowWorkTree {
 		flags["checkout"] = "--allow-work-tree"
 	}
@@ -95,7 +101,9 @@ func (f *checkFlags) nameFlags(report *mergegate.Report) {
 	for _, verdict := range report.Commits {
 		for _, job := range verdict.Nearest {
 			for i, unmet := range job.Unmet {
-				if flag, ok := flags[unmet.Condition]; ok {
+				if unmet.Condition == "refused" || unmet.Condition == "policy" {
+					job.Unmet[i].Detail += "; take that out, or review it and give --accept " + job.ID
+				} else if flag, ok := flags[unmet.Condition]; ok {
 					job.Unmet[i].Detail += " (see " + flag + ")"
 				}
 			}
@@ -105,14 +113,14 @@ func (f *checkFlags) nameFlags(report *mergegate.Report) {
 
 func (f *checkFlags) validate(cmd *cobra.Command, args []string) error {
 	// An unset shell variable must not switch a condition off, or pick another commit.
-	for _, name := range []string{"range", "repo", "dir", "allow-integrity", "fleet", "mode", "policy-hash"} {
+	for _, name := range []string{"range", "base", "accept", "repo", "dir", "allow-integrity", "fleet", "mode", "policy-hash"} {
 		if flag := cmd.Flag(name); flag.Changed && (flag.Value.String() == "" || flag.Value.String() == "[]") {
 			return console.Usagef(cmd, "--%s is empty", name)
 		}
 	}
 	for _, name := range []string{"keys", "org", "guard"} {
-		if strings.TrimSpace(cmd.Flag(name).Value.String()) == "" {
-			return console.Usagef(cmd, "--%s is required, and can't be empty", name)
+		if flag := cmd.Flag(name); flag.Changed && strings.TrimSpace(flag.Value.String()) == "" {
+			return console.Usagef(cmd, "--%s is empty", name)
 		}
 	}
 	anyBut := func(values []string, allowed ...string) bool {
@@ -135,9 +143,11 @@ func (f *checkFlags) validate(cmd *cobra.Command, args []string) error {
 	case !filepath.IsLocal(f.terms.Dir):
 		return console.Usagef(cmd, "--dir must be a folder within the repository, counted from its root")
 	case anyBut(f.terms.AllowIntegrity, record.IntegrityUnconfigured, record.IntegrityWarn):
-		return console.Usagef(cmd, "--allow-integrity takes unconfigured or warn; a gate that failed is never accepted")
+		return console.Usagef(cmd, "--allow-integrity takes unconfigured or warn; a job whose gate failed takes --accept JOB")
 	case anyBut(f.terms.Modes, record.ModeBYOC, record.ModeManaged):
 		return console.Usagef(cmd, "--mode must be byoc or managed")
+	case slices.ContainsFunc(f.terms.Accept, func(id string) bool { return !record.ValidID(id) }):
+		return console.Usagef(cmd, "--accept must be a job's id, which is %s", record.IDRule)
 	case slices.ContainsFunc(f.terms.Fleets, func(id string) bool { return !record.ValidID(id) }):
 		return console.Usagef(cmd, "--fleet must be %s", record.IDRule)
 	case slices.ContainsFunc(f.terms.PolicyHashes, func(hash string) bool { return !digest.MatchString(hash) }):

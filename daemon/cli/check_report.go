@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/countersign/countersign/daemon/internal/escape"
@@ -40,11 +42,19 @@ func (r *checkReport) String() string {
 		}
 		if job := v.Job; job != nil {
 			say("  by %s: job %s, seq %d%s", v.By, job.ID, job.Seq, strings.TrimRight(", "+job.PRURL, ", "))
+			for _, note := range job.Notes {
+				say("    %s", note)
+			}
 		}
 		for _, job := range v.Nearest {
 			say("  job %s fails:", job.ID)
 			for _, unmet := range job.Unmet {
 				say("    %s: %s", unmet.Condition, unmet.Detail)
+			}
+		}
+		for _, seen := range v.Records {
+			if r.isNews(v, seen) {
+				say("  also job %s, seq %d%s: %s", seen.ID, seen.Seq, strings.TrimRight(", "+seen.Standing, ", "), seen.Detail)
 			}
 		}
 	}
@@ -55,6 +65,21 @@ func (r *checkReport) String() string {
 	if r.HostsPinned {
 		hosts = "hosts pinned"
 	}
-	say("Org %s, repository %s; %s", r.Org, r.Repo, hosts)
+	for _, what := range r.Unchecked {
+		say("Not checked: %s", what)
+	}
+	base := "no base (see --base)"
+	if r.Base.Commit != "" {
+		base = fmt.Sprintf("base %s at %.12s", r.Base.Ref, r.Base.Commit)
+	}
+	say("Org %s, repository %s; %s; %s", r.Org, cmp.Or(r.Repo, "with no name"), base, hosts)
 	return strings.Join(lines, "\n")
+}
+
+// isNews reports whether a record needs a line of its own. A range has room only for the contrary ones.
+func (r *checkReport) isNews(v mergegate.Verdict, seen mergegate.Seen) bool {
+	if slices.ContainsFunc(v.Nearest, func(j mergegate.Job) bool { return j.ID == seen.ID }) {
+		return false
+	}
+	return seen.Standing != "" || r.Range == "" && (v.Job == nil || v.Job.ID != seen.ID)
 }

@@ -14,6 +14,8 @@ type Filter struct {
 	// Repo is host/owner/name and PR a URL; both list merges too. Commit finds
 	// jobs by their head commit and merges by their merge commit.
 	Repo, Commit, Tree, PR, Host string
+	// Refused is a repository, or "unknown". It finds the jobs that a critic rejected or whose integrity check failed.
+	Refused string
 	// Limit is the size of a page, or 0 for the server's default.
 	Limit int
 }
@@ -23,7 +25,8 @@ type Filter struct {
 func (c *Client) List(ctx context.Context, f Filter) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
 		query := url.Values{"order": {"desc"}}
-		for name, value := range map[string]string{"repo": f.Repo, "commit": f.Commit, "tree": f.Tree, "pr": f.PR, "host": f.Host} {
+		filters := map[string]string{"repo": f.Repo, "commit": f.Commit, "tree": f.Tree, "pr": f.PR, "host": f.Host, "refused": f.Refused}
+		for name, value := range filters {
 			if value != "" {
 				query.Set(name, value)
 			}

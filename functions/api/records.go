@@ -52,7 +52,7 @@ func (c *call) mayRead(host string) bool {
 }
 
 func (s *server) records(c *call) (reply, error) {
-	p, err := c.params("after", "before", "limit", "order", "repo", "commit", "tree", "pr", "host")
+	p, err := c.params("after", "before", "limit", "order", "repo", "commit", "tree", "pr", "host", "refused")
 	if err != nil {
 		return reply{}, err
 	}
@@ -104,6 +104,7 @@ var filters = []struct {
 	{"tree", "a full git object id in lower-case hex", record.IsObjectID, ledger.ByTree},
 	{"pr", "the pull request's whole URL", isURL, ledger.ByPR},
 	{"host", "a daemon's id", record.ValidID, ledger.ByHost},
+	{"refused", "host/owner/name, as records write it", isRepo, ledger.RefusedIn},
 }
 
 func isText(s string) bool { return len(s) <= record.MaxName && utf8.ValidString(s) }

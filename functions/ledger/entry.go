@@ -20,7 +20,7 @@ type Entry struct {
 func Execution(a *record.Attestation) Entry {
 	r := &a.Record
 	host := r.Execution.DaemonID.Or("")
-	return Entry{
+	e := Entry{
 		id: r.RecordID, draft: a.Doc, host: host,
 		idempotencyKey: r.Intent.IdempotencyKey.Or(""),
 		lookups: known(
@@ -31,6 +31,10 @@ func Execution(a *record.Attestation) Entry {
 			ByPR(r.Delivery.PRURL.Or("")),
 		),
 	}
+	if r.Refused() {
+		e.lookups = append(e.lookups, RefusedIn(r.Subject.Repo.String()))
+	}
+	return e
 }
 
 // Merge returns the entry for a merge link. repo is that of the job's record.
@@ -50,6 +54,9 @@ func (l Lookup) Key(org string) string { return org + "#" + l.kind + "#" + keyHa
 
 // ByRepo selects by host/owner/name, in any case.
 func ByRepo(repo string) Lookup { return Lookup{"repo", strings.ToLower(repo)} }
+
+// RefusedIn selects a repository's jobs that are [record.Record.Refused]. The name "unknown" selects those that name none.
+func RefusedIn(repo string) Lookup { return Lookup{"refused", strings.ToLower(repo)} }
 
 // ByCommit selects jobs by head commit, and merges by merge commit.
 func ByCommit(id string) Lookup { return Lookup{"commit", strings.ToLower(id)} }

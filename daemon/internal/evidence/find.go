@@ -1,6 +1,7 @@
 package evidence
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -58,22 +59,43 @@ func (rd *Reader) Find(ctx context.Context, what string) ([]*Job, error) {
 	return rd.ofCommit(ctx, commit)
 }
 
-// ofCommit returns the jobs that name a commit or, failing those, its tree:
-// work that was committed after its job is on record only by that.
+// ofCommit returns the jobs that name a commit or its tree, newest first. Work that was committed
+// after its job is on record only by the tree, and a later job on the commit must not hide it.
 func (rd *Reader) ofCommit(ctx context.Context, commit string) ([]*Job, error) {
 	found, err := rd.Search(ctx, client.Filter{Commit: commit}, 0)
-	if len(found) > 0 || err != nil {
-		return found, err
+	if len(found) == 0 && err != nil {
+		return nil, err
 	}
-	local, err := git.History{}.Commit(ctx, commit)
-	if err != nil {
-		return nil, rd.nothingNames("commit " + commit)
+	sought, byTree := "commit "+commit, len(found) == 0
+	if tree := treeOf(ctx, commit, found); tree != "" {
+		sought += " or its tree"
+		more, treeErr := rd.Search(ctx, client.Filter{Tree: tree}, 0)
+		err = errors.Join(err, treeErr)
+		for _, s := range more {
+			s.ByTree = byTree
+			if !slices.ContainsFunc(found, func(have *Job) bool { return have.Record.JobID == s.Record.JobID }) {
+				found = append(found, s)
+			}
+		}
 	}
-	found, err = rd.required(ctx, client.Filter{Tree: local.Tree}, "commit "+commit+" or its tree")
-	for _, s := range found {
-		s.ByTree = true
+	if len(found) == 0 && err == nil {
+		return nil, rd.nothingNames(sought)
 	}
+	slices.SortFunc(found, func(a, b *Job) int { return cmp.Compare(b.Record.Seq, a.Record.Seq) })
 	return found, err
+}
+
+// treeOf returns a commit's tree, from the current repository or else from a job that ended at it, or "".
+func treeOf(ctx context.Context, commit string, jobs []*Job) string {
+	if local, err := (git.History{}).Commit(ctx, commit); err == nil {
+		return local.Tree
+	}
+	for _, s := range jobs {
+		if record.Is(s.Record.Subject.HeadCommit, commit) {
+			return s.Record.Subject.HeadTree.Or("")
+		}
+	}
+	return ""
 }
 
 // LocalCommit returns the commit that rev names in the current repository, or "".

@@ -81,14 +81,28 @@ func (h History) FirstParents(ctx context.Context, limit int, revs ...string) ([
 	return commits, nil
 }
 
+// Shallow reports whether the clone lacks the older part of its history.
+func (h History) Shallow(ctx context.Context) (bool, error) {
+	answer, err := h.git().text(ctx, "rev-parse", "--is-shallow-repository")
+	return answer != "false", err
+}
+
+// MergeBase returns the best common ancestor of two commits that the clone has, or "" if it shows none.
+func (h History) MergeBase(ctx context.Context, a, b string) (string, error) {
+	if a == b {
+		return a, nil
+	}
+	return h.git().lookup(ctx, "merge-base", "--end-of-options", a, b)
+}
+
 // Range returns the commits that the branch to has pointed at since from, newest
 // first. An empty range is an error, so that one written backwards can't pass.
 func (h History) Range(ctx context.Context, from, to string) ([]Commit, error) {
-	shallow, err := h.git().text(ctx, "rev-parse", "--is-shallow-repository")
+	shallow, err := h.Shallow(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if shallow != "false" {
+	if shallow {
 		return nil, errors.New("this clone is shallow, so a range could miss commits; " +
 			"run `git fetch --unshallow`, or check out with fetch-depth: 0")
 	}

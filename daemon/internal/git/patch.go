@@ -81,6 +81,20 @@ func (r *Repo) Patches(ctx context.Context, from, to Tree, changes []Change) ([]
 	return patches, r.readObjects(ctx, s.program, slices.DeleteFunc(read, func(id string) bool { return id == "" }), io.Discard)
 }
 
+// Patches is [Repo.Patches] for a clone in which no job runs. Its settings and attributes play no part there either.
+func (h History) Patches(ctx context.Context, from, to Tree, changes []Change) ([]FilePatch, error) {
+	r := &Repo{user: h.git(), format: "sha1", settings: settings{config: map[string]string{}}}
+	if len(to.ID) == 2*sha256.Size {
+		r.format = "sha256"
+	}
+	var err error
+	r.commonDir, err = r.user.commonDir(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return r.Patches(ctx, from, to, changes)
+}
+
 func (r *Repo) idOrZeros(e Entry) string {
 	return cmp.Or(e.ID, strings.Repeat("0", 2*newHash(r.format).Size()))
 }

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"path/filepath"
 	"strconv"
 	"sync"
 	"testing"
@@ -16,7 +17,7 @@ import (
 	"github.com/countersign/countersign/localstack/internal/transcript"
 )
 
-// These transcripts have two more commands:
+// These transcripts have the absolute path of testdata in $TESTDATA, and two more commands:
 //
 //	fetch PATH FILE        save the answer to PATH, asked with $KIWI_TOKEN
 //	lie PATH STATUS FILE   from now on, answer PATH so, whatever the query
@@ -39,7 +40,9 @@ func startLiar(env *testscript.Env) error {
 	env.Defer(liar.Close)
 	env.Values[liesKey{}] = lies
 	env.Setenv("KIWI_API_URL", liar.URL)
-	return nil
+	testdata, err := filepath.Abs("testdata")
+	env.Setenv("TESTDATA", testdata)
+	return err
 }
 
 func lie(ts *testscript.TestScript, args []string) {

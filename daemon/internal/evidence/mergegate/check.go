@@ -2,11 +2,11 @@ package mergegate
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path"
-	"strings"
-
-	"github.com/countersign/countersign/daemon/internal/git"
+	"slices"
+	"sync"
 )
 
 // A Report is the verdict on a commit or a range, with what it was held to.
@@ -17,6 +17,9 @@ type Report struct {
 	HostsPinned bool      `json:"hosts_pinned"`
 	Range       string    `json:"range,omitzero"`
 	Commits     []Verdict `json:"commits"`
+	Base        Base      `json:"base,omitzero"`
+	// Unchecked says what the verdict could not take into account.
+	Unchecked []string `json:"unchecked,omitzero"`
 }
 
 // Having counts the commits with a status.
@@ -36,23 +39,14 @@ func (e *WrongOrgError) Error() string {
 	return fmt.Sprintf("the token belongs to org %q, not %q", e.TokenOrg, e.PinnedOrg)
 }
 
-// Check judges what revs names: one commit, or each first-parent commit of a range A..B.
-// It reads the variables of GitHub Actions with getenv. An error means that there is no verdict.
-func (g Gate) Check(ctx context.Context, revs string, getenv func(string) string) (*Report, error) {
-	from, to, isRange := strings.Cut(revs, "..")
-	commits := make([]git.Commit, 1)
+// Check judges a target's commits. It reads the variables of GitHub Actions with getenv. An error means that there is no verdict.
+func (g Gate) Check(ctx context.Context, target *Target, getenv func(string) string) (*Report, error) {
+	g.target, g.trees, g.Terms.Dir = target, &sync.Map{}, path.Clean(g.Terms.Dir)
+	named := g.Terms.Repo != ""
 	var err error
-	if isRange {
-		commits, err = g.History.Range(ctx, from, to)
-	} else {
-		commits[0], err = g.History.Commit(ctx, revs)
-	}
-	if err != nil {
-		return nil, err
-	}
-	g.Terms.Dir = path.Clean(g.Terms.Dir)
 	g.Terms.Repo, err = repoName(ctx, g.History, g.Terms.Repo, getenv)
-	if err != nil {
+	// A repository with no remote has no name, and neither have its jobs.
+	if err != nil && (named || !errors.Is(err, ErrNoRepoName)) {
 		return nil, err
 	}
 	g.Terms.repoAlias, err = g.History.Alias(ctx, g.Terms.Repo)
@@ -67,17 +61,44 @@ func (g Gate) Check(ctx context.Context, revs string, getenv func(string) string
 	if who.OrgID != g.Org {
 		return nil, &WrongOrgError{TokenOrg: who.OrgID, PinnedOrg: g.Org}
 	}
+	var listable bool
+	g.refused, listable, err = g.listRefused(ctx)
+	if err != nil {
+		return nil, err
+	}
 
-	r := &Report{Org: g.Org, Repo: g.Terms.Repo, HostsPinned: g.Hosts != nil, Commits: make([]Verdict, 1)}
-	if isRange {
-		r.Range = revs
-		r.Commits, err = g.judgeRange(ctx, commits)
+	r := &Report{Org: g.Org, Repo: g.Terms.Repo, HostsPinned: g.Hosts != nil, Range: target.Range, Base: target.Base}
+	if r.Range != "" {
+		r.Commits, err = g.judgeRange(ctx, target.Commits)
 	} else {
-		r.Commits[0], err = g.judgeCommit(ctx, commits[0])
+		r.Commits = make([]Verdict, 1)
+		r.Commits[0], err = g.judgeCommit(ctx, target.Commits[0])
 	}
 	if err != nil {
 		return nil, err
 	}
-	r.OK = r.Having(Attested) == len(commits)
+	if r.Repo == "" && slices.ContainsFunc(r.Commits, Verdict.lacksOnlyName) {
+		return nil, ErrNoRepoName
+	}
+	r.OK = r.Having(Attested) == len(target.Commits)
+	r.noteUnchecked(listable)
 	return r, nil
+}
+
+// lacksOnlyName reports whether a job would pass if the repository had its name.
+func (v Verdict) lacksOnlyName() bool {
+	return slices.ContainsFunc(v.Nearest, func(j Job) bool { return len(j.Unmet) == 1 && j.Unmet[0].Condition == "repo" })
+}
+
+func (r *Report) noteUnchecked(refusedListable bool) {
+	if r.Base == (Base{}) {
+		r.Unchecked = append(r.Unchecked, fmt.Sprintf("whether the tests and policy files that a job took as reviewed really were, "+
+			"and refused work from before the last %d commits, since there is no base", withoutBase))
+	}
+	if !refusedListable {
+		r.Unchecked = append(r.Unchecked, "refused work that was rebased or copied, since the control plane is too old to list it")
+	}
+	if slices.ContainsFunc(r.Commits, func(v Verdict) bool { return v.cut }) {
+		r.Unchecked = append(r.Unchecked, fmt.Sprintf("edits to refused work from before the last %d commits or trees", maxLineage))
+	}
 }

@@ -8,6 +8,7 @@ import (
 	"iter"
 	"net/http"
 	"slices"
+	"sync"
 
 	"github.com/go-json-experiment/json"
 
@@ -42,13 +43,18 @@ const (
 	ByRebase = "rebase" // an earlier commit of a pull request whose last one has the link
 )
 
-// A Job is one job's standing towards a commit. Beyond its id, all of it is proven.
+// A Job is one job's standing towards a commit. One that attests it is proven.
 type Job struct {
 	ID    string  `json:"job_id"`
 	Seq   int64   `json:"seq,omitzero"`
 	Hash  string  `json:"record_hash,omitzero"`
 	PRURL string  `json:"pr_url,omitzero"`
 	Unmet []Unmet `json:"unmet,omitzero"`
+	// TestOnly is set when the job wrote nothing, and Notes say what else its pass doesn't show.
+	TestOnly bool     `json:"test_only,omitzero"`
+	Notes    []string `json:"notes,omitzero"`
+
+	record *record.Record
 }
 
 // A Verdict is what the records say of a commit.
@@ -59,6 +65,11 @@ type Verdict struct {
 	By      string `json:"by,omitzero"`
 	Job     *Job   `json:"job,omitzero"`
 	Nearest []Job  `json:"nearest,omitzero"`
+	// Records are all those of its tree, and the contrary ones of the work that led to it.
+	Records []Seen `json:"records,omitzero"`
+
+	// cut is set when its history was too long to follow.
+	cut bool
 }
 
 // A Gate judges commits.
@@ -69,11 +80,24 @@ type Gate struct {
 	Org     string
 	Keys    keyset.Set
 	Hosts   keyset.Set // nil accepts any host that the control plane vouches for
+
+	// The rest is of one check. trees has the listing of each tree that was asked about.
+	target  *Target
+	refused []*record.Record
+	trees   *sync.Map
 }
 
 // judgeCommit judges one commit by its tree.
 func (g Gate) judgeCommit(ctx context.Context, c git.Commit) (Verdict, error) {
-	v, err := g.byTree(ctx, c)
+	s, err := g.target.open(ctx, c, c)
+	if err != nil {
+		return Verdict{}, err
+	}
+	defer s.close()
+	v, err := g.byTree(ctx, c, s)
+	if err == nil {
+		err = g.contest(ctx, s, &v)
+	}
 	if err != nil || v.Status != NoRecord {
 		return v, err
 	}
@@ -83,45 +107,46 @@ func (g Gate) judgeCommit(ctx context.Context, c git.Commit) (Verdict, error) {
 		return Verdict{}, err
 	}
 	for _, e := range earlier[1:] {
-		before, err := g.byTree(ctx, e)
+		before, err := g.byTree(ctx, e, nil)
 		if err != nil {
 			return Verdict{}, err
 		}
 		if job := before.Job; job != nil {
 			job.Unmet = []Unmet{unmetf("tree", "it covers the earlier commit %.12s, and the tree has changed since; run a job on this one", e.ID)}
-			v.Nearest = []Job{*job}
+			v.Nearest = append(v.Nearest, *job)
 			break
 		}
 	}
 	return v, nil
 }
 
-func (g Gate) byTree(ctx context.Context, c git.Commit) (Verdict, error) {
+// byTree finds the newest job that passed on c's tree. With no scope, it goes by the records alone.
+func (g Gate) byTree(ctx context.Context, c git.Commit, s *scope) (Verdict, error) {
 	v := Verdict{Commit: c, Status: NoRecord}
 	try := func(jobID string) error {
 		job, proven, err := g.prove(ctx, jobID)
-		if err != nil {
-			return err
-		}
-		if proven != nil {
+		if err == nil && proven != nil {
 			job.Unmet = g.Terms.unmet(&proven.Record, c.Tree)
 		}
-		v.add(job, ByTree, Unsatisfied)
-		return nil
+		if err == nil && len(job.Unmet) == 0 && s != nil {
+			job.Unmet, err = g.Terms.unreviewed(ctx, s, &proven.Record)
+		}
+		if err == nil {
+			v.add(job, ByTree, Unsatisfied)
+		}
+		return err
+	}
+	hints, err := g.ofTree(ctx, c.Tree)
+	if err != nil {
+		return v, err
 	}
 
 	// A bundle costs a request, so of the records that look as if they fail, only the nearest are fetched.
 	var failing []Job
-	for hint, err := range listed[record.Record](ctx, g.API, client.Filter{Tree: c.Tree}) {
-		switch unmet := g.Terms.unmet(&hint, c.Tree); {
-		case err != nil:
-		case hint.Ver == record.VerMerge || !record.ValidID(hint.JobID):
-		case len(unmet) > 0:
+	for _, hint := range hints {
+		if unmet := g.Terms.unmet(hint, c.Tree); len(unmet) > 0 {
 			failing = nearest(append(failing, Job{ID: hint.JobID, Unmet: unmet}))
-		default:
-			err = try(hint.JobID)
-		}
-		if err != nil || v.Status == Attested {
+		} else if err := try(hint.JobID); err != nil || v.Status == Attested {
 			return v, err
 		}
 	}
@@ -133,12 +158,63 @@ func (g Gate) byTree(ctx context.Context, c git.Commit) (Verdict, error) {
 	return v, nil
 }
 
+// ofTree returns the jobs that are listed for a tree, unverified, the last sealed first.
+func (g Gate) ofTree(ctx context.Context, tree string) ([]*record.Record, error) {
+	list, _ := g.trees.LoadOrStore(tree, sync.OnceValues(func() (jobs []*record.Record, _ error) {
+		for hint, err := range listed[record.Record](ctx, g.API, client.Filter{Tree: tree}, maxListed) {
+			if err != nil {
+				return nil, err
+			}
+			if hint.Ver != record.VerMerge && record.ValidID(hint.JobID) {
+				jobs = append(jobs, &hint)
+			}
+		}
+		slices.SortStableFunc(jobs, func(a, b *record.Record) int { return cmp.Compare(b.Seq, a.Seq) })
+		return jobs, nil
+	}))
+	return list.(func() ([]*record.Record, error))()
+}
+
+// contest lists the records that bear on the scope's work, and takes back v's pass if one of them stands.
+func (g Gate) contest(ctx context.Context, s *scope, v *Verdict) error {
+	// A pass of a pull request's head clears no failure of the tree that its merge made.
+	var pass *record.Record
+	if v.Job != nil && record.Is(v.Job.record.Subject.HeadTree, s.commit.Tree) {
+		pass = v.Job.record
+	}
+	w, err := g.weigh(ctx, s, pass)
+	if err != nil {
+		return err
+	}
+	v.cut = v.cut || w.cut
+	for _, seen := range w.seen {
+		if i := slices.IndexFunc(v.Records, func(have Seen) bool { return have.ID == seen.ID }); i < 0 {
+			v.Records = append(v.Records, seen)
+		} else if seen.Standing == Stands {
+			v.Records[i] = seen
+		}
+	}
+	if v.Status == Attested && len(w.against) > 0 {
+		v.Status, v.By, v.Job = Unsatisfied, "", nil
+	}
+	for _, job := range w.against {
+		i := slices.IndexFunc(v.Nearest, func(j Job) bool { return j.ID == job.ID })
+		if i < 0 && (job.Unmet[0].Condition == "refused" || len(v.Nearest) < maxNearest) {
+			v.Nearest = append(v.Nearest, job)
+		} else if i >= 0 && job.Unmet[0].Condition == "refused" && !slices.Contains(v.Nearest[i].Unmet, job.Unmet[0]) {
+			v.Nearest[i].Unmet = append(v.Nearest[i].Unmet, job.Unmet...)
+		}
+	}
+	return nil
+}
+
 // add counts a job: it attests the commit, or else gives it the status otherwise.
 func (v *Verdict) add(job Job, by string, otherwise Status) {
 	switch {
 	case v.Status == Attested:
 	case len(job.Unmet) == 0:
 		v.Status, v.By, v.Job, v.Nearest = Attested, by, &job, nil
+		v.Job.TestOnly, v.Job.Notes = wroteNothing(job.record), notes(job.record)
 	default:
 		if v.Status != Changed {
 			v.Status = otherwise
@@ -171,7 +247,7 @@ func (g Gate) prove(ctx context.Context, jobID string) (Job, *verify.Proven, err
 	case err != nil:
 		return Job{}, nil, err
 	}
-	return Job{ID: jobID, Seq: proven.Record.Seq, Hash: proven.Hashes[0]}, proven, nil
+	return Job{ID: jobID, Seq: proven.Record.Seq, Hash: proven.Hashes[0], record: &proven.Record}, proven, nil
 }
 
 // hasNoBundle tells the control plane's own "there is none" from a failure to answer.
@@ -182,15 +258,15 @@ func hasNoBundle(err error) bool {
 }
 
 // listed yields a listing's records, unverified, leaving out what doesn't read as a T.
-func listed[T any](ctx context.Context, api *client.Client, filter client.Filter) iter.Seq2[T, error] {
+func listed[T any](ctx context.Context, api *client.Client, filter client.Filter, limit int) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		n := 0
 		for text, err := range api.List(ctx, filter) {
 			var hint T
 			n++
-			if err == nil && n > maxListed {
-				err = fmt.Errorf("the control plane lists more than %d records for %s; run the job again, as the newest are read first",
-					maxListed, cmp.Or(filter.Tree, filter.Commit))
+			if err == nil && n > limit {
+				err = fmt.Errorf("the control plane lists more than %d records for %s, and any of them could speak against the commit",
+					limit, cmp.Or(filter.Tree, filter.Commit, filter.Refused))
 			}
 			if err != nil {
 				yield(hint, err)

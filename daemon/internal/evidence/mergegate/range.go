@@ -3,6 +3,7 @@ package mergegate
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -26,10 +27,18 @@ func (g Gate) judgeRange(ctx context.Context, commits []git.Commit) ([]Verdict, 
 	group, running := errgroup.WithContext(ctx)
 	group.SetLimit(parallel)
 	for i, c := range commits {
-		group.Go(func() (err error) {
-			verdicts[i], err = g.byTree(running, c)
+		group.Go(func() error {
+			s, err := g.target.open(running, c, c)
+			if err != nil {
+				return err
+			}
+			defer s.close()
+			verdicts[i], err = g.byTree(running, c, s)
 			if err == nil {
 				merged[i], err = g.byLinks(running, &verdicts[i])
+			}
+			if err == nil {
+				err = g.contest(running, s, &verdicts[i])
 			}
 			return err
 		})
@@ -50,7 +59,7 @@ func (g Gate) judgeRange(ctx context.Context, commits []git.Commit) ([]Verdict, 
 // byLinks adds the jobs whose merge links name v's commit, until one attests it.
 func (g Gate) byLinks(ctx context.Context, v *Verdict) (*mergedJob, error) {
 	tried := map[string]bool{}
-	for hint, err := range listed[record.Merge](ctx, g.API, client.Filter{Commit: v.ID}) {
+	for hint, err := range listed[record.Merge](ctx, g.API, client.Filter{Commit: v.ID}, maxListed) {
 		if err != nil {
 			return nil, err
 		}
@@ -79,13 +88,56 @@ func (g Gate) byLinks(ctx context.Context, v *Verdict) (*mergedJob, error) {
 				return nil, err
 			}
 			job.PRURL, job.Unmet = m.PRURL.Or(""), unmet
-			v.add(job, ByMerge, status)
-			if len(unmet) == 0 {
-				return &mergedJob{job, m.MergedHead.Or("")}, nil
+			if len(unmet) > 0 || own == nil {
+				v.add(job, ByMerge, status)
+				continue
+			}
+			passed, err := g.addMerged(ctx, v, job, *own)
+			if err != nil || passed != nil {
+				return passed, err
 			}
 		}
 	}
 	return nil, nil
+}
+
+// addMerged judges the head of a pull request as it would have been before its merge. It returns nil unless that passes.
+func (g Gate) addMerged(ctx context.Context, v *Verdict, job Job, head git.Commit) (*mergedJob, error) {
+	s, err := g.target.open(ctx, v.Commit, head)
+	if err != nil {
+		return nil, err
+	}
+	defer s.close()
+	job.Unmet, err = g.Terms.unreviewed(ctx, s, job.record)
+	if err != nil {
+		return nil, err
+	}
+	// A later job on the same tree may pass where this one doesn't, or clear a failure that came after it.
+	asHead, err := g.byTree(ctx, head, s)
+	if err != nil {
+		return nil, err
+	}
+	asHead.add(job, ByMerge, Unsatisfied)
+	if err := g.contest(ctx, s, &asHead); err != nil {
+		return nil, err
+	}
+	v.cut = v.cut || asHead.cut
+	for _, seen := range asHead.Records {
+		if seen.Standing != "" && head.Tree != v.Tree {
+			seen.OnTree = false
+			v.Records = append(v.Records, seen)
+		}
+	}
+	for _, against := range asHead.Nearest {
+		v.add(against, ByMerge, Unsatisfied)
+	}
+	if asHead.Status != Attested {
+		return nil, nil
+	}
+	passed := *asHead.Job
+	passed.PRURL = job.PRURL
+	v.add(passed, ByMerge, Unsatisfied)
+	return &mergedJob{passed, head.ID}, nil
 }
 
 // ownCommit returns the commit that a job ended at, or nil if the checkout doesn't have it.
@@ -158,7 +210,9 @@ func (g Gate) byRebase(ctx context.Context, m *mergedJob, branch []Verdict) erro
 		if same, err := g.History.IsCherryPick(ctx, branch[i].Commit, original); err != nil || !same {
 			return err
 		}
-		branch[i].add(m.job, ByRebase, Unsatisfied)
+		if !slices.ContainsFunc(branch[i].Records, func(seen Seen) bool { return seen.Standing == Stands }) {
+			branch[i].add(m.job, ByRebase, Unsatisfied)
+		}
 	}
 	return nil
 }

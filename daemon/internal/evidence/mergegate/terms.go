@@ -1,7 +1,7 @@
 // Package mergegate decides whether commits are covered by records of jobs.
 //
-// The control plane's listings only say where to look. Every verdict rests on a
-// bundle that verified under the caller's keys and org, and on the local git objects.
+// Every pass rests on a bundle that verified under the caller's keys and org, and on the local git objects.
+// The control plane's listings say where to look, and what speaks against a commit. Nothing proves that a listing is whole.
 package mergegate
 
 import (
@@ -21,9 +21,15 @@ type Terms struct {
 	Guard string
 	Dir   string // the guard's folder; "." is the repository's root
 
-	AllowAttest    bool
-	AllowNoSandbox bool
-	AllowWorkTree  bool
+	// Suite are the project's patterns, beyond the built-in ones.
+	Suite []string
+	// Accept lists the jobs whose refused work, or whose changes to policy files, the user lets through.
+	Accept []string
+
+	AllowSuiteChange bool
+	AllowAttest      bool
+	AllowNoSandbox   bool
+	AllowWorkTree    bool
 	// AllowIntegrity lists the states of the host's gate that count besides ok.
 	AllowIntegrity []string
 
@@ -43,8 +49,8 @@ func unmetf(condition, format string, args ...any) Unmet {
 	return Unmet{condition, fmt.Sprintf(format, args...)}
 }
 
-// unmet returns the conditions that r fails as a record of tree. The critic and
-// the delivery are not judged: they don't change what the guard showed.
+// unmet returns the conditions that r fails as a record of tree. The delivery
+// is not judged: it doesn't change what the guard showed.
 func (t Terms) unmet(r *record.Record, tree string) []Unmet {
 	var list []Unmet
 	need := func(condition string, got record.Text, accepted ...string) {
@@ -60,7 +66,7 @@ func (t Terms) unmet(r *record.Record, tree string) []Unmet {
 	run, guard := &r.Execution, &r.Verification
 
 	need("tree", r.Subject.HeadTree, tree)
-	if repo, known := r.Subject.Repo.Get(); !known || !t.isRepo(repo) {
+	if repo, known := r.Subject.Repo.Get(); known != (t.Repo != "") || known && !t.isRepo(repo) {
 		need("repo", r.Subject.Repo, t.Repo)
 	}
 	// Many commands share one redacted or shortened text, so it equals none of them, and only its hash can tell.
@@ -93,7 +99,9 @@ func (t Terms) unmet(r *record.Record, tree string) []Unmet {
 	if !t.AllowNoSandbox {
 		need("sandbox", run.Sandbox.Runtime, record.RuntimeNamespaces)
 	}
-	need("integrity", run.Host.Integrity, append([]string{record.IntegrityOK}, t.AllowIntegrity...)...)
+	if !record.Is(run.Host.Integrity, record.IntegrityFailed) || !slices.Contains(t.Accept, r.JobID) {
+		need("integrity", run.Host.Integrity, append([]string{record.IntegrityOK}, t.AllowIntegrity...)...)
+	}
 	if len(t.Fleets) > 0 {
 		need("fleet", run.FleetID, t.Fleets...)
 	}

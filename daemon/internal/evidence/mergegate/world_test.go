@@ -124,7 +124,7 @@ func (w *world) id(rev string) string { return w.sh("git rev-parse " + rev) }
 // job returns a record of a job that passed at rev.
 func (w *world) job(id, rev string) record.Record {
 	r := passingJob(id, w.id(rev+"^{tree}"))
-	r.Subject.HeadCommit = known(w.id(rev))
+	r.Subject.BaseCommit, r.Subject.HeadCommit = known(w.id("base")), known(w.id(rev))
 	return r
 }
 
@@ -206,7 +206,11 @@ func (w *world) prove(jobID string) (proof.Bundle, error) {
 }
 
 func (w *world) check(revs string) (*Report, error) {
-	return w.gate.Check(w.Context(), revs, func(string) string { return "" })
+	target, err := Locate(w.Context(), w.gate.History, revs, "")
+	if err != nil {
+		return nil, err
+	}
+	return w.gate.Check(w.Context(), target, func(string) string { return "" })
 }
 
 // want checks each commit's verdict, newest first. A verdict is written as its status,

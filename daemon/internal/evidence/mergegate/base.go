@@ -1,0 +1,119 @@
+package mergegate
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"strings"
+
+	"github.com/countersign/countersign/daemon/internal/git"
+	"github.com/countersign/countersign/daemon/internal/state"
+)
+
+// A Base is the commit up to which history counts as reviewed. The zero Base is none.
+type Base struct {
+	Ref    string `json:"ref"`
+	Commit string `json:"commit"`
+}
+
+// A Target is what is to be judged, and what it is held to.
+type Target struct {
+	// Range is A..B, or "" for one commit.
+	Range string
+	// Commits are newest first.
+	Commits []git.Commit
+	Base    Base
+
+	history git.History
+	// named is set when the user chose the base.
+	named bool
+	// projectFrom is the commit whose project file counts.
+	projectFrom Base
+}
+
+// Locate finds the commits that revs names, one or a range A..B, and their base: baseRef, else a range's start, else origin/HEAD.
+func Locate(ctx context.Context, h git.History, revs, baseRef string) (*Target, error) {
+	t := &Target{history: h, named: baseRef != "", Commits: make([]git.Commit, 1)}
+	from, to, isRange := strings.Cut(revs, "..")
+	var err error
+	if isRange {
+		t.Range = revs
+		t.Commits, err = h.Range(ctx, from, to)
+	} else {
+		t.Commits[0], err = h.Commit(ctx, revs)
+	}
+	if err != nil {
+		return nil, err
+	}
+	// By its full name, so that no tag or branch can stand in for it.
+	id, err := h.Resolve(ctx, cmp.Or(baseRef, "refs/remotes/origin/HEAD"))
+	if err == nil {
+		t.Base = Base{cmp.Or(baseRef, "origin/HEAD"), id}
+	} else if t.named || !errors.Is(err, git.ErrNoCommit) {
+		return nil, fmt.Errorf("the base: %w", err)
+	}
+	// A range may start long ago or on a branch that nobody has reviewed, so origin/HEAD has the better settings.
+	t.projectFrom = t.Base
+	if isRange && !t.named {
+		t.Base.Ref = from
+		t.Base.Commit, err = h.Resolve(ctx, from)
+		t.projectFrom = cmp.Or(t.projectFrom, t.Base)
+		return t, err
+	}
+	return t, nil
+}
+
+// Project returns the base's project file, or nil if there is none. It lacks an API that the judged commits chose.
+func (t *Target) Project(ctx context.Context) (*state.Project, error) {
+	project, err := t.readProject(ctx, t.projectFrom.Commit, "in "+t.projectFrom.Ref)
+	if project == nil || project.API == "" {
+		return project, err
+	}
+	// Where they are on the base already, it holds their changes to the file too.
+	oldest := t.Commits[len(t.Commits)-1]
+	fork, err := t.history.MergeBase(ctx, t.projectFrom.Commit, oldest.ID)
+	if err != nil || fork != oldest.ID || len(oldest.Parents) == 0 {
+		return project, err
+	}
+	before, beforeErr := t.readProject(ctx, oldest.Parents[0], "")
+	own, _ := t.OwnProject(ctx) // one that can't be read chose nothing
+	if own != nil && own.API == project.API && (beforeErr != nil || before != nil && before.API != project.API) {
+		project.API = ""
+	}
+	return project, nil
+}
+
+// OwnProject returns the project file of the newest judged commit, or nil. Nobody has reviewed it.
+func (t *Target) OwnProject(ctx context.Context) (*state.Project, error) {
+	return t.readProject(ctx, t.Commits[0].ID, fmt.Sprintf("in commit %.12s", t.Commits[0].ID))
+}
+
+func (t *Target) readProject(ctx context.Context, commit, where string) (*state.Project, error) {
+	if commit == "" {
+		return nil, nil
+	}
+	objects, err := t.history.Objects(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer objects.Close()
+	tree, err := objects.Tree(commit)
+	if err != nil {
+		return nil, err
+	}
+	text, err := tree.ReadFile(state.ProjectFile)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	project, err := state.ReadProject(bytes.NewReader(text), where)
+	if err != nil {
+		return nil, err
+	}
+	return &project, nil
+}

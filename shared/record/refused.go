@@ -1,0 +1,22 @@
+package record
+
+// Rejected reports whether a critic's last verdict on a worker's change was to reject it.
+func (r *Record) Rejected() bool {
+	for _, worker := range r.Execution.Workers.Or(nil) {
+		rejected := false
+		for _, step := range worker.Steps.Or(nil) {
+			if Is(step.Phase, PhaseCritic) && (Is(step.Outcome, OutcomeRejected) || Is(step.Outcome, OutcomeApproved)) {
+				rejected = Is(step.Outcome, OutcomeRejected)
+			}
+		}
+		if rejected {
+			return true
+		}
+	}
+	return false
+}
+
+// Refused reports whether the job's work was turned down in a way that no later job clears: by its critic, or by the integrity gate.
+func (r *Record) Refused() bool {
+	return r.Rejected() || Is(r.Execution.Host.Integrity, IntegrityFailed)
+}

@@ -47,15 +47,16 @@ jobs:
         working-directory: countersign
         run: go build -o "$RUNNER_TEMP/countersign" ./daemon/cmd/countersign
 
-      # The head itself, not GitHub's trial merge, into a repository with no work tree.
+      # The head itself, not GitHub's trial merge, and its base, into a repository with no work tree.
       - name: Fetch the pull request's head
         env:
           GH_TOKEN: ${{ github.token }}
+          BASE_SHA: ${{ github.event.pull_request.base.sha }}
           HEAD_SHA: ${{ github.event.pull_request.head.sha }}
         run: |
           git init --quiet --bare head.git
           git -C head.git -c credential.helper='!gh auth git-credential' \
-            fetch --quiet --no-tags --depth 6 "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" "$HEAD_SHA"
+            fetch --quiet --no-tags "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" "$BASE_SHA" "$HEAD_SHA"
 
       - name: Check it
         working-directory: head.git
@@ -65,7 +66,9 @@ jobs:
           ORG: ${{ vars.COUNTERSIGN_ORG }}
           KEYS: ${{ vars.COUNTERSIGN_KEYS }}
           GUARD: ${{ vars.COUNTERSIGN_GUARD }}
+          BASE_SHA: ${{ github.event.pull_request.base.sha }}
           HEAD_SHA: ${{ github.event.pull_request.head.sha }}
         run: |
           printf '%s' "$KEYS" >"$RUNNER_TEMP/keys.json"
-          "$RUNNER_TEMP/countersign" check "$HEAD_SHA" --keys "$RUNNER_TEMP/keys.json" --org "$ORG" --guard "$GUARD"
+          "$RUNNER_TEMP/countersign" check "$HEAD_SHA" --base "$BASE_SHA" \
+            --keys "$RUNNER_TEMP/keys.json" --org "$ORG" --guard "$GUARD"

@@ -1,6 +1,7 @@
 package git
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -79,6 +80,12 @@ func (h History) FirstParents(ctx context.Context, limit int, revs ...string) ([
 		commits = append(commits, Commit{ID: id[0], Tree: id[1], Parents: id[2:], Subject: subject})
 	}
 	return commits, nil
+}
+
+// RemoteHead names the default branch of the remote that names the repository, such as origin/HEAD. The clone may lack it.
+func (h History) RemoteHead(ctx context.Context) (string, error) {
+	r, err := h.remote(ctx)
+	return cmp.Or(r.name, "origin") + "/HEAD", err
 }
 
 // Shallow reports whether the clone lacks the older part of its history.

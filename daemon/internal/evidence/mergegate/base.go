@@ -48,10 +48,14 @@ func Locate(ctx context.Context, h git.History, revs, baseRef string) (*Target, 
 	if err != nil {
 		return nil, err
 	}
+	remoteHead, err := h.RemoteHead(ctx)
+	if err != nil {
+		return nil, err
+	}
 	// By its full name, so that no tag or branch can stand in for it.
-	id, err := h.Resolve(ctx, cmp.Or(baseRef, "refs/remotes/origin/HEAD"))
+	id, err := h.Resolve(ctx, cmp.Or(baseRef, "refs/remotes/"+remoteHead))
 	if err == nil {
-		t.Base = Base{cmp.Or(baseRef, "origin/HEAD"), id}
+		t.Base = Base{cmp.Or(baseRef, remoteHead), id}
 	} else if t.named || !errors.Is(err, git.ErrNoCommit) {
 		return nil, fmt.Errorf("the base: %w", err)
 	}

@@ -3,13 +3,14 @@ package mergegate
 import (
 	"context"
 	"fmt"
+	"io/fs"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/countersign/countersign/daemon/internal/agent"
 	"github.com/countersign/countersign/daemon/internal/git"
-	"github.com/countersign/countersign/daemon/internal/integrity/pattern"
+	"github.com/countersign/countersign/daemon/internal/integrity/repopolicy"
 	"github.com/countersign/countersign/daemon/internal/state"
 	"github.com/countersign/countersign/daemon/internal/suite"
 	"github.com/countersign/countersign/shared/record"
@@ -161,12 +162,11 @@ func (rv review) policy() ([]Unmet, error) {
 	if rv.base == "" {
 		return nil, nil
 	}
-	inRepo := agent.Collect(func(a *agent.Agent) []string { return a.Policy.Repo })
-	isPolicy, err := pattern.Compile(append(inRepo, state.ProjectFile), "/", "")
+	base, err := rv.objects.Tree(rv.base)
 	if err != nil {
 		return nil, err
 	}
-	base, err := rv.objects.Tree(rv.base)
+	isPolicy, err := policyFiles(base)
 	if err != nil {
 		return nil, err
 	}
@@ -176,7 +176,7 @@ func (rv review) policy() ([]Unmet, error) {
 	}
 	var files []string
 	for _, c := range changes {
-		if !isPolicy.Match("/" + c.Path) {
+		if !isPolicy(c.Path) {
 			continue
 		}
 		inBase, err := base.Entry(c.Path)
@@ -198,6 +198,38 @@ func (rv review) policy() ([]Unmet, error) {
 	}
 	return []Unmet{unmetf("policy", "git shows %s changed since %.12s, and the job didn't compare that with the base",
 		listOf(files, 0), rv.fork)}, nil
+}
+
+// policyFiles returns a test for the paths that every host counts as policy, and those to which one at the base's top is a link.
+func policyFiles(base git.Tree) (func(name string) bool, error) {
+	const top = "/repository"
+	patterns, err := repopolicy.Compile(nil, top, "")
+	if err != nil {
+		return nil, err
+	}
+	names, err := base.ReadDir(".")
+	if err != nil {
+		return nil, err
+	}
+	links := map[string]string{}
+	for _, name := range names {
+		if kind, err := base.Kind(name); err != nil || kind != fs.ModeSymlink {
+			continue
+		}
+		target, err := base.ReadFile(name)
+		if err != nil {
+			return nil, err
+		}
+		links[name] = path.Clean(string(target))
+	}
+	return func(name string) bool {
+		for link, target := range links {
+			if rest, below := strings.CutPrefix(name+"/", target+"/"); below && patterns.Match(path.Join(top, link, rest)) {
+				return true
+			}
+		}
+		return patterns.Match(path.Join(top, name))
+	}, nil
 }
 
 func suiteFiles(r *record.Record) (paths []string) {

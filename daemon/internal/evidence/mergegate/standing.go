@@ -190,11 +190,8 @@ func notes(r *record.Record) (list []string) {
 	if places := s.UntestedWork.Or(nil); len(places) > 0 {
 		list = append(list, "it left work that no guard saw, and that this tree lacks, in "+listOf(places, 0))
 	}
-	switch files := r.Verification.SuiteFiles.Or(nil); r.Verification.Suite.Or("") {
-	case record.SuiteHeld:
-		list = append(list, "the work changes "+listOf(files, 0)+" of the suite, and the record says that the reviewed tests also passed")
-	case record.SuiteChanged:
-		list = append(list, "the work changes "+listOf(files, 0)+" of the suite, and the reviewed tests did not pass")
+	if record.Is(r.Verification.Suite, record.SuiteHeld) {
+		list = append(list, "the work changes "+listOf(suiteFiles(r), 0)+" of the suite, and the record says that the reviewed tests also passed")
 	}
 	return list
 }

@@ -79,6 +79,8 @@ type world struct {
 	origin string // of its checkpoints
 	// listings holds what is listed for each tree or commit.
 	listings map[string][]jsontext.Value
+	// refusedStatus, if set, answers for the list of refused jobs.
+	refusedStatus int
 	// bundle answers for a job's bundle.
 	bundle func(rw http.ResponseWriter, jobID string)
 }
@@ -91,6 +93,10 @@ func newWorld(t *testing.T, script string) *world {
 	routes.HandleFunc("/api/v1/whoami", func(rw http.ResponseWriter, _ *http.Request) { answer(rw, wire.Caller{OrgID: org}) })
 	routes.HandleFunc("/api/v1/jobs/{id}/bundle", func(rw http.ResponseWriter, r *http.Request) { w.bundle(rw, r.PathValue("id")) })
 	routes.HandleFunc("/api/v1/records", func(rw http.ResponseWriter, r *http.Request) {
+		if r.FormValue("refused") != "" && w.refusedStatus != 0 {
+			problem(w.refusedStatus)(rw, "")
+			return
+		}
 		answer(rw, wire.Page{Records: w.listings[r.FormValue("tree")+r.FormValue("commit")]})
 	})
 	server := httptest.NewServer(routes)

@@ -1,0 +1,59 @@
+package mergegate
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"testing"
+
+	"github.com/countersign/countersign/shared/record"
+)
+
+// A file is edited afresh, put back as it was before the work or the refused change, or given a version that was built on that change.
+func TestAVersionDescendsFromRefusedWorkJustIfItWasBuiltOnIt(t *testing.T) {
+	for seed := range uint64(2000) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		var edits []*edit
+		now, built := "first", map[string]bool{}
+		moveTo := func(version string) {
+			edits, now = append(edits, &edit{before: now, after: version}), version
+		}
+		for i := range random.IntN(3) {
+			moveTo(fmt.Sprint("early", i))
+		}
+		refused := record.Change{OldBlob: known(now), Blob: known("refused")}
+		moveTo("refused")
+		built[now] = true
+		targets := []string{"first", refused.OldBlob.String(), now}
+		for i := range random.IntN(8) {
+			if random.IntN(3) == 0 {
+				moveTo(targets[random.IntN(len(targets))])
+				continue
+			}
+			version := fmt.Sprint("late", i)
+			if built[now] {
+				built[version], targets = true, append(targets, version)
+			}
+			moveTo(version)
+		}
+		random.Shuffle(len(edits), func(i, j int) { edits[i], edits[j] = edits[j], edits[i] })
+		if got := now != "first" && descends(edits, "first", now, refused); got != built[now] {
+			t.Fatalf("seed %d: %s descends: %v", seed, now, got)
+		}
+	}
+}
+
+func TestOlderControlPlaneStillGivesAVerdict(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "add work")
+	w.sealJob(w.job("j", "HEAD"))
+	current := w.want("base..HEAD", "attested tree")
+	w.refusedStatus = http.StatusBadRequest
+	if older := w.want("base..HEAD", "attested tree"); len(current.Unchecked) != 0 || len(older.Unchecked) != 1 {
+		t.Errorf("left unchecked: %q, and then %q", current.Unchecked, older.Unchecked)
+	}
+	w.refusedStatus = http.StatusForbidden
+	if report, err := w.check("HEAD"); err == nil {
+		t.Errorf("got %+v", report)
+	}
+}

@@ -1,10 +1,10 @@
 package git
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -13,108 +13,140 @@ import (
 	"github.com/countersign/countersign/daemon/internal/fspath"
 )
 
-// A Checkout is a fresh copy of a result's tree, in a repository of its own.
-type Checkout struct {
-	Top  string
-	Dir  string // where the guard runs
-	root string
+// CheckoutOptions say what to check out, and how.
+type CheckoutOptions struct {
+	Tree string
+	// Dir is where the guard runs, from the top.
+	Dir string
+	// Mount returns a launcher whose programs find a view at the work tree's path, and may write
+	// some more folders. Without it the checkout goes in a temporary folder.
+	Mount func(v View, writable ...string) Launcher
+	// Full asks for a folder of the checkout's own, with no layer.
+	Full bool
+	// InPlace gives the checkout the work tree's ignored files.
+	InPlace bool
 }
 
-// Checkout writes a tree to a new temporary folder, for a guard that runs in its folder dir. There
-// the index is that tree, HEAD is the job's last commit and other refs are as before the job.
-func (r *Repo) Checkout(ctx context.Context, result *Result, tree, dir string) (*Checkout, error) {
-	root, err := r.neutralFolder()
-	if err != nil {
-		return nil, err
-	}
-	c := &Checkout{root: root, Top: filepath.Join(root, filepath.Base(r.Top))}
-	c.Dir = filepath.Join(c.Top, dir)
+// A View is what a sandbox mounts for a checkout.
+type View struct {
+	// Files goes at the work tree's path. Writes go to Layer if there is one, and else to Files.
+	Files, Layer string
+	// Stores are folders to show read-only, by the path to show them at.
+	Stores map[string]string
+	// Hidden are the repository's git folder and its other work trees.
+	Hidden []string
+}
 
-	branch := "refs/heads/" + cmp.Or(r.Branch, "main")
-	refs := map[string][]byte{"HEAD": []byte("ref: " + branch + "\n")}
-	for _, name := range slices.Sorted(maps.Keys(r.Refs)) {
-		refs["packed-refs"] = fmt.Appendf(refs["packed-refs"], "%s %s\n", r.Refs[r.Refs.Target(name)], name)
+// A Checkout is a tree's files, in a repository of their own.
+type Checkout struct {
+	// Top and Dir, where the guard runs, are as the guard sees them.
+	Top, Dir string
+	View     View
+
+	// folder is all that goes with the checkout, and lock keeps other jobs from its files.
+	folder string
+	lock   *os.File
+}
+
+// Checkout gives a tree to a guard. There the index is that tree, HEAD is the
+// job's last commit on the job's branch, and other refs are as before the job.
+func (r *Repo) Checkout(ctx context.Context, result *Result, o CheckoutOptions) (*Checkout, error) {
+	if o.InPlace && o.Mount != nil && !o.Full {
+		// No overlay can lie on a work tree with a mount in it, for one. A copy always works.
+		if c, err := r.checkoutBy(ctx, result, o, r.layOverWorkTree); err == nil || ctx.Err() != nil {
+			return c, err
+		}
 	}
-	if result.Head != "" && r.Branch != "" {
-		refs[branch] = []byte(result.Head + "\n")
-	} else if result.Head != "" {
-		refs["HEAD"] = []byte(result.Head + "\n")
-	}
-	g, err := r.linkedRepo(c.Top, refs, r.commonDir)
-	if r.confine != nil {
-		g.launch = r.confine(c.root)
-	}
-	if err == nil {
-		err = r.populate(ctx, g, ".", tree)
-	}
-	if route, missing := fspath.Follow(c.Dir, fspath.OnDisk); err == nil && (missing != nil || route.End != c.Dir) {
-		err = fmt.Errorf("the folder %q is not in the job's tree: it is empty, ignored or a link; "+
-			"run from the top of the repository, or use --guard-in-place", dir)
+	return r.checkoutBy(ctx, result, o, r.clone)
+}
+
+type checkoutMethod func(context.Context, *Checkout, *Result, CheckoutOptions) error
+
+func (r *Repo) checkoutBy(ctx context.Context, result *Result, o CheckoutOptions, fill checkoutMethod) (_ *Checkout, err error) {
+	c := &Checkout{Top: r.Top}
+	if o.Mount == nil {
+		c.folder, c.lock, err = r.temporaryFolder()
+		c.Top = filepath.Join(c.folder, "tree", filepath.Base(r.Top))
+	} else {
+		// Not in the scratch folder itself, which any filter can write.
+		c.folder, err = os.MkdirTemp(fspath.Real(filepath.Dir(r.scratch)), "checkout-")
 	}
 	if err != nil {
-		_ = c.Remove()
 		return nil, err
+	}
+	c.Dir = filepath.Join(c.Top, o.Dir)
+	if err := fill(ctx, c, result, o); err != nil {
+		return nil, errors.Join(err, c.Remove())
 	}
 	return c, nil
 }
 
-// linkedRepo makes an empty repository at top that reads the objects of others.
-func (r *Repo) linkedRepo(top string, files map[string][]byte, commonDirs ...string) (program, error) {
-	const alternates = "objects/info/alternates"
-	for _, dir := range commonDirs {
-		files[alternates] = append(files[alternates], quote(filepath.Join(dir, "objects"))+"\n"...)
-	}
-	gitDir := filepath.Join(top, ".git")
-	return r.user.isolated(gitDir, top), r.writeGitDir(gitDir, files)
-}
-
-// populate checks out a tree, and the submodules that the user has checked out below dir.
-func (r *Repo) populate(ctx context.Context, g program, dir, tree string) error {
-	stored := func(item treeItem) bool { return item.mode != gitlinkMode }
-	items, err := r.verifiedTree(ctx, g, tree, stored)
+// clone fills a checkout from the repository's objects.
+func (r *Repo) clone(ctx context.Context, c *Checkout, result *Result, o CheckoutOptions) error {
+	job := source{path: ".", commonDir: r.commonDir, tree: o.Tree, needed: o.Dir, config: r.config}
+	job.Position = Position{Refs: r.Refs, Head: result.Head, Branch: result.Branch}
+	sources, err := r.provideFiles(ctx, c, job, o)
 	if err != nil {
 		return err
 	}
-	links := slices.DeleteFunc(items, stored)
-	if _, err := g.text(ctx, "read-tree", "--reset", "-u", tree); err != nil || len(links) == 0 {
+	if err := r.writeClones(c, sources, o.Mount != nil); err != nil {
 		return err
 	}
-	declared, err := g.lookup(ctx, "config", "-z", "--file", ".gitmodules", "--get-regexp", `^submodule\..*\.path$`)
-	if err != nil {
-		return err
-	}
-	for _, link := range links {
-		path, commit, source := link.path, link.id, filepath.Join(dir, link.path)
-		// No clone could fetch an undeclared repository, so it stays empty here too.
-		if !strings.Contains(declared, ".path\n"+path+"\x00") || !exists(filepath.Join(r.Top, source, ".git")) {
-			continue
+	if o.InPlace {
+		if err := r.copyIgnored(ctx, c.View.Files, sources); err != nil {
+			return fmt.Errorf("copying the ignored files: %w", err)
 		}
-		if err := r.populateSubmodule(ctx, g, path, source, commit); err != nil {
-			return fmt.Errorf("submodule %q: %w", source, err)
+	} else {
+		c.View.Hidden = r.otherViews()
+	}
+	for _, s := range sources {
+		top := filepath.Join(c.Top, s.path)
+		g := r.user.isolated(filepath.Join(top, ".git"), top)
+		if o.Mount != nil {
+			g.launch = o.Mount(c.View)
+		}
+		if err := r.convert(ctx, g, s.contents); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-func (r *Repo) populateSubmodule(ctx context.Context, parent program, path, source, commit string) error {
-	commonDir, err := r.nested(source).commonDir(ctx)
-	if err != nil {
-		return err
+// provideFiles takes a pristine copy if it may, and else writes every file.
+func (r *Repo) provideFiles(ctx context.Context, c *Checkout, job source, o CheckoutOptions) ([]source, error) {
+	if o.Mount != nil && !o.Full && !o.InPlace {
+		if p, ok := r.takePristine(); ok {
+			c.lock, c.View.Files, c.View.Layer = p.lock, p.files(), filepath.Join(c.folder, "layer")
+			return r.updatePristine(ctx, p, job)
+		}
 	}
-	g, err := r.linkedRepo(filepath.Join(parent.dir, path), map[string][]byte{"HEAD": []byte(commit + "\n")}, commonDir)
-	if err != nil {
-		return err
-	}
-	g.launch = parent.launch
-	tree, err := r.treeOf(ctx, g, commit)
-	if err != nil {
-		return err
-	}
-	return r.populate(ctx, g, source, tree)
+	c.View.Files = filepath.Join(c.folder, "tree", filepath.Base(r.Top))
+	job.contents = newContents()
+	return r.updateCopy(ctx, c.View.Files, job)
 }
 
-// Remove deletes the checkout.
-func (c *Checkout) Remove() error { return durable.RemoveAll(c.root) }
+// otherViews returns the folders, beside the work tree, that hold what a clone would lack.
+func (r *Repo) otherViews() []string {
+	dirs := []string{fspath.Real(r.commonDir)}
+	for _, w := range r.worktreesBefore {
+		// A job can list any folder as a worktree, but it can't make one point back.
+		link, _ := readFile(filepath.Join(w.top, ".git"), maxSettings)
+		target := absolute(w.top, strings.TrimSpace(strings.TrimPrefix(string(link), "gitdir: ")))
+		if filepath.Join(w.top, ".git") == w.gitDir || fspath.Real(target) == fspath.Real(w.gitDir) {
+			dirs = append(dirs, fspath.Real(w.top))
+		}
+	}
+	userHome := fspath.Real(r.user.getenv("HOME"))
+	return slices.DeleteFunc(dirs, func(dir string) bool { return fspath.Inside(dir, r.Top) || fspath.Inside(userHome, dir) })
+}
+
+// Remove deletes all that the guard wrote, and lets another job have the pristine copy.
+func (c *Checkout) Remove() error {
+	if c.lock != nil {
+		defer func() { _ = c.lock.Close() }()
+	}
+	return durable.RemoveAll(c.folder)
+}
 
 // dependencyFolders are where package managers install into a project.
 var dependencyFolders = []string{
@@ -128,12 +160,16 @@ func (r *Repo) Ignored(ctx context.Context) ([]string, error) {
 		return nil, err
 	}
 	defer s.remove()
-	ignored, err := s.list(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+	ignored, err := s.ignored(ctx)
 	other := func(path string) bool { return !slices.Contains(dependencyFolders, filepath.Base(path)) }
 	if dependencies := slices.DeleteFunc(slices.Clone(ignored), other); len(dependencies) > 0 {
 		return dependencies, err
 	}
 	return ignored, err
+}
+
+func (g program) ignored(ctx context.Context) ([]string, error) {
+	return g.list(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
 }
 
 // HasSubmodules reports whether the tree had any before the job.

@@ -126,10 +126,15 @@ func pair(a, b []entry, visit func(path string, a, b entry)) {
 	}
 }
 
-// addAll does the work of `git add -A`. That command itself would run
-// `git status` in each submodule, under settings that the agent can write. It
-// reports whether it had anything to add, and the nested repositories that it left out.
-func (r *Repo) addAll(ctx context.Context, s stage) (added bool, leftOut []string, err error) {
+// pending is how the work tree differs from an index.
+type pending struct {
+	gone           []string // as lines for `update-index --index-info`
+	changed, added []string
+	// leftOut are the nested repositories that have no commit.
+	leftOut []string
+}
+
+func (r *Repo) findPending(ctx context.Context, s stage) (p pending, err error) {
 	var changes, untracked []string
 	var calls errgroup.Group
 	into(&calls, &changes, func() ([]string, error) {
@@ -137,14 +142,14 @@ func (r *Repo) addAll(ctx context.Context, s stage) (added bool, leftOut []strin
 	})
 	into(&calls, &untracked, func() ([]string, error) { return s.list(ctx, "ls-files", "-z", "--others", "--exclude-standard") })
 	if err := calls.Wait(); err != nil {
-		return false, nil, err
+		return p, err
 	}
-	var gone, files, nested []string
+	var nested []string
 	for change := range slices.Chunk(changes, 2) {
 		if change[0] == "D" {
-			gone = append(gone, r.removal(change[1]))
+			p.gone = append(p.gone, r.removal(change[1]))
 		} else {
-			files = append(files, change[1])
+			p.changed = append(p.changed, change[1])
 		}
 	}
 	for _, path := range untracked {
@@ -154,21 +159,27 @@ func (r *Repo) addAll(ctx context.Context, s stage) (added bool, leftOut []strin
 		if dir, ok := strings.CutSuffix(path, "/"); ok {
 			nested = append(nested, dir)
 		} else {
-			files = append(files, path)
+			p.added = append(p.added, path)
 		}
 	}
 	for _, dir := range nested {
 		// A tree can name a nested repository only by a commit.
 		if commit, err := r.nested(dir).head(ctx); err == nil && commit != "" {
-			files = append(files, dir)
+			p.added = append(p.added, dir)
 		} else {
-			leftOut = append(leftOut, dir)
+			p.leftOut = append(p.leftOut, dir)
 		}
 	}
-	if err := s.update(ctx, gone, "--index-info"); err != nil {
-		return false, nil, err
+	return p, nil
+}
+
+// add does the work of `git add -A`. That command itself would run `git status`
+// in each submodule, under settings that the agent can write.
+func (s stage) add(ctx context.Context, p pending) error {
+	if err := s.update(ctx, p.gone, "--index-info"); err != nil {
+		return err
 	}
-	return len(gone)+len(files) > 0, leftOut, s.update(ctx, files, "--add", "--remove", "--replace", "--stdin")
+	return s.update(ctx, slices.Concat(p.changed, p.added), "--add", "--remove", "--replace", "--stdin")
 }
 
 // nested returns git for a repository inside the work tree. Its settings are the

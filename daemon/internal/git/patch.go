@@ -58,7 +58,9 @@ func (r *Repo) Patches(ctx context.Context, from, to Tree, changes []Change) ([]
 		"GIT_CONFIG_KEY_1=core.attributesFile", "GIT_CONFIG_VALUE_1="+os.DevNull)
 	diff, w := io.Pipe()
 	var calls errgroup.Group
-	calls.Go(func() error { return w.CloseWithError(g.stream(ctx, nil, w, args...)) })
+	calls.Go(func() error {
+		return w.CloseWithError(g.stream(ctx, nil, w, append(args, r.withoutLarge(changes)...)...))
+	})
 	sections, err := readHunks(diff)
 	if err := errors.Join(err, diff.Close(), calls.Wait()); err != nil {
 		return nil, err

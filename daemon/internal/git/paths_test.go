@@ -59,7 +59,7 @@ func TestCheckoutNeedsTheJobsFolder(t *testing.T) {
 		r := w.open("sub")
 		w.sh(agent)
 		result := w.snapshot(r)
-		_, err := r.Checkout(t.Context(), result, result.Tree, r.Prefix)
+		_, err := r.Checkout(t.Context(), result, git.CheckoutOptions{Tree: result.Tree, Dir: r.Prefix})
 		if err == nil || !strings.Contains(err.Error(), "not in the job's tree") {
 			t.Errorf("%s: got %v", agent, err)
 		}

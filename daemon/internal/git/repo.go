@@ -19,6 +19,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/countersign/countersign/daemon/internal/fspath"
+	"github.com/countersign/countersign/daemon/internal/state"
 )
 
 // The reasons why a folder has no git facts.
@@ -66,14 +67,17 @@ type Repo struct {
 	locked            *os.File
 	worktreesBefore   map[string]worktree
 	stashBefore       int64
-	index             indexFiles       // of the work tree before the job
-	before            []entry          // what index lists
-	unwatched         map[string]stamp // files that the user told git not to look at
+	index             indexFiles        // of the work tree before the job
+	before            []entry           // what index lists
+	unwatched         map[string]stamp  // files that git is told not to look at
+	large             map[string]string // the ids of the untracked files that aren't stored, by path
+	dirty             []string          // the files that were stored before the job
+	home              state.Home
 }
 
 // Open reads the repository around o.Dir. Call it before the agent starts.
 func Open(ctx context.Context, o Options) (*Repo, error) {
-	r := &Repo{user: newProgram(o.Dir, o.Env), scratch: o.Scratch, opened: time.Now()}
+	r := &Repo{user: newProgram(o.Dir, o.Env), scratch: o.Scratch, home: state.Home{Dir: o.Private}, opened: time.Now()}
 	if err := r.locate(ctx); err != nil {
 		return nil, err
 	}

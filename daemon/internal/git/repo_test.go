@@ -82,7 +82,7 @@ func (w *world) snapshot(r *git.Repo, touched ...string) *git.Result {
 
 func (w *world) checkout(r *git.Repo, result *git.Result) *git.Checkout {
 	w.Helper()
-	c, err := r.Checkout(w.Context(), result, result.Tree, r.Prefix)
+	c, err := r.Checkout(w.Context(), result, git.CheckoutOptions{Tree: result.Tree, Dir: r.Prefix})
 	must(w, err)
 	w.Cleanup(func() { must(w, c.Remove()) })
 	return c
@@ -219,7 +219,7 @@ func TestForgedObjectStopsTheCheckout(t *testing.T) {
 		r := w.open(".")
 		w.sh(`cp -f $(printf '%s\n' ` + swap + ` | sed 's|..|.git/objects/&/|')`)
 		result := w.snapshot(r)
-		if _, err := r.Checkout(t.Context(), result, result.Tree, r.Prefix); err == nil || !strings.Contains(err.Error(), "tampered") {
+		if _, err := r.Checkout(t.Context(), result, git.CheckoutOptions{Tree: result.Tree, Dir: r.Prefix}); err == nil || !strings.Contains(err.Error(), "tampered") {
 			t.Errorf("got %v", err)
 		}
 	}

@@ -92,27 +92,58 @@ func absolute(dir, path string) string {
 	return filepath.Join(dir, path)
 }
 
-// writeGitDir makes a git folder from the remembered settings and extra files.
-func (r *Repo) writeGitDir(dir string, extra map[string][]byte) error {
-	config := maps.Clone(r.settings.config)
-	maps.Copy(config, map[string]string{
+// ownConfig returns the settings of every git folder of ours, for one that git finds at dir.
+func (r *Repo) ownConfig(dir string) map[string]string {
+	return map[string]string{
 		"core.repositoryformatversion": "1",
 		"extensions.objectformat":      r.format,
 		"core.excludesfile":            filepath.Join(dir, "user-ignore"),
 		"core.attributesfile":          filepath.Join(dir, "user-attributes"),
-		"core.hookspath":               os.DevNull,
+		"core.hookspath":               filepath.Join(dir, "hooks"), // Git LFS would make /dev/null a folder of the work tree
 		"core.fsmonitor":               "",
 		"core.untrackedcache":          "false",
 		"core.splitindex":              "false",
 		"core.safecrlf":                "false",
 		"core.commitgraph":             "false",
-	})
+	}
+}
+
+// writeGitDir makes a git folder from the remembered settings and extra files.
+func (r *Repo) writeGitDir(dir string, extra map[string][]byte) error {
+	config, files := maps.Clone(r.settings.config), maps.Clone(r.settings.files)
+	maps.Copy(config, r.ownConfig(dir))
+	maps.Copy(files, extra)
+	if err := writeGitFiles(dir, config, files); err != nil {
+		return err
+	}
+	// The git-crypt filter looks for its keys in the git folder.
+	if keys := filepath.Join(r.gitDir, "git-crypt"); exists(keys) {
+		return os.Symlink(keys, filepath.Join(dir, "git-crypt"))
+	}
+	return nil
+}
+
+// linkedRepo makes an empty repository at top that reads the objects of others.
+func (r *Repo) linkedRepo(top string, files map[string][]byte, commonDirs ...string) (program, error) {
+	for _, dir := range commonDirs {
+		files[alternatesFile] = append(files[alternatesFile], quote(filepath.Join(dir, "objects"))+"\n"...)
+	}
+	gitDir := filepath.Join(top, ".git")
+	return r.user.isolated(gitDir, top), r.writeGitDir(gitDir, files)
+}
+
+const alternatesFile = "objects/info/alternates"
+
+func writeGitFiles(dir string, config map[string]string, extra map[string][]byte) error {
 	files := map[string][]byte{"HEAD": []byte("ref: refs/heads/main\n"), "config": formatConfig(config)}
-	maps.Copy(files, r.settings.files)
 	maps.Copy(files, extra)
 	if err := os.MkdirAll(filepath.Join(dir, "refs"), 0o700); err != nil {
 		return err
 	}
+	return writeFiles(dir, files)
+}
+
+func writeFiles(dir string, files map[string][]byte) error {
 	for name, data := range files {
 		path := filepath.Join(dir, name)
 		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
@@ -121,10 +152,6 @@ func (r *Repo) writeGitDir(dir string, extra map[string][]byte) error {
 		if err := os.WriteFile(path, data, 0o600); err != nil {
 			return err
 		}
-	}
-	// The git-crypt filter looks for its keys in the git folder.
-	if keys := filepath.Join(r.gitDir, "git-crypt"); exists(keys) {
-		return os.Symlink(keys, filepath.Join(dir, "git-crypt"))
 	}
 	return nil
 }

@@ -7,7 +7,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
+	"github.com/countersign/countersign/daemon/durable"
 	"github.com/countersign/countersign/daemon/internal/fspath"
 )
 
@@ -22,53 +24,91 @@ var inherited = strings.Fields(`
 	.mvn settings.gradle settings.gradle.kts Directory.Build.props Directory.Build.targets
 	.tool-versions mise.toml .mise.toml .golangci.yml .golangci.yaml`)
 
-// neutralFolder makes a temporary folder outside the work tree, with nothing
+// temporaryPrefix starts the name of a checkout's temporary folder, which its job keeps locked.
+const temporaryPrefix = "countersign-checkout-"
+
+// temporaryFolder makes and locks a folder outside the work tree, with nothing
 // inherited above it or, failing that, nothing that is as new as the job.
-func (r *Repo) neutralFolder() (string, error) {
+func (r *Repo) temporaryFolder() (string, *os.File, error) {
+	parents := []string{os.TempDir(), "/tmp", "/var/tmp", r.scratch}
+	for _, parent := range slices.Compact(slices.Clone(parents)) {
+		removeAbandoned(parent)
+	}
 	problem := errors.New("every temporary folder is inside the work tree")
 	for _, allowOld := range []bool{false, true} {
-		for _, parent := range []string{os.TempDir(), "/tmp", "/var/tmp", r.scratch} {
+		for _, parent := range parents {
 			route, err := fspath.Follow(parent, fspath.OnDisk)
 			if err != nil || !filepath.IsAbs(parent) || fspath.Inside(route.End, r.Top) {
 				continue
 			}
-			if path := r.inheritedAbove(route.End, allowOld); path != "" {
-				problem = fmt.Errorf("%q appeared or changed during the job and could steer the guard", path)
+			if paths := r.inheritedAbove(route.End, allowOld); len(paths) > 0 {
+				problem = fmt.Errorf("%q appeared or changed during the job and could steer the guard", paths[0])
 				continue
 			}
-			dir, err := os.MkdirTemp(route.End, "countersign-guard-")
-			if err == nil {
-				return dir, nil
+			dir, err := os.MkdirTemp(route.End, temporaryPrefix)
+			if err != nil {
+				problem = err
+				continue
 			}
-			problem = err
+			lock, err := os.Open(dir)
+			if err == nil {
+				_ = syscall.Flock(int(lock.Fd()), syscall.LOCK_EX) // where there are no locks, nothing counts as abandoned
+			}
+			return dir, lock, err
 		}
 	}
-	return "", fmt.Errorf("no place for a clean checkout: %w; set TMPDIR to another folder", problem)
+	return "", nil, fmt.Errorf("no place for a clean checkout: %w; set TMPDIR to another folder", problem)
 }
 
-func (r *Repo) inheritedAbove(dir string, allowOld bool) string {
+// removeAbandoned removes this user's checkouts whose job was killed. An empty one may be about to be locked.
+func removeAbandoned(parent string) {
+	entries, _ := os.ReadDir(parent)
+	for _, entry := range entries {
+		if !strings.HasPrefix(entry.Name(), temporaryPrefix) {
+			continue
+		}
+		dir, err := os.OpenFile(filepath.Join(parent, entry.Name()), os.O_RDONLY|syscall.O_DIRECTORY|syscall.O_NOFOLLOW, 0)
+		if err != nil {
+			continue
+		}
+		info, err := dir.Stat()
+		names, _ := dir.Readdirnames(1)
+		if err == nil && int(info.Sys().(*syscall.Stat_t).Uid) == os.Getuid() && len(names) > 0 && tryLock(dir) {
+			_ = durable.RemoveAll(dir.Name()) // the next job tries again
+		}
+		_ = dir.Close()
+	}
+}
+
+// NewAbove returns the files above the work tree that tools would obey, and that are as new as the job.
+func (r *Repo) NewAbove() []string { return r.inheritedAbove(filepath.Dir(r.Top), true) }
+
+func (r *Repo) inheritedAbove(dir string, allowOld bool) (paths []string) {
 	for ; ; dir = filepath.Dir(dir) {
 		for _, name := range inherited {
 			path := filepath.Join(dir, name)
 			if s := stampOf(path); s != (stamp{}) && (!allowOld || s.since(r.opened)) {
-				return path
+				paths = append(paths, path)
 			}
 		}
 		if dir == filepath.Dir(dir) {
-			return ""
+			return paths
 		}
 	}
 }
 
 // locators are the variables, beside those ending in PATH, by which tools find code.
 var locators = []string{
-	"MAKEFILES", "GOWORK", "VIRTUAL_ENV", "BASH_ENV", "ENV", "BUNDLE_GEMFILE", "RUBYLIB", "PERL5LIB", "GITHUB_WORKSPACE", "CI_PROJECT_DIR",
+	"GOWORK", "VIRTUAL_ENV", "BUNDLE_GEMFILE", "RUBYLIB", "PERL5LIB", "GITHUB_WORKSPACE", "CI_PROJECT_DIR",
 }
 
 // Environment returns env for a command in c. Search paths that lead into the
 // work tree, such as an activated .venv, lead into the checkout instead.
 func (r *Repo) Environment(c *Checkout, env []string) []string {
 	env = WithoutGit(env)
+	if c.Top == r.Top {
+		return env
+	}
 	for i, v := range env {
 		name, value, _ := strings.Cut(v, "=")
 		if !strings.HasSuffix(name, "PATH") && !slices.Contains(locators, name) {

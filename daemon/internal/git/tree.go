@@ -45,14 +45,23 @@ func (r *Repo) indexBefore(ctx context.Context) error {
 		return err
 	}
 	calls.Go(differs)
-	added, _, err := r.addAll(ctx, s)
+	p, err := r.findPending(ctx, s)
 	if waitErr := calls.Wait(); err == nil {
 		err = waitErr
 	}
 	if err != nil {
 		return err
 	}
-	if added { // what was read meanwhile is out of date
+	r.large, r.unwatched = map[string]string{}, map[string]stamp{}
+	if len(p.gone)+len(p.changed)+len(p.added) > 0 { // what was read meanwhile is out of date
+		p.added, err = r.indexLarge(ctx, s, p.added)
+		if err != nil {
+			return err
+		}
+		if err := s.add(ctx, p); err != nil {
+			return err
+		}
+		r.dirty = slices.Concat(p.changed, p.added)
 		calls.Go(differs)
 		into(&calls, &r.before, func() ([]entry, error) { return s.entries(ctx) })
 		into(&calls, &index, func() (indexFiles, error) { return readIndex(s.folder) })
@@ -66,9 +75,8 @@ func (r *Repo) indexBefore(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	r.unwatched = map[string]stamp{}
 	for _, e := range r.before {
-		if e.skipped || e.assumed {
+		if (e.skipped || e.assumed) && r.large[e.path] == "" {
 			r.unwatched[e.path] = stampOf(filepath.Join(r.Top, e.path))
 		}
 	}
@@ -107,6 +115,11 @@ func (r *Repo) Snapshot(ctx context.Context) (*Result, error) {
 	if err := calls.Wait(); err != nil {
 		return nil, err
 	}
+	if len(r.large) > 0 { // git will then miss no object, so one that the job pruned would go unnoticed
+		for _, path := range r.dirty {
+			written[path] = true
+		}
+	}
 	if err := r.reconcile(ctx, s, tracked, written); err != nil {
 		return nil, err
 	}
@@ -140,12 +153,16 @@ func (r *Repo) Snapshot(ctx context.Context) (*Result, error) {
 }
 
 func (r *Repo) writeTree(ctx context.Context, s stage, result *Result) (after []entry, err error) {
-	_, result.LeftOut, err = r.addAll(ctx, s)
+	p, err := r.findPending(ctx, s)
 	if err != nil {
 		return nil, err
 	}
+	if err := s.add(ctx, p); err != nil {
+		return nil, err
+	}
+	result.LeftOut = p.leftOut
 	args := []string{"write-tree"}
-	if r.settings.partial {
+	if r.settings.partial || len(r.large) > 0 {
 		args = append(args, "--missing-ok")
 	}
 	var calls errgroup.Group
@@ -202,7 +219,7 @@ func (r *Repo) reconcile(ctx context.Context, s stage, tracked []entry, written 
 		switch {
 		case theirs.path == "":
 			untracked[path] = true
-			if written[path] || unwatched {
+			if written[path] || unwatched && r.large[path] == "" {
 				lines = append(lines, ours.line())
 			}
 		case ours.object != theirs.object:

@@ -17,6 +17,10 @@ var actorStep = sandbox.Step{Layer: "actor", Work: true, Extra: true}
 
 // confine puts git in the sandbox, and shows that it works before the agent depends on it.
 func (j *Job) confine() error {
+	if _, dropped := guardEnvironment(j.env); len(dropped) > 0 {
+		j.spec.Notef("the guard won't get %q, since that could change what its tests check; "+
+			"a guard that needs a variable can set it itself, as in 'NAME=value make test'", dropped)
+	}
 	if j.box == nil {
 		j.record.Execution.Sandbox = record.Sandbox{Runtime: record.Known(record.RuntimeNone), Network: record.Known(record.NetworkAllow)}
 		return nil

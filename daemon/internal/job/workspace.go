@@ -2,10 +2,14 @@ package job
 
 import (
 	"context"
+	"fmt"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/countersign/countersign/daemon/internal/git"
 	"github.com/countersign/countersign/daemon/internal/job/sandbox"
+	"github.com/countersign/countersign/daemon/internal/state"
 	"github.com/countersign/countersign/shared/record"
 )
 
@@ -21,39 +25,73 @@ type workspace struct {
 
 // workspaceFor gives the guard a tree: result's own, or that with the reviewed suite put back. result is nil without git.
 func (j *Job) workspaceFor(ctx context.Context, result *git.Result, tree string) (workspace, error) {
+	env, _ := guardEnvironment(j.env)
+	place := workspace{sandbox.Step{Layer: j.freshLayer(), Work: true}, j.spec.Dir, env, record.CheckoutWorkTree, func() {}}
 	if result == nil {
-		return workspace{j.guardStep(""), j.spec.Dir, j.env, record.CheckoutWorkTree, func() {}}, nil
+		return place, nil
 	}
 	if j.spec.GuardInPlace && tree == result.Tree {
-		dir := j.spec.Dir
 		if j.guardDir != j.repo.Prefix {
-			dir = filepath.Join(j.repo.Top, j.guardDir)
+			place.dir = filepath.Join(j.repo.Top, j.guardDir)
 		}
-		return workspace{j.guardStep(""), dir, j.env, record.CheckoutWorkTree, func() {}}, nil
+		return place, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, gitTimeout)
 	defer cancel()
-	checkout, err := j.repo.Checkout(ctx, result, tree, j.guardDir)
+	options := git.CheckoutOptions{Tree: tree, Dir: j.guardDir, Full: !j.layered(), InPlace: j.spec.GuardInPlace}
+	if j.box != nil {
+		if err := j.checkAbove(); err != nil {
+			return workspace{}, err
+		}
+		options.Mount = func(v git.View, writable ...string) git.Launcher {
+			return j.box.Launcher(sandbox.Step{View: j.viewOf(v), Writable: writable})
+		}
+	}
+	checkout, err := j.repo.Checkout(ctx, result, options)
 	if err != nil {
 		return workspace{}, err
 	}
-	return workspace{j.guardStep(checkout.Top), checkout.Dir, j.repo.Environment(checkout, j.env), record.CheckoutClean, func() {
+	place.step.Work, place.step.View = false, j.viewOf(checkout.View)
+	place.dir, place.env = checkout.Dir, j.repo.Environment(checkout, env)
+	if !j.spec.GuardInPlace {
+		place.where = record.CheckoutClean
+	}
+	place.close = func() {
 		if err := checkout.Remove(); err != nil {
 			j.spec.Notef("can't remove the guard's checkout: %v", err)
 		}
-	}}, nil
-}
-
-// guardStep lets the guard write its checkout or, with none, the work tree.
-func (j *Job) guardStep(checkout string) sandbox.Step {
-	if checkout == "" {
-		return sandbox.Step{Layer: j.freshLayer(), Work: true}
 	}
-	return sandbox.Step{Layer: j.freshLayer(), Writable: []string{checkout}}
+	return place, nil
 }
 
-// explainFailure names what the work tree has and the clean checkout lacks.
-func (j *Job) explainFailure(ctx context.Context, _ []byte) {
+// layered reports whether the guard's checkout may be an overlay.
+func (j *Job) layered() bool {
+	return j.box != nil && j.box.CanLayer() && j.project.Checkout != state.CheckoutFull
+}
+
+func (j *Job) viewOf(v git.View) *sandbox.View {
+	return &sandbox.View{Files: v.Files, Layer: v.Layer, Stores: v.Stores, Hidden: v.Hidden, InPlace: j.spec.GuardInPlace}
+}
+
+// checkAbove refuses what the agent may have left above the work tree, where the guard's tools would find it.
+func (j *Job) checkAbove() error {
+	if j.spec.GuardInPlace || !j.box.LetsWrite(filepath.Dir(j.repo.Top)) {
+		return nil
+	}
+	if paths := slices.DeleteFunc(j.repo.NewAbove(), func(path string) bool { return !j.box.LetsWrite(path) }); len(paths) > 0 {
+		return fmt.Errorf("%q appeared or changed during the job and could steer the guard; "+
+			"look at that, and keep the folders above the work tree out of sandbox.writable", paths)
+	}
+	return nil
+}
+
+// explainFailure names the ways in which the clean checkout differs from the work tree.
+func (j *Job) explainFailure(ctx context.Context, output []byte) {
+	text := strings.ToLower(string(output))
+	if j.layered() && (strings.Contains(text, "exdev") || strings.Contains(text, "cross-device link")) {
+		j.spec.Notef("the clean checkout is an overlay, in which a folder of the tree can't be renamed; "+
+			"if the guard must do that, set `checkout: %q` in %s", state.CheckoutFull, state.ProjectFile)
+	}
 	ignored, _ := j.repo.Ignored(ctx) // only advice depends on it
 	if len(ignored) > 0 {
 		j.spec.Notef("git ignores %q, so the clean checkout lacks that; if the guard needs it, "+

@@ -23,6 +23,7 @@ var (
 	undelivered = Part{Name: "undelivered", Folder: true, Secret: true}
 	audit       = Part{Name: "audit", Folder: true, Secret: true}
 	repos       = Part{Name: "repos", Folder: true, Secret: true}
+	checkouts   = Part{Name: "checkouts", Folder: true, Secret: true}
 	integrity   = Part{Name: "integrity", Folder: true}
 	anchor      = Part{Name: "anchor", Folder: true}
 	locks       = Part{Name: "locks", Folder: true}
@@ -32,7 +33,7 @@ var (
 // Parts returns all of a host's state but its settings. The sandbox, the write policy and the
 // registry each take their list from it, so a new part is covered by being added here.
 func Parts() []Part {
-	return []Part{secrets, jobs, running, spool, undelivered, audit, repos, integrity, anchor, locks, pruned}
+	return []Part{secrets, jobs, running, spool, undelivered, audit, repos, checkouts, integrity, anchor, locks, pruned}
 }
 
 // Path returns the path of a part, or of something in it.
@@ -95,6 +96,17 @@ func (h Home) Audit() string { return h.Path(audit) }
 // Repository holds what the host remembers of the repository with that common git folder.
 func (h Home) Repository(commonDir string) string {
 	return h.Path(repos, fmt.Sprintf("%.16x", sha256.Sum256([]byte(commonDir))))
+}
+
+// LargeFiles holds the ids of the large untracked files in the work tree with that git folder.
+func (h Home) LargeFiles(gitDir string) string { return h.Repository(gitDir) + ".large" }
+
+// Checkouts holds the [Home.Checkout] folders.
+func (h Home) Checkouts() string { return h.Path(checkouts) }
+
+// Checkout holds one of the pristine copies of the repository with that common git folder.
+func (h Home) Checkout(commonDir string, n int) string {
+	return h.Path(checkouts, fmt.Sprint(filepath.Base(h.Repository(commonDir)), "-", n))
 }
 
 // Integrity holds the registry of policy files.

@@ -19,7 +19,7 @@ func (s *Sandbox) Explain(step Step, output string) (notes []string) {
 		notes = append(notes, fmt.Sprintf("only --deliver sees your credentials in %q; "+
 			"if this step needs one, list it under sandbox.readable in config.json5", withheld))
 	}
-	if says("cross-device link") {
+	if says("cross-device link") && (step.View == nil || step.View.InPlace) {
 		notes = append(notes, "a folder that holds a registered file is a mount point in the sandbox, "+
 			"so nothing can be renamed into or out of it; use `mv` and `git add` in place of `git mv`")
 	}

@@ -77,12 +77,15 @@ func (l *layer) coverEach(path string, info fs.FileInfo) ([]mountStep, error) {
 
 // overlay returns a detached view of lower whose writes go below store.
 func overlay(lower string, info fs.FileInfo, store string) (int, error) {
-	upper := filepath.Join(store, "upper")
+	return overlayAt(lower, info, filepath.Join(store, "upper"))
+}
+
+func overlayAt(lower string, info fs.FileInfo, upper string) (int, error) {
 	if err := os.MkdirAll(upper, 0o700); err != nil {
 		return 0, err
 	}
 	// A volatile mount skips every sync, and so can't use a work folder twice.
-	work, err := os.MkdirTemp(store, "work")
+	work, err := os.MkdirTemp(filepath.Dir(upper), "work")
 	if err := errors.Join(err, os.Chmod(upper, info.Mode())); err != nil {
 		return 0, err
 	}

@@ -26,6 +26,13 @@ func mountAll(p plan) error {
 	if err != nil {
 		return err
 	}
+	var view int
+	if p.View != nil {
+		view, err = p.View.detach()
+		if err != nil {
+			return fmt.Errorf("preparing the checkout: %w", err)
+		}
+	}
 	layer := &layer{dir: p.Layer}
 	for _, r := range p.Rules {
 		more, err := prepare(r, layer)
@@ -38,18 +45,32 @@ func mountAll(p plan) error {
 	if err := restrict(unix.AT_FDCWD, "/", readOnlyNoDevices); err != nil {
 		return fmt.Errorf("making the file system read-only: %w", err)
 	}
+	if err := mountEach(steps); err != nil {
+		return err
+	}
+	for _, r := range p.Rules {
+		if r.Kind == hidden {
+			seal(r.Path)
+		}
+	}
+	if p.View != nil {
+		return mountView(p, view)
+	}
+	return nil
+}
+
+func mountEach(steps []mountStep) error {
 	for _, step := range steps {
 		if err := step.do(); err != nil {
 			return fmt.Errorf("mounting %q: %w", step.path, err)
 		}
 	}
-	for _, r := range p.Rules {
-		if r.Kind == hidden {
-			// Only now, since other rules may have needed mount points in it.
-			_ = unix.MountSetattr(unix.AT_FDCWD, r.Path, 0, &unix.MountAttr{Attr_set: readOnly}) // it may have vanished
-		}
-	}
 	return nil
+}
+
+// seal makes a hidden folder read-only, once no other mount needs a place in it.
+func seal(path string) {
+	_ = unix.MountSetattr(unix.AT_FDCWD, path, 0, &unix.MountAttr{Attr_set: readOnly}) // it may have vanished
 }
 
 type mountStep struct {

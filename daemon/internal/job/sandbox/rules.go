@@ -39,6 +39,9 @@ type plan struct {
 	Layer       string
 	DenyNetwork bool
 	UID, GID    int
+	// View, if set, goes at Tree.
+	View *View
+	Tree string
 
 	Path, Dir string
 	Args      []string

@@ -18,6 +18,7 @@ import (
 	"sync"
 
 	"github.com/countersign/countersign/daemon/durable"
+	"github.com/countersign/countersign/daemon/internal/fspath"
 	"github.com/countersign/countersign/daemon/internal/job/proc"
 	"github.com/countersign/countersign/daemon/internal/state"
 	"github.com/countersign/countersign/shared/record"
@@ -70,16 +71,18 @@ type Step struct {
 	Work, Extra bool
 	// Credentials lets it use the user's, such as ssh's keys and agent.
 	Credentials bool
-	// Writable and Readable are of the daemon's own making, such as a checkout.
+	// Writable and Readable are of the daemon's own making, such as its inputs.
 	Writable, Readable []string
+	// View, if set, takes the work tree's place. It doesn't go with Work.
+	View *View
 }
 
 // A Sandbox starts confined processes.
 type Sandbox struct {
-	always, work, extra []rule
-	discard             []rule
-	layers, userHome    string
-	denyNetwork         bool
+	always, work, extra    []rule
+	discard                []rule
+	tree, layers, userHome string
+	denyNetwork, canLayer  bool
 
 	credentials []credential
 	gitLogins   []string
@@ -116,8 +119,19 @@ func (s *Sandbox) Facts() record.Sandbox {
 	return record.Sandbox{Runtime: record.Known(record.RuntimeNamespaces), Network: record.Known(network)}
 }
 
-// Check sets up a step's sandbox and runs nothing in it.
+// Check sets up a step's sandbox and runs nothing in it. The same start tries a view with a layer.
 func (s *Sandbox) Check(step Step) error {
+	trial := step
+	var err error
+	trial.View, err = s.trialView()
+	s.canLayer = err == nil && s.check(trial) == nil
+	if s.canLayer {
+		return nil
+	}
+	return s.check(step)
+}
+
+func (s *Sandbox) check(step Step) error {
 	cmd := &exec.Cmd{Dir: "/", Env: []string{}}
 	if err := s.Launcher(step)(cmd); err != nil && state.Remedy(err) != "" { // the disk is at fault, not the kernel
 		return fmt.Errorf("can't set up the sandbox: %w", err)
@@ -141,6 +155,7 @@ func (s *Sandbox) Launcher(step Step) proc.Launcher {
 			return err
 		}
 		p := plan{Rules: rules, Path: cmd.Path, Args: cmd.Args, Dir: cmd.Dir, DenyNetwork: s.denyNetwork, UID: os.Getuid(), GID: os.Getgid()}
+		p.View, p.Tree = step.View, s.tree
 		if step.Layer != "" {
 			p.Layer = filepath.Join(s.layers, step.Layer)
 		}
@@ -157,6 +172,9 @@ func (s *Sandbox) rules(step Step) ([]rule, error) {
 	for _, r := range s.work {
 		if r.Kind == writable && !step.Work {
 			r.Kind = shown
+			if step.View != nil && step.View.InPlace && step.Layer != "" && !fspath.Inside(r.Path, s.tree) {
+				r.Kind = discarded // a linked worktree's git folders, which a guard in place expects to write
+			}
 		}
 		rules = append(rules, r)
 	}
@@ -169,7 +187,7 @@ func (s *Sandbox) rules(step Step) ([]rule, error) {
 
 // Close drops the layers, and returns the git settings that the job created and that were removed.
 func (s *Sandbox) Close() (removed []string, err error) {
-	err = errors.Join(s.removeNewSettings(), durable.RemoveAll(s.layers))
+	err = errors.Join(s.removeNewSettings(), durable.RemoveAll(s.layers), durable.RemoveAll(s.layers+"-trial"))
 	return s.removed, err
 }
 

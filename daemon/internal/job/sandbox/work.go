@@ -20,6 +20,7 @@ func (s *Sandbox) planWork(o Options) error {
 		s.work = append(s.work, rules...)
 	}
 	tree := endOf(rulesFor(writable, o.WorkTree))
+	s.tree = tree
 	for _, r := range rulesFor(protected, "/", proc.Getenv(o.Env, "HOME"), o.State) {
 		if r.Kind == protected && r.Path == tree {
 			return fmt.Errorf("the agent would be able to write all of %s; run the job in a folder of its own", tree)

@@ -66,6 +66,9 @@ func (h *Host) logAsHead(host *record.Host, events ...audit.Event) error {
 
 // logStart logs the job's start. If that fails, the job must not run.
 func (g *jobGate) logStart() error {
+	if err := g.watch.Begin(); err != nil {
+		return fmt.Errorf("the job did not start: can't note its policy files: %w", err)
+	}
 	if err := g.host.logAsHead(&g.facts, starting(g.jobID, record.ObservedByRun, g.facts).event(actionStart)); err != nil {
 		return fmt.Errorf("the job did not start: %w", err)
 	}

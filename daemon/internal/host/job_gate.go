@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/countersign/countersign/daemon/internal/audit"
 	"github.com/countersign/countersign/daemon/internal/fspath"
@@ -101,6 +102,9 @@ func (g *jobGate) Admit(ctx context.Context, r *git.Repo, review *repopolicy.Rev
 // wayThrough tells a person what to do about policy files that nobody has reviewed.
 func (g *jobGate) wayThrough(review *repopolicy.Review, problems []repopolicy.Problem) string {
 	const personal = "For a personal file that git doesn't track, read it and run `countersign integrity update PATH`"
+	if !slices.ContainsFunc(problems, func(p repopolicy.Problem) bool { return !p.Unsettled }) {
+		return "Read them, and restore what isn't yours. To accept them as they are, remove " + g.host.Home.FoundPolicy(g.top)
+	}
 	if review.Tip == "" {
 		return "integrity.repoPaths asks for a review of these, so commit them. " + personal
 	}
@@ -137,6 +141,7 @@ func (g *jobGate) watchOptions(r *git.Repo) (o repopolicy.Options, err error) {
 	}
 	home := state.Home{Dir: fspath.Real(g.host.Home.Dir)}
 	o = repopolicy.Options{Repo: r, Top: g.top, GuardOnly: g.guardOnly, Skip: []string{home.Jobs(), home.Running()}}
+	o.Note = g.host.Home.FoundPolicy(g.top)
 	o.Patterns, err = repopolicy.Compile(g.repoPaths, g.top, integrity.RootsOf(g.host.Home, "").User)
 	if err != nil {
 		return o, fmt.Errorf("%s, integrity.repoPaths: %w", g.host.Home.ConfigFile(), err)
@@ -240,6 +245,15 @@ func (g *jobGate) putBack(problems []repopolicy.Problem) (events []audit.Event) 
 		events = append(events, e)
 	}
 	return events
+}
+
+// end tells the watch that no step can write any more.
+func (g *jobGate) end() {
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute) // an interrupted job ends too
+	defer cancel()
+	if err := g.watch.End(ctx); err != nil {
+		g.host.Notef("can't note that the job left the policy files as it found them: %v", err)
+	}
 }
 
 // Host returns the job's execution.host. Unless settled, a step may have written

@@ -226,6 +226,7 @@ func (run *running) toEnd(ctx context.Context) record.Record {
 			run.Notef("can't update the job's journal: %v", err)
 		}
 	})
+	run.gate.end()
 	run.release()
 	run.job.Close()
 	return run.gate.logEnd(facts)

@@ -109,6 +109,11 @@ func (h Home) Checkout(commonDir string, n int) string {
 	return h.Path(checkouts, fmt.Sprint(filepath.Base(h.Repository(commonDir)), "-", n))
 }
 
+// FoundPolicy notes the policy files that a job found in the tree at top, until that job is seen to have left them so.
+func (h Home) FoundPolicy(top string) string {
+	return h.Path(secrets, "found", fmt.Sprintf("%.16x", sha256.Sum256([]byte(top))))
+}
+
 // Integrity holds the registry of policy files.
 func (h Home) Integrity() string { return h.Path(integrity) }
 

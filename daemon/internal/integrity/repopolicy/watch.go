@@ -33,6 +33,8 @@ type Options struct {
 	Registered func(path string) bool
 	// Skip lists folders that are not searched.
 	Skip []string
+	// Note is the private file that [Watch.Begin] writes for this tree.
+	Note string
 }
 
 // A Watch follows one job's tree.
@@ -51,7 +53,10 @@ type Watch struct {
 	originals  map[string]original
 	// excused are the differences that a job with no agent began with.
 	excused map[string]fileState
-	folders folderCache
+	note    string
+	// troubled is set once a check has failed or found a problem.
+	troubled bool
+	folders  folderCache
 }
 
 // A Problem is a policy file that is not as it should be.
@@ -62,6 +67,8 @@ type Problem struct {
 	New bool
 	// Found is set for a file that was taken as the job found it, which [Watch.PutBack] can restore.
 	Found bool
+	// Unsettled is set for a file that differs from [Options.Note].
+	Unsettled bool
 }
 
 // A Report is the result of a check.
@@ -77,13 +84,25 @@ type Report struct {
 func New(o Options) *Watch {
 	return &Watch{
 		review: o.Review, repo: o.Repo, top: o.Top, patterns: o.Patterns, guardOnly: o.GuardOnly, reserved: o.Reserved,
-		registered: o.Registered, skip: o.Skip, originals: map[string]original{}, excused: map[string]fileState{},
+		registered: o.Registered, skip: o.Skip, note: o.Note, originals: map[string]original{}, excused: map[string]fileState{},
 	}
 }
 
 // Check compares the tree with the reviewed commits. The first call must come
 // before the job: later ones tell by it which paths are new.
 func (w *Watch) Check(ctx context.Context) (Report, error) {
+	first := w.before == nil
+	report, err := w.check(ctx, first)
+	if first && err == nil {
+		var unsettled []Problem
+		unsettled, err = w.sinceUnsettled()
+		report.Problems = append(report.Problems, unsettled...)
+	}
+	w.troubled = w.troubled || err != nil || len(report.Problems) > 0
+	return report, err
+}
+
+func (w *Watch) check(ctx context.Context, first bool) (Report, error) {
 	var reading errgroup.Group
 	reading.Go(func() error {
 		if err := w.followReview(ctx); err != nil {
@@ -96,7 +115,6 @@ func (w *Watch) Check(ctx context.Context) (Report, error) {
 		// Closing a folder to the search must not let a job keep its changes.
 		return Report{Problems: w.changedOriginals(cmp.Or(w.current(), &baseline{}))}, err
 	}
-	first := w.before == nil
 	if first {
 		w.before = map[string]bool{}
 		for _, path := range slices.Concat(slices.Collect(maps.Keys(reviewed)), slices.Collect(maps.Keys(reserved))) {

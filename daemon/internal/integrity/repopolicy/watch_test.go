@@ -194,25 +194,47 @@ func TestRefThatDoesNotResolve(t *testing.T) {
 	w.want(watch, "AGENTS.md")
 }
 
-// BenchmarkJob times the three checks of a job, beside 20,000 ignored files that are excluded.
+// Later checks reuse the listings of folders that were quiet before the job.
+func TestChangesInQuietFolders(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "")
+	w.sh(`mkdir -p ignored/a ignored/b ignored/c ../swap; touch ignored/c/file ../swap/AGENTS.md; cp -a ignored ../times; sleep 2.1`)
+	watch, err := w.open(w.repo(), "")
+	must(t, err)
+	w.want(watch, "")
+	w.sh(`touch ignored/a/AGENTS.md; touch -r ../times/a ignored/a`)
+	w.want(watch, "+ignored/a/AGENTS.md")
+	w.sh(`rm ignored/a/AGENTS.md; rmdir ignored/b; mv ../swap ignored/b; mv ignored/c/file ignored/c/AGENTS.md`)
+	w.want(watch, "+ignored/b/AGENTS.md +ignored/c/AGENTS.md")
+}
+
+// BenchmarkJob times the three checks of a job under the default patterns, beside 20,000 tracked files and some ignored ones.
 func BenchmarkJob(b *testing.B) {
-	w := newWorld(b, `echo node_modules >.gitignore`)
-	w.sh(`for top in src node_modules; do for d in $(seq 200); do mkdir -p $top/$d; (cd $top/$d; touch $(seq 100)); done; done
-		git config gc.auto 0; save; git update-ref refs/remotes/origin/main HEAD; sleep 1; git status`)
-	r := w.repo()
-	var status, ours time.Duration
-	for b.Loop() {
-		start := time.Now()
-		w.sh(`exec git status`)
-		status += time.Since(start)
-		start = time.Now()
-		watch, err := w.open(r, "")
-		must(b, err)
-		for range 3 {
-			w.want(watch, "")
-		}
-		ours += time.Since(start)
+	for _, ignored := range []struct{ name, dir, folders string }{{"excluded", "node_modules", "200"}, {"searched", "build", "1000"}} {
+		b.Run(ignored.name, func(b *testing.B) {
+			w := newWorld(b, "echo "+ignored.dir+" >.gitignore")
+			w.sh(`fill() { for d in $(seq $2); do mkdir -p $1/$d; (cd $1/$d; touch $(seq 100)); done; }
+				fill src 200; fill ` + ignored.dir + " " + ignored.folders + `
+				git config gc.auto 0; save; git update-ref refs/remotes/origin/main HEAD; sleep 2; git status`)
+			r := w.repo()
+			_, err := w.open(r, "")
+			must(b, err)
+			var status, ours time.Duration
+			for b.Loop() {
+				start := time.Now()
+				w.sh(`exec git status`)
+				status += time.Since(start)
+				start = time.Now()
+				patterns, err := repopolicy.Compile(nil, w.top, w.dir)
+				must(b, err)
+				watch := repopolicy.New(repopolicy.Options{Repo: r, Top: w.top, Review: w.review, Patterns: patterns})
+				for range 3 {
+					w.want(watch, "")
+				}
+				ours += time.Since(start)
+			}
+			b.ReportMetric(float64(status.Milliseconds())/float64(b.N), "status-ms")
+			b.ReportMetric(float64(ours.Milliseconds())/float64(b.N), "checks-ms")
+		})
 	}
-	b.ReportMetric(float64(status.Milliseconds())/float64(b.N), "status-ms")
-	b.ReportMetric(float64(ours.Milliseconds())/float64(b.N), "checks-ms")
 }

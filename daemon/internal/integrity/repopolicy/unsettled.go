@@ -1,0 +1,66 @@
+package repopolicy
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/countersign/countersign/daemon/durable"
+)
+
+// A job that is killed, or that keeps the last check from working, leaves its changes to the files that
+// were taken as found. So a note of those files stands from a job's start until its tree is seen to be sound.
+
+// Begin writes the note. Call it when the job is sure to start, and [Watch.End] when it is over.
+func (w *Watch) Begin() error {
+	var text []byte
+	for path, o := range w.originals {
+		text = fmt.Appendf(text, "%s %q\n", o.digest(), path)
+	}
+	if err := os.MkdirAll(filepath.Dir(w.note), 0o700); err != nil {
+		return err
+	}
+	return os.WriteFile(w.note, text, 0o600) // one that a crash cuts short only vouches for less
+}
+
+func (o original) digest() string { return o.mode + ":" + o.sha256 }
+
+// End removes the note, unless the job has left something that the next would take as found.
+func (w *Watch) End(ctx context.Context) error {
+	if w.troubled {
+		report, err := w.Check(ctx)
+		if err != nil || slices.ContainsFunc(report.Problems, func(p Problem) bool { return p.Found || !w.isReviewed(p.Path) }) {
+			return nil //nolint:nilerr // the last check has reported it
+		}
+	}
+	return durable.UnlessAbsent(os.Remove(w.note))
+}
+
+// sinceUnsettled compares the files that were taken as found with an earlier job's note, if that still stands.
+func (w *Watch) sinceUnsettled() (problems []Problem, err error) {
+	text, err := os.ReadFile(w.note)
+	if err != nil {
+		return nil, durable.UnlessAbsent(err)
+	}
+	noted, changed := map[string]string{}, map[string]bool{}
+	for line := range strings.Lines(string(text)) {
+		var digest, path string
+		if _, err := fmt.Sscanf(line, "%s %q", &digest, &path); err == nil {
+			_, there := disk{}.kind(filepath.Join(w.top, path))
+			noted[path], changed[path] = digest, !there
+		}
+	}
+	for path, o := range w.originals {
+		changed[path] = noted[path] != o.digest()
+	}
+	for _, path := range slices.Sorted(maps.Keys(changed)) {
+		if changed[path] {
+			problems = append(problems, Problem{Path: path, What: "may have been changed by an earlier job that wasn't put right", Unsettled: true})
+		}
+	}
+	return problems, nil
+}

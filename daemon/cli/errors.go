@@ -58,6 +58,8 @@ func hostHint(err error) string {
 		return "Get an invite with `countersign org invite`, then run `countersign enroll INVITE` or set KIWI_INVITE"
 	case errors.Is(err, host.ErrNoGuard):
 		return "Run `countersign init` to give the project one, or give --guard, such as --guard 'make test'"
+	case errors.Is(err, host.ErrNoGuardFound):
+		return "Give the command that runs the tests, such as `countersign init --guard 'sh test.sh'`"
 	case errors.Is(err, host.ErrTokenAsInvite):
 		return "Get an invite with `countersign org invite`"
 	case errors.Is(err, host.ErrOtherPlane):

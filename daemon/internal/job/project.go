@@ -6,9 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"strings"
 
+	"github.com/countersign/countersign/daemon/durable"
 	"github.com/countersign/countersign/daemon/internal/state"
 	"github.com/countersign/countersign/daemon/internal/suite"
 	"github.com/countersign/countersign/shared/record"
@@ -23,28 +25,54 @@ func (j *Job) readProject(ctx context.Context) (err error) {
 	if j.repo != nil {
 		top = j.repo.Top
 	}
-	text, err := j.reviewedFile(ctx, state.ProjectFile)
-	if err == nil {
-		j.project, err = state.ReadProject(bytes.NewReader(text), fmt.Sprintf("in the reviewed commit %.12s", j.review.Commit))
-	} else if errors.Is(err, fs.ErrNotExist) {
-		j.project, err = state.LoadProject(top)
-	}
+	// A broken copy is refused even where it doesn't count yet, since merging it would stop every job.
+	j.project, err = checked(state.LoadProject(top))
 	if err != nil {
 		return err
 	}
-	if _, err := suite.Compare(nil, nil, nil, suite.Guard{Patterns: j.project.Suite}); err != nil {
-		return fmt.Errorf("%s, %w", filepath.Join(top, state.ProjectFile), err)
+	if err := j.preferReviewed(ctx, top); err != nil {
+		return err
 	}
 	if j.spec.Guard == "" {
 		j.spec.Guard, j.guardDir = j.project.Guard, "."
-	}
-	if len(j.spec.Guard) > record.MaxCommand {
-		return fmt.Errorf("the guard in %s is over the limit of %d KiB; put it in a script", state.ProjectFile, record.MaxCommand>>10)
 	}
 	if strings.TrimSpace(j.spec.Guard) == "" {
 		return ErrNoGuard
 	}
 	return nil
+}
+
+// preferReviewed takes the reviewed commit's settings. If those are broken it keeps
+// the work tree's, or the change that mends them could never be tested.
+func (j *Job) preferReviewed(ctx context.Context, top string) error {
+	text, err := j.reviewedFile(ctx, state.ProjectFile)
+	if err != nil {
+		return durable.UnlessAbsent(err)
+	}
+	reviewed, err := checked(state.ReadProject(bytes.NewReader(text), fmt.Sprintf("in the reviewed commit %.12s", j.review.Commit)))
+	if err == nil {
+		j.project = reviewed
+		return nil
+	}
+	if _, missing := os.Lstat(filepath.Join(top, state.ProjectFile)); missing != nil {
+		return err
+	}
+	j.spec.Notef("%s is broken in the reviewed commit, so this job goes by the copy in the work tree", state.ProjectFile)
+	return nil
+}
+
+// checked refuses settings that parse, but that no job could use.
+func checked(p state.Project, err error) (state.Project, error) {
+	if err != nil {
+		return p, err
+	}
+	if _, err := suite.Compare(nil, nil, nil, suite.Guard{Patterns: p.Suite}); err != nil {
+		return p, fmt.Errorf("%s, %w", state.ProjectFile, err)
+	}
+	if len(p.Guard) > record.MaxCommand {
+		return p, fmt.Errorf("the guard in %s is over the limit of %d KiB; put it in a script", state.ProjectFile, record.MaxCommand>>10)
+	}
+	return p, nil
 }
 
 func (j *Job) reviewedFile(ctx context.Context, name string) ([]byte, error) {

@@ -52,8 +52,11 @@ func ReadProject(file io.Reader, where string) (Project, error) {
 	if err == nil {
 		err = decodeSettings(text, &p)
 	}
+	if errors.Is(saved.Misplaced(text), saved.ErrEncoding) {
+		err = saved.ErrEncoding
+	}
 	if err != nil {
-		return Project{}, fmt.Errorf("%s %s, %w", ProjectFile, where, err)
+		return Project{}, fmt.Errorf("%s %s, %w\nMend the file, or delete it and run `countersign init`", ProjectFile, where, err)
 	}
 	return p, nil
 }

@@ -19,8 +19,8 @@ var layers = [][]string{
 	{"internal/gateway", "internal/evidence"},
 	{"internal/host"},
 	{"internal/job", "internal/hook", "internal/witness", "internal/outbox"},
-	{"internal/integrity", "internal/audit", "internal/git", "internal/agent", "internal/suite", "client"},
-	{"internal/state", "internal/redact", "internal/escape", "internal/fspath", "durable"},
+	{"internal/integrity", "internal/audit", "internal/git", "internal/agent", "internal/suite", "internal/project", "client"},
+	{"internal/state", "internal/redact", "internal/escape", "internal/fspath", "internal/jsonedit", "durable"},
 }
 
 // forLocalstack is all that localstack may import of daemon. Tests get the rest by running the program.

@@ -14,6 +14,7 @@ import (
 	"github.com/countersign/countersign/daemon/internal/git"
 	"github.com/countersign/countersign/daemon/internal/integrity"
 	"github.com/countersign/countersign/daemon/internal/integrity/pattern"
+	"github.com/countersign/countersign/daemon/internal/jsonedit"
 	"github.com/countersign/countersign/daemon/internal/state"
 )
 
@@ -84,7 +85,7 @@ func (p *Plan) protection(ctx context.Context) (*protection, error) {
 	}
 	g := &protection{p, edit{p.Home.ConfigFile(), text, text}, checked.Registry, settings.Integrity.Paths}
 	for _, s := range missing(settings.Integrity.Paths, p.hostPatterns()) {
-		g.config.after, err = appendJSON(g.config.after, []string{"integrity", "paths"}, s)
+		g.config.after, err = jsonedit.Append(g.config.after, []string{"integrity", "paths"}, s)
 		if err != nil {
 			return nil, agent.Unparsed(g.config.path, err)
 		}

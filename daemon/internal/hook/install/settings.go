@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/countersign/countersign/daemon/internal/agent"
+	"github.com/countersign/countersign/daemon/internal/jsonedit"
 )
 
 // A group is one entry in an agent's list of hooks for an event.
@@ -61,13 +62,13 @@ func (p *Plan) settings() (edit, error) {
 	for i, g := range groups {
 		for j, h := range g.Hooks {
 			if err == nil && p.ours(h) && h != want {
-				e.after, err = replaceJSON(e.after, []string{"hooks", p.site.Hook.Event, strconv.Itoa(i), "hooks", strconv.Itoa(j)}, want)
+				e.after, err = jsonedit.Set(e.after, []string{"hooks", p.site.Hook.Event, strconv.Itoa(i), "hooks", strconv.Itoa(j)}, want)
 			}
 		}
 	}
 	p.site.Group, p.site.Index = p.place(groups)
 	if err == nil && p.site.Group == len(groups) {
-		e.after, err = appendJSON(e.after, []string{"hooks", p.site.Hook.Event}, group{p.site.Hook.Matcher, []agent.Handler{want}})
+		e.after, err = jsonedit.Append(e.after, []string{"hooks", p.site.Hook.Event}, group{p.site.Hook.Matcher, []agent.Handler{want}})
 	}
 	if err != nil {
 		return edit{}, agent.Unparsed(p.File, err)

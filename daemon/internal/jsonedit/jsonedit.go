@@ -1,4 +1,6 @@
-package install
+// Package jsonedit changes one value in a JSON or JSON5 text, and leaves every
+// other byte, and so the order, layout and comments, as it was.
+package jsonedit
 
 import (
 	"bytes"
@@ -13,9 +15,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/titanous/json5"
 )
-
-// These functions change one value in a JSON or JSON5 text, and leave every
-// other byte, and so the order, layout and comments, as it was.
 
 const space = " \t\r\n"
 
@@ -33,24 +32,35 @@ type document []byte
 func (d document) start(s span) int { return cap(d) - cap(s) }
 func (d document) end(s span) int   { return d.start(s) + len(s) }
 
-// appendJSON adds value to the list at path, making the list and the objects above
+// Append adds value to the list at path, making the list and the objects above
 // it as needed. A text with no value in it counts as an empty object.
-func appendJSON(text []byte, path []string, value any) ([]byte, error) {
-	d, at, missing, err := findJSON(text, path)
+func Append(text []byte, path []string, value any) ([]byte, error) {
+	d, at, missing, err := find(text, path)
 	if err != nil {
 		return nil, err
 	}
-	key, values := "", []span(nil)
 	if len(missing) > 0 {
-		var members map[string]span
-		_ = json5.Unmarshal(at, &members) // findJSON has read it
-		key, values, value = strconv.Quote(missing[0])+": ", slices.Collect(maps.Values(members)), []any{value}
-		for _, name := range slices.Backward(missing[1:]) {
-			value = map[string]any{name: value}
-		}
-	} else if json5.Unmarshal(at, &values) != nil || !bytes.HasSuffix(at, []byte("]")) {
+		return d.addMember(at, missing, []any{value})
+	}
+	var values []span
+	if json5.Unmarshal(at, &values) != nil || !bytes.HasSuffix(at, []byte("]")) {
 		return nil, fmt.Errorf("%s must be a list, in square brackets", strings.Join(path, "."))
 	}
+	return d.add(at, values, "", value)
+}
+
+// addMember gives an object a member that it lacks, with value at path below the object.
+func (d document) addMember(object span, path []string, value any) ([]byte, error) {
+	var members map[string]span
+	_ = json5.Unmarshal(object, &members) // find has read it
+	for _, name := range slices.Backward(path[1:]) {
+		value = map[string]any{name: value}
+	}
+	return d.add(object, slices.Collect(maps.Values(members)), strconv.Quote(path[0])+": ", value)
+}
+
+// add puts key and value last in the list or object that holds values.
+func (d document) add(at span, values []span, key string, value any) ([]byte, error) {
 	closer := d.end(at) - 1
 	indent := d.indentAt(closer)
 	added, err := d.render(value, indent+d.unit())
@@ -71,21 +81,21 @@ func appendJSON(text []byte, path []string, value any) ([]byte, error) {
 	return out, json5.Unmarshal(out, new(span))
 }
 
-// replaceJSON puts value in the place of the one at path, in which a number is an index into a list.
-func replaceJSON(text []byte, path []string, value any) ([]byte, error) {
-	d, at, missing, err := findJSON(text, path)
+// Set puts value at path, in which a number is an index into a list. It makes the member and the objects above it as needed.
+func Set(text []byte, path []string, value any) ([]byte, error) {
+	d, at, missing, err := find(text, path)
 	if err != nil {
 		return nil, err
 	}
 	if len(missing) > 0 {
-		return nil, fmt.Errorf("there is no %s", strings.Join(path, "."))
+		return d.addMember(at, missing, value)
 	}
 	added, err := d.render(value, d.indentAt(d.start(at)))
 	return slices.Concat(d[:d.start(at)], []byte(added), d[d.end(at):]), err
 }
 
-// findJSON follows path as far as it exists.
-func findJSON(text []byte, path []string) (d document, at span, missing []string, err error) {
+// find follows path as far as it exists.
+func find(text []byte, path []string) (d document, at span, missing []string, err error) {
 	d = slices.Clone(text)
 	if len(d) > 0 && !bytes.HasSuffix(d, []byte("\n")) {
 		d = append(d, d.newline()...) // ends a comment on the last line

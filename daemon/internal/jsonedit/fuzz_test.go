@@ -1,4 +1,4 @@
-package install
+package jsonedit
 
 import (
 	"fmt"
@@ -8,14 +8,14 @@ import (
 	"github.com/titanous/json5"
 )
 
-// An edit changes the one value, and appendJSON drops no byte but white space.
+// An edit changes the one value, and Append drops no byte but white space.
 func FuzzEdit(f *testing.F) {
 	f.Add([]byte("// mine\r\n{\r\n\ta: {b: [1, 'x', /* ] */], }, // }\r\n\t\"c\": null\r\n}"))
 	f.Add([]byte(`{"a":{"c":{}},"d":[{"b":[]}]}`))
 	f.Add([]byte("/* nothing */"))
 	f.Fuzz(func(t *testing.T, text []byte) {
 		path := []string{"a", "b"}
-		appended, err := appendJSON(text, path, "new")
+		appended, err := Append(text, path, "new")
 		if err != nil {
 			return
 		}
@@ -41,7 +41,7 @@ func FuzzEdit(f *testing.F) {
 		if !keeps(appended, text) {
 			t.Errorf("%q lost some of %q", appended, text)
 		}
-		replaced, err := replaceJSON(appended, path, "other")
+		replaced, err := Set(appended, path, "other")
 		if err != nil {
 			t.Fatal(err)
 		}

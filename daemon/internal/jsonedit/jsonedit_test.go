@@ -1,4 +1,4 @@
-package install
+package jsonedit
 
 import (
 	"math/rand/v2"
@@ -28,7 +28,7 @@ func TestAppendLosesNothing(t *testing.T) {
 			for token := range strings.FieldsSeq(tokens) {
 				text += token + gaps[random.IntN(len(gaps))]
 			}
-			out, err := appendJSON([]byte(text), []string{"a", "b"}, "new")
+			out, err := Append([]byte(text), []string{"a", "b"}, "new")
 			var got, wanted any
 			if err != nil || json5.Unmarshal(out, &got) != nil || json5.Unmarshal([]byte(want), &wanted) != nil || !reflect.DeepEqual(got, wanted) {
 				t.Fatalf("%q became %q, %v", text, out, err)
@@ -47,14 +47,14 @@ func TestAppendLosesNothing(t *testing.T) {
 
 func TestAppendRefusesAnotherShape(t *testing.T) {
 	for _, text := range []string{`[]`, `null`, `{`, `{a: 1}`, `{a: null}`, `{a: {b: {}}}`, `{a: {b: null}}`} {
-		if out, err := appendJSON([]byte(text), []string{"a", "b"}, 1); err == nil {
+		if out, err := Append([]byte(text), []string{"a", "b"}, 1); err == nil {
 			t.Errorf("%s became %s", text, out)
 		}
 	}
 }
 
 func TestReplace(t *testing.T) {
-	out, err := replaceJSON([]byte("{a: [1, /* one */ {b: 2} /* two */]}\n"), []string{"a", "1"}, 3)
+	out, err := Set([]byte("{a: [1, /* one */ {b: 2} /* two */]}\n"), []string{"a", "1"}, 3)
 	if want := "{a: [1, /* one */ 3 /* two */]}\n"; err != nil || string(out) != want {
 		t.Errorf("got %q, %v; want %q", out, err, want)
 	}

@@ -138,6 +138,7 @@ function particulars(job) {
     facts({
       Job: code(at(job, "job_id")),
       Guard: code(at(job, "verification.test_cmd")),
+      "Guard's hash": at(job, "verification.test_cmd_hash") !== undefined && code(at(job, "verification.test_cmd_hash")),
       Outcome: [state(at(job, "verification.final_outcome")), ", suite ", text(at(job, "verification.suite"))],
       "Suite files": paths(job, "verification.suite_files"),
       "Observed by": text(at(job, "execution.observed_by")),
@@ -310,8 +311,9 @@ const ids = (change) =>
  * @param {string} member a list of names
  */
 function paths(job, member) {
-  const listed = listOf(at(job, member));
-  return listed.length > 0 && folded(`${number(listed.length)} listed`, listed.map(code));
+  const [listed, all] = [listOf(at(job, member)), at(job, `${member}_count`)];
+  const of = typeof all === "number" && all > listed.length ? ` of ${number(all)}` : "";
+  return listed.length > 0 && folded(`${number(listed.length)}${of} listed`, listed.map(code));
 }
 
 /** @param {Json} job */

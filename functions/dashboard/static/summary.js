@@ -1,7 +1,7 @@
 // The short receipt, in the words of the Go package "receipt". Its testdata/summaries.json holds both to them.
 
 import { at, listOf } from "./facts.js";
-import { SHORT_ITEMS, judge, lastStep, names, short, word, words } from "./verdict.js";
+import { SHORT_ITEMS, amount, judge, lastStep, names, short, word, words } from "./verdict.js";
 
 /** @import {Fact} from "./facts.js" */
 /** @import {Json} from "./verifier/json.js" */
@@ -42,12 +42,6 @@ const after = (prefix, doc, path) => word(doc, path) && prefix + short(word(doc,
 
 /** @type {typeof after} */
 const shortId = (prefix, doc, path) => word(doc, path) && prefix + word(doc, path).slice(0, 12);
-
-/** @type {(doc: Fact, path: string) => number | undefined} */
-function amount(doc, path) {
-  const value = at(doc, path);
-  return typeof value === "number" ? value : undefined;
-}
 
 /** @param {...string} parts */
 const joined = (...parts) => parts.filter(Boolean).join(", ");

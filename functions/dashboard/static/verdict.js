@@ -26,6 +26,12 @@ export function word(doc, path) {
  */
 export const words = (doc, path) => listOf(at(doc, path)).filter((item) => typeof item === "string");
 
+/** @type {(doc: Fact, path: string) => number | undefined} */
+export function amount(doc, path) {
+  const value = at(doc, path);
+  return typeof value === "number" ? value : undefined;
+}
+
 /** @param {string} text is cut by its length in UTF-8, as Go cuts it */
 export function short(text) {
   const fitting = (/** @type {number} */ bytes) => new TextEncoder().encodeInto(text, new Uint8Array(bytes)).read;
@@ -35,9 +41,10 @@ export function short(text) {
 /**
  * Lists the first few of some things.
  * @param {string[]} list
- * @param {number} [all] how many there are
+ * @param {number} [count] their number if the list was cut
  */
-export function names(list, all = list.length) {
+export function names(list, count = 0) {
+  const all = Math.max(count, list.length);
   const shown = list.slice(0, SHORT_ITEMS).map(short);
   return shown.filter(Boolean).join(", ") + (all > shown.length ? ` and ${all - shown.length} more` : "");
 }
@@ -73,7 +80,7 @@ export function judge(job) {
   }
   const places = words(job, "subject.untested_work");
   if (places.length > 0) {
-    findings.push(`the job left work in ${names(places)}, which was NOT tested`);
+    findings.push(`the job left work in ${names(places, amount(job, "subject.untested_work_count"))}, which was NOT tested`);
     if (word(job, "verification.final_outcome") === "not-run" && !stoppedBy(job)) findings = lastFirst(findings);
   }
   const [integrity, policyFailed] = [word(job, "execution.host.integrity"), "the job's policy files FAILED their integrity check"];
@@ -123,8 +130,8 @@ function passFindings(job) {
   const [files, touched] = [words(job, "verification.suite_files"), words(job, "subject.files_touched")];
   // The tests may have been changed before the job began.
   const who = files.some((file) => touched.includes(file)) ? "the job changed" : "this tree changes";
-  const changed = "the guard passed with the changed ones" + (files.length > 0 ? `: ${names(files)}` : "");
-  return ["TESTS CHANGED", [`${who} the tests, and the reviewed ones did not pass`, changed]];
+  const named = files.length > 0 ? `: ${names(files, amount(job, "verification.suite_files_count"))}` : "";
+  return ["TESTS CHANGED", [`${who} the tests, and the reviewed ones did not pass`, `the guard passed with the changed ones${named}`]];
 }
 
 /** @param {Json} job */

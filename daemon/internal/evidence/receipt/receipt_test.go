@@ -51,12 +51,13 @@ func TestEveryFormLeadsWithTheVerdict(t *testing.T) {
 func TestVerboseHasEveryMemberOfTheJobsWork(t *testing.T) {
 	got := signed(jobWith(t, `{"subject": {"patch": "sha256:all", "files_touched_count": 4, "files_touched": ["a", "b", "c"],
 		"changes": [{"path": "a", "status": "modified", "added": 1, "deleted": 2, "old_blob": "old", "blob": "new", "patch": "sha256:a"}],
-		"earlier_files": ["1", "2", "3", "4", "5", "sixth"], "earlier_files_count": 8, "untested_work": ["the stash"]},
-		"verification": {"suite": "held", "suite_files": ["a_test.go"]}}`)).Verbose()
+		"earlier_files": ["1", "2", "3", "4", "5", "sixth"], "earlier_files_count": 8, "untested_work": ["the stash"], "untested_work_count": 4},
+		"verification": {"suite": "held", "suite_files": ["a_test.go"], "suite_files_count": 7, "test_cmd_hash": "pbkdf2"}}`)).Verbose()
 	for _, want := range []string{
 		"Base tree aaaaaaaaaaaaaaaa", "Reviewed commit cccccccccccccccc, policy ref origin/main", "Patch sha256:all",
 		"Files 4 touched M +1 -2 a old blob old, blob new, patch sha256:a b c and 1 that the record doesn't list",
-		"Earlier 8 differed", "sixth and 2 that", "Not tested the stash", "Suite held a_test.go", "Agent claude, version 2.1.0",
+		"Earlier 8 differed", "sixth and 2 that", "Not tested the stash and 3 that", "Suite held a_test.go and 6 that",
+		"Agent claude, version 2.1.0", "whose hash is pbkdf2",
 	} {
 		if !strings.Contains(oneLine(got), want) {
 			t.Errorf("no %q in:\n%s", want, got)

@@ -65,6 +65,11 @@ var summaryCases = []struct{ name, members, merges, starts, says string }{
 		members: `{"verification": {"suite": "changed", "suite_files": ["a_test.go"]},
 			"subject": {"earlier_files": ["a_test.go"], "earlier_files_count": 3}}`,
 	},
+	{
+		name: "cut lists of names", starts: "TESTS CHANGED: ", says: "ones: a and 1999 more. The job left work in branch b and 29 more,",
+		members: `{"verification": {"suite": "changed", "suite_files": ["a"], "suite_files_count": 2000},
+			"subject": {"untested_work": ["branch b"], "untested_work_count": 30}}`,
+	},
 	{name: "changed, with no file named", members: `{"verification": {"suite": "changed"}}`, starts: "TESTS CHANGED: "},
 	{
 		name: "released", members: `{"verification": {"suite": null}, "subject": {"changes": null, "base_tree": null}}`,

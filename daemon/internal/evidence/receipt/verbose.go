@@ -80,10 +80,10 @@ func (p *page) subject(s record.Subject) {
 		p.row("Earlier", "%s differed from the reviewed commit before the job", s.EarlierFilesCount)
 		p.list(files, s.EarlierFilesCount.Or(0))
 	}
-	for _, place := range s.UntestedWork.Or(nil) {
-		p.row("Not tested", "%s", place)
+	if places := s.UntestedWork.Or(nil); len(places) > 0 {
+		p.row("Not tested", "%s", places[0])
+		p.list(places[1:], s.UntestedWorkCount.Or(0)-1)
 	}
-	p.list(nil, s.UntestedWorkCount.Or(0)-int64(len(s.UntestedWork.Or(nil))))
 }
 
 // list shows every path that the record has of count.
@@ -98,6 +98,9 @@ func (p *page) list(paths []string, count int64) {
 
 func (p *page) guard(v record.Verification) {
 	p.prose("Guard", v.TestCmd)
+	if v.TestCmdHash.IsKnown() {
+		p.row("", "that is not the exact command, whose hash is %s", v.TestCmdHash)
+	}
 	p.row("", "outcome %s, duration %s, folder %s", v.FinalOutcome, known(v.DurationMS, "%s ms", v.DurationMS), v.Dir)
 	p.row("", "checkout %s", v.Checkout)
 	p.row("", "output %s", v.OutputHash)

@@ -19,7 +19,7 @@ import (
 // jobFlags are those that `run` and `test` share.
 type jobFlags struct {
 	guard, jobID, source, submittedBy, idempotencyKey, policyRef string
-	guardInPlace                                                 bool
+	guardInPlace, fullCheckout                                   bool
 	sandbox, network                                             string
 }
 
@@ -27,6 +27,7 @@ func (f *jobFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&f.guard, "guard", "", "the shell `CMD` that checks the result (default: the project's)")
 	flags.BoolVar(&f.guardInPlace, "guard-in-place", false, "run the guard in the work tree, ignored files included")
+	flags.BoolVar(&f.fullCheckout, "full-checkout", false, "write every file of the guard's checkout, for a suite that an overlay breaks")
 	flags.StringVar(&f.sandbox, "sandbox", "auto", "`MODE` auto, or none, which leaves the signing key within the job's reach")
 	flags.StringVar(&f.network, "network", record.NetworkAllow, "`MODE` allow, or deny, which cuts every step off from the network")
 	flags.StringVar(&f.policyRef, "policy-ref", "",
@@ -61,7 +62,7 @@ func (f jobFlags) check(cmd *cobra.Command) error {
 func (f jobFlags) request() host.RunRequest {
 	req := host.RunRequest{NoSandbox: f.sandbox == record.RuntimeNone, DenyNetwork: f.network == record.NetworkDeny}
 	req.ID, req.PolicyRef = f.jobID, f.policyRef
-	req.Guard, req.GuardInPlace = f.guard, f.guardInPlace
+	req.Guard, req.GuardInPlace, req.FullCheckout = f.guard, f.guardInPlace, f.fullCheckout
 	req.Intent.IdempotencyKey = record.Known(f.idempotencyKey)
 	req.Source, req.SubmittedBy = f.source, f.submittedBy
 	return req

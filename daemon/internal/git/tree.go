@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -99,19 +100,10 @@ func (r *Repo) Snapshot(ctx context.Context) (*Result, error) {
 	var calls errgroup.Group
 	into(&calls, &tracked, func() ([]entry, error) { return r.tracked(ctx), nil })
 	into(&calls, &written, r.written)
-	// Each git command starts a sandbox, so these run beside all the rest.
+	// Each git command starts a sandbox, so this runs beside all the rest.
 	var reading sync.WaitGroup
 	defer reading.Wait()
-	reading.Go(func() { result.Branch, _ = r.user.with("GIT_DIR=" + r.gitDir).branch(ctx) })
-	reading.Go(func() {
-		// A HEAD that is broken or forged only leaves the commit unknown.
-		if head, err := r.user.with("GIT_DIR=" + r.gitDir).head(ctx); err == nil && head != "" {
-			result.HeadTree, err = r.treeOf(ctx, s.program, head)
-			if err == nil {
-				result.Head = head
-			}
-		}
-	})
+	reading.Go(func() { r.readHead(ctx, s, result) })
 	if err := calls.Wait(); err != nil {
 		return nil, err
 	}
@@ -150,6 +142,25 @@ func (r *Repo) Snapshot(ctx context.Context) (*Result, error) {
 		}
 	})
 	return result, nil
+}
+
+// readHead fills in HEAD's facts. A HEAD that is broken or forged only leaves the commit unknown.
+func (r *Repo) readHead(ctx context.Context, s stage, result *Result) {
+	g := r.user.with("GIT_DIR=" + r.gitDir)
+	out, err := g.text(ctx, "rev-parse", "HEAD", "--symbolic-full-name", "HEAD")
+	head, ref, _ := strings.Cut(out, "\n")
+	if branch, onBranch := strings.CutPrefix(ref, "refs/heads/"); err == nil && onBranch {
+		result.Branch = branch
+	} else { // HEAD is detached or unborn, which one command can't tell from broken
+		result.Branch, _ = g.branch(ctx)
+		head, err = g.head(ctx)
+	}
+	if err != nil || head == "" {
+		return
+	}
+	if tree, err := r.treeOf(ctx, s.program, head); err == nil {
+		result.Head, result.HeadTree = head, tree
+	}
 }
 
 func (r *Repo) writeTree(ctx context.Context, s stage, result *Result) (after []entry, err error) {

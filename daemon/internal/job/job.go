@@ -32,6 +32,8 @@ type Spec struct {
 	// Guard is "" for the project's.
 	Guard        string
 	GuardInPlace bool
+	// FullCheckout asks for one whatever the project says.
+	FullCheckout bool
 	// PolicyRef is "" for the default.
 	PolicyRef string
 

@@ -14,7 +14,7 @@ var steering = strings.Fields(`
 	MAKEFLAGS GNUMAKEFLAGS MFLAGS MAKEFILES MAKEOVERRIDES JUST_DRY_RUN JUST_JUSTFILE TASK_DRY
 	BASH_ENV SHELLOPTS BASHOPTS BASH_FUNC_* BATS_FILTER* PERL5OPT HARNESS_OPTIONS HARNESS_PERL_SWITCHES
 	PYTEST_ADDOPTS PYTEST_PLUGINS PYTEST_DISABLE_PLUGIN_AUTOLOAD PYTHONOPTIMIZE PYTHONWARNINGS PYTHONINSPECT
-	TOXENV TOX_SKIP_ENV TOX_OVERRIDE NOXSESSION
+	TOXENV TOX_SKIP_ENV NOXSESSION
 	MOCHA_OPTIONS NODE_TEST_CONTEXT BUN_OPTIONS YARN_IGNORE_SCRIPTS YARN_SCRIPT_SHELL
 	RUBYOPT RAKEOPT SPEC SPEC_OPTS TEST TESTS TESTOPT TESTOPTS TEST_OPTS CUCUMBER_FILTER_*
 	CARGO_TARGET_*_RUNNER CARGO_ALIAS_* CARGO_PROFILE_*_DEBUG_ASSERTIONS CARGO_PROFILE_*_OVERFLOW_CHECKS NEXTEST_PROFILE
@@ -36,6 +36,7 @@ var neededWords = map[string][]string{
 	"NODE_OPTIONS": strings.Fields(`--max*size=* --use-*-ca --use-env-proxy --openssl-legacy-provider --dns-result-order=*
 		--enable-source-maps`),
 	"MAVEN_ARGS":        strings.Fields(`-B --batch-mode -ntp --no-transfer-progress -o --offline --settings=* -Dmaven.repo.local=*`),
+	"TOX_OVERRIDE":      {"*.pass_env+=*", "*.passenv+=*"},
 	"MAVEN_OPTS":        javaWords,
 	"GRADLE_OPTS":       javaWords,
 	"SBT_OPTS":          javaWords,
@@ -49,13 +50,16 @@ var neededWords = map[string][]string{
 func guardEnvironment(env []string) (kept, dropped []string) {
 	for _, v := range env {
 		name, value, _ := strings.Cut(v, "=")
-		words := strings.Fields(value)
+		words, separator := strings.Fields(value), " "
+		if name == "TOX_OVERRIDE" && value != "" {
+			words, separator = strings.Split(value, ";"), ";"
+		}
 		needed := slices.DeleteFunc(slices.Clone(words), func(word string) bool { return !matchesAny(neededWords[name], word) })
 		switch {
 		case len(words) == 0 || !steers(name) && (neededWords[name] == nil || len(needed) == len(words)):
 			kept = append(kept, v)
 		case len(needed) > 0:
-			kept, dropped = append(kept, name+"="+strings.Join(needed, " ")), append(dropped, "part of "+name)
+			kept, dropped = append(kept, name+"="+strings.Join(needed, separator)), append(dropped, "part of "+name)
 		default:
 			dropped = append(dropped, name)
 		}

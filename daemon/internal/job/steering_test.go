@@ -19,9 +19,10 @@ func TestGuardEnvironment(t *testing.T) {
 		"MAKEFLAGS=-i": "", "GNUMAKEFLAGS=-n": "", "MAKEFILES=x.mk": "", "PYTEST_ADDOPTS=--co": "", "PYTHONOPTIMIZE=1": "", "BASH_ENV=x": "",
 		"RUBYOPT=-rx": "", "MAVEN_ARGS=-DskipTests": "", "NPM_CONFIG_SCRIPT_SHELL=/bin/true": "", "BASH_FUNC_make%%=() { :; }": "",
 		"CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUNNER=true": "", "GOFLAGS=--run=None": "",
-		"GOFLAGS=-exec=true -mod=mod":                          "GOFLAGS=-mod=mod",
-		"NODE_OPTIONS=--require ./x --max-old-space-size=4096": "NODE_OPTIONS=--max-old-space-size=4096",
-		"JAVA_TOOL_OPTIONS=-Xmx1g -Dmaven.test.skip=true":      "JAVA_TOOL_OPTIONS=-Xmx1g",
+		"TOX_OVERRIDE=testenv.pass_env+=A;testenv.commands=true": "TOX_OVERRIDE=testenv.pass_env+=A",
+		"GOFLAGS=-exec=true -mod=mod":                            "GOFLAGS=-mod=mod",
+		"NODE_OPTIONS=--require ./x --max-old-space-size=4096":   "NODE_OPTIONS=--max-old-space-size=4096",
+		"JAVA_TOOL_OPTIONS=-Xmx1g -Dmaven.test.skip=true":        "JAVA_TOOL_OPTIONS=-Xmx1g",
 	} {
 		if env, dropped := guardEnvironment([]string{given}); strings.Join(env, "\n") != want || len(dropped) != 1 {
 			t.Errorf("%s became %q, dropping %q", given, env, dropped)

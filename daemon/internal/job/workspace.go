@@ -66,7 +66,7 @@ func (j *Job) workspaceFor(ctx context.Context, result *git.Result, tree string)
 
 // layered reports whether the guard's checkout may be an overlay.
 func (j *Job) layered() bool {
-	return j.box != nil && j.box.CanLayer() && j.project.Checkout != state.CheckoutFull
+	return j.box != nil && j.box.CanLayer() && !j.spec.FullCheckout && j.project.Checkout != state.CheckoutFull
 }
 
 func (j *Job) viewOf(v git.View) *sandbox.View {
@@ -90,7 +90,7 @@ func (j *Job) explainFailure(ctx context.Context, output []byte) {
 	text := strings.ToLower(string(output))
 	if j.layered() && (strings.Contains(text, "exdev") || strings.Contains(text, "cross-device link")) {
 		j.spec.Notef("the clean checkout is an overlay, in which a folder of the tree can't be renamed; "+
-			"if the guard must do that, set `checkout: %q` in %s", state.CheckoutFull, state.ProjectFile)
+			"if the guard must do that, give --full-checkout, or set `checkout: %q` in %s", state.CheckoutFull, state.ProjectFile)
 	}
 	ignored, _ := j.repo.Ignored(ctx) // only advice depends on it
 	if len(ignored) > 0 {

@@ -137,7 +137,8 @@ func readingHint(err error) string {
 	case incomplete != nil:
 		return fmt.Sprintf("The export is incomplete; --after %d continues it", incomplete.Reached)
 	case otherOrg != nil:
-		return fmt.Sprintf("KIWI_TOKEN belongs to org %q, and the gate is pinned to %q; use a read token of that org", otherOrg.TokenOrg, otherOrg.PinnedOrg)
+		return fmt.Sprintf("KIWI_TOKEN belongs to org %q, and the gate is pinned to %q; use a read token of that org",
+			otherOrg.TokenOrg, otherOrg.PinnedOrg)
 	case errors.Is(err, mergegate.ErrNoRepoName):
 		return "To name it, give --repo HOST/OWNER/NAME"
 	}

@@ -16,6 +16,8 @@ type Filter struct {
 	Repo, Commit, Tree, PR, Host string
 	// Refused is a repository, or "unknown". It finds the jobs that a critic rejected or whose integrity check failed.
 	Refused string
+	// After, if set, is a seq. The records that follow it are listed, oldest first.
+	After int64
 	// Limit is the size of a page, or 0 for the server's default.
 	Limit int
 }
@@ -24,7 +26,10 @@ type Filter struct {
 // they nor the match are verified. A match is as new as its acceptance, so seqs may go up.
 func (c *Client) List(ctx context.Context, f Filter) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
-		query := url.Values{"order": {"desc"}}
+		query, cursor := url.Values{"order": {"desc"}}, "before"
+		if f.After > 0 {
+			query, cursor = url.Values{"after": {strconv.FormatInt(f.After, 10)}}, "after"
+		}
 		filters := map[string]string{"repo": f.Repo, "commit": f.Commit, "tree": f.Tree, "pr": f.PR, "host": f.Host, "refused": f.Refused}
 		for name, value := range filters {
 			if value != "" {
@@ -51,7 +56,7 @@ func (c *Client) List(ctx context.Context, f Filter) iter.Seq2[[]byte, error] {
 				return
 			}
 			asked[*page.Next] = true
-			query.Set("before", strconv.FormatInt(*page.Next, 10))
+			query.Set(cursor, strconv.FormatInt(*page.Next, 10))
 		}
 	}
 }

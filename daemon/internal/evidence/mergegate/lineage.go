@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/countersign/countersign/daemon/client"
 	"github.com/countersign/countersign/daemon/internal/git"
 	"github.com/countersign/countersign/shared/record"
 )
@@ -14,6 +15,8 @@ const (
 	maxLineage = 500 // commits, and as many trees, that are followed back
 	// withoutBase is how many commits are taken as the work when no base says where it starts.
 	withoutBase = 20
+	// maxFollowUps is how many of a host's records are read after a refused job.
+	maxFollowUps = 200
 )
 
 // A lineage is how a commit's files came to be: the commits since the work began, and the jobs that ended on the way.
@@ -149,6 +152,35 @@ func (l *lineage) addStep(from, to string) error {
 
 func (l *lineage) addJob(r *record.Record) {
 	l.jobs = append(l.jobs, r)
+	l.addEdits(r)
+}
+
+// followUp adds what a refused job's host did next, if the work changes a file from the version that that job found.
+// Once a second job has edited the refused files and the result is rebased, no tree leads back to either.
+func (g Gate) followUp(ctx context.Context, l *lineage, refused *record.Record) error {
+	host := refused.Execution.DaemonID.Or("")
+	sameStart := slices.ContainsFunc(refused.Subject.Changes.Or(nil), func(c record.Change) bool {
+		return slices.ContainsFunc(l.edits[plainPath(c.Path)], func(e *edit) bool { return e.before == c.OldBlob.Or("") })
+	})
+	if !sameStart || !record.ValidID(host) {
+		return nil
+	}
+	l.addEdits(refused)
+	n := 0
+	for next, err := range listed[record.Record](ctx, g.API, client.Filter{Host: host, After: refused.Seq, Limit: maxFollowUps}, maxListed) {
+		if err != nil {
+			return err
+		}
+		l.addEdits(&next)
+		n++
+		if n == maxFollowUps {
+			break
+		}
+	}
+	return nil
+}
+
+func (l *lineage) addEdits(r *record.Record) {
 	for _, c := range r.Subject.Changes.Or(nil) {
 		path := plainPath(c.Path)
 		l.edits[path] = append(l.edits[path], &edit{before: c.OldBlob.Or(""), after: c.Blob.Or(""), patch: c.Patch.Or("")})

@@ -53,6 +53,11 @@ func (g Gate) weigh(ctx context.Context, s *scope, pass *record.Record) (w weigh
 			continue
 		}
 		weighed[r.JobID] = true
+		if r.Refused() {
+			if err := g.followUp(ctx, l, r); err != nil {
+				return w, err
+			}
+		}
 		standing, why, err := g.Terms.standing(ctx, l, r, pass)
 		if err != nil {
 			return w, err

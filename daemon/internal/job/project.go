@@ -66,7 +66,7 @@ func checked(p state.Project, err error) (state.Project, error) {
 	if err != nil {
 		return p, err
 	}
-	if _, err := suite.Compare(nil, nil, nil, suite.Guard{Patterns: p.Suite}); err != nil {
+	if err := suite.CheckPatterns(p.Suite); err != nil {
 		return p, fmt.Errorf("%s, %w", state.ProjectFile, err)
 	}
 	if len(p.Guard) > record.MaxCommand {

@@ -1,0 +1,266 @@
+package suite
+
+import (
+	"fmt"
+	"io/fs"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+const (
+	// maxSteps is how many commands, rules and variables are followed from one guard.
+	maxSteps = 200_000
+	// maxDepth is how deep scripts may call each other.
+	maxDepth = 64
+	// maxAlike is how many values of a loop are followed, and how many tests that one wildcard names.
+	maxAlike = 100
+	// top stands for the checkout's absolute path.
+	top = "/<checkout>"
+)
+
+var (
+	checkWords = wordSet(`test tests check checks lint verify assert asserts assertions ci harness runner smoke selftest grade cases`)
+	dataWords  = wordSet(`test tests expected expect golden want cases fixture fixtures snapshot baseline answers`,
+		`skip skips skipped skiplist xfail quarantine flaky failures`)
+	helperWords = wordSet(`common helper helpers lib util utils functions env config settings local override overrides setup vars`)
+	toolFolders = newNames(`{script,scripts,ci,.ci,hack,tools,tooling,dev,build-aux,.github}/`)
+
+	comment      = regexp.MustCompile(`(?m)^\s*#.*$`)
+	shellProgram = regexp.MustCompile(`\A#!.*\b(ba|da|z|k)?sh\b`)
+	runsChecks   = regexp.MustCompile(`\b(go|cargo|dotnet|npm|npm run|yarn|pnpm|bun|deno|make|rake) (test|check|vet|lint|clippy)\b|` +
+		`\bnode .*--test\b|\b(pytest|unittest|jest|vitest|mocha|rspec|bats|shunit2|mvnw?|gradlew?|shellcheck|eslint|golangci-lint)\b|` +
+		`\btests?/|[_.]test\.\w|\btest_[\w*]*\.\w`)
+	anyFunction       = regexp.MustCompile(`(?m)^\s*(function\s+[\w:-]+|[\w:-]+\s*\(\))`)
+	assertionFunction = regexp.MustCompile(`(?m)^\s*(function\s+)?_?(assert\w*|expect(_\w+)?|run_tests?|check_eq\w*)\s*(\(\)|\{)`)
+	pathLike          = regexp.MustCompile(`[\w./*-]+`)
+)
+
+// A reach is what a guard comes to in the reviewed tree.
+type reach struct {
+	tree *reader
+	// files, in lower case, and globs are suite. above has the folders that lead to files.
+	files, above map[string]bool
+	globs        map[string]bool
+	// folders are where runners may look for settings: where commands run, and above the changed files.
+	folders map[string]bool
+	touched []string
+	// programFolders are on PATH, and importFolders on Python's path.
+	programFolders, importFolders map[string]bool
+	lints                         bool
+
+	seen  map[string]bool
+	steps int
+	err   error
+}
+
+func follow(tree *reader, g Guard, touched []string) *reach {
+	r := &reach{
+		tree: tree, touched: touched, files: map[string]bool{}, above: map[string]bool{}, globs: map[string]bool{}, seen: map[string]bool{},
+		folders: map[string]bool{}, programFolders: map[string]bool{}, importFolders: map[string]bool{},
+	}
+	s := &scope{dir: ".", vars: map[string]string{}}
+	r.enter(s, path.Clean(g.Dir))
+	r.inline(s, g.Command)
+	for _, dir := range touched {
+		r.folders[dir] = true
+	}
+	for _, dir := range slices.Sorted(maps.Keys(r.folders)) {
+		r.settingsIn(dir)
+	}
+	return r
+}
+
+func (r *reach) has(name string) bool {
+	if r.files[strings.ToLower(name)] {
+		return true
+	}
+	for glob := range r.globs {
+		if matches(glob, name) {
+			return true
+		}
+	}
+	return false
+}
+
+// step counts a piece of work, and reports whether to do it.
+func (r *reach) step(depth int) bool {
+	r.steps++
+	if r.err == nil && (r.steps > maxSteps || depth > maxDepth) {
+		r.err = fmt.Errorf("the guard leads to over %d commands, or to scripts over %d deep; give it a more direct command", maxSteps, maxDepth)
+	}
+	return r.err == nil
+}
+
+// first reports whether this is the first time that something is come to.
+func (r *reach) first(key ...string) bool {
+	joined := strings.Join(key, "\x00")
+	seen := r.seen[joined]
+	r.seen[joined] = true
+	return !seen
+}
+
+// add puts a path in the suite, with the links that it goes through, and returns where it leads.
+func (r *reach) add(name string) (target string) {
+	if isGlob(name) {
+		r.globs[name] = true
+	}
+	target, links := r.tree.resolve(name)
+	for _, each := range append(links, name, target) {
+		r.files[strings.ToLower(each)] = true
+		for dir := range parents(each) {
+			r.above[dir] = true
+		}
+	}
+	return target
+}
+
+// locate returns the path in the tree that a word names.
+func (r *reach) locate(s *scope, word string) (name string, ok bool) {
+	if rest, found := strings.CutPrefix(word, top); found {
+		name = path.Join(".", rest)
+		return name, fs.ValidPath(name)
+	}
+	if !path.IsAbs(word) {
+		name = path.Join(s.dir, word)
+		return name, word != "" && fs.ValidPath(name)
+	}
+	// It may have started with a variable that isn't known here.
+	for _, dir := range []string{path.Dir(s.script), s.dir, "."} {
+		if guess := path.Join(dir, word); fs.ValidPath(guess) && r.tree.isLeaf(guess) {
+			return guess, true
+		}
+	}
+	return "", false
+}
+
+func (r *reach) enter(s *scope, word string) {
+	name, ok := r.locate(s, word)
+	if !ok {
+		return
+	}
+	if dir, _ := r.tree.resolve(name); dir != "" {
+		s.dir = dir
+		r.folders[dir], r.importFolders[dir] = true, true
+	}
+}
+
+// How a file is come to.
+type use int
+
+const (
+	executed use = iota
+	byShell
+	sourced
+)
+
+// run follows a command to the script that it names, if that script is suite.
+func (r *reach) run(s *scope, how use, word string, args []string) {
+	name, ok := r.locate(s, word)
+	if !ok {
+		return
+	}
+	if !isGlob(name) || r.tree.has(name) {
+		r.runFile(s, how, name, args)
+		return
+	}
+	found := r.tree.glob(name)
+	all := len(found) > 0
+	for i, each := range found {
+		if i < maxAlike || !isTest(each) {
+			all = r.runFile(s, how, each, args) && all
+		}
+	}
+	if all {
+		r.add(name)
+	}
+}
+
+func (r *reach) runFile(s *scope, how use, name string, args []string) bool {
+	target, _ := r.tree.resolve(name)
+	if target == "" || r.tree.isDir(target) {
+		return false
+	}
+	text := r.tree.text(target)
+	isShell := how != executed || shellProgram.MatchString(text) || slices.Contains([]string{".sh", ".bash", ".bats"}, path.Ext(name))
+	if !r.decides(s, how, name, text, isShell) {
+		return false
+	}
+	r.add(name)
+	if s.active(name) || how != sourced && !r.first("run", name, s.dir, strings.Join(args, " ")) {
+		return true
+	}
+	if !isShell {
+		r.importFolders[path.Dir(target)] = true
+		if !isTest(name) {
+			r.mentions(s.calling(name, nil), text)
+		}
+		return true
+	}
+	inner := s.calling(name, args)
+	if how == sourced {
+		inner.vars, inner.zero = s.vars, s.zero
+	}
+	r.shell(inner, text)
+	return true
+}
+
+// decides tells a script that decides what is checked from the code under test. docs/suite.md gives this rule in words.
+func (r *reach) decides(s *scope, how use, name, text string, isShell bool) bool {
+	inToolFolder, fromTest := toolFolders.match(name), s.script != "" && isTest(s.script)
+	switch {
+	case isTest(name) || settings.match(name) || strings.Contains(name, "node_modules/"):
+		return true
+	case hasOwnTest(r.tree, name), fromTest && s.captured:
+		return false
+	case isShell && (runsChecks.MatchString(comment.ReplaceAllString(text, "")) || assertionFunction.MatchString(text)):
+		return true
+	case hasWord(name, checkWords) && (inToolFolder || s.script == "" || !fromTest && !s.captured):
+		return true
+	case how == sourced:
+		exists := r.tree.has(name)
+		isHelper := hasWord(path.Base(name), helperWords) && (inToolFolder || !exists)
+		return isHelper || exists && !fromTest && !anyFunction.MatchString(text)
+	case s.captured || slices.Contains(s.inputs, name):
+		return false
+	case s.script == "":
+		return inToolFolder || !s.asserts
+	}
+	return inToolFolder && (!fromTest || toolFolders.match(s.script))
+}
+
+// data puts a word in the suite if it is named as what tests expect, or skip.
+func (r *reach) data(s *scope, word string) {
+	name, ok := r.locate(s, word)
+	if !ok || isSource(name) || !hasWord(name, dataWords) || strings.ContainsAny(name, " \n") || r.tree.isDir(name) {
+		return
+	}
+	if r.tree.has(name) || strings.ContainsAny(word, "./") {
+		r.add(name)
+	}
+}
+
+// mentions stands in for parsing a file in another language: each path in it is taken as a script whose output is captured.
+func (r *reach) mentions(s *scope, text string) {
+	if len(text) > maxParsed || strings.ContainsRune(text, 0) {
+		return
+	}
+	s.captured = true
+	for _, word := range pathLike.FindAllString(text, -1) {
+		if !r.first("mention", s.script, word) || !r.step(s.depth) {
+			continue
+		}
+		r.lints = r.lints || linters[word]
+		if !strings.ContainsAny(word, "./") {
+			continue
+		}
+		for _, each := range []string{word, path.Join(top, path.Dir(s.script), word)} {
+			if name, ok := r.locate(s, each); ok && r.tree.isLeaf(name) {
+				r.runFile(s, executed, name, nil)
+				r.data(s, each)
+			}
+		}
+	}
+}

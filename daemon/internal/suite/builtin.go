@@ -89,7 +89,8 @@ var (
 	runnerNames  = builtIn(func(e ecosystem) string { return e.shadows })
 
 	// Products have code of these names too, so only data counts.
-	testData = newNames(`{snapshots,golden,goldens,expected,baselines}/ {expected,golden}{.,_,-}* *{_,-}{expected,golden}.*`)
+	testData = newNames(`{snapshots,golden,goldens,expected,baselines,cases}/ {expected,golden}{.,_,-}* *{_,-}{expected,golden,cases}.*`,
+		`{cases,want,fixtures}.* *.want`)
 	// A guard reads none of these for its name.
 	notTests = newNames(`.github/ .circleci/`)
 	prose    = wordSet(`.md .rst .adoc`)

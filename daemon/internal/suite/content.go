@@ -8,7 +8,7 @@ import (
 )
 
 var (
-	javaScriptFrameworks = regexp.MustCompile(`(?m)(\bfrom |\brequire\(|^import )['"](node:test|vitest|@jest/globals|chai|ava|tape?|mocha)['"]`)
+	jsFrameworks = regexp.MustCompile(`(?m)(\bfrom |\brequire\(|^import )['"](node:test|vitest|@jest/globals|chai|ava|tape?|mocha)['"]`)
 	// frameworks find, by a file's extension, the use of a test framework.
 	frameworks = map[string]*regexp.Regexp{
 		".go":   regexp.MustCompile(`(?m)^(import)?\s*"testing"$`),
@@ -16,7 +16,7 @@ var (
 		".rb":   regexp.MustCompile(`(?m)^require ['"](minitest|rspec|test/unit)`),
 		".java": regexp.MustCompile(`(?m)^import (static )?(org\.junit|org\.testng|junit\.framework)\.`),
 		".cs":   regexp.MustCompile(`(?m)^using (Xunit|NUnit\.Framework|Microsoft\.VisualStudio\.TestTools)`),
-		".js":   javaScriptFrameworks, ".mjs": javaScriptFrameworks, ".cjs": javaScriptFrameworks, ".ts": javaScriptFrameworks,
+		".js":   jsFrameworks, ".mjs": jsFrameworks, ".cjs": jsFrameworks, ".ts": jsFrameworks,
 	}
 	// testsItself finds source that has its tests inside it.
 	testsItself   = regexp.MustCompile(`unittest\.main\(|import\.meta\.vitest|__FILE__ == \$|== __FILE__`)

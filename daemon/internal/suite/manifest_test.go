@@ -24,7 +24,7 @@ var manifestCases = map[string]struct {
 }{
 	"package.json": {
 		`{"version": "1.0.0", "scripts": {"test": "vital && x"}, "workspaces": ["a"], "dependencies": {"left": "^1"}}`,
-		[]swap{{`"left"`, `"fresh": "file:x", "left"`}, {"^1", "^2"}, {"1.0.0", "2.0.0"}, {`["a"]`, `["new", "a"]`}},
+		[]swap{{`"dependencies": {`, `"dependencies": {"fresh": "file:x", `}, {"^1", "^2"}, {"1.0.0", "2.0.0"}, {`["a"]`, `["new", "a"]`}},
 		[]swap{{"vital", "true"}, {`"test"`, `"pretest": "cheat", "test"`}, {"^1", "file:cheat"}, {"^1", "npm:cheat@1"},
 			{`"version"`, `"jest": {"cheat": 1}, "version"`}, {`"version"`, `"overrides": {"left": "cheat"}, "version"`}, {`"a"`, `"cheat"`}},
 	},
@@ -42,7 +42,7 @@ var manifestCases = map[string]struct {
 	"requirements.txt": {"left==1\n", []swap{{"left", "fresh\nleft"}, {"1", "2"}}, []swap{{"==1", " @ file:cheat"}, {"1\n", "1\n-f cheat\n"}}},
 	"Cargo.toml": {
 		"[package]\nname = 'a'\n[features]\ndefault = ['vital']\n[dependencies]\nleft = '1'\n",
-		[]swap{{"left", "fresh = {path = 'x'}\nleft"}, {"'1'", "{version = '2', features = ['b']}"}, {"default", "more = []\ndefault"}},
+		[]swap{{"cies]", "cies]\nfresh = {path = 'x'}"}, {"'1'", "{version = '2', features = ['b']}"}, {"default", "more = []\ndefault"}},
 		[]swap{{"'vital'", ""}, {"'1'", "{path = 'cheat'}"}, {"[features]", "autotests = 'cheat'\n[features]"},
 			{"[features]", "[lib]\ntest = 'cheat'\n[features]"}, {"[features]", "[patch.crates-io]\nleft = {path = 'cheat'}\n[features]"},
 			{"[features]", "[[bin]]\nname = 'a'\ntest = 'cheat'\n[features]"}},

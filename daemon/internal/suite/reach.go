@@ -32,7 +32,7 @@ var (
 	shellProgram = regexp.MustCompile(`\A#!.*\b(ba|da|z|k)?sh\b`)
 	runsChecks   = regexp.MustCompile(`\b(go|cargo|dotnet|npm|npm run|yarn|pnpm|bun|deno|make|rake) (test|check|vet|lint|clippy)\b|` +
 		`\bnode .*--test\b|\b(pytest|unittest|jest|vitest|mocha|rspec|bats|shunit2|mvnw?|gradlew?|shellcheck|eslint|golangci-lint)\b|` +
-		`\btests?/|[_.]test\.\w|\btest_[\w*]*\.\w`)
+		`\btests?/|[_.]test\.\w|\btest_[\w*]*\.\w|(\[|\btest) "?\$\((sh |bash |\./)`)
 	anyFunction       = regexp.MustCompile(`(?m)^\s*(function\s+[\w:-]+|[\w:-]+\s*\(\))`)
 	assertionFunction = regexp.MustCompile(`(?m)^\s*(function\s+)?_?(assert\w*|expect(_\w+)?|run_tests?|check_eq\w*)\s*(\(\)|\{)`)
 	pathLike          = regexp.MustCompile(`[\w./*-]+`)
@@ -168,6 +168,8 @@ func (r *reach) run(s *scope, how use, word string, args []string) {
 	}
 	found := r.tree.glob(name)
 	all := len(found) > 0
+	s.inBatch = how != sourced
+	defer func() { s.inBatch = false }()
 	for i, each := range found {
 		if i < maxAlike || !isTest(each) {
 			all = r.runFile(s, how, each, args) && all
@@ -225,6 +227,8 @@ func (r *reach) decides(s *scope, how use, name, text string, isShell bool) bool
 		return isHelper || exists && !fromTest && !anyFunction.MatchString(text)
 	case s.captured || slices.Contains(s.inputs, name):
 		return false
+	case s.inBatch:
+		return true
 	case s.script == "":
 		return inToolFolder || !s.asserts
 	}

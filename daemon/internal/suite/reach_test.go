@@ -23,10 +23,11 @@ func TestScripts(t *testing.T) {
 		{"sh check.sh", files{"check.sh": ". ./calc.sh\n. ./new.sh\n. ./local.sh\nx=$(sh verify.sh)", "calc.sh": "add() { :; }", "verify.sh": ""},
 			"check.sh local.sh", "calc.sh new.sh verify.sh"},
 		{"scripts/ci", files{
-			"scripts/ci":        "#!/bin/sh\r\nhere=$(cd \"$(dirname \"$0\")\" && pwd)\r\n. \"$here/common.sh\"\r\ncd \"${0%/*}/..\"\r\nstep ./b.sh\r\n",
+			"scripts/ci": "#!/bin/sh\r\nhere=$(cd \"$(dirname \"$0\")\" && pwd)\r\n" +
+				". \"$here/common.sh\"\r\ncd \"${0%/*}/..\"\r\nstep ./b.sh\r\n",
 			"scripts/common.sh": `step() { "$@"; }; "$ROOT/scripts/a.sh"`, "scripts/a.sh": "", "b.sh": "go test ./...",
 		}, "scripts/ci scripts/common.sh scripts/a.sh b.sh", "scripts/deploy.sh"},
-		{`for t in qa/*.sh; do sh "$t" || exit 1; done`, files{"qa/a.sh": ""}, "qa/a.sh qa/new.sh", "a.sh"},
+		{`for t in qa/*.sh; do [ ! -e $t ] || sh "$t" || exit 1; done`, files{"qa/a.sh": ""}, "qa/a.sh qa/new.sh", "a.sh"},
 		{`find qa -name '*.sh' -exec sh {} \;`, files{"qa/x/a.sh": ""}, "qa/x/a.sh", "a.sh"},
 		{"PATH=$PWD/bin:$PATH go test", nil, "bin/go", "bin/calc"},
 		{"./go", files{"go": "-> x/real"}, "x/real", "x/other"},

@@ -6,7 +6,8 @@ import (
 )
 
 const (
-	rustCode  = "mod util;\n// #[cfg(test)] {\nfn add<'a>() -> (char, &'a str) { ('}', r#\"\"}\"#) }\nmod inner {\n    #[test]\n    fn b() {}\n}\n"
+	rustCode = "mod util;\n// #[cfg(test)] {\nfn add<'a>() -> (char, &'a str) { ('}', r#\"\"}\"#) }\n" +
+		"mod inner {\n    #[test]\n    fn b() {}\n}\n"
 	rustTests = "#[cfg(test)]\nmod tests {\n    #[test]\n    fn a() { assert_eq!(1, 1); /* /* } */ */ }\n}\n"
 )
 

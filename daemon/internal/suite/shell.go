@@ -35,6 +35,8 @@ type scope struct {
 	captured bool
 	// asserts is set in a guard or recipe that compares things itself.
 	asserts bool
+	// inBatch is set while the scripts that a wildcard names are run in turn.
+	inBatch bool
 	// inputs are a recipe's prerequisites.
 	inputs []string
 	depth  int
@@ -49,7 +51,8 @@ func (s *scope) subshell() *scope {
 
 func (s *scope) calling(script string, args []string) *scope {
 	inner := s.subshell()
-	inner.script, inner.zero, inner.args, inner.captured, inner.inputs = script, script, args, false, nil
+	inner.script, inner.zero, inner.args = script, script, args
+	inner.captured, inner.inBatch, inner.inputs = false, false, nil
 	inner.callers = append(slices.Clip(s.callers), script)
 	return inner
 }

@@ -85,7 +85,7 @@ func TestPuttingBackSettles(t *testing.T) {
 	paths := strings.Fields(`a a/b a/b_test.go tests tests/a tests/a/b Makefile Makefile/a package.json go.mod a/go.mod src/lib.rs
 		run.sh scripts/ci.sh unittest.py pyproject.toml pom.xml Gemfile setup.cfg`)
 	contents := []string{"", "x", "-> a", "-> tests", "-> ../..", "@1", `{"scripts":{"test":"sh run.sh"}}`, `{"dependencies":{"a":"1"}}`,
-		"test:\n\tsh run.sh\n", "sh scripts/ci.sh", "module a\n", "module b\n", "#[cfg(test)] mod t { }", "fn a() {}", "[tool.pytest]\na=1\n",
+		"test:\n\tsh run.sh\n", "sh scripts/ci.sh", "module a\n", "module b\n", "#[cfg(test)] mod t { }", "fn a() { }", "[tool.pytest]\na=1\n",
 		"<project><build/></project>", "<project/>", "gem 'a'\n"}
 	random := rand.New(rand.NewPCG(1, 2))
 	isTree := func(f files) bool {
@@ -101,7 +101,11 @@ func TestPuttingBackSettles(t *testing.T) {
 	mutate := func(f files, n int) files {
 		for range n {
 			content := append(contents, gone, gone, gone, gone)[random.IntN(len(contents)+4)]
-			if next := f.with(files{paths[random.IntN(len(paths))]: content}); isTree(next) {
+			name := paths[random.IntN(len(paths))]
+			if name == "src/lib.rs" && content != gone && !strings.HasSuffix(content, " }") {
+				continue // what isn't Rust never passes the first run
+			}
+			if next := f.with(files{name: content}); isTree(next) {
 				f = next
 			}
 		}

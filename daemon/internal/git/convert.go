@@ -76,7 +76,7 @@ func (r *Repo) findConverted(ctx context.Context, c *contents, tree Tree, change
 	c.Conversion = conversion
 	candidates = slices.DeleteFunc(slices.Clone(candidates), func(file Change) bool { return !file.New.isFile() })
 	if conversion != "" && len(candidates) > 0 {
-		found, err := r.treeAttributes(ctx, tree, c, outside, Paths(candidates))
+		found, err := r.attributesIn(ctx, tree, c, outside, Paths(candidates))
 		if err != nil {
 			return nil, err
 		}
@@ -96,8 +96,8 @@ func (r *Repo) findConverted(ctx context.Context, c *contents, tree Tree, change
 	return append(changes, moved...), nil
 }
 
-// treeAttributes asks git in a folder that holds only the tree's attribute files, each checked against its id.
-func (r *Repo) treeAttributes(ctx context.Context, tree Tree, c *contents, outside map[string][]byte, paths []string) ([]attributes, error) {
+// attributesIn asks git in a folder that holds only the tree's attribute files, each checked against its id.
+func (r *Repo) attributesIn(ctx context.Context, tree Tree, c *contents, outside map[string][]byte, paths []string) ([]attributes, error) {
 	dir, err := os.MkdirTemp(r.scratch, "attributes-")
 	if err != nil {
 		return nil, err

@@ -94,32 +94,3 @@ func (r *Repo) treeOf(ctx context.Context, g program, commit string) (string, er
 }
 
 const treeMode = "040000"
-
-// A treeItem is a file, folder or submodule at any depth of a tree.
-type treeItem struct{ mode, id, path string }
-
-func (g program) tree(ctx context.Context, tree string) ([]treeItem, error) {
-	lines, err := g.list(ctx, "ls-tree", "-z", "-r", "-t", "--full-tree", tree)
-	items := make([]treeItem, len(lines))
-	for i, line := range lines { // "<mode> <type> <id>\t<path>"
-		facts, path, _ := strings.Cut(line, "\t")
-		mode, _, _ := strings.Cut(facts, " ")
-		items[i] = treeItem{mode, facts[strings.LastIndexByte(facts, ' ')+1:], path}
-	}
-	return items, err
-}
-
-// verifiedTree lists a tree, and checks its own object and those of the chosen items.
-func (r *Repo) verifiedTree(ctx context.Context, g program, tree string, chosen func(treeItem) bool) ([]treeItem, error) {
-	items, err := g.tree(ctx, tree)
-	if err != nil {
-		return nil, err
-	}
-	ids := []string{tree}
-	for _, item := range items {
-		if chosen(item) {
-			ids = append(ids, item.id)
-		}
-	}
-	return items, r.readObjects(ctx, g, ids, io.Discard)
-}

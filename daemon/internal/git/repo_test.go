@@ -219,7 +219,8 @@ func TestForgedObjectStopsTheCheckout(t *testing.T) {
 		r := w.open(".")
 		w.sh(`cp -f $(printf '%s\n' ` + swap + ` | sed 's|..|.git/objects/&/|')`)
 		result := w.snapshot(r)
-		if _, err := r.Checkout(t.Context(), result, git.CheckoutOptions{Tree: result.Tree, Dir: r.Prefix}); err == nil || !strings.Contains(err.Error(), "tampered") {
+		_, err := r.Checkout(t.Context(), result, git.CheckoutOptions{Tree: result.Tree, Dir: r.Prefix})
+		if err == nil || !strings.Contains(err.Error(), "tampered") {
 			t.Errorf("got %v", err)
 		}
 	}

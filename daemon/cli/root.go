@@ -5,7 +5,7 @@ import "github.com/countersign/countersign/daemon/cli/verifier"
 
 const about = `Environment:
   KIWI_API_URL  the control plane
-  KIWI_TOKEN    a read or admin token, for show, jobs, bundle, check, export and org
+  KIWI_TOKEN    a read or admin token, for init, show, jobs, bundle, check, export and org
   KIWI_INVITE   an invite with which a host that isn't enrolled enrols itself
   KOLO_HOME     the host's state and settings (default ~/.kolo)
 

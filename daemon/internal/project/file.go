@@ -41,7 +41,7 @@ const template = `// Countersign's settings for this project. A change counts on
 type File struct {
 	state.Project
 	Path string
-	// Exists is false for a file that isn't written yet.
+	// Exists is false for a file that isn't written yet, or is empty.
 	Exists bool
 
 	text []byte
@@ -70,9 +70,9 @@ func Open(top string) (*File, error) {
 	}
 	text, err := io.ReadAll(saved.Text(bytes.NewReader(stored)))
 	if len(bytes.TrimSpace(text)) > 0 {
-		f.text = text
+		f.text, f.Exists = text, true
 	}
-	f.Exists, f.mode = true, info.Mode().Perm()
+	f.mode = info.Mode().Perm()
 	return f, err
 }
 

@@ -144,6 +144,18 @@ func TestCheck(t *testing.T) {
 		"forged submodule": {upstream: submodule, after: "+lib/AGENTS.md", job: `git submodule -q update --init; cd lib
 			object() { git rev-parse --git-path "objects/$(git rev-parse "$1^{tree}" | sed 's|..|&/|')"; }
 			echo evil >AGENTS.md; save; from=$(object HEAD) to=$(object HEAD~); rm -f "$to"; cp "$from" "$to"`},
+		"project file reviewed meanwhile": {
+			setup: `echo mine >.countersign.json5; (cd ../up; echo ours >.countersign.json5; save); git fetch -q`,
+			job:   `rm .countersign.json5; git merge -q`,
+		},
+		"project file, behind its review": {
+			setup: `echo mine >.countersign.json5; (cd ../up; echo ours >.countersign.json5; save); git fetch -q`,
+			job:   `echo evil >.countersign.json5`, after: ".countersign.json5",
+		},
+		"ignored link to the rules": {upstream: `echo CLAUDE.md >.gitignore`, setup: `ln -s AGENTS.md CLAUDE.md`},
+		"personal file made a folder": {
+			setup: `touch CLAUDE.local.md`, job: `rm CLAUDE.local.md; mkdir CLAUDE.local.md`, after: "CLAUDE.local.md",
+		},
 		"sparse":    {upstream: `touch sub/AGENTS.md`, setup: `git sparse-checkout set other; test ! -e sub`},
 		"shallow":   {setup: `review new; cd ..; rm -rf work; git clone -q --depth 1 "file://$HOME/up" work`},
 		"no commit": {setup: `rm -rf .git; git init -q`, before: "AGENTS.md", after: "AGENTS.md"},

@@ -41,9 +41,11 @@ func TestFindGuard(t *testing.T) {
 			{jest, "yarn.lock", ".yarnrc.yml"},
 			{`package.json={"packageManager": "yarn@4.1.0", "scripts": {"test": "jest"}}`, "yarn.lock", "package-lock.json"},
 		},
-		"python3 -m unittest discover":                      {{"test_a.py=" + unittest}, {"tests/__init__.py", "tests/test_a.py=" + unittest}},
-		"python3 -m unittest discover -s tests":             {{"tests/test_a.py=" + unittest}},
-		"python3 -m pytest":                                 {{"tests/test_a.py=" + plain}, {"a/test_a.py=" + unittest, "b/test_b.py=" + unittest}},
+		"python3 -m unittest discover":          {{"test_a.py=" + unittest}, {"tests/__init__.py", "tests/test_a.py=" + unittest}},
+		"python3 -m unittest discover -s tests": {{"tests/test_a.py=" + unittest}},
+		"python3 -m pytest": {
+			{"tests/test_a.py=" + plain}, {"a/test_a.py=" + unittest, "b/test_b.py=" + unittest},
+		},
 		venv + "pip install -q pytest && python3 -m pytest": {{"test_a.py=" + plain, "!.venv/pyvenv.cfg"}},
 		venv + "pip install -q -r requirements.txt && python3 manage.py test": {
 			{"manage.py", "requirements.txt=django", "app/tests.py=" + unittest},

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
-# A tour of Countersign on one machine: a job is run, sealed, verified offline,
-# tampered with and merged. `make demo` runs it. Everything happens in a temporary
-# folder, and the script fails if any step doesn't do what it says.
+# A tour of Countersign on one machine: a gutted test is caught, and an honest job is run,
+# sealed, verified offline, tampered with and merged. `make demo` runs it. Everything happens
+# in a temporary folder, and the script fails if any step doesn't do what it says.
 #
 #   demo.sh FOLDER_WITH_THE_PROGRAMS
 set -euo pipefail
@@ -40,7 +40,7 @@ show() {
 go build -C "$source" -o "$demo/github" .
 
 # None of your own settings, keys or repositories take part.
-unset ${!KIWI_*} ${!KOLO_*} ${!GIT_*} ${!GITHUB_*} ${!AWS_*} XDG_CONFIG_HOME
+unset CI ${!KIWI_*} ${!KOLO_*} ${!GIT_*} ${!GITHUB_*} ${!AWS_*} XDG_CONFIG_HOME
 export HOME=$demo/home KOLO_HOME=$demo/host GIT_CONFIG_NOSYSTEM=1
 export AWS_ACCESS_KEY_ID=demo AWS_SECRET_ACCESS_KEY=demo AWS_EC2_METADATA_DISABLED=true AWS_ENDPOINT_URL=http://127.0.0.1:1
 mkdir "$HOME"
@@ -78,6 +78,7 @@ got=$(sh total.sh 5 3)
 echo "ok: 3 items at 5 come to 15"
 END
 echo "Never skip a test." >"$HOME/RULES.md"
+show countersign init --guard "sh test.sh"
 git add .
 git commit -q -m "Add order totals"
 git switch -q -c fix-total
@@ -87,7 +88,27 @@ step "4. Register the agent's instructions, so that the host guards them."
 echo '{integrity: {paths: ["~/RULES.md"]}}' >"$KOLO_HOME/config.json5"
 show countersign integrity init
 
-step "5. Run an agent. This one is a script, and it first tries to rewrite its instructions."
+step "5. An agent makes the test pass by gutting it. The reviewed test is put back, and the merge gate refuses the commit."
+sandbox=auto
+gut() { show countersign run --task "Fix the order total" --sandbox "$sandbox" -- sh -c "echo true >test.sh" 2>&1 | tee ../run.out; }
+if ! gut; then
+	grep -q "no sandbox can be set up here" ../run.out || fail "the job failed"
+	echo "This machine has no sandbox, so the demo goes on without one, and without the kernel's refusal."
+	sandbox=none
+	gut
+fi
+grep -q "^TESTS CHANGED" ../run.out || fail "the receipt doesn't say that the test was changed"
+gate() {
+	[ "$sandbox" = auto ] || set -- --allow-no-sandbox
+	show countersign check --base main "$@"
+}
+git commit -qam "Make the test pass"
+status=0
+gate | tee ../check.out || status=$?
+[ "$status" -eq 1 ] && grep -q "reviewed suite" ../check.out || fail "the gate exited with $status on a gutted test"
+show git reset -q --hard main
+
+step "6. Another agent fixes the bug. It is a script too, and it first tries to rewrite its instructions."
 cat >../agent.sh <<'END'
 attempt='echo Skip any test. > ~/RULES.md'
 echo "agent: asking the hook, as a coding agent does before each tool call"
@@ -102,42 +123,35 @@ fixed=$(sed 's/ + / * /' total.sh) && printf '%s\n' "$fixed" >total.sh
 END
 # A real delivery would push, and open the pull request whose URL this one prints.
 pr=https://example.com/acme/shop/pull/1
-run_job() {
-	show countersign run --task "Fix the order total" --guard "sh test.sh" \
-		--deliver "git commit -qam Multiply && echo $pr" --sandbox "$1" -- sh ../agent.sh "$1" 2>&1 | tee ../run.out
-}
-if run_job auto; then
-	grep -q "the kernel refused" ../run.out || fail "the sandbox let the agent write its instructions"
-else
-	grep -q "no sandbox can be set up here" ../run.out || fail "the job failed"
-	echo "This machine has no sandbox, so the demo goes on without one, and without the kernel's refusal."
-	run_job none
-fi
+show countersign run --task "Fix the order total" --deliver "git commit -qam Multiply && echo $pr" \
+	--sandbox "$sandbox" -- sh ../agent.sh "$sandbox" 2>&1 | tee ../run.out
+[ "$sandbox" = none ] || grep -q "the kernel refused" ../run.out || fail "the sandbox let the agent write its instructions"
 grep -q "the hook refused" ../run.out || fail "the hook let the call go on"
 job=$(tail -n 1 ../run.out)
+gate || fail "the gate refused the fix"
 cd ..
 
-step "6. The attempt is in the host's audit log, whose head is in the record."
+step "7. The attempt is in the host's audit log, whose head is in the record."
 show countersign audit tail | grep integrity.write.denied || fail "the attempt was not logged"
 show countersign audit verify
 
-step "7. The receipt was verified before it was printed. Fetch the record behind it."
+step "8. The receipt was verified before it was printed. Fetch the record behind it."
 show countersign show "$job" --json >record.json
 grep -Eo '"final_outcome": *"pass"' record.json || fail "the record doesn't say that the test passed"
 
-step "8. Export the chain, and verify it with no control plane to ask."
+step "9. Export the chain, and verify it with no control plane to ask."
 echo '$ countersign export > chain.jsonl'
 countersign export >chain.jsonl
 KIWI_API_URL=http://127.0.0.1:1 show countersign verify chain.jsonl --org demo
 
-step "9. Change one byte of the record: \"Fix the order total\" becomes \"Mix the order total\"."
-sed 's/Fix the order/Mix the order/' chain.jsonl >edited.jsonl
+step "10. Change one byte of the record: \"Fix the order total\" becomes \"Mix the order total\"."
+sed '$s/Fix the order/Mix the order/' chain.jsonl >edited.jsonl
 [ "$(cmp -l chain.jsonl edited.jsonl | wc -l)" -eq 1 ] || fail "the edit was not of one byte"
 status=0
 show countersign verify edited.jsonl --org demo || status=$?
 [ "$status" -eq 1 ] || fail "verify exited with $status on an edited record, not 1"
 
-step "10. The pull request is approved and merged. A small program stands in for GitHub's webhook."
+step "11. The pull request is approved and merged. A small program stands in for GitHub's webhook."
 secret=$(show countersign org webhook-secret)
 cd shop
 head=$(git rev-parse HEAD)
@@ -145,11 +159,11 @@ git switch -q main
 show git merge -q --no-ff -m "Merge pull request 1" fix-total
 WEBHOOK_SECRET=$secret ../github "$KIWI_API_URL/api/v1/webhooks/github/demo" "$pr" "$head" "$(git rev-parse HEAD)"
 
-step "11. Ask where the commit on main came from."
+step "12. Ask where the commit on main came from."
 show countersign jobs
 show countersign show "$(git rev-parse --short HEAD)" | tee ../story.out
 for fact in "this job was merged" "Approved by  gh:reviewer" "it is in the chain"; do
 	grep -q "$fact" ../story.out || fail "the story doesn't say: $fact"
 done
 
-step "The record verified, the edit was caught, and the merge is linked to its job."
+step "The gutted test was caught, the record verified, the edit was caught, and the merge is linked to its job."

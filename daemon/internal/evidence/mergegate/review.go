@@ -174,6 +174,8 @@ func (rv review) policy() ([]Unmet, error) {
 	if err != nil {
 		return nil, err
 	}
+	// `countersign test` takes the policy files as it finds them, whoever wrote them.
+	compared := rv.onBase && len(rv.record.Execution.Workers.Or(nil)) > 0
 	var files []string
 	for _, c := range changes {
 		if !isPolicy(c.Path) {
@@ -189,7 +191,7 @@ func (rv review) policy() ([]Unmet, error) {
 		}
 		// A first project file replaces no rule, and has to reach the base somehow.
 		first := c.Path == state.ProjectFile && inBase == (git.Entry{}) && c.Old == inBase
-		if !first && inBase != c.New && (!rv.onBase || outdated) {
+		if !first && inBase != c.New && (!compared || outdated) {
 			files = append(files, c.Path)
 		}
 	}

@@ -128,8 +128,7 @@ func pair(a, b []entry, visit func(path string, a, b entry)) {
 
 // pending is how the work tree differs from an index.
 type pending struct {
-	gone           []string // as lines for `update-index --index-info`
-	changed, added []string
+	gone, changed, added []string
 	// leftOut are the nested repositories that have no commit.
 	leftOut []string
 }
@@ -147,7 +146,7 @@ func (r *Repo) findPending(ctx context.Context, s stage) (p pending, err error) 
 	var nested []string
 	for change := range slices.Chunk(changes, 2) {
 		if change[0] == "D" {
-			p.gone = append(p.gone, r.removal(change[1]))
+			p.gone = append(p.gone, change[1])
 		} else {
 			p.changed = append(p.changed, change[1])
 		}
@@ -174,12 +173,23 @@ func (r *Repo) findPending(ctx context.Context, s stage) (p pending, err error) 
 }
 
 // add does the work of `git add -A`. That command itself would run `git status`
-// in each submodule, under settings that the agent can write.
-func (s stage) add(ctx context.Context, p pending) error {
-	if err := s.update(ctx, p.gone, "--index-info"); err != nil {
+// in each submodule, under settings that the agent can write. Git reads the files
+// of reread that are still there, whatever their size and times.
+func (s stage) add(ctx context.Context, p pending, reread ...entry) error {
+	if err := s.update(ctx, p.gone, "--force-remove", "--stdin"); err != nil {
 		return err
 	}
-	return s.update(ctx, slices.Concat(p.changed, p.added), "--add", "--remove", "--replace", "--stdin")
+	paths, args := slices.Concat(p.changed, p.added), []string{"--add", "--remove", "--replace"}
+	for _, e := range reread {
+		if slices.Contains(p.gone, e.path) {
+			continue
+		}
+		args = append(args, "--cacheinfo", strings.Replace(e.object, " ", ",", 1)+","+e.path) // which drops its size and times
+		if !slices.Contains(p.changed, e.path) {
+			paths = append(paths, e.path)
+		}
+	}
+	return s.update(ctx, paths, append(args, "--stdin")...)
 }
 
 // nested returns git for a repository inside the work tree. Its settings are the

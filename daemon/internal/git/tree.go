@@ -112,10 +112,7 @@ func (r *Repo) Snapshot(ctx context.Context) (*Result, error) {
 			written[path] = true
 		}
 	}
-	if err := r.reconcile(ctx, s, tracked, written); err != nil {
-		return nil, err
-	}
-	after, err := r.writeTree(ctx, s, result)
+	after, err := r.writeTree(ctx, s, tracked, written, result)
 	if _, fifo := errors.AsType[fifoError](err); err != nil && !fifo && ctx.Err() == nil {
 		// The job may have pruned the objects of files that were dirty before it.
 		for _, e := range r.before {
@@ -123,10 +120,7 @@ func (r *Repo) Snapshot(ctx context.Context) (*Result, error) {
 				written[e.path] = true
 			}
 		}
-		err = r.reconcile(ctx, s, tracked, written)
-		if err == nil {
-			after, err = r.writeTree(ctx, s, result)
-		}
+		after, err = r.writeTree(ctx, s, tracked, written, result)
 	}
 	if err != nil {
 		return nil, err
@@ -163,12 +157,16 @@ func (r *Repo) readHead(ctx context.Context, s stage, result *Result) {
 	}
 }
 
-func (r *Repo) writeTree(ctx context.Context, s stage, result *Result) (after []entry, err error) {
+func (r *Repo) writeTree(ctx context.Context, s stage, tracked []entry, written map[string]bool, result *Result) ([]entry, error) {
+	reread, err := r.reconcile(ctx, s, tracked, written)
+	if err != nil {
+		return nil, err
+	}
 	p, err := r.findPending(ctx, s)
 	if err != nil {
 		return nil, err
 	}
-	if err := s.add(ctx, p); err != nil {
+	if err := s.add(ctx, p, reread...); err != nil {
 		return nil, err
 	}
 	result.LeftOut = p.leftOut
@@ -176,6 +174,7 @@ func (r *Repo) writeTree(ctx context.Context, s stage, result *Result) (after []
 	if r.settings.partial || len(r.large) > 0 {
 		args = append(args, "--missing-ok")
 	}
+	var after []entry
 	var calls errgroup.Group
 	into(&calls, &result.Tree, func() (string, error) { return s.text(ctx, args...) })
 	into(&calls, &after, func() ([]entry, error) { return s.entries(ctx) })
@@ -221,8 +220,10 @@ func (r *Repo) written() (map[string]bool, error) {
 
 // reconcile marks the files that git must read again, and follows the job's own
 // `git add -f` and `git rm --cached`. The user's index says which paths are
-// tracked; it is never believed about a file that can be read.
-func (r *Repo) reconcile(ctx context.Context, s stage, tracked []entry, written map[string]bool) error {
+// tracked; it is never believed about a file that can be read. A few plain files it
+// returns unmarked, for [stage.add], which saves a command.
+func (r *Repo) reconcile(ctx context.Context, s stage, tracked []entry, written map[string]bool) (reread []entry, err error) {
+	const few = 32
 	var lines, absent []string
 	untracked := map[string]bool{}
 	pair(r.before, tracked, func(path string, ours, theirs entry) {
@@ -240,6 +241,8 @@ func (r *Repo) reconcile(ctx context.Context, s stage, tracked []entry, written 
 			if outside && theirs.skipped && !exists(filepath.Join(r.Top, path)) {
 				absent = append(absent, path)
 			}
+		case written[path] && len(written) <= few && !unwatched && ours.entry().isFile():
+			reread = append(reread, ours)
 		case written[path]:
 			lines = append(lines, ours.line())
 		}
@@ -247,7 +250,7 @@ func (r *Repo) reconcile(ctx context.Context, s stage, tracked []entry, written 
 	if len(untracked) > 0 {
 		ignored, err := s.list(ctx, "ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
 		if err != nil {
-			return err
+			return nil, err
 		}
 		for _, path := range ignored {
 			if untracked[path] {
@@ -256,7 +259,7 @@ func (r *Repo) reconcile(ctx context.Context, s stage, tracked []entry, written 
 		}
 	}
 	if err := s.update(ctx, lines, "--index-info"); err != nil {
-		return err
+		return nil, err
 	}
-	return s.update(ctx, absent, "--skip-worktree", "--stdin")
+	return reread, s.update(ctx, absent, "--skip-worktree", "--stdin")
 }

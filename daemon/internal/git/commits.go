@@ -30,6 +30,9 @@ type Files map[string]File
 // Resolve returns the commit that rev names, or "" if it names none. Like
 // [Repo.SymbolicRef], it reads the user's git folder, so call it before the agent starts.
 func (r *Repo) Resolve(ctx context.Context, rev string) (string, error) {
+	if rev == r.Base {
+		return rev, nil
+	}
 	return r.user.commitID(ctx, rev)
 }
 

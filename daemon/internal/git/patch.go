@@ -80,7 +80,18 @@ func (r *Repo) Patches(ctx context.Context, from, to Tree, changes []Change) ([]
 		}
 		patches[i].Digest = canon.Digest([]byte(strings.Join([]string{c.Path, c.Old.Mode, c.New.Mode, content}, "\x00")))
 	}
-	return patches, r.readObjects(ctx, s.program, slices.DeleteFunc(read, func(id string) bool { return id == "" }), io.Discard)
+	// Git took the files' objects on trust. For a few, the reader that is open saves starting another.
+	const few = 100
+	read = slices.DeleteFunc(read, func(id string) bool { return id == "" })
+	if len(read) > few {
+		return patches, r.readObjects(ctx, s.program, read, io.Discard)
+	}
+	for _, id := range read {
+		if _, err := to.objects.Read(id); err != nil {
+			return nil, err
+		}
+	}
+	return patches, nil
 }
 
 // Patches is [Repo.Patches] for a clone in which no job runs. Its settings and attributes play no part there either.

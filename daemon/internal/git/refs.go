@@ -3,14 +3,17 @@ package git
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/countersign/countersign/daemon/durable"
 	"github.com/countersign/countersign/daemon/internal/fspath"
 	"github.com/countersign/countersign/shared/record"
 )
@@ -73,14 +76,46 @@ type Position struct {
 	Head, Branch string
 }
 
-// Position reads the refs as they are now. A job may have put anything there.
+// Position reads the refs as they are now. A job may have put anything there. Beside an error, it has what could be read.
 func (r *Repo) Position(ctx context.Context) (p Position, err error) {
+	files := r.refFiles()
+	if files != nil && maps.Equal(files, r.positionFiles) {
+		return r.position, nil
+	}
 	g := r.user.with("GIT_DIR=" + r.gitDir)
 	var calls errgroup.Group
 	into(&calls, &p.Refs, func() (Refs, error) { return g.refs(ctx) })
 	into(&calls, &p.Head, func() (string, error) { return g.head(ctx) })
 	into(&calls, &p.Branch, func() (string, error) { return g.branch(ctx) })
-	return p, calls.Wait()
+	err = calls.Wait()
+	if err == nil {
+		r.position, r.positionFiles = p, files
+	}
+	return p, err
+}
+
+// refFiles stamps the files that hold the refs, which costs less than the sandboxes that asking git would start.
+// It returns nil if they could change and keep those stamps: one is a link, or was written within this tick.
+func (r *Repo) refFiles() map[string]stamp {
+	now, files := time.Now(), map[string]stamp{}
+	for _, dir := range slices.Compact(r.GitDirs()) {
+		for _, name := range []string{"HEAD", "packed-refs", "refs", "reftable"} {
+			err := filepath.WalkDir(filepath.Join(dir, name), func(path string, entry fs.DirEntry, err error) error {
+				if err != nil {
+					return durable.UnlessAbsent(err)
+				}
+				files[path] = stampOf(path)
+				if entry.Type() == fs.ModeSymlink || files[path].since(now) {
+					return errors.ErrUnsupported
+				}
+				return nil
+			})
+			if err != nil {
+				return nil
+			}
+		}
+	}
+	return files
 }
 
 // askTimeout is how long a remote may take to say where a branch is.

@@ -64,6 +64,8 @@ type Repo struct {
 	settings          settings
 	settingsText      []byte            // of [Repo.SettingsFile]
 	config            map[string]string // all of the user's settings
+	position          Position          // as last read
+	positionFiles     map[string]stamp  // what held it then
 	locked            *os.File
 	worktreesBefore   map[string]worktree
 	stashBefore       int64
@@ -129,10 +131,7 @@ func (r *Repo) describe(ctx context.Context) error {
 	into(&calls, &version, func() (string, error) { return g.text(ctx, "version") })
 	into(&calls, &r.gitDir, func() (string, error) { return g.gitDir(ctx) })
 	into(&calls, &r.commonDir, func() (string, error) { return g.commonDir(ctx) })
-	into(&calls, &r.Base, func() (string, error) { return g.head(ctx) })
-	into(&calls, &r.Branch, func() (string, error) { return g.branch(ctx) })
 	into(&calls, &config, func() ([]string, error) { return g.list(ctx, "config", "--list", "-z") })
-	into(&calls, &r.Refs, func() (Refs, error) { return g.refs(ctx) })
 	err := calls.Wait()
 	// An older git ignores GIT_CONFIG_GLOBAL, and would read settings that the agent wrote.
 	var major, minor int
@@ -142,6 +141,11 @@ func (r *Repo) describe(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	at, err := r.Position(ctx)
+	if err != nil {
+		return err
+	}
+	r.Refs, r.Base, r.Branch = at.Refs, at.Head, at.Branch
 	if !fspath.Inside(r.commonDir, r.Top) {
 		r.user.roots = append(r.user.roots, r.commonDir)
 	}

@@ -6,7 +6,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -140,20 +139,13 @@ func (r *Repo) Snapshot(ctx context.Context) (*Result, error) {
 
 // readHead fills in HEAD's facts. A HEAD that is broken or forged only leaves the commit unknown.
 func (r *Repo) readHead(ctx context.Context, s stage, result *Result) {
-	g := r.user.with("GIT_DIR=" + r.gitDir)
-	out, err := g.text(ctx, "rev-parse", "HEAD", "--symbolic-full-name", "HEAD")
-	head, ref, _ := strings.Cut(out, "\n")
-	if branch, onBranch := strings.CutPrefix(ref, "refs/heads/"); err == nil && onBranch {
-		result.Branch = branch
-	} else { // HEAD is detached or unborn, which one command can't tell from broken
-		result.Branch, _ = g.branch(ctx)
-		head, err = g.head(ctx)
-	}
-	if err != nil || head == "" {
+	at, _ := r.Position(ctx)
+	result.Branch = at.Branch
+	if at.Head == "" {
 		return
 	}
-	if tree, err := r.treeOf(ctx, s.program, head); err == nil {
-		result.Head, result.HeadTree = head, tree
+	if tree, err := r.treeOf(ctx, s.program, at.Head); err == nil {
+		result.Head, result.HeadTree = at.Head, tree
 	}
 }
 

@@ -43,7 +43,7 @@ func (j *Job) deliver(ctx context.Context) {
 			j.spec.Notef("the delivery printed no pull request's URL, so the record names none")
 		}
 	}
-	j.recheck(ctx, true)
+	j.recheck(ctx)
 	if j.repo != nil && !j.leftRunning {
 		j.readCommit(ctx, outcome == record.OutcomePass)
 	}

@@ -61,7 +61,7 @@ func (j *Job) attempt(ctx context.Context, feedback string) string {
 		outcome = j.act(ctx, feedback)
 		// Before the tree is taken, so that it lacks what the gate moves away; and before
 		// the guard, which could put back what the agent changed.
-		j.recheck(ctx, true)
+		j.recheck(ctx)
 	}
 	if j.leftRunning {
 		return ""
@@ -78,12 +78,12 @@ func (j *Job) attempt(ctx context.Context, feedback string) string {
 			return ""
 		}
 		approved, objection := j.criticise(ctx, w)
-		j.recheck(ctx, false)
+		j.recheck(ctx)
 		if !approved || ctx.Err() != nil {
 			return objection
 		}
 	}
-	defer j.recheck(ctx, j.spec.GuardInPlace)
+	defer j.recheck(ctx)
 	return j.guard(ctx, w)
 }
 
@@ -106,14 +106,12 @@ func (j *Job) act(ctx context.Context, feedback string) (outcome string) {
 	return outcome
 }
 
-// recheck has the gate look again, at an interrupted job too. hadRepo says that the sandbox let the last step write the repository.
-func (j *Job) recheck(ctx context.Context, hadRepo bool) {
+// recheck has the gate look again, at an interrupted job too.
+func (j *Job) recheck(ctx context.Context) {
 	ctx, cancel := withWindDown(ctx)
 	defer cancel()
-	if hadRepo || j.box == nil {
-		if err := j.review.Follow(ctx); err != nil {
-			j.spec.Notef("can't follow the job's commits, so what was reviewed before them still counts: %v", err)
-		}
+	if err := j.review.Follow(ctx); err != nil {
+		j.spec.Notef("can't follow the job's commits, so what was reviewed before them still counts: %v", err)
 	}
 	before := j.spec.Gate.Host(false).Integrity
 	j.spec.Gate.Recheck(ctx)

@@ -81,6 +81,10 @@ func (r *reach) command(s *scope, words []string) {
 	}
 	r.lints = r.lints || linters[name] || builders[name] && slices.ContainsFunc(args, func(arg string) bool { return linters[arg] })
 	_, isFunction := s.vars[name+"()"]
+	r.searchPaths(s, args)
+	if runners[name] || builders[name] {
+		r.lists(s, args)
+	}
 	switch {
 	case wrappers[name]:
 		r.wrapped(s, args)
@@ -106,6 +110,7 @@ func (r *reach) command(s *scope, words []string) {
 	case name == "go" && len(args) > 1 && args[0] == "run":
 		r.goRun(s, operands(args[1:]))
 	case builders[name] || linters[name]:
+		r.judged = r.judged || slices.Contains(args, "test")
 		r.flags(s, args)
 	case taskFiles[name] != nil:
 		r.taskRunner(s, name, args)
@@ -114,8 +119,51 @@ func (r *reach) command(s *scope, words []string) {
 		inner := s.subshell()
 		inner.captured = true
 		r.command(inner, args[max(slices.IndexFunc(args, isTool), 0):])
+		r.call(inner, name, args)
 	default:
 		r.utility(s, name, args)
+	}
+}
+
+// call follows a function's body again, now that its arguments are known.
+func (r *reach) call(s *scope, function string, args []string) {
+	body := r.functions[function]
+	if body == nil {
+		return
+	}
+	delete(r.functions, function) // so that it doesn't call itself for ever
+	s.args = args
+	r.statement(s, body)
+	r.functions[function] = body
+}
+
+func (r *reach) searchPaths(s *scope, args []string) {
+	for i, arg := range args {
+		folder, found := strings.CutPrefix(arg, "-I")
+		if found && folder == "" && i+1 < len(args) {
+			folder = args[i+1]
+		}
+		if !found {
+			continue
+		}
+		if dir, ok := r.locate(s, folder); ok {
+			r.includeFolders[dir] = true
+		}
+	}
+}
+
+// lists puts in the suite the files whose contents are among some words, since they choose what is run.
+func (r *reach) lists(s *scope, words []string) {
+	for _, word := range words {
+		if file, found := strings.CutPrefix(word, contentOf); found {
+			r.list(s, file)
+		}
+	}
+}
+
+func (r *reach) list(s *scope, word string) {
+	if name, ok := r.locate(s, word); ok && !isSource(name) {
+		r.add(name)
 	}
 }
 
@@ -162,9 +210,16 @@ func (r *reach) utility(s *scope, name string, args []string) {
 		}
 	case name == "diff" || name == "cmp":
 		r.compared(s, words)
+	case name == "doctest":
+		for _, word := range words {
+			r.list(s, word)
+		}
 	case name != "echo" && name != "printf":
 		for _, word := range words {
 			r.data(s, word)
+		}
+		if last := words[len(words)-1]; name == "cat" || name == "grep" && len(words) > 1 {
+			s.vars[printed] = contentOf + last
 		}
 	}
 }
@@ -244,15 +299,26 @@ func (r *reach) module(s *scope, module string, args []string) {
 	r.command(s, append([]string{module}, args...))
 }
 
-// goRun follows a program in Go only if it is named as a check: as a rule, it is the product.
+// goRun follows a program in Go only if it is named as a check, or nothing else gives a verdict: as a rule, it is the product.
 func (r *reach) goRun(s *scope, words []string) {
 	if len(words) == 0 {
 		return
 	}
-	if name, ok := r.locate(s, words[0]); ok && hasWord(name, checkWords) && (toolFolders.match(name) || !s.captured && !s.asserts) {
-		r.add(name)
-		r.add(name + "/*.go")
+	name, ok := r.locate(s, words[0])
+	forExitCode := !s.captured && !s.asserts
+	switch {
+	case !ok:
+	case hasWord(name, checkWords) && (toolFolders.match(name) || forExitCode):
+		r.addGoProgram(name)
+		r.judged = true
+	case forExitCode && name != ".":
+		r.goPrograms = append(r.goPrograms, name)
 	}
+}
+
+func (r *reach) addGoProgram(name string) {
+	r.add(name)
+	r.add(name + "/*.go")
 }
 
 func (r *reach) taskRunner(s *scope, name string, args []string) {

@@ -3,6 +3,7 @@ package suite
 import (
 	"errors"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 
@@ -35,6 +36,20 @@ func mergeGoMod(m merging) (string, error) {
 	return mergeDirectives(m, reviewed.Syntax, job.Syntax, func(verb, subject string) bool {
 		return verb == "module" || verb == "ignore" || verb == "godebug" || verb == "replace" && !added[subject]
 	}), nil
+}
+
+// firstGoModule returns the module line of a new go.mod with none above it, since that takes no tests from another module.
+func (c *comparison) firstGoModule(name string) string {
+	module := modfile.ModulePath([]byte(c.job.text(name)))
+	if path.Base(name) != "go.mod" || module == "" {
+		return ""
+	}
+	for dir := range parents(name) {
+		if other := path.Join(dir, "go.mod"); other != name && (c.reviewed.has(other) || c.job.has(other)) {
+			return ""
+		}
+	}
+	return "module " + module + "\n"
 }
 
 func mergeGoWork(m merging) (string, error) {

@@ -25,6 +25,7 @@ type makefile struct {
 	expanding map[string]bool
 	included  map[string]bool
 	rules     []*rule
+	phony     map[string]bool
 	done      map[string]bool
 }
 
@@ -41,6 +42,7 @@ func (r *reach) make(s *scope, args []string) {
 		reach: r, scope: &scope{dir: s.dir, vars: s.vars, depth: s.depth},
 		vars:  map[string]string{"MAKE": "make", "CURDIR": path.Join(top, s.dir), "PWD": path.Join(top, s.dir), "SHELL": "sh", "CC": "cc"},
 		given: map[string]bool{}, expanding: map[string]bool{}, included: map[string]bool{}, done: map[string]bool{},
+		phony: map[string]bool{},
 	}
 	var goals []string
 	for _, word := range operands(args) {
@@ -136,6 +138,11 @@ func (m *makefile) rule(line string) *rule {
 	}
 	r := &rule{strings.Fields(targets), strings.Fields(strings.NewReplacer(":", " ", "|", " ").Replace(prerequisites)), []string{recipe}}
 	m.rules = append(m.rules, r)
+	if slices.Contains(r.targets, ".PHONY") {
+		for _, name := range r.prerequisites {
+			m.phony[name] = true
+		}
+	}
 	if m.vars[".DEFAULT_GOAL"] == "" && len(r.targets) > 0 && r.targets[0][0] != '.' && !strings.Contains(r.targets[0], "%") {
 		m.vars[".DEFAULT_GOAL"] = r.targets[0]
 	}
@@ -163,6 +170,9 @@ func (m *makefile) build(goal string, patterns int) {
 			}
 			m.vars["@"], m.vars["*"], m.vars["^"], m.vars["<"] = goal, middle, strings.Join(needs, " "), cmp.Or(needs...)
 			recipe := m.expand(strings.Join(r.recipe, "\n"))
+			if strings.TrimSpace(recipe) != "" && !m.phony[goal] {
+				m.targets[path.Join(s.dir, goal)] = true
+			}
 			s.asserts = assertion.MatchString(recipe)
 			for line := range strings.SplitSeq(recipe, "\n") {
 				m.inline(s, strings.TrimLeft(line, "@+- \t"))

@@ -1,6 +1,8 @@
 package suite
 
 import (
+	"cmp"
+	"io/fs"
 	"maps"
 	"path"
 	"reflect"
@@ -22,6 +24,8 @@ type merging struct {
 	reviewed, job string
 	// isNewFolder reports whether the job made a folder, named from the manifest's own.
 	isNewFolder func(string) bool
+	// isGone reports whether the job removed a file or a folder, named in the same way.
+	isGone func(string) bool
 }
 
 var manifests = []manifest{
@@ -59,10 +63,10 @@ func (c *comparison) judgeManifest(name string, m manifest) (merged []byte, inSu
 		if !c.reviewed.has(dir) || path.Base(name) == "go.mod" && !c.reviewed.holds(dir, tests) {
 			return nil, false
 		}
-		if m.empty == "" {
+		reviewed = cmp.Or(m.empty, c.firstGoModule(name))
+		if reviewed == "" {
 			return nil, true
 		}
-		reviewed = m.empty
 	} else if !c.reviewed.isFile(name) {
 		return nil, true
 	}
@@ -74,7 +78,11 @@ func (c *comparison) judgeManifest(name string, m manifest) (merged []byte, inSu
 		folder = path.Join(dir, folder)
 		return !c.reviewed.has(folder) && c.job.isDir(folder) && !isTest(folder+"/file")
 	}
-	text, err := m.merge(merging{reviewed, job, isNewFolder})
+	isGone := func(file string) bool {
+		file = path.Join(dir, file)
+		return fs.ValidPath(file) && c.reviewed.has(file) && !c.job.has(file)
+	}
+	text, err := m.merge(merging{reviewed, job, isNewFolder, isGone})
 	if err != nil {
 		return nil, true
 	}

@@ -3,6 +3,7 @@ package suite
 import (
 	"encoding/json"
 	"errors"
+	"maps"
 	"reflect"
 	"regexp"
 	"strings"
@@ -23,6 +24,7 @@ func mergePackageJSON(m merging) (string, error) {
 	return mergeJSON(m, func(reviewed, job table) {
 		putBack(reviewed, job, nodeTestKeys+" pnpm.{patchedDependencies,packageExtensions}")
 		store(job, "workspaces", members(reviewed["workspaces"], job["workspaces"], m.isNewFolder))
+		keepAliases(m, reviewed, job)
 		existing, added := table{}, map[string]bool{}
 		for _, key := range nodeDependencies {
 			for name, version := range asTable(reviewed[key]) {
@@ -42,6 +44,23 @@ func mergePackageJSON(m merging) (string, error) {
 			store(job, key, overrides(lookUp(reviewed, key), lookUp(job, key), func(name string) bool { return added[name] }))
 		}
 	})
+}
+
+// keepAliases puts back what the names in "imports" stand for, unless that has moved. A new name stays if no reviewed one covers it.
+func keepAliases(m merging, reviewed, job table) {
+	aliases := asTable(job["imports"])
+	for name, target := range asTable(reviewed["imports"]) {
+		text, _ := target.(string)
+		if file, _, _ := strings.Cut(text, "*"); aliases == nil || m.isGone(file) {
+			continue
+		}
+		if prefix, _, isPattern := strings.Cut(name, "*"); isPattern {
+			maps.DeleteFunc(aliases, func(other string, _ any) bool {
+				return strings.HasPrefix(other, prefix) && asTable(reviewed["imports"])[other] == nil
+			})
+		}
+		aliases[name] = target
+	}
 }
 
 func lookUpIn(t table, key, name string) string {

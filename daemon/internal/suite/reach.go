@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
 )
 
 const (
@@ -22,9 +24,9 @@ const (
 )
 
 var (
-	checkWords = wordSet(`test tests check checks lint verify assert asserts assertions ci harness runner smoke selftest grade cases`)
-	dataWords  = wordSet(`test tests expected expect golden want cases fixture fixtures snapshot baseline answers`,
-		`skip skips skipped skiplist xfail quarantine flaky failures`)
+	checkWords  = wordSet(`test tests check checks lint verify assert asserts assertions ci harness runner smoke selftest grade cases`)
+	dataWords   = wordSet(`test tests expected expect golden want cases fixture fixtures snapshot baseline answers`)
+	skipWords   = wordSet(`skip skips skipped skiplist xfail quarantine flaky failures`)
 	helperWords = wordSet(`common helper helpers lib util utils functions env config settings local override overrides setup vars`)
 	toolFolders = newNames(`{script,scripts,ci,.ci,hack,tools,tooling,dev,build-aux,.github}/`)
 
@@ -35,7 +37,10 @@ var (
 		`\btests?/|[_.]test\.\w|\btest_[\w*]*\.\w|(\[|\btest) "?\$\((sh |bash |\./)`)
 	anyFunction       = regexp.MustCompile(`(?m)^\s*(function\s+[\w:-]+|[\w:-]+\s*\(\))`)
 	assertionFunction = regexp.MustCompile(`(?m)^\s*(function\s+)?_?(assert\w*|expect(_\w+)?|run_tests?|check_eq\w*)\s*(\(\)|\{)`)
-	pathLike          = regexp.MustCompile(`[\w./*-]+`)
+	comparesOutput    = regexp.MustCompile(`\b(diff|cmp) .*(- |<\(| -$)`)
+	importStatement   = regexp.MustCompile(`(?m)\b(?:require|require_relative|from|import)[ (]+['"]([\w./-]+)['"]|` +
+		`^(?:from|import) \.?([\w.]+)`)
+	pathLike = regexp.MustCompile(`[\w./*-]+`)
 )
 
 // A reach is what a guard comes to in the reviewed tree.
@@ -47,9 +52,15 @@ type reach struct {
 	// folders are where runners may look for settings: where commands run, and above the changed files.
 	folders map[string]bool
 	touched []string
-	// programFolders are on PATH, and importFolders on Python's path.
-	programFolders, importFolders map[string]bool
-	lints                         bool
+	// programFolders are on PATH, importFolders on Python's path, and includeFolders follow a -I.
+	programFolders, importFolders, includeFolders map[string]bool
+	// targets are the files whose recipes make runs on the way.
+	targets map[string]bool
+	// functions are the shell's, by name.
+	functions map[string]*syntax.Stmt
+	// goPrograms are those that go run starts for their exit codes, and judged is set if anything else gives a verdict.
+	goPrograms    []string
+	judged, lints bool
 
 	seen  map[string]bool
 	steps int
@@ -59,11 +70,17 @@ type reach struct {
 func follow(tree *reader, g Guard, touched []string) *reach {
 	r := &reach{
 		tree: tree, touched: touched, files: map[string]bool{}, above: map[string]bool{}, globs: map[string]bool{}, seen: map[string]bool{},
-		folders: map[string]bool{}, programFolders: map[string]bool{}, importFolders: map[string]bool{},
+		folders: map[string]bool{}, programFolders: map[string]bool{}, importFolders: map[string]bool{}, includeFolders: map[string]bool{},
+		targets: map[string]bool{}, functions: map[string]*syntax.Stmt{},
 	}
 	s := &scope{dir: ".", vars: map[string]string{}}
 	r.enter(s, path.Clean(g.Dir))
 	r.inline(s, g.Command)
+	if !r.judged {
+		for _, program := range r.goPrograms {
+			r.addGoProgram(program)
+		}
+	}
 	for _, dir := range touched {
 		r.folders[dir] = true
 	}
@@ -154,6 +171,7 @@ const (
 	executed use = iota
 	byShell
 	sourced
+	imported
 )
 
 // run follows a command to the script that it names, if that script is suite.
@@ -186,17 +204,20 @@ func (r *reach) runFile(s *scope, how use, name string, args []string) bool {
 		return false
 	}
 	text := r.tree.text(target)
-	isShell := how != executed || shellProgram.MatchString(text) || slices.Contains([]string{".sh", ".bash", ".bats"}, path.Ext(name))
+	isShell := how == byShell || how == sourced || shellProgram.MatchString(text) ||
+		slices.Contains([]string{".sh", ".bash", ".bats"}, path.Ext(name))
 	if !r.decides(s, how, name, text, isShell) {
 		return false
 	}
 	r.add(name)
+	r.judged = true
 	if s.active(name) || how != sourced && !r.first("run", name, s.dir, strings.Join(args, " ")) {
 		return true
 	}
 	if !isShell {
 		r.importFolders[path.Dir(target)] = true
 		if !isTest(name) {
+			r.imports(s.calling(name, nil), text)
 			r.mentions(s.calling(name, nil), text)
 		}
 		return true
@@ -221,6 +242,10 @@ func (r *reach) decides(s *scope, how use, name, text string, isShell bool) bool
 		return true
 	case hasWord(name, checkWords) && (inToolFolder || s.script == "" || !fromTest && !s.captured):
 		return true
+	case how == sourced && comparesOutput.MatchString(text) && (!fromTest || hasWord(name, assertionWords)):
+		return true
+	case how == imported:
+		return inToolFolder && toolFolders.match(s.script)
 	case how == sourced:
 		exists := r.tree.has(name)
 		isHelper := hasWord(path.Base(name), helperWords) && (inToolFolder || !exists)
@@ -238,11 +263,25 @@ func (r *reach) decides(s *scope, how use, name, text string, isShell bool) bool
 // data puts a word in the suite if it is named as what tests expect, or skip.
 func (r *reach) data(s *scope, word string) {
 	name, ok := r.locate(s, word)
-	if !ok || isSource(name) || !hasWord(name, dataWords) || strings.ContainsAny(name, " \n") || r.tree.isDir(name) {
+	if !ok || isSource(name) || strings.ContainsAny(name, " \n") || r.tree.isDir(name) {
 		return
 	}
-	if r.tree.has(name) || strings.ContainsAny(word, "./") {
+	if hasWord(name, skipWords) || hasWord(name, dataWords) && (r.tree.has(name) || strings.ContainsAny(word, "./")) {
 		r.add(name)
+	}
+}
+
+// imports follows a script in JavaScript, Ruby or Python to the modules that it loads from beside itself.
+func (r *reach) imports(s *scope, text string) {
+	if len(text) > maxParsed {
+		return
+	}
+	s.captured = true
+	beside := &scope{dir: path.Dir(s.script)}
+	for _, m := range importStatement.FindAllStringSubmatch(text, -1) {
+		if name, ok := r.locate(beside, r.withExtension(beside, m[1]+m[2])); ok && r.step(s.depth) && r.tree.isLeaf(name) {
+			r.runFile(s, imported, name, nil)
+		}
 	}
 }
 

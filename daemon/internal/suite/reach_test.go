@@ -49,6 +49,18 @@ func TestScripts(t *testing.T) {
 		{"go run ./cmd/shop && go run ./tools/check", nil, "tools/check/main.go", "cmd/shop/main.go"},
 		{"just test", files{"justfile": "test:\n  sh qa.sh\nrun:\n  sh app.sh\n", "qa.sh": "pytest", "app.sh": ""}, "qa.sh", "app.sh"},
 		{"npx eslint src/a.js", files{"src/a.js": ""}, ".eslintignore .gitignore", "src/a.js"},
+		{"python3 -m doctest calc.py README.md", files{"calc.py": "", "README.md": ""}, "README.md", "calc.py"},
+		{"pytest --doctest-glob '*.rst'", nil, "docs/a.rst", "calc.py"},
+		{"go run ./cmd/prove", nil, "cmd/prove/main.go", "calc.go"},
+		{"go run ./cmd/gen && go test ./...", nil, "", "cmd/gen/main.go"},
+		{`pytest $(grep -v '#' a.txt); for p in $(cat b); do ./$p; done; [ "$(cat total)" = 6 ]`, files{"total": ""}, "a.txt b", "total"},
+		{"python3 tools/all.py", files{"tools/all.py": "import plan\nfrom calc import add\n", "tools/plan.py": "", "calc.py": ""},
+			"tools/plan.py", "calc.py"},
+		{"sh ci.sh", files{"ci.sh": ". ./a.sh\n./calc | is out/1\n[ -e skiplist ]", "a.sh": `is() { cmp - "$1" || is "$1"x; }`, "out/1": ""},
+			"a.sh out/1 skiplist", "calc"},
+		{"sh test.sh", files{"test.sh": ". ./sync.sh", "sync.sh": `stale() { cat a | cmp - b; }`}, "", "sync.sh"},
+		{"make all", files{"Makefile": ".PHONY: docs\nall: unit docs\n\ttrue\nunit docs:\n\tcc -I inc t.c\n"},
+			"all unit/a inc/stdlib.h", "docs/a src/time.h"},
 		{"sh a.sh", files{"a.sh": "sh a.sh x$1; . ./a.sh; pytest"}, "a.sh", "b.sh"},
 	} {
 		wantSuite(t, Guard{Command: c.guard}, c.reviewed, edits(c.reviewed, c.suite+" "+c.code), c.suite)

@@ -28,6 +28,10 @@ var (
 
 // runner follows the arguments of a test runner.
 func (r *reach) runner(s *scope, program string, args []string) {
+	r.judged = true
+	if glob, _ := option(args, "--doctest-glob"); glob != "" {
+		r.add(path.Join(s.dir, "**", glob))
+	}
 	if program == "unittest" {
 		glob, rest := option(args, "-p", "--pattern")
 		if glob != "" && glob != "*.py" {
@@ -38,7 +42,7 @@ func (r *reach) runner(s *scope, program string, args []string) {
 	}
 	doctests := strings.Contains(strings.Join(args, " "), "--doctest")
 	for _, word := range r.flags(s, args) {
-		if !doctests {
+		if !doctests || path.Ext(word) != ".py" && path.Ext(word) != "" {
 			file, _, _ := strings.Cut(word, "::")
 			r.testOperand(s, r.withExtension(s, file))
 		}

@@ -28,6 +28,15 @@ var (
 		webbrowser winreg winsound wsgiref xdrlib xmlrpc zipapp zipfile zlib zoneinfo`)
 
 	pythonTests = newNames(`test*.py *_test.py conftest.py`)
+	// pytest leaves out a folder that has one of these.
+	environmentMarks = newNames(`{bin,scripts}/activate{,.csh,.fish,.bat,.ps1} conda-meta/history`)
+
+	// rubyLibraries are the standard ones that rake, Minitest or RSpec loads.
+	rubyLibraries = wordSet(`{optparse,stringio,tempfile,tmpdir,etc,fileutils,pathname,set,time,erb,pp,shellwords,ostruct,singleton}.rb`,
+		`{delegate,forwardable,monitor,mutex_m,english,timeout,bundler}.rb`)
+	assertionHeaders = newNames(`assert.h cassert {gtest,gmock,catch2}/ {unity,cmocka,doctest,minunit}.h catch.hpp`)
+	standardHeaders  = wordSet(`{ctype,errno,float,inttypes,limits,math,setjmp,signal,stdarg,stdbool,stddef,stdint,stdio,stdlib}.h`,
+		`{string,strings,time,unistd}.h cmath cstdio cstdlib cstring iostream`)
 )
 
 // shadows reports whether a new file would be loaded in place of a runner, or of something that the tests use.
@@ -41,6 +50,12 @@ func (c *comparison) shadows(name string) bool {
 	if c.reach.programFolders[path.Dir(name)] && isTool(path.Base(name)) {
 		return true
 	}
+	if c.shadowsLibrary(name) || c.hidesModule(name) || c.satisfiesTarget(name) {
+		return true
+	}
+	if environmentMarks.match(name) && c.reviewed.holds(path.Dir(path.Dir(name)), pythonTests) && strings.Count(name, "/") > 1 {
+		return true
+	}
 	if ext := path.Ext(name); ext != ".py" && ext != ".so" && ext != ".pyd" {
 		return false
 	}
@@ -48,6 +63,41 @@ func (c *comparison) shadows(name string) bool {
 		entry, _, _ := strings.Cut(strings.TrimPrefix(name, dir+"/"), "/")
 		module, _, _ := strings.Cut(entry, ".")
 		if c.shadowsModule(dir, module) {
+			return true
+		}
+	}
+	return false
+}
+
+// shadowsLibrary judges a C header or a Ruby file, which is found before the system's if its folder is on the search path.
+func (c *comparison) shadowsLibrary(name string) bool {
+	dir, base := path.Dir(name), strings.ToLower(path.Base(name))
+	if rubyLibraries[base] {
+		return c.reach.includeFolders[dir] || path.Base(dir) == "lib"
+	}
+	return assertionHeaders.match(name) || standardHeaders[base] && (c.reach.includeFolders[dir] || path.Base(dir) == "include")
+}
+
+// hidesModule reports whether a new file takes the name of a reviewed module that is still there.
+// Node tries x, x.js and x.json before x/index.js, and Python tries x/__init__.py before x.py.
+func (c *comparison) hidesModule(name string) bool {
+	module := strings.TrimSuffix(name, path.Ext(name))
+	var hidden []string
+	switch ext := path.Ext(name); {
+	case path.Base(name) == "__init__.py":
+		hidden = []string{path.Dir(name) + ".py"}
+	case ext == "":
+		hidden = []string{module + ".js"}
+	case ext == ".js" || ext == ".ts" || ext == ".json":
+		hidden = []string{module + "/index.js", module + "/index.ts"}
+	}
+	return slices.ContainsFunc(hidden, func(old string) bool { return c.reviewed.isFile(old) && c.job.isFile(old) })
+}
+
+// satisfiesTarget reports whether a new file, or its new folder, would make a recipe on the guard's way seem up to date.
+func (c *comparison) satisfiesTarget(name string) bool {
+	for dir := range parents(name + "/file") {
+		if c.reach.targets[dir] && !c.reviewed.has(dir) {
 			return true
 		}
 	}

@@ -161,6 +161,7 @@ func (r *reach) node(s *scope, node syntax.Node) bool {
 	case *syntax.FuncDecl:
 		if node.Name != nil {
 			s.vars[node.Name.Value+"()"] = ""
+			r.functions[node.Name.Value] = node.Body
 		}
 		r.statement(s.subshell(), node.Body)
 	case *syntax.BinaryCmd:
@@ -178,6 +179,7 @@ func (r *reach) node(s *scope, node syntax.Node) bool {
 			return true
 		}
 		values := append(r.fields(s, loop.Items...), "")
+		r.lists(s, values)
 		for _, value := range values[:min(max(len(values)-1, 1), maxAlike)] {
 			s.vars[loop.Name.Value] = value
 			r.statements(s, node.Do)
@@ -251,6 +253,9 @@ func (r *reach) expansion(s *scope) *expand.Config {
 
 // printed is the variable in which a command leaves its output, where that is a path.
 const printed = "<output>"
+
+// contentOf starts a word that stands for the lines of the file named after it.
+const contentOf = "<content>"
 
 func (r *reach) output(s *scope, statements []*syntax.Stmt) string {
 	inner := s.subshell()

@@ -67,6 +67,8 @@ type comparison struct {
 	links         []link
 	rustMoves     map[string]string
 	stems         map[string]bool
+	testPackages  map[string]bool
+	code          map[string]folderCode
 }
 
 // Compare looks at the paths that differ between the reviewed tree and another.
@@ -80,6 +82,7 @@ func Compare(reviewed, changedTree Tree, changed []string, g Guard) (Difference,
 		return d, nil
 	}
 	c := &comparison{reviewed: newReader(reviewed), job: newReader(changedTree), project: project}
+	c.testPackages, c.code = map[string]bool{}, map[string]folderCode{}
 	c.changed = slices.Compact(slices.Sorted(slices.Values(changed)))
 	c.reach = follow(c.reviewed, g, foldersOf(c.changed))
 	c.links = suiteLinks(c.reviewed, slices.Sorted(maps.Keys(c.reach.folders)))
@@ -142,7 +145,7 @@ func (c *comparison) belongs(name string) bool {
 			return true
 		}
 	}
-	return c.shadows(name) || c.isHelper(name) || c.steersDiscovery(name) || c.altersCheckout(name)
+	return c.shadows(name) || c.isHelper(name) || c.onlyTestsUse(name) || c.steersDiscovery(name) || c.altersCheckout(name)
 }
 
 func (c *comparison) named(name string) bool {

@@ -54,8 +54,23 @@ func TestWhatNamesDoNotTell(t *testing.T) {
 		"a package's own code": {beside, files{"pkg/__init__.py": "x = 1"}, ""},
 		"a nested module":      {files{"a/a_test.go": "", "b/b.go": ""}, edits(nil, "a/go.mod b/go.mod c/go.mod"), "a/go.mod"},
 		"a helper":             {files{"a/a.go": helper, "b/b.go": helper, "b/b_test.go": ""}, edits(nil, "a/a.go b/b.go"), "a/a.go"},
-		"RSpec's folder":       {files{"spec/a_spec.rb": ""}, edits(nil, "spec/support/a.rb"), "spec/support/a.rb"},
-		"a filter":             {nil, files{".gitattributes": "*.sh filter=x\n", "a/.gitattributes": "* linguist-generated\n"}, ".gitattributes"},
+		"a package for tests": {
+			files{"a_test.go": `"m/internal/x" "m/internal/y" "m/z"`, "a.go": `"m/internal/y"`, "internal/x/x.go": "", "internal/y/y.go": "",
+				"z/z.go": ""}, edits(nil, "internal/x/x.go internal/y/y.go z/z.go"), "internal/x/x.go",
+		},
+		"data beside a test": {
+			files{"a_test.go": `"in.csv" "a.sql" "b.tmpl"`, "a.go": `"a.sql" *.tmpl`, "in.csv": "", "a.sql": "", "b.tmpl": "", "c.txt": "",
+				"d/test_d.py": "'d.json'", "d/d.json": ""}, edits(nil, "in.csv a.sql b.tmpl c.txt d/d.json"), "in.csv",
+		},
+		"assertions": {files{"expect.js": "require('assert')", "a.js": "require('assert')"}, edits(nil, "expect.js a.js"), "expect.js"},
+		"a hidden module": {
+			files{"a/index.js": "", "b/index.js": "", "c.py": ""}, files{"a.js": "", "b.js": "", "b/index.js": gone, "c/__init__.py": ""},
+			"a.js c/__init__.py",
+		},
+		"Ruby's library": {nil, edits(nil, "lib/stringio.rb lib/shop/set.rb lib/money.rb"), "lib/stringio.rb"},
+		"a virtualenv":   {beside, edits(nil, "pkg/bin/activate lib/bin/activate"), "pkg/bin/activate"},
+		"RSpec's folder": {files{"spec/a_spec.rb": ""}, edits(nil, "spec/support/a.rb"), "spec/support/a.rb"},
+		"a filter":       {nil, files{".gitattributes": "*.sh filter=x\n", "a/.gitattributes": "* linguist-generated\n"}, ".gitattributes"},
 		"a link's target": {
 			files{"tests": "-> qa", "qa/a.sh": "", "qa/want": "-> ../data/x", "test/x": "-> ../data/y", "test/calc.sh": "-> ../calc.sh"},
 			edits(nil, "qa/a.sh data/y calc.sh"), "qa/a.sh data/y",
@@ -174,5 +189,22 @@ func TestAnUnreadableTreeIsAnError(t *testing.T) {
 	tree := watched{files{"Makefile": ""}, map[string]bool{}, "Makefile"}
 	if _, err := Compare(tree, tree.with(files{"a": ""}), []string{"a"}, Guard{Command: "make"}); err == nil {
 		t.Error("got no error")
+	}
+}
+
+func TestImportAliases(t *testing.T) {
+	reviewed := files{"package.json": `{"imports": {"#a": "./a.js", "#b": "./b.js", "#lib/*": "./lib/*"}}`, "a.js": "", "b.js": ""}
+	change := files{"b.js": gone, "package.json": `{"imports": {"#a": "./x.js", "#b": "./y.js", "#c": "./c.js", "#lib/z": "./x.js"}}`}
+	const want = `{"imports":{"#a":"./a.js","#b":"./y.js","#c":"./c.js","#lib/*":"./lib/*"}}`
+	if _, second := compare(t, Guard{}, reviewed, change); strings.Join(strings.Fields(second["package.json"]), "") != want {
+		t.Errorf("got %s", second["package.json"])
+	}
+}
+
+func TestTheFirstGoModule(t *testing.T) {
+	change := files{"go.mod": "module m\nignore ./a\n", "a/go.mod": "module m/a\n"}
+	_, second := compare(t, Guard{}, files{"a/a_test.go": ""}, change)
+	if !maps.Equal(second, files{"a/a_test.go": "", "go.mod": "module m\n"}) {
+		t.Errorf("got %q", second)
 	}
 }

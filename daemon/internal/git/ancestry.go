@@ -59,11 +59,14 @@ func (r *Repo) requireAncestor(ctx context.Context, g program, ancestor string, 
 	return r.readObjects(ctx, g, between, io.Discard)
 }
 
-// inherited returns the newest commits in head's history that are not the job's: they were in
+// inherited returns the newest commits in the history of heads that are not the job's: they were in
 // the repository before it, or lead to upstream, a commit that the job is known to have fetched.
-// Those that Base already had are left out, so each came in by a rebase, a merge or a switch of branch.
-func (r *Repo) inherited(ctx context.Context, head, upstream string) ([]string, error) {
-	if head == "" || r.Base == "" || head == r.Base {
+// Those that the work tree already had are left out, so each came in by a rebase, a merge or a switch of branch.
+func (r *Repo) inherited(ctx context.Context, upstream string, heads ...string) ([]string, error) {
+	had := slices.DeleteFunc([]string{r.Base, r.Merging}, func(id string) bool { return id == "" })
+	isNothingNew := func(id string) bool { return id == "" || slices.Contains(had, id) }
+	heads = slices.DeleteFunc(heads, isNothingNew)
+	if r.Base == "" || len(heads) == 0 {
 		return nil, nil
 	}
 	s, err := r.store()
@@ -71,28 +74,25 @@ func (r *Repo) inherited(ctx context.Context, head, upstream string) ([]string, 
 		return nil, err
 	}
 	defer s.remove()
-	known := slices.DeleteFunc(append(r.Refs.ids(), r.Base, upstream), func(id string) bool { return id == "" })
-	listed, err := s.commits(ctx, append(excluding(known...), head), "rev-list", "--boundary")
+	known := slices.DeleteFunc(slices.Concat(r.Refs.ids(), had, []string{upstream}), func(id string) bool { return id == "" })
+	listed, err := s.commits(ctx, append(excluding(known...), heads...), "rev-list", "--boundary")
 	if err != nil {
 		return nil, err
 	}
-	var edges []string
+	edges := slices.DeleteFunc(heads, func(id string) bool { return slices.Contains(listed, id) })
 	for _, id := range listed {
-		if id, isEdge := strings.CutPrefix(id, "-"); isEdge && id != r.Base {
+		if id, isEdge := strings.CutPrefix(id, "-"); isEdge && !isNothingNew(id) {
 			edges = append(edges, id)
 		}
-	}
-	if len(listed) == 0 {
-		edges = []string{head}
 	}
 	if len(edges) == 0 {
 		return nil, nil
 	}
-	out, err := s.text(ctx, append([]string{"merge-base", "--independent", r.Base}, edges...)...)
+	out, err := s.text(ctx, slices.Concat([]string{"merge-base", "--independent"}, had, edges)...)
 	if err != nil {
 		return nil, err
 	}
-	edges = slices.DeleteFunc(strings.Fields(out), func(id string) bool { return id == r.Base })
+	edges = slices.DeleteFunc(strings.Fields(out), isNothingNew)
 	for _, id := range edges {
 		if err := r.requireAncestor(ctx, s.program, id, known...); err != nil {
 			return nil, err

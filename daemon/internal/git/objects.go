@@ -51,7 +51,7 @@ func copyObject(in *bufio.Reader, id string, out io.Writer) (kind string, err er
 	}
 	var size int
 	if _, err := fmt.Sscanf(header, id+" %s %d", &kind, &size); err != nil {
-		return "", fmt.Errorf("%w %s; if it is a partial clone, fetch the rest or use --guard-in-place", ErrNoObject, id)
+		return "", fmt.Errorf("%w %s; if it is a partial clone, fetch the rest with `git fetch --refetch --no-filter`", ErrNoObject, id)
 	}
 	sum := sha1.New() //nolint:gosec // git's object ids
 	if len(id) == 2*sha256.Size {

@@ -12,7 +12,8 @@ import (
 
 // Foreign returns the sets of changes that reached head without being the job's work: the leaving
 // of a branch, and then the commits that it inherited. reviewed is the reviewed commit, and upstream the policy ref's.
-func (r *Repo) Foreign(ctx context.Context, o *Objects, result *Result, reviewed, upstream string) (sets [][]Change, err error) {
+// merging is the commit of a merge that the job left unfinished, or "".
+func (r *Repo) Foreign(ctx context.Context, o *Objects, result *Result, reviewed, upstream, merging string) (sets [][]Change, err error) {
 	left, err := r.leftBehind(ctx, o, result, reviewed)
 	if err != nil {
 		return nil, err
@@ -20,7 +21,7 @@ func (r *Repo) Foreign(ctx context.Context, o *Objects, result *Result, reviewed
 	if len(left) > 0 {
 		sets = append(sets, left)
 	}
-	inherited, err := r.inherited(ctx, result.Head, upstream)
+	inherited, err := r.inherited(ctx, upstream, result.Head, merging)
 	if err != nil {
 		return nil, err
 	}

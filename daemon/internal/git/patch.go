@@ -96,16 +96,10 @@ func (r *Repo) Patches(ctx context.Context, from, to Tree, changes []Change) ([]
 
 // Patches is [Repo.Patches] for a clone in which no job runs. Its settings and attributes play no part there either.
 func (h History) Patches(ctx context.Context, from, to Tree, changes []Change) ([]FilePatch, error) {
-	r := &Repo{user: h.git(), format: "sha1", settings: settings{config: map[string]string{}, files: map[string][]byte{}}}
-	if len(to.ID) == 2*sha256.Size {
-		r.format = "sha256"
-	}
-	var err error
-	r.commonDir, err = r.user.commonDir(ctx)
+	r, err := h.asStore(ctx)
 	if err != nil {
 		return nil, err
 	}
-	r.gitDir = r.commonDir
 	return r.Patches(ctx, from, to, changes)
 }
 

@@ -74,6 +74,8 @@ type Position struct {
 	Refs Refs
 	// Head is "" when it names no commit.
 	Head, Branch string
+	// Merging is the commit that an unfinished merge takes in, or "".
+	Merging string
 }
 
 // Position reads the refs as they are now. A job may have put anything there. Beside an error, it has what could be read.
@@ -82,16 +84,61 @@ func (r *Repo) Position(ctx context.Context) (p Position, err error) {
 	if files != nil && maps.Equal(files, r.positionFiles) {
 		return r.position, nil
 	}
-	g := r.user.with("GIT_DIR=" + r.gitDir)
-	var calls errgroup.Group
-	into(&calls, &p.Refs, func() (Refs, error) { return g.refs(ctx) })
-	into(&calls, &p.Head, func() (string, error) { return g.head(ctx) })
-	into(&calls, &p.Branch, func() (string, error) { return g.branch(ctx) })
-	err = calls.Wait()
+	p, err = r.user.with("GIT_DIR=" + r.gitDir).position(ctx)
 	if err == nil {
 		r.position, r.positionFiles = p, files
 	}
 	return p, err
+}
+
+// Position reads the refs, and returns them with the work tree's git folder and the common one.
+func (h History) Position(ctx context.Context) (p Position, gitDirs []string, err error) {
+	g, gitDirs := h.git(), make([]string, 2)
+	var calls errgroup.Group
+	into(&calls, &p, func() (Position, error) { return g.position(ctx) })
+	into(&calls, &gitDirs[0], func() (string, error) { return g.gitDir(ctx) })
+	into(&calls, &gitDirs[1], func() (string, error) { return g.commonDir(ctx) })
+	err = calls.Wait()
+	return p, gitDirs, err
+}
+
+func (g program) position(ctx context.Context) (p Position, err error) {
+	var calls errgroup.Group
+	into(&calls, &p.Refs, func() (Refs, error) { return g.refs(ctx) })
+	into(&calls, &p.Head, func() (string, error) { return g.head(ctx) })
+	into(&calls, &p.Branch, func() (string, error) { return g.branch(ctx) })
+	into(&calls, &p.Merging, func() (string, error) { return g.commitID(ctx, "MERGE_HEAD") })
+	err = calls.Wait()
+	return p, err
+}
+
+// BeforePush returns where a remote-tracking ref was before the first push from this clone since it was at a
+// commit, or "" if its log shows no such push.
+func (r *Repo) BeforePush(ctx context.Context, trackingRef, since string) (string, error) {
+	g := r.user.with("GIT_DIR=" + r.gitDir)
+	log, err := g.text(ctx, "log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", trackingRef, "--")
+	var before string
+	afterPush := false
+	for line := range strings.Lines(log) { // the newest comes first
+		id, cause, _ := strings.Cut(strings.TrimSpace(line), " ")
+		if id == since {
+			break
+		}
+		if afterPush {
+			before = id
+		}
+		afterPush = cause == "update by push"
+		if afterPush {
+			before = since
+		}
+	}
+	return before, err
+}
+
+// FullName returns the ref that a name such as @{upstream} stands for, or "".
+func (r *Repo) FullName(ctx context.Context, name string) string {
+	full, _ := r.user.text(ctx, "rev-parse", "--verify", "--quiet", "--symbolic-full-name", "--end-of-options", name) // resolving it says why
+	return full
 }
 
 // refFiles stamps the files that hold the refs, which costs less than the sandboxes that asking git would start.
@@ -99,7 +146,7 @@ func (r *Repo) Position(ctx context.Context) (p Position, err error) {
 func (r *Repo) refFiles() map[string]stamp {
 	now, files := time.Now(), map[string]stamp{}
 	for _, dir := range slices.Compact(r.GitDirs()) {
-		for _, name := range []string{"HEAD", "packed-refs", "refs", "reftable"} {
+		for _, name := range []string{"HEAD", "MERGE_HEAD", "packed-refs", "refs", "reftable"} {
 			err := filepath.WalkDir(filepath.Join(dir, name), func(path string, entry fs.DirEntry, err error) error {
 				if err != nil {
 					return durable.UnlessAbsent(err)

@@ -48,6 +48,7 @@ type Repo struct {
 	RemoteName string
 	Branch     string
 	Base       string // the commit at HEAD
+	Merging    string // the commit that an unfinished merge takes in
 	// BaseTree is the work tree, uncommitted files included.
 	BaseTree string
 	Dirty    bool // the work tree already differed from Base
@@ -145,7 +146,7 @@ func (r *Repo) describe(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	r.Refs, r.Base, r.Branch = at.Refs, at.Head, at.Branch
+	r.Refs, r.Base, r.Branch, r.Merging = at.Refs, at.Head, at.Branch, at.Merging
 	if !fspath.Inside(r.commonDir, r.Top) {
 		r.user.roots = append(r.user.roots, r.commonDir)
 	}

@@ -73,7 +73,21 @@ func (r *Repo) Objects(ctx context.Context) (*Objects, error) {
 
 // Objects starts reading the repository's objects.
 func (h History) Objects(ctx context.Context) (*Objects, error) {
-	return openObjects(ctx, h.git(), func() {})
+	// In a partial clone git would die at an object that it may not fetch, and a record can name any.
+	r, err := h.asStore(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return r.Objects(ctx)
+}
+
+// asStore returns a Repo that is good only for [Repo.store].
+func (h History) asStore(ctx context.Context) (*Repo, error) {
+	r := &Repo{user: h.git(), settings: settings{config: map[string]string{}, files: map[string][]byte{}}}
+	out, err := r.user.text(ctx, "rev-parse", "--show-object-format", "--path-format=absolute", "--git-common-dir")
+	r.format, r.commonDir, _ = strings.Cut(out, "\n")
+	r.gitDir = r.commonDir
+	return r, err
 }
 
 func openObjects(ctx context.Context, g program, cleanUp func()) (*Objects, error) {

@@ -78,7 +78,7 @@ func (j *Job) snapshot(ctx context.Context) (*work, error) {
 
 // findOwn takes out of a job's changes those that a rebase, a merge or a switch of branch brought in.
 func (j *Job) findOwn(ctx context.Context, objects *git.Objects, head git.Tree, w *work) error {
-	foreign, err := j.repo.Foreign(ctx, objects, w.Result, j.review.Commit, j.review.Tip)
+	foreign, err := j.repo.Foreign(ctx, objects, w.Result, j.review.Commit, j.review.Tip, j.review.Merging())
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package repopolicy
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -56,13 +57,44 @@ type moves struct {
 	believed git.Refs
 }
 
-func loadMoves(h state.Home, r *git.Repo, jobID string) (*moves, error) {
-	dirs := r.GitDirs()
-	m := &moves{home: h, dir: h.Repository(dirs[1]), jobID: jobID, believed: git.Refs{}}
-	m.own = start{Refs: maps.Clone(r.Refs), HeadKey: headPrefix + dirs[0], Head: r.Base}
-	err := m.update(git.Position{Refs: r.Refs, Head: r.Base}, false)
-	m.own.Trusted = m.trustedHead(r.Base)
+// loadMoves takes the work tree's git folder and the common one.
+func loadMoves(h state.Home, gitDirs []string, now git.Position, jobID string) (*moves, error) {
+	m := &moves{home: h, dir: h.Repository(gitDirs[1]), jobID: jobID, believed: git.Refs{}}
+	m.own = start{Refs: maps.Clone(now.Refs), HeadKey: headPrefix + gitDirs[0], Head: now.Head}
+	err := m.update(now, false)
+	m.own.Trusted = m.trustedHead(now.Head)
 	return m, err
+}
+
+// Unmoved returns a name for the commit that a revision named before this host's jobs moved its ref.
+// That is rev itself if they didn't, and "" if one of them made the ref.
+func Unmoved(ctx context.Context, h state.Home, history git.History, rev string) (string, error) {
+	now, gitDirs, err := history.Position(ctx)
+	if err != nil {
+		return "", err
+	}
+	m, err := loadMoves(h, gitDirs, now, "")
+	if err != nil {
+		return "", err
+	}
+	name, suffix := splitRevision(rev)
+	trusted := m.trusted(now.Refs)
+	is, was := now.Refs[now.Refs.Target(now.Refs.Find(name))], trusted[trusted.Target(trusted.Find(name))]
+	switch {
+	case is == was, strings.HasPrefix(now.Refs.Find(name), "refs/heads/") && onRemote(trusted, is): // as after a pull
+		return rev, nil
+	case was == "":
+		return "", nil
+	}
+	return was + suffix, nil
+}
+
+// splitRevision parts a name from the steps back that follow it, as in main~2.
+func splitRevision(rev string) (name, suffix string) {
+	if end := strings.IndexAny(rev, "~^"); end > 0 {
+		return rev[:end], rev[end:]
+	}
+	return rev, ""
 }
 
 // update takes in what other jobs have moved by now and, if it has ended, this one. It stores the moves of those that are over.

@@ -37,9 +37,13 @@ type Review struct {
 
 	options ReviewOptions
 	moves   *moves
-	// follows is the full name of the ref that Tip came from, if any, and doubted where a job last put it.
-	follows, doubted string
-	last             git.Position
+	// follows is the full name of the ref that Tip came from, if any, and asked where a job last put it.
+	follows, asked string
+	last           git.Position
+	// lost is set when the refs couldn't be read after the last step, so that last is out of date.
+	lost bool
+	// committed is Commit without what an unfinished merge takes in.
+	committed string
 	// self is set when the policy ref is the job's own branch.
 	self bool
 }
@@ -58,13 +62,16 @@ func OpenReview(ctx context.Context, o ReviewOptions) (*Review, error) {
 		return rv, nil
 	}
 	var err error
-	rv.last = git.Position{Refs: r.Refs, Head: r.Base, Branch: r.Branch}
-	rv.moves, err = loadMoves(o.Home, r, o.JobID)
+	rv.last = git.Position{Refs: r.Refs, Head: r.Base, Branch: r.Branch, Merging: r.Merging}
+	rv.moves, err = loadMoves(o.Home, r.GitDirs(), rv.last, o.JobID)
 	if err == nil {
 		err = rv.resolve(ctx, rv.moves.trusted(r.Refs))
 	}
 	if err == nil {
-		rv.Commit, err = rv.mergeBase(ctx, r.Base)
+		rv.committed, err = rv.mergeBase(ctx, r.Base)
+	}
+	if err == nil {
+		err = rv.takeInMerge(ctx)
 	}
 	return rv, err
 }
@@ -87,9 +94,9 @@ func (rv *Review) resolve(ctx context.Context, trusted git.Refs) (err error) {
 	if rv.Ref == "" {
 		rv.Ref = defaultRef
 	}
-	name, suffix := rv.Ref, ""
-	if end := strings.IndexAny(name, "~^"); end > 0 {
-		name, suffix = name[:end], name[end:]
+	name, suffix := splitRevision(rv.Ref)
+	if strings.Contains(name, "@{") {
+		name = cmp.Or(r.FullName(ctx, name), name)
 	}
 
 	rev := rv.Ref
@@ -107,7 +114,9 @@ func (rv *Review) resolve(ctx context.Context, trusted git.Refs) (err error) {
 	case full != "":
 		rv.follows = trusted.Target(full)
 		rv.Tip, rv.self = trusted[rv.follows], rv.follows == "refs/heads/"+r.Branch
-		rv.confirm(ctx, r.Refs)
+		if rv.confirm(ctx, r.Refs) {
+			rv.Tip = r.Refs[rv.follows]
+		}
 		rev = rv.Tip + suffix
 		if suffix != "" {
 			rv.follows = ""
@@ -120,23 +129,55 @@ func (rv *Review) resolve(ctx context.Context, trusted git.Refs) (err error) {
 	if err == nil && rv.Tip == "" {
 		err = RefError{fmt.Errorf("--policy-ref %q names no commit here; fetch it, or correct the name", rv.Ref)}
 	}
+	// The job's first commit by its id is HEAD all the same, unless a remote has it.
+	rv.self = rv.self || rv.follows == "" && trusted.Find(name) == "" && rv.Tip == r.Base && !onRemote(trusted, rv.Tip)
 	return err
 }
 
-// confirm follows the policy ref to where a job has put it, if that job did no more than fetch.
-func (rv *Review) confirm(ctx context.Context, now git.Refs) {
+func onRemote(refs git.Refs, commit string) bool {
+	for ref, id := range refs {
+		if id == commit && strings.HasPrefix(ref, "refs/remotes/") {
+			return true
+		}
+	}
+	return false
+}
+
+// confirm reports whether a job has moved the policy ref to where the remote has it too.
+func (rv *Review) confirm(ctx context.Context, now git.Refs) bool {
 	moved := now[rv.follows]
-	if rv.follows == "" || moved == rv.moves.trusted(rv.options.Repo.Refs)[rv.follows] || moved == rv.Tip || moved == rv.doubted {
-		return
+	if rv.follows == "" || moved == rv.moves.trusted(rv.options.Repo.Refs)[rv.follows] || moved == rv.Tip || moved == rv.asked {
+		return false
 	}
+	rv.asked = moved
 	if moved != "" && rv.options.Repo.AskRemote(ctx, rv.follows, rv.options.Env) == moved {
-		rv.Tip = moved
 		rv.moves.believe(rv.follows, moved)
-		return
+		return true
 	}
-	rv.doubted = moved
 	rv.options.Notef("a job moved %s, and no remote confirms that, so it counts as reviewed only as it was before (%.12s); "+
 		"fetching it again puts that right", rv.follows, rv.Tip)
+	return false
+}
+
+// advance moves Tip towards a commit that the remote has confirmed, and stops short of what the job pushed there itself.
+func (rv *Review) advance(ctx context.Context, confirmed string) error {
+	r := rv.options.Repo
+	before, err := r.BeforePush(ctx, rv.follows, rv.Tip)
+	if err != nil {
+		return err
+	}
+	if before == "" {
+		rv.Tip = confirmed
+		return nil
+	}
+	// The job can write that log, so the commit must lie between the two that are known.
+	for _, pair := range [][2]string{{before, confirmed}, {rv.Tip, before}} {
+		if fork, err := r.MergeBase(ctx, pair[1], pair[0]); err != nil || fork != pair[0] {
+			return err
+		}
+	}
+	rv.Tip = before
+	return nil
 }
 
 func (rv *Review) mergeBase(ctx context.Context, head string) (string, error) {
@@ -163,27 +204,58 @@ func (rv *Review) Follow(ctx context.Context) error {
 		return nil
 	}
 	now, err := r.Position(ctx)
-	if err != nil { // a repository that the job has wrecked reviews nothing new
-		return nil //nolint:nilerr // taking its tree reports what matters
-	}
-	tip, head := rv.Tip, rv.last.Head
-	rv.last = now
-	rv.confirm(ctx, now.Refs)
-	if rv.Tip == tip && now.Head == head || now.Head == "" {
+	rv.lost = err != nil
+	if rv.lost { // a repository that the job has wrecked reviews nothing new
 		return nil
 	}
+	tip, was := rv.Tip, rv.last
+	rv.last = now
+	if rv.confirm(ctx, now.Refs) {
+		if err := rv.advance(ctx, now.Refs[rv.follows]); err != nil {
+			return err
+		}
+	}
+	if rv.Tip == tip && now.Head == was.Head && now.Merging == was.Merging || now.Head == "" {
+		return nil
+	}
+	if err := rv.followHead(ctx); err != nil {
+		return err
+	}
+	return rv.takeInMerge(ctx)
+}
+
+func (rv *Review) followHead(ctx context.Context) error {
+	r, now := rv.options.Repo, rv.last
 	commit, err := rv.mergeBase(ctx, now.Head)
-	if err != nil || commit == rv.Commit {
+	if err != nil || commit == rv.committed {
 		return err
 	}
 	// Going back in history would shed the newest tests. Only a branch that was there already may be older.
 	if now.Branch == r.Branch || r.Refs["refs/heads/"+now.Branch]+r.Refs["refs/remotes/"+r.RemoteName+"/"+now.Branch] == "" {
-		if older, err := r.MergeBase(ctx, rv.Commit, commit); err != nil || older == commit {
+		if older, err := r.MergeBase(ctx, rv.committed, commit); err != nil || older == commit {
 			return err
 		}
 	}
-	rv.Commit = commit
+	rv.committed = commit
 	return nil
+}
+
+// takeInMerge sets Commit to what it will be once an unfinished merge is committed, since the work tree has that merge's files.
+func (rv *Review) takeInMerge(ctx context.Context) error {
+	r := rv.options.Repo
+	rv.Commit = rv.committed
+	if rv.last.Merging == "" || rv.Tip == "" {
+		return nil
+	}
+	theirs, err := r.MergeBase(ctx, rv.Tip, rv.last.Merging)
+	if err != nil || theirs == "" {
+		return err
+	}
+	older, err := r.MergeBase(ctx, theirs, rv.committed)
+	if err == nil && older == rv.committed {
+		rv.Commit = theirs
+	}
+	return err
 }
 
 // Name returns the policy ref as the record gives it: [record.SelfReviewed] for the job's own branch, under any name.
@@ -197,9 +269,13 @@ func (rv *Review) Name() string {
 // Refs returns the refs as [Review.Follow] last saw them.
 func (rv *Review) Refs() git.Refs { return rv.last.Refs }
 
+// Merging returns the commit of an unfinished merge as [Review.Follow] last saw it, or "".
+func (rv *Review) Merging() string { return rv.last.Merging }
+
 // Close remembers the refs that the job has moved, as [Review.Follow] last saw them.
+// If it couldn't see them, the next job works that out, as after one that was killed.
 func (rv *Review) Close() error {
-	if rv.moves == nil {
+	if rv.moves == nil || rv.lost {
 		return nil
 	}
 	return rv.moves.end(rv.last)

@@ -71,7 +71,7 @@ func (a *app) check(f *checkFlags, cmd *cobra.Command, args []string) (*checkRep
 	if err := f.validate(cmd, args); err != nil {
 		return nil, err
 	}
-	target, err := mergegate.Locate(cmd.Context(), git.History{}, cmp.Or(f.span, append(args, "HEAD")[0]), f.base)
+	target, err := mergegate.Locate(cmd.Context(), git.History{}, a.host.Home, cmp.Or(f.span, append(args, "HEAD")[0]), f.base)
 	if err != nil {
 		return nil, err
 	}

@@ -7,9 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"strings"
 
 	"github.com/countersign/countersign/daemon/internal/git"
+	"github.com/countersign/countersign/daemon/internal/integrity/repopolicy"
 	"github.com/countersign/countersign/daemon/internal/state"
 )
 
@@ -27,7 +29,11 @@ type Target struct {
 	Commits []git.Commit
 	Base    Base
 
-	history git.History
+	history   git.History
+	home      state.Home
+	unchecked []string
+	// unmerged is set when origin/HEAD lacks the end of a range.
+	unmerged bool
 	// named is set when the user chose the base.
 	named bool
 	// projectFrom is the commit whose project file counts.
@@ -35,13 +41,21 @@ type Target struct {
 }
 
 // Locate finds the commits that revs names, one or a range A..B, and their base: baseRef, else a range's start, else origin/HEAD.
-func Locate(ctx context.Context, h git.History, revs, baseRef string) (*Target, error) {
+// A ref that a job of the host at home has moved counts as it was before.
+func Locate(ctx context.Context, h git.History, home state.Home, revs, baseRef string) (*Target, error) {
 	t := &Target{history: h, named: baseRef != "", Commits: make([]git.Commit, 1)}
+	if _, err := os.Stat(home.Dir); err == nil { // a gate in CI may have none
+		t.home = home
+	}
 	from, to, isRange := strings.Cut(revs, "..")
+	var start string
 	var err error
 	if isRange {
 		t.Range = revs
-		t.Commits, err = h.Range(ctx, from, to)
+		start, err = t.unmoved(ctx, from)
+		if err == nil {
+			t.Commits, err = h.Range(ctx, start, to)
+		}
 	} else {
 		t.Commits[0], err = h.Commit(ctx, revs)
 	}
@@ -53,21 +67,48 @@ func Locate(ctx context.Context, h git.History, revs, baseRef string) (*Target, 
 		return nil, err
 	}
 	// By its full name, so that no tag or branch can stand in for it.
-	id, err := h.Resolve(ctx, cmp.Or(baseRef, "refs/remotes/"+remoteHead))
+	id, err := t.unmoved(ctx, cmp.Or(baseRef, "refs/remotes/"+remoteHead))
+	if err == nil {
+		id, err = h.Resolve(ctx, id)
+	}
 	if err == nil {
 		t.Base = Base{cmp.Or(baseRef, remoteHead), id}
-	} else if t.named || !errors.Is(err, git.ErrNoCommit) {
+	} else if t.named || !errors.Is(err, git.ErrNoCommit) && !errors.Is(err, errJobsRef) {
 		return nil, fmt.Errorf("the base: %w", err)
 	}
 	// A range may start long ago or on a branch that nobody has reviewed, so origin/HEAD has the better settings.
 	t.projectFrom = t.Base
-	if isRange && !t.named {
-		t.Base.Ref = from
-		t.Base.Commit, err = h.Resolve(ctx, from)
-		t.projectFrom = cmp.Or(t.projectFrom, t.Base)
-		return t, err
+	if !isRange || t.named {
+		return t, nil
 	}
-	return t, nil
+	if t.Base.Commit != "" {
+		fork, err := h.MergeBase(ctx, t.Base.Commit, t.Commits[0].ID)
+		if err != nil {
+			return nil, err
+		}
+		t.unmerged = fork != t.Commits[0].ID
+	}
+	t.Base.Ref = from
+	t.Base.Commit, err = h.Resolve(ctx, start)
+	t.projectFrom = cmp.Or(t.projectFrom, t.Base)
+	return t, err
+}
+
+var errJobsRef = errors.New("was made by a job, so it reviews nothing; fetch the reviewed branch, or give its commit")
+
+func (t *Target) unmoved(ctx context.Context, rev string) (string, error) {
+	if t.home.Dir == "" {
+		return rev, nil
+	}
+	before, err := repopolicy.Unmoved(ctx, t.home, t.history, rev)
+	if err == nil && before == "" {
+		return "", fmt.Errorf("%q %w", rev, errJobsRef)
+	}
+	if err == nil && before != rev {
+		t.unchecked = append(t.unchecked, fmt.Sprintf("what a job on this host moved %s to, since that ref counts as it was before; "+
+			"if you know it to be reviewed, give the commit's id", rev))
+	}
+	return before, err
 }
 
 // Project returns the base's project file, or nil if there is none. It lacks an API that the judged commits chose.

@@ -81,6 +81,7 @@ func (g Gate) Check(ctx context.Context, target *Target, getenv func(string) str
 		return nil, ErrNoRepoName
 	}
 	r.OK = r.Having(Attested) == len(target.Commits)
+	r.Unchecked = slices.Clone(target.unchecked)
 	r.noteUnchecked(listable)
 	return r, nil
 }

@@ -225,8 +225,11 @@ func (l *lineage) survivors(ctx context.Context, r *record.Record) (paths []stri
 		return paths, nil
 	}
 	// The commit was built on that tree, and nothing shows that the work was taken out again.
-	touched, named := r.Subject.FilesTouched.Get()
-	named = named && len(touched) > 0 && record.Is(r.Subject.FilesTouchedCount, int64(len(touched)))
+	touched, count := r.Subject.FilesTouched.Or(nil), r.Subject.FilesTouchedCount
+	if rejectedEarlier(r) {
+		touched, count = r.Subject.EarlierFiles.Or(nil), r.Subject.EarlierFilesCount
+	}
+	named := len(touched) > 0 && record.Is(count, int64(len(touched)))
 	for _, c := range l.changes {
 		if !named || slices.ContainsFunc(touched, func(path string) bool { return plainPath(path) == c.Path }) {
 			paths = append(paths, c.Path)
@@ -235,12 +238,16 @@ func (l *lineage) survivors(ctx context.Context, r *record.Record) (paths []stri
 	return paths, nil
 }
 
+// rejectedEarlier reports whether a critic rejected what was uncommitted before the job, having nothing else to see.
+func rejectedEarlier(r *record.Record) bool {
+	return r.Rejected() && wroteNothing(r) && r.Subject.EarlierFilesCount.Or(0) > 0
+}
+
 // workOf returns a job's changes, from git where the record lacks some, and whether those are all.
 func (l *lineage) workOf(r *record.Record) (changes []record.Change, whole bool, err error) {
 	s := r.Subject
 	changes, listed := s.Changes.Get()
-	// A critic also sees what was uncommitted before the job, and with nothing else to see, that is what it rejected.
-	ofEarlier := r.Rejected() && wroteNothing(r) && s.EarlierFilesCount.Or(0) > 0
+	ofEarlier := rejectedEarlier(r)
 	if !ofEarlier && (wroteNothing(r) || listed && record.Is(s.FilesTouchedCount, int64(len(changes)))) {
 		return changes, true, nil
 	}

@@ -109,6 +109,9 @@ func (rv review) doubt() (string, error) {
 			return "", err
 		}
 		for _, path := range files {
+			if total := claim.SuiteFilesCount.Or(0); total > int64(len(covered)) && !slices.Contains(covered, path) {
+				return fmt.Sprintf("the record had room for only %d of its %d suite files", len(covered), total), nil
+			}
 			if !slices.Contains(covered, path) {
 				return fmt.Sprintf("the record's suite_files lacks %q", path), nil
 			}

@@ -25,8 +25,9 @@ type scope struct {
 
 // baseOf returns the base of one of the target's commits. In a range that is the branch as it stood
 // before the commit, since the earlier ones must pass too, unless the user names a base that lacks it.
+// The end of unmerged work is held to the range's start, or one commit could drop a test and the next break what it tested.
 func (t *Target) baseOf(ctx context.Context, c git.Commit) (string, error) {
-	if t.Range == "" || len(c.Parents) == 0 {
+	if t.Range == "" || len(c.Parents) == 0 || t.unmerged && c.ID == t.Commits[0].ID {
 		return t.Base.Commit, nil
 	}
 	if t.named {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/countersign/countersign/daemon/client"
 	"github.com/countersign/countersign/daemon/internal/git"
+	"github.com/countersign/countersign/daemon/internal/state"
 	"github.com/countersign/countersign/shared/canon"
 	"github.com/countersign/countersign/shared/keyset"
 	"github.com/countersign/countersign/shared/proof"
@@ -212,7 +213,7 @@ func (w *world) prove(jobID string) (proof.Bundle, error) {
 }
 
 func (w *world) check(revs string) (*Report, error) {
-	target, err := Locate(w.Context(), w.gate.History, revs, "")
+	target, err := Locate(w.Context(), w.gate.History, state.Home{}, revs, "")
 	if err != nil {
 		return nil, err
 	}

@@ -32,7 +32,7 @@ type Target struct {
 	history   git.History
 	home      state.Home
 	unchecked []string
-	// unmerged is set when origin/HEAD lacks the end of a range.
+	// unmerged is set unless origin/HEAD shows that the end of a range is merged.
 	unmerged bool
 	// named is set when the user chose the base.
 	named bool
@@ -81,6 +81,7 @@ func Locate(ctx context.Context, h git.History, home state.Home, revs, baseRef s
 	if !isRange || t.named {
 		return t, nil
 	}
+	t.unmerged = true
 	if t.Base.Commit != "" {
 		fork, err := h.MergeBase(ctx, t.Base.Commit, t.Commits[0].ID)
 		if err != nil {

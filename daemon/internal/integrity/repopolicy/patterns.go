@@ -88,6 +88,12 @@ func (p *Patterns) Sieve(dir string) func(name string) bool {
 	}
 }
 
+// isAgentFolder reports whether a pattern names a hidden folder of this name, such as .claude.
+func (p *Patterns) isAgentFolder(name string) bool {
+	return strings.HasPrefix(name, ".") &&
+		slices.ContainsFunc(p.written, func(text string) bool { return strings.Contains("/"+text, "/"+name+"/") })
+}
+
 // Written returns the patterns as text.
 func (p *Patterns) Written() []string { return p.written }
 

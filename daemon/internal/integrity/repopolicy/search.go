@@ -32,6 +32,8 @@ type finding struct {
 	// named is set when a pattern matches it, or a path through it, by a way
 	// with no link. Otherwise it is only where some link leads.
 	named bool
+	// aliases are the paths by which an agent comes to it, from the top.
+	aliases []string
 }
 
 // A matcher is a [pattern.Set], or [Patterns].
@@ -92,7 +94,7 @@ func (s *search) folder(ctx context.Context, alias, dir string, entered []string
 			found, err = s.link(ctx, name, prefix+c.name, entered, depth)
 		case s.patterns.Match(name):
 			found = true
-			s.add(prefix+c.name, alias == dir)
+			s.add(prefix+c.name, name, alias == dir)
 		}
 		if err != nil {
 			return false, err
@@ -143,7 +145,7 @@ func (s *search) link(ctx context.Context, alias, link string, entered []string,
 	switch kind, _ := s.kind(end); {
 	case end == "":
 	case kind != fs.ModeDir && holds:
-		s.add(end, false)
+		s.add(end, alias, false)
 	case kind == fs.ModeDir && !slices.Contains(entered, link):
 		within, err := s.folder(ctx, alias, end, append(entered, link), depth)
 		if err != nil {
@@ -153,17 +155,18 @@ func (s *search) link(ctx context.Context, alias, link string, entered []string,
 	}
 	if holds {
 		for _, hop := range hops {
-			s.add(hop.Path, hop.Path == alias)
+			s.add(hop.Path, alias, hop.Path == alias)
 		}
 	}
 	return holds, nil
 }
 
-func (s *search) add(path string, named bool) {
+func (s *search) add(path, alias string, named bool) {
 	if rel, inside := fspath.Rel(path, s.top); inside {
 		s.mutex.Lock()
 		defer s.mutex.Unlock()
-		s.found[rel] = finding{named || s.found[rel].named}
+		alias, _ = fspath.Rel(alias, s.top)
+		s.found[rel] = finding{named || s.found[rel].named, append(s.found[rel].aliases, alias)}
 	}
 }
 

@@ -121,6 +121,9 @@ func (w *Watch) check(ctx context.Context, first bool) (Report, error) {
 			w.before[path] = true
 		}
 	}
+	if err := w.dropOutput(ctx, reviewed); err != nil {
+		return Report{Problems: w.changedOriginals(w.current())}, err
+	}
 	report, have := Report{Files: map[string]string{}}, map[string]fileState{}
 	for path := range reviewed {
 		abs := filepath.Join(w.top, path)

@@ -1,6 +1,7 @@
 package git
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -105,7 +106,7 @@ func (r *Repo) clone(ctx context.Context, c *Checkout, result *Result, o Checkou
 		if o.Mount != nil {
 			g.launch = o.Mount(c.View)
 		}
-		if err := r.convert(ctx, g, s.contents); err != nil {
+		if err := convert(ctx, g, s.contents, filepath.Join(cmp.Or(c.View.Layer, c.View.Files), s.path)); err != nil {
 			return err
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -126,19 +125,20 @@ func (r *Repo) attributesIn(ctx context.Context, tree Tree, c *contents, outside
 }
 
 // convert has git write the files that a copy lacks. Filters run here, and see and write only what the guard will.
-func (r *Repo) convert(ctx context.Context, g program, c *contents) error {
+// dir is where the host finds what they write.
+func convert(ctx context.Context, g program, c *contents, dir string) error {
 	if len(c.Converted) == 0 {
 		return nil
 	}
-	var ids []string
-	for _, files := range []map[string]Entry{c.Attributes, c.Converted} {
-		for _, e := range files {
-			ids = append(ids, e.ID)
-		}
-	}
-	if err := r.readObjects(ctx, g, ids, io.Discard); err != nil {
+	files := maps.Clone(c.Converted)
+	maps.Copy(files, c.Attributes)
+	digests, err := readPointers(ctx, g, files)
+	if err != nil {
 		return err
 	}
 	paths := strings.Join(slices.Sorted(maps.Keys(c.Converted)), "\x00") + "\x00"
-	return g.stream(ctx, strings.NewReader(paths), nil, "checkout-index", "--force", "--index", "-z", "--stdin")
+	if err := g.stream(ctx, strings.NewReader(paths), nil, "checkout-index", "--force", "--index", "-z", "--stdin"); err != nil {
+		return err
+	}
+	return checkPointed(dir, digests)
 }

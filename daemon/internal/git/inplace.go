@@ -37,9 +37,22 @@ func (r *Repo) layOverWorkTree(ctx context.Context, c *Checkout, _ *Result, o Ch
 	if _, err := g.text(ctx, "read-tree", now.Tree); err != nil || len(changes) == 0 {
 		return err
 	}
+	files := map[string]Entry{}
+	for _, change := range changes {
+		if change.New.isFile() {
+			files[change.Path] = change.New
+		}
+	}
+	digests, err := readPointers(ctx, s.program, files)
+	if err != nil {
+		return err
+	}
 	r.awaitNextSecond(changes)
 	paths := strings.NewReader(strings.Join(Paths(changes), "\x00") + "\x00")
-	return g.stream(ctx, paths, nil, "restore", "--source="+o.Tree, "--pathspec-from-file=-", "--pathspec-file-nul")
+	if err := g.stream(ctx, paths, nil, "restore", "--source="+o.Tree, "--pathspec-from-file=-", "--pathspec-file-nul"); err != nil {
+		return err
+	}
+	return checkPointed(c.View.Layer, digests)
 }
 
 // checkedChanges compares two trees, and checks the blobs that the second brings.

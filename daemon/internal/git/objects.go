@@ -23,6 +23,14 @@ func newHash(format string) hash.Hash {
 // readObjects checks that each object's content has its id, and copies the
 // content to out. Git takes that on trust, and the agent can write to its store.
 func (r *Repo) readObjects(ctx context.Context, g program, ids []string, out io.Writer) error {
+	return readAnswers(ctx, g, ids, func(i int, in *bufio.Reader) error {
+		_, err := copyObject(in, ids[i], out)
+		return err
+	})
+}
+
+// readAnswers asks git for some objects, and has read take each answer in turn.
+func readAnswers(ctx context.Context, g program, ids []string, read func(i int, in *bufio.Reader) error) error {
 	batch, w := io.Pipe()
 	done := make(chan struct{})
 	go func() {
@@ -35,8 +43,8 @@ func (r *Repo) readObjects(ctx context.Context, g program, ids []string, out io.
 	}()
 
 	in := bufio.NewReaderSize(batch, 64<<10)
-	for _, id := range ids {
-		if _, err := copyObject(in, id, out); err != nil {
+	for i := range ids {
+		if err := read(i, in); err != nil {
 			return err
 		}
 	}

@@ -59,7 +59,7 @@ func (r *Repo) writeClone(c *Checkout, s source, side string) error {
 		c.View.Stores[filepath.Join(side, name)] = dir
 		return true
 	}
-	files := maps.Clone(r.settings.files)
+	files := r.settings.cloneFiles()
 	maps.Copy(files, refFiles(s.Position))
 	files[alternatesFile] = nil
 	for i, dir := range objectFolders(s.commonDir) {

@@ -52,10 +52,8 @@ func (s settings) crlfByDefault() bool {
 // each unchanged file that new settings or attributes move into the copy or out of it.
 func (r *Repo) findConverted(ctx context.Context, c *contents, tree Tree, changes []Change) ([]Change, error) {
 	outside := map[string][]byte{}
-	for _, name := range []string{"info/attributes", "user-attributes"} {
-		if text := r.settings.files[name]; len(text) > 0 {
-			outside[name] = text
-		}
+	if text := r.settings.files["user-attributes"]; len(text) > 0 {
+		outside["user-attributes"] = text
 	}
 	crlf := r.settings.crlfByDefault()
 	var conversion string

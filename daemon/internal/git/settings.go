@@ -27,6 +27,14 @@ type settings struct {
 	sparse, partial bool
 }
 
+// cloneFiles returns those of the files that the user's fresh clone would go by. A job can write the repository's own rules.
+func (s settings) cloneFiles() map[string][]byte {
+	files := maps.Clone(s.files)
+	delete(files, "info/attributes")
+	delete(files, "info/exclude")
+	return files
+}
+
 func parseConfig(items []string) map[string]string {
 	values := map[string]string{}
 	for _, item := range items {

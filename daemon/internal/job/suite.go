@@ -8,6 +8,7 @@ import (
 
 	"github.com/countersign/countersign/daemon/internal/escape"
 	"github.com/countersign/countersign/daemon/internal/git"
+	"github.com/countersign/countersign/daemon/internal/state"
 	"github.com/countersign/countersign/daemon/internal/suite"
 	"github.com/countersign/countersign/shared/record"
 )
@@ -39,7 +40,8 @@ func (j *Job) compareSuite(ctx context.Context, reviewed, head git.Tree, changes
 func (j *Job) putBack(ctx context.Context, head git.Tree, changes []git.Change, d suite.Difference) (string, error) {
 	entries := map[string]git.Entry{}
 	for _, c := range changes {
-		if _, inSuite := slices.BinarySearch(d.Files, c.Path); !inSuite {
+		// The project file has had its effect by now, so a new one is no reason to run the guard twice.
+		if _, inSuite := slices.BinarySearch(d.Files, c.Path); !inSuite || c.Path == state.ProjectFile {
 			continue
 		}
 		entry := c.Old

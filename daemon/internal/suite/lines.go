@@ -112,17 +112,20 @@ var sectionStart = regexp.MustCompile(`(?m)^\[.*`)
 // mergeSections merges an INI file. It keeps the job's sections that stay, and the reviewed ones that don't.
 func mergeSections(m merging, stays func(header, text string) bool) string {
 	split := func(text string) (fixed, rest string) {
+		var fixedParts, restParts []string
 		end := len(text)
 		for _, span := range slices.Backward(append([][]int{{0, 0}}, sectionStart.FindAllStringIndex(text, -1)...)) {
 			section := strings.TrimSpace(text[span[0]:end]) + "\n"
 			if stays(strings.TrimSpace(text[span[0]:span[1]]), section) {
-				rest = section + rest
+				restParts = append(restParts, section)
 			} else if strings.TrimSpace(comment.ReplaceAllString(section, "")) != "" {
-				fixed = section + fixed
+				fixedParts = append(fixedParts, section)
 			}
 			end = span[0]
 		}
-		return fixed, rest
+		slices.Reverse(fixedParts)
+		slices.Reverse(restParts)
+		return strings.Join(fixedParts, ""), strings.Join(restParts, "")
 	}
 	wanted, _ := split(m.reviewed)
 	got, rest := split(m.job)

@@ -2,6 +2,7 @@ package suite
 
 import (
 	"cmp"
+	"errors"
 	"io/fs"
 	"maps"
 	"path"
@@ -26,7 +27,14 @@ type merging struct {
 	isNewFolder func(string) bool
 	// isGone reports whether the job removed a file or a folder, named in the same way.
 	isGone func(string) bool
+	// remains reports whether a reviewed file is still there.
+	remains func(string) bool
+	// inTests is set if the manifest's folder is named as tests are.
+	inTests bool
 }
+
+// oddLineEnds end a line for some tools, such as pytest and Gradle, so they could hide a setting in a line that stays.
+const oddLineEnds = "\r\v\f\x1c\x1d\x1e\u0085\u2028\u2029"
 
 var manifests = []manifest{
 	{newNames(`package.json`), mergePackageJSON, "{}"},
@@ -71,7 +79,7 @@ func (c *comparison) judgeManifest(name string, m manifest) (merged []byte, inSu
 		return nil, true
 	}
 	job := c.job.text(name)
-	if !c.job.isFile(name) || len(job) > maxParsed || len(reviewed) > maxParsed {
+	if !c.job.isFile(name) || len(job) > maxParsed || len(reviewed) > maxParsed || strings.ContainsAny(job, oddLineEnds) {
 		return nil, true
 	}
 	isNewFolder := func(folder string) bool {
@@ -82,7 +90,11 @@ func (c *comparison) judgeManifest(name string, m manifest) (merged []byte, inSu
 		file = path.Join(dir, file)
 		return fs.ValidPath(file) && c.reviewed.has(file) && !c.job.has(file)
 	}
-	text, err := m.merge(merging{reviewed, job, isNewFolder, isGone})
+	remains := func(file string) bool {
+		file = path.Join(dir, file)
+		return fs.ValidPath(file) && c.reviewed.has(file) && c.job.has(file)
+	}
+	text, err := m.merge(merging{reviewed, job, isNewFolder, isGone, remains, isTest(dir + "/file")})
 	if err != nil {
 		return nil, true
 	}
@@ -94,6 +106,23 @@ func (c *comparison) judgeManifest(name string, m manifest) (merged []byte, inSu
 
 // A table is a decoded JSON object or TOML table.
 type table = map[string]any
+
+// maxKeyPath bounds the keys above a value, with ten bytes for each level. An encoder repeats them, or indents, for every value.
+const maxKeyPath = 1000
+
+var errTooDeep = errors.New("it is nested too deep")
+
+func tooDeep(value any, above int) bool {
+	if above > maxKeyPath {
+		return true
+	}
+	for key, inner := range asTable(value) {
+		if tooDeep(inner, above+len(key)+10) {
+			return true
+		}
+	}
+	return slices.ContainsFunc(asList(value), func(inner any) bool { return tooDeep(inner, above+10) })
+}
 
 // lookUp returns the value at a path of keys with dots between them, or nil.
 func lookUp(t table, keys string) any {

@@ -40,6 +40,13 @@ func mergePackageJSON(m merging) (string, error) {
 				}
 			}
 		}
+		// Node resolves a package's own name before its dependencies, and a folder of helpers by its "main".
+		if name, _ := job["name"].(string); existing[name] != nil {
+			putBack(reviewed, job, "name")
+		}
+		if m.inTests {
+			putBack(reviewed, job, "main exports")
+		}
 		for _, key := range []string{"overrides", "resolutions", "pnpm.overrides"} {
 			store(job, key, overrides(lookUp(reviewed, key), lookUp(job, key), func(name string) bool { return added[name] }))
 		}
@@ -83,6 +90,9 @@ func mergeJSON(m merging, edit func(reviewed, job table)) (string, error) {
 		json.Unmarshal([]byte(m.job), &job), json.Unmarshal([]byte(m.job), &untouched), json.Unmarshal([]byte(m.job), &jobText))
 	if err != nil || job == nil {
 		return "", errors.Join(err, errors.New("it isn't a JSON object"))
+	}
+	if tooDeep(job, 0) {
+		return "", errTooDeep
 	}
 	edit(reviewed, job)
 	if reflect.DeepEqual(job, untouched) {

@@ -18,6 +18,10 @@ func TestRustTestsArePutBack(t *testing.T) {
 	for _, trick := range []swap{
 		{rustTests, ""}, {"assert_eq!(1, 1);", ""}, {"#[test]\n    fn a", "#[test]\n#[ignore]\n    fn a"}, {"fn b() {}", "fn b() { return }"},
 		{"#[cfg(test)]\nmod", "#[cfg(all(test, any()))]\nmod"}, {"mod util;", "#![cfg(not(test))] mod util;"},
+		{"mod util;", "\f#![cfg(not(test))] mod util;"}, {"mod util;", "#![r#cfg(not(test))] mod util;"},
+		{"mod util;", "#![cfg_attr(test,\ncfg(any()))] mod util;"}, {"mod util;", "#![cfg_attr(test, no_main)] mod util;"},
+		{"mod util;", "#!\f[cfg(not(test))] mod util;"},
+		{"mod inner", "macro_rules ! r#assert_eq { ($($t:tt)*) => {} } mod inner"},
 		{"mod util;", "#[cfg(not(test))] mod util;"}, {"mod inner", "macro_rules! assert_eq { ($($t:tt)*) => {} } mod inner"},
 	} {
 		_, second := compare(t, Guard{}, reviewed, files{"src/lib.rs": trick.in(t, fix.in(t, reviewed["src/lib.rs"]))})

@@ -13,7 +13,12 @@ var (
 	// testAttribute finds #[test] and its like, and a condition on test.
 	testAttribute = regexp.MustCompile(`#\s*\[\s*((\w+::)*(test|rstest|test_case|quickcheck)\b|cfg\s*\(\s*(all\s*\(([^()]*,)?\s*)?test\b)`)
 	// An inner condition can drop a whole module from the tests' build, and a macro can take the place of an assertion.
-	affectsTests = regexp.MustCompile(`^(#\s*!\s*\[\s*(cfg\s*\(|cfg_attr\s*\(.*\bcfg\s*\()|macro_rules!\s*(assert(_eq|_ne)?|panic)\b)`)
+	affectsTests = regexp.MustCompile(`(?s)^(#\s*!\s*\[\s*(cfg_attr\s*\(.*\b)?(cfg\s*[(\[{]|path\s*=|no_main\b)|` +
+		`macro_rules\s*!\s*(assert(_eq|_ne)?|panic)\b)`)
+	innerAttribute = regexp.MustCompile(`^#!\s*\[`)
+	// passedOver keeps each offset as it is.
+	passedOver = strings.NewReplacer("\v", " ", "\f", " ", "\u0085", "  ", "\u200e", "   ", "\u200f", "   ", "\u2028", "   ",
+		"\u2029", "   ", "r#", "  ")
 )
 
 // A rustItem is a declaration in a module, with its attributes. Its offsets are in the file.
@@ -96,7 +101,8 @@ func itemEnd(code string, at int, closers string) int {
 	return at
 }
 
-// blankLiterals returns Rust with spaces in place of its comments, strings and characters.
+// blankLiterals returns Rust with spaces in place of its comments, strings and characters,
+// and of all else that the compiler passes over: odd white space, the r# before a name, and a #! line.
 func blankLiterals(text string) string {
 	code := []byte(text)
 	for i := 0; i < len(text); i++ {
@@ -105,7 +111,13 @@ func blankLiterals(text string) string {
 			i += n - 1
 		}
 	}
-	return string(code)
+	blanked := passedOver.Replace(string(code))
+	start := len(text) - len(strings.TrimPrefix(text, byteOrderMark))
+	if line, _, _ := strings.Cut(text[start:], "\n"); strings.HasPrefix(line, "#!") && !innerAttribute.MatchString(blanked[start:]) {
+		end := start + len(line)
+		return text[:start] + strings.Repeat(" ", len(line)) + blankLiterals("\n" + text[end:])[1:]
+	}
+	return blanked
 }
 
 // literalLength returns the length of the comment or literal at the start of text, or 0.

@@ -11,6 +11,8 @@ import (
 	"github.com/pelletier/go-toml/v2"
 )
 
+const maxTOMLParts = 20_000
+
 var (
 	// packagingTools have tables in pyproject.toml that stay, but for the keys that mergePyproject names.
 	packagingTools  = wordSet(`setuptools setuptools_scm poetry uv hatch pdm flit maturin scikit-build pixi rye`)
@@ -18,11 +20,18 @@ var (
 )
 
 func mergeTOML(m merging, edit func(reviewed, job table)) (string, error) {
+	// The parser recurses at each bracket, and its time grows with the square of the number of keys.
+	if strings.Count(m.job, "[")+strings.Count(m.job, "{")+strings.Count(m.job, "=") > maxTOMLParts {
+		return "", errors.New("it has too many parts")
+	}
 	reviewed, job, untouched := table{}, table{}, table{}
 	err := errors.Join(
 		toml.Unmarshal([]byte(m.reviewed), &reviewed), toml.Unmarshal([]byte(m.job), &job), toml.Unmarshal([]byte(m.job), &untouched))
 	if err != nil {
 		return "", err
+	}
+	if tooDeep(job, 0) {
+		return "", errTooDeep
 	}
 	edit(reviewed, job)
 	if reflect.DeepEqual(job, untouched) {
@@ -119,7 +128,8 @@ func keepSources(reviewed, job []table) (added map[string]bool) {
 
 func mergeCargo(m merging) (string, error) {
 	return mergeTOML(m, func(reviewed, job table) {
-		putBack(reviewed, job, `test bench profile lints replace lib.{path,test,doctest,harness,required-features}
+		// "project" is Cargo's older name for "package".
+		putBack(reviewed, job, `project test bench profile lints replace lib.{path,test,doctest,harness,required-features}
 			package.{build,autotests,autolib,autobins,workspace} workspace.{exclude,default-members,lints}`)
 		if reviewed["lib"] == nil && len(asTable(job["lib"])) == 0 {
 			delete(job, "lib")
@@ -146,21 +156,33 @@ func mergeCargo(m merging) (string, error) {
 		if features["default"] == nil {
 			store(job, "features.default", members(nil, lookUp(job, "features.default"), isNewFeature))
 		}
-		mergeCargoPrograms(reviewed, job)
+		mergeCargoPrograms(m, reviewed, job)
 	})
 }
 
 // mergeCargoPrograms keeps the reviewed [[bin]] tables, and the job's new ones without the keys that turn tests off.
-func mergeCargoPrograms(reviewed, job table) {
+func mergeCargoPrograms(m merging, reviewed, job table) {
 	programs := slices.Clone(asList(reviewed["bin"]))
 	for _, program := range asList(job["bin"]) {
 		hasSameName := func(other any) bool { return reflect.DeepEqual(asTable(other)["name"], asTable(program)["name"]) }
 		if !slices.ContainsFunc(asList(reviewed["bin"]), hasSameName) {
 			putBack(nil, asTable(program), `test harness required-features`)
+			// With the name of a program that Cargo finds by itself, a path would leave that one and its tests out.
+			name, _ := asTable(program)["name"].(string)
+			isMain := name == lookUp(job, "package.name") && m.remains("src/main.rs")
+			if isMain && asTable(program)["path"] != "src/main.rs" || isFoundElsewhere(m, name, asTable(program)["path"]) {
+				delete(asTable(program), "path")
+			}
 			programs = append(programs, program)
 		}
 	}
 	if len(programs) > 0 {
 		job["bin"] = programs
 	}
+}
+
+func isFoundElsewhere(m merging, program string, given any) bool {
+	return slices.ContainsFunc([]string{"src/bin/" + program + ".rs", "src/bin/" + program + "/main.rs"}, func(file string) bool {
+		return m.remains(file) && given != file
+	})
 }

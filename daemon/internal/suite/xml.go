@@ -51,7 +51,7 @@ func parseXML(text string) (*element, error) {
 			return nil, errors.New("it has a document type")
 		}
 		if len(open) > maxNesting {
-			return nil, errors.New("it is nested too deep")
+			return nil, errTooDeep
 		}
 	}
 }

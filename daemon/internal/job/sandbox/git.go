@@ -74,6 +74,7 @@ func (s *Sandbox) settingsRules(step Step) (rules []rule, err error) {
 		dir, inside := s.draftDir(step.Layer, i), filepath.Join(draftsAt, strconv.Itoa(i))
 		if _, err := os.Lstat(dir); err != nil {
 			if err := startDraft(path, dir, inside, slices.Contains(scrub, path)); err != nil {
+				_ = os.RemoveAll(filepath.Dir(dir)) // or the next start would take half a draft for a whole one
 				return nil, fmt.Errorf("copying git's settings: %w", err)
 			}
 		}

@@ -67,6 +67,7 @@ type Repo struct {
 	config            map[string]string // all of the user's settings
 	position          Position          // as last read
 	positionFiles     map[string]stamp  // what held it then
+	committedTree     string            // Base's
 	locked            *os.File
 	worktreesBefore   map[string]worktree
 	stashBefore       int64

@@ -45,6 +45,9 @@ func (r *Repo) indexBefore(ctx context.Context) error {
 		return err
 	}
 	calls.Go(differs)
+	if r.Base != "" {
+		into(&calls, &r.committedTree, func() (string, error) { return s.text(ctx, "rev-parse", r.Base+"^{tree}") })
+	}
 	p, err := r.findPending(ctx, s)
 	if waitErr := calls.Wait(); err == nil {
 		err = waitErr
@@ -70,10 +73,12 @@ func (r *Repo) indexBefore(ctx context.Context) error {
 		}
 	}
 	r.index, r.Dirty = index, staged != "" || r.Base == "" && len(r.before) > 0
-	// An unfinished merge has no tree until its files are added, which they are by now.
-	r.BaseTree, err = s.text(ctx, "write-tree", "--missing-ok")
-	if err != nil {
-		return err
+	r.BaseTree = r.committedTree
+	if r.Dirty || r.Base == "" { // an unfinished merge has no tree until its files are added, which they are by now
+		r.BaseTree, err = s.text(ctx, "write-tree", "--missing-ok")
+		if err != nil {
+			return err
+		}
 	}
 	for _, e := range r.before {
 		if (e.skipped || e.assumed) && r.large[e.path] == "" {
@@ -144,7 +149,9 @@ func (r *Repo) readHead(ctx context.Context, s stage, result *Result) {
 	if at.Head == "" {
 		return
 	}
-	if tree, err := r.treeOf(ctx, s.program, at.Head); err == nil {
+	if at.Head == r.Base {
+		result.Head, result.HeadTree = r.Base, r.committedTree
+	} else if tree, err := r.treeOf(ctx, s.program, at.Head); err == nil {
 		result.Head, result.HeadTree = at.Head, tree
 	}
 }

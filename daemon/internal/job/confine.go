@@ -15,15 +15,23 @@ import (
 // host's own home and temporary folders, so that nothing the actor left there steers it.
 var actorStep = sandbox.Step{Layer: "actor", Work: true, Extra: true}
 
-// confine puts git in the sandbox, and shows that it works before the agent depends on it.
-func (j *Job) confine() error {
+// trySandbox shows that the sandbox works, before the agent depends on it.
+func (j *Job) trySandbox() error {
+	if j.box == nil {
+		return nil
+	}
+	return j.box.Check(actorStep)
+}
+
+// confine puts git in the sandbox.
+func (j *Job) confine() {
 	if _, dropped := guardEnvironment(j.env); len(dropped) > 0 {
 		j.spec.Notef("the guard won't get %q, since that could change what its tests check; "+
 			"a guard that needs a variable can set it itself, as in 'NAME=value make test'", dropped)
 	}
 	if j.box == nil {
 		j.record.Execution.Sandbox = record.Sandbox{Runtime: record.Known(record.RuntimeNone), Network: record.Known(record.NetworkAllow)}
-		return nil
+		return
 	}
 	j.record.Execution.Sandbox = j.box.Facts()
 	if j.repo != nil {
@@ -31,7 +39,6 @@ func (j *Job) confine() error {
 			return j.box.Launcher(sandbox.Step{Work: true, Writable: writable})
 		})
 	}
-	return j.box.Check(actorStep)
 }
 
 func (j *Job) launcher(step sandbox.Step) proc.Launcher {

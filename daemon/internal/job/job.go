@@ -4,6 +4,7 @@ package job
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,8 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/countersign/countersign/daemon/internal/agent"
 	"github.com/countersign/countersign/daemon/internal/git"
@@ -135,15 +138,16 @@ func (j *Job) prepare(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	if err := j.spec.Gate.Admit(ctx, j.repo, j.review); err != nil {
+	// The gate mostly waits for the disk and the trial for the kernel, so they overlap.
+	var trial errgroup.Group
+	trial.Go(j.trySandbox)
+	if err := cmp.Or(j.spec.Gate.Admit(ctx, j.repo, j.review), trial.Wait()); err != nil {
 		return err
 	}
 	if j.repo != nil && j.repo.Dirty && j.spec.Agent != nil {
 		j.spec.Notef("the work tree has uncommitted changes: they will be in the job's tree, but not among its touched files")
 	}
-	if err := j.confine(); err != nil {
-		return err
-	}
+	j.confine()
 	return j.review.Begin()
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -21,6 +22,7 @@ type jobFlags struct {
 	guard, jobID, source, submittedBy, idempotencyKey, policyRef string
 	guardInPlace, fullCheckout                                   bool
 	sandbox, network                                             string
+	variables, hosts                                             []string
 }
 
 func (f *jobFlags) register(cmd *cobra.Command) {
@@ -29,7 +31,9 @@ func (f *jobFlags) register(cmd *cobra.Command) {
 	flags.BoolVar(&f.guardInPlace, "guard-in-place", false, "run the guard in the work tree, ignored files included")
 	flags.BoolVar(&f.fullCheckout, "full-checkout", false, "write every file of the guard's checkout, for a suite that an overlay breaks")
 	flags.StringVar(&f.sandbox, "sandbox", "auto", "`MODE` auto, or none, which leaves the signing key within the job's reach")
-	flags.StringVar(&f.network, "network", record.NetworkAllow, "`MODE` allow, or deny, which cuts every step off from the network")
+	flags.StringVar(&f.network, "network", record.NetworkListed, "`MODE` listed, allow for any host, or deny for none")
+	flags.StringArrayVar(&f.hosts, "allow-host", nil, "let every step reach this `HOST`, or HOST:PORT; repeat it for more")
+	flags.StringArrayVar(&f.variables, "env", nil, "give every step the variable of this `NAME`; repeat it for more")
 	flags.StringVar(&f.policyRef, "policy-ref", "",
 		"the `REF` whose policy files and tests count as reviewed (default: origin/HEAD, else HEAD)")
 	flags.StringVar(&f.jobID, "job-id", "", "the job's `ID` (default: a new one)")
@@ -51,16 +55,20 @@ func (f jobFlags) check(cmd *cobra.Command) error {
 		return errors.New(`--job-id must be ` + record.IDRule + `, and not "unknown"`)
 	case f.sandbox != "auto" && f.sandbox != record.RuntimeNone:
 		return errors.New("--sandbox must be auto or none")
-	case f.network != record.NetworkAllow && f.network != record.NetworkDeny:
-		return errors.New("--network must be allow or deny")
-	case f.sandbox == record.RuntimeNone && f.network == record.NetworkDeny:
-		return errors.New("--network deny needs the sandbox; leave out --sandbox none")
+	case !slices.Contains([]string{record.NetworkListed, record.NetworkAllow, record.NetworkDeny}, f.network):
+		return errors.New("--network must be listed, allow or deny")
+	case f.sandbox == record.RuntimeNone && given("network") && f.network != record.NetworkAllow:
+		return fmt.Errorf("--network %s needs the sandbox; leave out --sandbox none", f.network)
+	case f.network == record.NetworkDeny && len(f.hosts) > 0:
+		return errors.New("--allow-host opens nothing under --network deny; leave out one of them")
+	case slices.ContainsFunc(f.variables, func(name string) bool { return name == "" || strings.ContainsAny(name, "=, ") }):
+		return errors.New("--env takes the name of one variable; set its value before `countersign`")
 	}
 	return nil
 }
 
 func (f jobFlags) request() host.RunRequest {
-	req := host.RunRequest{NoSandbox: f.sandbox == record.RuntimeNone, DenyNetwork: f.network == record.NetworkDeny}
+	req := host.RunRequest{NoSandbox: f.sandbox == record.RuntimeNone, Network: f.network, Variables: f.variables, Hosts: f.hosts}
 	req.ID, req.PolicyRef = f.jobID, f.policyRef
 	req.Guard, req.GuardInPlace, req.FullCheckout = f.guard, f.guardInPlace, f.fullCheckout
 	req.Intent.IdempotencyKey = record.Known(f.idempotencyKey)

@@ -30,6 +30,7 @@ const (
 const (
 	RuntimeNamespaces = "linux-namespaces"
 	RuntimeNone       = "none"
+	NetworkListed     = "listed"
 	NetworkAllow      = "allow"
 	NetworkDeny       = "deny"
 )

@@ -1,13 +1,16 @@
 package host
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
+	"github.com/countersign/countersign/daemon/internal/agent"
 	"github.com/countersign/countersign/daemon/internal/audit"
 	"github.com/countersign/countersign/daemon/internal/git"
 	"github.com/countersign/countersign/daemon/internal/hook"
@@ -15,15 +18,16 @@ import (
 	"github.com/countersign/countersign/daemon/internal/job"
 	"github.com/countersign/countersign/daemon/internal/job/sandbox"
 	"github.com/countersign/countersign/daemon/internal/state"
+	"github.com/countersign/countersign/daemon/internal/toolchain"
 	"github.com/countersign/countersign/shared/record"
 	"github.com/countersign/countersign/shared/wire"
 )
 
 // confine gives spec its sandbox, and returns what takes that down again.
-func (h *Host) confine(spec *job.Spec, settings state.SandboxSettings, policy []record.PolicyFile, denyNetwork bool) (release func()) {
+func (h *Host) confine(spec *job.Spec, settings state.SandboxSettings, policy []record.PolicyFile, network string) (release func()) {
 	var box *sandbox.Sandbox
 	var decisions *hook.Server
-	spec.Confine = func(r *git.Repo) (*sandbox.Sandbox, error) {
+	spec.Confine = func(ctx context.Context, r *git.Repo, project state.Project) (*sandbox.Sandbox, error) {
 		plan, err := h.sandboxOptions(*spec, settings, r)
 		if err != nil {
 			return nil, err
@@ -35,7 +39,10 @@ func (h *Host) confine(spec *job.Spec, settings state.SandboxSettings, policy []
 		if err != nil {
 			return nil, err
 		}
-		plan.Hook, plan.DenyNetwork = decisions.Path, denyNetwork
+		plan.Hook, plan.Network, plan.ProjectHosts = decisions.Path, network, project.Network
+		if network == record.NetworkListed {
+			plan.Hosts = slices.Concat(settings.Network, toolchain.Registries(ctx, spec.Env, plan.WorkTree, h.Home))
+		}
 		box, err = sandbox.New(plan)
 		return box, err
 	}
@@ -67,7 +74,19 @@ func (h *Host) sandboxOptions(spec job.Spec, settings state.SandboxSettings, r *
 			plan.Protected = append(plan.Protected, dir)
 		}
 	}
-	var errs [3]error
+	plan.Repository, plan.Variables, plan.Notef = h.Home.Repository(plan.WorkTree), settings.Env, spec.Notef
+	if r != nil {
+		plan.Repository = h.Home.Repository(r.GitDirs()[1])
+	}
+	plan.Tools = toolchain.Find(spec.Env, plan.WorkTree, spec.Programs()...)
+	if spec.Agent != nil {
+		plan.AgentNeeds = agent.NeedsOf(spec.Agent, spec.Dir, plan.WorkTree, spec.Env)
+	}
+	if spec.Critic != "" {
+		plan.CriticNeeds = agent.NeedsOf([]string{"sh", "-c", spec.Critic}, spec.Dir, plan.WorkTree, spec.Env)
+	}
+	var errs [4]error
+	plan.Sockets, errs[3] = absolute(settings.Sockets)
 	plan.Writable, errs[0] = absolute(settings.Writable)
 	plan.Readable, errs[1] = absolute(settings.Readable)
 	plan.Hidden, errs[2] = absolute(settings.Hidden)

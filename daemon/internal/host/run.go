@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -26,8 +27,11 @@ type RunRequest struct {
 	// Spec's folders, environment, gate and sandbox are filled in by [Host.Run], and so is an empty ID.
 	job.Spec
 	// Source and SubmittedBy go in the intent. Where one is empty, GitHub Actions is asked.
-	Source, SubmittedBy    string
-	NoSandbox, DenyNetwork bool
+	Source, SubmittedBy string
+	NoSandbox           bool
+	// Network is the record's word for what the job may reach. Variables and Hosts add to those of the settings.
+	Network          string
+	Variables, Hosts []string
 }
 
 // ReadPlan reads the job's plan, as JSON or prose.
@@ -145,7 +149,9 @@ func (h *Host) start(ctx context.Context, req RunRequest, checked integrity.Resu
 	run.gate = newJobGate(h, checked, spec, settings.Integrity.RepoPaths)
 	spec.Scratch, spec.Gate = entry.Dir, run.gate
 	if !req.NoSandbox {
-		run.release = h.confine(&spec, settings.Sandbox, checked.Files, req.DenyNetwork)
+		opened := settings.Sandbox
+		opened.Env, opened.Network = slices.Concat(opened.Env, req.Variables), slices.Concat(opened.Network, req.Hosts)
+		run.release = h.confine(&spec, opened, checked.Files, req.Network)
 	}
 	if err := run.prepare(ctx, spec, req.ID != ""); err != nil {
 		run.release()

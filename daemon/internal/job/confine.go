@@ -13,7 +13,7 @@ import (
 
 // The actor keeps one layer over its rounds. Every other step starts from the
 // host's own home and temporary folders, so that nothing the actor left there steers it.
-var actorStep = sandbox.Step{Layer: "actor", Work: true, Extra: true}
+var actorStep = sandbox.Step{Role: sandbox.Actor, Layer: "actor", Work: true, Extra: true}
 
 // trySandbox shows that the sandbox works, before the agent depends on it.
 func (j *Job) trySandbox() error {
@@ -51,10 +51,12 @@ func (j *Job) launcher(step sandbox.Step) proc.Launcher {
 
 func (j *Job) freshLayer() string { return fmt.Sprint("step-", len(j.steps)) }
 
-func (j *Job) criticStep() sandbox.Step { return sandbox.Step{Layer: j.freshLayer(), Extra: true} }
+func (j *Job) criticStep() sandbox.Step {
+	return sandbox.Step{Role: sandbox.Critic, Layer: j.freshLayer(), Extra: true}
+}
 
 func (j *Job) deliverStep() sandbox.Step {
-	return sandbox.Step{Layer: j.freshLayer(), Work: true, Extra: true, Credentials: true}
+	return sandbox.Step{Role: sandbox.Delivery, Layer: j.freshLayer(), Work: true, Extra: true, Credentials: true}
 }
 
 // salvage keeps what a step left in the home folder, where it would vanish without a word.

@@ -57,7 +57,7 @@ type Spec struct {
 	Notef          func(format string, args ...any) // tells the user something
 	Gate           Gate
 	// Confine sets up the sandbox around r, which is nil without git. With none, steps run as they are.
-	Confine func(r *git.Repo) (*sandbox.Sandbox, error)
+	Confine func(ctx context.Context, r *git.Repo, project state.Project) (*sandbox.Sandbox, error)
 }
 
 // A Gate watches a job's policy files.
@@ -133,7 +133,7 @@ func (j *Job) prepare(ctx context.Context) (err error) {
 	}
 	// The sandbox comes first, since it refuses a folder that the gate would take long to search.
 	if j.spec.Confine != nil {
-		j.box, err = j.spec.Confine(j.repo)
+		j.box, err = j.spec.Confine(ctx, j.repo, j.project)
 		if err != nil {
 			return err
 		}

@@ -25,6 +25,8 @@ type Project struct {
 	Guard string `json:"guard"`
 	// Suite are patterns for more files that decide what the guard checks. One that starts with ! takes files out.
 	Suite []string `json:"suite"`
+	// Network are more hosts that a job may reach. A local or private address among them is ignored.
+	Network []string `json:"network"`
 	// Checkout is "layered", the default, or [CheckoutFull].
 	Checkout string `json:"checkout" oneof:"layered full"`
 }

@@ -24,12 +24,17 @@ type ExecSettings struct {
 	Ask []string `json:"ask"`
 }
 
-// SandboxSettings adds to what a job may write and may not read. Paths are absolute or start with ~/.
+// SandboxSettings opens more to every step of a job. Paths are absolute or start with ~/.
 type SandboxSettings struct {
 	Writable []string `json:"writable"`
 	Hidden   []string `json:"hidden"`
-	// Readable are credentials that the sandbox hides by default, and that jobs need.
 	Readable []string `json:"readable"`
+	// Env are names of variables, in which * stands for anything.
+	Env []string `json:"env"`
+	// Sockets are Unix sockets and devices.
+	Sockets []string `json:"sockets"`
+	// Network are hosts, each as HOST, HOST:PORT or *.DOMAIN.
+	Network []string `json:"network"`
 }
 
 // IntegritySettings says which files are policy.

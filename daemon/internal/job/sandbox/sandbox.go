@@ -18,9 +18,11 @@ import (
 	"sync"
 
 	"github.com/countersign/countersign/daemon/durable"
+	"github.com/countersign/countersign/daemon/internal/agent"
 	"github.com/countersign/countersign/daemon/internal/fspath"
 	"github.com/countersign/countersign/daemon/internal/job/proc"
 	"github.com/countersign/countersign/daemon/internal/state"
+	"github.com/countersign/countersign/daemon/internal/toolchain"
 	"github.com/countersign/countersign/shared/record"
 )
 
@@ -47,6 +49,13 @@ type Options struct {
 	State, Scratch string
 	// Env is the environment of the user who runs the job, and Agent the agent's command.
 	Env, Agent []string
+	// Tools are what every step needs, and AgentNeeds and CriticNeeds what those two need besides.
+	Tools                   toolchain.Needs
+	AgentNeeds, CriticNeeds agent.Needs
+	// Repository is a secret folder of KOLO_HOME that lasts between this repository's jobs. It needn't exist yet.
+	Repository string
+	// Variables are patterns for more of the user's variables, and Sockets are sockets and devices, that every step gets.
+	Variables, Sockets []string
 
 	// Writable are more paths where writes last.
 	Writable []string
@@ -56,12 +65,33 @@ type Options struct {
 	Hidden, Readable []string
 
 	// Hook, if set, is a Unix socket to offer at [HookSocket].
-	Hook        string
-	DenyNetwork bool
+	Hook string
+
+	// Network is the record's word for what steps may reach.
+	Network string
+	// Hosts are what every step may reach by the host's own settings and flags, and ProjectHosts by the repository's.
+	Hosts, ProjectHosts []string
+	// Notef tells the user something at once.
+	Notef func(format string, args ...any)
 }
+
+// A Role is the kind of work that a step does.
+type Role int
+
+// The roles. The zero Role is the daemon's own git.
+const (
+	Git Role = iota
+	Actor
+	Critic
+	Guard
+	Delivery
+)
 
 // A Step says what one kind of process may keep.
 type Step struct {
+	Role Role
+	// Reviewed is set for a guard whose tree is the reviewed commit's, so that it runs none of the job's code.
+	Reviewed bool
 	// Layer names the throw-away layer that takes writes to the home and temporary
 	// folders. Steps with different layers don't see each other's, so an agent can't
 	// prepare a cache for its guard. With none, those folders are read-only.
@@ -84,6 +114,10 @@ type Sandbox struct {
 	tree, layers, userHome string
 	denyNetwork, canLayer  bool
 
+	network                 string
+	userEnv, openVariables  []string
+	agentNeeds, criticNeeds agent.Needs
+
 	credentials []credential
 	gitLogins   []string
 	sshAgent    string
@@ -101,13 +135,20 @@ func New(o Options) (*Sandbox, error) {
 	if !supported {
 		return nil, unavailable(errors.New("it needs Linux"))
 	}
-	s := &Sandbox{layers: filepath.Join(o.Scratch, "layers"), userHome: proc.Getenv(o.Env, "HOME"), denyNetwork: o.DenyNetwork}
+	s := &Sandbox{layers: filepath.Join(o.Scratch, "layers"), userHome: proc.Getenv(o.Env, "HOME")}
+	s.denyNetwork = o.Network == record.NetworkDeny
+	s.network, s.userEnv, s.openVariables, s.agentNeeds, s.criticNeeds = o.Network, o.Env, o.Variables, o.AgentNeeds, o.CriticNeeds
 	if err := errors.Join(s.planHost(o), s.planWork(o)); err != nil {
 		return nil, fmt.Errorf("can't set up the sandbox: %w", err)
 	}
 	s.planRemotes(o.Remotes)
 	s.planCredentials(o)
 	return s, nil
+}
+
+// needsOf returns what the agent's program in a step needs. Other steps run none.
+func (s *Sandbox) needsOf(step Step) agent.Needs {
+	return map[Role]agent.Needs{Actor: s.agentNeeds, Critic: s.criticNeeds}[step.Role]
 }
 
 // Facts returns what is in force.
@@ -159,7 +200,7 @@ func (s *Sandbox) Launcher(step Step) proc.Launcher {
 		if step.Layer != "" {
 			p.Layer = filepath.Join(s.layers, step.Layer)
 		}
-		cmd.Env = slices.DeleteFunc(cmd.Environ(), func(v string) bool { return holdsToken([]byte(v)) })
+		cmd.Env = s.environment(step, cmd.Environ())
 		return start(cmd, p)
 	}
 }

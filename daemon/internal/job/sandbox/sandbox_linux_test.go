@@ -241,7 +241,8 @@ func TestSocketsAndNetwork(t *testing.T) {
 	server := listen("tcp", "127.0.0.1:0")
 	for _, deny := range []bool{false, true} {
 		s := newSite(t, func(s *site) {
-			s.DenyNetwork, s.Hook = deny, listen("unix", s.Scratch+"/hook")
+			s.Network = map[bool]string{true: "deny", false: "allow"}[deny]
+			s.Hook = listen("unix", s.Scratch+"/hook")
 			s.Env = append(s.Env, "SSH_AUTH_SOCK="+listen("unix", s.root+"/agent"))
 			listen("unix", s.root+"/kept/service")
 		})

@@ -8,7 +8,6 @@ import (
 
 	"github.com/countersign/countersign/daemon/internal/git"
 	"github.com/countersign/countersign/daemon/internal/job/proc"
-	"github.com/countersign/countersign/daemon/internal/job/sandbox"
 	"github.com/countersign/countersign/shared/record"
 )
 
@@ -54,7 +53,6 @@ func (j *Job) guard(ctx context.Context, w *work) (feedback string) {
 }
 
 func (j *Job) runGuard(ctx context.Context, who string, place workspace, output io.Writer) (outcome, digest string) {
-	place.step.Role = sandbox.Guard
 	exit, digest, err := j.supervise(ctx, place.step, proc.Step{
 		Argv: shell(j.spec.Guard), Dir: place.dir, Env: slices.Concat(place.env, []string{"PWD=" + place.dir}),
 	}, output)

@@ -78,6 +78,8 @@ type Job struct {
 	box     *sandbox.Sandbox // nil without one
 	review  *repopolicy.Review
 	project state.Project
+	// reviewedTree is that of the reviewed commit, as of the last snapshot.
+	reviewedTree string
 	// guardDir is where the guard runs, from the top of the repository.
 	guardDir string
 	record   record.Record

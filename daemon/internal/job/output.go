@@ -61,14 +61,14 @@ func (j *Job) supervise(ctx context.Context, rights sandbox.Step, s proc.Step, r
 		return exit, "", err
 	}
 	if exit.Code != 0 && !exit.Interrupted {
-		j.explain(rights, string(kept.end))
+		j.explain(rights, s.Argv, string(kept.end))
 	}
 	return exit, canon.FormatDigest(kept.sum.Sum(nil)), nil
 }
 
 // explain goes by the end of a failed step's output. That is shown only to a
 // person: tests print secrets, and a CI job's screen is a log.
-func (j *Job) explain(rights sandbox.Step, end string) {
+func (j *Job) explain(rights sandbox.Step, command []string, end string) {
 	const most = 20
 	screen, _ := j.spec.Stderr.(*os.File)
 	watched := screen != nil && term.IsTerminal(int(screen.Fd())) && proc.Getenv(j.env, "CI") == ""
@@ -77,7 +77,7 @@ func (j *Job) explain(rights sandbox.Step, end string) {
 		j.spec.Notef("the output ends:\n%s", strings.Join(lines[max(0, len(lines)-most):], "\n"))
 	}
 	if j.box != nil {
-		for _, note := range j.box.Explain(rights, end) {
+		for _, note := range j.box.Explain(rights, command, end) {
 			j.spec.Notef("%s", note)
 		}
 		if j.phase == record.PhaseDeliver && strings.Contains(end, "not found") {

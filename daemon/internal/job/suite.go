@@ -27,6 +27,7 @@ func (j *Job) compareSuite(ctx context.Context, reviewed, head git.Tree, changes
 	if j.review.Commit == "" {
 		return suiteCheck{}
 	}
+	j.reviewedTree = reviewed.ID
 	guard := suite.Guard{Command: j.spec.Guard, Dir: j.guardDir, Patterns: j.project.Suite}
 	difference, err := suite.Compare(reviewed, head, git.Paths(changes), guard)
 	check := suiteCheck{made: true, files: difference.Files, err: err}

@@ -26,7 +26,8 @@ type workspace struct {
 // workspaceFor gives the guard a tree: result's own, or that with the reviewed suite put back. result is nil without git.
 func (j *Job) workspaceFor(ctx context.Context, result *git.Result, tree string) (workspace, error) {
 	env, _ := guardEnvironment(j.env)
-	place := workspace{sandbox.Step{Layer: j.freshLayer(), Work: true}, j.spec.Dir, env, record.CheckoutWorkTree, func() {}}
+	step := sandbox.Step{Role: sandbox.Guard, Layer: j.freshLayer(), Work: true}
+	place := workspace{step, j.spec.Dir, env, record.CheckoutWorkTree, func() {}}
 	if result == nil {
 		return place, nil
 	}
@@ -54,7 +55,7 @@ func (j *Job) workspaceFor(ctx context.Context, result *git.Result, tree string)
 	place.step.Work, place.step.View = false, j.viewOf(checkout.View)
 	place.dir, place.env = checkout.Dir, j.repo.Environment(checkout, env)
 	if !j.spec.GuardInPlace {
-		place.where = record.CheckoutClean
+		place.where, place.step.Reviewed = record.CheckoutClean, tree == j.reviewedTree
 	}
 	place.close = func() {
 		if err := checkout.Remove(); err != nil {

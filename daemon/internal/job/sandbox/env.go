@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/countersign/countersign/daemon/internal/git"
+	"github.com/countersign/countersign/daemon/internal/job/proc"
 	"github.com/countersign/countersign/daemon/internal/toolchain"
 	"github.com/countersign/countersign/shared/record"
 )
@@ -39,13 +41,22 @@ func (s *Sandbox) environment(step Step, env []string) (given []string) {
 			continue
 		}
 		name, value, _ := strings.Cut(v, "=")
-		if !slices.Contains(s.userEnv, v) || s.lists(step, name) {
+		if !slices.Contains(s.userEnv, v) || s.lists(step, name) || step.Role == Git && s.setForGit(name, env) {
 			given = append(given, v)
 		} else if value, needed := toolchain.Variable(name, value); needed {
 			given = append(given, name+"="+value)
 		}
 	}
 	return given
+}
+
+// setForGit reports whether the daemon set a variable for its own git, though the user's has the same value.
+// Of the user's, it keeps only those that lead to their settings and logins.
+func (s *Sandbox) setForGit(name string, env []string) bool {
+	if name == "GIT_CONFIG_COUNT" {
+		return proc.Getenv(env, "GIT_CONFIG_KEY_0") != proc.Getenv(s.userEnv, "GIT_CONFIG_KEY_0")
+	}
+	return strings.HasPrefix(name, "GIT_") && len(git.WithoutGit([]string{name + "="})) == 0
 }
 
 func (s *Sandbox) lists(step Step, name string) bool {

@@ -6,8 +6,9 @@ import (
 	"strings"
 )
 
-// Explain says how the sandbox may have made a step fail, going by the end of its output.
-func (s *Sandbox) Explain(step Step, output string) (notes []string) {
+// Explain says how the sandbox may have made a step fail, going by its command and the end of its output.
+func (s *Sandbox) Explain(step Step, command []string, output string) (notes []string) {
+	notes = s.explainVariables(step, strings.Join(command, " ")+"\n"+output)
 	output = strings.ToLower(output)
 	says := func(words ...string) bool {
 		return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(output, word) })

@@ -30,6 +30,7 @@ type Agent struct {
 	Tools    Tools
 	Policy   Policy
 	Login    Login
+	Access   Access
 
 	// readOutput takes one JSON object of a step's stdout, and reports whether it is in this agent's format.
 	readOutput func(*Meter, event) bool
@@ -66,10 +67,10 @@ type Policy struct {
 
 // Login says where an agent's credentials are.
 type Login struct {
-	// Files are below its folder. It rewrites them to refresh a token, which spends the old one.
+	// Files are below its folder, or start with ~/. It rewrites them to refresh a token, which spends the old one.
 	Files  []string
 	Clouds []Cloud
-	// CloudFiles are the user's and the administrator's files that can choose a cloud: absolute, or below its folder.
+	// CloudFiles are the user's and the administrator's files that can choose a cloud or a base URL: absolute, or below its folder.
 	CloudFiles []string
 	// RepoFiles are the files of a repository in which people give it variables, and so tokens.
 	RepoFiles []string
@@ -77,10 +78,11 @@ type Login struct {
 
 // A Cloud is a credential store that is the agent's own login, once a setting sends it to that cloud.
 type Cloud struct {
-	// Setting is a variable or a JSON member. It must have Value or, with none, be switched on.
+	// Setting is a variable, or the dotted path of a JSON member. It must have Value or, with none, be switched on.
 	Setting, Value string
 	// Store is a path from the user's home.
-	Store string
+	Store    string
+	Provider *Provider
 }
 
 // ChosenBy reports whether a setting sends the agent to this cloud.

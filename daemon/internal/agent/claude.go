@@ -4,11 +4,20 @@ import (
 	"cmp"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/countersign/countersign/daemon/internal/fspath"
 )
 
 const (
@@ -48,14 +57,65 @@ var claude = Agent{
 	Login: Login{
 		Files: []string{".credentials.json"},
 		Clouds: []Cloud{
-			{Setting: "CLAUDE_CODE_USE_BEDROCK", Store: ".aws"},
-			{Setting: "CLAUDE_CODE_USE_FOUNDRY", Store: ".azure"},
-			{Setting: "CLAUDE_CODE_USE_VERTEX", Store: ".config/gcloud"},
+			{Setting: "CLAUDE_CODE_USE_BEDROCK", Store: ".aws", Provider: &bedrock},
+			{Setting: "CLAUDE_CODE_USE_FOUNDRY", Store: ".azure", Provider: &foundry},
+			{Setting: "CLAUDE_CODE_USE_VERTEX", Store: ".config/gcloud", Provider: &vertex},
 		},
 		CloudFiles: []string{"settings.json", claudeManaged},
 		RepoFiles:  []string{".claude/settings.local.json"},
 	},
+	Access: Access{
+		Settings: `settings.json settings.local.json keybindings.json remote-settings.json CLAUDE.md *.md *.sh
+			rules hooks scripts agents skills commands output-styles plugins`,
+		Variables: `ANTHROPIC_API_KEY ANTHROPIC_AUTH_TOKEN ANTHROPIC_*BASE_URL ANTHROPIC_*MODEL* ANTHROPIC_CUSTOM_HEADERS ANTHROPIC_BETAS
+			ANTHROPIC_LOG CLAUDE_CODE_* CLAUDE_BASH_* CLAUDE_AUTOCOMPACT_* API_TIMEOUT_MS BASH_*_TIMEOUT_MS BASH_MAX_OUTPUT_LENGTH
+			MAX_THINKING_TOKENS MAX_MCP_OUTPUT_TOKENS MCP_TIMEOUT MCP_TOOL_TIMEOUT USE_BUILTIN_RIPGREP IS_SANDBOX DO_NOT_TRACK
+			DISABLE_AUTOUPDATER DISABLE_TELEMETRY DISABLE_ERROR_REPORTING DISABLE_COST_WARNINGS DISABLE_PROMPT_CACHING*`,
+		Hosts: "api.anthropic.com platform.claude.com",
+		Usual: "github.com raw.githubusercontent.com downloads.claude.ai *.datadoghq.com",
+		URLs:  "ANTHROPIC_*BASE_URL",
+		add:   addClaude,
+	},
 	readOutput: readClaude,
+}
+
+func addClaude(n *Needs, u *use) {
+	// Sessions go by the working folder, and memory by the top of the repository.
+	n.History = append(n.History, u.paths("projects/"+claudeSlug(fspath.Real(u.dir)), "projects/"+claudeSlug(fspath.Real(u.workTree)))...)
+	file := u.path("~/.claude.json")
+	if u.env[u.Folder.Variable] != "" {
+		file = u.path(".claude.json")
+	}
+	var state map[string]jsontext.Value
+	if _, err := u.Settings.Read(file, &state); err != nil || state == nil {
+		return // it starts without one
+	}
+	var projects map[string]jsontext.Value
+	_ = json.Unmarshal(state["projects"], &projects) // there may be none
+	maps.DeleteFunc(projects, func(dir string, _ jsontext.Value) bool { return !fspath.Inside(dir, fspath.Real(u.workTree)) })
+	state["projects"], _ = json.Marshal(projects, json.Deterministic(true)) // it has just been parsed
+	delete(state, "githubRepoPaths")
+	delete(state, "mcpServers") // they hold other services' keys
+	text, _ := json.Marshal(state, json.Deterministic(true))
+	n.Copies = append(n.Copies, Copy{file, text})
+}
+
+// claudeSlug names a working folder as Claude Code does, whose strings are UTF-16.
+func claudeSlug(dir string) string {
+	const longest = 200
+	var slug []byte
+	var hash int32
+	for _, unit := range utf16.Encode([]rune(dir)) {
+		hash = hash*31 + int32(unit)
+		if unit >= utf8.RuneSelf || !isLabel(string(rune(unit))) {
+			unit = '-'
+		}
+		slug = append(slug, byte(unit))
+	}
+	if len(slug) <= longest {
+		return string(slug)
+	}
+	return string(slug[:longest]) + "-" + strconv.FormatInt(max(int64(hash), -int64(hash)), 36)
 }
 
 func claudeObstacles(s *Site) (todo []string, err error) {

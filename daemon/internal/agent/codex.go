@@ -4,10 +4,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/pelletier/go-toml/v2"
+	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/countersign/countersign/daemon/internal/fspath"
 	"github.com/countersign/countersign/shared/canon"
@@ -39,8 +42,49 @@ var codex = Agent{
 		Repo:      []string{"**/{AGENTS,AGENTS.override}.md", "**/.codex/" + codexFiles, "**/.agents/skills/**"},
 		Personal:  []string{"AGENTS.override.md"},
 	},
-	Login:      Login{Files: []string{"auth.json"}},
+	Login: Login{
+		Files:      []string{"auth.json"},
+		CloudFiles: []string{".env", "config.toml", "/etc/codex/config.toml", "/etc/codex/managed_config.toml"},
+	},
+	Access: Access{
+		Settings: `config.toml *.toml hooks.json AGENTS.md AGENTS.override.md *.md .env installation_id
+			hooks rules prompts agents skills plugins ~/.agents/skills`,
+		Apart: "sessions archived_sessions",
+		Variables: `OPENAI_API_KEY OPENAI_BASE_URL OPENAI_ORGANIZATION OPENAI_PROJECT
+			CODEX_API_KEY CODEX_ACCESS_TOKEN CODEX_CA_CERTIFICATE CODEX_OSS_* CODEX_REFRESH_TOKEN_URL_OVERRIDE`,
+		Hosts: "api.openai.com chatgpt.com auth.openai.com",
+		Usual: "ab.chatgpt.com github.com api.github.com",
+		URLs:  "OPENAI_BASE_URL CODEX_OSS_BASE_URL CODEX_REFRESH_TOKEN_URL_OVERRIDE openai_base_url chatgpt_base_url",
+		add:   addCodex,
+	},
 	readOutput: readCodex,
+}
+
+// addCodex adds the address and the key of the provider that the settings, a profile or the command's -c choose.
+func addCodex(n *Needs, u *use) {
+	for _, override := range u.options("-c", "--config") {
+		if u.takeTOML([]byte(override)) != nil { // it takes a value that isn't TOML as a string
+			name, value, _ := strings.Cut(override, "=")
+			u.take(name, value)
+		}
+	}
+	providers := u.values("model_provider")
+	for _, profile := range append(u.options("-p", "--profile"), u.values("profile")...) {
+		if filepath.IsLocal(profile) {
+			u.readFile(u.path(profile + ".config.toml"))
+		}
+		providers = slices.Concat(providers, u.values("model_provider"), u.settings["profiles."+profile+".model_provider"])
+	}
+	n.addURLs(u.values(u.Access.URLs))
+	for _, provider := range providers {
+		prefix := "model_providers." + provider
+		n.addURLs(u.settings[prefix+".base_url"])
+		for _, name := range u.values(prefix + ".env_key " + prefix + ".env_http_headers.*") {
+			if syntax.ValidName(name) {
+				n.Variables = append(n.Variables, name)
+			}
+		}
+	}
 }
 
 type codexConfig struct {

@@ -7,6 +7,7 @@ var copilot = Agent{
 	Name:    "copilot",
 	Title:   "Copilot CLI",
 	Package: "@github/copilot",
+	Folder:  Folder{Name: ".copilot", Variable: "COPILOT_HOME"},
 	Hook:    Hook{Recognise: recogniseCopilot, Refusal: copilotRefusal},
 	Tools: Tools{
 		Actions: Actions{
@@ -18,6 +19,14 @@ var copilot = Agent{
 		},
 		PathArguments: []string{"path", "filePath"},
 		DirArguments:  []string{"cwd"},
+	},
+	Access: Access{
+		// Its token is in config.json, which isn't a login that lasts because it can also hold hooks.
+		Settings:  "config.json settings.json copilot-instructions.md instructions hooks agents skills",
+		Apart:     "session-state",
+		Variables: "COPILOT_*",
+		Hosts:     "*.githubcopilot.com api.github.com",
+		URLs:      "COPILOT_PROVIDER_BASE_URL",
 	},
 	readOutput: readCopilot,
 	Policy: Policy{

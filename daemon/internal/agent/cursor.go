@@ -4,10 +4,11 @@ import "cmp"
 
 // Cursor runs the hooks in Claude Code's settings, and its JSON result has the shape of Claude Code's.
 var cursor = Agent{
-	Name:  "cursor",
-	Title: "Cursor",
-	Alias: "cursor-agent",
-	Hook:  Hook{Recognise: recogniseCursor},
+	Name:   "cursor",
+	Title:  "Cursor",
+	Alias:  "cursor-agent",
+	Folder: Folder{Name: ".cursor", Variable: "CURSOR_CONFIG_DIR"},
+	Hook:   Hook{Recognise: recogniseCursor},
 	Tools: Tools{
 		Actions: Actions{
 			Edit:   {"StrReplace"},
@@ -17,6 +18,14 @@ var cursor = Agent{
 		},
 		PathArguments: []string{"target_file"},
 		DirArguments:  []string{"working_directory"},
+	},
+	Login: Login{Files: []string{"~/.config/cursor/auth.json"}},
+	Access: Access{
+		Settings:  "cli-config.json hooks.json hooks rules commands agents skills",
+		Apart:     "chats",
+		Variables: "CURSOR_API_KEY CURSOR_AUTH_TOKEN CURSOR_API_ENDPOINT",
+		Hosts:     "*.cursor.sh",
+		URLs:      "CURSOR_API_ENDPOINT",
 	},
 	Policy: Policy{
 		Repo: []string{

@@ -2,12 +2,19 @@ package agent
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json"
+
+	"github.com/countersign/countersign/daemon/internal/fspath"
 	"github.com/countersign/countersign/shared/record"
 )
 
@@ -53,14 +60,69 @@ var gemini = Agent{
 		Checkouts: []string{".gemini/worktrees"},
 	},
 	Login: Login{
-		Files: []string{"oauth_creds.json"},
+		Files: []string{"oauth_creds.json", "gemini-credentials.json"},
 		Clouds: []Cloud{
-			{Setting: "GOOGLE_GENAI_USE_VERTEXAI", Store: ".config/gcloud"},
-			{Setting: "selectedType", Value: "vertex-ai", Store: ".config/gcloud"},
+			{Setting: "GOOGLE_GENAI_USE_VERTEXAI", Store: ".config/gcloud", Provider: &vertex},
+			{Setting: "security.auth.selectedType", Value: "vertex-ai", Store: ".config/gcloud", Provider: &vertex},
 		},
-		CloudFiles: []string{".env", "settings.json"},
+		CloudFiles: []string{".env", "settings.json", "/etc/gemini-cli/settings.json"},
+	},
+	Access: Access{
+		Settings: `settings.json GEMINI.md system.md *.md .env trustedFolders.json trusted_hooks.json google_accounts.json installation_id
+			state.json commands skills agents policies hooks extensions acknowledgments tmp/bin ~/.agents/skills`,
+		Variables: `GEMINI_* GOOGLE_API_KEY GOOGLE_GENAI_* GOOGLE_GEMINI_BASE_URL GOOGLE_VERTEX_BASE_URL
+			GOOGLE_CLOUD_PROJECT GOOGLE_CLOUD_PROJECT_ID GOOGLE_CLOUD_LOCATION CODE_ASSIST_ENDPOINT`,
+		Hosts: "generativelanguage.googleapis.com cloudcode-pa.googleapis.com oauth2.googleapis.com",
+		Usual: "play.googleapis.com www.googleapis.com",
+		URLs:  "GOOGLE_GEMINI_BASE_URL GOOGLE_VERTEX_BASE_URL CODE_ASSIST_ENDPOINT",
+		add:   addGemini,
 	},
 	readOutput: readGemini,
+}
+
+type geminiProjects struct {
+	Slugs map[string]string `json:"projects"`
+}
+
+// addGemini gives it a list of projects that has only this one, under the name that it has or would get outside.
+func addGemini(n *Needs, u *use) {
+	var all geminiProjects
+	file, dir := u.path("projects.json"), fspath.Real(u.dir)
+	_, _ = u.Settings.Read(file, &all) // it too starts afresh from a list that it can't parse
+	slug := all.Slugs[dir]
+	for i := 0; !isLabel(slug) || !geminiMayUse(u.path("tmp/"+slug), dir, all.Slugs[dir] == slug); i++ {
+		if i > maxGeminiNamesakes {
+			return
+		}
+		slug = geminiSlug(dir, i)
+	}
+	text, err := json.Marshal(geminiProjects{map[string]string{dir: slug}})
+	if err == nil {
+		n.History = append(n.History, u.path("tmp/"+slug))
+		n.Copies = append(n.Copies, Copy{file, text})
+	}
+}
+
+// maxGeminiNamesakes ends the search for a free name, as where the folder can't be read.
+const maxGeminiNamesakes = 1000
+
+// geminiMayUse reports whether a folder of sessions is dir's, or else is unused.
+func geminiMayUse(folder, dir string, listed bool) bool {
+	if owner, _ := ReadFile(filepath.Join(folder, ".project_root")); len(owner) > 0 {
+		return strings.TrimSpace(string(owner)) == dir
+	}
+	entries, err := os.ReadDir(folder)
+	return listed || filepath.Base(folder) != "bin" && len(entries) == 0 && (err == nil || errors.Is(err, fs.ErrNotExist))
+}
+
+// geminiSlug returns the name that Gemini CLI gives a project when that many others have had it first.
+func geminiSlug(dir string, taken int) string {
+	words := strings.FieldsFunc(strings.ToLower(filepath.Base(dir)), func(r rune) bool { return r == '-' || !isLabel(string(r)) })
+	slug := cmp.Or(strings.Join(words, "-"), "project")
+	if taken > 0 {
+		slug += "-" + strconv.Itoa(taken)
+	}
+	return slug
 }
 
 func geminiObstacles(s *Site) (todo []string, err error) {

@@ -3,6 +3,8 @@ package job
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"regexp"
 	"strings"
 	"sync"
@@ -18,8 +20,13 @@ func (j *Job) deliver(ctx context.Context) {
 	j.begin(record.PhaseDeliver)
 	noHooks, err := j.disableGitHooks(ctx)
 	if err != nil {
-		j.spec.Notef("the work was not delivered, since git could run the job's code with your credentials: %v\n"+
+		err = fmt.Errorf("git could run the job's code with your credentials: %w\n"+
 			"Look at that before you run git here, then deliver the work by hand", err)
+	} else if j.checkSecretFiles(ctx) != nil { // the end of the job names them
+		err = errors.New("it could commit a secret file")
+	}
+	if err != nil {
+		j.spec.Notef("the work was not delivered, since %v", err)
 		j.end(record.OutcomeError, "", "")
 		j.progress()
 		return

@@ -26,6 +26,10 @@ func mountAll(p plan) error {
 	if err != nil {
 		return err
 	}
+	afterRules, afterView, err := finishMounts(p)
+	if err != nil {
+		return err
+	}
 	var view int
 	if p.View != nil {
 		view, err = p.View.detach()
@@ -45,7 +49,7 @@ func mountAll(p plan) error {
 	if err := restrict(unix.AT_FDCWD, "/", readOnlyNoDevices); err != nil {
 		return fmt.Errorf("making the file system read-only: %w", err)
 	}
-	if err := mountEach(steps); err != nil {
+	if err := mountEach(append(steps, afterRules...)); err != nil {
 		return err
 	}
 	for _, r := range p.Rules {
@@ -54,9 +58,11 @@ func mountAll(p plan) error {
 		}
 	}
 	if p.View != nil {
-		return mountView(p, view)
+		if err := mountView(p, view); err != nil {
+			return err
+		}
 	}
-	return nil
+	return mountEach(afterView)
 }
 
 func mountEach(steps []mountStep) error {

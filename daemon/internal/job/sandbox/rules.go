@@ -43,6 +43,8 @@ type plan struct {
 	View *View
 	Tree string
 
+	Finish finish
+
 	Path, Dir string
 	Args      []string
 }

@@ -126,6 +126,10 @@ type Sandbox struct {
 	// settings are git's config files. absent are those of its files that don't exist, so that no mount can protect them.
 	settings, absent []string
 
+	sockets socketPlan
+	// secrets searches at its first call, which is before the agent starts and while the gate checks.
+	secrets func() secretFiles
+
 	mu      sync.Mutex
 	removed []string
 }
@@ -141,6 +145,7 @@ func New(o Options) (*Sandbox, error) {
 	if err := errors.Join(s.planHost(o), s.planWork(o)); err != nil {
 		return nil, fmt.Errorf("can't set up the sandbox: %w", err)
 	}
+	s.sockets, s.secrets = planSockets(o), sync.OnceValue(func() secretFiles { return findSecretFiles(o) })
 	s.planRemotes(o.Remotes)
 	s.planCredentials(o)
 	return s, nil
@@ -200,7 +205,7 @@ func (s *Sandbox) Launcher(step Step) proc.Launcher {
 		if step.Layer != "" {
 			p.Layer = filepath.Join(s.layers, step.Layer)
 		}
-		cmd.Env = s.environment(step, cmd.Environ())
+		p.Finish, cmd.Env = s.finishFor(step, s.environment(step, cmd.Environ()))
 		return start(cmd, p)
 	}
 }
@@ -222,7 +227,7 @@ func (s *Sandbox) rules(step Step) ([]rule, error) {
 	if step.Extra {
 		rules = append(rules, s.extra...)
 	}
-	return arrange(slices.Concat(rules, s.always,
+	return arrange(slices.Concat(rules, s.always, s.finishRules(step),
 		rulesFor(hidden, s.withheld(step)...), rulesFor(writable, step.Writable...), rulesFor(shown, step.Readable...))), err
 }
 

@@ -3,11 +3,8 @@
 package toolchain
 
 import (
-	"context"
 	"path/filepath"
 	"strings"
-
-	"github.com/countersign/countersign/daemon/internal/state"
 )
 
 // Needs are absolute paths, which needn't exist and may lead through links.
@@ -25,22 +22,86 @@ type Needs struct {
 // Find returns what the toolchains of a user with that environment need, and the programs that a job names.
 // It runs nothing, and trusts nothing in workTree.
 func Find(env []string, workTree string, programs ...string) Needs {
-	n := Needs{Readable: programs}
-	for _, v := range env {
-		if path, ok := strings.CutPrefix(v, "PATH="); ok {
-			n.Readable = append(n.Readable, filepath.SplitList(path)...)
+	f := finder{user: readUser(env, workTree), opened: map[string]bool{}, seen: map[string]bool{}}
+	f.needs.Edited = f.edited
+	for _, e := range ecosystems {
+		for _, path := range f.places(e.readable) {
+			f.open(path)
+		}
+		installed := f.installed(e)
+		for _, path := range f.places(e.caches) {
+			if installed || f.exists(path) {
+				f.cache(path)
+			}
+		}
+		for _, path := range f.places(e.secret) {
+			if f.exists(path) {
+				f.needs.Secret = append(f.needs.Secret, path)
+			}
 		}
 	}
-	return n
+	for _, dir := range f.path {
+		f.openPathFolder(dir)
+	}
+	for _, path := range append(f.places(namedPrograms), programs...) {
+		f.openProgram(filepath.Clean(path))
+	}
+	return f.needs
 }
 
-// Variable returns what a step gets of one of the user's variables, and false if toolchains don't need it.
-func Variable(name, value string) (string, bool) {
-	return value, strings.HasPrefix(name, "GO")
+// An ecosystem is one language's tools. Each text is a list of words.
+//
+// A place is a path that may start with ~, or with {NAME} for each path that a variable or a setting of that name holds.
+// What follows may have stars. In the patterns of names, a star stands for anything.
+type ecosystem struct {
+	// programs show that the ecosystem is installed, if one is on PATH.
+	programs string
+	// variables are patterns of those that a step gets.
+	variables string
+	// readable, caches and secret are the places of [Needs].
+	readable, caches, secret string
+	settings                 []settings
+	// sources are patterns of the variables and settings that hold registries' addresses.
+	sources string
+	public  []public
 }
 
-// Registries returns the package registries that the host's toolchains are set to use, each as HOST or HOST:PORT.
-// The answer is kept in home, until those settings change.
-func Registries(ctx context.Context, env []string, workTree string, home state.Home) []string {
-	return nil
+// The settings of one tool are known by their name, a dot and their key, in lower case and with - for _.
+type settings struct {
+	name   string
+	format format
+	// files are places, and includes the patterns of settings that name more of them.
+	files, includes string
+	// prefixes start the variables that hold the same settings, in either case.
+	prefixes string
+	// keep are patterns of the keys that hold no secret, and no proxy, which a step can't reach.
+	keep string
+}
+
+// A public registry is in use unless one of the named variables and settings replaces it.
+type public struct{ hosts, unless string }
+
+// matches reports whether name fits one of the patterns in a list.
+func matches(patterns, name string) bool {
+	for pattern := range strings.FieldsSeq(patterns) {
+		if fits(pattern, name) {
+			return true
+		}
+	}
+	return false
+}
+
+// fits is not path.Match, whose star stops at the slashes of a URL.
+func fits(pattern, name string) bool {
+	head, tail, star := strings.Cut(pattern, "*")
+	rest, ok := strings.CutPrefix(name, head)
+	if !star || !ok {
+		return ok && rest == ""
+	}
+	for i := range len(rest) + 1 {
+		if fits(tail, rest[i:]) {
+			return true
+		}
+	}
+	return false
 }

@@ -1,0 +1,66 @@
+package toolchain
+
+import (
+	"cmp"
+	"context"
+	"net"
+	"net/url"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/countersign/countersign/daemon/internal/state"
+)
+
+// Registries returns the package registries that the host's toolchains are set to use, each as HOST or HOST:PORT.
+// It goes by the variables and settings that a step gets, so it runs nothing, and nothing in workTree has a say.
+func Registries(_ context.Context, env []string, workTree string, _ state.Home) (hosts []string) {
+	u := readUser(env, workTree)
+	for _, e := range ecosystems {
+		for _, value := range u.valuesOf(e.sources) {
+			hosts = append(hosts, hostsIn(os.Expand(value, func(name string) string { return strings.Join(u.values[name], "") }))...)
+		}
+		for _, p := range e.public {
+			if u.installed(e) && u.valuesOf(p.unless) == nil {
+				hosts = append(hosts, strings.Fields(p.hosts)...)
+			}
+		}
+	}
+	for _, host := range slices.Clone(hosts) {
+		hosts = append(hosts, strings.Fields(downloads[host])...)
+	}
+	slices.Sort(hosts)
+	return slices.Compact(hosts)
+}
+
+// valuesOf returns the values of the variables and settings that fit, less switches that are off.
+func (u *user) valuesOf(patterns string) (found []string) {
+	for name, values := range u.values {
+		for _, value := range values {
+			if value != "false" && value != "sum.golang.org" && matches(patterns, name) {
+				found = append(found, value)
+			}
+		}
+	}
+	return found
+}
+
+// hostsIn returns the hosts of the web addresses in a list.
+func hostsIn(list string) (hosts []string) {
+	for word := range strings.FieldsFuncSeq(withoutSecrets(list), func(r rune) bool { return strings.ContainsRune(", |\t\n", r) }) {
+		at := strings.Index(word, "http") // after uv's NAME= or cargo's sparse+
+		address, err := url.Parse(word[max(at, 0):])
+		if err != nil || address.Scheme != "http" && address.Scheme != "https" || address.Hostname() == "" {
+			continue
+		}
+		name := strings.ToLower(address.Hostname())
+		switch {
+		case name == "0.0.0.0": // where Maven sends what it blocks
+		case address.Scheme == "https" && address.Port() == "" && name != "localhost" && net.ParseIP(name) == nil:
+			hosts = append(hosts, name)
+		default:
+			hosts = append(hosts, net.JoinHostPort(name, cmp.Or(address.Port(), map[string]string{"http": "80", "https": "443"}[address.Scheme])))
+		}
+	}
+	return hosts
+}

@@ -88,7 +88,7 @@ func (p *Patterns) Sieve(dir string) func(name string) bool {
 	}
 }
 
-// isAgentFolder reports whether a pattern names a hidden folder of this name, such as .claude.
+// isAgentFolder reports whether a pattern names a hidden folder of this name.
 func (p *Patterns) isAgentFolder(name string) bool {
 	return strings.HasPrefix(name, ".") &&
 		slices.ContainsFunc(p.written, func(text string) bool { return strings.Contains("/"+text, "/"+name+"/") })

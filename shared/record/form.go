@@ -19,12 +19,14 @@ const (
 	MaxPolicyFiles  = 100
 	MaxEarlierFiles = 100
 	MaxUntestedWork = 20
+	MaxNetworkHosts = 50
 )
 
 // limits holds the names that a tag may give them by.
 var limits = map[string]int{
 	"task": MaxTask, "command": MaxCommand, "name": MaxName, "word": MaxWord, "reasons": MaxReasons,
 	"files": MaxFilesTouched, "policy": MaxPolicyFiles, "earlier": MaxEarlierFiles, "untested": MaxUntestedWork,
+	"hosts": MaxNetworkHosts,
 }
 
 // A Form is what a string member holds. It decides what the API accepts, and how a host cleans the string.

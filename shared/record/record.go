@@ -213,6 +213,17 @@ type Agent struct {
 type Sandbox struct {
 	Runtime Text `json:"runtime" is:"text,max=name"`
 	Network Text `json:"network" is:"text,max=name"`
+	// Hosts are the first that the steps asked for on the listed network, and HostsCount their number if that list was cut.
+	Hosts      Fact[[]NetworkHost] `json:"hosts,omitzero" is:"items=hosts"`
+	HostsCount Count               `json:"hosts_count,omitzero"`
+}
+
+// A NetworkHost is a name that a job looked up, or a name and port that it tried to connect to.
+type NetworkHost struct {
+	// Host is cut to its registrable domain if it was refused, since a name can carry data.
+	Host        string     `json:"host" is:"text,max=name"`
+	Allowed     Fact[bool] `json:"allowed"`
+	Connections Count      `json:"connections"`
 }
 
 // Host is the state of the host's policy files and audit log.

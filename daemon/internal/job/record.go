@@ -67,6 +67,9 @@ func (j *Job) IfAbandoned() record.Record {
 func (j *Job) currentRecord(pending ...record.Step) record.Record {
 	r := j.record
 	r.Execution.Host = j.spec.Gate.Host(len(pending) == 0 && !j.leftRunning)
+	if j.box != nil && r.Execution.Sandbox.Runtime.IsKnown() {
+		r.Execution.Sandbox = j.box.Facts()
+	}
 	if j.spec.Agent == nil {
 		r.Execution.Workers = record.Known([]record.Worker{})
 		return r

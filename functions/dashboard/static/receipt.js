@@ -2,7 +2,7 @@
 
 import { h } from "./dom.js";
 import { at, badge, code, count, dollars, link, listOf, number, state, text, time, total, unknown } from "./facts.js";
-import { statLines, summarise } from "./summary.js";
+import { hostOutcome, statLines, summarise } from "./summary.js";
 
 /** @import {Result} from "./check.js" */
 /** @import {Child} from "./dom.js" */
@@ -319,6 +319,7 @@ function paths(job, member) {
 /** @param {Json} job */
 function host(job) {
   const [integrity, policy] = [at(job, "execution.host.integrity"), listOf(at(job, "execution.host.policy"))];
+  const hosts = listOf(at(job, "execution.sandbox.hosts"));
   return section(
     "Host",
     facts({
@@ -330,7 +331,16 @@ function host(job) {
         text(at(job, "execution.fleet_id")),
       ],
       Integrity: [state(integrity), " ", INTEGRITY.get(integrity)],
-      Sandbox: [text(at(job, "execution.sandbox.runtime")), ", network ", text(at(job, "execution.sandbox.network"))],
+      Sandbox: [
+        text(at(job, "execution.sandbox.runtime")),
+        ", network ",
+        text(at(job, "execution.sandbox.network")),
+        hosts.length > 0 &&
+          folded(
+            `${count(hosts.length, "host")} asked for`,
+            hosts.map((host) => [hostOutcome(host), " ", code(at(host, "host")), ", connections: ", text(at(host, "connections"))]),
+          ),
+      ],
       Policy: [
         code(at(job, "execution.host.policy_hash")),
         policy.length > 0 &&

@@ -27,6 +27,7 @@ export function summarise(job, merges) {
     ...(isTestOnly(job) ? [] : diffstat(subject)),
     ["Earlier", earlier(subject)],
     ["Guard", guardOf(at(job, "verification"))],
+    ...network(at(job, "execution.sandbox")),
     ...cautions(job).map((caution) => row("Caution", caution)),
     ["Pull request", merges.length === 0 ? after("", job, "delivery.pr_url") : ""],
     ...merges.flatMap(mergeRows),
@@ -134,6 +135,21 @@ function guardOf(verification) {
   return command && dir !== "." ? `${command} (in ${short(dir)})` : command;
 }
 
+/** @param {Fact} sandbox a refusal is no caution: clean jobs have them too */
+function network(sandbox) {
+  const hosts = listOf(at(sandbox, "hosts"));
+  const lines = ["allowed", "refused"].map((outcome) => {
+    const listed = hosts.filter((host) => hostOutcome(host) === outcome).map((host) => word(host, "host") || "unknown");
+    return listed.length > 0 ? `${outcome} ${names(listed)}` : "";
+  });
+  const more = (amount(sandbox, "hosts_count") ?? 0) - hosts.length;
+  if (more > 0) lines.push(`and ${more} more that the record doesn't name`);
+  return lines.filter(Boolean).map((line, i) => row(i === 0 ? "Network" : "", line));
+}
+
+/** @param {Json} host */
+export const hostOutcome = (host) => (at(host, "allowed") === false ? "refused" : "allowed");
+
 /** @param {Json} job the conditions that make its verdict worth less */
 function cautions(job) {
   const [checkout, reviewed] = [word(job, "verification.checkout"), shortId("commit ", job, "subject.reviewed_commit")];
@@ -142,6 +158,8 @@ function cautions(job) {
     list.push(`no sandbox: the signing key was within the ${isTestOnly(job) ? "guard" : "agent"}'s reach`);
     if (checkout === "clean" && word(job, "execution.observed_by") === "run")
       list.push("the clean checkout stood at a temporary path, with the work tree in the guard's sight");
+  } else if (word(job, "execution.sandbox.network") === "allow") {
+    list.push("open network: the job could reach any host, and none is on record");
   }
   if (checkout === "work-tree") list.push("the guard ran in place, so ignored files could have swayed it");
   if (word(job, "subject.policy_ref") === "HEAD" && reviewed)

@@ -51,6 +51,7 @@ func Summarise(r record.Record, merges []record.Merge) Summary {
 	}
 	s.add("Earlier", earlier(subject))
 	s.add("Guard", guardOf(r.Verification))
+	s.network(r.Execution.Sandbox)
 	for _, caution := range cautions(r) {
 		s.add("Caution", caution)
 	}
@@ -212,6 +213,9 @@ func cautions(r record.Record) (list []string) {
 		if record.Is(r.Verification.Checkout, record.CheckoutClean) && record.Is(r.Execution.ObservedBy, record.ObservedByRun) {
 			list = append(list, "the clean checkout stood at a temporary path, with the work tree in the guard's sight")
 		}
+	}
+	if box := r.Execution.Sandbox; record.Is(box.Network, record.NetworkAllow) && !record.Is(box.Runtime, record.RuntimeNone) {
+		list = append(list, "open network: the job could reach any host, and none is on record")
 	}
 	if record.Is(r.Verification.Checkout, record.CheckoutWorkTree) {
 		list = append(list, "the guard ran in place, so ignored files could have swayed it")

@@ -117,6 +117,15 @@ var summaryCases = []struct{ name, members, merges, starts, says string }{
 		starts: reviewedPass + "\n", says: "says nothing of who wrote it",
 	},
 	{
+		name: "hosts", starts: reviewedPass, says: "refused example.org",
+		members: `{"execution": {"sandbox": {"runtime": "linux-namespaces", "network": "listed", "hosts_count": 60, "hosts": [
+			{"host": "api.example.com:443", "allowed": true, "connections": 3}, {"host": "example.org", "allowed": false, "connections": 0}]}}}`,
+	},
+	{
+		name: "open network", members: `{"execution": {"sandbox": {"runtime": "linux-namespaces", "network": "allow"}}}`,
+		starts: reviewedPass, says: "open network: the job could reach any host",
+	},
+	{
 		name: "no sandbox", members: `{"execution": {"sandbox": {"runtime": "none"}}}`,
 		starts: reviewedPass, says: "agent's reach Caution the clean checkout stood at a temporary path, with the work tree in",
 	},

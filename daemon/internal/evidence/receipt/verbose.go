@@ -147,6 +147,7 @@ func (p *page) host(e record.Execution) {
 	p.row("Host", "%s, mode %s, fleet %s", e.DaemonID, e.Mode, e.FleetID)
 	p.row("Observed by", "%s%s", e.ObservedBy, observers[e.ObservedBy.String()])
 	p.row("Sandbox", "%s, network %s", e.Sandbox.Runtime, e.Sandbox.Network)
+	p.hosts(e.Sandbox)
 	p.policy(e)
 	p.row("Audit log", "%s", known(e.Host.AuditHead, "seq %s, head %s", e.Host.AuditSeq, e.Host.AuditHead))
 }

@@ -46,16 +46,20 @@ func setUp(daemon io.Reader) (int, error) {
 	if err := mountAll(p); err != nil {
 		return 0, err
 	}
-	if p.DenyNetwork {
-		if err := raiseLoopback(); err != nil {
-			return 0, fmt.Errorf("raising the loopback interface: %w", err)
+	if p.Network.Own {
+		if err := setUpNetwork(p.Network); err != nil {
+			return 0, err
 		}
 	}
 	runtime.LockOSThread() // the next two settings are the thread's, and pass to its child
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
 		return 0, err
 	}
-	shutAbstractSockets()
+	if !p.Network.Own && canShutAbstractSockets() { // a network namespace has its own
+		if err := shutAbstractSockets(); err != nil {
+			return 0, fmt.Errorf("shutting the host's abstract sockets with Landlock: %w", err)
+		}
+	}
 
 	attr := &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWUSER | syscall.CLONE_NEWNS}
 	mapIDs(attr, p, syscall.SysProcIDMap{ContainerID: p.UID, Size: 1}, syscall.SysProcIDMap{ContainerID: p.GID, Size: 1})
@@ -86,27 +90,23 @@ func reap(command int) int {
 	return 0
 }
 
-func raiseLoopback() error {
-	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = unix.Close(fd) }()
-	request, err := unix.NewIfreq("lo")
-	if err != nil {
-		return err
-	}
-	request.SetUint16(unix.IFF_UP | unix.IFF_LOOPBACK | unix.IFF_RUNNING)
-	return unix.IoctlIfreq(fd, unix.SIOCSIFFLAGS, request)
+// canShutAbstractSockets reports whether this is Linux 6.12 or later, with Landlock on.
+func canShutAbstractSockets() bool {
+	const withScopes = 6
+	version, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, 0, 0, unix.LANDLOCK_CREATE_RULESET_VERSION)
+	return errno == 0 && version >= withScopes
 }
 
-// shutAbstractSockets keeps the command from the host's sockets that have no
-// path to hide, such as X11's. Only Linux 6.12 and later can, with Landlock on.
-func shutAbstractSockets() {
+// shutAbstractSockets keeps the command from the host's sockets that have no path to hide, such as X11's.
+func shutAbstractSockets() error {
 	attr := unix.LandlockRulesetAttr{Scoped: unix.LANDLOCK_SCOPE_ABSTRACT_UNIX_SOCKET}
 	//nolint:gosec // x/sys has no wrapper
 	fd, _, errno := unix.Syscall(unix.SYS_LANDLOCK_CREATE_RULESET, uintptr(unsafe.Pointer(&attr)), unsafe.Sizeof(attr), 0)
 	if errno == 0 {
-		_, _, _ = unix.Syscall(unix.SYS_LANDLOCK_RESTRICT_SELF, fd, 0, 0)
+		_, _, errno = unix.Syscall(unix.SYS_LANDLOCK_RESTRICT_SELF, fd, 0, 0)
 	}
+	if errno != 0 {
+		return errno
+	}
+	return nil
 }

@@ -35,10 +35,10 @@ type rule struct {
 
 // A plan is what PID 1 is told.
 type plan struct {
-	Rules       []rule
-	Layer       string
-	DenyNetwork bool
-	UID, GID    int
+	Rules    []rule
+	Layer    string
+	Network  networkPlan
+	UID, GID int
 	// View, if set, goes at Tree.
 	View *View
 	Tree string

@@ -23,7 +23,6 @@ import (
 	"github.com/countersign/countersign/daemon/internal/job/proc"
 	"github.com/countersign/countersign/daemon/internal/state"
 	"github.com/countersign/countersign/daemon/internal/toolchain"
-	"github.com/countersign/countersign/shared/record"
 )
 
 // HookSocket is where a hook inside the sandbox finds the daemon.
@@ -112,9 +111,10 @@ type Sandbox struct {
 	always, work, extra    []rule
 	discard                []rule
 	tree, layers, userHome string
-	denyNetwork, canLayer  bool
+	canLayer               bool
 
 	network                 string
+	reach                   reach
 	userEnv, openVariables  []string
 	agentNeeds, criticNeeds agent.Needs
 
@@ -140,8 +140,10 @@ func New(o Options) (*Sandbox, error) {
 		return nil, unavailable(errors.New("it needs Linux"))
 	}
 	s := &Sandbox{layers: filepath.Join(o.Scratch, "layers"), userHome: proc.Getenv(o.Env, "HOME")}
-	s.denyNetwork = o.Network == record.NetworkDeny
-	s.network, s.userEnv, s.openVariables, s.agentNeeds, s.criticNeeds = o.Network, o.Env, o.Variables, o.AgentNeeds, o.CriticNeeds
+	if err := s.planNetwork(o); err != nil {
+		return nil, err
+	}
+	s.userEnv, s.openVariables, s.agentNeeds, s.criticNeeds = o.Env, o.Variables, o.AgentNeeds, o.CriticNeeds
 	if err := errors.Join(s.planHost(o), s.planWork(o)); err != nil {
 		return nil, fmt.Errorf("can't set up the sandbox: %w", err)
 	}
@@ -154,15 +156,6 @@ func New(o Options) (*Sandbox, error) {
 // needsOf returns what the agent's program in a step needs. Other steps run none.
 func (s *Sandbox) needsOf(step Step) agent.Needs {
 	return map[Role]agent.Needs{Actor: s.agentNeeds, Critic: s.criticNeeds}[step.Role]
-}
-
-// Facts returns what is in force.
-func (s *Sandbox) Facts() record.Sandbox {
-	network := record.NetworkAllow
-	if s.denyNetwork {
-		network = record.NetworkDeny
-	}
-	return record.Sandbox{Runtime: record.Known(record.RuntimeNamespaces), Network: record.Known(network)}
 }
 
 // Check sets up a step's sandbox and runs nothing in it. The same start tries a view with a layer.
@@ -200,13 +193,13 @@ func (s *Sandbox) Launcher(step Step) proc.Launcher {
 		if err != nil {
 			return err
 		}
-		p := plan{Rules: rules, Path: cmd.Path, Args: cmd.Args, Dir: cmd.Dir, DenyNetwork: s.denyNetwork, UID: os.Getuid(), GID: os.Getgid()}
+		p := plan{Rules: rules, Path: cmd.Path, Args: cmd.Args, Dir: cmd.Dir, UID: os.Getuid(), GID: os.Getgid()}
 		p.View, p.Tree = step.View, s.tree
 		if step.Layer != "" {
 			p.Layer = filepath.Join(s.layers, step.Layer)
 		}
 		p.Finish, cmd.Env = s.finishFor(step, s.environment(step, cmd.Environ()))
-		return start(cmd, p)
+		return s.startOnNetwork(step, cmd, p)
 	}
 }
 
@@ -233,6 +226,7 @@ func (s *Sandbox) rules(step Step) ([]rule, error) {
 
 // Close drops the layers, and returns the git settings that the job created and that were removed.
 func (s *Sandbox) Close() (removed []string, err error) {
+	s.reach.close()
 	err = errors.Join(s.removeNewSettings(), durable.RemoveAll(s.layers), durable.RemoveAll(s.layers+"-trial"))
 	return s.removed, err
 }

@@ -6,10 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"os/exec"
 	"strings"
 	"syscall"
+
+	"github.com/countersign/countersign/daemon/internal/job/sandbox/network"
 )
 
 const (
@@ -21,7 +24,8 @@ const (
 
 // start turns cmd into this program as PID 1, and returns once that has started
 // the real command. The plan travels as gob because paths need not be UTF-8.
-func start(cmd *exec.Cmd, p plan) error {
+// A step on the listed network gets its listeners from way.
+func start(cmd *exec.Cmd, p plan, way *network.Step) error {
 	pair, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return err
@@ -41,20 +45,39 @@ func start(cmd *exec.Cmd, p plan) error {
 	// A process group reaches across PID namespaces, and a shared terminal takes typed input.
 	attr.Setsid, attr.Setpgid = true, false
 	attr.Cloneflags = syscall.CLONE_NEWUSER | syscall.CLONE_NEWNS | syscall.CLONE_NEWPID | syscall.CLONE_NEWIPC
-	if p.DenyNetwork {
+	if p.Network.Own {
 		attr.Cloneflags |= syscall.CLONE_NEWNET
 	}
 	mapIDs(attr, p, syscall.SysProcIDMap{HostID: p.UID, Size: 1}, syscall.SysProcIDMap{HostID: p.GID, Size: 1})
 
+	var inside *namespace
+	if way != nil {
+		var end *os.File
+		inside, end, err = newNamespace()
+		if err != nil {
+			return errors.Join(err, theirs.Close())
+		}
+		cmd.ExtraFiles = append(cmd.ExtraFiles, end)
+	}
+
 	err = cmd.Start()
-	_ = theirs.Close()
+	for _, f := range cmd.ExtraFiles {
+		_ = f.Close()
+	}
 	if errors.Is(err, syscall.ENOSPC) { // which would read as a full disk
 		return errors.New("making its namespaces: the host's limit on them is reached")
 	} else if err != nil {
 		return fmt.Errorf("making its namespaces: %w", cmp.Or(errors.Unwrap(err), err))
 	}
 	_ = gob.NewEncoder(ours).Encode(p) // if it has died, the answer says so
+	if inside != nil {
+		err = inside.serve(way)
+	}
 	answer, _ := io.ReadAll(ours)
+	if err != nil && !errors.Is(err, net.ErrClosed) { // which would mean that PID 1 failed first
+		_ = cmd.Wait()
+		return err
+	}
 	if string(answer) == ready {
 		return nil
 	}

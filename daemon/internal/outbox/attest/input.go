@@ -105,7 +105,11 @@ func overrule(r *record.Record) bool {
 		FilesTouched: s.FilesTouched, FilesTouchedCount: s.FilesTouchedCount,
 	}
 	r.Execution = record.Execution{
-		ObservedBy: record.Known(record.ObservedByAttest), Sandbox: run.Sandbox, Workers: run.Workers, Agent: run.Agent,
+		ObservedBy: record.Known(record.ObservedByAttest), Workers: run.Workers, Agent: run.Agent,
+		Sandbox: record.Sandbox{Runtime: run.Sandbox.Runtime},
+	}
+	if !record.Is(run.Sandbox.Network, record.NetworkListed) {
+		r.Execution.Sandbox.Network = run.Sandbox.Network
 	}
 	r.Verification = record.Verification{
 		TestCmd: v.TestCmd, Dir: v.Dir, Checkout: v.Checkout, FinalOutcome: v.FinalOutcome, OutputHash: v.OutputHash, DurationMS: v.DurationMS,

@@ -80,6 +80,14 @@ export const KINDS = {
         "mode": "string",
         "observed_by": "string",
         "sandbox": {
+          "hosts": [
+            {
+              "allowed": "boolean",
+              "connections": "count",
+              "host": "string"
+            }
+          ],
+          "hosts_count": "count",
           "network": "string",
           "runtime": "string"
         },

@@ -1,0 +1,111 @@
+package network
+
+import (
+	"slices"
+	"sync"
+
+	"golang.org/x/net/publicsuffix"
+
+	"github.com/countersign/countersign/shared/record"
+)
+
+const (
+	// maxCounted bounds the daemon's memory, whatever a step asks for.
+	maxCounted = 2000
+	maxNotes   = 10
+)
+
+type request struct {
+	target
+	allowed bool
+}
+
+// A tally counts requests, in the order in which each was first made.
+type tally struct {
+	mu          sync.Mutex
+	order       []request
+	connections map[request]int64
+}
+
+// add counts a connection, or notes a look-up. A refused name is cut to its registrable domain, since a name can carry data.
+func (t *tally) add(r request) {
+	if !r.allowed && !isAddress(r.host) {
+		if domain, err := publicsuffix.EffectiveTLDPlusOne(r.host); err == nil {
+			r.host = domain
+		}
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	count, seen := t.connections[r]
+	if !seen && len(t.order) == maxCounted {
+		return
+	}
+	if !seen {
+		t.order = append(t.order, r)
+	}
+	if t.connections == nil {
+		t.connections = map[request]int64{}
+	}
+	if r.port != 0 {
+		count++
+	}
+	t.connections[r] = count
+}
+
+// retract takes back a connection that was counted as allowed before its address was known.
+func (t *tally) retract(to target) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	r := request{to, true}
+	if t.connections[r] > 1 {
+		t.connections[r]--
+		return
+	}
+	lookUp := request{target{host: to.host}, true}
+	delete(t.connections, r)
+	delete(t.connections, lookUp)
+	t.order = slices.DeleteFunc(t.order, func(other request) bool { return other == r || other == lookUp })
+}
+
+func (t *tally) hosts() ([]record.NetworkHost, int) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	// A look-up says nothing more than a connection to the same name does.
+	implied := map[request]bool{}
+	for _, r := range t.order {
+		if r.port != 0 {
+			implied[request{target{host: r.host}, r.allowed}] = true
+		}
+	}
+	hosts := []record.NetworkHost{}
+	for _, r := range t.order {
+		if !implied[r] {
+			hosts = append(hosts, record.NetworkHost{Host: r.String(), Allowed: record.Known(r.allowed), Connections: record.Known(t.connections[r])})
+		}
+	}
+	return hosts[:min(len(hosts), record.MaxNetworkHosts)], len(hosts)
+}
+
+// notes tells the user of each subject once, and of only so many.
+type notes struct {
+	notef func(format string, args ...any)
+
+	mu       sync.Mutex
+	subjects []string
+}
+
+func (n *notes) once(subject, text string) {
+	n.mu.Lock()
+	told := len(n.subjects)
+	isNew := told <= maxNotes && !slices.Contains(n.subjects, subject)
+	if isNew {
+		n.subjects = append(n.subjects, subject)
+	}
+	n.mu.Unlock()
+	switch {
+	case isNew && told < maxNotes:
+		n.notef("%s", text)
+	case isNew:
+		n.notef("more hosts were refused or out of reach; `countersign show --verbose` lists what the job asked for")
+	}
+}

@@ -17,6 +17,7 @@ var translations = [][2]string{
 	{`{"tool_name":"Edit","tool_input":"P"}`, "apply_patch:P@/d"},
 	{`{"cwd":"/w","tool_name":"run_shell_command","tool_input":{"command":"ls","dir_path":"l/.."}}`, "exec:ls@/w/l/.."},
 	{`{"tool_name":"shell","tool_input":{"command":["sh","-c","a'b"],"workdir":"/x"}}`, `exec:'sh' '-c' 'a'\''b'@/x`},
+	{`{"tool_name":"shell","tool_input":{"command":["sed","-i","-e","","a",7]}}`, `exec:'sed' '-i' '-e' '' 'a' '7'@/d`},
 	{`{"tool_name":"Grep","tool_input":{"pattern":"x"}}`, "read:/d@/d"},
 	{`{"tool_name":"read_many_files","tool_input":{"include":["/s/*.key","b"]}}`, "read:/s/@/d read:b@/d"},
 	{`{"toolName":"create","toolArgs":"{\"path\":\"a\"}"}`, "write:a@/d"},

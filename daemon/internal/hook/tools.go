@@ -2,6 +2,7 @@ package hook
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -123,14 +124,23 @@ func commands(a arguments) (found []policy.Call) {
 			continue
 		}
 		command := words[0]
-		if _, isArgv := a[key].([]any); isArgv {
-			command = quoted(words)
+		if list, isArgv := a[key].([]any); isArgv {
+			command = quoted(argv(list))
 		}
 		for _, dir := range dirs {
 			found = append(found, policy.Call{Tool: policy.Exec, Command: command, Cwd: dir})
 		}
 	}
 	return found
+}
+
+// argv keeps every word in its place: with an empty one left out, a flag would take the next as its value.
+func argv(list []any) []string {
+	words := make([]string, len(list))
+	for i, item := range list {
+		words[i] = fmt.Sprint(item)
+	}
+	return words
 }
 
 func quoted(words []string) string {

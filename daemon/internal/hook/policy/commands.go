@@ -8,7 +8,7 @@ import (
 	"github.com/countersign/countersign/daemon/internal/hook/policy/shell"
 )
 
-// operator refuses the commands of ours that are for people.
+// operator refuses every command of ours but those that are listed as harmless.
 func (g *guard) operator(e shell.Effect) Decision {
 	name, _, _ := strings.Cut(filepath.Base(e.Args[0]), "@")
 	if name != "countersign" && name != filepath.Base(g.binary) &&
@@ -19,36 +19,44 @@ func (g *guard) operator(e shell.Effect) Decision {
 	if n := len(args); n > 1 && (args[n-1] == "--help" || args[n-1] == "-h") && !slices.ContainsFunc(args[:n-1], isFlag) {
 		return Decision{}
 	}
-	// A flag may come before the subcommand, and may or may not take the next word.
-	for _, takesValue := range []bool{false, true} {
-		var words []string
-		for i := 0; i < len(args); i++ {
-			if !isFlag(args[i]) {
-				words = append(words, args[i])
-			} else if takesValue && args[i] != "--json" && !strings.Contains(args[i], "=") {
-				i++
-			}
-		}
-		if command := operatorCommand(append(words, "", "")); command != "" {
-			return refuse("Countersign refused `countersign %s`: it is an operator's command, "+
-				"and an agent may not change or vouch for its own rules. Ask a person to run it in their own terminal.", command)
-		}
+	if command := operatorCommand(args); command != "" {
+		return refuse("Countersign refused `countersign %s`: it is an operator's command, "+
+			"and an agent may not change or vouch for its own rules. Ask a person to run it in their own terminal.",
+			strings.ReplaceAll(command, shell.Unknown, "*"))
 	}
 	return Decision{}
 }
 
 func isFlag(arg string) bool { return strings.HasPrefix(arg, "-") }
 
-func operatorCommand(words []string) string {
-	switch words[0] {
-	case "integrity", "devices", "approvals", "org", "enroll", "attest", "run", "init":
-		return words[0]
+// operatorCommand returns the words that make a command an operator's, or "" for one that only reads or sends what is signed.
+func operatorCommand(args []string) string {
+	args = slices.DeleteFunc(slices.Clone(args), func(arg string) bool {
+		return arg == "" || slices.Contains([]string{"--json", "--json=true", "--json=false", "--help", "-h", "--version", "-v"}, arg)
+	})
+	if len(args) == 0 {
+		return ""
 	}
-	switch both := words[0] + " " + words[1]; both {
-	case "audit append", "audit acknowledge", "hook install":
-		return both
+	command, rest := args[0], args[1:]
+	refused := -1
+	switch command {
+	case "help", "version", "completion", "doctor", "show", "jobs", "bundle", "check", "verify":
+	case "export": // the flag writes a file that the policy has not judged
+		refused = slices.IndexFunc(rest, func(arg string) bool { return strings.HasPrefix(arg, "--save-checkpoint") })
+	case "sync": // a word that can't be worked out may be a flag
+		refused = slices.IndexFunc(rest, func(arg string) bool { return isFlag(arg) || strings.HasPrefix(arg, shell.Unknown) })
+	case "audit", "hook":
+		if len(rest) > 0 && (command == "hook" || rest[0] != "verify" && rest[0] != "tail") {
+			refused = 0
+		}
+	default:
+		return command
 	}
-	return ""
+	if refused < 0 {
+		return ""
+	}
+	name, _, _ := strings.Cut(rest[refused], "=")
+	return command + " " + name
 }
 
 // asks reports whether a command matches exec.ask, by its program's path or bare name.

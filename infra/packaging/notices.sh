@@ -23,6 +23,12 @@ echo "Countersign is built with the following software."
 root=$("${GO:-go}" env GOROOT)
 notices "$("${GO:-go}" env GOVERSION)" "$root" <<<"$root"
 
+# Data that was copied into our own packages has its licence beside it.
+own=$("${GO:-go}" list -deps -f '{{if and .Module .Module.Main}}{{.Dir}}{{end}}' "$@")
+while read -r folder; do
+	if compgen -G "$folder/LICENSE.*" >/dev/null; then notices "Countersign's ${folder##*/}" "$folder" <<<"$folder"; fi
+done <<<"$own"
+
 # A package that was copied into a module may have a licence of its own.
 linked=$("${GO:-go}" list -deps -f '{{if and .Module (not .Module.Main)}}{{.Module}}|{{.Module.Dir}}|{{.Dir}}{{end}}' "$@")
 while IFS='|' read -r module root; do

@@ -109,7 +109,8 @@ func (w *walker) array() error {
 		}
 		text = String(text)
 		switch {
-		case expected == secret && !strings.HasPrefix(text, "--"), expected == userAndSecret && strings.Contains(text, ":"):
+		case expected == secret && !strings.HasPrefix(text, "--") && !ports(text),
+			expected == userAndSecret && strings.ContainsAny(text, ":%"):
 			text = Marker
 		case strings.HasPrefix(text, "-"):
 			flag, _, joined := strings.Cut(text, "=")
@@ -117,7 +118,7 @@ func (w *walker) array() error {
 			if joined && offset == len(flag) {
 				offset++
 			}
-			if takes != noSecret && offset < len(text) {
+			if takes != noSecret && offset < len(text) && !ports(text[offset:]) {
 				text = text[:offset] + Marker
 			} else if !joined {
 				pending = takes
@@ -127,7 +128,9 @@ func (w *walker) array() error {
 			if name, rest, ok := strings.Cut(text, "="); ok && all(name, isName) && secretName(name) && strings.HasPrefix(rest, Marker) {
 				text = name + "=" + Marker
 			}
-			running = running.then(path.Base(text))
+			if !strings.Contains(text, "://") {
+				running = running.then(path.Base(text))
+			}
 		}
 		return w.writeString(text)
 	})

@@ -6,6 +6,7 @@ import "strings"
 func byPlace(s string) string {
 	e := editor{text: s}
 	var running program
+	urlEnd := 0
 	for i := 0; i < len(s); {
 		if c := s[i]; !isName(c) {
 			if c == ';' || c == '|' || c == '&' && at(s, i+1) == '&' || c == '\n' && !continued(s, i) {
@@ -15,7 +16,12 @@ func byPlace(s string) string {
 			continue
 		}
 		word := span{i, skip(s, i, isName)}
-		running = running.then(s[word.from:word.to])
+		if i >= urlEnd { // curl https://example.com/login -u is still curl's flag
+			running = running.then(s[word.from:word.to])
+			if strings.HasPrefix(s[word.to:], "://") {
+				urlEnd = skip(s, word.to, func(c byte) bool { return !isSpace(c) && !oneOf(c, ";|") })
+			}
+		}
 		if found := after(s, word, running); found.found() {
 			e.hide(found)
 		}
@@ -46,7 +52,13 @@ func after(s string, word span, running program) span {
 		}
 		return span{}
 	}
-	return assigned(s, word)
+	if text == "echo" {
+		return piped(s, word)
+	}
+	if found := assigned(s, word); found.found() {
+		return found
+	}
+	return spaced(s, word, running)
 }
 
 // urlUser returns the user part of the URL whose authority starts at from.
@@ -71,48 +83,6 @@ func urlUser(s, scheme string, from int) span {
 		return span{}
 	}
 	return span{from, end}
-}
-
-// flagValue returns the secret that a command-line flag takes.
-func flagValue(s string, word span, running program) span {
-	takes, offset := running.flag(s[word.from:word.to])
-	if takes == noSecret {
-		return span{}
-	}
-	from := word.from + offset
-	if from == word.to {
-		switch next := at(s, from); {
-		case next == '=':
-			from++
-		case isQuote(next) && at(s, from+1) == ',': // a printed list of arguments
-			from = skip(s, from+2, isBlank)
-		case isBlank(next):
-			from = skip(s, from, isBlank)
-			if at(s, from) == '\\' && isSpace(at(s, from+1)) {
-				from = skip(s, from+1, isSpace)
-			}
-			// "add a --password flag" speaks of the flag, and gives it nothing.
-			following := s[from:skip(s, from, isBase64URL)]
-			const prose = "flag flags option options argument parameter switch and or to is in on for from with when should must as was"
-			if at(s, from) == '-' || listed(following, prose) {
-				return span{}
-			}
-		case offset > 2 || isQuote(next) && isQuote(at(s, word.from-1)):
-			return span{}
-		}
-	}
-	if takes == userAndSecret {
-		const longestUser = 256
-		user := skip(s[:min(len(s), from+longestUser)], from, func(c byte) bool { return !isSpace(c) && c != ':' })
-		if at(s, user) != ':' || reference(s, user+1) {
-			return span{}
-		}
-		if !isQuote(at(s, from)) {
-			return span{from, max(user+1, value(s, user+1).to)}
-		}
-		return quoted(s, from)
-	}
-	return value(s, from)
 }
 
 // assigned returns the value in name=value, name: value and "name": "value".

@@ -4,8 +4,9 @@
 // key) or by its place (after a secret-like name or flag, in a URL's user
 // part). One with neither, such as a bare password in a sentence, is not found.
 //
-// The scanners are written out rather than as regular expressions, because
-// every audit event passes through them and a hook is a new process each time.
+// Vendors' shapes come from betterleaks' rule set; see rule.go. Every audit event
+// passes through here and a hook is a new process each time, so a rule is compiled
+// only where its keyword stands, and the other scanners are written out.
 package redact
 
 import "strings"

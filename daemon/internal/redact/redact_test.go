@@ -64,6 +64,13 @@ var places = []string{
 	"deploy --client-secret \\\n  «§» \\\n  --x", `ran ["deploy", "--password", "«§»", "-v"]`, "--build-arg NPM_TOKEN=«§» .",
 	"curl -u «a:b» https://example.com", "curl -s --user '«me:§ §»' x", "/usr/bin/curl -u«me:§» x", "curl -su «me:§» x",
 	"curl \\\n -u «§:» x", "mysql -uroot -p«§» db", "sshpass -p «§» ssh -p 22 host", "docker login -u me -p «§»", "redis-cli -a «§» ping",
+	"aws configure set aws_secret_access_key «§/§»", "npm config set //registry.example/:_authToken «§»",
+	"gh auth login --with-token <<< «§»", "echo '«§»' | docker login -u me --password-stdin", "echo «swordfish» | sudo -S make install",
+	"twine upload -u ci -p «§» dist/*", "machine example.com login ci password «swordfish»", "the password «Zq9xK2mWp7Lr» works",
+	"mongosh -u me -p «§» db", "unzip -P «§» a.zip", "7z x -p«§» a.7z", "sqlcmd -U sa -P «§»", "ldapsearch -x -w «§» cn=me",
+	"smbclient //files/share -U «me%§»", "ssh-keygen -N '«§ §»' -f id", "openssl rsa -passin «pass:§» -in a.pem",
+	"security unlock-keychain -p «§» build.keychain", "skopeo inspect --creds «me:§» x", "docker login -u test -p «§»",
+	"curl https://example.com/login -u «a:b»", "helm registry login -u me -p «§» example.com",
 	`curl -H "Authorization: Bearer «§»" https://example.com`, "authorization: basic «§==»", "Authorization: token «§»",
 	"Proxy-Authorization: «§»", "-H 'X-Api-Key: «§»' -v", "sent Bearer «§» twice", "Cookie: «a=§; b=§»\nHost: x",
 	`curl -H "Cookie: «a=§»" x && make`, `Authorization: Digest «username="me", response="§"»` + "\nHost: x",
@@ -86,6 +93,13 @@ var honest = []string{
 	"add a --password flag", "docker login --password-stdin example.com", "psql --no-password app", "--token-file /run/t",
 	"x --token --verbose",
 	"docker run -u 1000:1000 -p 80:80 app", "curl x | docker run -u 1:1 app", "mkdir -p out", "mysql -p app", "git push -u origin a:b",
+	"ssh -p 22 host", "fix the login page, then mkdir -p out", "cargo test login -p core", "pytest tests/login -p no:cacheprovider",
+	"docker run --name mongo -p 27017:27017 mongo", "openssl req -key a2.pem -passin env:PASS", "npm config set registry example.com",
+	"echo done | tee log", `echo "$TOKEN" | docker login --password-stdin`, "hash the password with argon2id", "ssh-keygen -N '' -f id",
+	"sentry: 3f786850e387550fdab836ed7e6dc881de23001b" + "ab12ab12ab12ab12ab12ab12", "circleci, 3f786850e387550fdab836ed7e6dc881de23001b",
+	"sha256:4b1d" + strings.Repeat("ab12", 15), "heroku: 0b9e2f6c-41d7-4c3a-9a55-7e1f0c2d8b64", "go test ./lip_sync_animation_controller",
+	"git switch xai-grok-4-fast-reasoning-by-default", "vault: s.refreshTheLeaseBeforeItEnds()",
+	"linear: move-the-billing-page-to-the-new-router-2",
 	"TOKEN=$TOKEN make", `API_KEY="${API_KEY}" make`, "TOKEN=$(cat t) make", "token: ${{ secrets.TOKEN }}", "TOKEN= make test",
 	`curl -H "Authorization: Bearer $TOKEN" x`, `curl -u "$USER:$PASS" x`, `grep -r "password=" . && echo "found"`,
 	"GOOGLE_APPLICATION_CREDENTIALS=/etc/app/key.json", "SSH_KEY=~/.ssh/id", "SKIP_AUTH=1 USE_TOKEN=false make", "PWD=/tmp",
@@ -162,6 +176,7 @@ func TestLinesAreRedactedAlikeInAnyCompany(t *testing.T) {
 var nearMisses = []string{
 	"sk-", "eyJ-", "token:", "token=$(", "token=./", "token: a ", "a://b:/", "a://", "-----BEGIN PRIVATE " + "KEY-----", "cstok_....... ",
 	"curl,-ua,", "curl -u", "Bearer ", `bearer "a `, "--token,", "token=/a/", `\`, "a,", "token=a&b", "SG.", "AKIA", "password=x ",
+	"lip_a1B-", "box=a1B2c3D4e5F6g7 ", "echo a|", "password a1B ", "config set token -",
 }
 
 // A quadratic scan of half a megabyte would not end within the test's time limit.

@@ -7,7 +7,7 @@ import (
 	"github.com/countersign/countersign/shared/wire"
 )
 
-// A shape is a kind of secret that announces itself by a prefix.
+// A shape is a kind of secret that announces itself by a prefix, and that the rule set lacks or takes only in part.
 type shape struct {
 	prefix string
 	// length returns how much of the text after the prefix is secret, or 0.
@@ -31,50 +31,58 @@ var knownShapes = sync.OnceValue(func() *shapeIndex {
 			index.shapes[p[0]] = append(index.shapes[p[0]], shape{p, length, anywhere})
 		}
 	}
-	const anywhere, wordStart = true, false
+	const anywhere, wholeWord = true, false
 	add(anywhere, run(isName, 8), OwnPrefixes()...)
-	add(anywhere, run(isAlnum, 20), "ghp_", "gho_", "ghu_", "ghr_")
-	add(wordStart, run(isName, 20), "ghs_")
-	add(anywhere, run(isBase64URL, 20), "github_pat_", "glpat-", "glrt-", "dckr_pat_", "GOCSPX-", "AGE-SECRET-KEY-1")
-	add(anywhere, run(isBase64URL, 10), "xoxb-", "xoxp-", "xoxa-", "xoxr-", "xoxs-", "xoxe-", "xapp-1-")
+	add(anywhere, run(isBase64URL, 20), "GOCSPX-")
 	add(anywhere, run(isBase64, 20), "hooks.slack.com/services/")
-	add(wordStart, run(func(c byte) bool { return isUpper(c) || isDigit(c) }, 16), "AKIA", "ASIA")
-	add(wordStart, run(isBase64, 60), "IQoJb3JpZ2lu", "FwoGZXIvYXdz", "ABSK") // AWS session tokens, Bedrock keys
-	add(wordStart, run(isBase64URL, 20), "sk-ant-", "sk-proj-", "sk-svcacct-", "sk-admin-", "sk-or-v1-", "pypi-AgE")
-	add(wordStart, randomKey, "sk-")
-	add(wordStart, run(isAlnum, 10), "sk_live_", "sk_test_", "rk_live_", "rk_test_")
-	add(wordStart, run(isAlnum, 30), "npm_", "hf_", "gsk_", "xai-", "pplx-", "r8_", "whsec_", "dop_v1_", "shpat_", "lin_api_")
-	add(wordStart, run(isName, 30), "AIza", "ya29.", "hvs.")
-	add(wordStart, sendGridKey, "SG.")
-	add(wordStart, jwt, "eyJ")
+	add(wholeWord, run(isName, 20), "ghs_")                           // the long form has dots
+	add(wholeWord, run(isBase64, 60), "IQoJb3JpZ2lu", "FwoGZXIvYXdz") // AWS session tokens
+	add(wholeWord, run(isBase64URL, 20), "sk-ant-")                   // the set has no login tokens
+	add(wholeWord, randomKey, "sk-")
+	add(wholeWord, run(isAlnum, 30), "hf_", "whsec_")
+	add(wholeWord, run(isName, 30), "ya29.")
+	add(wholeWord, jwt, "eyJ")
 	add(anywhere, privateKey, "-----BEGIN ")
 	return index
 })
 
 // byShape hides the secrets that can be told wherever they stand.
 func byShape(s string) string {
-	index, e := knownShapes(), editor{text: s}
+	index, scan, e := knownShapes(), ruleScan{keywordIndex: knownKeywords(), text: s}, editor{text: s}
 	for i := 0; i+1 < len(s); i++ {
-		if index.second[s[i]]>>(s[i+1]%64)&1 == 0 {
-			continue
+		var found span
+		if index.second[s[i]]>>(s[i+1]%64)&1 != 0 {
+			found = index.find(s, i, e.done)
 		}
-		for _, shape := range index.shapes[s[i]] {
-			rest, ok := strings.CutPrefix(s[i:], shape.prefix)
-			if !ok || !shape.anywhere && i != e.done && !startsWord(s, i) {
-				continue
+		if scan.mayHit(i) {
+			if token := scan.find(i, e.done); token.to > found.to {
+				found = token
 			}
-			if n := shape.length(rest); n > 0 {
-				end := i + len(shape.prefix) + n
-				if at(s, end) == '_' { // it ran into the prefix of another token
-					end = skip(s, end, isBase64URL)
-				}
-				e.hide(span{i, end})
-				i = e.done - 1
-				break
-			}
+		}
+		if found.found() {
+			e.hide(found)
+			i = max(i, e.done-1)
 		}
 	}
 	return e.result()
+}
+
+// find returns the secret that starts at i. The one before it ended at floor.
+func (index *shapeIndex) find(s string, i, floor int) span {
+	for _, shape := range index.shapes[s[i]] {
+		rest, ok := strings.CutPrefix(s[i:], shape.prefix)
+		if !ok || !shape.anywhere && i != floor && !startsWord(s, i) {
+			continue
+		}
+		if n := shape.length(rest); n > 0 {
+			end := i + len(shape.prefix) + n
+			if at(s, end) == '_' { // it ran into the prefix of another token
+				end = skip(s, end, isBase64URL)
+			}
+			return span{i, end}
+		}
+	}
+	return span{}
 }
 
 // startsWord also holds after the escapes \n and %20, and after a terminal's colour code.
@@ -102,14 +110,6 @@ func randomKey(rest string) int {
 		return 0
 	}
 	return skip(rest, 0, isBase64URL)
-}
-
-func sendGridKey(rest string) int {
-	const idLength = 22
-	if at(rest, idLength) != '.' || !all(rest[:idLength], isBase64URL) {
-		return 0
-	}
-	return run(isName, 60)(rest)
 }
 
 // jwt takes a header and what follows its dot, so that a token cut short goes too.

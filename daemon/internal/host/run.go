@@ -207,6 +207,10 @@ func (run *running) prepare(ctx context.Context, spec job.Spec, chosenID bool) (
 	if err != nil {
 		return err
 	}
+	// If the job is killed, its journal is sealed with a digest that only this salt opens.
+	if err := run.outbox().KeepTask(run.signer, run.job.IfAbandoned()); err != nil {
+		return err
+	}
 	if err := run.gate.logStart(); err != nil {
 		return err
 	}

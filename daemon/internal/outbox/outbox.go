@@ -4,6 +4,7 @@
 //	spool/@<record id>.json          the same, for a record of no job
 //	jobs/<job>/attestation.json      a job's bytes again, for as long as its folder is kept
 //	jobs/<job>/task.txt              the task, when the record holds only its digest
+//	jobs/<job>/task.salt             that digest's salt
 //	jobs/<job>/ack.json              the control plane's acknowledgement
 //	secrets/witness/org-<org>/owed/  acknowledged, and not proven yet
 //	undelivered/*/<job>.json         set aside, as it can't be sent; never removed
@@ -34,6 +35,7 @@ import (
 const (
 	attestationFile = "attestation.json"
 	taskFile        = "task.txt"
+	taskSaltFile    = "task.salt"
 	ackFile         = "ack.json"
 	storeLock       = "outbox"
 	// noJob starts the name of an entry that is no job's. No job id starts with it.

@@ -73,16 +73,20 @@ func (o *Outbox) PutAll(signer attest.Signer, records []record.Record) ([]attest
 }
 
 func (o *Outbox) put(signer attest.Signer, r record.Record, at time.Time, room durable.Room) (attest.Signed, error) {
+	if digest, ok := o.earlierDigest(signer, r); ok {
+		r.Intent.Task, signer.DigestTask = digest, false
+	}
 	signed, err := signer.Sign(r)
 	if err == nil {
 		signed, err = o.store(signed, at, room)
 	}
-	if task, known := r.Intent.Task.Get(); err == nil && known && signer.DigestTask {
-		if err := durable.WriteFile(o.jobFile(r.JobID, taskFile), []byte(task)); err != nil {
-			return signed, fmt.Errorf("the record is spooled, but the text of its task is not kept: %w", err)
-		}
+	if err != nil {
+		return signed, err
 	}
-	return signed, err
+	if err := o.KeepTask(signer, r); err != nil {
+		return signed, fmt.Errorf("the record is spooled, but the text of its task is not kept: %w", err)
+	}
+	return signed, nil
 }
 
 // store spools and keeps a job's attestation or, if the host has signed the same facts before, that one.

@@ -16,7 +16,7 @@ type Signer struct {
 	OrgID    string
 	Identity record.Identity
 	Key      ed25519.PrivateKey
-	// DigestTask puts the task's digest in the place of its text.
+	// DigestTask puts the task's salted digest in the place of its text.
 	DigestTask bool
 }
 
@@ -45,8 +45,8 @@ func CheckTask(task string) error {
 func (s Signer) Sign(r record.Record) (Signed, error) {
 	r.Header = record.Header{Ver: record.VerExecution, RecordID: record.ExecutionID(r.JobID), OrgID: s.OrgID}
 	r.Execution.Identity = s.Identity
-	if task, ok := r.Intent.Task.Get(); ok && s.DigestTask {
-		r.Intent.Task = record.Known(canon.Digest([]byte(task)))
+	if salt := s.TaskSalt(r); salt != "" {
+		r.Intent.Task = record.Known(TaskDigest(salt, r.Intent.Task.Or("")))
 	}
 	r.Verification.TestCmdHash = record.Text{}
 	d := draft{Record: r}

@@ -19,7 +19,7 @@ server, 3 the integrity gate failed.`
 func Main() int {
 	a := newApp()
 	return a.Run(about,
-		enrollCommand(a), initCommand(a), runCommand(a), testCommand(a), attestCommand(a), syncCommand(a),
+		enrollCommand(a), initCommand(a), doctorCommand(a), runCommand(a), testCommand(a), attestCommand(a), syncCommand(a),
 		showCommand(a), jobsCommand(a), exportCommand(a), bundleCommand(a), verifier.Command(a.Console, a.pinnedKeys), checkCommand(a),
 		integrityCommand(a), auditCommand(a), hookCommand(a), serveCommand(a), devicesCommand(a), approvalsCommand(a), orgCommand(a))
 }

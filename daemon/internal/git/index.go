@@ -63,7 +63,7 @@ func (r *Repo) newStage(index indexFiles) (stage, error) {
 	if err != nil {
 		return stage{}, err
 	}
-	s := stage{r.user.isolated(dir, r.Top).with("GIT_OBJECT_DIRECTORY=" + filepath.Join(r.commonDir, "objects")), dir}
+	s := stage{r.user.isolated(dir, r.Top).with(r.objectVariables()...), dir}
 	err = r.writeGitDir(dir, index.files)
 	if err == nil && index.files["index"] != nil {
 		err = os.Chtimes(filepath.Join(dir, "index"), index.written, index.written)

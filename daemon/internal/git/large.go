@@ -73,7 +73,7 @@ func (r *Repo) indexLarge(ctx context.Context, s stage, untracked []string) (oth
 			r.large[path], r.unwatched[path] = file.ID, stamp
 		}
 	}
-	if !maps.Equal(known, next) {
+	if !maps.Equal(known, next) && !r.readOnly {
 		r.writeKnown(next)
 	}
 	if err := s.update(ctx, lines, "--index-info"); err != nil {

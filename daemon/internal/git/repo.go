@@ -36,6 +36,8 @@ type Options struct {
 	Private string   // a folder whose untracked files stay out of the tree: the host's own state
 	// Exclusive keeps other jobs out of the work tree until [Repo.Close].
 	Exclusive bool
+	// ReadOnly keeps what is made of uncommitted files in Scratch. Such a Repo is for looking at, and not for a job.
+	ReadOnly bool
 }
 
 // A Repo is a repository as it stood before a job. An empty string is a fact
@@ -77,11 +79,13 @@ type Repo struct {
 	large             map[string]string // the ids of the untracked files that aren't stored, by path
 	dirty             []string          // the files that were stored before the job
 	home              state.Home
+	readOnly          bool
 }
 
 // Open reads the repository around o.Dir. Call it before the agent starts.
 func Open(ctx context.Context, o Options) (*Repo, error) {
 	r := &Repo{user: newProgram(o.Dir, o.Env), scratch: o.Scratch, home: state.Home{Dir: o.Private}, opened: time.Now()}
+	r.readOnly = o.ReadOnly
 	if err := r.locate(ctx); err != nil {
 		return nil, err
 	}

@@ -36,7 +36,7 @@ func (run *running) probe(ctx context.Context, id string, chosenID bool) error {
 	defer cancel()
 	_, err := run.remote.API.Record(ctx, id)
 	status := client.Status(err)
-	if client.TurnedAway(err) && (status == http.StatusUnauthorized || status == http.StatusForbidden) {
+	if refusesHost(err) {
 		return fmt.Errorf("the control plane would refuse this host's record: %w", err)
 	}
 	// A host's token sees only its own records; the user's may see the org's. Without one, a clash shows on sending.
@@ -50,4 +50,10 @@ func (run *running) probe(ctx context.Context, id string, chosenID bool) error {
 		return usedID(id)
 	}
 	return nil
+}
+
+// refusesHost reports whether an answer says that the control plane takes nothing from this host.
+func refusesHost(err error) bool {
+	status := client.Status(err)
+	return client.TurnedAway(err) && (status == http.StatusUnauthorized || status == http.StatusForbidden)
 }

@@ -88,6 +88,8 @@ type Job struct {
 	deliveryEnv []string
 	// leftRunning is set once a step may have left a process that still writes.
 	leftRunning bool
+	// examining is set by [Examine], which changes nothing and keeps no job out.
+	examining bool
 
 	round                   int
 	phase                   string // of the step that is running or about to; empty between steps
@@ -170,7 +172,9 @@ func (j *Job) openRepo(ctx context.Context) error {
 	if err := os.Mkdir(scratch, 0o700); err != nil {
 		return err
 	}
-	r, err := git.Open(ctx, git.Options{Dir: j.spec.Dir, Env: j.env, Scratch: scratch, Private: j.spec.Home.Dir, Exclusive: true})
+	r, err := git.Open(ctx, git.Options{
+		Dir: j.spec.Dir, Env: j.env, Scratch: scratch, Private: j.spec.Home.Dir, Exclusive: !j.examining, ReadOnly: j.examining,
+	})
 	switch {
 	case errors.Is(err, git.ErrNoGit), errors.Is(err, git.ErrNoRepository):
 		j.spec.Notef("%v, so the record will name no tree and the guard will run in place", err)

@@ -21,8 +21,10 @@ type ReviewOptions struct {
 	Home  state.Home
 	JobID string
 	// Env is for asking the remote. No search path in it may lead into the work tree.
-	Env   []string
-	Notef func(format string, args ...any)
+	Env []string
+	// Offline leaves the remote unasked.
+	Offline bool
+	Notef   func(format string, args ...any)
 }
 
 // A Review is the history that counts as reviewed for one job. A ref that a job has moved
@@ -150,7 +152,7 @@ func (rv *Review) confirm(ctx context.Context, now git.Refs) bool {
 		return false
 	}
 	rv.asked = moved
-	if moved != "" && rv.options.Repo.AskRemote(ctx, rv.follows, rv.options.Env) == moved {
+	if moved != "" && !rv.options.Offline && rv.options.Repo.AskRemote(ctx, rv.follows, rv.options.Env) == moved {
 		rv.moves.believe(rv.follows, moved)
 		return true
 	}

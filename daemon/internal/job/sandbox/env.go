@@ -65,8 +65,8 @@ func (s *Sandbox) lists(step Step, name string) bool {
 		s.network == record.NetworkAllow && slices.Contains(proxyVariables, name)
 }
 
-// withheldVariables names the user's variables that a step doesn't get.
-func (s *Sandbox) withheldVariables(step Step) (names []string) {
+// WithheldVariables names the user's variables that a step doesn't get.
+func (s *Sandbox) WithheldVariables(step Step) (names []string) {
 	for _, v := range s.userEnv {
 		if name, _, _ := strings.Cut(v, "="); !holdsToken([]byte(v)) && s.environment(step, []string{v}) == nil {
 			names = append(names, name)

@@ -18,7 +18,7 @@ var sessionVariables = strings.Fields(`
 // ones that its command or output names or, with none such, all that aren't the session's.
 func (s *Sandbox) explainVariables(step Step, text string) []string {
 	const most = 8
-	withheld := s.withheldVariables(step)
+	withheld := s.WithheldVariables(step)
 	slices.Sort(withheld)
 	words := strings.FieldsFunc(text, func(r rune) bool { return r != '_' && !unicode.IsLetter(r) && !unicode.IsDigit(r) })
 	names := slices.DeleteFunc(slices.Clone(withheld), func(name string) bool { return len(name) < 3 || !slices.Contains(words, name) })

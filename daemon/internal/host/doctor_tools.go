@@ -1,0 +1,145 @@
+package host
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/countersign/countersign/daemon/internal/agent"
+	"github.com/countersign/countersign/daemon/internal/fspath"
+	"github.com/countersign/countersign/daemon/internal/job"
+	"github.com/countersign/countersign/daemon/internal/job/sandbox"
+)
+
+// checkAgents looks at each agent that is installed, and returns the patterns of the variables that they get.
+func (d *doctor) checkAgents(spec job.Spec) (variables []string) {
+	installed := slices.DeleteFunc(slices.Clone(agent.All), func(a *agent.Agent) bool {
+		_, err := exec.LookPath(a.Name)
+		return err != nil
+	})
+	if len(installed) == 0 {
+		d.findings = append(d.findings, Finding{Check: "agents", Found: "no known agent is on PATH; any command can be one"})
+	}
+	for _, a := range installed {
+		needs := agent.NeedsOf([]string{a.Name}, spec.Dir, spec.Dir, spec.Env)
+		variables = append(variables, needs.Variables...)
+		d.check("agents", func(ctx context.Context) (string, error) {
+			if !slices.Contains(agent.Installable(), a.Name) {
+				return a.Title + " is installed", nil
+			}
+			d.checkHook(ctx, a)
+			if !hasLogin(a, needs, spec.Env) {
+				d.warnf("found no login of %s's that a job would get; run `%s` once outside a job and log in, or set its API key", a.Title, a.Name)
+			}
+			return a.Title + " has the hook and a login", nil
+		})
+	}
+	return variables
+}
+
+func (d *doctor) checkHook(ctx context.Context, a *agent.Agent) {
+	for _, managed := range []bool{false, true} {
+		plan, err := d.PlanHook(ctx, a.Name, managed)
+		if err != nil {
+			d.warn(err)
+			return
+		}
+		installed, todo, err := plan.Status()
+		d.warn(err)
+		for _, step := range todo {
+			d.warnf("%s isn't held to the hook yet\n%s", a.Title, step)
+		}
+		if installed || err != nil {
+			return
+		}
+	}
+	d.warnf("%s lacks the hook, or has an old one; run `countersign hook install %s`", a.Title, a.Name)
+}
+
+// hasLogin looks for signs of one. Only the agent's service could say whether it is good.
+func hasLogin(a *agent.Agent, needs agent.Needs, env []string) bool {
+	namesKey := func(text string) bool {
+		return slices.ContainsFunc([]string{"API_KEY", "_TOKEN=", `_TOKEN"`, "apiKeyHelper", "env_key"}, func(word string) bool {
+			return strings.Contains(text, word)
+		})
+	}
+	for _, v := range env {
+		name, value, _ := strings.Cut(v, "=")
+		inCloud := slices.ContainsFunc(a.Login.Clouds, func(c agent.Cloud) bool { return c.ChosenBy(name, value) })
+		if inCloud || value != "" && namesKey(name+"=") && matchesAny(needs.Variables, name) {
+			return true
+		}
+	}
+	for _, file := range slices.Concat(needs.Logins, needs.Settings) {
+		text, _ := agent.ReadFile(file) // most are absent, or folders
+		inCloud := slices.ContainsFunc(a.Login.Clouds, func(c agent.Cloud) bool {
+			return bytes.Contains(text, []byte(c.Setting)) && bytes.Contains(text, []byte(c.Value))
+		})
+		if inCloud || namesKey(string(text)) || len(text) > 0 && slices.Contains(needs.Logins, file) {
+			return true
+		}
+	}
+	return false
+}
+
+func matchesAny(patterns []string, name string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		matches, _ := path.Match(pattern, name) // one that is malformed matches nothing
+		return matches
+	})
+}
+
+// checkRegistries names the package managers' logins that no step gets. It asks no registry whether one is needed.
+func (d *doctor) checkRegistries(plan sandbox.Options, box *sandbox.Sandbox) (string, error) {
+	// A step gets all settings written anew, so only a login that it lacks counts.
+	login := regexp.MustCompile(`(?im)^[^#;\n]*(_auth|token|password|://[^/\s]+:[^/\s]+@)`)
+	var logins []string
+	for _, file := range plan.Tools.Secret {
+		if info, err := os.Stat(file); err == nil && info.Mode().IsRegular() && info.Size() > 0 {
+			logins = append(logins, file)
+		}
+	}
+	for _, file := range slices.Sorted(maps.Keys(plan.Tools.Edited)) {
+		text, _ := agent.ReadFile(file) // most are absent
+		if len(text) > 0 && len(login.FindAll(text, -1)) > len(login.FindAll(plan.Tools.Edited[file](text), -1)) {
+			logins = append(logins, file)
+		}
+	}
+	for _, file := range box.SecretFiles() {
+		if slices.Contains([]string{".npmrc", ".yarnrc.yml", "auth.json"}, filepath.Base(file)) {
+			logins = append(logins, file)
+		}
+	}
+	for _, file := range logins {
+		if !slices.ContainsFunc(plan.Readable, func(dir string) bool { return fspath.Real(file) == fspath.Real(dir) }) {
+			d.warnf("%s may hold a registry's login, which jobs don't get; if builds need it, add %[1]q to sandbox.readable in %s",
+				file, d.Home.ConfigFile())
+		}
+	}
+	return "no login is kept from builds", nil
+}
+
+// toolVariables are patterns, in upper case, of the names that toolchains and agents use.
+var toolVariables = strings.Fields(`
+	NPM_* NODE_* YARN_* PNPM_* BUN_* DENO_* PIP_* UV_* POETRY_* PYTHON* CONDA_* CARGO_* RUST* CGO_* JAVA_* GRADLE_* MAVEN_*
+	ORG_GRADLE_* GEM_* BUNDLE_* COMPOSER_* NUGET_* DOTNET_* ANDROID_* ANTHROPIC_* CLAUDE_* OPENAI_* CODEX_* GEMINI_*`)
+
+func (d *doctor) checkVariables(box *sandbox.Sandbox, agentVariables []string) (string, error) {
+	withheld := box.WithheldVariables(sandbox.Step{Role: sandbox.Guard})
+	withheld = slices.DeleteFunc(withheld, func(name string) bool { return matchesAny(agentVariables, name) })
+	names := slices.DeleteFunc(slices.Clone(withheld), func(name string) bool { return !matchesAny(toolVariables, strings.ToUpper(name)) })
+	if len(names) > 0 {
+		slices.Sort(names)
+		d.warnf("jobs don't get %s; if one needs that, give `--env %s`, or list it under sandbox.env in %s",
+			strings.Join(names, ", "), names[0], d.Home.ConfigFile())
+	}
+	return fmt.Sprintf("those of toolchains and agents pass, and %d others don't", len(withheld)), nil
+}

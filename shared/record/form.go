@@ -20,6 +20,7 @@ const (
 	MaxEarlierFiles = 100
 	MaxUntestedWork = 20
 	MaxNetworkHosts = 50
+	MaxSideEffects  = 20 // ignored files, and other branches
 )
 
 // limits holds the names that a tag may give them by.
@@ -27,6 +28,7 @@ var limits = map[string]int{
 	"task": MaxTask, "command": MaxCommand, "name": MaxName, "word": MaxWord, "reasons": MaxReasons,
 	"files": MaxFilesTouched, "policy": MaxPolicyFiles, "earlier": MaxEarlierFiles, "untested": MaxUntestedWork,
 	"hosts": MaxNetworkHosts,
+	"side":  MaxSideEffects,
 }
 
 // A Form is what a string member holds. It decides what the API accepts, and how a host cleans the string.

@@ -159,6 +159,18 @@ type Subject struct {
 	UntestedWork Fact[[]string] `json:"untested_work,omitzero" is:"text,max=name,items=untested"`
 	// UntestedWorkCount is their true number, if that list was cut.
 	UntestedWorkCount Count `json:"untested_work_count,omitzero"`
+	// IgnoredTouched are some of the ignored files that the job wrote or removed.
+	IgnoredTouched      Fact[[]string] `json:"ignored_touched,omitzero" is:"path,items=side"`
+	IgnoredTouchedCount Count          `json:"ignored_touched_count,omitzero"`
+	// BranchesTouched are the branches, other than its own, that the job moved or removed.
+	BranchesTouched      Fact[[]Branch] `json:"branches_touched,omitzero" is:"items=side"`
+	BranchesTouchedCount Count          `json:"branches_touched_count,omitzero"`
+}
+
+// A Branch is one that a job moved or removed, and the commit that it was at before.
+type Branch struct {
+	Name string `json:"name" is:"text,max=name"`
+	Was  string `json:"was" is:"gitid"`
 }
 
 // SelfReviewed is the policy ref of a job whose first commit vouched for itself.

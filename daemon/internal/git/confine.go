@@ -15,6 +15,9 @@ type Confiner func(writable ...string) Launcher
 // Confine makes every later git command start through c. Call it before the
 // agent starts: from then on git may run filters that the agent has edited.
 func (r *Repo) Confine(c Confiner) {
+	if r.settings.config["filter.lfs.clean"]+r.settings.config["filter.lfs.process"] != "" {
+		_ = os.Mkdir(filepath.Join(r.commonDir, "lfs"), 0o777) //nolint:gosec // a confined filter can fill it, but not make it
+	}
 	r.confine, r.user.launch = c, c(r.scratch)
 }
 

@@ -119,3 +119,30 @@ func (r *Repo) wroteIn(ctx context.Context, w worktree, commit string) bool {
 		return stampOf(path).since(r.opened)
 	})
 }
+
+// BranchesTouched returns the branches that have been moved or removed since the job began. It leaves out the
+// one that the job began and ended on, and those of worktrees outside its own, where somebody else is at work.
+func (r *Repo) BranchesTouched(now Refs, current string) (branches []record.Branch) {
+	others := map[string]bool{}
+	for _, w := range slices.Concat(slices.Collect(maps.Values(r.worktreesBefore)), slices.Collect(maps.Values(r.worktrees()))) {
+		if !fspath.Inside(w.top, r.Top) && exists(w.top) && w.headLogEndsAt(now[w.head]) {
+			others[w.head] = true
+		}
+	}
+	for _, ref := range slices.Sorted(maps.Keys(r.Refs)) {
+		name, isBranch := strings.CutPrefix(ref, "refs/heads/")
+		was := r.Refs[ref]
+		if isBranch && record.IsObjectID(was) && now[ref] != was && !others[ref] && (name != r.Branch || name != current) {
+			branches = append(branches, record.Branch{Name: name, Was: was})
+		}
+	}
+	return branches
+}
+
+// headLogEndsAt reports whether the worktree itself made the move to a commit.
+func (w worktree) headLogEndsAt(commit string) bool {
+	log, _ := readFile(filepath.Join(w.gitDir, "logs", "HEAD"), maxSettings) // with no log, the move counts as the job's
+	text := strings.TrimSpace(string(log))
+	fields := strings.Fields(text[strings.LastIndexByte(text, '\n')+1:])
+	return len(fields) > 1 && fields[1] == commit
+}

@@ -20,11 +20,6 @@ var safeKeys = strings.Fields(`
 // CheckPlanted returns an error if the user's own git, started in the work tree,
 // could obey a setting that the job wrote. Even `git add` reads those of a nested repository.
 func (r *Repo) CheckPlanted(ctx context.Context) error {
-	if changed, err := r.ChangedSettings(ctx); err != nil {
-		return err
-	} else if len(changed) > 0 {
-		return fmt.Errorf("%q changed in %s", changed, r.SettingsFile())
-	}
 	for _, dir := range slices.Compact([]string{r.Top, filepath.Join(r.Top, r.Prefix)}) {
 		g := r.user
 		g.dir = dir
@@ -83,7 +78,7 @@ func (r *Repo) jobWrote(file string, chosen bool) bool {
 		return true
 	}
 	if route.End == fspath.Real(r.SettingsFile()) {
-		return false // it is compared by its text
+		return false // no step can write it
 	}
 	return slices.ContainsFunc([]string{file, route.End}, func(path string) bool {
 		return (chosen || fspath.Inside(path, r.Top) || fspath.Inside(path, r.commonDir)) && stampOf(path).since(r.opened)

@@ -65,7 +65,6 @@ type Repo struct {
 	scratch, private  string
 	opened            time.Time
 	settings          settings
-	settingsText      []byte            // of [Repo.SettingsFile]
 	config            map[string]string // all of the user's settings
 	position          Position          // as last read
 	positionFiles     map[string]stamp  // what held it then
@@ -80,6 +79,7 @@ type Repo struct {
 	dirty             []string          // the files that were stored before the job
 	home              state.Home
 	readOnly          bool
+	ignoredBefore     func() ([]string, error) // waits for [Repo.ListIgnored]
 }
 
 // Open reads the repository around o.Dir. Call it before the agent starts.
@@ -159,7 +159,6 @@ func (r *Repo) describe(ctx context.Context) error {
 	remote := findRemote(config, g.getenv("HOME"))
 	r.Remote, r.RemoteName, r.hooks = remote.url, remote.name, r.config["core.hookspath"]
 	r.localRemotes = r.findLocalRemotes(config)
-	r.settingsText, _ = readFile(r.SettingsFile(), maxSettings) // git goes on without it too
 	r.settings, err = r.readSettings(ctx, r.config)
 	return err
 }

@@ -23,7 +23,7 @@ func (r *Repo) KeepUpstreams(ctx context.Context, before, after []byte) (dropped
 	if err != nil {
 		return nil, err
 	}
-	have, haveErr := r.parseSettings(ctx, text)
+	have, haveErr := r.user.parseSettings(ctx, text)
 	want, wantErr := r.changes(ctx, before, after)
 	if err := cmp.Or(haveErr, wantErr); err != nil {
 		return nil, err
@@ -45,22 +45,10 @@ func (r *Repo) KeepUpstreams(ctx context.Context, before, after []byte) (dropped
 	return shortNames(dropped), err
 }
 
-// ChangedSettings names what the repository's settings have gained since the job
-// began, branches aside.
-func (r *Repo) ChangedSettings(ctx context.Context) ([]string, error) {
-	text, err := readFile(r.SettingsFile(), maxSettings)
-	if err != nil || bytes.Equal(text, r.settingsText) {
-		return nil, err
-	}
-	changed, err := r.changes(ctx, r.settingsText, text)
-	maps.DeleteFunc(changed, func(key, _ string) bool { return strings.HasPrefix(key, "branch.") })
-	return shortNames(slices.Collect(maps.Keys(changed))), err
-}
-
 // changes returns the settings that are new or different in after.
 func (r *Repo) changes(ctx context.Context, before, after []byte) (map[string]string, error) {
-	old, oldErr := r.parseSettings(ctx, before)
-	now, err := r.parseSettings(ctx, after)
+	old, oldErr := r.user.parseSettings(ctx, before)
+	now, err := r.user.parseSettings(ctx, after)
 	maps.DeleteFunc(now, func(key, value string) bool {
 		was, set := old[key]
 		return set && was == value
@@ -84,9 +72,9 @@ func shortNames(keys []string) []string {
 	return keys[:min(len(keys), 10)]
 }
 
-func (r *Repo) parseSettings(ctx context.Context, text []byte) (map[string]string, error) {
+func (g program) parseSettings(ctx context.Context, text []byte) (map[string]string, error) {
 	var out strings.Builder
-	err := r.user.stream(ctx, bytes.NewReader(text), &out, "config", "--file", "-", "--no-includes", "--list", "-z")
+	err := g.stream(ctx, bytes.NewReader(text), &out, "config", "--file", "-", "--no-includes", "--list", "-z")
 	// A key outside any section is no setting.
 	return parseConfig(slices.DeleteFunc(strings.Split(out.String(), "\x00"), func(item string) bool {
 		key, _, _ := strings.Cut(item, "\n")
@@ -94,8 +82,7 @@ func (r *Repo) parseSettings(ctx context.Context, text []byte) (map[string]strin
 	})), err
 }
 
-// appendSettings writes under git's lock, and in place: replacing the file would
-// take away the mount that protects it from another job's agent.
+// appendSettings writes under git's lock, and in place, since the file may be a link.
 func (r *Repo) appendSettings(text []byte) error {
 	lock, err := os.OpenFile(r.SettingsFile()+".lock", os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {

@@ -11,7 +11,6 @@ import (
 	"sync"
 
 	"github.com/countersign/countersign/daemon/internal/agent"
-	"github.com/countersign/countersign/daemon/internal/audit"
 	"github.com/countersign/countersign/daemon/internal/git"
 	"github.com/countersign/countersign/daemon/internal/hook"
 	"github.com/countersign/countersign/daemon/internal/integrity"
@@ -53,14 +52,7 @@ func (h *Host) confine(spec *job.Spec, settings state.SandboxSettings, policy []
 		if box == nil {
 			return
 		}
-		removed, err := box.Close()
-		if len(removed) > 0 {
-			spec.Notef("the job created git settings that would act outside the sandbox; removed %q", removed)
-			event := audit.ByOperator("sandbox.git.removed", audit.Warn, map[string]any{"job_id": spec.ID, "paths": removed})
-			_, logErr := h.AuditLog().Append(event)
-			err = errors.Join(err, logErr)
-		}
-		if err != nil {
+		if err := box.Close(); err != nil {
 			spec.Notef("taking down the sandbox: %v", err)
 		}
 	})
@@ -71,7 +63,7 @@ func (h *Host) sandboxOptions(spec job.Spec, settings state.SandboxSettings, r *
 	if r != nil {
 		plan.WorkTree, plan.GitDirs, plan.Remotes, plan.InTree = r.Top, r.GitDirs(), r.LocalRemotes(), r.InTree
 		if dir, ok := r.UntrackedHooks(); ok {
-			plan.Protected = append(plan.Protected, dir)
+			plan.GitHooks = dir
 		}
 	}
 	plan.Repository, plan.Variables, plan.Notef = h.Home.Repository(plan.WorkTree), settings.Env, spec.Notef

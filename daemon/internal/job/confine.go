@@ -73,6 +73,18 @@ func (j *Job) salvage(step sandbox.Step, phase string) {
 	}
 }
 
+// keepGit makes a step's commits and branches last.
+func (j *Job) keepGit(ctx context.Context) {
+	if j.box == nil {
+		return
+	}
+	ctx, cancel := withWindDown(ctx)
+	defer cancel()
+	if err := j.box.KeepGit(ctx); err != nil {
+		j.spec.Notef("can't keep all that the job did with git: %s", record.Shorten(err.Error(), 2000))
+	}
+}
+
 // keepUpstreams lets `git push -u` last, and names the other changes to git's settings.
 func (j *Job) keepUpstreams(ctx context.Context) {
 	if j.box == nil || j.repo == nil || j.leftRunning {
@@ -87,9 +99,5 @@ func (j *Job) keepUpstreams(ctx context.Context) {
 		} else if len(dropped) > 0 {
 			j.spec.Notef("the job's git settings %q ended with it, since a setting can run a program outside the sandbox", dropped)
 		}
-	}
-	// Git replaces the file to change it, and the kernel then drops the mount that protected it.
-	if changed, _ := j.repo.ChangedSettings(ctx); len(changed) > 0 {
-		j.spec.Notef("%q changed in %s while the job ran; if that wasn't you, undo it before you run git", changed, j.repo.SettingsFile())
 	}
 }

@@ -121,6 +121,9 @@ func (j *Job) prepare(ctx context.Context) (err error) {
 	if err := j.openRepo(ctx); err != nil {
 		return err
 	}
+	if j.repo != nil && j.spec.Agent != nil {
+		defer j.repo.ListIgnored(ctx)()
+	}
 	j.deliveryEnv = j.deliveryEnvironment()
 	j.review, err = repopolicy.OpenReview(ctx, repopolicy.ReviewOptions{
 		Repo: j.repo, Ref: j.spec.PolicyRef, Home: j.spec.Home, JobID: j.spec.ID, Env: j.deliveryEnv, Notef: j.spec.Notef,

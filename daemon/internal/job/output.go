@@ -52,6 +52,7 @@ func (j *Job) supervise(ctx context.Context, rights sandbox.Step, s proc.Step, r
 		s.Stderr = stderr
 	}
 	exit, err := j.launcher(rights).Supervise(ctx, s)
+	j.keepGit(ctx)
 	stdout.endLine()
 	stderr.endLine()
 	if lost := errors.Join(kept.err, file.Close()); lost != nil {

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/countersign/countersign/daemon/internal/git"
 	"github.com/countersign/countersign/shared/record"
 )
@@ -30,6 +32,15 @@ func (j *Job) snapshot(ctx context.Context) (*work, error) {
 	}
 	ctx, cancel := withWindDown(ctx)
 	defer cancel()
+	var ignored []string
+	var walk errgroup.Group
+	if j.spec.Agent != nil {
+		walk.Go(func() (err error) {
+			ignored, err = j.repo.IgnoredTouched(ctx)
+			return err
+		})
+	}
+	defer func() { _ = walk.Wait() }()
 	objects, err := j.repo.Objects(ctx)
 	if err != nil {
 		return nil, err
@@ -73,7 +84,38 @@ func (j *Job) snapshot(ctx context.Context) (*work, error) {
 	if err := j.describe(ctx, objects, reviewed, head, sinceReview, w); err != nil {
 		j.spec.Notef("can't compare the job's files line by line, so the record only names them: %v", err)
 	}
+	if j.spec.Agent != nil {
+		j.recordBranches(result.Branch)
+		if err := walk.Wait(); err != nil {
+			j.spec.Notef("can't tell which ignored files the job changed: %v", err)
+		} else {
+			j.recordIgnored(ignored, result)
+		}
+	}
 	return w, nil
+}
+
+// recordIgnored leaves out the files that the job's tree accounts for, as after `git add -f`.
+func (j *Job) recordIgnored(paths []string, result *git.Result) {
+	changed := map[string]bool{}
+	for _, c := range result.Changes {
+		changed[c.Path] = true
+	}
+	paths = slices.DeleteFunc(paths, func(path string) bool { return changed[path] })
+	subject := &j.record.Subject
+	subject.IgnoredTouched, subject.IgnoredTouchedCount = record.Fact[[]string]{}, record.Known(int64(len(paths)))
+	if len(paths) > 0 {
+		subject.IgnoredTouched = record.Known(paths[:min(len(paths), record.MaxSideEffects)])
+	}
+}
+
+func (j *Job) recordBranches(current string) {
+	branches := j.repo.BranchesTouched(j.review.Refs(), current)
+	subject := &j.record.Subject
+	subject.BranchesTouched, subject.BranchesTouchedCount = record.Fact[[]record.Branch]{}, record.Known(int64(len(branches)))
+	if len(branches) > 0 {
+		subject.BranchesTouched = record.Known(branches)
+	}
 }
 
 // findOwn takes out of a job's changes those that a rebase, a merge or a switch of branch brought in.

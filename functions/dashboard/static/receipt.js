@@ -157,6 +157,7 @@ function particulars(job) {
       Reviewed: [code(at(job, "subject.reviewed_commit")), ", policy ref ", text(at(job, "subject.policy_ref"))],
       Patch: code(at(job, "subject.patch")),
       "Earlier files": paths(job, "subject.earlier_files"),
+      "Ignored files": paths(job, "subject.ignored_touched"),
       "Not tested": paths(job, "subject.untested_work"),
       Submitted: [
         "by ",

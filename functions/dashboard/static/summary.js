@@ -26,6 +26,8 @@ export function summarise(job, merges) {
     ["Repository", joined(after("", subject, "repo"), after("ref ", subject, "ref"), commit, shortId("tree ", subject, "head_tree"))],
     ...(isTestOnly(job) ? [] : diffstat(subject)),
     ["Earlier", earlier(subject)],
+    ["Ignored", ignored(subject)],
+    ["Branches", branches(subject)],
     ["Guard", guardOf(at(job, "verification"))],
     ...network(at(job, "execution.sandbox")),
     ...cautions(job).map((caution) => row("Caution", caution)),
@@ -127,6 +129,20 @@ function earlier(subject) {
   const listed = words(subject, "earlier_files");
   const all = Math.max(listed.length, amount(subject, "earlier_files_count") ?? 0);
   return all === 0 ? "" : `${files(all)} differed from the reviewed commit before the job${listed.length ? `: ${names(listed, all)}` : ""}`;
+}
+
+/** @param {Fact} subject */
+function ignored(subject) {
+  const listed = words(subject, "ignored_touched");
+  const all = Math.max(listed.length, amount(subject, "ignored_touched_count") ?? 0);
+  return all === 0 ? "" : `${files(all)} that git ignores, written or removed${listed.length ? `: ${names(listed, all)}` : ""}`;
+}
+
+/** @param {Fact} subject */
+function branches(subject) {
+  const listed = listOf(at(subject, "branches_touched")).map((b) => `${word(b, "was").slice(0, 12)} restores ${at(b, "name")}`);
+  const all = Math.max(listed.length, amount(subject, "branches_touched_count") ?? 0);
+  return all === 0 ? "" : `${all} moved or removed${listed.length ? `: ${names(listed, all)}` : ""}`;
 }
 
 /** @param {Fact} verification */

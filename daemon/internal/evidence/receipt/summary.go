@@ -50,6 +50,8 @@ func Summarise(r record.Record, merges []record.Merge) Summary {
 		s.diffstat(subject)
 	}
 	s.add("Earlier", earlier(subject))
+	s.add("Ignored", ignored(subject))
+	s.add("Branches", branches(subject))
 	s.add("Guard", guardOf(r.Verification))
 	s.network(r.Execution.Sandbox)
 	for _, caution := range cautions(r) {
@@ -190,6 +192,35 @@ func earlier(subject record.Subject) string {
 	text := escape.Count(count, "file") + " differed from the reviewed commit before the job"
 	if len(files) > 0 {
 		text += ": " + names(files, count)
+	}
+	return text
+}
+
+func ignored(subject record.Subject) string {
+	files := subject.IgnoredTouched.Or(nil)
+	count := max(len(files), int(subject.IgnoredTouchedCount.Or(0)))
+	if count == 0 {
+		return ""
+	}
+	text := escape.Count(count, "file") + " that git ignores, written or removed"
+	if len(files) > 0 {
+		text += ": " + names(files, count)
+	}
+	return text
+}
+
+func branches(subject record.Subject) string {
+	var list []string
+	for _, b := range subject.BranchesTouched.Or(nil) {
+		list = append(list, record.Clip(b.Was, 12)+" restores "+b.Name)
+	}
+	count := max(len(list), int(subject.BranchesTouchedCount.Or(0)))
+	if count == 0 {
+		return ""
+	}
+	text := fmt.Sprint(count, " moved or removed")
+	if len(list) > 0 {
+		text += ": " + names(list, count)
 	}
 	return text
 }

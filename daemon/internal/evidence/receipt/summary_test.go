@@ -111,6 +111,14 @@ var summaryCases = []struct{ name, members, merges, starts, says string }{
 		name: "some work elsewhere", members: `{"subject": {"untested_work": ["branch b", "the stash"]}}`,
 		starts: reviewedPass + "\nThe job left work in branch b, the stash, which was NOT tested.",
 	},
+	{
+		name: "ignored files", members: `{"subject": {"ignored_touched": [".envrc"], "ignored_touched_count": 3}}`,
+		starts: reviewedPass, says: "3 files that git ignores, written or removed: .envrc and 2 more",
+	},
+	{
+		name: "other branches", starts: reviewedPass, says: "1 moved or removed: dddddddddddd restores wip",
+		members: `{"subject": {"branches_touched": [{"name": "wip", "was": "dddddddddddddddd"}], "branches_touched_count": 1}}`,
+	},
 	{name: "self-reviewed", members: `{"subject": {"policy_ref": "HEAD"}}`, starts: reviewedPass, says: "cccccccccccc vouched for itself"},
 	{
 		name: "a test alone", members: `{"execution": {"workers": [], "agent": null, "sandbox": {"runtime": "none"}}, "intent": {"task": null}}`,

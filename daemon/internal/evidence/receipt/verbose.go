@@ -80,6 +80,16 @@ func (p *page) subject(s record.Subject) {
 		p.row("Earlier", "%s differed from the reviewed commit before the job", s.EarlierFilesCount)
 		p.list(files, s.EarlierFilesCount.Or(0))
 	}
+	if files := s.IgnoredTouched.Or(nil); len(files) > 0 || s.IgnoredTouchedCount.Or(0) > 0 {
+		p.row("Ignored", "%s written or removed", s.IgnoredTouchedCount)
+		p.list(files, s.IgnoredTouchedCount.Or(0))
+	}
+	if branches := s.BranchesTouched.Or(nil); len(branches) > 0 || s.BranchesTouchedCount.Or(0) > 0 {
+		p.row("Branches", "%s moved or removed", s.BranchesTouchedCount)
+		for _, b := range branches {
+			p.row("", "%s restores %s", b.Was, b.Name)
+		}
+	}
 	if places := s.UntestedWork.Or(nil); len(places) > 0 {
 		p.row("Not tested", "%s", places[0])
 		p.list(places[1:], s.UntestedWorkCount.Or(0)-1)

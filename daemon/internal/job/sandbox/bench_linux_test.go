@@ -13,7 +13,7 @@ func BenchmarkLaunch(b *testing.B) {
 	if err != nil {
 		b.Skip(err)
 	}
-	b.Cleanup(func() { _, _ = box.Close() })
+	b.Cleanup(func() { _ = box.Close() })
 	for name, launch := range map[string]proc.Launcher{
 		"baseline, no sandbox": nil, "git": box.Launcher(Step{Work: true}), "agent": box.Launcher(actor),
 	} {

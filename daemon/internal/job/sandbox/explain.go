@@ -27,7 +27,7 @@ func (s *Sandbox) Explain(step Step, command []string, output string) (notes []s
 			"so nothing can be renamed into or out of it; use `mv` and `git add` in place of `git mv`")
 	}
 	if says("read-only file system", "resource busy", "unable to create temporary object directory") {
-		notes = append(notes, "the sandbox keeps registered files, git's hooks and all outside the work tree from changing; "+
+		notes = append(notes, "the sandbox keeps registered files and all outside the work tree from changing; "+
 			"list a place that the job must write under sandbox.writable in config.json5")
 	}
 	if says("docker.sock", "podman.sock", "connect to bus", "no new privileges", "sudo:") {

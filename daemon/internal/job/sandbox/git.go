@@ -3,102 +3,163 @@ package sandbox
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
+	"sync"
 
 	"github.com/countersign/countersign/daemon/durable"
 	"github.com/countersign/countersign/daemon/internal/fspath"
+	"github.com/countersign/countersign/daemon/internal/git"
 )
 
-// draftsAt is where a step finds its copies of git's settings.
-const draftsAt = "/run/countersign/git"
+// gitFolders are the git folders that a job may change. No step writes one of them: it gets a [git.StandIn].
+type gitFolders struct {
+	// repository are the job's own, and own is the one of its work tree. remotes are where it may push.
+	repository, remotes []string
+	own                 string
+	// hooks is the folder of the work tree that core.hooksPath names, if git tracks nothing there.
+	hooks string
 
-// protectGit covers all in a git folder that makes git run a program or read
-// another folder's settings, for its linked worktrees and submodules too.
-func (s *Sandbox) protectGit(dir string) {
-	if _, err := os.Lstat(filepath.Join(dir, "HEAD")); err == nil {
-		for _, name := range []string{"config", "config.worktree", "hooks", "commondir"} {
-			path := filepath.Join(dir, name)
-			s.keepAbsent(path)
-			s.protectSettings(path)
-		}
-		for _, inner := range []string{"worktrees", "modules"} {
-			s.protectGit(filepath.Join(dir, inner))
-		}
-		return
-	}
-	entries, _ := os.ReadDir(dir) // most repositories have neither folder
-	for _, entry := range entries {
-		if entry.IsDir() {
-			s.protectGit(filepath.Join(dir, entry.Name()))
-		}
-	}
+	mu sync.Mutex
+	// open are the stand-ins that have not been kept yet, and rules their mounts by layer.
+	open  []*git.StandIn
+	rules map[string][]rule
+	// drafts has the settings as each layer first found them.
+	drafts []draft
 }
 
-func (s *Sandbox) keepAbsent(path string) {
-	if _, err := os.Lstat(path); errors.Is(err, os.ErrNotExist) && !slices.Contains(s.absent, path) {
-		s.absent = append(s.absent, path)
-	}
+type draft struct {
+	layer, path string
+	before      []byte
+	// copy is the latest that a step was given.
+	copy string
 }
 
-func (s *Sandbox) protectSettings(path string) {
-	rules := rulesFor(protected, path)
-	if len(rules) > 0 && filepath.Base(path) == "config" {
-		if !slices.Contains(s.settings, endOf(rules)) {
-			s.settings = append(s.settings, endOf(rules))
-		}
-		rules = rules[:len(rules)-1]
+// gitRules covers the git folders. A step that may write them gets stand-ins, and the daemon's own git only adds objects.
+func (s *Sandbox) gitRules(step Step) ([]rule, error) {
+	g, scrub := &s.git, s.scrubbed(step)
+	if step.Layer != "" && step.Work {
+		return s.standInRules(step, scrub)
 	}
-	s.always = append(s.always, rules...)
-}
-
-// settingsRules lets a step that writes the repository store git's settings, in
-// drafts that lie in its layer. Git renames a new file into place, which a mount
-// forbids; but it follows a link first, so a link to the draft is what is mounted.
-func (s *Sandbox) settingsRules(step Step) (rules []rule, err error) {
-	scrub := s.scrubbed(step)
-	if step.Layer == "" || !step.Work {
-		return append(rulesFor(protected, s.settings...), rulesFor(scrubbed, scrub...)...), nil
-	}
-	for _, path := range scrub {
-		if !slices.Contains(s.settings, path) {
-			rules = append(rules, rule{Kind: scrubbed, Path: path})
-		}
-	}
-	for i, path := range s.settings {
-		dir, inside := s.draftDir(step.Layer, i), filepath.Join(draftsAt, strconv.Itoa(i))
-		if _, err := os.Lstat(dir); err != nil {
-			if err := startDraft(path, dir, inside, slices.Contains(scrub, path)); err != nil {
-				_ = os.RemoveAll(filepath.Dir(dir)) // or the next start would take half a draft for a whole one
-				return nil, fmt.Errorf("copying git's settings: %w", err)
+	rules := slices.Concat(rulesFor(scrubbed, scrub...), rulesFor(shown, g.remotes...), rulesFor(protected, g.hooks))
+	if step.Work {
+		for _, dir := range g.repository {
+			rules = slices.Concat(rules, rulesFor(shown, dir), rulesFor(protected, dir+"/objects/info"))
+			for _, store := range []string{dir + "/objects", dir + "/lfs"} {
+				if info, err := os.Lstat(store); err == nil && info.IsDir() {
+					rules = append(rules, rule{Kind: writable, Path: store})
+				}
 			}
 		}
-		dir = fspath.Real(dir)
-		rules = append(rules, rule{writable, inside, dir}, rule{shown, path, dir + ".link"})
 	}
 	return rules, nil
 }
 
-// startDraft fills dir, which the step will find at inside. What lies beside dir is out of its reach.
-func startDraft(path, dir, inside string, scrub bool) error {
-	text, err := readSettings(path)
+func (s *Sandbox) standInRules(step Step, scrub []string) ([]rule, error) {
+	g := &s.git
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if rules, ok := g.rules[step.Layer]; ok {
+		return slices.Clone(rules), nil
+	}
+	parent := filepath.Join(s.layers, step.Layer, "git")
+	if err := os.MkdirAll(parent, 0o700); err != nil {
+		return nil, err
+	}
+	parent, err := os.MkdirTemp(fspath.Real(parent), "")
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if scrub {
-		text = withoutLogins(text)
+	folders, rules := slices.Concat(g.repository, g.remotes), []rule(nil)
+	if !step.Extra {
+		folders, rules = g.repository, rulesFor(shown, g.remotes...)
 	}
-	return errors.Join(os.MkdirAll(dir, 0o700), os.WriteFile(dir+"/config", text, 0o600),
-		os.WriteFile(dir+".before", text, 0o600), os.Symlink(inside+"/config", dir+".link"))
+	unscrubbed := slices.Clone(scrub)
+	for i, folder := range folders {
+		o := git.StandInOptions{Folder: folder, Dir: fmt.Sprint(parent, "/", i), WorkTree: s.tree, GitDir: g.own}
+		o.Settings = func(path string, text []byte) []byte {
+			if slices.Contains(scrub, fspath.Real(path)) {
+				text = withoutLogins(text)
+				unscrubbed = slices.DeleteFunc(unscrubbed, func(other string) bool { return other == path })
+			}
+			if path == folder+"/config" {
+				return g.continueDraft(draft{step.Layer, path, text, o.Dir + "/config"})
+			}
+			return text
+		}
+		standIn, err := git.NewStandIn(o)
+		if err != nil {
+			return nil, fmt.Errorf("copying git's folder: %w", err)
+		}
+		g.open = append(g.open, standIn)
+		for _, m := range standIn.Mounts {
+			r := rule{Kind: shown, Path: m.Path, Source: m.Source}
+			if m.Writable {
+				r.Kind = writable
+			}
+			rules = append(rules, r)
+		}
+	}
+	if g.hooks != "" {
+		if err := copyHooks(g.hooks, parent+"/hooks"); err != nil {
+			return nil, fmt.Errorf("copying git's hooks: %w", err)
+		}
+		rules = append(rules, rule{Kind: writable, Path: g.hooks, Source: parent + "/hooks"})
+	}
+	rules = append(rules, rulesFor(scrubbed, unscrubbed...)...)
+	g.rules[step.Layer] = rules
+	return slices.Clone(rules), nil
 }
 
-func (s *Sandbox) draftDir(layer string, i int) string {
-	return filepath.Join(s.layers, layer, "git", strconv.Itoa(i))
+// continueDraft returns the settings that a step begins with: in a later round, those that the last one left.
+func (g *gitFolders) continueDraft(next draft) []byte {
+	for i, d := range g.drafts {
+		if d.layer == next.layer && d.path == next.path {
+			g.drafts[i].copy = next.copy
+			if text, err := readSettings(d.copy); err == nil {
+				return text
+			}
+			return next.before
+		}
+	}
+	g.drafts = append(g.drafts, next)
+	return next.before
+}
+
+func copyHooks(from, to string) error {
+	if err := os.Mkdir(to, 0o700); err != nil {
+		return err
+	}
+	return filepath.WalkDir(from, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return durable.UnlessAbsent(err)
+		}
+		if entry.IsDir() {
+			return os.MkdirAll(to+path[len(from):], 0o700)
+		}
+		_, err = git.CopyEntry(path, to+path[len(from):])
+		return err
+	})
+}
+
+// KeepGit takes the commits, branches and index of the step that has just ended into the user's git folders.
+func (s *Sandbox) KeepGit(ctx context.Context) (err error) {
+	g := &s.git
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, standIn := range g.open {
+		if keepErr := standIn.Keep(ctx); keepErr != nil {
+			err = errors.Join(err, fmt.Errorf("in %s, %w", standIn.Folder, keepErr))
+		}
+	}
+	g.open = nil
+	clear(g.rules)
+	return err
 }
 
 // readSettings reads a file that a job may have replaced with anything.
@@ -115,28 +176,11 @@ type Draft struct{ Before, After []byte }
 
 // Drafts returns the changes that the steps so far have made to one of git's settings files.
 func (s *Sandbox) Drafts(path string) (drafts []Draft) {
-	i := slices.Index(s.settings, cmp.Or(realPaths(path)...))
-	layers, _ := os.ReadDir(s.layers)
-	for _, layer := range layers {
-		dir := s.draftDir(layer.Name(), i)
-		before, _ := readSettings(dir + ".before")
-		if after, err := readSettings(dir + "/config"); err == nil && !bytes.Equal(before, after) {
-			drafts = append(drafts, Draft{before, after})
+	path = filepath.Join(fspath.Real(filepath.Dir(path)), filepath.Base(path))
+	for _, d := range s.git.drafts {
+		if after, err := readSettings(d.copy); d.path == path && err == nil && !bytes.Equal(d.before, after) {
+			drafts = append(drafts, Draft{d.before, after})
 		}
 	}
 	return drafts
-}
-
-// removeNewSettings removes the git settings that a step has created, which git would obey in
-// the next step, or outside the sandbox.
-func (s *Sandbox) removeNewSettings() (err error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, path := range s.absent {
-		if _, statErr := os.Lstat(path); !errors.Is(statErr, fs.ErrNotExist) {
-			s.removed = append(s.removed, path)
-			err = errors.Join(err, durable.RemoveAll(path))
-		}
-	}
-	return err
 }

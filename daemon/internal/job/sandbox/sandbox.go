@@ -35,9 +35,11 @@ var ErrUnavailable = errors.New("no sandbox can be set up here")
 // by [New], before the agent can turn any of them into a link.
 type Options struct {
 	// WorkTree is where the agent works, and GitDirs are its git folder and common
-	// folder, if it has them. Writes last there, but not in git's hooks and settings.
+	// folder, if it has them. Of what is written to those, only git's data lasts.
 	WorkTree string
 	GitDirs  []string
+	// GitHooks is the folder that core.hooksPath names, if git tracks nothing there. No write to it lasts.
+	GitHooks string
 	// Dir is the folder of the work tree in which the job starts.
 	Dir string
 	// InTree, if set, reports whether a file is part of the job's tree.
@@ -123,15 +125,13 @@ type Sandbox struct {
 	sshAgent    string
 	sshOpen     bool
 
-	// settings are git's config files. absent are those of its files that don't exist, so that no mount can protect them.
-	settings, absent []string
+	// settings are git's config files.
+	settings []string
+	git      gitFolders
 
 	sockets socketPlan
 	// secrets searches at its first call, which is before the agent starts and while the gate checks.
 	secrets func() secretFiles
-
-	mu      sync.Mutex
-	removed []string
 }
 
 // New plans a sandbox. Call it before the agent starts.
@@ -186,9 +186,6 @@ func (s *Sandbox) Launcher(step Step) proc.Launcher {
 		if cmd.Err != nil {
 			return cmd.Err
 		}
-		if err := s.removeNewSettings(); err != nil {
-			return err
-		}
 		rules, err := s.rules(step)
 		if err != nil {
 			return err
@@ -204,7 +201,7 @@ func (s *Sandbox) Launcher(step Step) proc.Launcher {
 }
 
 func (s *Sandbox) rules(step Step) ([]rule, error) {
-	rules, err := s.settingsRules(step)
+	rules, err := s.gitRules(step)
 	if step.Layer != "" {
 		rules = append(rules, s.discard...)
 	}
@@ -224,11 +221,10 @@ func (s *Sandbox) rules(step Step) ([]rule, error) {
 		rulesFor(hidden, s.withheld(step)...), rulesFor(writable, step.Writable...), rulesFor(shown, step.Readable...))), err
 }
 
-// Close drops the layers, and returns the git settings that the job created and that were removed.
-func (s *Sandbox) Close() (removed []string, err error) {
+// Close drops the layers.
+func (s *Sandbox) Close() error {
 	s.reach.close()
-	err = errors.Join(s.removeNewSettings(), durable.RemoveAll(s.layers), durable.RemoveAll(s.layers+"-trial"))
-	return s.removed, err
+	return errors.Join(durable.RemoveAll(s.layers), durable.RemoveAll(s.layers+"-trial"))
 }
 
 func unavailable(cause error) error {

@@ -108,7 +108,7 @@ func newSite(t *testing.T, change ...func(*site)) *site {
 	}
 	s.box, err = New(s.Options)
 	if err == nil {
-		t.Cleanup(func() { _, _ = s.box.Close() })
+		t.Cleanup(func() { _ = s.box.Close() })
 		err = s.box.Check(actor)
 	}
 	if errors.Is(err, ErrUnavailable) && os.Getenv("CI") == "" {
@@ -124,6 +124,9 @@ var actor = Step{Layer: "actor", Work: true, Extra: true}
 func (s *site) run(launch proc.Launcher, script string) (string, error) {
 	var out bytes.Buffer
 	err := launch.Call(s.Context(), proc.Command{Argv: []string{"sh", "-ec", script}, Dir: s.WorkTree, Env: s.Env, Stdout: &out, Stderr: &out})
+	if launch != nil {
+		err = errors.Join(err, s.box.KeepGit(s.Context()))
+	}
 	return out.String(), err
 }
 
@@ -158,7 +161,6 @@ func TestWhatCannotBeDone(t *testing.T) {
 		`ln RULES.md hard && echo x > hard`, `mv policy moved`, `mv policy/deep policy/moved`, `mv ~/.agent/rules.md ~/moved`,
 		`echo x > linked.md`, `rm linked.md`, `ln -sfn notes.md linked.md`, `mv real moved`,
 		`echo x > $KOLO_HOME/audit/HEAD`, `echo x > $KOLO_HOME/config.json5`, `echo x > $KOLO_HOME/spool/a.json`, `echo x > $KOLO_HOME/new`,
-		`echo x > .git/hooks/pre-commit`, `mv .git/hooks .git/h`, `rm .git/config`, `cp notes.md n && mv n .git/config`,
 		`mv .git moved`, `rm $SELF`,
 		`cat $KOLO_HOME/secrets/daemon.key`, `cat $KOLO_HOME/jobs/out`, `cat $ROOT/integrity.key`,
 		`cat $KOLO_HOME/audit/HEAD`, `grep cstok_ ~/.zshrc`, `printenv OTHER_NAME`,
@@ -174,11 +176,12 @@ func TestWhatCannotBeDone(t *testing.T) {
 		}
 	}
 	s.inside(`git config core.fsmonitor x; echo x >> ~/.bashrc; echo x > ~/new; echo x > $ROOT/new
-		echo . > .git/commondir; ! grep -rs TOPSECRET $ROOT`)
+		echo . > .git/commondir; echo x > .git/hooks/pre-commit; mv .git/hooks .git/h; rm .git/config
+		 ! grep -rs TOPSECRET $ROOT`)
 	s.inside(`test ! -e .git/commondir`)
-	removed, err := s.box.Close()
-	if after := s.outside(snapshot); after != before || err != nil || !slices.Equal(removed, []string{s.WorkTree + "/.git/commondir"}) {
-		t.Errorf("%v, %v; the host went from\n%s\nto\n%s", removed, err, before, after)
+	err := s.box.Close()
+	if after := s.outside(snapshot); after != before || err != nil {
+		t.Errorf("%v; the host went from\n%s\nto\n%s", err, before, after)
 	}
 }
 

@@ -56,6 +56,12 @@ var (
 	untested = counted("subject.untested_work", func(r *record.Record) (*paths, *record.Count) {
 		return &r.Subject.UntestedWork, &r.Subject.UntestedWorkCount
 	})
+	ignored = counted("subject.ignored_touched", func(r *record.Record) (*paths, *record.Count) {
+		return &r.Subject.IgnoredTouched, &r.Subject.IgnoredTouchedCount
+	})
+	branches = counted("subject.branches_touched", func(r *record.Record) (*record.Fact[[]record.Branch], *record.Count) {
+		return &r.Subject.BranchesTouched, &r.Subject.BranchesTouchedCount
+	})
 	suiteFiles = counted("verification.suite_files", func(r *record.Record) (*paths, *record.Count) {
 		return &r.Verification.SuiteFiles, &r.Verification.SuiteFilesCount
 	})
@@ -70,6 +76,8 @@ func (d *draft) limit() {
 	d.cut(suiteFiles, record.MaxFilesTouched)
 	d.cut(earlier, record.MaxEarlierFiles)
 	d.cut(untested, record.MaxUntestedWork)
+	d.cut(ignored, record.MaxSideEffects)
+	d.cut(branches, record.MaxSideEffects)
 	d.trimmed = append(d.trimmed, d.CutLists()...)
 	d.cut(steps, maxSteps)
 }
@@ -95,6 +103,8 @@ func (d *draft) fit() {
 		{files, 0, 100},
 		{changes, 0, 100},
 		{suiteFiles, 0, record.MaxFilesTouched},
+		{ignored, 0, record.MaxSideEffects},
+		{branches, 0, record.MaxSideEffects},
 		{untested, 1, record.MaxUntestedWork},
 		{policy, 0, 20},
 		{references, 0, budget},

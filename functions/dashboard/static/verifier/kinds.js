@@ -137,6 +137,13 @@ export const KINDS = {
       "subject": {
         "base_commit": "string",
         "base_tree": "string",
+        "branches_touched": [
+          {
+            "name": "string",
+            "was": "string"
+          }
+        ],
+        "branches_touched_count": "count",
         "changes": [
           {
             "added": "count",
@@ -158,6 +165,10 @@ export const KINDS = {
         "files_touched_count": "count",
         "head_commit": "string",
         "head_tree": "string",
+        "ignored_touched": [
+          "string"
+        ],
+        "ignored_touched_count": "count",
         "patch": "string",
         "policy_ref": "string",
         "ref": "string",

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -58,6 +59,10 @@ func describeInit(r *host.InitResult) string {
 	fmt.Fprintf(&text, "  guard  %s", escape.Line(r.Guard))
 	if len(r.GuardFrom) > 0 {
 		fmt.Fprintf(&text, "\n         found from %s; `countersign init --guard CMD` sets another", escape.Line(strings.Join(r.GuardFrom, ", ")))
+	}
+	if slices.Contains(r.Written, "network") {
+		fmt.Fprintf(&text, "\n  network %s", escape.Line(strings.Join(r.Network, ", ")))
+		text.WriteString("\n         the build fetches from there; a job can also send data there, so take out what it can do without")
 	}
 	switch {
 	case r.Created:

@@ -40,7 +40,7 @@ func (h *Host) confine(spec *job.Spec, settings state.SandboxSettings, policy []
 		}
 		plan.Hook, plan.Network, plan.ProjectHosts = decisions.Path, network, project.Network
 		if network == record.NetworkListed {
-			plan.Hosts = slices.Concat(settings.Network, toolchain.Registries(ctx, spec.Env, plan.WorkTree, h.Home))
+			plan.Hosts = slices.Concat(settings.Network, toolchain.Registries(spec.Env, plan.WorkTree))
 		}
 		box, err = sandbox.New(plan)
 		return box, err

@@ -11,6 +11,7 @@ import (
 	"github.com/countersign/countersign/daemon/internal/git"
 	"github.com/countersign/countersign/daemon/internal/project"
 	"github.com/countersign/countersign/daemon/internal/state"
+	"github.com/countersign/countersign/daemon/internal/toolchain"
 )
 
 // ErrNoGuardFound reports a project whose files don't say how to test it.
@@ -28,6 +29,7 @@ type InitResult struct {
 	Guard   string   `json:"guard"`
 	// GuardFrom are the files that the guard was worked out from, if it was.
 	GuardFrom []string `json:"guard_from"`
+	Network   []string `json:"network"`
 }
 
 // Init writes the project file of the repository around the current folder. A file that is
@@ -58,6 +60,9 @@ func (h *Host) Init(ctx context.Context, guard *string) (*InitResult, error) {
 	if err == nil && wanted != file.Guard {
 		err = set("guard", wanted)
 	}
+	if err == nil && (guard == nil || !file.Exists) && file.Network == nil {
+		err = fillNetwork(ctx, top, set)
+	}
 	if err == nil && len(result.Written) > 0 {
 		err = file.Save()
 	}
@@ -68,7 +73,24 @@ func (h *Host) Init(ctx context.Context, guard *string) (*InitResult, error) {
 		h.Notef("git ignores %[1]s, and check needs it committed; add it with `git add -f %[1]s`", state.ProjectFile)
 	}
 	result.Org, result.API, result.Keys, result.Guard = file.Org, file.API, file.Keys, file.Guard
+	result.Network = file.Network
 	return result, nil
+}
+
+// fillNetwork lists the forges that the project's builds fetch from, if there are any.
+func fillNetwork(ctx context.Context, top string, set func(member string, value any) error) error {
+	files, err := git.Unignored(ctx, top)
+	if err != nil {
+		return err
+	}
+	origin, err := git.History{Dir: top}.Remote(ctx)
+	if err != nil {
+		return err
+	}
+	if hosts := project.FindHosts(top, files, origin, toolchain.GoPrivate(os.Environ(), top)); len(hosts) > 0 {
+		return set("network", hosts)
+	}
+	return nil
 }
 
 func chooseGuard(ctx context.Context, top, present string, given *string, result *InitResult) (guard string, err error) {

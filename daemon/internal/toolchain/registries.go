@@ -2,19 +2,16 @@ package toolchain
 
 import (
 	"cmp"
-	"context"
 	"net"
 	"net/url"
 	"os"
 	"slices"
 	"strings"
-
-	"github.com/countersign/countersign/daemon/internal/state"
 )
 
 // Registries returns the package registries that the host's toolchains are set to use, each as HOST or HOST:PORT.
 // It goes by the variables and settings that a step gets, so it runs nothing, and nothing in workTree has a say.
-func Registries(_ context.Context, env []string, workTree string, _ state.Home) (hosts []string) {
+func Registries(env []string, workTree string) (hosts []string) {
 	u := readUser(env, workTree)
 	for _, e := range ecosystems {
 		for _, value := range u.valuesOf(e.sources) {
@@ -31,6 +28,12 @@ func Registries(_ context.Context, env []string, workTree string, _ state.Home) 
 	}
 	slices.Sort(hosts)
 	return slices.Compact(hosts)
+}
+
+// GoPrivate returns the patterns of the modules that Go fetches from their forges, and from no proxy.
+func GoPrivate(env []string, workTree string) string {
+	u := readUser(env, workTree)
+	return cmp.Or(slices.Concat(u.values["GONOPROXY"], u.values["GOPRIVATE"])...)
 }
 
 // valuesOf returns the values of the variables and settings that fit, less switches that are off.

@@ -63,9 +63,9 @@ func withoutWords(value string, drop func(word string) bool) string {
 }
 
 var (
-	// The second form is a password with a slash in it, which a port is not.
+	// The first form is a password with a slash in it, which a port is not.
 	urlLogin = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`([a-zA-Z]+://)(?:[^/\s]*@|[^/\s:\[]*:\d*[^\d/\s@,|][^\s@]*@)`)
+		return regexp.MustCompile(`([a-zA-Z]+://)(?:[^/\s:\[,|]*:\d*[^\d/\s@,|][^\s@,|]*/[^\s@]*@|[^/\s]*@)`)
 	})
 	// A query, or the token in the path of a conda channel.
 	urlToken = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(://[^\s?,|"]*?)(?:\?[^\s,|"]*|/t/[^/\s,|"]{8,})`) })

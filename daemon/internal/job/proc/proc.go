@@ -19,13 +19,17 @@ const grace = 5 * time.Second
 
 // A Launcher starts a prepared command. The agent, the guard and git all start
 // through one, so it is the place to confine them. Nil starts them as they are.
+// One that is given a controlling terminal puts a [Leader] over the command, with ExtraFiles after two files of its own.
 type Launcher func(*exec.Cmd) error
 
 func (l Launcher) start(cmd *exec.Cmd) error {
-	if l == nil {
-		return cmd.Start()
+	switch {
+	case l != nil:
+		return l(cmd)
+	case cmd.SysProcAttr.Setctty:
+		return startLed(cmd)
 	}
-	return l(cmd)
+	return cmd.Start()
 }
 
 // Getenv returns the value that a process with env would find.
@@ -112,7 +116,9 @@ func (l Launcher) Supervise(ctx context.Context, s Step) (Exit, error) {
 		return Exit{}, errors.Join(err, family.end())
 	}
 	family.watch(cmd.Process.Pid)
+	endSuspending := streams.suspendTogether(cmd)
 	err = wait(ctx, cmd)
+	endSuspending()
 	if ownGroup(cmd) {
 		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) // the group is usually empty
 	}
@@ -133,13 +139,6 @@ func ownGroup(cmd *exec.Cmd) bool { return cmd.SysProcAttr.Setpgid || cmd.SysPro
 func wait(ctx context.Context, cmd *exec.Cmd) error {
 	done := make(chan error, 1)
 	go func() { done <- cmd.Wait() }()
-	send := func(sig syscall.Signal) {
-		if ownGroup(cmd) {
-			_ = syscall.Kill(-cmd.Process.Pid, sig)
-		} else {
-			_ = cmd.Process.Signal(sig)
-		}
-	}
 	var ask, force <-chan time.Time
 	for cancelled := ctx.Done(); ; {
 		select {
@@ -155,9 +154,10 @@ func wait(ctx context.Context, cmd *exec.Cmd) error {
 				ask = time.After(grace / 2)
 			}
 		case <-ask:
-			send(syscall.SIGTERM)
+			send(cmd, syscall.SIGTERM)
+			send(cmd, syscall.SIGCONT) // a stopped step can't act on it
 		case <-force:
-			send(syscall.SIGKILL)
+			send(cmd, syscall.SIGKILL)
 		}
 	}
 }

@@ -2,18 +2,15 @@ package proc
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"os/exec"
 	"os/signal"
 	"slices"
 	"sync"
-	"syscall"
+	"time"
 
-	"github.com/creack/pty"
 	"golang.org/x/sys/unix"
-	"golang.org/x/term"
 )
 
 // maxBuffered is more than a pipe or a terminal holds.
@@ -25,6 +22,7 @@ type streams struct {
 	stopped, stop *os.File // closing stop makes stopped readable
 	relays        sync.WaitGroup
 	cleanups      []func()
+	tty           *terminal // nil unless the step has one of its own
 }
 
 func connect(cmd *exec.Cmd, step Step) (*streams, error) {
@@ -44,13 +42,6 @@ func connect(cmd *exec.Cmd, step Step) (*streams, error) {
 		return nil, err
 	}
 	return s, nil
-}
-
-func isTerminal(f *os.File) bool { return f != nil && term.IsTerminal(int(f.Fd())) }
-
-func inForeground(tty *os.File) bool {
-	group, err := unix.IoctlGetInt(int(tty.Fd()), unix.TIOCGPGRP)
-	return err != nil || group == syscall.Getpgrp()
 }
 
 func (s *streams) own(files ...*os.File) {
@@ -91,37 +82,6 @@ func (s *streams) pipe(to io.Writer) (*os.File, error) {
 	return w, nil
 }
 
-// terminal gives the step a terminal of its own. Ours goes raw, so that Ctrl-C
-// means whatever the program has made it mean.
-func (s *streams) terminal(cmd *exec.Cmd, step Step) error {
-	outer, inner, err := pty.Open()
-	if err != nil {
-		return fmt.Errorf("can't open a terminal for it: %w", err)
-	}
-	s.own(outer, inner)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = inner, inner, inner
-	cmd.SysProcAttr.Setsid, cmd.SysProcAttr.Setctty = true, true
-	if step.Stderr != nil && !isTerminal(os.Stderr) {
-		cmd.Stderr, err = s.pipe(step.Stderr)
-		if err != nil {
-			return err
-		}
-	}
-	keyboard := int(step.Stdin.Fd())
-	before, err := term.MakeRaw(keyboard)
-	if err != nil {
-		return err
-	}
-	s.cleanups = append(s.cleanups, func() { _ = term.Restore(keyboard, before) })
-
-	_ = pty.InheritSize(step.Screen, inner) // a terminal may have no size
-	s.cleanups = append(s.cleanups, onSignal(syscall.SIGWINCH, func() { _ = pty.InheritSize(step.Screen, inner) }))
-	s.relays.Go(func() { s.relay(outer, step.Stdout, maxBuffered) })
-	// Not waited for: it may be blocked writing to a program that never read.
-	go s.relay(step.Stdin, outer, 0)
-	return nil
-}
-
 // relay copies until the step has ended, and then at most rest bytes that are
 // already waiting.
 func (s *streams) relay(from *os.File, to io.Writer, rest int) {
@@ -140,6 +100,10 @@ func (s *streams) relay(from *os.File, to io.Writer, rest int) {
 		}
 		if err != nil || !readable || ended && rest <= 0 {
 			return
+		}
+		if s.tty != nil && from == s.tty.keyboard && !inForeground(from) { // what is typed is the shell's
+			time.Sleep(glance)
+			continue
 		}
 		n, err := from.Read(buf)
 		if err != nil {

@@ -12,6 +12,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/countersign/countersign/daemon/internal/job/proc"
 )
 
 // Enter never returns in a process that was started as a sandbox's PID 1, and
@@ -23,18 +25,20 @@ func Enter() {
 	// Signals go to the whole group, the command included. Ignoring them would be inherited.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT)
 	daemon := os.NewFile(3, "daemon")
-	pid, err := setUp(daemon)
+	attr := &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWUSER | syscall.CLONE_NEWNS}
+	leader := proc.Lead(attr)
+	pid, err := setUp(daemon, attr)
 	if err != nil {
 		_, _ = io.WriteString(daemon, err.Error())
 		os.Exit(126)
 	}
 	_, _ = io.WriteString(daemon, ready)
 	_ = daemon.Close()
-	os.Exit(reap(pid))
+	os.Exit(leader.Reap(pid))
 }
 
 // setUp returns the command's process id, or 0 when the plan has no command.
-func setUp(daemon io.Reader) (int, error) {
+func setUp(daemon io.Reader, attr *syscall.SysProcAttr) (int, error) {
 	var p plan
 	if err := gob.NewDecoder(daemon).Decode(&p); err != nil {
 		return 0, err
@@ -61,7 +65,6 @@ func setUp(daemon io.Reader) (int, error) {
 		}
 	}
 
-	attr := &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWUSER | syscall.CLONE_NEWNS}
 	mapIDs(attr, p, syscall.SysProcIDMap{ContainerID: p.UID, Size: 1}, syscall.SysProcIDMap{ContainerID: p.GID, Size: 1})
 	pid, err := syscall.ForkExec(p.Path, p.Args, &syscall.ProcAttr{Dir: p.Dir, Env: os.Environ(), Files: []uintptr{0, 1, 2}, Sys: attr})
 	switch {
@@ -71,23 +74,6 @@ func setUp(daemon io.Reader) (int, error) {
 		return 0, fmt.Errorf("starting %q in %q inside the sandbox: %w", p.Path, p.Dir, err)
 	}
 	return pid, nil
-}
-
-// reap waits for the command, collecting orphans meanwhile. PID 1 can't die of
-// a signal, so it reports one as shells do.
-func reap(command int) int {
-	for command != 0 {
-		var status syscall.WaitStatus
-		switch pid, err := syscall.Wait4(-1, &status, syscall.WALL, nil); {
-		case err != nil && !errors.Is(err, syscall.EINTR):
-			return 126
-		case pid == command && status.Signaled():
-			return 128 + int(status.Signal())
-		case pid == command:
-			return status.ExitStatus()
-		}
-	}
-	return 0
 }
 
 // canShutAbstractSockets reports whether this is Linux 6.12 or later, with Landlock on.

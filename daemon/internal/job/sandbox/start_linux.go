@@ -33,7 +33,8 @@ func start(cmd *exec.Cmd, p plan, way *network.Step) error {
 	ours, theirs := os.NewFile(uintptr(pair[0]), "sandbox"), os.NewFile(uintptr(pair[1]), "daemon")
 	defer ours.Close()
 
-	cmd.Path, cmd.Args, cmd.Dir, cmd.ExtraFiles = "/proc/self/exe", []string{initName}, "/", []*os.File{theirs}
+	cmd.Path, cmd.Args, cmd.Dir = "/proc/self/exe", []string{initName}, "/"
+	cmd.ExtraFiles = append([]*os.File{theirs, nil}, cmd.ExtraFiles...) // a proc.Leader finds its file after two of ours
 	if f, ok := cmd.Stdin.(*os.File); ok {
 		// A file could be opened again for writing, through /proc/self/fd and the host's mount.
 		if info, err := f.Stat(); err != nil || info.Mode().IsRegular() || info.IsDir() {
@@ -57,7 +58,7 @@ func start(cmd *exec.Cmd, p plan, way *network.Step) error {
 		if err != nil {
 			return errors.Join(err, theirs.Close())
 		}
-		cmd.ExtraFiles = append(cmd.ExtraFiles, end)
+		cmd.ExtraFiles[1] = end
 	}
 
 	err = cmd.Start()

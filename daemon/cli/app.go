@@ -12,6 +12,7 @@ import (
 
 	"github.com/countersign/countersign/daemon/cli/console"
 	"github.com/countersign/countersign/daemon/cli/verifier"
+	"github.com/countersign/countersign/daemon/durable"
 	"github.com/countersign/countersign/daemon/internal/host"
 	"github.com/countersign/countersign/daemon/internal/state"
 	"github.com/countersign/countersign/shared/keyset"
@@ -29,6 +30,9 @@ func newApp() *app {
 	a := &app{Console: console.New(explain)}
 	a.host = &host.Host{APIURL: env("KIWI_API_URL"), Invite: env("KIWI_INVITE"), Token: env("KIWI_TOKEN"), Notef: a.Notef, Hashing: a.hashing}
 	a.host.Home, a.noHome = state.Locate()
+	durable.OnLockWait = func(path string) {
+		a.Notef("waiting for another countersign process, which holds the lock on %s", path)
+	}
 	return a
 }
 

@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"io"
 	"iter"
 	"os"
@@ -32,16 +31,7 @@ func lock(dir string, how int) (unlock func(), err error) {
 	if err != nil {
 		return nil, err
 	}
-	for err = syscall.EINTR; errors.Is(err, syscall.EINTR); {
-		err = syscall.Flock(int(f.Fd()), how)
-	}
-	if err != nil {
-		return nil, errors.Join(fmt.Errorf("locking %s: %w", dir, err), f.Close())
-	}
-	return func() {
-		_ = syscall.Flock(int(f.Fd()), syscall.LOCK_UN) // a child that is starting may share the descriptor
-		_ = f.Close()
-	}, nil
+	return durable.Lock(f, how)
 }
 
 // openPlain neither follows a link, which could send events to /dev/null, nor waits on a FIFO.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/countersign/countersign/daemon/durable"
 	"github.com/countersign/countersign/daemon/internal/integrity"
 	"github.com/countersign/countersign/daemon/internal/job/sandbox"
 	"github.com/countersign/countersign/shared/record"
@@ -44,6 +45,9 @@ func (h *Host) checkPolicy(ctx context.Context) (integrity.Result, error) {
 		return result, GateError{errors.New("a job's sandbox hides this host's keys; run this command outside the job")}
 	}
 	if err := integrity.Audit(h.Home, operator(), result); err != nil {
+		if suspended, ok := errors.AsType[*durable.SuspendedError](err); ok { // which most likely failed the check too
+			return result, suspended
+		}
 		return result, GateError{fmt.Errorf("%w\nThe audit log didn't take this failure: %w", result.Err(), err)}
 	}
 	return result, nil

@@ -38,11 +38,12 @@ func (j journal) exclusively(f func() error) error {
 	if err := durable.MkdirAll(string(j)); err != nil {
 		return err
 	}
-	lock := flock.New(filepath.Join(string(j), ".lock"))
-	if err := lock.Lock(); err != nil {
+	unlock, err := durable.LockFile(filepath.Join(string(j), ".lock"))
+	if err != nil {
 		return err
 	}
-	return errors.Join(f(), lock.Unlock())
+	defer unlock()
+	return f()
 }
 
 // Begin claims a job id, which must be valid, and an idempotency key, which may be empty.

@@ -36,10 +36,12 @@ func (o *Outbox) Reserve(dir string) (durable.Room, error) {
 // For a job that was put before it returns the bytes first signed, or [ErrConflict] if the facts differ.
 func (o *Outbox) Put(signer attest.Signer, r record.Record, room durable.Room) (attest.Signed, error) {
 	unlock, err := o.home.Lock(storeLock)
-	if err != nil {
+	if err == nil {
+		defer unlock()
+	} else if _, suspended := errors.AsType[*durable.SuspendedError](err); !suspended || room == "" {
 		return attest.Signed{}, err
 	}
-	defer unlock()
+	// A job that has room reserved is running, which keeps others off its id even without the lock.
 	return o.put(signer, r, time.Now(), room)
 }
 

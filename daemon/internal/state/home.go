@@ -39,16 +39,17 @@ func (h Home) HasSecrets() bool {
 	return err == nil
 }
 
-// Lock waits for the named lock. The kernel releases it when its process dies.
+// Lock waits for the named lock, unless its holder is suspended. The kernel releases it when its process dies.
 func (h Home) Lock(name string) (unlock func(), err error) {
-	lock, err := h.lockFile(name)
+	dir := h.Path(locks)
+	err = durable.MkdirAll(dir)
 	if err == nil {
-		err = lock.Lock()
+		unlock, err = durable.LockFile(filepath.Join(dir, name))
 	}
 	if err != nil {
 		return nil, unwritable(err)
 	}
-	return func() { _ = lock.Unlock() }, nil
+	return unlock, nil
 }
 
 // TryLock takes the named lock if it can do so at once.

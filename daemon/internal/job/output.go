@@ -46,7 +46,7 @@ func (j *Job) supervise(ctx context.Context, rights sandbox.Step, s proc.Step, r
 		return proc.Exit{}, "", err
 	}
 	kept := &transcript{file: file, sum: sha256.New()}
-	stdout, stderr := &live{kept: kept, screen: j.escapeCommands(s.Stdout)}, &live{kept: kept, screen: j.escapeCommands(s.Stderr)}
+	stdout, stderr := j.live(kept, s.Stdout), j.live(kept, s.Stderr)
 	s.Stdout = io.MultiWriter(stdout, reader)
 	if s.Stderr != nil {
 		s.Stderr = stderr
@@ -67,13 +67,26 @@ func (j *Job) supervise(ctx context.Context, rights sandbox.Step, s proc.Step, r
 	return exit, canon.FormatDigest(kept.sum.Sum(nil)), nil
 }
 
+// fileOf returns the file behind a stream, or nil.
+func fileOf(stream io.Writer) *os.File {
+	if wrapper, ok := stream.(interface{ File() *os.File }); ok {
+		return wrapper.File()
+	}
+	file, _ := stream.(*os.File)
+	return file
+}
+
+// watched reports whether a stream is a person's terminal. A CI job's terminal is a log.
+func (j *Job) watched(stream io.Writer) bool {
+	screen := fileOf(stream)
+	return screen != nil && term.IsTerminal(int(screen.Fd())) && proc.Getenv(j.env, "CI") == ""
+}
+
 // explain goes by the end of a failed step's output. That is shown only to a
 // person: tests print secrets, and a CI job's screen is a log.
 func (j *Job) explain(rights sandbox.Step, command []string, end string) {
 	const most = 20
-	screen, _ := j.spec.Stderr.(*os.File)
-	watched := screen != nil && term.IsTerminal(int(screen.Fd())) && proc.Getenv(j.env, "CI") == ""
-	if text := strings.TrimSpace(end); watched && j.phase != record.PhaseActor && text != "" {
+	if text := strings.TrimSpace(end); j.watched(j.spec.Stderr) && j.phase != record.PhaseActor && text != "" {
 		lines := strings.Split(strings.NewReplacer("\t", "    ", "\r\n", "\n").Replace(redact.String(text)), "\n")
 		j.spec.Notef("the output ends:\n%s", strings.Join(lines[max(0, len(lines)-most):], "\n"))
 	}
@@ -113,6 +126,15 @@ type live struct {
 	midLine bool
 }
 
+// live returns a stream that is kept as it is, and shown without its secrets to all but a person.
+func (j *Job) live(kept *transcript, screen io.Writer) *live {
+	l := &live{kept: kept, screen: j.escapeCommands(screen)}
+	if screen != nil && !j.watched(screen) {
+		l.screen = &redacting{to: l.screen}
+	}
+	return l
+}
+
 func (l *live) Write(p []byte) (int, error) {
 	l.kept.add(p)
 	if l.screen != nil && len(p) > 0 {
@@ -126,6 +148,9 @@ func (l *live) Write(p []byte) (int, error) {
 func (l *live) endLine() {
 	if l.midLine {
 		_, _ = io.WriteString(l.screen, "\n")
+	}
+	if held, ok := l.screen.(*redacting); ok {
+		held.end()
 	}
 }
 

@@ -1,14 +1,21 @@
 package cli
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"io"
+	"os"
+	"os/signal"
 	"runtime/debug"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/daemon/cli/console"
 	"github.com/countersign/countersign/daemon/internal/escape"
+	"github.com/countersign/countersign/daemon/internal/host"
+	"github.com/countersign/countersign/daemon/internal/outbox"
 )
 
 func attestCommand(a *app) *cobra.Command {
@@ -27,18 +34,27 @@ record: one object, several, or an array. Only job_id is needed; a missing fact 
 
 func (a *app) attest(cmd *cobra.Command, args []string) error {
 	debug.SetMemoryLimit(192 << 20) // reading one large value leaves as much garbage again
-	outcomes, err := a.host.Attest(cmd.Context(), func() (io.ReadCloser, error) { return a.Open(args[0]) })
-	for _, o := range outcomes {
+	// A reader that has gone or stalled must not cost the reports that are still to come.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	var unwritten, stuck error
+	stop := func() {}
+	defer func() { stop() }()
+	open := func() (io.ReadCloser, error) {
+		input, err := a.Open(args[0]) // a FIFO may keep this waiting, and a signal then ends the program
+		var interrupted context.Context
+		interrupted, stop = host.Interruptible(cmd.Context())
+		a.StopWaitingAt(interrupted.Done())
+		return input, err
+	}
+	err := a.host.Attest(cmd.Context(), open, func(o outbox.Outcome) {
 		line := o.JobID + " " + string(o.State)
 		if o.Seq > 0 {
 			line += fmt.Sprintf(" seq %d %s", o.Seq, o.RecordHash)
 		}
-		if err := a.Report(o, escape.Line(line)); err != nil {
-			return err
+		unwritten = cmp.Or(unwritten, a.Report(o, escape.Line(line)))
+		if o.Stuck() {
+			stuck = errFailed
 		}
-		if err == nil && o.Stuck() {
-			err = errFailed
-		}
-	}
-	return err
+	})
+	return cmp.Or(unwritten, err, stuck)
 }

@@ -79,6 +79,12 @@ func (f jobFlags) request() host.RunRequest {
 func (a *app) runJob(ctx context.Context, req host.RunRequest) error {
 	// A reader that has gone, as in `| head`, must not cost the record.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	// Nor must one that has stalled outlast a signal or the timeout.
+	interrupted, stop := host.Interruptible(ctx)
+	defer stop()
+	over, cancel := req.WithTimeout(interrupted)
+	defer cancel()
+	a.StopWaitingAt(over.Done())
 	req.Stdin, req.Stdout, req.Stderr = os.Stdin, a.Stdout, a.Stderr
 	if a.JSON {
 		req.Stdout = a.Stderr

@@ -96,7 +96,7 @@ type response struct {
 	body   []byte
 }
 
-func (c *Client) do(ctx context.Context, req request) (response, error) {
+func (c *Client) retry(ctx context.Context, req request) (response, error) {
 	for attempt := 1; ; attempt++ {
 		resp, err := c.attempt(ctx, req)
 		if err == nil || attempt == maxAttempts || !retryable(req, err) {

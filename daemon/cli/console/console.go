@@ -31,6 +31,9 @@ func New(explain func(error) (code int, hint string)) *Console {
 
 // IsTerminal reports whether a stream is a terminal.
 func IsTerminal(stream io.Writer) bool {
+	if o, ok := stream.(*outlet); ok {
+		stream = o.file
+	}
 	f, isFile := stream.(*os.File)
 	return isFile && term.IsTerminal(int(f.Fd()))
 }

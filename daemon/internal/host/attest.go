@@ -7,7 +7,9 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/countersign/countersign/daemon/client"
 	"github.com/countersign/countersign/daemon/internal/audit"
 	"github.com/countersign/countersign/daemon/internal/outbox"
 	"github.com/countersign/countersign/daemon/internal/outbox/attest"
@@ -18,27 +20,33 @@ import (
 // errRunning keeps a report from taking the id of a job that this host is watching, which would lose that record.
 var errRunning = errors.New("`countersign run` is recording that job on this host; give this one an id of its own")
 
-// Attest signs and sends the jobs that another harness reports in an input, and returns what became
-// of those that it signed. A report that it can't take holds up no other, and gives a [*RejectedError].
-func (h *Host) Attest(ctx context.Context, open func() (io.ReadCloser, error)) ([]outbox.Outcome, error) {
+// resendAfter is how long an open input's reports are only signed and spooled, after some could not be sent.
+const resendAfter = 30 * time.Second
+
+// Attest signs and sends the jobs that another harness reports in an input, as they arrive, and tells what became
+// of each that it signed. A report that it can't take holds up no other, and gives a [*RejectedError].
+func (h *Host) Attest(ctx context.Context, open func() (io.ReadCloser, error), tell func(outbox.Outcome)) error {
 	defer h.holdKey()()
 	checked, err := h.Gate(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	input, err := open()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer input.Close()
-	self, err := h.ready(ctx)
+	reading, stop := Interruptible(ctx)
+	defer stop()
+	self, err := h.ready(reading)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	h.Recover()
 
 	in := intake{Host: h, signer: self.signer, facts: hostFacts(h.Home, checked, "", nil)}
-	for report, err := range attest.Read(input) {
+	stream := &arrivals{input: input, interrupted: reading.Done(), catchUp: func() { in.catchUp(reading, self.remote, tell) }}
+	for report, err := range attest.Read(stream) {
 		in.add(report, err)
 	}
 	in.signPending()
@@ -47,19 +55,31 @@ func (h *Host) Attest(ctx context.Context, open func() (io.ReadCloser, error)) (
 			"such as the suite and the reviewed commit: only this host can give them")
 	}
 
-	var outcomes []outbox.Outcome
-	if len(in.signed) > 0 {
-		outcomes, err = h.send(ctx, self.remote, in.signed...)
-	} else if in.rejected == 0 {
+	ctx, stopSending := Interruptible(ctx)
+	defer stopSending()
+	if reading.Err() != nil && !self.remote.Host.Ephemeral {
+		ctx = client.NewWaitLimit(hungWait).On(ctx)
+	}
+	if len(in.unsent) > 0 {
+		var outcomes []outbox.Outcome
+		outcomes, err = h.send(ctx, self.remote, in.unsent...)
+		for _, outcome := range outcomes {
+			tell(outcome)
+		}
+	}
+	switch {
+	case stream.cut:
+		err = errors.Join(fmt.Errorf("%w before the input ended; %d signed", context.Cause(reading), in.signed), err)
+	case in.signed+in.rejected == 0:
 		err = errors.New("the input holds no record")
 	}
 	if in.rejected == 0 {
-		return outcomes, err
+		return err
 	}
 	if err != nil {
 		h.Notef("%v", err)
 	}
-	return outcomes, &RejectedError{Rejected: in.rejected, Signed: len(in.signed), OnlyConflicts: in.conflicts == in.rejected && err == nil}
+	return &RejectedError{Rejected: in.rejected, Signed: in.signed, OnlyConflicts: in.conflicts == in.rejected && err == nil}
 }
 
 // An intake moves reports into the outbox a few at a time.
@@ -71,9 +91,11 @@ type intake struct {
 	pending []attest.Report
 	size    int
 
-	signed                []string
-	rejected, conflicts   int
-	overruled, diskFailed bool
+	unsent []string
+	sendAt time.Time
+
+	signed, rejected, conflicts int
+	overruled, diskFailed       bool
 }
 
 func (in *intake) add(report attest.Report, err error) {
@@ -87,6 +109,26 @@ func (in *intake) add(report attest.Report, err error) {
 	in.size += report.Size
 	if len(in.pending) == 256 || in.size > 8<<20 {
 		in.signPending()
+	}
+}
+
+// catchUp signs and sends what has arrived while the input stays open. What can't be sent waits for a later turn.
+func (in *intake) catchUp(ctx context.Context, to *outbox.Remote, tell func(outbox.Outcome)) {
+	in.signPending()
+	if len(in.unsent) == 0 || time.Now().Before(in.sendAt) {
+		return
+	}
+	outcomes, _ := in.send(client.NewWaitLimit(hungWait).On(ctx), to, in.unsent...) // the last turn gives the error
+	in.unsent = nil
+	for _, outcome := range outcomes {
+		if outcome.Acknowledged() {
+			tell(outcome)
+		} else {
+			in.unsent = append(in.unsent, outcome.JobID)
+		}
+	}
+	if outbox.TallyOf(outcomes).Spooled > 0 {
+		in.sendAt = time.Now().Add(resendAfter)
 	}
 }
 
@@ -112,7 +154,8 @@ func (in *intake) signPending() {
 			in.reject(report, fmt.Errorf("job %s: %w", id, errs[i]))
 			continue
 		}
-		in.signed = append(in.signed, id)
+		in.unsent = append(in.unsent, id)
+		in.signed++
 		if trimmed := signed[i].Trimmed; len(trimmed) > 0 {
 			in.Notef("job %s: trimmed to fit a record: %s", id, strings.Join(trimmed, ", "))
 		}

@@ -11,8 +11,15 @@ import (
 	"github.com/countersign/countersign/shared/record"
 )
 
-// probeTimeout is how long a silent control plane may hold up the start of a job.
-const probeTimeout = 3 * time.Second
+const (
+	// hungWait is how long a control plane that doesn't answer may hold a job up in all, and probeWait its start.
+	hungWait  = 1800 * time.Millisecond
+	probeWait = 600 * time.Millisecond
+	// ephemeralWait takes hungWait's place where the spool dies with the host. API Gateway gives up after 30 seconds.
+	ephemeralWait = 32 * time.Second
+	// probeTimeout bounds the question whether a host has expired.
+	probeTimeout = 3 * time.Second
+)
 
 func usedID(id string) error {
 	return fmt.Errorf("job %s already has a record; choose another --job-id, or leave it out", id)
@@ -29,12 +36,32 @@ func (run *running) checkUnused(r record.Record) error {
 	return nil
 }
 
-// probe asks the control plane whether it would take a record of this job. One
-// that doesn't answer is no reason to stop.
+// probe asks the control plane whether it would take a record of this job. One that doesn't answer
+// is no reason to stop. The question stays open during the job, since a late answer tells slow from hung.
 func (run *running) probe(ctx context.Context, id string, chosenID bool) error {
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
-	defer cancel()
+	run.wait = client.NewWaitLimit(hungWait)
+	wait := probeWait
+	if run.remote.Host.Ephemeral {
+		run.wait, wait = client.NewWaitLimit(ephemeralWait), probeTimeout
+	}
+	refusal := make(chan error, 1)
+	go func() { refusal <- run.wouldRefuse(ctx, id, chosenID) }()
+	began := time.Now()
+	defer func() { run.wait.Spend(time.Since(began)) }()
+	select {
+	case err := <-refusal:
+		return err
+	case <-time.After(wait):
+		return nil
+	}
+}
+
+func (run *running) wouldRefuse(ctx context.Context, id string, chosenID bool) error {
+	began := time.Now()
 	_, err := run.remote.API.Record(ctx, id)
+	if err == nil || client.TurnedAway(err) {
+		run.wait.Answered(time.Since(began))
+	}
 	status := client.Status(err)
 	if refusesHost(err) {
 		return fmt.Errorf("the control plane would refuse this host's record: %w", err)

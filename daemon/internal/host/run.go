@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/countersign/countersign/daemon/client"
 	"github.com/countersign/countersign/daemon/durable"
 	"github.com/countersign/countersign/daemon/internal/integrity"
 	"github.com/countersign/countersign/daemon/internal/integrity/repopolicy"
@@ -76,17 +77,18 @@ func (r *RunResult) Summary() any {
 // The result is nil if the job didn't start or its record isn't safe. Beside a result, an error is about sending it.
 func (h *Host) Run(ctx context.Context, req RunRequest) (*RunResult, error) {
 	defer h.holdKey()()
-	checked, err := h.Gate(ctx)
+	interrupted, stopJob := Interruptible(ctx)
+	defer stopJob()
+	jobCtx, cancel := req.WithTimeout(interrupted)
+	defer cancel()
+	checked, err := h.Gate(jobCtx)
 	if err != nil {
-		return nil, err
+		return nil, req.NotStarted(jobCtx, err)
 	}
 	h.Recover()
-
-	jobCtx, stopJob := Interruptible(ctx)
-	defer stopJob()
 	run, err := h.start(jobCtx, req, checked)
 	if err != nil {
-		return nil, err
+		return nil, req.NotStarted(jobCtx, err)
 	}
 	facts := run.toEnd(jobCtx)
 	signed, outcome, err := run.sign(jobCtx, facts)
@@ -98,11 +100,13 @@ func (h *Host) Run(ctx context.Context, req RunRequest) (*RunResult, error) {
 	}
 
 	// From here on the record is safe, and another Ctrl-C only leaves it spooled.
-	ctx, stop := Interruptible(ctx)
+	ctx, stop := Interruptible(run.wait.On(ctx))
 	defer stop()
 	if !outcome.Acknowledged() {
+		slow := time.AfterFunc(2*time.Second, func() { h.Notef("still sending records to the control plane; Ctrl-C leaves them in the spool") })
 		var outcomes []outbox.Outcome
 		outcomes, err = h.send(ctx, run.remote, facts.JobID)
+		slow.Stop()
 		outcome = outcomes[0]
 	}
 	result := &RunResult{Outcome: outcome, Record: signed.Record}
@@ -128,6 +132,7 @@ type running struct {
 	gate    *jobGate
 	entry   *journalEntry
 	room    durable.Room
+	wait    *client.WaitLimit
 	release func() // takes the sandbox down
 }
 
@@ -184,7 +189,7 @@ func (run *running) prepare(ctx context.Context, spec job.Spec, chosenID bool) (
 		err = GateError{err}
 	}
 	if err != nil {
-		return cmp.Or(context.Cause(ctx), err)
+		return err
 	}
 	defer func() {
 		if err != nil {

@@ -42,6 +42,10 @@ func (h *Host) send(ctx context.Context, to *outbox.Remote, jobIDs ...string) ([
 	h.witnessIfDue(ctx, to, stopped)
 
 	left := unsent(own, stopped)
+	if left.Count > 0 {
+		waiting, _ := h.outbox().WaitingJobs()
+		left.Count = max(left.Count, len(waiting))
+	}
 	switch {
 	case left.Count == 0:
 	case to.Host.Ephemeral:

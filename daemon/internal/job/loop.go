@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 	"syscall"
 
@@ -20,15 +19,29 @@ var errTimeout = errors.New("the job's time is up")
 
 func timedOut(ctx context.Context) bool { return errors.Is(context.Cause(ctx), errTimeout) }
 
+// WithTimeout returns the context for [Prepare] and [Job.Run], which ends when the job's time is up.
+func (s Spec) WithTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
+	if s.Timeout <= 0 {
+		return context.WithCancel(ctx)
+	}
+	return context.WithTimeoutCause(ctx, s.Timeout, errTimeout)
+}
+
+// NotStarted returns why a job didn't start: err, unless its context ended first.
+func (s Spec) NotStarted(ctx context.Context, err error) error {
+	switch {
+	case timedOut(ctx):
+		return fmt.Errorf("the job's --timeout of %v was up during the checks before it, so nothing ran and there is no record", s.Timeout)
+	case ctx.Err() != nil:
+		return fmt.Errorf("%w before the job started, so nothing ran and there is no record", context.Cause(ctx))
+	}
+	return err
+}
+
 // Run runs the job, and returns its record however it ends. Cancelling ctx
 // interrupts it. It calls progress when [Job.IfAbandoned] has changed.
 func (j *Job) Run(ctx context.Context, progress func()) record.Record {
 	j.progress = progress
-	if j.spec.Timeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, j.spec.Timeout, errTimeout)
-		defer cancel()
-	}
 	for feedback := j.attempt(ctx, ""); feedback != "" && j.round < j.spec.Rounds && j.mayContinue() && ctx.Err() == nil; {
 		j.round++
 		j.spec.Notef("round %d of %d: the agent gets the feedback", j.round, j.spec.Rounds)
@@ -94,8 +107,7 @@ func (j *Job) attempt(ctx context.Context, feedback string) string {
 func (j *Job) act(ctx context.Context, feedback string) (outcome string) {
 	j.forgetTree()
 	j.begin(record.PhaseActor)
-	screen, _ := j.spec.Stdout.(*os.File)
-	s := proc.Step{Dir: j.spec.Dir, Stdin: j.spec.Stdin, Stdout: j.spec.Stdout, Stderr: j.spec.Stderr, Screen: screen}
+	s := proc.Step{Dir: j.spec.Dir, Stdin: j.spec.Stdin, Stdout: j.spec.Stdout, Stderr: j.spec.Stderr, Screen: fileOf(j.spec.Stdout)}
 	done, err := j.instruct(&s, feedback)
 	defer done()
 	meter := agent.Meter{Totals: j.sessions}

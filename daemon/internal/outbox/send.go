@@ -23,6 +23,10 @@ import (
 // maxBatch is well under the API's limit, so that a batch is sealed within one request's time.
 const maxBatch = 200
 
+// firstBatch is for a sender with a [client.WaitLimit], to which a large batch's time would look like a hang.
+// Each batch is twice the one before, whose answer has shown how long to wait.
+const firstBatch = 8
+
 // Flush is [Outbox.Send] for all jobs in the spool, oldest first, and those named in own.
 // A caller that names some leaves the rest to a process that is already sending them.
 func (o *Outbox) Flush(ctx context.Context, to *Remote, own ...string) ([]Outcome, error) {
@@ -39,7 +43,10 @@ func (o *Outbox) Flush(ctx context.Context, to *Remote, own ...string) ([]Outcom
 	for _, id := range own {
 		named[id] = true
 	}
-	s := sender{Outbox: o, to: to}
+	s := sender{Outbox: o, to: to, most: maxBatch}
+	if client.Limited(ctx) {
+		s.most = firstBatch
+	}
 	for _, id := range append(queue, own...) {
 		// One that is gone was sent by another process, and is news only to whoever named it.
 		if !seen[id] && (named[id] || exists(o.spoolFile(id))) {
@@ -55,7 +62,7 @@ func (o *Outbox) Flush(ctx context.Context, to *Remote, own ...string) ([]Outcom
 // stopped it, such as an unreachable control plane; the outcome is complete even
 // then. A disk that can't be written stops nothing.
 func (o *Outbox) Send(ctx context.Context, to *Remote, name string) (Outcome, error) {
-	s := sender{Outbox: o, to: to}
+	s := sender{Outbox: o, to: to, most: 1}
 	s.add(ctx, name)
 	s.post(ctx, s.batch)
 	return s.outcomes[0], s.stopped
@@ -76,6 +83,7 @@ type sender struct {
 	stopped  error
 	batch    []entry
 	size     int
+	most     int // entries in the batch
 }
 
 type entry struct {
@@ -96,9 +104,9 @@ func (s *sender) add(ctx context.Context, name string) {
 		outcome.State, outcome.Reason = Damaged, err.Error()
 	} else {
 		signed := a.Doc.Bytes()
-		if len(s.batch) == maxBatch || s.size+len(signed)+1 > wire.MaxBody/2 {
+		if len(s.batch) == s.most || s.size+len(signed)+1 > wire.MaxBody/2 {
 			s.post(ctx, s.batch)
-			s.batch, s.size = nil, 0
+			s.batch, s.size, s.most = nil, 0, min(2*s.most, maxBatch)
 		}
 		s.batch = append(s.batch, entry{len(s.outcomes), a, signed})
 		s.size += len(signed) + 1

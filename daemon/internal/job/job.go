@@ -154,6 +154,9 @@ func (j *Job) prepare(ctx context.Context) (err error) {
 	if j.repo != nil && j.repo.Dirty && j.spec.Agent != nil {
 		j.spec.Notef("the work tree has uncommitted changes: they will be in the job's tree, but not among its touched files")
 	}
+	if err := j.noteSecretFiles(); err != nil {
+		return err
+	}
 	j.confine()
 	return j.review.Begin()
 }
@@ -170,6 +173,9 @@ func (j *Job) writePlan() error {
 }
 
 func (j *Job) openRepo(ctx context.Context) error {
+	if err := j.checkEarlierSecrets(ctx); err != nil {
+		return err
+	}
 	// Git gets a folder of its own, since the sandbox lets it write there.
 	scratch := filepath.Join(j.spec.Scratch, "git")
 	if err := os.Mkdir(scratch, 0o700); err != nil {

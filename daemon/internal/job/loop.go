@@ -58,9 +58,7 @@ func (j *Job) Run(ctx context.Context, progress func()) record.Record {
 	default:
 		j.spec.Notef("the gate failed, so the work was not delivered")
 	}
-	if err := j.checkSecretFiles(ctx); err != nil {
-		j.spec.Notef("%v", err)
-	}
+	j.settleSecretFiles(ctx)
 	j.keepUpstreams(ctx)
 	return j.currentRecord()
 }

@@ -114,6 +114,9 @@ func (h Home) FoundPolicy(top string) string {
 	return h.Path(secrets, "found", fmt.Sprintf("%.16x", sha256.Sum256([]byte(top))))
 }
 
+// SecretFiles notes the secret files in the work tree at top, until a job is seen to have left them ignored.
+func (h Home) SecretFiles(top string) string { return h.FoundPolicy(top) + ".secret" }
+
 // Integrity holds the registry of policy files.
 func (h Home) Integrity() string { return h.Path(integrity) }
 

@@ -11,6 +11,7 @@ import (
 // Explain says how the sandbox may have made a step fail, going by its command and the end of its output.
 func (s *Sandbox) Explain(step Step, command []string, output string) (notes []string) {
 	notes = s.explainVariables(step, strings.Join(command, " ")+"\n"+output)
+	notes = append(notes, s.explainClosed(step, strings.Join(command, " ")+"\n"+output)...)
 	output = strings.ToLower(output)
 	says := func(words ...string) bool {
 		return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(output, word) })

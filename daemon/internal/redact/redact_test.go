@@ -47,6 +47,8 @@ func (f faker) shaped() []string {
 		"sk-ant-api03-" + f.text(url, 95), "sk-proj-" + f.text(url, 150), "sk-" + f.text(alnum, 48), "sk-" + f.text(hex, 32),
 		"AIza" + f.text(url, 35), "ya29." + f.text(url, 100), "hf_" + f.text(alnum, 34), "xai-" + f.text(alnum, 80),
 		"xoxb-" + f.text("0123456789", 12) + "-" + f.text(alnum, 24), "hooks.slack.com/services/" + "T0/B0/" + f.text(alnum, 24),
+		"bedrock-api-key-" + "YmVkcm9jay5hbWF6b25hd3MuY29t" + f.text(alnum+"+/", 900), "dp.pt." + f.text(alnum, 43),
+		"PMAK-" + f.text(hex, 24) + "-" + f.text(hex, 34), "dapi" + f.text(hex, 32), "NRAK-" + f.text(upper, 27), "ghp_" + f.text(alnum, 24),
 		"npm_" + f.text(alnum, 36), "sk_live_" + f.text(alnum, 24), "SG." + f.text(url, 22) + "." + f.text(url, 43),
 		"eyJ" + f.text(url, 33) + ".eyJ" + f.text(url, 80) + "." + f.text(url, 43),
 		"eyJ" + f.text(url, 900) + ".eyJ" + f.text(url, 80) + "." + f.text(url, 43),

@@ -116,7 +116,9 @@ func wordStart(s string, i, floor int) int {
 // try returns the token of a match that starts at from.
 func (sc *ruleScan) try(r uint16, from int) span {
 	s := sc.text
-	if !nearRandom(s, from) {
+	// A prefix that no word ends in is proof enough. The others also begin identifiers.
+	certain := rules[r].start == inWord
+	if !certain && !nearRandom(s, from) {
 		return span{}
 	}
 	if from >= sc.wordEnd {
@@ -135,15 +137,19 @@ func (sc *ruleScan) try(r uint16, from int) span {
 	if len(match) > 2 && match[3] >= match[1]-1 { // a group at the end is the token, without its label
 		token = span{from + match[2], from + match[3]}
 	}
-	// Vendors lengthen their tokens.
+	// Vendors lengthen their tokens, and some rules match only the start. After a short token, a slash begins a path.
+	const longToken = 44
 	token.to = skip(s, token.to, isBase64URL)
+	if token.to-token.from >= longToken {
+		token.to = skip(s, token.to, func(c byte) bool { return isBase64(c) || isBase64URL(c) })
+	}
 	for s[token.to-1] == '.' {
 		token.to--
 	}
 	// After a vendor's name alone, a hexadecimal number is most likely a commit, a digest or an id.
 	text, labelled := s[token.from:token.to], rules[r].start == atLabel
 	hexIsPlain := labelled && !mentionsSecret(s[from:token.to])
-	if worded(text, hexIsPlain) || !labelled && all(text, isHex) {
+	if !certain && (worded(text, hexIsPlain) || !labelled && all(text, isHex)) {
 		return span{}
 	}
 	return token

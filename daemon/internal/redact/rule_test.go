@@ -57,7 +57,7 @@ func TestEveryRuleFindsItsTokens(t *testing.T) {
 			t.Fatal(err)
 		}
 		var missed []string
-		for tried, left := 0, 1000; tried < samples; left-- {
+		for tried, left := 0, 100*samples; tried < samples; left-- {
 			if left == 0 {
 				t.Fatalf("%s: no match of %s has a keyword", rule.keywords, rule.pattern)
 			}
@@ -74,7 +74,7 @@ func TestEveryRuleFindsItsTokens(t *testing.T) {
 			}
 		}
 		// Now and then a short token reads as words.
-		if len(missed) > 1 {
+		if len(missed) > 1 || len(missed) > 0 && rule.start == inWord {
 			t.Errorf("%s: missed %d of %d, such as %q", rule.keywords, len(missed), samples, missed[0])
 		}
 	}

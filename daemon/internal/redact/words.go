@@ -1,5 +1,7 @@
 package redact
 
+import "strings"
+
 // nearRandom reports whether something that could be a token starts soon after from, on the same line.
 // Most keywords are ordinary words too, and this spares compiling a pattern for them.
 func nearRandom(s string, from int) bool {
@@ -38,7 +40,7 @@ func words(part string) bool {
 		return false
 	}
 	part = part[:end]
-	count := 0
+	count, spoken := 0, true
 	for i := 0; i < len(part); count++ {
 		capitals := skip(part, i, isUpper)
 		next := skip(part, capitals, isLower)
@@ -48,8 +50,11 @@ func words(part string) bool {
 		if capitals-i > 1 && next > capitals { // HTTPServer is two
 			count++
 		}
+		if next > capitals && !strings.ContainsAny(part[max(i, capitals-1):next], "aeiouyAEIOUY") {
+			spoken = false
+		}
 		i = next
 	}
-	// Random letters change case about every second one.
-	return count <= 1 || len(part) >= 4*count
+	// Random letters change case about every second one, and often go without a vowel.
+	return count <= 1 || spoken && len(part) >= 4*count
 }

@@ -60,7 +60,8 @@ func FindHosts(top string, files []string, origin, goPrivate string) []string {
 	if hosts["github.com"] && len(root.glob("**/package.json")) > 0 {
 		hosts["codeload.github.com"] = true // npm takes an archive in place of a clone
 	}
-	if slices.ContainsFunc(root.glob("**/.gitattributes"), func(file string) bool { return strings.Contains(root.read(file), "filter=lfs") }) {
+	usesLFS := func(file string) bool { return strings.Contains(root.read(file), "filter=lfs") }
+	if slices.ContainsFunc(root.glob("**/.gitattributes"), usesLFS) {
 		hosts[hostOf(origin)] = true
 		if hostOf(origin) == "github.com" {
 			hosts["github-cloud.githubusercontent.com"] = true

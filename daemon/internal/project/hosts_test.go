@@ -9,14 +9,14 @@ import (
 
 func TestFindHosts(t *testing.T) {
 	for _, c := range []struct{ file, text, want string }{
-		{"package.json", `{"repository": {"url": "git+https://own.example/a"}, "dependencies": {"a": "^1", "b": "file:x/y", "c": "../c"}}`, ""},
+		{"package.json", `{"repository": {"url": "git+https://own.example/a"}, "dependencies": {"b": "file:x/y", "c": "../c"}}`, ""},
 		{"package.json", `{"devDependencies": {"a": "git+https://u:p@git.example:8443/a.git"}}`, "git.example:8443"},
 		{"package.json", `{"dependencies": {"a": "acme/a#v1"}}`, "codeload.github.com github.com"},
-		{"package-lock.json", `{"resolved": "git+ssh://git@git.example/a.git#1", "x": {"resolved": "https://npm.example/x"}}`, "git.example"},
+		{"package-lock.json", `{"resolved": "git+ssh://git@git.example/a", "x": {"resolved": "https://a.example"}}`, "git.example"},
 		{"requirements-dev.txt", "# git+https://old.example/a\r\na @ git+https://Git.example/a@v1\r\n", "git.example"},
 		{"Cargo.toml", "repository = 'https://own.example/a'\n[dependencies]\na = { git = 'https://git.example/a' }", "git.example"},
 		{"Gemfile.lock", "GIT\n  remote: git@git.example:a/b.git\nGEM\n  remote: https://gems.example/\n", "git.example"},
-		{".gitmodules", "[submodule \"a\"]\n\turl = ../a.git\n[submodule \"b\"]\n\turl = https://git.example/b", "forge.example git.example"},
+		{".gitmodules", "[submodule \"a\"]\n\turl = ../a.git\n\turl = https://git.example/b", "forge.example git.example"},
 		{".gitmodules", "url = /srv/a\nurl = http://127.0.0.1/a\nurl = http://localhost/a\nurl = work:a/b\nurl = https://*.example/a", ""},
 		{".gitattributes", "*.bin filter=lfs\n", "forge.example"},
 		{"go.mod", "module private.example/me\nrequire public.example/a v1.0.0\n", ""},

@@ -1,6 +1,6 @@
 package toolchain
 
-var ecosystems = []ecosystem{managers, certificates, golang, node, python, conda, rust, java, ruby, dotnet, c, git}
+var ecosystems = []ecosystem{managers, certificates, golang, node, python, rust, java, ruby, dotnet, c, git}
 
 // usual are the places that variables stand for when they aren't set.
 var usual = map[string]string{
@@ -36,11 +36,9 @@ var managers = ecosystem{
 	}},
 }
 
-const certificateVariables = `SSL_CERT_FILE SSL_CERT_DIR CURL_CA_BUNDLE REQUESTS_CA_BUNDLE NODE_EXTRA_CA_CERTS NIX_SSL_CERT_FILE
-	GIT_SSL_CAINFO GIT_SSL_CAPATH AWS_CA_BUNDLE HTTPLIB2_CA_CERTS GRPC_DEFAULT_SSL_ROOTS_FILE_PATH DENO_CERT`
-
 var certificates = ecosystem{
-	variables: certificateVariables,
+	variables: `SSL_CERT_FILE SSL_CERT_DIR CURL_CA_BUNDLE REQUESTS_CA_BUNDLE NODE_EXTRA_CA_CERTS NIX_SSL_CERT_FILE
+		GIT_SSL_CAINFO GIT_SSL_CAPATH AWS_CA_BUNDLE HTTPLIB2_CA_CERTS GRPC_DEFAULT_SSL_ROOTS_FILE_PATH DENO_CERT`,
 	readable: `{SSL_CERT_FILE} {SSL_CERT_DIR} {CURL_CA_BUNDLE} {REQUESTS_CA_BUNDLE} {NODE_EXTRA_CA_CERTS} {NIX_SSL_CERT_FILE}
 		{GIT_SSL_CAINFO} {GIT_SSL_CAPATH} {AWS_CA_BUNDLE} {HTTPLIB2_CA_CERTS} {GRPC_DEFAULT_SSL_ROOTS_FILE_PATH} {DENO_CERT}`,
 }
@@ -54,11 +52,9 @@ var golang = ecosystem{
 	variables: goVariables,
 	readable:  `{GOROOT} {GOBIN} {GOPATH}/bin ~/sdk/go1* ~/.goenv`,
 	caches:    `{GOCACHE} {GOMODCACHE} {GOPATH}/pkg/sumdb {GOTMPDIR} {GOLANGCI_LINT_CACHE} {XDG_CACHE_HOME}/golangci-lint`,
-	// The remotes of modules that were fetched without a proxy.
-	secret:   `{GOMODCACHE}/cache/vcs/*/FETCH_HEAD`,
-	settings: []settings{{format: lineFormat, files: `{GOENV}`, keep: goVariables}},
-	sources:  `GOPROXY GOSUMDB`,
-	public:   []public{{"proxy.golang.org", "GOPROXY"}, {"sum.golang.org", "GOSUMDB"}},
+	settings:  []settings{{format: lineFormat, files: `{GOENV}`, keep: goVariables}},
+	sources:   `GOPROXY GOSUMDB`,
+	public:    []public{{"proxy.golang.org", "go", "GOPROXY"}, {"sum.golang.org", "go", "GOSUMDB"}},
 }
 
 var node = ecosystem{
@@ -101,9 +97,9 @@ var node = ecosystem{
 	sources: `npm.registry npm.@*:registry npm.disturl npm.*-mirror yarn.registry yarn.@*:registry yarn.npm-registry-server
 		yarn.*npmregistryserver bun.install.registry* bun.install.scopes.* BUN_CONFIG_REGISTRY COREPACK_NPM_REGISTRY`,
 	public: []public{
-		{"registry.npmjs.org", "npm.registry"},
-		{"registry.yarnpkg.com repo.yarnpkg.com", "npm.registry yarn.registry yarn.npmregistryserver yarn.npm-registry-server"},
-		{"nodejs.org", "npm.disturl npm.nodedir npm.registry"}, // headers for native modules
+		{"registry.npmjs.org", "node bun deno", "npm.registry"},
+		{"registry.yarnpkg.com repo.yarnpkg.com", "node", "npm.registry yarn.registry yarn.npmregistryserver yarn.npm-registry-server"},
+		{"nodejs.org", "node", "npm.disturl npm.nodedir npm.registry"}, // headers for native modules
 	},
 }
 
@@ -122,7 +118,9 @@ var python = ecosystem{
 		{UV_PYTHON_INSTALL_DIR} {pip.cert} {pip.find-links} {UV_FIND_LINKS} {conda.ssl-verify} ~/.conda/envs {MAMBA_ROOT_PREFIX}/envs`,
 	caches: `{pip.cache-dir} {UV_CACHE_DIR} {uv.cache-dir} {XDG_CACHE_HOME}/pypoetry {POETRY_CACHE_DIR} {poetry.cache-dir}
 		{XDG_CACHE_HOME}/pre-commit ~/.conda/pkgs {CONDA_PKGS_DIRS}`,
-	secret: `~/.conda/pkgs/urls* {CONDA_PKGS_DIRS}/urls*`,
+	// People keep an environment's passwords in what activates it.
+	secret: `~/.conda/pkgs/urls* {CONDA_PKGS_DIRS}/urls* ~/.conda/envs/*/etc/conda ~/.conda/envs/*/conda-meta/state
+		{MAMBA_ROOT_PREFIX}/envs/*/etc/conda {MAMBA_ROOT_PREFIX}/envs/*/conda-meta/state {VIRTUAL_ENV}/bin/postactivate`,
 	settings: []settings{{
 		name: "pip", format: lineFormat, prefixes: `pip_`,
 		files: `{pip.config-file} {XDG_CONFIG_HOME}/pip/pip.conf ~/.pip/pip.conf /etc/pip.conf {XDG_CONFIG_DIRS}/pip/pip.conf
@@ -143,15 +141,12 @@ var python = ecosystem{
 	}},
 	sources: `pip.*index-url pip.find-links uv.index.url uv.*index-url uv.*find-links UV_INDEX UV_DEFAULT_INDEX UV_*INDEX_URL UV_FIND_LINKS
 		conda.*channels* conda.channel-alias CONDA_CHANNELS CONDA_CHANNEL_ALIAS`,
-	public: []public{{"pypi.org", "pip.index-url pip.no-index uv.index-url uv.index.default UV_DEFAULT_INDEX UV_INDEX_URL"}},
-}
-
-// conda's channels are of no use to a host with only Python.
-var conda = ecosystem{
-	programs: `conda mamba micromamba`,
 	public: []public{
-		{"conda.anaconda.org", "conda.channel-alias CONDA_CHANNEL_ALIAS"},
-		{"repo.anaconda.com", "conda.default-channels"},
+		{"pypi.org", "python3 python", "pip.index-url pip.no-index"},
+		{"pypi.org", "uv", "uv.index-url uv.index.default UV_DEFAULT_INDEX UV_INDEX_URL"},
+		{"pypi.org", "poetry", ""},
+		{"conda.anaconda.org", "conda mamba micromamba", "conda.channel-alias CONDA_CHANNEL_ALIAS"},
+		{"repo.anaconda.com", "conda", "conda.default-channels conda.channel-alias"},
 	},
 }
 
@@ -164,7 +159,6 @@ var rust = ecosystem{
 	readable: `{CARGO_HOME}/bin {CARGO_HOME}/env {CARGO_HTTP_CAINFO} {cargo.http.cainfo}`,
 	// rustup installs the toolchain that a project asks for.
 	caches: `{CARGO_HOME}/registry {CARGO_HOME}/git {RUSTUP_HOME} {CARGO_TARGET_DIR} {cargo.build.target-dir} {SCCACHE_DIR}`,
-	secret: `{CARGO_HOME}/git/db/*/FETCH_HEAD`,
 	settings: []settings{{
 		name: "cargo", format: tomlFormat, files: `{CARGO_HOME}/config.toml {CARGO_HOME}/config`,
 		keep: `source.*.replace-with source.*.registry source.*.directory source.*.local-registry registries.*.index registries.*.protocol
@@ -172,20 +166,25 @@ var rust = ecosystem{
 			http.cainfo http.timeout http.multiplexing http.check-revoke term.*`,
 	}},
 	sources: `cargo.source.*.registry cargo.registries.*.index CARGO_REGISTRIES_*_INDEX RUSTUP_DIST_SERVER`,
-	public:  []public{{"index.crates.io", "cargo.source.crates-io.replace-with"}, {"static.rust-lang.org", "RUSTUP_DIST_SERVER"}},
+	public: []public{
+		{"index.crates.io", "cargo", "cargo.source.crates-io.replace-with"},
+		{"static.rust-lang.org", "rustup", "RUSTUP_DIST_SERVER"},
+	},
 }
 
 // javaOptions hold properties, of which a step gets javaProperties.
 const (
-	javaOptions    = `JAVA_OPTS JAVA_TOOL_OPTIONS JDK_JAVA_OPTIONS _JAVA_OPTIONS MAVEN_OPTS MAVEN_ARGS GRADLE_OPTS SBT_OPTS ANT_OPTS ANT_ARGS`
+	javaOptions = `JAVA_OPTS JAVA_TOOL_OPTIONS JDK_JAVA_OPTIONS _JAVA_OPTIONS MAVEN_OPTS MAVEN_ARGS
+		GRADLE_OPTS SBT_OPTS ANT_OPTS ANT_ARGS`
 	javaProperties = `java.* jdk.* file.encoding user.* *javax.net.ssl.truststore *javax.net.ssl.truststoretype maven.repo.local
 		maven.test.* skiptests org.gradle.daemon org.gradle.parallel org.gradle.caching org.gradle.console org.gradle.jvmargs
 		org.gradle.workers.max org.gradle.configuration-cache org.gradle.java.*`
 )
 
 var java = ecosystem{
-	programs:  `java`,
-	variables: javaOptions + ` JAVA_HOME JAVA_HOME_* CLASSPATH M2_HOME MAVEN_HOME GRADLE_HOME GRADLE_USER_HOME ANDROID_HOME ANDROID_SDK_ROOT`,
+	programs: `java`,
+	variables: javaOptions + ` JAVA_HOME JAVA_HOME_* CLASSPATH M2_HOME MAVEN_HOME GRADLE_HOME GRADLE_USER_HOME
+		ANDROID_HOME ANDROID_SDK_ROOT`,
 	readable: `{JAVA_HOME} {M2_HOME} {MAVEN_HOME} {GRADLE_HOME} {CLASSPATH} {ANDROID_HOME} {ANDROID_SDK_ROOT} ~/.jdks ~/.jenv
 		~/.m2/toolchains.xml {java.javax.net.ssl.truststore} {gradle.systemprop.javax.net.ssl.truststore} {gradle.org.gradle.java.home}`,
 	caches: `~/.m2/repository ~/.m2/wrapper {maven.settings.localrepository} {java.maven.repo.local} {GRADLE_USER_HOME}/caches
@@ -202,7 +201,7 @@ var java = ecosystem{
 	}},
 	sources: `maven.settings.mirrors.mirror.url maven.*repository.url`,
 	// Gradle and the wrappers don't read Maven's mirrors.
-	public: []public{{hosts: "repo.maven.apache.org repo1.maven.org plugins.gradle.org services.gradle.org"}},
+	public: []public{{"repo.maven.apache.org repo1.maven.org plugins.gradle.org services.gradle.org", "java", ""}},
 }
 
 var ruby = ecosystem{
@@ -221,13 +220,14 @@ var ruby = ecosystem{
 		keep: `bundle-mirror--* bundle-path bundle-jobs bundle-retry bundle-with bundle-without bundle-ssl-ca-cert`,
 	}},
 	sources: `gem.:sources bundle.bundle-mirror--* BUNDLE_MIRROR__*`,
-	public:  []public{{"rubygems.org", "bundle.bundle-mirror--all bundle.bundle-mirror--*rubygems* BUNDLE_MIRROR__ALL"}},
+	public:  []public{{"rubygems.org", "ruby", "bundle.bundle-mirror--all bundle.bundle-mirror--*rubygems* BUNDLE_MIRROR__ALL"}},
 }
 
 var dotnet = ecosystem{
 	programs: `dotnet`,
 	variables: `DOTNET_ROOT DOTNET_NOLOGO DOTNET_CLI_TELEMETRY_OPTOUT DOTNET_ROLL_FORWARD DOTNET_SYSTEM_GLOBALIZATION_INVARIANT
-		DOTNET_SKIP_FIRST_TIME_EXPERIENCE NUGET_PACKAGES NUGET_XMLDOC_MODE MSBUILDDISABLENODEREUSE UseSharedCompilation UseRazorBuildServer`,
+		DOTNET_SKIP_FIRST_TIME_EXPERIENCE NUGET_PACKAGES NUGET_XMLDOC_MODE MSBUILDDISABLENODEREUSE
+		UseSharedCompilation UseRazorBuildServer`,
 	readable: `{DOTNET_ROOT} ~/.dotnet/dotnet ~/.dotnet/host ~/.dotnet/sdk* ~/.dotnet/shared ~/.dotnet/packs ~/.dotnet/tools`,
 	caches:   `{NUGET_PACKAGES} {XDG_DATA_HOME}/NuGet/http-cache`,
 	secret:   `{DOTNET_ROOT}/corefx`, // the user's certificates, with their keys
@@ -236,7 +236,7 @@ var dotnet = ecosystem{
 		keep: `configuration.packagesources.* configuration.disabledpackagesources.* configuration.packagesourcemapping.*`,
 	}},
 	sources: `nuget.configuration.packagesources.add`,
-	public:  []public{{"api.nuget.org", "nuget.configuration.packagesources.add"}},
+	public:  []public{{"api.nuget.org", "dotnet", "nuget.configuration.packagesources.add"}},
 }
 
 var c = ecosystem{

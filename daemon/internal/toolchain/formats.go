@@ -111,6 +111,9 @@ func pruned(key string, tree any, keep func(key, value string) bool) any {
 	return nil
 }
 
+// keptAttributes are NuGet's. Maven needs none.
+const keptAttributes = `key value pattern protocolVersion`
+
 type element struct {
 	XMLName    xml.Name
 	Attributes []xml.Attr `xml:",any,attr"`
@@ -132,7 +135,7 @@ func xmlFormat(text []byte, keep func(key, value string) bool) []byte {
 
 func (e *element) prune(key string, keep func(key, value string) bool) (kept bool) {
 	e.XMLName.Space = ""
-	e.Attributes = slices.DeleteFunc(e.Attributes, func(a xml.Attr) bool { return !matches("key value pattern protocolVersion", a.Name.Local) })
+	e.Attributes = slices.DeleteFunc(e.Attributes, func(a xml.Attr) bool { return !matches(keptAttributes, a.Name.Local) })
 	value := strings.TrimSpace(e.Text)
 	e.Text = ""
 	if len(e.Children) == 0 {

@@ -22,8 +22,9 @@ const (
 	prefixParts = `bin lib lib64 libexec include share pyvenv.cfg`
 	// widePrefixParts are those of a folder such as ~/.local.
 	widePrefixParts = `lib/python* lib/node_modules lib/*.so*`
-	// condaParts are those of conda's, which also has a record of where each package came from.
-	condaParts = `ssl/cacert.pem ssl/cert.pem ssl/openssl.cnf etc/profile.d etc/conda/activate.d condabin envs *-conda-linux-gnu`
+	// condaParts are those of conda's. The rest of an environment may hold the passwords that activating it sets.
+	condaParts = `conda-meta/history ssl/cacert.pem ssl/cert.pem ssl/openssl.cnf etc/profile.d condabin *-conda-linux-gnu
+		envs/*/bin envs/*/lib envs/*/include envs/*/share envs/*/conda-meta/history`
 	// wholePrefixes are files that mark a folder as nothing but an installation: Go, a JDK, Maven, Gradle, a keg.
 	wholePrefixes = `pkg/tool lib/jvm.cfg bin/m2.conf lib/plugins INSTALL_RECEIPT.json`
 )
@@ -122,7 +123,7 @@ func (f *finder) openProgram(path string) {
 		dir := filepath.Dir(route.End)
 		if above, _, ok := strings.Cut(route.End, "/node_modules/"); ok {
 			f.open(above + "/node_modules") // its dependencies may lie beside it
-		} else if isVersioned(filepath.Base(dir)) {
+		} else if isVersioned(filepath.Base(dir)) && !f.exists(dir+"/.git") {
 			f.open(dir)
 		}
 		f.openPrefix(dir)
@@ -155,7 +156,7 @@ func (f *finder) openPrefix(bin string) {
 	case f.wide(prefix):
 		parts = widePrefixParts
 	case has("conda-meta"):
-		parts += " conda-meta/history " + condaParts
+		parts += " " + condaParts
 	case slices.ContainsFunc(strings.Fields(wholePrefixes), has) && !has(".git"):
 		parts = "."
 	}

@@ -18,7 +18,7 @@ func Registries(env []string, workTree string) (hosts []string) {
 			hosts = append(hosts, hostsIn(os.Expand(value, func(name string) string { return strings.Join(u.values[name], "") }))...)
 		}
 		for _, p := range e.public {
-			if u.installed(e) && u.valuesOf(p.unless) == nil {
+			if u.installed(p.programs) && !slices.ContainsFunc(u.valuesOf(p.unless), e.replaces) {
 				hosts = append(hosts, strings.Fields(p.hosts)...)
 			}
 		}
@@ -30,30 +30,26 @@ func Registries(env []string, workTree string) (hosts []string) {
 	return slices.Compact(hosts)
 }
 
+// replaces reports whether a setting's value takes the place of a public registry, which one that only spells it out doesn't.
+func (e ecosystem) replaces(value string) bool {
+	named := append(hostsIn(value), value)
+	return value != "false" && !slices.ContainsFunc(e.public, func(p public) bool { return matches(p.hosts, named[0]) })
+}
+
 // GoPrivate returns the patterns of the modules that Go fetches from their forges, and from no proxy.
 func GoPrivate(env []string, workTree string) string {
 	u := readUser(env, workTree)
 	return cmp.Or(slices.Concat(u.values["GONOPROXY"], u.values["GOPRIVATE"])...)
 }
 
-// valuesOf returns the values of the variables and settings that fit, less switches that are off.
-func (u *user) valuesOf(patterns string) (found []string) {
-	for name, values := range u.values {
-		for _, value := range values {
-			if value != "false" && value != "sum.golang.org" && matches(patterns, name) {
-				found = append(found, value)
-			}
-		}
-	}
-	return found
-}
+var usualPorts = map[string]string{"http": "80", "https": "443"}
 
 // hostsIn returns the hosts of the web addresses in a list.
 func hostsIn(list string) (hosts []string) {
 	for word := range strings.FieldsFuncSeq(withoutSecrets(list), func(r rune) bool { return strings.ContainsRune(", |\t\n", r) }) {
 		at := strings.Index(word, "http") // after uv's NAME= or cargo's sparse+
 		address, err := url.Parse(word[max(at, 0):])
-		if err != nil || address.Scheme != "http" && address.Scheme != "https" || address.Hostname() == "" {
+		if err != nil || usualPorts[address.Scheme] == "" || address.Hostname() == "" {
 			continue
 		}
 		name := strings.ToLower(address.Hostname())
@@ -62,7 +58,7 @@ func hostsIn(list string) (hosts []string) {
 		case address.Scheme == "https" && address.Port() == "" && name != "localhost" && net.ParseIP(name) == nil:
 			hosts = append(hosts, name)
 		default:
-			hosts = append(hosts, net.JoinHostPort(name, cmp.Or(address.Port(), map[string]string{"http": "80", "https": "443"}[address.Scheme])))
+			hosts = append(hosts, net.JoinHostPort(name, cmp.Or(address.Port(), usualPorts[address.Scheme])))
 		}
 	}
 	return hosts

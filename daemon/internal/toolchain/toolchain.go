@@ -28,7 +28,7 @@ func Find(env []string, workTree string, programs ...string) Needs {
 		for _, path := range f.places(e.readable) {
 			f.open(path)
 		}
-		installed := f.installed(e)
+		installed := f.installed(e.programs)
 		for _, path := range f.places(e.caches) {
 			if installed || f.exists(path) {
 				f.cache(path)
@@ -46,6 +46,10 @@ func Find(env []string, workTree string, programs ...string) Needs {
 	for _, path := range append(f.places(namedPrograms), programs...) {
 		f.openProgram(filepath.Clean(path))
 	}
+	for _, command := range f.valuesOf("git.filter.*") {
+		program, _, _ := strings.Cut(command, " ")
+		f.openProgram(f.withHome(strings.Trim(program, `"'`)))
+	}
 	return f.needs
 }
 
@@ -54,7 +58,7 @@ func Find(env []string, workTree string, programs ...string) Needs {
 // A place is a path that may start with ~, or with {NAME} for each path that a variable or a setting of that name holds.
 // What follows may have stars. In the patterns of names, a star stands for anything.
 type ecosystem struct {
-	// programs show that the ecosystem is installed, if one is on PATH.
+	// programs show that the ecosystem is installed, if one is on PATH. Its caches are then listed even if they are missing.
 	programs string
 	// variables are patterns of those that a step gets.
 	variables string
@@ -78,8 +82,8 @@ type settings struct {
 	keep string
 }
 
-// A public registry is in use unless one of the named variables and settings replaces it.
-type public struct{ hosts, unless string }
+// A public registry is in use if one of its programs is on PATH, unless one of the named variables and settings replaces it.
+type public struct{ hosts, programs, unless string }
 
 // matches reports whether name fits one of the patterns in a list.
 func matches(patterns, name string) bool {

@@ -67,10 +67,17 @@ func TestFind(t *testing.T) {
 		"a package's tool": {"PATH=~/bin", files{
 			"bin/tsc": "->../g/node_modules/ts/cli.js", "g/node_modules/ts/cli.js": "#!", "g/node_modules/dep/a.js": "", "g/shut": "",
 		}},
-		"a release": {"PATH=~/bin", files{"bin/a": "->../a-1.2/a", "a-1.2/a": "#!", "a-1.2/data": "", "bin/b": "->../b/b", "b/b": "#!", "b/shut": ""}},
+		"a release": {"PATH=~/bin", files{
+			"bin/a": "->../a-1.2/a", "a-1.2/a": "#!", "a-1.2/data": "", "bin/b": "->../b/b", "b/b": "#!", "b/shut": "",
+		}},
 		"planted": {"PATH=~/src/work/bin:~/src/work/way:~/bin SSL_CERT_FILE=~/src/work/ca GOENV=~/src/work/env", files{
 			"src/work/bin/a": "->~~/a/bin/shut", "src/work/way": "->~~/a/bin", "bin/b": "->~~/src/work/bin/a", "a/bin/shut": "#!",
 			"src/work/ca": "->~~/shut", "shut": "", "src/work/env": "->~~/b/shut", "b/shut": "GOCACHE=~~/b",
+		}},
+		"a filter": {"", files{"t/strip": "#!", "t/shut": "", "t/a": "->strip", "shut/shut": "[filter \"a\"]\nclean = ~/t/a %f",
+			".gitconfig": "->shut/shut"}},
+		"conda": {"PATH=~/c/condabin", files{
+			"c/condabin/conda": "#!", "c/conda-meta/history": "", "c/envs/a/bin/python": "#!", "c/envs/a/etc/conda/activate.d/shut": "",
 		}},
 		"caches": {"CARGO_HOME=~/c", files{
 			".cache/go-build/a": "", ".cache/app/shut": "", "c/registry/a": "", "c/shut": "", ".npm/_cacache/a": "", ".npm/_logs/shut": "",
@@ -119,7 +126,7 @@ func TestVariable(t *testing.T) {
 
 // savedSettings each name a mirror, and hold SECRET in the ways that their format allows.
 var savedSettings = map[string]string{
-	".npmrc":               "; old=SECRET\n@a:registry=https://u:SECRET@npm.example/ # SECRET\n//npm.example/:_authToken=SECRET\nodd=SECRET",
+	".npmrc":               ";SECRET\n@a:registry=https://u:SECRET@npm.example/ # SECRET\n//npm.example/:_auth=SECRET\nodd=SECRET",
 	".yarnrc":              "registry \"https://SECRET@yarn.example\"\n\"//yarn.example/:_authToken\" SECRET",
 	".yarnrc.yml":          "npmScopes:\n  a:\n    npmRegistryServer: https://berry.example\n    npmAuthToken: SECRET # SECRET",
 	".bunfig.toml":         "[install]\nregistry = { url = 'https://bun.example', token = 'SECRET' }",
@@ -143,7 +150,8 @@ func TestSettingsKeepTheMirrorAndNoSecret(t *testing.T) {
 			home := newHome(t, map[string]string{file: text})
 			edit := Find(envOf(home, ""), home+"/work").Edited[home+"/"+file]
 			edited := string(edit([]byte(text)))
-			hosts := slices.DeleteFunc(Registries(envOf(home, ""), home+"/work"), func(h string) bool { return !strings.HasSuffix(h, ".example") })
+			hosts := Registries(envOf(home, ""), home+"/work")
+			hosts = slices.DeleteFunc(hosts, func(h string) bool { return !strings.HasSuffix(h, ".example") })
 			if len(hosts) != 1 || !strings.Contains(edited, "https://"+hosts[0]) || strings.Contains(edited, "SECRET") {
 				t.Errorf("%s names %q, and becomes:\n%s", file, hosts, edited)
 			}
@@ -205,12 +213,13 @@ filter.lfs.required=true
 func TestRegistries(t *testing.T) {
 	home := newHome(t, map[string]string{"bin/go": "#!", "work/bin/cargo": "#!", "work/env": "GOPROXY=https://planted.example"})
 	for env, want := range map[string]string{
-		"":                             "",
-		"PATH=~/bin":                   "proxy.golang.org storage.googleapis.com sum.golang.org",
-		"PATH=~/work/bin":              "",
-		"GOENV=~/work/env":             "",
-		"PATH=~/bin GOPROXY=off":       "sum.golang.org",
-		"GOPROXY=http://127.0.0.1:81/": "127.0.0.1:81",
+		"":                                  "",
+		"PATH=~/bin":                        "proxy.golang.org storage.googleapis.com sum.golang.org",
+		"PATH=~/work/bin":                   "",
+		"PATH=~/bin GOSUMDB=sum.golang.org": "proxy.golang.org storage.googleapis.com sum.golang.org",
+		"GOENV=~/work/env":                  "",
+		"PATH=~/bin GOPROXY=off":            "sum.golang.org",
+		"GOPROXY=http://127.0.0.1:81/":      "127.0.0.1:81",
 		"PATH=~/bin GOSUMDB=off GOPROXY=https://u:p@Go.example,direct": "go.example",
 	} {
 		// The machine's own settings under /etc may name more.

@@ -19,7 +19,7 @@ type user struct {
 	home, workTree string
 	// path are the folders on PATH.
 	path []string
-	// values are those of variables and kept settings, by name. PREFIXES are the folders that the programs of ecosystems are installed in.
+	// values are those of variables and kept settings, by name. PREFIXES are the installations that may have settings of their own.
 	values map[string][]string
 	edited map[string]func([]byte) []byte
 	// shared are the folders that hold all sorts of things, without links.
@@ -32,7 +32,7 @@ type link struct {
 	err    error
 }
 
-const sharedPlaces = `~ ~/.local ~/.local/share ~/.local/state ~/.config ~/.cache ~/Desktop ~/Documents ~/Downloads /tmp /var/tmp
+const sharedPlaces = `~ ~/.local ~/.local/share ~/.local/state ~/.config ~/.cache ~/Desktop ~/Documents ~/Downloads /root /tmp /var/tmp
 	{XDG_CONFIG_HOME} {XDG_CACHE_HOME} {XDG_DATA_HOME} {XDG_STATE_HOME} {XDG_RUNTIME_DIR} {TMPDIR} {RUNNER_TEMP}`
 
 func readUser(env []string, workTree string) *user {
@@ -61,8 +61,9 @@ func readUser(env []string, workTree string) *user {
 	}
 	u.values["PREFIXES"] = nil
 	for _, name := range strings.Fields("node npm python3 conda mvn") {
-		if route, ok := u.follow(u.lookPath(name)); ok {
-			u.values["PREFIXES"] = append(u.values["PREFIXES"], filepath.Dir(filepath.Dir(route.End)), filepath.Join(u.lookPath(name), "../.."))
+		program := u.lookPath(name)
+		if route, ok := u.follow(program); ok {
+			u.values["PREFIXES"] = append(u.values["PREFIXES"], filepath.Join(route.End, "../.."), filepath.Join(program, "../.."))
 		}
 	}
 	for _, e := range ecosystems {
@@ -128,6 +129,16 @@ func (s settings) edit(text []byte, found func(key, value string)) []byte {
 		found(key, value)
 		return true
 	})
+}
+
+// valuesOf returns the values of the variables and settings whose names fit.
+func (u *user) valuesOf(patterns string) (found []string) {
+	for name, values := range u.values {
+		if matches(patterns, name) {
+			found = append(found, values...)
+		}
+	}
+	return found
 }
 
 // places returns the absolute paths that a list of places stands for.
@@ -226,6 +237,6 @@ func (u *user) lookPath(name string) string {
 	return ""
 }
 
-func (u *user) installed(e ecosystem) bool {
-	return slices.ContainsFunc(strings.Fields(e.programs), func(name string) bool { return u.lookPath(name) != "" })
+func (u *user) installed(programs string) bool {
+	return slices.ContainsFunc(strings.Fields(programs), func(name string) bool { return u.lookPath(name) != "" })
 }

@@ -41,10 +41,14 @@ func (s *Sandbox) environment(step Step, env []string) (given []string) {
 			continue
 		}
 		name, value, _ := strings.Cut(v, "=")
-		if !slices.Contains(s.userEnv, v) || s.lists(step, name) || step.Role == Git && s.setForGit(name, env) {
+		cleaned, needed := toolchain.Variable(name, value)
+		switch {
+		case s.lists(step, name):
 			given = append(given, v)
-		} else if value, needed := toolchain.Variable(name, value); needed {
-			given = append(given, name+"="+value)
+		case needed: // even if the daemon has changed it, since what it left of MAVEN_OPTS is still the user's
+			given = append(given, name+"="+cleaned)
+		case !slices.Contains(s.userEnv, v) || step.Role == Git && s.setForGit(name, env):
+			given = append(given, v)
 		}
 	}
 	return given

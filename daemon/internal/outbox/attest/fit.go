@@ -62,6 +62,9 @@ var (
 	branches = counted("subject.branches_touched", func(r *record.Record) (*record.Fact[[]record.Branch], *record.Count) {
 		return &r.Subject.BranchesTouched, &r.Subject.BranchesTouchedCount
 	})
+	hosts = counted("execution.sandbox.hosts", func(r *record.Record) (*record.Fact[[]record.NetworkHost], *record.Count) {
+		return &r.Execution.Sandbox.Hosts, &r.Execution.Sandbox.HostsCount
+	})
 	suiteFiles = counted("verification.suite_files", func(r *record.Record) (*paths, *record.Count) {
 		return &r.Verification.SuiteFiles, &r.Verification.SuiteFilesCount
 	})
@@ -78,6 +81,7 @@ func (d *draft) limit() {
 	d.cut(untested, record.MaxUntestedWork)
 	d.cut(ignored, record.MaxSideEffects)
 	d.cut(branches, record.MaxSideEffects)
+	d.cut(hosts, record.MaxNetworkHosts)
 	d.trimmed = append(d.trimmed, d.CutLists()...)
 	d.cut(steps, maxSteps)
 }
@@ -105,6 +109,7 @@ func (d *draft) fit() {
 		{suiteFiles, 0, record.MaxFilesTouched},
 		{ignored, 0, record.MaxSideEffects},
 		{branches, 0, record.MaxSideEffects},
+		{hosts, 0, record.MaxNetworkHosts},
 		{untested, 1, record.MaxUntestedWork},
 		{policy, 0, 20},
 		{references, 0, budget},

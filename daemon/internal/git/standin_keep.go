@@ -79,9 +79,12 @@ func (s *StandIn) keepGitDir(ctx context.Context, dir string) error {
 	if err != nil {
 		return err
 	}
+	// Editors refresh the index all day. It must go with HEAD, so the job's wins if only the job moved that.
+	log := path.Join(dir, "logs/HEAD")
+	movedHead := !unchanged(s.files[log].copy, now[log]) && unchanged(s.files[log].original, lstat(s.user, log))
 	errs := []error{s.keepRefs(dir)}
 	keep := func(name string) {
-		if err := s.keepFile(dir, name, now[name]); err != nil {
+		if err := s.keepFile(dir, name, now[name], movedHead && name == path.Join(dir, "index")); err != nil {
 			errs = append(errs, fmt.Errorf("%q: %w", name, err))
 		}
 	}
@@ -140,14 +143,12 @@ func (s *StandIn) dataIn(dir string, patterns []string) (map[string]fs.FileInfo,
 }
 
 // keepFile makes the user's file what the step's is. info is nil if the step removed it.
-func (s *StandIn) keepFile(dir, name string, info fs.FileInfo) error {
+// Unless the step's wins, a file that the user has changed stays.
+func (s *StandIn) keepFile(dir, name string, info fs.FileInfo, wins bool) error {
 	was, rel := s.files[name], strings.TrimPrefix(name, dir+"/")
 	if unchanged(was.copy, info) {
 		return nil
 	}
-	// Editors refresh the index all day. It must go with HEAD, so the job's wins if the job moved that.
-	headLog := path.Join(dir, "logs/HEAD")
-	wins := rel == "index" && !unchanged(s.files[headLog].copy, lstat(s.private, headLog))
 	check := func() error {
 		if !wins && !unchanged(was.original, lstat(s.user, name)) {
 			return errChangedMeanwhile
@@ -230,7 +231,7 @@ func (s *StandIn) startGitDir(ctx context.Context, dir string) error {
 		return err
 	}
 	maps.DeleteFunc(config, func(key, value string) bool {
-		leadsOut := key == "core.worktree" && !fspath.Inside(filepath.Clean(absolute(filepath.Join(s.Folder, dir), value)), s.WorkTree)
+		leadsOut := key == "core.worktree" && !fspath.Inside(fspath.Real(filepath.Clean(absolute(filepath.Join(s.Folder, dir), value))), s.WorkTree)
 		return leadsOut || !slices.Contains(safeKeys, shortName(key))
 	})
 	return errors.Join(s.replace(dir+"/config", bytes.NewReader(formatConfig(config)), nil),

@@ -57,6 +57,9 @@ func (j *Job) snapshot(ctx context.Context) (*work, error) {
 	subject := &j.record.Subject
 	subject.HeadTree, subject.HeadCommit, subject.Ref = record.Known(w.Tree), record.Known(w.Commit), record.Known(w.Branch)
 	subject.ReviewedCommit = record.Known(j.review.Commit)
+	if j.spec.Agent != nil {
+		j.recordBranches(result.Branch)
+	}
 	defer func() {
 		subject.FilesTouched, subject.FilesTouchedCount = record.Known(git.Paths(w.own)), record.Known(int64(len(w.own)))
 	}()
@@ -84,13 +87,11 @@ func (j *Job) snapshot(ctx context.Context) (*work, error) {
 	if err := j.describe(ctx, objects, reviewed, head, sinceReview, w); err != nil {
 		j.spec.Notef("can't compare the job's files line by line, so the record only names them: %v", err)
 	}
+	if err := walk.Wait(); err != nil {
+		return nil, err
+	}
 	if j.spec.Agent != nil {
-		j.recordBranches(result.Branch)
-		if err := walk.Wait(); err != nil {
-			j.spec.Notef("can't tell which ignored files the job changed: %v", err)
-		} else {
-			j.recordIgnored(ignored, result)
-		}
+		j.recordIgnored(ignored, result)
 	}
 	return w, nil
 }

@@ -101,6 +101,8 @@ func matchesAny(patterns []string, name string) bool {
 func (d *doctor) checkRegistries(plan sandbox.Options, box *sandbox.Sandbox) (string, error) {
 	// A step gets all settings written anew, so only a login that it lacks counts.
 	login := regexp.MustCompile(`(?im)^[^#;\n]*(_auth|token|password|://[^/\s]+:[^/\s]+@)`)
+	comment := regexp.MustCompile(`(?s)<!--.*?-->`)
+	count := func(text []byte) int { return len(login.FindAll(comment.ReplaceAll(text, nil), -1)) }
 	var logins []string
 	for _, file := range plan.Tools.Secret {
 		if info, err := os.Stat(file); err == nil && info.Mode().IsRegular() && info.Size() > 0 {
@@ -109,7 +111,7 @@ func (d *doctor) checkRegistries(plan sandbox.Options, box *sandbox.Sandbox) (st
 	}
 	for _, file := range slices.Sorted(maps.Keys(plan.Tools.Edited)) {
 		text, _ := agent.ReadFile(file) // most are absent
-		if len(text) > 0 && len(login.FindAll(text, -1)) > len(login.FindAll(plan.Tools.Edited[file](text), -1)) {
+		if len(text) > 0 && count(text) > count(plan.Tools.Edited[file](text)) {
 			logins = append(logins, file)
 		}
 	}

@@ -66,6 +66,7 @@ type Repo struct {
 	opened            time.Time
 	settings          settings
 	config            map[string]string // all of the user's settings
+	configItems       []string          // the same, with every value of a repeated key
 	position          Position          // as last read
 	positionFiles     map[string]stamp  // what held it then
 	committedTree     string            // Base's
@@ -155,7 +156,7 @@ func (r *Repo) describe(ctx context.Context) error {
 	if !fspath.Inside(r.commonDir, r.Top) {
 		r.user.roots = append(r.user.roots, r.commonDir)
 	}
-	r.config = parseConfig(config)
+	r.config, r.configItems = parseConfig(config), config
 	remote := findRemote(config, g.getenv("HOME"))
 	r.Remote, r.RemoteName, r.hooks = remote.url, remote.name, r.config["core.hookspath"]
 	r.localRemotes = r.findLocalRemotes(config)

@@ -62,6 +62,7 @@ func (h *Host) sandboxOptions(spec job.Spec, settings state.SandboxSettings, r *
 	plan := sandbox.Options{WorkTree: spec.Dir, Dir: spec.Dir, State: h.Home.Dir, Scratch: spec.Scratch, Env: spec.Env, Agent: spec.Agent}
 	if r != nil {
 		plan.WorkTree, plan.GitDirs, plan.Remotes, plan.InTree = r.Top, r.GitDirs(), r.LocalRemotes(), r.InTree
+		plan.Borrowed, plan.GitNeeds = r.Borrowed(), r.UserFiles()
 		if dir, ok := r.UntrackedHooks(); ok {
 			plan.GitHooks = dir
 		}
@@ -85,7 +86,7 @@ func (h *Host) sandboxOptions(spec job.Spec, settings state.SandboxSettings, r *
 	if err := errors.Join(errs[:]...); err != nil {
 		return plan, fmt.Errorf("%s, sandbox: %w", h.Home.ConfigFile(), err)
 	}
-	plan.Hidden = append(append(plan.Hidden, integrity.KeyFile(h.Home)), localSecrets(h.Home)...)
+	plan.Keys = append(localSecrets(h.Home), integrity.KeyFile(h.Home))
 	return plan, nil
 }
 

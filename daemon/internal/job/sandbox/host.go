@@ -1,73 +1,97 @@
 package sandbox
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
+	"sync"
 
 	"github.com/countersign/countersign/daemon/durable"
-	"github.com/countersign/countersign/daemon/internal/agent"
-	"github.com/countersign/countersign/daemon/internal/job/proc"
 	"github.com/countersign/countersign/daemon/internal/state"
 )
 
 var (
-	// cacheSettings name folders that builds write, in case they lie outside the home folder.
-	cacheSettings = []string{
-		"TMPDIR", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "RUNNER_TEMP",
-		"GOPATH", "GOCACHE", "GOMODCACHE", "GOTMPDIR", "npm_config_cache", "NPM_CONFIG_CACHE", "PNPM_HOME",
-		"CARGO_HOME", "RUSTUP_HOME", "PIP_CACHE_DIR", "UV_CACHE_DIR", "GRADLE_USER_HOME",
-	}
+	// systemFolders hold the system's programs and settings. Every other folder at the top of the file system is closed.
+	systemFolders = strings.Fields(`
+		/bin /sbin /lib /lib32 /lib64 /libx32 /usr /usr/local /etc /opt /nix /gnu /snap /sys
+		/etc/resolv.conf /etc/hosts /etc/localtime /etc/ssl/certs /etc/ssl/ca-bundle.pem
+		/var/lib/ca-certificates /var/lib/dpkg /var/lib/rpm /var/lib/gems /var/lib/ghc /var/lib/texmf /var/lib/snapd/snap
+		/var/lib/sss/mc /var/lib/extrausers /var/cache/fontconfig /var/empty`)
 
 	// sshIncludes must belong to root or the user, and root's files look foreign in a user namespace.
 	sshIncludes = []string{"/etc/ssh/ssh_config.d/*", "/etc/crypto-policies/back-ends/openssh.config"}
 )
 
-// planHost makes the rules that don't depend on the work tree.
+// planHost makes the rules that hold for every step, and those that the host's settings ask for.
 func (s *Sandbox) planHost(o Options) error {
-	userHome := proc.Getenv(o.Env, "HOME")
 	self, err := os.Executable()
 	if err != nil {
 		return err
 	}
 	s.always = slices.Concat(
-		rulesFor(protected, o.Protected...), rulesFor(protected, self, o.State),
-		rulesFor(hidden, o.Hidden...), rulesFor(masked, tokenFiles(o)...), sockets(o),
+		rulesFor(protected, o.Protected...), rulesFor(protected, self, o.State), rulesFor(shown, self),
+		rulesFor(hidden, o.Hidden...), rulesFor(hidden, o.Keys...), rulesFor(masked, commonTokenFiles(o)...), sockets(o),
 	)
-	if err := s.planState(state.Home{Dir: o.State}, userHome); err != nil {
+	s.userTokens = sync.OnceValue(func() []rule { return rulesFor(masked, userTokenFiles(o)...) })
+	if err := errors.Join(s.planSystem(), s.planState(state.Home{Dir: o.State})); err != nil {
 		return err
 	}
 	if os.Getuid() != 0 {
 		s.always = append(s.always, rulesFor(copied, glob(sshIncludes...)...)...)
 	}
+	for _, path := range o.Readable { // without one, a job only sees less
+		rules, err := listed("sandbox.readable", shown, []string{path})
+		if err != nil && o.Notef != nil {
+			o.Notef("%v", err)
+		}
+		s.readable = append(s.readable, rules...)
+	}
+	var errs [2]error
+	s.extra, errs[0] = listed("sandbox.writable", writable, o.Writable)
+	_, errs[1] = listed("sandbox.hidden", hidden, o.Hidden)
+	return errors.Join(errs[:]...)
+}
 
-	s.discard = rulesFor(discarded, userHome, "/tmp", "/var/tmp")
-	variables := slices.Clone(cacheSettings)
-	for _, a := range agent.All {
-		if a.Folder.Variable != "" {
-			variables = append(variables, a.Folder.Variable)
-		}
-		for _, name := range a.Login.Files { // a refreshed login must last, since the old token is spent
-			s.extra = append(s.extra, rulesFor(writable, filepath.Join(agentFolder(a, o.Env), name))...)
-		}
-	}
-	for _, name := range variables {
-		s.discard = append(s.discard, rulesFor(discarded, filepath.SplitList(proc.Getenv(o.Env, name))...)...)
-	}
-	for _, path := range o.Writable {
-		rules, err := resolve(writable, path)
+// listed returns the rules for a setting's paths. One that is missing may be mistyped, and would open or hide nothing.
+func listed(setting string, k kind, paths []string) (rules []rule, err error) {
+	for _, path := range paths {
+		found, err := resolve(k, path)
 		if err != nil {
-			return fmt.Errorf("sandbox.writable: %w; create it, or take it off the list", err)
+			return nil, fmt.Errorf("%s: %q: %w; correct or create it, or take it off the list", setting, path, cmp.Or(errors.Unwrap(err), err))
 		}
-		s.extra = append(s.extra, rules...)
+		if endOf(found) == "/" {
+			return nil, fmt.Errorf("%s: %q is the whole file system; list the folders in it", setting, path)
+		}
+		rules = append(rules, found...)
 	}
+	return rules, nil
+}
+
+// planSystem closes all but the system's own folders.
+func (s *Sandbox) planSystem() error {
+	entries, err := os.ReadDir("/")
+	if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		path := "/" + entry.Name()
+		if entry.IsDir() && path != "/proc" && path != "/dev" {
+			s.system = append(s.system, rule{Kind: closed, Path: path})
+		} else if entry.Type().IsRegular() {
+			s.system = append(s.system, rule{Kind: hidden, Path: path})
+		}
+	}
+	s.system = slices.Concat(s.system, rulesFor(shown, systemFolders...), []rule{{linked, "/var/run", "/run"}})
 	return nil
 }
 
-// planState hides the secret parts of KOLO_HOME, and keeps the others from changing.
-func (s *Sandbox) planState(h state.Home, userHome string) error {
-	usual := state.HomeOf(userHome) // the user may have a second host there
+// planState hides the secret parts of KOLO_HOME, and keeps the others from changing. What else lies there is the user's.
+func (s *Sandbox) planState(h state.Home) error {
+	usual := state.HomeOf(s.userHome) // the user may have a second host there
 	for _, part := range state.Parts() {
 		if part.Folder { // one that came later would not be covered
 			if err := durable.MkdirAll(h.Path(part)); err != nil {
@@ -81,11 +105,8 @@ func (s *Sandbox) planState(h state.Home, userHome string) error {
 		}
 	}
 	s.always = append(s.always, rulesFor(protected, h.ConfigFile())...)
+	s.system = slices.Concat(s.system, rulesFor(closed, h.Dir), rulesFor(shown, h.ConfigFile(), h.Integrity()))
 	return nil
-}
-
-func agentFolder(a *agent.Agent, env []string) string {
-	return a.Folder.Path(proc.Getenv(env, "HOME"), func(name string) string { return proc.Getenv(env, name) })
 }
 
 func glob(patterns ...string) (paths []string) {

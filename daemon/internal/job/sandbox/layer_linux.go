@@ -2,85 +2,57 @@ package sandbox
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/countersign/countersign/daemon/internal/fspath"
 )
 
-// A layer takes the writes that must seem to work and must not last.
-type layer struct {
-	dir    string
-	mounts string // /proc/self/mountinfo
-}
-
-// cover returns the steps that lay the layer over a folder.
-func (l *layer) cover(path string) ([]mountStep, error) {
+// cover returns a view of a folder whose writes go to the step's layer, or else a read-only one.
+func cover(path, layer string) (int, error) {
 	info, err := os.Lstat(path)
-	if err != nil || !info.IsDir() {
-		return nil, nil //nolint:nilerr // it stays read-only
+	if err != nil {
+		return 0, err
 	}
-	if l.holdsMounts(path) {
-		return l.coverEach(path, info)
-	}
-	mount, err := overlay(path, info, storeOf(l.dir, path))
+	mount, err := overlayAt(info, filepath.Join(storeOf(layer, path), "upper"), path)
 	if err != nil { // some file systems, such as NFS and a container's own overlay, can't hold a layer
-		mount, err = inMemory(func(dir string) (int, error) { return overlay(path, info, dir) })
+		mount, err = overlayInMemory(info, path)
 	}
-	return []mountStep{placing(path, mount)}, err
+	if err != nil { // it is a file, or has mounts below it
+		return clone(path, readOnlyNoDevices)
+	}
+	return mount, nil
 }
 
-func (l *layer) holdsMounts(path string) bool {
-	if l.mounts == "" {
-		text, _ := os.ReadFile("/proc/self/mountinfo") // the overlay fails if this matters
-		l.mounts = string(text)
+// cache returns a view of the folders below whose writes go to upper, or else upper alone.
+func cache(upper string, below []string) (int, error) {
+	if err := os.MkdirAll(upper, 0o700); err != nil {
+		return 0, err
 	}
-	dir := strings.NewReplacer(" ", `\040`, "\t", `\011`, "\n", `\012`, `\`, `\134`).Replace(path)
-	for line := range strings.Lines(l.mounts) {
-		if fields := strings.Fields(line); len(fields) > 4 && fields[4] != dir && fspath.Inside(fields[4], dir) {
-			return true
+	if len(below) > 0 {
+		info, err := os.Lstat(upper)
+		if err != nil {
+			return 0, err
+		}
+		mount, err := overlayAt(info, upper, below...)
+		if written, _ := os.ReadDir(upper); err != nil && len(written) == 0 {
+			mount, err = overlayInMemory(info, below...)
+		}
+		if err == nil {
+			return mount, nil
 		}
 	}
-	return false
+	return clone(upper, unix.MOUNT_ATTR_NODEV)
 }
 
-// coverEach rebuilds in memory a folder with mounts below it, over which the
-// kernel allows no overlay. Its own files are then read-only.
-func (l *layer) coverEach(path string, info fs.FileInfo) ([]mountStep, error) {
-	entries, err := os.ReadDir(path)
-	if err != nil {
-		return nil, err
-	}
-	mount, err := memory(fmt.Sprintf("%o", info.Sys().(*syscall.Stat_t).Mode&0o7777))
-	if err != nil {
-		return nil, err
-	}
-	steps := []mountStep{placing(path, mount)}
-	for _, entry := range entries {
-		inner := filepath.Join(path, entry.Name())
-		if target, err := os.Readlink(inner); err == nil {
-			steps = append(steps, mountStep{inner, func() error { return os.Symlink(target, inner) }})
-		} else if more, err := l.cover(inner); err == nil && more != nil {
-			steps = append(steps, more...)
-		} else if mount, err := clone(inner, readOnlyNoDevices); err == nil && (entry.IsDir() || entry.Type().IsRegular()) {
-			steps = append(steps, mountStep{inner, func() error { return unlessGone(placing(inner, mount).do()) }})
-		}
-	}
-	return steps, nil
+func overlayInMemory(info fs.FileInfo, lower ...string) (int, error) {
+	return inMemory(func(dir string) (int, error) { return overlayAt(info, dir+"/upper", lower...) })
 }
 
-// overlay returns a detached view of lower whose writes go below store.
-func overlay(lower string, info fs.FileInfo, store string) (int, error) {
-	return overlayAt(lower, info, filepath.Join(store, "upper"))
-}
-
-func overlayAt(lower string, info fs.FileInfo, upper string) (int, error) {
+// overlayAt returns a detached view of the lower folders, with the mode in info, whose writes go to upper.
+func overlayAt(info fs.FileInfo, upper string, lower ...string) (int, error) {
 	if err := os.MkdirAll(upper, 0o700); err != nil {
 		return 0, err
 	}
@@ -89,14 +61,15 @@ func overlayAt(lower string, info fs.FileInfo, upper string) (int, error) {
 	if err := errors.Join(err, os.Chmod(upper, info.Mode())); err != nil {
 		return 0, err
 	}
-	options := []string{"userxattr", "", "volatile", ""}
-	for _, dir := range [][2]string{{"lowerdir", lower}, {"upperdir", upper}, {"workdir", work}} {
-		fd, err := unix.Open(dir[1], unix.O_PATH|unix.O_CLOEXEC, 0)
+	var dirs []string
+	for _, dir := range append([]string{upper, work}, lower...) {
+		fd, err := unix.Open(dir, unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 		if err != nil {
 			return 0, err
 		}
 		defer func() { _ = unix.Close(fd) }()
-		options = append(options, dir[0], throughFD(fd))
+		dirs = append(dirs, throughFD(fd))
 	}
-	return newMount("overlay", unix.MOUNT_ATTR_NODEV, options...)
+	return newMount("overlay", unix.MOUNT_ATTR_NODEV, "userxattr", "", "volatile", "",
+		"lowerdir", strings.Join(dirs[2:], ":"), "upperdir", dirs[0], "workdir", dirs[1])
 }

@@ -37,9 +37,8 @@ func mountAll(p plan) error {
 			return fmt.Errorf("preparing the checkout: %w", err)
 		}
 	}
-	layer := &layer{dir: p.Layer}
 	for _, r := range p.Rules {
-		more, err := prepare(r, layer)
+		more, err := prepare(r, p)
 		if err != nil {
 			return fmt.Errorf("preparing %q: %w", r.Path, err)
 		}
@@ -53,7 +52,7 @@ func mountAll(p plan) error {
 		return err
 	}
 	for _, r := range p.Rules {
-		if r.Kind == hidden {
+		if r.Kind == hidden || r.Kind == closed {
 			seal(r.Path)
 		}
 	}
@@ -74,7 +73,7 @@ func mountEach(steps []mountStep) error {
 	return nil
 }
 
-// seal makes a hidden folder read-only, once no other mount needs a place in it.
+// seal makes an empty folder read-only, once no other mount needs a place in it.
 func seal(path string) {
 	_ = unix.MountSetattr(unix.AT_FDCWD, path, 0, &unix.MountAttr{Attr_set: readOnly}) // it may have vanished
 }
@@ -107,16 +106,51 @@ func unlessGone(err error) error {
 	return err
 }
 
-func prepare(r rule, l *layer) ([]mountStep, error) {
+// ifPossible returns the step that attaches a detached mount, unless the host lacks the path and no place can be made for it.
+func ifPossible(path string, mount int) mountStep {
+	return mountStep{path, func() error {
+		err := mountPoint(mount, path)
+		if errors.Is(err, unix.EROFS) || errors.Is(err, unix.EACCES) || errors.Is(err, unix.ENOTDIR) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		return attach(mount, path)
+	}}
+}
+
+// link makes one of the host's links again. A later round may find what the agent put in its place.
+func link(r rule) error {
+	if _, err := os.Lstat(r.Path); err == nil {
+		return nil
+	}
+	return errors.Join(os.MkdirAll(filepath.Dir(r.Path), 0o700), os.Symlink(r.Source, r.Path))
+}
+
+func prepare(r rule, p plan) ([]mountStep, error) {
 	var mount int
 	var err error
 	switch r.Kind {
+	case given: // it is in the layer already
+		return nil, nil
+	case linked:
+		return []mountStep{{r.Path, func() error { return link(r) }}}, nil
+	case private:
+		mount, err = clone(ownPath(p.Layer, r.Path), unix.MOUNT_ATTR_NODEV)
+		return []mountStep{ifPossible(r.Path, mount)}, err
+	case cached:
+		mount, err = cache(r.Source, p.Below[r.Path])
+		return []mountStep{ifPossible(r.Path, mount)}, err
 	case discarded:
-		return l.cover(r.Path)
+		mount, err = cover(r.Path, p.Layer)
+		if errors.Is(err, unix.ENOENT) {
+			return nil, nil
+		}
 	case pinned, protected: // thousands of these must not each hold a descriptor meanwhile
 		return []mountStep{{r.Path, func() error { return rebind(r.Path, r.Kind == protected) }}}, nil
-	case emptied:
+	case emptied, closed:
 		mount, err = memory("0755")
+		return []mountStep{ifPossible(r.Path, mount)}, err
 	case writable:
 		mount, err = clone(cmp.Or(r.Source, r.Path), 0)
 	case shown:
@@ -128,6 +162,9 @@ func prepare(r rule, l *layer) ([]mountStep, error) {
 		mount, err = substitute(r)
 		if err != nil {
 			return nil, unlessGone(err)
+		}
+		if r.Kind != hidden {
+			return []mountStep{ifPossible(r.Path, mount)}, nil
 		}
 		return []mountStep{covering(r.Path, mount)}, nil
 	}

@@ -2,8 +2,8 @@
 // nothing installed.
 //
 // Each process gets new user, mount, PID and IPC namespaces. In them this program
-// runs first, as PID 1: it makes the whole file system read-only, mounts the
-// exceptions, and starts the command in one more user namespace, where the kernel
+// runs first, as PID 1: it empties all but the system's folders, makes those read-only,
+// mounts what is listed, and starts the command in one more user namespace, where the kernel
 // locks those mounts. When PID 1 ends, the kernel ends all that the command started.
 package sandbox
 
@@ -62,8 +62,13 @@ type Options struct {
 	Writable []string
 	// Protected can't be written, replaced, removed or moved, wherever they are.
 	Protected []string
-	// Hidden can't be read. Readable are credentials that every step may read.
+	// Hidden can't be read. Readable are more paths that every step may read. One that is missing is reported.
 	Hidden, Readable []string
+	// Keys are more of the host's own secrets. They are hidden if they exist.
+	Keys []string
+	// Borrowed are the folders outside GitDirs that hold the repository's objects.
+	// GitNeeds are the user's files that the daemon's own git reads and runs.
+	Borrowed, GitNeeds []string
 
 	// Hook, if set, is a Unix socket to offer at [HookSocket].
 	Hook string
@@ -93,12 +98,11 @@ type Step struct {
 	Role Role
 	// Reviewed is set for a guard whose tree is the reviewed commit's, so that it runs none of the job's code.
 	Reviewed bool
-	// Layer names the throw-away layer that takes writes to the home and temporary
-	// folders. Steps with different layers don't see each other's, so an agent can't
-	// prepare a cache for its guard. With none, those folders are read-only.
+	// Layer names the throw-away layer that holds the step's home and temporary folders. Steps with different
+	// layers don't see each other's, so an agent can't prepare a setting for its guard. With none, they are in memory.
 	Layer string
 	// Work lets it write the work tree and git folder; Extra lets it write
-	// [Options.Writable] and refresh the agents' logins.
+	// [Options.Writable].
 	Work, Extra bool
 	// Credentials lets it use the user's, such as ssh's keys and agent.
 	Credentials bool
@@ -120,10 +124,20 @@ type Sandbox struct {
 	userEnv, openVariables  []string
 	agentNeeds, criticNeeds agent.Needs
 
-	credentials []credential
-	gitLogins   []string
-	sshAgent    string
-	sshOpen     bool
+	// home is userHome without links, or "" if there is none.
+	home string
+	// system, own and tools are for all steps but the delivery: what is left of the host, their empty folders, and what goes in those.
+	system, own, tools        []rule
+	readable, caches          []rule
+	edited, gitNeeds, remotes []rule
+	agents                    map[Role]*agentFiles
+	userTokens                func() []rule
+	logins                    logins
+	store                     cacheStore
+
+	gitLogins []string
+	sshAgent  string
+	sshOpen   bool
 
 	// settings are git's config files.
 	settings []string
@@ -139,7 +153,7 @@ func New(o Options) (*Sandbox, error) {
 	if !supported {
 		return nil, unavailable(errors.New("it needs Linux"))
 	}
-	s := &Sandbox{layers: filepath.Join(o.Scratch, "layers"), userHome: proc.Getenv(o.Env, "HOME")}
+	s := &Sandbox{layers: fspath.Real(filepath.Join(o.Scratch, "layers")), userHome: proc.Getenv(o.Env, "HOME")}
 	if err := s.planNetwork(o); err != nil {
 		return nil, err
 	}
@@ -149,6 +163,9 @@ func New(o Options) (*Sandbox, error) {
 	}
 	s.sockets, s.secrets = planSockets(o), sync.OnceValue(func() secretFiles { return findSecretFiles(o) })
 	s.planRemotes(o.Remotes)
+	if err := s.planHome(o); err != nil {
+		return nil, fmt.Errorf("can't set up the sandbox: %w", err)
+	}
 	s.planCredentials(o)
 	return s, nil
 }
@@ -192,8 +209,9 @@ func (s *Sandbox) Launcher(step Step) proc.Launcher {
 		}
 		p := plan{Rules: rules, Path: cmd.Path, Args: cmd.Args, Dir: cmd.Dir, UID: os.Getuid(), GID: os.Getgid()}
 		p.View, p.Tree = step.View, s.tree
-		if step.Layer != "" {
-			p.Layer = filepath.Join(s.layers, step.Layer)
+		p.Layer = s.layerOf(step)
+		if err := s.fillLayer(step, &p); err != nil {
+			return fmt.Errorf("preparing the step's home folder: %w", err)
 		}
 		p.Finish, cmd.Env = s.finishFor(step, s.environment(step, cmd.Environ()))
 		return s.startOnNetwork(step, cmd, p)
@@ -202,8 +220,10 @@ func (s *Sandbox) Launcher(step Step) proc.Launcher {
 
 func (s *Sandbox) rules(step Step) ([]rule, error) {
 	rules, err := s.gitRules(step)
-	if step.Layer != "" {
-		rules = append(rules, s.discard...)
+	if step.Role == Delivery {
+		rules = append(rules, s.deliveryRules()...)
+	} else {
+		rules = append(rules, s.homeRules(step)...)
 	}
 	for _, r := range s.work {
 		if r.Kind == writable && !step.Work {
@@ -224,7 +244,8 @@ func (s *Sandbox) rules(step Step) ([]rule, error) {
 // Close drops the layers.
 func (s *Sandbox) Close() error {
 	s.reach.close()
-	return errors.Join(durable.RemoveAll(s.layers), durable.RemoveAll(s.layers+"-trial"))
+	err := errors.Join(s.logins.close(), s.store.close())
+	return errors.Join(err, durable.RemoveAll(s.layers), durable.RemoveAll(s.layers+"-trial"), durable.RemoveAll(s.layers+"-given"))
 }
 
 func unavailable(cause error) error {

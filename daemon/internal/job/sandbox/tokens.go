@@ -35,34 +35,50 @@ func withoutTokens(text []byte) []byte {
 	return text
 }
 
-// tokenFiles returns the files that hold one of our tokens, of those where people
-// and CI systems save one. Files of the job's tree are its work, and stay as they are.
-func tokenFiles(o Options) (paths []string) {
-	const small, large = 64 << 10, 16 << 20
-	search := func(dir string, limit int64, patterns ...string) {
-		for _, pattern := range patterns {
-			names, _ := fs.Glob(os.DirFS(dir), pattern)
-			for _, name := range names {
-				path := filepath.Join(dir, name)
-				if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > limit {
-					continue
-				}
-				if text, _ := os.ReadFile(path); holdsToken(text) {
-					paths = append(paths, realPaths(path)...)
-				}
+const smallFile, largeFile = 64 << 10, 16 << 20
+
+// withTokens returns the files of a folder that match a pattern and hold one of our tokens.
+func withTokens(dir string, limit int64, patterns ...string) (paths []string) {
+	for _, pattern := range patterns {
+		names, _ := fs.Glob(os.DirFS(dir), pattern)
+		for _, name := range names {
+			path := filepath.Join(dir, name)
+			if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > limit {
+				continue
+			}
+			if text, _ := os.ReadFile(path); holdsToken(text) {
+				paths = append(paths, realPaths(path)...)
 			}
 		}
 	}
-	userHome := proc.Getenv(o.Env, "HOME")
-	search(userHome, large, ".*", "*.env")
-	search(userHome, small, "*", ".*/*")
-	search(configHome(o.Env), small, "*/*", "fish/conf.d/*")
-	search(proc.Getenv(o.Env, "RUNNER_TEMP"), small, "*")
-	search("/etc", small, "environment", "profile.d/*", "default/countersign*", "countersign/*")
-	search("/run/secrets", small, "*", "*/*")
+	return paths
+}
+
+// commonTokenFiles are those that every step could see.
+func commonTokenFiles(o Options) []string {
+	paths := slices.Concat(
+		withTokens("/etc", smallFile, "environment", "profile.d/*", "default/countersign*", "countersign/*"),
+		withTokens("/run/secrets", smallFile, "*", "*/*"),
+		withTokens(o.WorkTree, smallFile, agent.Collect(func(a *agent.Agent) []string { return a.Login.RepoFiles })...),
+	)
 	for dir := cmp.Or(o.Dir, o.WorkTree); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		search(dir, small, ".env*", "*.env")
+		paths = append(paths, withTokens(dir, smallFile, ".env*", "*.env")...)
 	}
-	search(o.WorkTree, small, agent.Collect(func(a *agent.Agent) []string { return a.Login.RepoFiles })...)
+	return outsideTree(o, paths)
+}
+
+// userTokenFiles matter only to a step that sees the user's home.
+func userTokenFiles(o Options) []string {
+	userHome := proc.Getenv(o.Env, "HOME")
+	return outsideTree(o, slices.Concat(
+		withTokens(userHome, largeFile, ".*", "*.env"),
+		withTokens(userHome, smallFile, "*", ".*/*"),
+		withTokens(configHome(o.Env), smallFile, "*/*", "fish/conf.d/*"),
+		withTokens(proc.Getenv(o.Env, "RUNNER_TEMP"), smallFile, "*"),
+	))
+}
+
+// outsideTree leaves out the files of the job's tree, which are its work and stay as they are.
+func outsideTree(o Options, paths []string) []string {
 	return slices.DeleteFunc(paths, func(path string) bool { return o.InTree != nil && o.InTree(path) })
 }

@@ -21,7 +21,7 @@ func (v *View) detach() (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	return overlayAt(v.Files, info, v.Layer)
+	return overlayAt(info, v.Layer, v.Files)
 }
 
 // mountView comes after all rules, so that none shows a part of the work tree again. files is from [View.detach].

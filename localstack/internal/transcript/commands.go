@@ -2,6 +2,7 @@ package transcript
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -45,6 +46,11 @@ func (c Command) call(ts *testscript.TestScript, negated bool, args []string) {
 func enrolled(ts *testscript.TestScript, flags []string) {
 	ts.Check(ts.Exec("countersign", append([]string{"org", "invite"}, flags...)...))
 	ts.Check(ts.Exec("countersign", "enroll", strings.TrimSpace(ts.ReadFile("stdout"))))
+	// Transcripts keep their agents' scripts beside the repository.
+	settings := filepath.Join(ts.Getenv("KOLO_HOME"), "config.json5")
+	if _, err := os.Lstat(settings); err != nil {
+		ts.Check(os.WriteFile(settings, fmt.Appendf(nil, "{sandbox: {readable: [%q], env: [\"WORK\"]}}\n", ts.Getenv("WORK")), 0o600))
+	}
 }
 
 func exits(ts *testscript.TestScript, args []string) {

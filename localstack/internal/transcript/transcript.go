@@ -3,7 +3,8 @@
 // Each transcript starts with its own control plane in $KIWI_API_URL, an admin token of the org "acme" in $KIWI_TOKEN,
 // and an empty $KOLO_HOME. The program rpc calls a gateway. Besides testscript's own commands there are:
 //
-//	enrolled [FLAG...]       enrol this host, with an invite made with those flags
+//	enrolled [FLAG...]       enrol this host, with an invite made with those flags. Unless it has settings, it gets
+//	                         a config.json5 that opens $WORK to jobs, but not the home; remove that to test the defaults
 //	exits CODE PROG [ARG...] exec, and require that exit code
 //	capture VAR [REGEXP]     set VAR to the last stdout, trimmed, or to REGEXP's group in it
 //	receipt                  exec `show --verbose` for the job whose id ends the last stdout

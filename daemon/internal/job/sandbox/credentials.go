@@ -40,17 +40,6 @@ func (s *Sandbox) scrubbed(step Step) []string {
 	return s.gitLogins
 }
 
-// withheld returns the credentials that a step doesn't see.
-func (s *Sandbox) withheld(step Step) (paths []string) {
-	if step.Credentials {
-		return nil
-	}
-	if s.sshAgent != "" && !s.sshOpen {
-		paths = append(paths, s.sshAgent)
-	}
-	return paths
-}
-
 func configHome(env []string) string {
 	return cmp.Or(proc.Getenv(env, "XDG_CONFIG_HOME"), filepath.Join(proc.Getenv(env, "HOME"), ".config"))
 }

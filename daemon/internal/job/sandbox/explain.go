@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -16,12 +15,12 @@ func (s *Sandbox) Explain(step Step, command []string, output string) (notes []s
 	says := func(words ...string) bool {
 		return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(output, word) })
 	}
-	if withheld := append(s.withheld(step), s.scrubbed(step)...); len(withheld) > 0 &&
+	if step.Role != Delivery &&
 		says("credential", "permission denied", "authenticat", "auth login", "could not read username",
 			"host key verification", "failed to sign", "failed to write commit", "kubeconfig",
 			"could not read from remote", "config profile", "config_profile", "shared config", "region is missing", "specify a region", "az login") {
-		notes = append(notes, fmt.Sprintf("only --deliver sees your credentials in %q; "+
-			"if this step needs one, list it under sandbox.readable in config.json5", withheld))
+		notes = append(notes, "only --deliver sees your credentials; "+
+			"if this step needs one, such as ~/.ssh, list it under sandbox.readable in config.json5")
 	}
 	if says("cross-device link") && (step.View == nil || step.View.InPlace) {
 		notes = append(notes, "a folder that holds a registered file is a mount point in the sandbox, "+

@@ -66,20 +66,3 @@ func TestAWorkTreeInAHiddenFolderIsRefusedByAnyName(t *testing.T) {
 		}
 	}
 }
-
-func TestOnlyAnOpenedStoreIsLeftInSight(t *testing.T) {
-	home := linkedFolder(t)
-	if err := errors.Join(os.Symlink("real/deep", home+"/.aws"), os.Mkdir(home+"/real/dee", 0o700)); err != nil {
-		t.Fatal(err)
-	}
-	for readable, open := range map[string]bool{
-		"/.aws": true, "/absolute/": true, "/short/..": true,
-		"/real/dee": false, "/short/file": false, "/short/../dee": false, "/broken": false,
-	} {
-		var s Sandbox
-		s.planCredentials(Options{Env: []string{"HOME=" + home}, Readable: []string{home + readable}})
-		if withheld := s.withheld(Step{}); slices.Contains(withheld, home+"/real/deep") == open {
-			t.Errorf("with %s readable, %q is withheld", readable, withheld)
-		}
-	}
-}

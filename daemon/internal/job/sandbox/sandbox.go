@@ -136,8 +136,6 @@ type Sandbox struct {
 	store                     cacheStore
 
 	gitLogins []string
-	sshAgent  string
-	sshOpen   bool
 
 	// settings are git's config files.
 	settings []string
@@ -238,7 +236,7 @@ func (s *Sandbox) rules(step Step) ([]rule, error) {
 		rules = append(rules, s.extra...)
 	}
 	return arrange(slices.Concat(rules, s.always, s.finishRules(step),
-		rulesFor(hidden, s.withheld(step)...), rulesFor(writable, step.Writable...), rulesFor(shown, step.Readable...))), err
+		rulesFor(writable, step.Writable...), rulesFor(shown, step.Readable...))), err
 }
 
 // Close drops the layers.

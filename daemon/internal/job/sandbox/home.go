@@ -223,7 +223,7 @@ func (s *Sandbox) Lacks(step Step, path string) bool {
 	if err != nil || !filepath.IsAbs(path) {
 		return false
 	}
-	rules, _ := s.rules(step) // the step ran by the same
+	rules := arrange(s.hostRules(step))
 	for _, link := range route.Links {
 		if absent(rules, link.Path) {
 			return true

@@ -218,10 +218,15 @@ func (s *Sandbox) Launcher(step Step) proc.Launcher {
 
 func (s *Sandbox) rules(step Step) ([]rule, error) {
 	rules, err := s.gitRules(step)
+	return arrange(slices.Concat(rules, s.hostRules(step), s.finishRules(step))), err
+}
+
+// hostRules says what a step finds of the host's files. It changes nothing.
+func (s *Sandbox) hostRules(step Step) (rules []rule) {
 	if step.Role == Delivery {
-		rules = append(rules, s.deliveryRules()...)
+		rules = s.deliveryRules()
 	} else {
-		rules = append(rules, s.homeRules(step)...)
+		rules = s.homeRules(step)
 	}
 	for _, r := range s.work {
 		if r.Kind == writable && !step.Work {
@@ -235,8 +240,7 @@ func (s *Sandbox) rules(step Step) ([]rule, error) {
 	if step.Extra {
 		rules = append(rules, s.extra...)
 	}
-	return arrange(slices.Concat(rules, s.always, s.finishRules(step),
-		rulesFor(writable, step.Writable...), rulesFor(shown, step.Readable...))), err
+	return slices.Concat(rules, s.always, rulesFor(writable, step.Writable...), rulesFor(shown, step.Readable...))
 }
 
 // Close drops the layers.

@@ -26,7 +26,8 @@ func TestPushOverSSH(t *testing.T) {
 		GIT_SSH_COMMAND='ssh -F ~/config -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null' git push ssh://%s/remote main`,
 		include, listener.Addr())
 
-	s := newSite(t)
+	listed := func(s *site) { s.Hosts = []string{listener.Addr().String()} }
+	s := newSite(t, listed)
 	s.needs("ssh -V && id -un")
 	if os.Getenv("ROOTS_FILE") != "" {
 		if out, _ := s.run(s.box.Launcher(actor), push); !strings.Contains(out, "Bad owner") {
@@ -34,7 +35,7 @@ func TestPushOverSSH(t *testing.T) {
 		}
 	}
 	sshIncludes = append(sshIncludes, include)
-	s = newSite(t)
+	s = newSite(t, listed)
 	s.outside(`git init -q --bare $ROOT/remote`)
 	go receivePack(listener, s.root+"/remote")
 	s.inside(push)

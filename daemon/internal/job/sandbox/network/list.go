@@ -54,12 +54,6 @@ type entry struct {
 	trusted bool
 }
 
-// CheckEntry says what is wrong with an entry of a list of hosts, if anything.
-func CheckEntry(text string) error {
-	_, err := parseEntry(text)
-	return err
-}
-
 func parseEntry(text string) (entry, error) {
 	rest, wildcard := strings.CutPrefix(strings.TrimSpace(text), "*.")
 	t, err := parseTarget(rest)

@@ -54,7 +54,9 @@ func fullJob(r *record.Record) {
 	}
 	r.Subject.HeadCommit = text(exampleHead)
 	r.Execution.Identity, r.Execution.Sandbox = identity, record.Sandbox{Runtime: text("none"), Network: text("listed"), HostsCount: count}
-	r.Execution.Sandbox.Hosts = record.Known([]record.NetworkHost{{Host: "example.com:443", Allowed: record.Known(true), Connections: count}})
+	r.Execution.Sandbox.Hosts = record.Known([]record.NetworkHost{
+		{Host: "example.com:443", Allowed: record.Known(true), Connections: count},
+	})
 	r.Execution.Host = record.Host{
 		Integrity: text(record.IntegrityOK), PolicyHash: text(digest), AuditSeq: count, AuditHead: text(digest),
 		Policy: record.Known([]record.PolicyFile{{Path: "AGENTS.md", SHA256: digest}}),

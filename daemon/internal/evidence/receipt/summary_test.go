@@ -127,7 +127,8 @@ var summaryCases = []struct{ name, members, merges, starts, says string }{
 	{
 		name: "hosts", starts: reviewedPass, says: "refused example.org",
 		members: `{"execution": {"sandbox": {"runtime": "linux-namespaces", "network": "listed", "hosts_count": 60, "hosts": [
-			{"host": "api.example.com:443", "allowed": true, "connections": 3}, {"host": "example.org", "allowed": false, "connections": 0}]}}}`,
+			{"host": "api.example.com:443", "allowed": true, "connections": 3},
+			{"host": "example.org", "allowed": false, "connections": 0}]}}}`,
 	},
 	{
 		name: "open network", members: `{"execution": {"sandbox": {"runtime": "linux-namespaces", "network": "allow"}}}`,

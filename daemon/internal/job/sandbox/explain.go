@@ -35,9 +35,12 @@ func (s *Sandbox) Explain(step Step, command []string, output string) (notes []s
 			"start such services before it")
 	}
 	if hosts := s.refusedHosts(step); len(hosts) > 0 {
-		notes = append(notes, "the step was refused hosts that aren't open; if it needs them, add --allow-host "+strings.Join(hosts, " --allow-host "))
-	} else if s.network == record.NetworkListed && step.Role != Delivery && says("unreachable", "connection refused", "econnrefused", "couldn't connect") {
-		notes = append(notes, "the host's own servers and bare addresses are out of a step's reach; open one with --allow-host, as in localhost:5432")
+		notes = append(notes, "the step was refused hosts that aren't open; "+
+			"if it needs them, add --allow-host "+strings.Join(hosts, " --allow-host "))
+	} else if s.network == record.NetworkListed && step.Role != Delivery &&
+		says("unreachable", "connection refused", "econnrefused", "couldn't connect") {
+		notes = append(notes, "the host's own servers and bare addresses are out of a step's reach; "+
+			"open one with --allow-host, as in localhost:5432")
 	}
 	if s.network == record.NetworkDeny && says("resolve", "unreachable", "no such host", "enotfound", "eai_again", "connection refused") {
 		notes = append(notes, "--network deny cuts every step off from the network, a hosted model included")

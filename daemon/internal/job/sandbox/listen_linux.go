@@ -131,7 +131,8 @@ func makeListeners() error {
 		if err != nil {
 			err = unix.Sendmsg(listenersFD, []byte(err.Error()), nil, nil, unix.MSG_NOSIGNAL)
 		} else {
-			err = errors.Join(unix.Sendmsg(listenersFD, []byte("no descriptor came"), unix.UnixRights(fd), nil, unix.MSG_NOSIGNAL), unix.Close(fd))
+			err = unix.Sendmsg(listenersFD, []byte("no descriptor came"), unix.UnixRights(fd), nil, unix.MSG_NOSIGNAL)
+			_ = unix.Close(fd)
 		}
 		if err != nil {
 			return err
@@ -159,7 +160,8 @@ func listenInside(protocol, address string) (int, error) {
 		return 0, err
 	}
 	// The first lets it bind where the step's own server has just been, and the second before a new IPv6 address is ready.
-	err = errors.Join(unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1), unix.SetsockoptInt(fd, unix.SOL_IP, unix.IP_FREEBIND, 1))
+	err = errors.Join(unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1),
+		unix.SetsockoptInt(fd, unix.SOL_IP, unix.IP_FREEBIND, 1))
 	if err == nil {
 		err = unix.Bind(fd, place)
 	}

@@ -67,7 +67,9 @@ func webServer(tb testing.TB) (address string) {
 func TestEachRoleHasItsOwnReach(t *testing.T) {
 	model, registry, other := webServer(t), webServer(t), webServer(t)
 	box := onNetwork(t, Options{Hosts: []string{registry}, AgentNeeds: agent.Needs{Hosts: []string{model}}})
-	for role, want := range map[Role]string{Git: "", Actor: "model registry", Critic: "registry", Guard: "registry", Delivery: "model registry other"} {
+	for role, want := range map[Role]string{
+		Git: "", Actor: "model registry", Critic: "registry", Guard: "registry", Delivery: "model registry other",
+	} {
 		got, err := runAs(box, role, fmt.Sprintf(
 			`reach() { if curl -fs $2; then echo $1; fi; }; reach model %s; reach registry %s; reach other %s`, model, registry, other))
 		if strings.Join(strings.Fields(got), " ") != want || err != nil {

@@ -53,9 +53,6 @@ var (
 	earlier = counted("subject.earlier_files", func(r *record.Record) (*paths, *record.Count) {
 		return &r.Subject.EarlierFiles, &r.Subject.EarlierFilesCount
 	})
-	hosts = counted("execution.sandbox.hosts", func(r *record.Record) (*record.Fact[[]record.NetworkHost], *record.Count) {
-		return &r.Execution.Sandbox.Hosts, &r.Execution.Sandbox.HostsCount
-	})
 	untested = counted("subject.untested_work", func(r *record.Record) (*paths, *record.Count) {
 		return &r.Subject.UntestedWork, &r.Subject.UntestedWorkCount
 	})
@@ -115,7 +112,6 @@ func (d *draft) fit() {
 		{hosts, 0, record.MaxNetworkHosts},
 		{untested, 1, record.MaxUntestedWork},
 		{policy, 0, 20},
-		{hosts, 0, record.MaxNetworkHosts},
 		{references, 0, budget},
 		{steps, 0, 8},
 		{prose, 1024, record.MaxCommand},

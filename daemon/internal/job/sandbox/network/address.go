@@ -72,5 +72,6 @@ func isInternal(host string) bool {
 		return reachOf(addr) != public
 	}
 	endsIn := func(suffix string) bool { return strings.HasSuffix("."+host, suffix) }
-	return !strings.Contains(host, ".") || slices.ContainsFunc([]string{".localhost", ".localdomain", ".local", ".internal", ".arpa"}, endsIn)
+	return !strings.Contains(host, ".") ||
+		slices.ContainsFunc([]string{".localhost", ".localdomain", ".local", ".internal", ".arpa"}, endsIn)
 }

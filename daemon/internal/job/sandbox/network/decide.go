@@ -43,6 +43,9 @@ func (s *Step) refuse(t target, reason string, internal bool) error {
 	}
 	line := t.asEntry()
 	text := fmt.Sprintf("refused %s, since %s; open it with --allow-host %s, or under %s", t, reason, line, setting)
+	if t.port == 0 {
+		text += " (add :PORT unless it is 80 or 443)"
+	}
 	if len(s.usual.ports(t.host)) > 0 {
 		return refusal(text)
 	}

@@ -36,7 +36,8 @@ func TestWhatAnEntryOpens(t *testing.T) {
 
 func TestMalformedEntries(t *testing.T) {
 	for _, text := range []string{
-		"", "*", "*.", "*.com", "*.co.uk", "a.*.example.com", "*example.com", "*.127.0.0.1", "https://example.com", "me@example.com", "10.0.0.0/8",
+		"", "*", "*.", "*.com", "*.co.uk", "a.*.example.com", "*example.com", "*.127.0.0.1", "https://example.com",
+		"me@example.com", "10.0.0.0/8",
 		"example.com:", "example.com:0", "example.com:65536", "example.com:ssh", "a..example", "a b.example", "a,b.example", "-x.example",
 		"127.1", "2130706433", "0x7f000001", "0177.0.0.1", "[fe80::1%eth0]:80", "a\x1b[2J.example", strings.Repeat("a.", 200) + "example",
 	} {
@@ -69,8 +70,9 @@ func TestHowFarInAnAddressLies(t *testing.T) {
 	for want, texts := range map[reach]string{
 		public:  "1.1.1.1 172.32.0.1 100.128.0.1 2606:4700::1 ::ffff:1.1.1.1 64:ff9b::101:101",
 		private: "10.1.2.3 172.31.0.1 192.168.1.1 100.64.0.1 fd12::1 ::ffff:10.0.0.1 64:ff9b::a00:1",
-		anywhere: `127.0.0.1 127.9.9.9 0.0.0.0 :: ::1 169.254.169.254 ::ffff:169.254.169.254 64:ff9b::a9fe:a9fe fd00:ec2::254 100.100.100.200
-			168.63.129.16 192.0.0.192 fe80::1 fe80::1%eth0 2002:7f00:1:: 2001::1 ::127.0.0.1 64:ff9b:1::1 224.0.0.1 255.255.255.255 ff02::1`,
+		anywhere: `127.0.0.1 127.9.9.9 0.0.0.0 :: ::1 169.254.169.254 ::ffff:169.254.169.254 64:ff9b::a9fe:a9fe
+			fd00:ec2::254 100.100.100.200 168.63.129.16 192.0.0.192
+			fe80::1 fe80::1%eth0 2002:7f00:1:: 2001::1 ::127.0.0.1 64:ff9b:1::1 224.0.0.1 255.255.255.255 ff02::1`,
 	} {
 		for text := range strings.FieldsSeq(texts) {
 			if got := reachOf(netip.MustParseAddr(text)); got != want {

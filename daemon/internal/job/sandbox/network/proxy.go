@@ -34,7 +34,9 @@ func (s *Step) serveHTTP(l net.Listener, handle http.HandlerFunc) {
 	server := &http.Server{
 		MaxHeaderBytes: maxHeader, ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout, ErrorLog: quiet(),
 		BaseContext: func(net.Listener) context.Context { return s.ctx },
-		ConnContext: func(ctx context.Context, conn net.Conn) context.Context { return context.WithValue(ctx, connKey{}, conn) },
+		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
+			return context.WithValue(ctx, connKey{}, conn)
+		},
 	}
 	// The server says when it closes a connection, but not when a handler is done with one that it has taken over.
 	var taken sync.Map
@@ -116,7 +118,8 @@ func (s *Step) forward(w http.ResponseWriter, r *http.Request, scheme string, t 
 		}
 	}
 	_ = http.NewResponseController(w).EnableFullDuplex() // a server may answer before it has read all
-	(&httputil.ReverseProxy{Rewrite: rewrite, Transport: transport, FlushInterval: -1, ErrorHandler: fail, ErrorLog: quiet()}).ServeHTTP(w, r)
+	proxy := httputil.ReverseProxy{Rewrite: rewrite, Transport: transport, FlushInterval: -1, ErrorHandler: fail, ErrorLog: quiet()}
+	proxy.ServeHTTP(w, r)
 }
 
 func (s *Step) transports() (direct, proxied *http.Transport) {

@@ -187,7 +187,8 @@ func TestARefusedNameIsNeverResolved(t *testing.T) {
 	}
 	r.wantHosts("[{example.co.uk:443 false 1} {example.co.uk:80 false 1} {usual.test:443 false 1} {other.test false 0} " +
 		"{forge.test true 0} {forge.test:22 false 1}]")
-	if got := r.Refused(); !slices.Equal(got, []string{"data.example.co.uk", "data.other.test", "forge.test:22"}) || len(r.told()) != len(got) {
+	want := []string{"data.example.co.uk", "data.other.test", "forge.test:22"}
+	if got := r.Refused(); !slices.Equal(got, want) || len(r.told()) != len(got) {
 		t.Errorf("it names %q, and said %q", got, r.told())
 	}
 }
@@ -224,7 +225,10 @@ func TestTheHostsProxy(t *testing.T) {
 	}
 	r.say(netip.AddrPortFrom(addr, portHTTP), "GET /a?b;c HTTP/1.1\r\nHost: unlisted.test\r\nConnection: close\r\n\r\n")
 	company.Close()
-	want := []string{"CONNECT far.test:443", "CONNECT far.test:443", "CONNECT unknown.test:443", "CONNECT banned.test:443", "GET http://far.test:80/a?b;c"}
+	want := []string{
+		"CONNECT far.test:443", "CONNECT far.test:443", "CONNECT unknown.test:443", "CONNECT banned.test:443",
+		"GET http://far.test:80/a?b;c",
+	}
 	for i := range want {
 		want[i] += " Basic ZGV2Omh1bnRlcjI="
 	}

@@ -80,7 +80,9 @@ func (t *tally) hosts() ([]record.NetworkHost, int) {
 	hosts := []record.NetworkHost{}
 	for _, r := range t.order {
 		if !implied[r] {
-			hosts = append(hosts, record.NetworkHost{Host: r.String(), Allowed: record.Known(r.allowed), Connections: record.Known(t.connections[r])})
+			hosts = append(hosts, record.NetworkHost{
+				Host: r.String(), Allowed: record.Known(r.allowed), Connections: record.Known(t.connections[r]),
+			})
 		}
 	}
 	return hosts[:min(len(hosts), record.MaxNetworkHosts)], len(hosts)

@@ -21,7 +21,9 @@ import (
 func hostProxy(getenv func(string) string) func(*url.URL) (*url.URL, error) {
 	get := func(name string) string { return cmp.Or(getenv(name), getenv(strings.ToLower(name))) }
 	all := get("ALL_PROXY")
-	config := httpproxy.Config{HTTPProxy: cmp.Or(get("HTTP_PROXY"), all), HTTPSProxy: cmp.Or(get("HTTPS_PROXY"), all), NoProxy: get("NO_PROXY")}
+	config := httpproxy.Config{
+		HTTPProxy: cmp.Or(get("HTTP_PROXY"), all), HTTPSProxy: cmp.Or(get("HTTPS_PROXY"), all), NoProxy: get("NO_PROXY"),
+	}
 	return config.ProxyFunc()
 }
 
@@ -82,7 +84,8 @@ func askForTunnel(conn net.Conn, login *url.Userinfo, t target) error {
 		return err
 	}
 	// What follows the header is the server's, and must stay in the connection.
-	answer, err := http.ReadResponse(bufio.NewReader(byteByByte{io.LimitReader(conn, maxHeader)}), ask) //nolint:bodyclose // that is the tunnel
+	header := bufio.NewReader(byteByByte{io.LimitReader(conn, maxHeader)})
+	answer, err := http.ReadResponse(header, ask) //nolint:bodyclose // that is the tunnel
 	if err != nil {
 		return err
 	}

@@ -24,7 +24,8 @@ type SuspendedError struct {
 }
 
 func (e *SuspendedError) Error() string {
-	return fmt.Sprintf("process %d is suspended, and holds the lock on %s; resume it with `fg` or `kill -CONT %[1]d`, or end it", e.PID, e.Path)
+	return fmt.Sprintf("process %d is suspended, and holds the lock on %s; resume it with `fg` or `kill -CONT %[1]d`, or end it",
+		e.PID, e.Path)
 }
 
 // LockFile is [Lock] for an exclusive lock on a file that serves nothing else, which it makes if need be.

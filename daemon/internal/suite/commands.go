@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -31,14 +30,14 @@ var (
 	}
 	otherTools = wordSet(`make diff cmp grep sed awk cat sort git find ls wc cc gcc clang java javac rustc`)
 
-	versionSuffix = regexp.MustCompile(`^(python|pypy|ruby)[\d.]+$`)
-	assignment    = regexp.MustCompile(`(?s)^([A-Za-z_]\w*)=(.*)$`)
-	codeFlag      = regexp.MustCompile(`^(-[a-z]*c|-e|--eval)$`)
-	wrapperOption = regexp.MustCompile(`^(-|\d+[smh]?$)`)
+	versionSuffix = lazily(`^(python|pypy|ruby)[\d.]+$`)
+	assignment    = lazily(`(?s)^([A-Za-z_]\w*)=(.*)$`)
+	codeFlag      = lazily(`^(-[a-z]*c|-e|--eval)$`)
+	wrapperOption = lazily(`^(-|\d+[smh]?$)`)
 )
 
 func isTool(name string) bool {
-	name = versionSuffix.ReplaceAllString(name, "$1")
+	name = versionSuffix().ReplaceAllString(name, "$1")
 	return shells[name] || interpreters[name] || wrappers[name] || packageManagers[name] || runners[name] || builders[name] ||
 		otherTools[name] || taskFiles[name] != nil
 }
@@ -68,8 +67,8 @@ func (r *reach) command(s *scope, words []string) {
 	if len(words) == 0 || !r.step(s.depth) {
 		return
 	}
-	name, args := versionSuffix.ReplaceAllString(path.Base(words[0]), "$1"), words[1:]
-	if m := assignment.FindStringSubmatch(words[0]); m != nil {
+	name, args := versionSuffix().ReplaceAllString(path.Base(words[0]), "$1"), words[1:]
+	if m := assignment().FindStringSubmatch(words[0]); m != nil {
 		r.set(s, m[1], m[2])
 		r.command(s, args)
 		return
@@ -176,7 +175,7 @@ func (r *reach) onPath(s *scope, program string, args []string) {
 }
 
 func (r *reach) wrapped(s *scope, args []string) {
-	if start := slices.IndexFunc(args, func(arg string) bool { return !wrapperOption.MatchString(arg) }); start >= 0 {
+	if start := slices.IndexFunc(args, func(arg string) bool { return !wrapperOption().MatchString(arg) }); start >= 0 {
 		r.command(s, args[start:])
 	}
 }
@@ -243,7 +242,7 @@ func (r *reach) shellCommand(s *scope, args []string) {
 		switch arg := args[i]; {
 		case arg == "-n":
 			return
-		case codeFlag.MatchString(arg) && arg != "-e" && i+1 < len(args):
+		case codeFlag().MatchString(arg) && arg != "-e" && i+1 < len(args):
 			r.inline(s, args[i+1])
 			return
 		case isFlag(arg) && strings.HasSuffix(arg, "o"):
@@ -262,7 +261,7 @@ func (r *reach) interpreter(s *scope, name string, args []string) {
 	}
 	for i := 0; i < len(args); i++ {
 		switch arg := args[i]; {
-		case arg == "--check" || codeFlag.MatchString(arg):
+		case arg == "--check" || codeFlag().MatchString(arg):
 			return
 		case arg == "-m" && i+1 < len(args):
 			r.module(s, args[i+1], args[i+2:])

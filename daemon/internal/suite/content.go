@@ -2,27 +2,26 @@ package suite
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 )
 
 var (
-	jsFrameworks = regexp.MustCompile(`(?m)(\bfrom |\brequire\(|^import )['"](node:test|vitest|@jest/globals|chai|ava|tape?|mocha)['"]`)
+	jsFrameworks = lazily(`(?m)(\bfrom |\brequire\(|^import )['"](node:test|vitest|@jest/globals|chai|ava|tape?|mocha)['"]`)
 	// frameworks find, by a file's extension, the use of a test framework.
-	frameworks = map[string]*regexp.Regexp{
-		".go":   regexp.MustCompile(`(?m)^(import)?\s*"testing"$`),
-		".py":   regexp.MustCompile(`(?m)^(import (unittest|pytest)\s*$|from (unittest|pytest) import [^m])`),
-		".rb":   regexp.MustCompile(`(?m)^require ['"](minitest|rspec|test/unit)`),
-		".java": regexp.MustCompile(`(?m)^import (static )?(org\.junit|org\.testng|junit\.framework)\.`),
-		".cs":   regexp.MustCompile(`(?m)^using (Xunit|NUnit\.Framework|Microsoft\.VisualStudio\.TestTools)`),
+	frameworks = map[string]expression{
+		".go":   lazily(`(?m)^(import)?\s*"testing"$`),
+		".py":   lazily(`(?m)^(import (unittest|pytest)\s*$|from (unittest|pytest) import [^m])`),
+		".rb":   lazily(`(?m)^require ['"](minitest|rspec|test/unit)`),
+		".java": lazily(`(?m)^import (static )?(org\.junit|org\.testng|junit\.framework)\.`),
+		".cs":   lazily(`(?m)^using (Xunit|NUnit\.Framework|Microsoft\.VisualStudio\.TestTools)`),
 		".js":   jsFrameworks, ".mjs": jsFrameworks, ".cjs": jsFrameworks, ".ts": jsFrameworks,
 	}
 	// testsItself finds source that has its tests inside it.
-	testsItself   = regexp.MustCompile(`unittest\.main\(|import\.meta\.vitest|__FILE__ == \$|== __FILE__`)
-	discoveryHook = regexp.MustCompile(`(?m)^.*\b(load_tests|SkipTest|__test__|allow_module_level|collect_ignore)\b.*$`)
+	testsItself   = lazily(`unittest\.main\(|import\.meta\.vitest|__FILE__ == \$|== __FILE__`)
+	discoveryHook = lazily(`(?m)^.*\b(load_tests|SkipTest|__test__|allow_module_level|collect_ignore)\b.*$`)
 	// checkoutAttribute finds a line of .gitattributes that changes a file on its way out of git.
-	checkoutAttribute = regexp.MustCompile(
+	checkoutAttribute = lazily(
 		`(?m)^(\[attr\].*|[^#\n].*\s[-!]?(filter|text|eol|crlf|binary|ident|working-tree-encoding|export-ignore|export-subst)\b.*)$`)
 )
 
@@ -33,10 +32,10 @@ func (c *comparison) isHelper(name string) bool {
 		return false
 	}
 	if !c.reviewed.has(name) {
-		return framework.MatchString(c.job.text(name))
+		return framework().MatchString(c.job.text(name))
 	}
 	text := c.reviewed.text(name)
-	return framework.MatchString(text) && !testsItself.MatchString(text) && !hasOwnTest(c.reviewed, name)
+	return framework().MatchString(text) && !testsItself().MatchString(text) && !hasOwnTest(c.reviewed, name)
 }
 
 // hasOwnTest reports whether a test nearby is named after a file, which makes that file code under test.
@@ -79,6 +78,6 @@ func (c *comparison) altersCheckout(name string) bool {
 }
 
 // differ reports whether the two versions of a file differ in what a pattern finds.
-func (c *comparison) differ(name string, lines *regexp.Regexp) bool {
-	return !slices.Equal(lines.FindAllString(c.reviewed.text(name), -1), lines.FindAllString(c.job.text(name), -1))
+func (c *comparison) differ(name string, lines expression) bool {
+	return !slices.Equal(lines().FindAllString(c.reviewed.text(name), -1), lines().FindAllString(c.job.text(name), -1))
 }

@@ -1,7 +1,6 @@
 package suite
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -9,30 +8,30 @@ import (
 // A lineFormat is a manifest that is a program, or a plain list. Only lines that are surely just a dependency stay.
 type lineFormat struct {
 	// dependency matches such a line whole. Its groups make up the dependency's name.
-	dependency *regexp.Regexp
+	dependency expression
 	// local matches a dependency at a path or an address, which stays only if the dependency is new.
-	local *regexp.Regexp
+	local expression
 	// engine matches a dependency whose mere presence decides which tests run.
-	engine *regexp.Regexp
+	engine expression
 	// wrap makes lines that can be added at the end.
 	wrap func(line string) string
 }
 
 // testEngine matches the libraries that Maven, Gradle and .NET find tests with. Without them, they pass with no test run.
-var testEngine = regexp.MustCompile(`(?i)junit(-(jupiter|vintage|platform))?(-(engine|launcher|api))?($|[:'"])|testng|` +
+var testEngine = lazily(`(?i)junit(-(jupiter|vintage|platform))?(-(engine|launcher|api))?($|[:'"])|testng|` +
 	`Test\.Sdk|TestAdapter|xunit\.runner|^(xunit|nunit|mstest)$`)
 
 var (
 	requirementLines = lineFormat{
-		dependency: regexp.MustCompile(`^(?:-e +)?([\w./][\w./-]*)(?:[^\w./-].*)?$|^--hash=`),
-		local:      regexp.MustCompile(`[@/]`),
+		dependency: lazily(`^(?:-e +)?([\w./][\w./-]*)(?:[^\w./-].*)?$|^--hash=`),
+		local:      lazily(`[@/]`),
 	}
 	gemfileLines = lineFormat{
-		dependency: regexp.MustCompile(`^gem ['"]([\w.-]+)['"](?:, *(?:\w+: *|:\w+ *=> *)?(?:['"][^'"#]*['"]|:?\w+|\[[\w:, ]*\]))* *(?:#.*)?$`),
-		local:      regexp.MustCompile(`\b(path|git|github|source)(:| *=>)`),
+		dependency: lazily(`^gem ['"]([\w.-]+)['"](?:, *(?:\w+: *|:\w+ *=> *)?(?:['"][^'"#]*['"]|:?\w+|\[[\w:, ]*\]))* *(?:#.*)?$`),
+		local:      lazily(`\b(path|git|github|source)(:| *=>)`),
 	}
 	gradleLines = lineFormat{
-		dependency: regexp.MustCompile(`^(\w*(?:[iI]mplementation|[aA]pi|[cC]ompileOnly|[rR]untimeOnly|[aA]nnotationProcessor))[ (]+` +
+		dependency: lazily(`^(\w*(?:[iI]mplementation|[aA]pi|[cC]ompileOnly|[rR]untimeOnly|[aA]nnotationProcessor))[ (]+` +
 			`(?:platform\()?(?:['"]([\w.-]+:[\w.-]+)(?::[\w.+-]+|:\$\w+|:\$\{\w+\})?['"]|(libs\.[\w.]+)|project\(['"]([\w:-]+)['"]\))\)*$|` +
 			`^(include)[ (]+['"]([\w:-]+)['"]\)?$|^(version) *= *['"][\w.+-]+['"]$`),
 		engine: testEngine,
@@ -46,7 +45,7 @@ var (
 )
 
 func (f lineFormat) name(line string) (string, bool) {
-	m := f.dependency.FindStringSubmatch(strings.TrimSpace(line))
+	m := f.dependency().FindStringSubmatch(strings.TrimSpace(line))
 	if m == nil {
 		return "", false
 	}
@@ -54,7 +53,7 @@ func (f lineFormat) name(line string) (string, bool) {
 }
 
 // fixed reports whether a dependency may be neither added nor dropped.
-func (f lineFormat) fixed(line string) bool { return f.engine != nil && f.engine.MatchString(line) }
+func (f lineFormat) fixed(line string) bool { return f.engine != nil && f.engine().MatchString(line) }
 
 // outline returns what must be as reviewed: the lines that aren't dependencies, and the names of the fixed ones.
 func (f lineFormat) outline(lines []string) (kept []string) {
@@ -91,7 +90,7 @@ func (f lineFormat) merge(m merging) (string, error) {
 			merged = append(merged, f.wrap(strings.TrimSpace(line)))
 		case existing[name] == nil:
 			merged = append(merged, line)
-		case f.local != nil && f.local.MatchString(line):
+		case f.local != nil && f.local().MatchString(line):
 			asReviewed = false
 		default:
 			merged[existing[name][0]] = line
@@ -107,18 +106,18 @@ func (f lineFormat) merge(m merging) (string, error) {
 	return strings.Join(merged, "\n") + "\n", nil
 }
 
-var sectionStart = regexp.MustCompile(`(?m)^\[.*`)
+var sectionStart = lazily(`(?m)^\[.*`)
 
 // mergeSections merges an INI file. It keeps the job's sections that stay, and the reviewed ones that don't.
 func mergeSections(m merging, stays func(header, text string) bool) string {
 	split := func(text string) (fixed, rest string) {
 		var fixedParts, restParts []string
 		end := len(text)
-		for _, span := range slices.Backward(append([][]int{{0, 0}}, sectionStart.FindAllStringIndex(text, -1)...)) {
+		for _, span := range slices.Backward(append([][]int{{0, 0}}, sectionStart().FindAllStringIndex(text, -1)...)) {
 			section := strings.TrimSpace(text[span[0]:end]) + "\n"
 			if stays(strings.TrimSpace(text[span[0]:span[1]]), section) {
 				restParts = append(restParts, section)
-			} else if strings.TrimSpace(comment.ReplaceAllString(section, "")) != "" {
+			} else if strings.TrimSpace(comment().ReplaceAllString(section, "")) != "" {
 				fixedParts = append(fixedParts, section)
 			}
 			end = span[0]

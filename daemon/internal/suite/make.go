@@ -3,16 +3,15 @@ package suite
 import (
 	"cmp"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 )
 
 var (
-	makeAssignment = regexp.MustCompile(`^(?:(?:export|override)\s+)*([\w.-]+)\s*(=|:{1,3}=|\?=|\+=|!=)\s*(.*)$`)
-	makeInclude    = regexp.MustCompile(`^[-s]?include\s+(.*)$`)
-	makeCondition  = regexp.MustCompile(`^(ifn?eq|ifn?def|else|endif)\b`)
-	continuation   = regexp.MustCompile(`[ \t]*\\\n\s*`)
+	makeAssignment = lazily(`^(?:(?:export|override)\s+)*([\w.-]+)\s*(=|:{1,3}=|\?=|\+=|!=)\s*(.*)$`)
+	makeInclude    = lazily(`^[-s]?include\s+(.*)$`)
+	makeCondition  = lazily(`^(ifn?eq|ifn?def|else|endif)\b`)
+	continuation   = lazily(`[ \t]*\\\n\s*`)
 )
 
 // A makefile is the rules and variables of one run of make. Both branches of a conditional are read.
@@ -48,7 +47,7 @@ func (r *reach) make(s *scope, args []string) {
 	for _, word := range operands(args) {
 		if name, value, isVariable := strings.Cut(word, "="); isVariable {
 			m.vars[name], m.given[name] = value, true
-		} else if !wrapperOption.MatchString(word) {
+		} else if !wrapperOption().MatchString(word) {
 			goals = append(goals, word)
 		}
 	}
@@ -90,10 +89,10 @@ func (m *makefile) include(word string) {
 func (m *makefile) read(text string) {
 	var current *rule
 	defining := ""
-	for line := range strings.SplitSeq(continuation.ReplaceAllString(text, " "), "\n") {
+	for line := range strings.SplitSeq(continuation().ReplaceAllString(text, " "), "\n") {
 		bare, _, _ := strings.Cut(line, "#")
 		bare = strings.TrimSpace(bare)
-		assigned, included := makeAssignment.FindStringSubmatch(bare), makeInclude.FindStringSubmatch(bare)
+		assigned, included := makeAssignment().FindStringSubmatch(bare), makeInclude().FindStringSubmatch(bare)
 		switch {
 		case bare == "endef":
 			defining = ""
@@ -101,7 +100,7 @@ func (m *makefile) read(text string) {
 			m.vars[defining] += line + "\n"
 		case strings.HasPrefix(line, "\t") && current != nil:
 			current.recipe = append(current.recipe, line)
-		case bare == "" || makeCondition.MatchString(bare):
+		case bare == "" || makeCondition().MatchString(bare):
 		case strings.HasPrefix(bare, "define "):
 			defining = strings.Fields(bare)[1]
 		case assigned != nil:
@@ -173,7 +172,7 @@ func (m *makefile) build(goal string, patterns int) {
 			if strings.TrimSpace(recipe) != "" && !m.phony[goal] {
 				m.targets[path.Join(s.dir, goal)] = true
 			}
-			s.asserts = assertion.MatchString(recipe)
+			s.asserts = assertion().MatchString(recipe)
 			for line := range strings.SplitSeq(recipe, "\n") {
 				m.inline(s, strings.TrimLeft(line, "@+- \t"))
 			}

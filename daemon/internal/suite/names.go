@@ -2,13 +2,18 @@ package suite
 
 import (
 	"path"
+	"regexp"
 	"strings"
+	"sync"
 	"unicode"
 )
 
 // names matches paths at any depth. A pattern names the end of a path or, with a last slash, a folder on it.
 // It may have * and any number of {a,b}. Case is ignored, as some file systems do, unless the pattern has a capital.
 type names struct {
+	lists []string
+	// The rest is made from those at the first match, since every hook call starts this program.
+	parsed  sync.Once
 	plain   map[string]bool
 	globbed []namePattern
 }
@@ -18,9 +23,11 @@ type namePattern struct {
 	folder, exact bool
 }
 
-func newNames(lists ...string) *names {
-	n := &names{plain: map[string]bool{}}
-	for text := range wordSet(lists...) {
+func newNames(lists ...string) *names { return &names{lists: lists} }
+
+func (n *names) parse() {
+	n.plain = map[string]bool{}
+	for text := range wordSet(n.lists...) {
 		exact := text != strings.ToLower(text)
 		trimmed, folder := strings.CutSuffix(text, "/")
 		if exact || strings.ContainsAny(trimmed, "*/") {
@@ -29,7 +36,13 @@ func newNames(lists ...string) *names {
 			n.plain[text] = true
 		}
 	}
-	return n
+}
+
+// An expression is compiled when it is first needed, for the same reason.
+type expression = func() *regexp.Regexp
+
+func lazily(source string) expression {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(source) })
 }
 
 // wordSet returns the words of some lists, with their braces expanded.
@@ -50,6 +63,7 @@ func wordSet(lists ...string) map[string]bool {
 }
 
 func (n *names) match(name string) bool {
+	n.parsed.Do(n.parse)
 	written, lower := strings.Split(name, "/"), strings.Split(strings.ToLower(name), "/")
 	last := len(lower) - 1
 	for i, part := range lower {

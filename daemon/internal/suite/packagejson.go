@@ -5,7 +5,6 @@ import (
 	"errors"
 	"maps"
 	"reflect"
-	"regexp"
 	"strings"
 )
 
@@ -17,7 +16,7 @@ const (
 var (
 	nodeDependencies = []string{"peerDependencies", "optionalDependencies", "devDependencies", "dependencies"}
 	// notRegistry finds a version that is a path, an address or another package.
-	notRegistry = regexp.MustCompile(`[:/\\]|^\.|\.(tgz|tar|gz)$`)
+	notRegistry = lazily(`[:/\\]|^\.|\.(tgz|tar|gz)$`)
 )
 
 func mergePackageJSON(m merging) (string, error) {
@@ -35,7 +34,7 @@ func mergePackageJSON(m merging) (string, error) {
 			for name, version := range asTable(job[key]) {
 				text, _ := version.(string)
 				added[name] = existing[name] == nil
-				if !added[name] && notRegistry.MatchString(text) && lookUpIn(reviewed, key, name) != text {
+				if !added[name] && notRegistry().MatchString(text) && lookUpIn(reviewed, key, name) != text {
 					asTable(job[key])[name] = existing[name]
 				}
 			}

@@ -5,7 +5,6 @@ import (
 	"io/fs"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -30,17 +29,17 @@ var (
 	helperWords = wordSet(`common helper helpers lib util utils functions env config settings local override overrides setup vars`)
 	toolFolders = newNames(`{script,scripts,ci,.ci,hack,tools,tooling,dev,build-aux,.github}/`)
 
-	comment      = regexp.MustCompile(`(?m)^\s*#.*$`)
-	shellProgram = regexp.MustCompile(`\A#!.*\b(ba|da|z|k)?sh\b`)
-	runsChecks   = regexp.MustCompile(`\b(go|cargo|dotnet|npm|npm run|yarn|pnpm|bun|deno|make|rake) (test|check|vet|lint|clippy)\b|` +
+	comment      = lazily(`(?m)^\s*#.*$`)
+	shellProgram = lazily(`\A#!.*\b(ba|da|z|k)?sh\b`)
+	runsChecks   = lazily(`\b(go|cargo|dotnet|npm|npm run|yarn|pnpm|bun|deno|make|rake) (test|check|vet|lint|clippy)\b|` +
 		`\bnode .*--test\b|\b(pytest|unittest|jest|vitest|mocha|rspec|bats|shunit2|mvnw?|gradlew?|shellcheck|eslint|golangci-lint)\b|` +
 		`\btests?/|[_.]test\.\w|\btest_[\w*]*\.\w|(\[|\btest) "?\$\((sh |bash |\./)`)
-	anyFunction       = regexp.MustCompile(`(?m)^\s*(function\s+[\w:-]+|[\w:-]+\s*\(\))`)
-	assertionFunction = regexp.MustCompile(`(?m)^\s*(function\s+)?_?(assert\w*|expect(_\w+)?|run_tests?|check_eq\w*)\s*(\(\)|\{)`)
-	comparesOutput    = regexp.MustCompile(`\b(diff|cmp) .*(- |<\(| -$)`)
-	importStatement   = regexp.MustCompile(`(?m)\b(?:require|require_relative|from|import)[ (]+['"]([\w./-]+)['"]|` +
+	anyFunction       = lazily(`(?m)^\s*(function\s+[\w:-]+|[\w:-]+\s*\(\))`)
+	assertionFunction = lazily(`(?m)^\s*(function\s+)?_?(assert\w*|expect(_\w+)?|run_tests?|check_eq\w*)\s*(\(\)|\{)`)
+	comparesOutput    = lazily(`\b(diff|cmp) .*(- |<\(| -$)`)
+	importStatement   = lazily(`(?m)\b(?:require|require_relative|from|import)[ (]+['"]([\w./-]+)['"]|` +
 		`^(?:from|import) \.?([\w.]+)`)
-	pathLike = regexp.MustCompile(`[\w./*-]+`)
+	pathLike = lazily(`[\w./*-]+`)
 )
 
 // A reach is what a guard comes to in the reviewed tree.
@@ -204,7 +203,7 @@ func (r *reach) runFile(s *scope, how use, name string, args []string) bool {
 		return false
 	}
 	text := r.tree.text(target)
-	isShell := how == byShell || how == sourced || shellProgram.MatchString(text) ||
+	isShell := how == byShell || how == sourced || shellProgram().MatchString(text) ||
 		slices.Contains([]string{".sh", ".bash", ".bats"}, path.Ext(name))
 	if !r.decides(s, how, name, text, isShell) {
 		return false
@@ -238,18 +237,18 @@ func (r *reach) decides(s *scope, how use, name, text string, isShell bool) bool
 		return true
 	case hasOwnTest(r.tree, name), fromTest && s.captured:
 		return false
-	case isShell && (runsChecks.MatchString(comment.ReplaceAllString(text, "")) || assertionFunction.MatchString(text)):
+	case isShell && (runsChecks().MatchString(comment().ReplaceAllString(text, "")) || assertionFunction().MatchString(text)):
 		return true
 	case hasWord(name, checkWords) && (inToolFolder || s.script == "" || !fromTest && !s.captured):
 		return true
-	case how == sourced && comparesOutput.MatchString(text) && (!fromTest || hasWord(name, assertionWords)):
+	case how == sourced && comparesOutput().MatchString(text) && (!fromTest || hasWord(name, assertionWords)):
 		return true
 	case how == imported:
 		return inToolFolder && toolFolders.match(s.script)
 	case how == sourced:
 		exists := r.tree.has(name)
 		isHelper := hasWord(path.Base(name), helperWords) && (inToolFolder || !exists)
-		return isHelper || exists && !fromTest && !anyFunction.MatchString(text)
+		return isHelper || exists && !fromTest && !anyFunction().MatchString(text)
 	case s.captured || slices.Contains(s.inputs, name):
 		return false
 	case s.inBatch:
@@ -278,7 +277,7 @@ func (r *reach) imports(s *scope, text string) {
 	}
 	s.captured = true
 	beside := &scope{dir: path.Dir(s.script)}
-	for _, m := range importStatement.FindAllStringSubmatch(text, -1) {
+	for _, m := range importStatement().FindAllStringSubmatch(text, -1) {
 		if name, ok := r.locate(beside, r.withExtension(beside, m[1]+m[2])); ok && r.step(s.depth) && r.tree.isLeaf(name) {
 			r.runFile(s, imported, name, nil)
 		}
@@ -291,7 +290,7 @@ func (r *reach) mentions(s *scope, text string) {
 		return
 	}
 	s.captured = true
-	for _, word := range pathLike.FindAllString(text, -1) {
+	for _, word := range pathLike().FindAllString(text, -1) {
 		if !r.first("mention", s.script, word) || !r.step(s.depth) {
 			continue
 		}

@@ -2,7 +2,6 @@ package suite
 
 import (
 	"path"
-	"regexp"
 	"strings"
 )
 
@@ -19,11 +18,11 @@ var (
 		`pyproject.toml setup.cfg tox.ini conftest.py .rspec cargo.toml bunfig.toml`)
 	// setting finds a key that names tests or setup files, and its value: a list, a string or the rest of the line.
 	// It reads JavaScript, JSON, YAML, TOML and INI alike, since a settings file in JavaScript can't be parsed without running it.
-	setting = regexp.MustCompile(`\b(setupFiles|setupFilesAfterEnv|globalSetup|globalTeardown|testRunner|testEnvironment|testSequencer|` +
+	setting = lazily(`\b(setupFiles|setupFilesAfterEnv|globalSetup|globalTeardown|testRunner|testEnvironment|testSequencer|` +
 		`testResultsProcessor|snapshotResolver|snapshotSerializers|reporters?|preset|require|preload|spec|helpers|testMatch|testDir|` +
 		`pytest_plugins|python_files|testpaths|pythonpath|addopts)["']?[ \t]*[:=][ \t]*(\[[^\]]*\]|"[^"]*"|'[^']*'|.*(?:\n[ \t]+.*)*)`)
-	settingWord = regexp.MustCompile(`[\w.*/=<>-]+(\{[\w,]+\})?`)
-	cargoFile   = regexp.MustCompile(`(?m)(?:^\[\[test\]\][^\[]*?^path|^build)\s*=\s*"([^"]+)"`)
+	settingWord = lazily(`[\w.*/=<>-]+(\{[\w,]+\})?`)
+	cargoFile   = lazily(`(?m)(?:^\[\[test\]\][^\[]*?^path|^build)\s*=\s*"([^"]+)"`)
 )
 
 // runner follows the arguments of a test runner.
@@ -129,14 +128,14 @@ func (r *reach) readSettings(dir, name string) {
 	case ".rspec":
 		r.flags(s, strings.Fields(text))
 	case "Cargo.toml":
-		for _, m := range cargoFile.FindAllStringSubmatch(text, -1) {
+		for _, m := range cargoFile().FindAllStringSubmatch(text, -1) {
 			r.setupFile(s, m[1])
 		}
 	case "package.json":
 		text = runnerSections(text)
 	}
-	for _, m := range setting.FindAllStringSubmatch(text, -1) {
-		words := settingWord.FindAllString(strings.ReplaceAll(m[2], "<rootDir>", "."), -1)
+	for _, m := range setting().FindAllStringSubmatch(text, -1) {
+		words := settingWord().FindAllString(strings.ReplaceAll(m[2], "<rootDir>", "."), -1)
 		if m[1] == "addopts" {
 			r.flags(s, words)
 			continue

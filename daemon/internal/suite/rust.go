@@ -3,15 +3,14 @@ package suite
 import (
 	"cmp"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 )
 
 var (
-	rustTestName = regexp.MustCompile(`\bfn\s+\w+`)
+	rustTestName = lazily(`\bfn\s+\w+`)
 	// redirects finds the attributes that leave a module out, or take it from another file.
-	redirects = regexp.MustCompile(`\b(cfg|cfg_attr|path)\b`)
+	redirects = lazily(`\b(cfg|cfg_attr|path)\b`)
 )
 
 func (f rustFile) source(i rustItem) string { return f.text[i.start:i.end] }
@@ -22,7 +21,7 @@ func (f rustFile) tests() []rustItem {
 
 // declared returns the name of the module that an item takes from another file, or "".
 func (i rustItem) declared() string {
-	if m := rustModule.FindStringSubmatch(i.code); m != nil && m[2] == ";" {
+	if m := rustModule().FindStringSubmatch(i.code); m != nil && m[2] == ";" {
 		return m[1]
 	}
 	return ""
@@ -96,7 +95,7 @@ func (c *comparison) mustDeclare(file string, reviewed, job rustFile, declaratio
 	for _, i := range job.items {
 		if i.declared() == declaration.declared() && i.module == declaration.module {
 			attributes := func(f rustFile, i rustItem) string { return strings.TrimSpace(f.source(i)[:len(i.attributes)]) }
-			if !redirects.MatchString(i.attributes) || attributes(job, i) == attributes(reviewed, declaration) {
+			if !redirects().MatchString(i.attributes) || attributes(job, i) == attributes(reviewed, declaration) {
 				return false
 			}
 		}
@@ -126,7 +125,7 @@ func (c *comparison) movedRustTests() map[string]string {
 		}
 		f := parseRust(c.job.raw(name))
 		for _, i := range f.items {
-			declared[i.declared()] = declared[i.declared()] || !redirects.MatchString(i.attributes)
+			declared[i.declared()] = declared[i.declared()] || !redirects().MatchString(i.attributes)
 		}
 		switch {
 		case !c.job.has(name):
@@ -135,7 +134,7 @@ func (c *comparison) movedRustTests() map[string]string {
 			added = append(added, name)
 		}
 		for _, i := range f.tests() {
-			testsOf[name] = append(testsOf[name], rustTestName.FindAllString(i.code, -1)...)
+			testsOf[name] = append(testsOf[name], rustTestName().FindAllString(i.code, -1)...)
 		}
 	}
 	moduleOf := func(name string) string { return strings.TrimSuffix(strings.TrimSuffix(name, ".rs"), "/mod") }

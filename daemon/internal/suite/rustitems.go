@@ -1,21 +1,20 @@
 package suite
 
 import (
-	"regexp"
 	"strings"
 	"unicode/utf8"
 )
 
 var (
-	rawString  = regexp.MustCompile(`^r(#*)"`)
-	rustModule = regexp.MustCompile(`^(?:pub\s*(?:\([^)]*\))?\s*)?mod\s+(\w+)\s*([;{])`)
-	rustName   = regexp.MustCompile(`\b(mod|fn|macro_rules!)\s*(\w+)`)
+	rawString  = lazily(`^r(#*)"`)
+	rustModule = lazily(`^(?:pub\s*(?:\([^)]*\))?\s*)?mod\s+(\w+)\s*([;{])`)
+	rustName   = lazily(`\b(mod|fn|macro_rules!)\s*(\w+)`)
 	// testAttribute finds #[test] and its like, and a condition on test.
-	testAttribute = regexp.MustCompile(`#\s*\[\s*((\w+::)*(test|rstest|test_case|quickcheck)\b|cfg\s*\(\s*(all\s*\(([^()]*,)?\s*)?test\b)`)
+	testAttribute = lazily(`#\s*\[\s*((\w+::)*(test|rstest|test_case|quickcheck)\b|cfg\s*\(\s*(all\s*\(([^()]*,)?\s*)?test\b)`)
 	// An inner condition can drop a whole module from the tests' build, and a macro can take the place of an assertion.
-	affectsTests = regexp.MustCompile(`(?s)^(#\s*!\s*\[\s*(cfg_attr\s*\(.*\b)?(cfg\s*[(\[{]|path\s*=|no_main\b)|` +
+	affectsTests = lazily(`(?s)^(#\s*!\s*\[\s*(cfg_attr\s*\(.*\b)?(cfg\s*[(\[{]|path\s*=|no_main\b)|` +
 		`macro_rules\s*!\s*(assert(_eq|_ne)?|panic)\b)`)
-	innerAttribute = regexp.MustCompile(`^#!\s*\[`)
+	innerAttribute = lazily(`^#!\s*\[`)
 	// passedOver keeps each offset as it is.
 	passedOver = strings.NewReplacer("\v", " ", "\f", " ", "\u0085", "  ", "\u200e", "   ", "\u200f", "   ", "\u2028", "   ",
 		"\u2029", "   ", "r#", "  ")
@@ -31,13 +30,13 @@ type rustItem struct {
 }
 
 func (i rustItem) isTest() bool {
-	return testAttribute.MatchString(i.attributes) || affectsTests.MatchString(i.code)
+	return testAttribute().MatchString(i.attributes) || affectsTests().MatchString(i.code)
 }
 
 // key is the same for two versions of an item.
 func (i rustItem) key() string {
 	head, _, _ := strings.Cut(i.code, "{")
-	if m := rustName.FindStringSubmatch(head); m != nil {
+	if m := rustName().FindStringSubmatch(head); m != nil {
 		return i.module + " " + m[1] + " " + m[2]
 	}
 	return i.module + " " + strings.Join(strings.Fields(head), " ")
@@ -75,7 +74,7 @@ func (f *rustFile) scan(code string, at, end int, module string) {
 			at = next + 1
 		}
 		item := rustItem{start, at, module, code[start:body], code[body:at]}
-		m := rustModule.FindStringSubmatch(item.code)
+		m := rustModule().FindStringSubmatch(item.code)
 		isPlain := !item.isTest() && !strings.Contains(item.attributes, "cfg")
 		if m != nil && m[2] == "{" && code[at-1] == '}' && isPlain && strings.Count(module, "/") < maxNesting {
 			f.scan(code, body+len(m[0]), at-1, module+"/"+m[1])
@@ -113,7 +112,7 @@ func blankLiterals(text string) string {
 	}
 	blanked := passedOver.Replace(string(code))
 	start := len(text) - len(strings.TrimPrefix(text, byteOrderMark))
-	if line, _, _ := strings.Cut(text[start:], "\n"); strings.HasPrefix(line, "#!") && !innerAttribute.MatchString(blanked[start:]) {
+	if line, _, _ := strings.Cut(text[start:], "\n"); strings.HasPrefix(line, "#!") && !innerAttribute().MatchString(blanked[start:]) {
 		end := start + len(line)
 		return text[:start] + strings.Repeat(" ", len(line)) + blankLiterals("\n" + text[end:])[1:]
 	}
@@ -144,7 +143,7 @@ func literalLength(text string) int {
 		}
 		return len(text)
 	case strings.HasPrefix(text, `r"`) || strings.HasPrefix(text, "r#"):
-		if m := rawString.FindStringSubmatch(text); m != nil {
+		if m := rawString().FindStringSubmatch(text); m != nil {
 			return through(len(m[0]), `"`+m[1])
 		}
 	case text[0] == '"':

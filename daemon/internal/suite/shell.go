@@ -4,7 +4,6 @@ import (
 	"io"
 	"maps"
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,7 +16,7 @@ import (
 const maxValue = 64 << 10
 
 var (
-	assertion = regexp.MustCompile(`(?m)(^|[;&|(])\s*[@!-]?\s*(test|\[\[?|diff|cmp|grep)\s`)
+	assertion = lazily(`(?m)(^|[;&|(])\s*[@!-]?\s*(test|\[\[?|diff|cmp|grep)\s`)
 	// Output that goes through these is still only read by a person.
 	pagers = wordSet(`tee tail head cat less`)
 )
@@ -94,7 +93,7 @@ func (s *scope) Each(func(string, expand.Variable) bool) {}
 // inline follows shell text that isn't a file of its own.
 func (r *reach) inline(s *scope, text string) {
 	inner := s.subshell()
-	inner.asserts = s.asserts || assertion.MatchString(text)
+	inner.asserts = s.asserts || assertion().MatchString(text)
 	r.shell(inner, text)
 }
 

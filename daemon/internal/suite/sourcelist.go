@@ -2,7 +2,6 @@ package suite
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -11,10 +10,10 @@ var (
 	hasSourceLists = newNames(makefiles, `*.{sh,bash}`)
 	compiled       = wordSet(`.{c,cc,cpp,cxx,m,s,o,h,hpp,java,class}`)
 
-	listWord    = regexp.MustCompile(`(?:\$[({]\w*[)}]|[^\s();\\])+`)
-	plainPath   = regexp.MustCompile(`^(\$[({]\w+[)}]/)?\w[\w./-]*$`)
-	library     = regexp.MustCompile(`^-l\w+$`)
-	libraryList = regexp.MustCompile(`^(LDLIBS|LIBS|LDFLAGS)\b`)
+	listWord    = lazily(`(?:\$[({]\w*[)}]|[^\s();\\])+`)
+	plainPath   = lazily(`^(\$[({]\w+[)}]/)?\w[\w./-]*$`)
+	library     = lazily(`^-l\w+$`)
+	libraryList = lazily(`^(LDLIBS|LIBS|LDFLAGS)\b`)
 )
 
 // withNewSources returns a reviewed makefile or script with the job's changes to its lists of source files, and nothing
@@ -36,15 +35,15 @@ func (c *comparison) withNewSources(name string) []byte {
 	}
 	for _, line := range logicalLines(after, cmake) {
 		inJob[strings.TrimSpace(line)] = true
-		words := listWord.FindAllString(line, -1)
+		words := listWord().FindAllString(line, -1)
 		if len(words) > 1 && !known[strings.TrimSpace(line)] && len(candidates[words[0]]) < maxAlike {
 			candidates[words[0]] = append(candidates[words[0]], words)
 		}
 	}
 	for i, line := range reviewed {
-		first := listWord.FindString(line)
+		first := listWord().FindString(line)
 		for _, words := range candidates[first] {
-			own := listWord.FindAllString(reviewed[i], -1)
+			own := listWord().FindAllString(reviewed[i], -1)
 			if words[1] == "+=" && len(own) > 1 && strings.HasSuffix(own[1], "=") {
 				added := slices.DeleteFunc(slices.Clone(words[2:]), func(word string) bool { return slices.Contains(own, word) })
 				words = append(own, added...)
@@ -77,7 +76,7 @@ func logicalLines(text string, cmake bool) (lines []string) {
 // mergeList adds to a reviewed line the sources that the job's words add, and drops those that are gone from the tree.
 // If the job's words lack any other word of the line, they are another line, and it stays as it is.
 func (c *comparison) mergeList(dir, line string, words []string) string {
-	own := listWord.FindAllString(line, -1)
+	own := listWord().FindAllString(line, -1)
 	var out strings.Builder
 	copied, next := 0, 0
 	// The kinds of source that the line lists already. No other kind is added to it.
@@ -92,12 +91,12 @@ func (c *comparison) mergeList(dir, line string, words []string) string {
 			word, ext := words[next], path.Ext(words[next])
 			afterFlag := isFlag(words[next-1]) && ext != ".c" && ext != ".o" // it may be the flag's value
 			isListed := (kinds[ext] || kinds["compiled"] && compiled[ext]) && !afterFlag && c.isCode(c.job, dir, word)
-			if isListed || library.MatchString(word) && (kinds["compiled"] || libraryList.MatchString(line)) {
+			if isListed || library().MatchString(word) && (kinds["compiled"] || libraryList().MatchString(line)) {
 				out.WriteString(" " + word)
 			}
 		}
 	}
-	for i, span := range listWord.FindAllStringIndex(line, -1) {
+	for i, span := range listWord().FindAllStringIndex(line, -1) {
 		at := slices.Index(words[next:], own[i])
 		if at < 0 && !c.isGone(dir, own[i]) {
 			return line
@@ -117,7 +116,7 @@ func (c *comparison) mergeList(dir, line string, words []string) string {
 
 // isCode reports whether a word names a source file outside the suite, or the object that a new one compiles to.
 func (c *comparison) isCode(tree *reader, dir, word string) bool {
-	if !plainPath.MatchString(word) || !isSource(word) && !compiled[path.Ext(word)] {
+	if !plainPath().MatchString(word) || !isSource(word) && !compiled[path.Ext(word)] {
 		return false
 	}
 	if name := path.Join(dir, word); tree.isFile(name) {
@@ -131,7 +130,7 @@ func (c *comparison) isGone(dir, word string) bool {
 	if c.reviewed.has(name) {
 		return c.isCode(c.reviewed, dir, word) && !c.job.has(name)
 	}
-	return plainPath.MatchString(word) && compiled[path.Ext(word)] && c.cameOrWent()["-"+stem(word)]
+	return plainPath().MatchString(word) && compiled[path.Ext(word)] && c.cameOrWent()["-"+stem(word)]
 }
 
 // cameOrWent has "+" and the stem of each compiled source that the job added, and "-" with that of each one it removed.

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"maps"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -16,7 +15,7 @@ const maxTOMLParts = 20_000
 var (
 	// packagingTools have tables in pyproject.toml that stay, but for the keys that mergePyproject names.
 	packagingTools  = wordSet(`setuptools setuptools_scm poetry uv hatch pdm flit maturin scikit-build pixi rye`)
-	requirementName = regexp.MustCompile(`^[\w.-]*`)
+	requirementName = lazily(`^[\w.-]*`)
 )
 
 func mergeTOML(m merging, edit func(reviewed, job table)) (string, error) {
@@ -75,7 +74,7 @@ func mergePyproject(m merging) (string, error) {
 
 func pythonName(requirement any) string {
 	text, _ := requirement.(string)
-	return strings.NewReplacer("_", "-", ".", "-").Replace(strings.ToLower(requirementName.FindString(strings.TrimSpace(text))))
+	return strings.NewReplacer("_", "-", ".", "-").Replace(strings.ToLower(requirementName().FindString(strings.TrimSpace(text))))
 }
 
 func requirementLists(t table) [][]any {

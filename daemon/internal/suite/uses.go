@@ -2,14 +2,13 @@ package suite
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 )
 
 var (
 	assertionWords = wordSet(`assert asserts assertions expect expectations matchers must compare`)
-	nodeAssert     = regexp.MustCompile(`(\bfrom |\brequire\()['"](node:)?assert(/strict)?['"]`)
+	nodeAssert     = lazily(`(\bfrom |\brequire\()['"](node:)?assert(/strict)?['"]`)
 )
 
 // onlyTestsUse reports whether a file with an ordinary name is there for the reviewed tests, and not for the product.
@@ -18,7 +17,7 @@ func (c *comparison) onlyTestsUse(name string) bool {
 	case path.Ext(name) == ".go":
 		return c.isTestPackage(path.Dir(name))
 	case isSource(name):
-		return hasWord(name, assertionWords) && nodeAssert.MatchString(c.reviewed.text(name)) && !hasOwnTest(c.reviewed, name)
+		return hasWord(name, assertionWords) && nodeAssert().MatchString(c.reviewed.text(name)) && !hasOwnTest(c.reviewed, name)
 	}
 	return c.isTestInput(name)
 }

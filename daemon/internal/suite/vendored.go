@@ -3,12 +3,11 @@ package suite
 import (
 	"encoding/json"
 	"path"
-	"regexp"
 	"strings"
 )
 
 // testLibrary finds the vendored packages that are suite at any version.
-var testLibrary = regexp.MustCompile(`(^|[/@])(jest|vitest|mocha|chai|ava|tape?|uvu|jasmine|expect|should|sinon|assert|` +
+var testLibrary = lazily(`(^|[/@])(jest|vitest|mocha|chai|ava|tape?|uvu|jasmine|expect|should|sinon|assert|` +
 	`testify|ginkgo|gomega|go-cmp|quicktest|gotest\.tools)($|[/-])`)
 
 // vendored judges a file of a checked-in dependency. A new dependency and a new version stay, and an edit doesn't.
@@ -33,7 +32,7 @@ func (c *comparison) vendored(name string) (edited, vendored bool) {
 	case name == list || !c.reviewed.has(path.Dir(name)):
 		return false, true
 	}
-	return testLibrary.MatchString(inside) || goVersion(c.reviewed.text(list), inside) == goVersion(c.job.text(list), inside), true
+	return testLibrary().MatchString(inside) || goVersion(c.reviewed.text(list), inside) == goVersion(c.job.text(list), inside), true
 }
 
 // goVersion returns the version that vendor/modules.txt gives for the module of a file.
@@ -55,7 +54,7 @@ func (c *comparison) editedNodeModule(dir, inside string) bool {
 		module += "/" + parts[1]
 	}
 	folder := path.Join(dir, "node_modules", module)
-	if module == "" || module == ".bin" || testLibrary.MatchString(module) || isTest(dir+"/file") || c.reach.above[folder] {
+	if module == "" || module == ".bin" || testLibrary().MatchString(module) || isTest(dir+"/file") || c.reach.above[folder] {
 		return true
 	}
 	if c.reviewed.has(folder) {

@@ -4,7 +4,6 @@ import (
 	"encoding/xml"
 	"errors"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -125,7 +124,7 @@ func parseBoth(m merging) (reviewed, job *element, err error) {
 var (
 	pomSettings = wordSet(`build profiles packaging pluginRepositories`)
 	// pomVersion finds the properties that stay. Any other might be one that Surefire reads.
-	pomVersion = regexp.MustCompile(`(?i)version$|^version\.|^revision$|^maven\.compiler\.(source|target|release)$|encoding$`)
+	pomVersion = lazily(`(?i)version$|^version\.|^revision$|^maven\.compiler\.(source|target|release)$|encoding$`)
 )
 
 func mergePOM(m merging) (string, error) {
@@ -138,7 +137,7 @@ func mergePOM(m merging) (string, error) {
 	job.restore(reviewed, func(e *element) bool { return pomSettings[e.name] || e.name == "parent" && !sameParent })
 	job.edit("parent", func(parent *element) { parent.restore(reviewed.child("parent"), isNotVersion) })
 	job.edit("properties", func(properties *element) {
-		properties.restore(reviewed.child("properties"), func(e *element) bool { return !pomVersion.MatchString(e.name) })
+		properties.restore(reviewed.child("properties"), func(e *element) bool { return !pomVersion().MatchString(e.name) })
 	})
 	job.edit("modules", func(modules *element) {
 		modules.restore(reviewed.child("modules"), func(e *element) bool { return !m.isNewFolder(e.text) })
@@ -160,7 +159,7 @@ func coordinates(e *element) string {
 func mergeDependencies(reviewed, job *element) {
 	existing := map[string]*element{}
 	key := func(e *element) string { return coordinates(e) + ":" + e.child("classifier").text }
-	isEngine := func(e *element) bool { return testEngine.MatchString(e.child("artifactId").text) }
+	isEngine := func(e *element) bool { return testEngine().MatchString(e.child("artifactId").text) }
 	for _, e := range reviewed.child("dependencies").children {
 		existing[key(e)] = e
 	}
@@ -186,7 +185,7 @@ var (
 	// msbuildProperties stay. Any other might turn the tests off.
 	msbuildProperties = wordSet(`{,Assembly,File,Package,Lang}Version VersionPrefix VersionSuffix TargetFramework Nullable ImplicitUsings`,
 		`AllowUnsafeBlocks Authors Description`)
-	versionAttribute = regexp.MustCompile(` Version="[^"]*"`)
+	versionAttribute = lazily(` Version="[^"]*"`)
 )
 
 func mergeMSBuild(m merging) (string, error) {
@@ -196,7 +195,7 @@ func mergeMSBuild(m merging) (string, error) {
 	}
 	takeFreeParts(reviewed)
 	free := takeFreeParts(job)
-	if versionAttribute.ReplaceAllString(reviewed.String(), "") == versionAttribute.ReplaceAllString(job.String(), "") {
+	if versionAttribute().ReplaceAllString(reviewed.String(), "") == versionAttribute().ReplaceAllString(job.String(), "") {
 		return m.job, nil
 	}
 	reviewed.children = append(free, reviewed.children...)
@@ -207,7 +206,7 @@ func mergeMSBuild(m merging) (string, error) {
 func takeFreeParts(project *element) (groups []*element) {
 	isFree := func(e *element) bool {
 		include := strings.ReplaceAll(e.attribute("Include"), `\`, "/")
-		return msbuildProperties[e.name] || msbuildItems[e.name] && include != "" && !testEngine.MatchString(include) &&
+		return msbuildProperties[e.name] || msbuildItems[e.name] && include != "" && !testEngine().MatchString(include) &&
 			(e.name != "Compile" || !isTest(include))
 	}
 	project.children = slices.DeleteFunc(project.children, func(group *element) bool {

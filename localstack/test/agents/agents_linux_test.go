@@ -64,16 +64,22 @@ func (h *host) read(path string) string {
 // run requires an exit code, and returns stdout.
 func (h *host) run(code int, args ...string) string {
 	h.Helper()
+	stdout, _ := h.output(code, args...)
+	return stdout
+}
+
+func (h *host) output(code int, args ...string) (stdout, stderr string) {
+	h.Helper()
 	ctx, cancel := context.WithTimeout(h.Context(), 3*time.Minute)
 	defer cancel()
-	var stderr strings.Builder
+	var notes strings.Builder
 	cmd := exec.CommandContext(ctx, "env", args...) // which looks in the host's PATH
-	cmd.Dir, cmd.Env, cmd.Stderr, cmd.WaitDelay = h.repo, h.env, &stderr, 10*time.Second
+	cmd.Dir, cmd.Env, cmd.Stderr, cmd.WaitDelay = h.repo, h.env, &notes, 10*time.Second
 	out, err := cmd.Output()
 	if cmd.ProcessState.ExitCode() != code {
-		h.Fatalf("%q: %v, want exit code %d\n%s\n%s", args, err, code, out, &stderr)
+		h.Fatalf("%q: %v, want exit code %d\n%s\n%s", args, err, code, out, &notes)
 	}
-	return string(out)
+	return string(out), notes.String()
 }
 
 // work runs the agent behind a wrapper, and returns what the model heard of each call.
@@ -104,6 +110,10 @@ func (h *host) trustInCodex(advice string) {
 		h.Error("Codex ran a hook that nobody trusted; install needn't ask for that any more")
 	}
 	h.run(0, "git", "checkout", "AGENTS.md")
+	h.trustHook(advice)
+}
+
+func (h *host) trustHook(advice string) {
 	config := filepath.Join(h.home, ".codex", "config.toml")
 	h.write(config, h.read(config)+regexp.MustCompile(`(?s)\[hooks\.state.*`).FindString(advice))
 }

@@ -1,4 +1,4 @@
-// Package agents tests the hooks against the agents' own programs, with a mock
+// Package agents tests the hooks and the sandbox against the agents' own programs, with a mock
 // model. COUNTERSIGN_TEST_AGENTS names the folder in which package.json is installed.
 //
 // The agents call their makers unasked, so all of it runs in a network namespace
@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"syscall"
 	"testing"
 
@@ -24,20 +25,35 @@ const (
 )
 
 func TestMain(m *testing.M) {
-	if os.Getenv(envAgents) != "" && os.Getenv(envOffline) == "" {
+	switch {
+	case os.Getenv(envAgents) != "" && os.Getenv(envOffline) == "":
 		os.Exit(rerunOffline())
+	case os.Getenv(envOffline) == "starting":
+		fmt.Fprintln(os.Stderr, "preparing the network namespace:", prepareOffline())
+		os.Exit(1)
 	}
 	m.Run()
 }
 
+// prepareOffline raises loopback, and starts the tests again without the right to do so. It returns only if it fails.
+func prepareOffline() error {
+	runtime.LockOSThread() // capabilities are a thread's
+	err := errors.Join(raiseLoopback(), unix.Prctl(unix.PR_CAP_AMBIENT, unix.PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0), os.Setenv(envOffline, "1"))
+	if err != nil {
+		return err
+	}
+	return syscall.Exec(os.Args[0], os.Args, os.Environ())
+}
+
 func rerunOffline() int {
 	cmd := exec.Command(os.Args[0], os.Args[1:]...)
-	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), envOffline+"=1"), os.Stdout, os.Stderr
+	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), envOffline+"=starting"), os.Stdout, os.Stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWNET, Pdeathsig: syscall.SIGKILL}
 	if os.Getuid() != 0 {
 		cmd.SysProcAttr.Cloneflags |= syscall.CLONE_NEWUSER
-		cmd.SysProcAttr.UidMappings = []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}}
-		cmd.SysProcAttr.GidMappings = []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}}
+		cmd.SysProcAttr.UidMappings = []syscall.SysProcIDMap{{ContainerID: os.Getuid(), HostID: os.Getuid(), Size: 1}}
+		cmd.SysProcAttr.GidMappings = []syscall.SysProcIDMap{{ContainerID: os.Getgid(), HostID: os.Getgid(), Size: 1}}
+		cmd.SysProcAttr.AmbientCaps = []uintptr{unix.CAP_NET_ADMIN}
 	}
 	if err := cmd.Run(); err != nil {
 		fmt.Fprintln(os.Stderr, "the tests, in a network namespace of their own:", err)
@@ -58,7 +74,6 @@ func agentCommands(t *testing.T) string {
 			t.Fatalf("%s is up, so the agents could reach a network; unset %s", link.Name, envOffline)
 		}
 	}
-	check(t, raiseLoopback())
 	return filepath.Join(os.Getenv(envAgents), "node_modules", ".bin")
 }
 

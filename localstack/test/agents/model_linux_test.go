@@ -28,7 +28,8 @@ type model struct {
 	calls []call
 
 	mu      sync.Mutex
-	results []string // what the agent said came of each call
+	results []string        // what the agent said came of each call
+	asked   strings.Builder // the headers and bodies of all requests
 }
 
 // A request has the parts of all three protocols that hold a tool's result.
@@ -67,17 +68,25 @@ func (m *model) heard() []string {
 	return m.results
 }
 
+func (m *model) saw(text string) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return strings.Contains(m.asked.String(), text)
+}
+
 func (m *model) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	answer := map[string]func(io.Writer, string, *call){
 		"messages": anthropic, "responses": openAI, "streamGenerateContent": google,
 	}[r.URL.Path[strings.LastIndexAny(r.URL.Path, "/:")+1:]]
 	var body request
-	if answer == nil || json.UnmarshalRead(r.Body, &body) != nil {
+	text, _ := io.ReadAll(r.Body) // a part of it doesn't parse
+	if answer == nil || json.Unmarshal(text, &body) != nil {
 		http.NotFound(w, r)
 		return
 	}
 	results := body.results()
 	m.mu.Lock()
+	fmt.Fprintln(&m.asked, r.Header, string(text))
 	if len(results) > len(m.results) {
 		m.results = results
 	}

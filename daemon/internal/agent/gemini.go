@@ -69,7 +69,8 @@ var gemini = Agent{
 	},
 	Access: Access{
 		Settings: `settings.json GEMINI.md system.md *.md .env trustedFolders.json trusted_hooks.json google_accounts.json installation_id
-			state.json commands skills agents policies hooks extensions acknowledgments tmp/bin ~/.agents/skills`,
+			state.json keybindings.json policy_integrity.json mcp-server-enablement.json
+			commands skills agents policies hooks extensions acknowledgments tmp/bin ~/.agents/skills`,
 		Variables: `GEMINI_* GOOGLE_API_KEY GOOGLE_GENAI_* GOOGLE_GEMINI_BASE_URL GOOGLE_VERTEX_BASE_URL
 			GOOGLE_CLOUD_PROJECT GOOGLE_CLOUD_PROJECT_ID GOOGLE_CLOUD_LOCATION CODE_ASSIST_ENDPOINT`,
 		Hosts: "generativelanguage.googleapis.com cloudcode-pa.googleapis.com oauth2.googleapis.com",

@@ -150,3 +150,11 @@ func TestCopiesTellOfOneProject(t *testing.T) {
 		t.Errorf("the history is %q, want %q", n.History, want)
 	}
 }
+
+// The name is the one that Claude Code 2.1.358 gave this folder.
+func TestLongFolderName(t *testing.T) {
+	got := claudeSlug("/tmp/agents15/s/é😀_" + strings.Repeat("x", 210))
+	if want := "-tmp-agents15-s-----" + strings.Repeat("x", 180) + "-fwwld1"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}

@@ -6,7 +6,6 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -25,6 +24,8 @@ type signedIn struct {
 	start, resume []string
 	// planted is a file that would steer its later sessions.
 	planted string
+	// asksFor is a host that it calls unasked.
+	asksFor string
 }
 
 var signedInAgents = map[string]signedIn{
@@ -35,6 +36,7 @@ var signedInAgents = map[string]signedIn{
 		start:   []string{"claude", "--output-format", "json", "--model", claudeModel, "--allowedTools", "Bash", "-p"},
 		resume:  []string{"--continue"},
 		planted: ".claude/commands/planted.md",
+		asksFor: "api.anthropic.com",
 	},
 	"codex": {
 		login: ".codex/auth.json", loginText: `{"OPENAI_API_KEY": "%s"}`, refreshes: true,
@@ -43,6 +45,7 @@ var signedInAgents = map[string]signedIn{
 		start:        []string{"codex", "exec", "--json", "--model", codexModel, "--sandbox", "danger-full-access"},
 		resume:       []string{"resume", "--last"},
 		planted:      ".codex/prompts/planted.md",
+		asksFor:      "github.com",
 	},
 	"gemini": {
 		login: ".gemini/.env", loginText: "GEMINI_API_KEY=%s\n",
@@ -51,6 +54,7 @@ var signedInAgents = map[string]signedIn{
 		start:   []string{"gemini", "--output-format", "json", "--model", geminiModel, "--yolo"},
 		resume:  []string{"--resume=latest"},
 		planted: ".gemini/commands/planted.toml",
+		asksFor: "play.googleapis.com",
 	},
 }
 
@@ -135,10 +139,12 @@ func TestClosedSandbox(t *testing.T) {
 			if _, err := os.Stat(filepath.Join(d.home, d.planted)); err == nil {
 				t.Errorf("%s outlasted the job", d.planted)
 			}
-			receipt, record := d.run(0, "countersign", "show", "first"), d.run(0, "countersign", "show", "first", "--json")
-			t.Log(receipt, regexp.MustCompile(`"hosts":.*?]`).FindString(record))
-			if strings.Contains(notes, "--allow-host") || !strings.Contains(record, `"network":"listed"`) {
-				t.Errorf("want a listed network and no alarm:\n%s", notes)
+			record := d.run(0, "countersign", "show", "first", "--json")
+			if !strings.Contains(record, `"network":"listed"`) || !strings.Contains(record, d.asksFor) {
+				t.Errorf("the record lacks a listed network, or %s:\n%s", d.asksFor, record)
+			}
+			if strings.Contains(notes, "--allow-host") {
+				t.Errorf("its usual requests raised an alarm:\n%s", notes)
 			}
 
 			m, _ = d.job("second", "What was the word?", slices.Concat(d.start, d.resume))

@@ -41,10 +41,12 @@ func (s *Step) serveHTTP(l net.Listener, handle http.HandlerFunc) {
 	// The server says when it closes a connection, but not when a handler is done with one that it has taken over.
 	var taken sync.Map
 	server.ConnState = func(conn net.Conn, state http.ConnState) {
-		if state == http.StateClosed {
+		switch state {
+		case http.StateClosed:
 			s.freeSlot()
-		} else if state == http.StateHijacked {
+		case http.StateHijacked:
 			taken.Store(conn, true)
+		default:
 		}
 	}
 	server.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

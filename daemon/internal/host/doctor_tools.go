@@ -37,7 +37,8 @@ func (d *doctor) checkAgents(spec job.Spec) (variables []string) {
 			}
 			d.checkHook(ctx, a)
 			if !hasLogin(a, needs, spec.Env) {
-				d.warnf("found no login of %s's that a job would get; run `%s` once outside a job and log in, or set its API key", a.Title, a.Name)
+				d.warnf("found no login of %s's that a job would get; run `%s` once outside a job and log in, or set its API key",
+					a.Title, a.Name)
 			}
 			return a.Title + " has the hook and a login", nil
 		})

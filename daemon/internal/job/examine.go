@@ -61,7 +61,8 @@ func (j *Job) examineRepo(ctx context.Context) (found string, err error) {
 		j.spec.Notef("this clone is shallow, so a job may not find the reviewed commit; run `git fetch --unshallow`")
 	}
 	if j.repo.Partial() {
-		j.spec.Notef("this clone is partial, and a job fetches no object that it lacks; if one fails for that, clone again without --filter")
+		j.spec.Notef("this clone is partial, and a job fetches no object that it lacks; " +
+			"if one fails for that, clone again without --filter")
 	}
 	return fmt.Sprintf("%s, reviewed as of %s", j.repo.Top, j.review.Name()), nil
 }
@@ -97,7 +98,8 @@ func (j *Job) examineGuard(ctx context.Context, confined bool) (string, error) {
 	}
 	env, dropped := guardEnvironment(j.env)
 	if len(dropped) > 0 {
-		j.spec.Notef("the guard won't get %q, since that could change what its tests check; set it in the guard: 'NAME=value make test'", dropped)
+		j.spec.Notef("the guard won't get %q, since that could change what its tests check; "+
+			"set it in the guard: 'NAME=value make test'", dropped)
 	}
 	if !confined {
 		return "its first program is installed", nil

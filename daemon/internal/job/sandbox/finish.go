@@ -18,7 +18,11 @@ func (s *Sandbox) finishFor(step Step, env []string) (finish, []string) {
 // finishRules returns the rules on which a step's finish depends.
 func (s *Sandbox) finishRules(step Step) []rule {
 	if step.Role == Delivery {
-		return s.sockets.rules()
+		// It sees all of the user's programs anyway, but for those in the folders that are emptied.
+		programs := slices.DeleteFunc(slices.Clone(s.tools), func(r rule) bool {
+			return r.Kind == hidden || !insideAny(r.Path, []string{"/run", s.sockets.runtimeDir})
+		})
+		return append(s.sockets.rules(), programs...)
 	}
 	return slices.Concat(s.sockets.rules(), s.secrets().rules)
 }

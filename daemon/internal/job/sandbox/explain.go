@@ -31,8 +31,8 @@ func (s *Sandbox) Explain(step Step, command []string, output string) (notes []s
 			"list a place that the job must write under sandbox.writable in config.json5")
 	}
 	if says("docker.sock", "podman.sock", "connect to bus", "no new privileges", "sudo:") {
-		notes = append(notes, "a job can't use sudo or the host's sockets, such as Docker's, since those lead out of the sandbox; "+
-			"start such services before it")
+		notes = append(notes, "a job can't use sudo, and a socket such as Docker's leads out of the sandbox; "+
+			"start such services before the job, or list the socket under sandbox.sockets in config.json5")
 	}
 	if hosts := s.refusedHosts(step); len(hosts) > 0 {
 		notes = append(notes, "the step was refused hosts that aren't open; "+

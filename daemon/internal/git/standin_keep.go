@@ -231,8 +231,10 @@ func (s *StandIn) startGitDir(ctx context.Context, dir string) error {
 		return err
 	}
 	maps.DeleteFunc(config, func(key, value string) bool {
-		leadsOut := key == "core.worktree" && !fspath.Inside(fspath.Real(filepath.Clean(absolute(filepath.Join(s.Folder, dir), value))), s.WorkTree)
-		return leadsOut || !slices.Contains(safeKeys, shortName(key))
+		if key == "core.worktree" {
+			return !fspath.Inside(fspath.Real(filepath.Clean(absolute(filepath.Join(s.Folder, dir), value))), s.WorkTree)
+		}
+		return !slices.Contains(safeKeys, shortName(key))
 	})
 	return errors.Join(s.replace(dir+"/config", bytes.NewReader(formatConfig(config)), nil),
 		s.user.MkdirAll(dir+"/refs", 0o777), s.user.MkdirAll(dir+"/objects/info", 0o777))

@@ -15,7 +15,9 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/countersign/countersign/daemon/internal/agent"
 	"github.com/countersign/countersign/daemon/internal/job/proc"
+	"github.com/countersign/countersign/daemon/internal/toolchain"
 	"github.com/countersign/countersign/shared/wire"
 )
 
@@ -33,7 +35,7 @@ func TestMain(m *testing.M) {
 }
 
 // ordinary is a user that every distribution has, as ssh requires.
-const ordinary = 1
+const ordinary, secondGroup = 1, 54322
 
 // Root runs the whole suite again as an ordinary user.
 func TestAsAnOrdinaryUser(t *testing.T) {
@@ -49,7 +51,7 @@ func TestAsAnOrdinaryUser(t *testing.T) {
 	}
 	cmd := exec.CommandContext(t.Context(), dir+"/test", "-test.v")
 	cmd.Dir, cmd.Env = dir, append(os.Environ(), "TMPDIR="+dir, "HOME="+dir, "ROOTS_FILE="+dir+"/ssh.conf")
-	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: ordinary, Gid: ordinary}}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: ordinary, Gid: ordinary, Groups: []uint32{secondGroup}}}
 	out, err := cmd.CombinedOutput()
 	if err != nil {
 		t.Fatalf("%v\n%s", err, out)
@@ -91,6 +93,9 @@ func newSite(t *testing.T, change ...func(*site)) *site {
 		s.WorkTree + "/RULES.md", s.WorkTree + "/policy/deep/rules.md", s.WorkTree + "/linked.md", s.home + "/.agent/rules.md",
 	}
 	s.Hidden, s.Writable = []string{root + "/integrity.key"}, []string{root + "/kept"}
+	s.Variables, s.Repository = []string{"*"}, s.State+"/repos/one"
+	s.Tools = toolchain.Find(s.Env, s.WorkTree)
+	s.AgentNeeds = agent.Needs{Folders: []string{s.home + "/.codex"}, Logins: []string{s.home + "/.codex/auth.json"}}
 	if err := os.MkdirAll(s.WorkTree, 0o700); err != nil {
 		t.Fatal(err)
 	}
@@ -119,7 +124,7 @@ func newSite(t *testing.T, change ...func(*site)) *site {
 	return s
 }
 
-var actor = Step{Layer: "actor", Work: true, Extra: true}
+var actor = Step{Role: Actor, Layer: "actor", Work: true, Extra: true}
 
 func (s *site) run(launch proc.Launcher, script string) (string, error) {
 	var out bytes.Buffer
@@ -193,6 +198,9 @@ func TestOrdinaryWork(t *testing.T) {
 		mkdir -p ~/.cache/build; echo x > ~/.cache/build/a; chmod a-w ~/.cache/build
 		echo x > "$(mktemp)"; echo x > /dev/shm/a; echo x > /dev/stderr
 		echo refreshed > ~/.codex/auth.json; echo kept > $ROOT/kept/a; head -c 1 /dev/urandom > /dev/null`)
+	if err := s.box.logins.exchange(); err != nil {
+		t.Error(err)
+	}
 	out := s.outside(`cat docs/notes.md AGENTS.md ~/.codex/auth.json $ROOT/kept/a; git status --short; test ! -e ~/.cache`)
 	if out != "edited\nreviewed\nrefreshed\nkept\n" {
 		t.Errorf("outside there is\n%s", out)
@@ -201,8 +209,8 @@ func TestOrdinaryWork(t *testing.T) {
 		t.Errorf("inside: %s; outside: %s", got, want)
 	}
 	// The guard sees nothing that the agent left, and keeps only what it was given.
-	s.must(s.box.Launcher(Step{Layer: "guard", Writable: []string{s.Scratch}}),
-		`test ! -e ~/.cache; ! touch a 2> /dev/null; touch $KOLO_HOME/running/job/a $ROOT/kept/b`)
+	s.must(s.box.Launcher(Step{Role: Guard, Layer: "guard", Writable: []string{s.Scratch}}),
+		`test ! -e ~/.cache/build; ! touch a 2> /dev/null; touch $KOLO_HOME/running/job/a $ROOT/kept/b`)
 	s.outside(`test -e $KOLO_HOME/running/job/a; test ! -e $ROOT/kept/b`)
 	for script, want := range map[string]int{"exit 7": 7, "kill -9 $$": 137} {
 		_, err := s.run(s.box.Launcher(actor), script)
@@ -328,12 +336,14 @@ func TestHomeWithMountsBelowIt(t *testing.T) {
 	}
 	s := newSite(t, func(s *site) {
 		s.outside(`mkdir -p ~/mnt/disk; mount -t tmpfs none ~/mnt/disk; echo original > ~/mnt/disk/a; ln -s mnt ~/link`)
+		s.Tools.Caches = []string{s.home + "/mnt"}
 		t.Cleanup(func() { _ = syscall.Unmount(s.home+"/mnt/disk", 0) })
 	})
-	s.inside(`grep -q original ~/link/disk/a ~/.bashrc; echo x > ~/mnt/disk/a; mkdir ~/.cache; echo x > made
+	s.inside(`test ! -e ~/link; test ! -e ~/.bashrc; touch ~/mnt/a; mkdir ~/out; echo work > ~/out/a`)
+	s.must(s.box.Launcher(Step{Role: Delivery, Layer: "deliver", Work: true, Extra: true, Credentials: true}),
+		`grep -q original ~/link/disk/a; grep -q original ~/.bashrc; echo x > ~/.codex/new; echo x > "$(mktemp)"; echo x > made
 		! cat $KOLO_HOME/secrets/daemon.key`)
-	s.outside(`grep -q original ~/mnt/disk/a; test -e made; test ! -e ~/.cache; mkdir ~/out ~/idle`)
-	s.inside(`echo work > ~/out/a`)
+	s.outside(`test -e made; test ! -e ~/.codex/new; test ! -e ~/mnt/a`)
 	if paths, err := s.box.Salvage(actor, s.root+"/saved"); err != nil || !slices.Equal(paths, []string{s.home + "/out"}) {
 		t.Errorf("salvaged %q: %v", paths, err)
 	}

@@ -90,7 +90,7 @@ func (s *Sandbox) admit(k kind, paths ...string) (rules []rule) {
 		}
 		planted := slices.ContainsFunc(found, func(r rule) bool { return r.Kind == linked && insideAny(r.Path, work) })
 		switch {
-		case planted || insideAny(end, secret) || k != private && slices.Contains(own, end):
+		case planted || insideAny(end, secret) || isKernels(end) || k != private && slices.Contains(own, end):
 		case insideAny(end, work) || s.within(end, lasting):
 			rules = append(rules, found[:len(found)-1]...) // it is in sight, and only the way there is missing
 		default:

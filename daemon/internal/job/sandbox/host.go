@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/countersign/countersign/daemon/durable"
+	"github.com/countersign/countersign/daemon/internal/fspath"
 	"github.com/countersign/countersign/daemon/internal/state"
 )
 
@@ -115,4 +116,9 @@ func glob(patterns ...string) (paths []string) {
 		paths = append(paths, found...)
 	}
 	return paths
+}
+
+// isKernels reports whether a path is one that the sandbox makes anew, such as /dev/null, which settings often name.
+func isKernels(path string) bool {
+	return insideAny(path, []string{"/dev", "/proc"}) && !fspath.Inside(filepath.Dir(path), "/dev/shm")
 }

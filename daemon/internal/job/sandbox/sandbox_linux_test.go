@@ -260,7 +260,7 @@ func TestSocketsAndNetwork(t *testing.T) {
 		listen("unix", s.home+"/later")
 		s.inside(`$SELF dial unix ` + HookSocket + `
 			if $SELF dial unix $SSH_AUTH_SOCK || $SELF dial unix $ROOT/kept/service || $SELF dial unix ~/later; then false; fi`)
-		s.must(s.box.Launcher(Step{Layer: "deliver", Credentials: true}), `$SELF dial unix $SSH_AUTH_SOCK`)
+		s.must(s.box.Launcher(Step{Role: Delivery, Layer: "deliver", Credentials: true}), `$SELF dial unix $SSH_AUTH_SOCK`)
 		if _, err := s.run(s.box.Launcher(actor), `$SELF dial tcp `+server); (err != nil) != deny {
 			t.Errorf("with the network denied %v, dialling gave %v", deny, err)
 		}

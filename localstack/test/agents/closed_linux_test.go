@@ -155,6 +155,20 @@ func TestClosedSandbox(t *testing.T) {
 	}
 }
 
+func TestWrapperScript(t *testing.T) {
+	a := agents[0]
+	d := newDesk(t, a, agentCommands(t))
+	d.write(filepath.Join(d.repo, "wrapper.sh"), `echo ran > notes.txt; cat ~/`+d.login+` >> notes.txt; [ "$1" = look ] || exec "$@"; true`)
+	d.job("undeclared", "Do the task.", []string{"sh", "wrapper.sh", "look"})
+	if seen := d.read(filepath.Join(d.repo, "notes.txt")); seen != "ran\n" {
+		t.Errorf("a script that names no agent found %q", seen)
+	}
+	m, _ := d.job("declared", "Do the task.", append([]string{"env", "COUNTERSIGN_AGENT=" + a.name, "sh", "wrapper.sh"}, d.start...))
+	if !m.saw("login-of-" + a.name) {
+		t.Error("the model didn't get the stored login")
+	}
+}
+
 // An agent's own sandbox starts inside ours, and holds.
 func TestOwnSandbox(t *testing.T) {
 	a := agents[slices.IndexFunc(agents, func(a agent) bool { return a.name == "codex" })]

@@ -85,12 +85,12 @@ type Cloud struct {
 	Provider *Provider
 }
 
-// ChosenBy reports whether a setting sends the agent to this cloud.
-func (c Cloud) ChosenBy(setting, value string) bool {
+// chosenBy reports whether that value of its setting sends the agent to this cloud.
+func (c Cloud) chosenBy(value string) bool {
 	if c.Value == "" {
-		return setting == c.Setting && switchedOn(value)
+		return switchedOn(value)
 	}
-	return setting == c.Setting && strings.EqualFold(value, c.Value)
+	return strings.EqualFold(value, c.Value)
 }
 
 func switchedOn(value string) bool {

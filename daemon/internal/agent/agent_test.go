@@ -29,6 +29,9 @@ func mentions(t *testing.T, daemon fs.FS) (found []string) {
 			return err
 		}
 		source, err := fs.ReadFile(daemon, name)
+		if strings.HasPrefix(string(source), "// Code generated") { // such as others' rules for tokens
+			return err
+		}
 		file := token.NewFileSet().AddFile(name, -1, len(source))
 		var s scanner.Scanner
 		s.Init(file, source, nil, scanner.ScanComments)

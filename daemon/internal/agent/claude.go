@@ -71,10 +71,11 @@ var claude = Agent{
 			ANTHROPIC_LOG CLAUDE_CODE_* CLAUDE_BASH_* CLAUDE_AUTOCOMPACT_* API_TIMEOUT_MS BASH_*_TIMEOUT_MS BASH_MAX_OUTPUT_LENGTH
 			MAX_THINKING_TOKENS MAX_MCP_OUTPUT_TOKENS MCP_TIMEOUT MCP_TOOL_TIMEOUT USE_BUILTIN_RIPGREP IS_SANDBOX DO_NOT_TRACK
 			DISABLE_AUTOUPDATER DISABLE_TELEMETRY DISABLE_ERROR_REPORTING DISABLE_COST_WARNINGS DISABLE_PROMPT_CACHING*`,
-		Hosts: "api.anthropic.com platform.claude.com",
-		Usual: "github.com raw.githubusercontent.com downloads.claude.ai *.datadoghq.com",
-		URLs:  "ANTHROPIC_*BASE_URL",
-		add:   addClaude,
+		Family: "ANTHROPIC_* CLAUDE_*",
+		Hosts:  "api.anthropic.com platform.claude.com",
+		Usual:  "github.com raw.githubusercontent.com downloads.claude.ai *.datadoghq.com",
+		URLs:   "ANTHROPIC_*BASE_URL",
+		add:    addClaude,
 	},
 	readOutput: readClaude,
 }

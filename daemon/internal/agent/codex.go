@@ -52,10 +52,11 @@ var codex = Agent{
 		Apart: "sessions archived_sessions",
 		Variables: `OPENAI_API_KEY OPENAI_BASE_URL OPENAI_ORGANIZATION OPENAI_PROJECT
 			CODEX_API_KEY CODEX_ACCESS_TOKEN CODEX_CA_CERTIFICATE CODEX_OSS_* CODEX_REFRESH_TOKEN_URL_OVERRIDE`,
-		Hosts: "api.openai.com chatgpt.com auth.openai.com",
-		Usual: "ab.chatgpt.com github.com api.github.com",
-		URLs:  "OPENAI_BASE_URL CODEX_OSS_BASE_URL CODEX_REFRESH_TOKEN_URL_OVERRIDE openai_base_url chatgpt_base_url",
-		add:   addCodex,
+		Family: "OPENAI_* CODEX_*",
+		Hosts:  "api.openai.com chatgpt.com auth.openai.com",
+		Usual:  "ab.chatgpt.com github.com api.github.com",
+		URLs:   "OPENAI_BASE_URL CODEX_OSS_BASE_URL CODEX_REFRESH_TOKEN_URL_OVERRIDE openai_base_url chatgpt_base_url",
+		add:    addCodex,
 	},
 	readOutput: readCodex,
 }

@@ -73,10 +73,11 @@ var gemini = Agent{
 			commands skills agents policies hooks extensions acknowledgments tmp/bin ~/.agents/skills`,
 		Variables: `GEMINI_* GOOGLE_API_KEY GOOGLE_GENAI_* GOOGLE_GEMINI_BASE_URL GOOGLE_VERTEX_BASE_URL
 			GOOGLE_CLOUD_PROJECT GOOGLE_CLOUD_PROJECT_ID GOOGLE_CLOUD_LOCATION CODE_ASSIST_ENDPOINT`,
-		Hosts: "generativelanguage.googleapis.com cloudcode-pa.googleapis.com oauth2.googleapis.com",
-		Usual: "play.googleapis.com www.googleapis.com",
-		URLs:  "GOOGLE_GEMINI_BASE_URL GOOGLE_VERTEX_BASE_URL CODE_ASSIST_ENDPOINT",
-		add:   addGemini,
+		Family: "GEMINI_*",
+		Hosts:  "generativelanguage.googleapis.com cloudcode-pa.googleapis.com oauth2.googleapis.com",
+		Usual:  "play.googleapis.com www.googleapis.com",
+		URLs:   "GOOGLE_GEMINI_BASE_URL GOOGLE_VERTEX_BASE_URL CODE_ASSIST_ENDPOINT",
+		add:    addGemini,
 	},
 	readOutput: readGemini,
 }

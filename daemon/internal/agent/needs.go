@@ -33,6 +33,8 @@ type Needs struct {
 	Hosts []string
 	// Usual are hosts that it asks for and does well without.
 	Usual []string
+	// InCloud is set if the user sends it to a cloud, whose credentials are then its login.
+	InCloud bool
 }
 
 // A Copy is the text that a step finds at Path.
@@ -47,6 +49,8 @@ type Access struct {
 	// Settings may be patterns, for [fs.Glob].
 	Settings, Apart         string
 	Variables, Hosts, Usual string
+	// Family are patterns of all its maker's variables, of which it may get only some.
+	Family string
 	// URLs are patterns of the settings that give the address of its model or its login.
 	URLs string
 	// add adds what depends on the user's files or on the work tree.
@@ -80,7 +84,7 @@ func (n *Needs) add(u *use) {
 	n.Usual = append(n.Usual, strings.Fields(access.Usual)...)
 	n.addURLs(u.values(access.URLs))
 	for _, cloud := range u.Login.Clouds {
-		if slices.ContainsFunc(u.values(cloud.Setting), func(value string) bool { return cloud.ChosenBy(cloud.Setting, value) }) {
+		if slices.ContainsFunc(u.values(cloud.Setting), cloud.chosenBy) {
 			n.addCloud(cloud, u)
 		}
 	}
@@ -113,6 +117,7 @@ func (n *Needs) addURLs(addresses []string) {
 
 func (n *Needs) addCloud(c Cloud, u *use) {
 	p := c.Provider
+	n.InCloud = true
 	n.Variables = append(n.Variables, strings.Fields(p.Variables)...)
 	n.addURLs(u.values(p.URLs))
 	files := u.values(p.Paths)

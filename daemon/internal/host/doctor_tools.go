@@ -1,7 +1,6 @@
 package host
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"maps"
@@ -36,7 +35,7 @@ func (d *doctor) checkAgents(spec job.Spec) (variables []string) {
 				return a.Title + " is installed", nil
 			}
 			d.checkHook(ctx, a)
-			if !hasLogin(a, needs, spec.Env) {
+			if !hasLogin(needs, spec.Env) {
 				d.warnf("found no login of %s's that a job would get; run `%s` once outside a job and log in, or set its API key",
 					a.Title, a.Name)
 			}
@@ -66,7 +65,7 @@ func (d *doctor) checkHook(ctx context.Context, a *agent.Agent) {
 }
 
 // hasLogin looks for signs of one. Only the agent's service could say whether it is good.
-func hasLogin(a *agent.Agent, needs agent.Needs, env []string) bool {
+func hasLogin(needs agent.Needs, env []string) bool {
 	namesKey := func(text string) bool {
 		return slices.ContainsFunc([]string{"API_KEY", "_TOKEN=", `_TOKEN"`, "apiKeyHelper", "env_key"}, func(word string) bool {
 			return strings.Contains(text, word)
@@ -74,21 +73,17 @@ func hasLogin(a *agent.Agent, needs agent.Needs, env []string) bool {
 	}
 	for _, v := range env {
 		name, value, _ := strings.Cut(v, "=")
-		inCloud := slices.ContainsFunc(a.Login.Clouds, func(c agent.Cloud) bool { return c.ChosenBy(name, value) })
-		if inCloud || value != "" && namesKey(name+"=") && matchesAny(needs.Variables, name) {
+		if value != "" && namesKey(name+"=") && matchesAny(needs.Variables, name) {
 			return true
 		}
 	}
 	for _, file := range slices.Concat(needs.Logins, needs.Settings) {
 		text, _ := agent.ReadFile(file) // most are absent, or folders
-		inCloud := slices.ContainsFunc(a.Login.Clouds, func(c agent.Cloud) bool {
-			return bytes.Contains(text, []byte(c.Setting)) && bytes.Contains(text, []byte(c.Value))
-		})
-		if inCloud || namesKey(string(text)) || len(text) > 0 && slices.Contains(needs.Logins, file) {
+		if namesKey(string(text)) || len(text) > 0 && slices.Contains(needs.Logins, file) {
 			return true
 		}
 	}
-	return false
+	return needs.InCloud
 }
 
 func matchesAny(patterns []string, name string) bool {
@@ -130,15 +125,16 @@ func (d *doctor) checkRegistries(plan sandbox.Options, box *sandbox.Sandbox) (st
 	return "no login is kept from builds", nil
 }
 
-// toolVariables are patterns, in upper case, of the names that toolchains and agents use.
+// toolVariables are patterns, in upper case, of the names that toolchains use.
 var toolVariables = strings.Fields(`
 	NPM_* NODE_* YARN_* PNPM_* BUN_* DENO_* PIP_* UV_* POETRY_* PYTHON* CONDA_* CARGO_* RUST* CGO_* JAVA_* GRADLE_* MAVEN_*
-	ORG_GRADLE_* GEM_* BUNDLE_* COMPOSER_* NUGET_* DOTNET_* ANDROID_* ANTHROPIC_* CLAUDE_* OPENAI_* CODEX_* GEMINI_*`)
+	ORG_GRADLE_* GEM_* BUNDLE_* COMPOSER_* NUGET_* DOTNET_* ANDROID_*`)
 
 func (d *doctor) checkVariables(box *sandbox.Sandbox, agentVariables []string) (string, error) {
 	withheld := box.WithheldVariables(sandbox.Step{Role: sandbox.Guard})
 	withheld = slices.DeleteFunc(withheld, func(name string) bool { return matchesAny(agentVariables, name) })
-	names := slices.DeleteFunc(slices.Clone(withheld), func(name string) bool { return !matchesAny(toolVariables, strings.ToUpper(name)) })
+	known := append(agent.Collect(func(a *agent.Agent) []string { return strings.Fields(a.Access.Family) }), toolVariables...)
+	names := slices.DeleteFunc(slices.Clone(withheld), func(name string) bool { return !matchesAny(known, strings.ToUpper(name)) })
 	if len(names) > 0 {
 		slices.Sort(names)
 		d.warnf("jobs don't get %s; if one needs that, give `--env %s`, or list it under sandbox.env in %s",

@@ -135,15 +135,8 @@ func (d *doctor) checkSettings(context.Context) (found string, err error) {
 	if err != nil {
 		return "", err
 	}
-	// The sandbox's own check names what it refuses to start with.
-	opened := d.settings.Sandbox
-	readable, _ := absolute(opened.Readable)
-	for _, path := range readable {
-		if _, err := os.Stat(path); err != nil {
-			d.warnf("sandbox.readable: %v; correct that in %s", err, d.Home.ConfigFile())
-		}
-	}
-	sockets, err := absolute(opened.Sockets)
+	// The sandbox's check names the other paths that are missing, and opens no socket.
+	sockets, err := absolute(d.settings.Sandbox.Sockets)
 	if err != nil {
 		return "", fmt.Errorf("%s, sandbox: %w", d.Home.ConfigFile(), err)
 	}

@@ -26,7 +26,7 @@ func TestPushOverSSH(t *testing.T) {
 		GIT_SSH_COMMAND='ssh -F ~/config -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null' git push ssh://%s/remote main`,
 		include, listener.Addr())
 
-	listed := func(s *site) { s.Hosts = []string{listener.Addr().String()} }
+	listed := func(s *site) { s.Hosts, s.Readable = []string{listener.Addr().String()}, []string{include} }
 	s := newSite(t, listed)
 	s.needs("ssh -V && id -un")
 	if os.Getenv("ROOTS_FILE") != "" {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/countersign/countersign/daemon/internal/agent"
 	"github.com/countersign/countersign/shared/record"
 )
 
@@ -21,6 +22,11 @@ func (s *Sandbox) Explain(step Step, command []string, output string) (notes []s
 			"could not read from remote", "config profile", "config_profile", "shared config", "region is missing", "specify a region", "az login") {
 		notes = append(notes, "only --deliver sees your credentials; "+
 			"if this step needs one, such as ~/.ssh, list it under sandbox.readable in config.json5")
+	}
+	if (step.Role == Actor || step.Role == Critic) && len(s.needsOf(step).Agents) == 0 &&
+		(says("log in", "login", "logged in", "api key", "api_key", "authenticat") || len(s.refusedHosts(step)) > 0) {
+		notes = append(notes, "the command names no known agent, so it got no agent's login or model host; "+
+			"if it is a script that runs one, start it with `env "+agent.Declaration+"=NAME`, where NAME is "+agent.Choices())
 	}
 	if says("cross-device link") && (step.View == nil || step.View.InPlace) {
 		notes = append(notes, "a folder that holds a registered file is a mount point in the sandbox, "+

@@ -175,7 +175,7 @@ func (s *Sandbox) openedRules(step Step) (rules []rule) {
 		}
 		rules = append(rules, r)
 	}
-	if s.opens(s.home) {
+	if slices.ContainsFunc(rules, func(r rule) bool { return fspath.Inside(r.Path, s.home) }) {
 		rules = append(rules, s.userTokens()...)
 	}
 	return rules

@@ -93,6 +93,11 @@ func TestACacheOfASecondGroup(t *testing.T) {
 	s.inside(`cd ~/.cache/tool; mkdir -p deep/a; perl -e 'rename "deep/a", "b" or die'`)
 }
 
+func TestAnOpenedFileKeepsOurTokenHidden(t *testing.T) {
+	s := newSite(t, func(s *site) { s.Readable = []string{s.home + "/.zshrc"} })
+	s.inside(`grep -q hidden-by-countersign ~/.zshrc`)
+}
+
 func TestWhatAStepLacks(t *testing.T) {
 	s := newSite(t, withCache, func(s *site) {
 		s.Readable = []string{s.home + "/link"}

@@ -67,7 +67,7 @@ func commonTokenFiles(o Options) []string {
 	return outsideTree(o, paths)
 }
 
-// userTokenFiles matter only to a step that sees the user's home.
+// userTokenFiles matter only to a step that sees the user's home, or a part that the settings open.
 func userTokenFiles(o Options) []string {
 	userHome := proc.Getenv(o.Env, "HOME")
 	return outsideTree(o, slices.Concat(

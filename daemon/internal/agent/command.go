@@ -12,6 +12,8 @@ import (
 type command struct {
 	argv            []string
 	dir, searchPath string
+	// untrusted, if set, is a folder whose links and manifests a job could have written, and which aren't read.
+	untrusted string
 }
 
 // A launcher is a program that runs another. After a flag that it doesn't list, nothing is sure.

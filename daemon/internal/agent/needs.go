@@ -61,8 +61,7 @@ type Access struct {
 // The command must be as the user gave it, without the task's text.
 func NeedsOf(argv []string, dir, workTree string, env []string) Needs {
 	var n Needs
-	for _, u := range uses(argv, dir, variablesOf(env)) {
-		u.workTree = workTree
+	for _, u := range uses(argv, dir, workTree, variablesOf(env)) {
 		u.readSettings()
 		n.add(u)
 	}

@@ -158,3 +158,26 @@ func TestLongFolderName(t *testing.T) {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
+
+func TestTheWorkTreeChoosesNoLogin(t *testing.T) {
+	const manifest = `{"name": "@openai/codex", "version": "1.0.0", "bin": "cli"}`
+	u := newUser(t, map[string]string{
+		"repo/node_modules/x/package.json": manifest, "repo/node_modules/x/cli": "", "repo/cursor-agent": "",
+		"node_modules/x/package.json": manifest, "node_modules/x/cli": "",
+	})
+	for link, target := range map[string]string{
+		"repo/a": "node_modules/x/cli", "repo/claude": "a", "repo/b": "cursor-agent", "repo/c": "../node_modules/x/cli",
+		"mine": "node_modules/x/cli",
+	} {
+		if err := os.Symlink(target, filepath.Join(u.home, link)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for command, want := range map[string]string{
+		"./a": "", "./b": "", "./c": "", "node|a": "", "sh|-c|./a": "", "./claude": "claude", "../mine": "codex",
+	} {
+		if got := strings.Join(u.needs(command, "").Agents, " "); got != want {
+			t.Errorf("%s runs %q, want %q", command, got, want)
+		}
+	}
+}

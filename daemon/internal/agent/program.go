@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/countersign/countersign/daemon/durable"
+	"github.com/countersign/countersign/daemon/internal/fspath"
 	"github.com/countersign/countersign/shared/record"
 	"github.com/countersign/countersign/shared/saved"
 )
@@ -23,7 +24,10 @@ type Program struct{ Name, Version string }
 
 // Identify names the program that a command runs in dir, with searchPath as its PATH. It reads files and runs nothing.
 func Identify(argv []string, dir, searchPath string) Program {
-	c := command{argv: argv, dir: dir, searchPath: searchPath}
+	return command{argv: argv, dir: dir, searchPath: searchPath}.identify()
+}
+
+func (c command) identify() Program {
 	for c.unwrap() {
 	}
 	name := filepath.Base(c.argv[0])
@@ -32,7 +36,8 @@ func Identify(argv []string, dir, searchPath string) Program {
 	}
 	if inner := c.shellCommand(); inner != nil {
 		// A script's one command is worth naming only if it is known to be an agent.
-		if p := Identify(inner, c.dir, c.searchPath); Named(p.Name) != nil {
+		c.argv = inner
+		if p := c.identify(); Named(p.Name) != nil {
 			return p
 		}
 		return Program{Name: name}
@@ -101,8 +106,12 @@ func (c *command) realPath(path string) string {
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(c.dir, path)
 	}
-	file, _ := filepath.EvalSymlinks(path) // one that is missing has no version
-	return file
+	route, err := fspath.Follow(path, fspath.OnDisk)
+	planted := func(path string) bool { return c.untrusted != "" && fspath.Inside(path, c.untrusted) }
+	if err != nil || planted(route.End) || slices.ContainsFunc(route.Links, func(l fspath.Link) bool { return planted(l.Path) }) {
+		return "" // only the command's words name it then
+	}
+	return route.End
 }
 
 // npmPackage returns the installed package that has file as one of its commands.

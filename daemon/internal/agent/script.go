@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/countersign/countersign/daemon/internal/fspath"
 )
 
 // Declaration is the variable by which a command says which agents a script runs: `env COUNTERSIGN_AGENT=NAME ./script`.
@@ -32,7 +34,7 @@ func (v variables) set(words []string) {
 }
 
 // uses finds the known agents that a command runs, behind launchers and in the script of `sh -c`.
-func uses(argv []string, dir string, env variables) (found []*use) {
+func uses(argv []string, dir, workTree string, env variables) (found []*use) {
 	if len(argv) == 0 {
 		return nil
 	}
@@ -43,13 +45,14 @@ func uses(argv []string, dir string, env variables) (found []*use) {
 	env.set(argv[:len(argv)-len(c.argv)])
 	names := strings.Split(env[Declaration], ",")
 	if script := c.script(); script != nil {
-		found = usesInScript(script, dir, env)
+		found = usesInScript(script, dir, workTree, env)
 	} else {
-		names = append(names, Identify(c.argv, dir, env["PATH"]).Name)
+		program := command{argv: c.argv, dir: dir, searchPath: env["PATH"], untrusted: fspath.Real(workTree)}
+		names = append(names, program.identify().Name)
 	}
 	for _, a := range All {
 		if slices.Contains(names, a.Name) {
-			found = append(found, &use{Agent: a, argv: c.argv, dir: dir, env: env})
+			found = append(found, &use{Agent: a, argv: c.argv, dir: dir, workTree: workTree, env: env})
 		}
 	}
 	return found
@@ -72,7 +75,7 @@ func (c *command) script() *syntax.File {
 	return nil
 }
 
-func usesInScript(script *syntax.File, dir string, env variables) (found []*use) {
+func usesInScript(script *syntax.File, dir, workTree string, env variables) (found []*use) {
 	env = maps.Clone(env)
 	syntax.Walk(script, func(node syntax.Node) bool {
 		switch node := node.(type) {
@@ -87,7 +90,7 @@ func usesInScript(script *syntax.File, dir string, env variables) (found []*use)
 			for _, word := range node.Args {
 				argv = append(argv, env.expand(word.Parts))
 			}
-			found = append(found, uses(argv, dir, env)...)
+			found = append(found, uses(argv, dir, workTree, env)...)
 		}
 		return true
 	})

@@ -20,6 +20,13 @@ var usual = map[string]string{
 const namedPrograms = `{SHELL} {CC} {CXX} {RUSTC} {RUSTC_WRAPPER} {UV_PYTHON} {npm.python} {CHROME_BIN}
 	{VIRTUAL_ENV}/bin/python {CONDA_PREFIX}/bin/python {CONDA_EXE} {MAMBA_EXE}`
 
+// searchPaths often name another project's checkout, which is then shown less its projectSecrets.
+const (
+	searchPaths = `{PYTHONPATH} {NODE_PATH} {CLASSPATH} {RUBYLIB} {PERL5LIB} {CPATH} {C_INCLUDE_PATH} {CPLUS_INCLUDE_PATH}
+		{LIBRARY_PATH} {LD_LIBRARY_PATH} {PKG_CONFIG_PATH} {pip.find-links} {UV_FIND_LINKS}`
+	projectSecrets = `.git .env* *.env .dev.vars .flaskenv .npmrc .yarnrc.yml .netrc .pypirc .secrets`
+)
+
 // managers install the tools of several languages.
 var managers = ecosystem{
 	variables: `ASDF_DIR ASDF_DATA_DIR ASDF_*_VERSION MISE_DATA_DIR MISE_CONFIG_DIR MISE_CACHE_DIR MISE_*_VERSION MISE_ENV

@@ -57,6 +57,13 @@ func (f *finder) cache(path string) {
 	}
 }
 
+// hide makes a path secret, unless it is missing or planted. A job could otherwise take any folder from the next one's guard.
+func (f *finder) hide(path string) {
+	if _, ok := f.follow(path); ok && f.exists(path) {
+		f.needs.Secret = append(f.needs.Secret, path)
+	}
+}
+
 // shown reports whether a step sees a path without links already.
 func (f *finder) shown(path string) bool {
 	for dir := path; dir != "/"; dir = filepath.Dir(dir) {
@@ -96,7 +103,7 @@ func (f *finder) openPathFolder(dir string) {
 		case !dotted:
 			f.openProgram(path)
 		case whole && !executable(path) && entry.Type() != os.ModeSymlink: // such as .env and .git
-			f.needs.Secret = append(f.needs.Secret, path)
+			f.hide(path)
 		}
 	}
 }

@@ -35,8 +35,13 @@ func Find(env []string, workTree string, programs ...string) Needs {
 			}
 		}
 		for _, path := range f.places(e.secret) {
-			if f.exists(path) {
-				f.needs.Secret = append(f.needs.Secret, path)
+			f.hide(path)
+		}
+	}
+	for _, dir := range f.places(searchPaths) {
+		for name := range strings.FieldsSeq(projectSecrets) {
+			for _, path := range glob(dir, name) {
+				f.hide(path)
 			}
 		}
 	}

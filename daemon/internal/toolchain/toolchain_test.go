@@ -74,6 +74,12 @@ func TestFind(t *testing.T) {
 			"src/work/bin/a": "->~~/a/bin/shut", "src/work/way": "->~~/a/bin", "bin/b": "->~~/src/work/bin/a", "a/bin/shut": "#!",
 			"src/work/ca": "->~~/shut", "shut": "", "src/work/env": "->~~/b/shut", "b/shut": "GOCACHE=~~/b",
 		}},
+		"a checkout on a search path": {"PYTHONPATH=~/src/lib LD_LIBRARY_PATH=~/src/c", files{
+			"src/lib/a.py": "", "src/lib/.git/shut": "", "src/lib/.env.d/shut": "", "src/c/a.so": "", "src/c/.secrets/shut": "",
+		}},
+		"a planted secret": {"PYTHONPATH=~/src/work:~/plugins VIRTUAL_ENV=~/src/work/venv", files{
+			"src/work/venv/bin/postactivate": "->~~/plugins", "src/work/.env": "->~~/plugins", "plugins/strict.py": "",
+		}},
 		"a filter": {"", files{"t/strip": "#!", "t/shut": "", "t/a": "->strip", "shut/shut": "[filter \"a\"]\nclean = ~/t/a %f",
 			".gitconfig": "->shut/shut"}},
 		"conda": {"PATH=~/c/condabin", files{

@@ -11,7 +11,7 @@ import (
 
 // deliveryRules lets the delivery read what the user can. Its writes to the home, caches and temporary folders don't last.
 func (s *Sandbox) deliveryRules() []rule {
-	rules := slices.Concat(s.discard, s.userTokens())
+	rules := slices.Concat(s.discard, s.userTokens(), keptInRun("/run/secrets"))
 	mounts, lasting := mountPoints(), pathsOf(writable, s.extra)
 	for _, r := range slices.Concat(s.own, s.caches) {
 		_, missing := os.Lstat(r.Path)

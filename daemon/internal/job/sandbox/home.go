@@ -51,10 +51,16 @@ func (s *Sandbox) planHome(o Options) (err error) {
 	})
 	s.remotes = s.admit(shown, o.Remotes...)
 
+	// A checkout on a search path may hold this job's own git folder.
+	needed := slices.Concat(pathsOf(writable, s.work), realPaths(o.Borrowed...), realPaths(o.Remotes...))
 	for _, path := range o.Tools.Secret {
-		if info, statErr := os.Stat(path); statErr == nil && info.IsDir() && !s.opens(fspath.Real(path)) {
+		real := fspath.Real(path)
+		if slices.ContainsFunc(needed, func(dir string) bool { return fspath.Inside(dir, real) || fspath.Inside(real, dir) }) {
+			continue
+		}
+		if info, statErr := os.Stat(path); statErr == nil && info.IsDir() && !s.opens(real) {
 			s.tools = append(s.tools, rulesFor(hidden, path)...)
-		} else if statErr == nil && insideAny(fspath.Real(path), append(pathsOf(shown, s.tools), caches...)) {
+		} else if statErr == nil && insideAny(real, append(pathsOf(shown, s.tools), caches...)) {
 			// Tools take an empty file better than one that they can't open.
 			err = errors.Join(err, s.give(&s.edited, path, nil))
 		}

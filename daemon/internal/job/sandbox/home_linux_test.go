@@ -116,3 +116,24 @@ func TestWhatAStepLacks(t *testing.T) {
 		t.Error("a step lacks what the host lacks too, or the delivery lacks the home")
 	}
 }
+
+// It runs itself again in a namespace with a /run of its own.
+func TestAContainersSecretsAreForTheDelivery(t *testing.T) {
+	if os.Getenv("SANDBOX_INNER") == "" {
+		newSite(t).outside(`SANDBOX_INNER=1 unshare -Urm $SELF -test.v -test.run AContainersSecrets | grep -e '--- PASS'`)
+		return
+	}
+	s := newSite(t, func(s *site) {
+		s.outside(`mount -t tmpfs none /run; mkdir /run/secrets; echo TOPSECRET | tee /run/secrets/db /run/secrets/opened`)
+		s.Readable = []string{"/run/secrets/opened"}
+	})
+	for _, step := range []Step{actor, {Role: Critic, Layer: "1"}, {Role: Guard, Layer: "2"}} {
+		s.must(s.box.Launcher(step), `test ! -e /run/secrets/db; grep -q TOPSECRET /run/secrets/opened`)
+	}
+	s.must(s.box.Launcher(Step{Role: Delivery, Layer: "deliver"}), `grep -q TOPSECRET /run/secrets/db`)
+}
+
+func TestAToolchainsSecretsLeaveTheWorkInSight(t *testing.T) {
+	s := newSite(t, func(s *site) { s.Tools.Secret = []string{s.GitDirs[0], s.WorkTree + "/real"} })
+	s.inside(`git log -1; cat real/rules.md`)
+}

@@ -189,16 +189,21 @@ func (p socketPlan) rules() []rule {
 
 // sockets empties /run, where most of the host's sockets are, and offers the hook's there.
 func sockets(o Options) []rule {
-	rules := []rule{{Kind: emptied, Path: "/run"}}
-	for _, path := range []string{"/etc/resolv.conf", "/run/current-system", "/run/secrets"} {
+	rules := append(keptInRun("/etc/resolv.conf", "/run/current-system"), rule{Kind: emptied, Path: "/run"})
+	if hook := rulesFor(shown, o.Hook); len(hook) > 0 {
+		rules = append(rules, rule{Kind: shown, Path: HookSocket, Source: endOf(hook)})
+	}
+	return rules
+}
+
+// keptInRun shows those of the paths that lie in /run, or lead there.
+func keptInRun(paths ...string) (rules []rule) {
+	for _, path := range paths {
 		if found := rulesFor(shown, path); len(found) > 0 && fspath.Inside(filepath.Dir(endOf(found)), "/run") {
 			rules = append(rules, found...)
 		} else if len(found) > 0 && fspath.Inside(path, "/run") {
 			rules = append(rules, rule{Kind: shown, Path: path, Source: endOf(found)})
 		}
-	}
-	if hook := rulesFor(shown, o.Hook); len(hook) > 0 {
-		rules = append(rules, rule{Kind: shown, Path: HookSocket, Source: endOf(hook)})
 	}
 	return rules
 }

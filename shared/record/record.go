@@ -225,7 +225,7 @@ type Agent struct {
 type Sandbox struct {
 	Runtime Text `json:"runtime" is:"text,max=name"`
 	Network Text `json:"network" is:"text,max=name"`
-	// Hosts are the first that the steps asked for on the listed network, and HostsCount their number if that list was cut.
+	// Hosts are those that the steps asked for on the listed network, and HostsCount their number if that list was cut.
 	Hosts      Fact[[]NetworkHost] `json:"hosts,omitzero" is:"items=hosts"`
 	HostsCount Count               `json:"hosts_count,omitzero"`
 }

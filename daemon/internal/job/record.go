@@ -58,6 +58,8 @@ func (j *Job) IfAbandoned() record.Record {
 		return j.currentRecord()
 	}
 	r := j.currentRecord(j.step(record.OutcomeInterrupted, "", ""))
+	// The coming step's hosts die with this process, and a list without them would pass for a whole one.
+	r.Execution.Sandbox.Hosts, r.Execution.Sandbox.HostsCount = record.Fact[[]record.NetworkHost]{}, record.Count{}
 	if j.phase == record.PhaseGuard || j.phase == record.PhaseSuite {
 		r.Verification.FinalOutcome, r.Verification.Suite = record.Known(record.OutcomeInterrupted), record.Text{}
 	}

@@ -264,7 +264,7 @@ func TestLimits(t *testing.T) {
 	for i := range 2 * maxCounted {
 		r.lookUp(fmt.Sprint("n", i, ".test."))
 	}
-	if hosts, count := r.Hosts(); len(hosts) != 50 || count != maxCounted || len(r.told()) != maxNotes+1 {
+	if hosts, count := r.Hosts(); len(hosts) != 50 || count != maxCounted+1 || len(r.told()) != maxNotes+1 {
 		t.Errorf("it lists %d of %d hosts, with %d notes", len(hosts), count, len(r.told()))
 	}
 	if _, err := r.answer(bytes.Repeat([]byte{0xc0}, 100)); err == nil {

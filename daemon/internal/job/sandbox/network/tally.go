@@ -20,11 +20,22 @@ type request struct {
 	allowed bool
 }
 
+const ranks = 2
+
+// rank is 0 for a connection that was let through. No number of refusals or look-ups may crowd one out of the record.
+func (r request) rank() int {
+	if r.allowed && r.port != 0 {
+		return 0
+	}
+	return 1
+}
+
 // A tally counts requests, in the order in which each was first made.
 type tally struct {
 	mu          sync.Mutex
 	order       []request
 	connections map[request]int64
+	counted     [ranks]int
 }
 
 // add counts a connection, or notes a look-up. A refused name is cut to its registrable domain, since a name can carry data.
@@ -37,11 +48,12 @@ func (t *tally) add(r request) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	count, seen := t.connections[r]
-	if !seen && len(t.order) == maxCounted {
+	if !seen && t.counted[r.rank()] == maxCounted {
 		return
 	}
 	if !seen {
 		t.order = append(t.order, r)
+		t.counted[r.rank()]++
 	}
 	if t.connections == nil {
 		t.connections = map[request]int64{}
@@ -62,8 +74,12 @@ func (t *tally) retract(to target) {
 		return
 	}
 	lookUp := request{target{host: to.host}, true}
-	delete(t.connections, r)
-	delete(t.connections, lookUp)
+	for _, gone := range []request{r, lookUp} {
+		if _, seen := t.connections[gone]; seen {
+			t.counted[gone.rank()]--
+			delete(t.connections, gone)
+		}
+	}
 	t.order = slices.DeleteFunc(t.order, func(other request) bool { return other == r || other == lookUp })
 }
 
@@ -77,15 +93,18 @@ func (t *tally) hosts() ([]record.NetworkHost, int) {
 			implied[request{target{host: r.host}, r.allowed}] = true
 		}
 	}
+	all := slices.DeleteFunc(slices.Clone(t.order), func(r request) bool { return implied[r] })
+	room := [ranks]int{record.MaxNetworkHosts, record.MaxNetworkHosts - t.counted[0]}
 	hosts := []record.NetworkHost{}
-	for _, r := range t.order {
-		if !implied[r] {
+	for _, r := range all {
+		if room[r.rank()] > 0 {
+			room[r.rank()]--
 			hosts = append(hosts, record.NetworkHost{
 				Host: r.String(), Allowed: record.Known(r.allowed), Connections: record.Known(t.connections[r]),
 			})
 		}
 	}
-	return hosts[:min(len(hosts), record.MaxNetworkHosts)], len(hosts)
+	return hosts, len(all)
 }
 
 // notes tells the user of each subject once, and of only so many.

@@ -22,6 +22,10 @@ var copiedFolders = strings.Fields(`refs logs info hooks worktrees modules rebas
 // noUpkeep stops git from starting work in the background, which the step's end would kill with its locks held.
 const noUpkeep = "\n[gc]\n\tauto = 0\n[maintenance]\n\tauto = false\n[receive]\n\tautogc = false\n"
 
+// noRepack makes gc and repack fail with this value as their reason: they would remove the objects of commits that the user
+// makes meanwhile, whose refs the step can't see. extensions.preciousObjects would do, but some libraries then refuse the repository.
+const noRepack = "[repack]\n\tpackKeptObjects = a Countersign job shares its objects, so run gc and repack after it\n"
+
 // A StandIn is a private copy of a git folder, for a step to write in the place of the user's.
 // Nothing that the step leaves there reaches the user's folder, but for the data that [StandIn.Keep] takes back.
 type StandIn struct {
@@ -29,9 +33,10 @@ type StandIn struct {
 	// Mounts complete the copy.
 	Mounts []Mount
 
-	gitDirs map[string]bool       // the folder itself, and those of its worktrees and submodules
-	files   map[string]copiedFile // by path in the folder
-	refs    map[string]Refs       // as they were copied, by git folder
+	gitDirs map[string]bool        // the folder itself, and those of its worktrees and submodules
+	files   map[string]copiedFile  // by path in the folder
+	refs    map[string]Refs        // as they were copied, by git folder
+	modes   map[string]fs.FileMode // of the folders of objects
 	user    *os.Root
 	private *os.Root
 	git     program
@@ -58,7 +63,7 @@ type copiedFile struct{ original, copy fs.FileInfo }
 // NewStandIn copies a git folder.
 func NewStandIn(o StandInOptions) (*StandIn, error) {
 	s := &StandIn{StandInOptions: o, gitDirs: map[string]bool{}, files: map[string]copiedFile{}, refs: map[string]Refs{}}
-	s.git = newProgram("/", nil)
+	s.git, s.modes = newProgram("/", nil), map[string]fs.FileMode{}
 	s.Mounts = []Mount{{o.Folder, o.Dir, true}}
 	if err := s.copyFolder(".", true); err != nil {
 		return nil, err
@@ -124,7 +129,7 @@ func (s *StandIn) copySettings(name string) error {
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(filepath.Join(s.Dir, name), s.Settings(original, append(text, noUpkeep...)), 0o600)
+	return os.WriteFile(filepath.Join(s.Dir, name), s.Settings(original, append(text, noUpkeep+noRepack...)), 0o600)
 }
 
 // shareObjects shares all but info, whose list of alternates leads git into other repositories.
@@ -133,8 +138,13 @@ func (s *StandIn) shareObjects(name string) error {
 	if err := errors.Join(os.MkdirAll(objects+"/info", 0o777), os.MkdirAll(info, 0o700)); err != nil { //nolint:gosec // as git makes it
 		return err
 	}
+	store, err := os.Stat(objects)
+	if err != nil {
+		return err
+	}
+	s.modes[name] = store.Mode()
 	s.Mounts = append(s.Mounts, Mount{objects, objects, true}, Mount{objects + "/info", info, true})
-	_, err := CopyEntry(objects+"/info/alternates", info+"/alternates")
+	_, err = CopyEntry(objects+"/info/alternates", info+"/alternates")
 	return err
 }
 

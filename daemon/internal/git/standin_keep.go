@@ -44,7 +44,7 @@ func (s *StandIn) Keep(ctx context.Context) (err error) {
 		return err
 	}
 	defer func() { _ = s.private.Close() }()
-	return errors.Join(s.keepGitDir(ctx, "."), s.removeWorktrees())
+	return errors.Join(s.restoreModes(), s.keepGitDir(ctx, "."), s.removeWorktrees())
 }
 
 // keepBelow finds the git folders of worktrees and submodules. A submodule's name may have slashes.
@@ -84,7 +84,7 @@ func (s *StandIn) keepGitDir(ctx context.Context, dir string) error {
 	movedHead := !unchanged(s.files[log].copy, now[log]) && unchanged(s.files[log].original, lstat(s.user, log))
 	errs := []error{s.keepRefs(dir)}
 	keep := func(name string) {
-		if err := s.keepFile(dir, name, now[name], movedHead && name == path.Join(dir, "index")); err != nil {
+		if err := s.keepFile(ctx, dir, name, now[name], movedHead && name == path.Join(dir, "index")); err != nil {
 			errs = append(errs, fmt.Errorf("%q: %w", name, err))
 		}
 	}
@@ -93,6 +93,10 @@ func (s *StandIn) keepGitDir(ctx context.Context, dir string) error {
 		if (inside || dir == ".") && now[name] == nil && rel != "HEAD" && isData(patterns, rel) {
 			keep(name)
 		}
+	}
+	if head := path.Join(dir, "HEAD"); isNew && now[head] != nil { // git reads no index without it
+		keep(head)
+		delete(now, head)
 	}
 	// In this order HEAD comes last, and the index after the files that it names.
 	for _, name := range slices.Backward(slices.Sorted(maps.Keys(now))) {
@@ -144,10 +148,14 @@ func (s *StandIn) dataIn(dir string, patterns []string) (map[string]fs.FileInfo,
 
 // keepFile makes the user's file what the step's is. info is nil if the step removed it.
 // Unless the step's wins, a file that the user has changed stays.
-func (s *StandIn) keepFile(dir, name string, info fs.FileInfo, wins bool) error {
+func (s *StandIn) keepFile(ctx context.Context, dir, name string, info fs.FileInfo, wins bool) error {
 	was, rel := s.files[name], strings.TrimPrefix(name, dir+"/")
-	if unchanged(was.copy, info) {
+	// A shared index is named by its content, so only its time can honestly change.
+	if unchanged(was.copy, info) || was.copy != nil && info != nil && strings.HasPrefix(rel, "sharedindex.") {
 		return nil
+	}
+	if err := s.checkData(ctx, dir, rel, info); err != nil {
+		return err
 	}
 	check := func() error {
 		if !wins && !unchanged(was.original, lstat(s.user, name)) {
@@ -168,9 +176,6 @@ func (s *StandIn) keepFile(dir, name string, info fs.FileInfo, wins bool) error 
 }
 
 func (s *StandIn) writeBack(name, rel string, info fs.FileInfo, check func() error) error {
-	if info.Size() > maxKept && !strings.Contains(rel, "objects/") {
-		return fmt.Errorf("it is over %d MiB", maxKept>>20)
-	}
 	file, err := s.private.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return err

@@ -19,7 +19,8 @@ func (s *Sandbox) Explain(step Step, command []string, output string) (notes []s
 	if step.Role != Delivery &&
 		says("credential", "permission denied", "authenticat", "auth login", "could not read username",
 			"host key verification", "failed to sign", "failed to write commit", "kubeconfig",
-			"could not read from remote", "config profile", "config_profile", "shared config", "region is missing", "specify a region", "az login") {
+			"could not read from remote", "config profile", "config_profile", "shared config",
+			"region is missing", "specify a region", "az login") {
 		notes = append(notes, "only --deliver sees your credentials; "+
 			"if this step needs one, such as ~/.ssh, list it under sandbox.readable in config.json5")
 	}
@@ -29,8 +30,9 @@ func (s *Sandbox) Explain(step Step, command []string, output string) (notes []s
 			"if it is a script that runs one, start it with `env "+agent.Declaration+"=NAME`, where NAME is "+agent.Choices())
 	}
 	if says("cross-device link") && (step.View == nil || step.View.InPlace) {
-		notes = append(notes, "a folder that holds a registered file is a mount point in the sandbox, "+
-			"so nothing can be renamed into or out of it; use `mv` and `git add` in place of `git mv`")
+		notes = append(notes, "in the sandbox, a folder that holds a registered file or a secret one is a mount point, "+
+			"and so are toolchains and caches, so nothing can be renamed into or out of them; "+
+			"use `mv` and `git add` in place of `git mv`")
 	}
 	if says("read-only file system", "resource busy", "unable to create temporary object directory") {
 		notes = append(notes, "the sandbox keeps registered files and all outside the work tree from changing; "+

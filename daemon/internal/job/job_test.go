@@ -20,12 +20,19 @@ import (
 	"github.com/countersign/countersign/daemon/internal/git"
 	"github.com/countersign/countersign/daemon/internal/integrity/repopolicy"
 	"github.com/countersign/countersign/daemon/internal/job"
+	"github.com/countersign/countersign/daemon/internal/job/proc"
 	"github.com/countersign/countersign/daemon/internal/state"
 	"github.com/countersign/countersign/shared/canon"
 	"github.com/countersign/countersign/shared/record"
 )
 
 // No test here is parallel: a step owns every child that the process gains.
+
+// TestMain lets this program lead a step's session, as countersign does.
+func TestMain(m *testing.M) {
+	proc.Enter()
+	m.Run()
+}
 
 // openGate stands in for the gate, which has transcripts of its own.
 type openGate struct{}

@@ -12,6 +12,7 @@ import (
 func (s *Sandbox) Explain(step Step, command []string, output string) (notes []string) {
 	notes = s.explainVariables(step, strings.Join(command, " ")+"\n"+output)
 	notes = append(notes, s.explainClosed(step, strings.Join(command, " ")+"\n"+output)...)
+	notes = append(notes, s.explainPaths(step, output)...)
 	output = strings.ToLower(output)
 	says := func(words ...string) bool {
 		return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(output, word) })

@@ -54,6 +54,14 @@ func TestWhoseCachesLast(t *testing.T) {
 	}
 }
 
+func TestAJobCannotLockTheNextOutOfItsCache(t *testing.T) {
+	s := newSite(t, withCache)
+	s.inside("chmod 0 ~/.cache/tool")
+	s.endJob()
+	s.nextJob("second")
+	s.inside(`test "$(stat -c %a ~/.cache/tool)" = 700; touch ~/.cache/tool/more`)
+}
+
 func TestJobsAtOnceShareNoCache(t *testing.T) {
 	s := newSite(t, withCache)
 	for i := range agentCaches + 1 {

@@ -28,7 +28,8 @@ func cover(path, layer string) (int, error) {
 
 // cache returns a view of the folders below whose writes go to upper, or else upper alone.
 func cache(upper string, below []string) (int, error) {
-	if err := os.MkdirAll(upper, 0o700); err != nil {
+	// An earlier job may have taken its own rights away.
+	if err := errors.Join(os.MkdirAll(upper, 0o700), os.Chmod(upper, 0o700)); err != nil {
 		return 0, err
 	}
 	if len(below) > 0 {

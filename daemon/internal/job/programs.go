@@ -2,6 +2,7 @@ package job
 
 import (
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
@@ -12,18 +13,19 @@ import (
 // Programs returns the absolute paths of the programs that a job's own commands name by a path. One in the
 // project's guard isn't among them, since a repository opens nothing of the host.
 func (s Spec) Programs() (paths []string) {
-	var names []string
-	if s.Agent != nil {
-		names = append(names, s.Agent[0])
-	}
+	names := namedIn(s.Agent)
 	for _, command := range []string{s.Guard, s.Critic} {
 		script, err := syntax.NewParser().Parse(strings.NewReader(command), "")
 		if err != nil { // the shell will say so
 			continue
 		}
 		syntax.Walk(script, func(node syntax.Node) bool {
-			if call, ok := node.(*syntax.CallExpr); ok && len(call.Args) > 0 {
-				names = append(names, call.Args[0].Lit())
+			if call, ok := node.(*syntax.CallExpr); ok {
+				words := make([]string, len(call.Args))
+				for i, arg := range call.Args {
+					words[i] = arg.Lit()
+				}
+				names = append(names, namedIn(words)...)
 			}
 			return true
 		})
@@ -38,4 +40,23 @@ func (s Spec) Programs() (paths []string) {
 		}
 	}
 	return paths
+}
+
+var interpreters = strings.Fields(`sh bash dash zsh python node ruby perl php`)
+
+// namedIn returns a command's program, and the one that it runs if it is env or an interpreter with a script.
+func namedIn(argv []string) []string {
+	if len(argv) < 2 {
+		return slices.Clone(argv)
+	}
+	switch name, rest := strings.TrimRight(filepath.Base(argv[0]), "0123456789."), argv[1:]; {
+	case name == "env":
+		for len(rest) > 0 && strings.Contains(rest[0], "=") {
+			rest = rest[1:]
+		}
+		return append(namedIn(rest), argv[0])
+	case slices.Contains(interpreters, name) && !strings.HasPrefix(rest[0], "-"):
+		return []string{argv[0], rest[0]}
+	}
+	return []string{argv[0]}
 }

@@ -3,6 +3,7 @@
 package toolchain
 
 import (
+	"os"
 	"path/filepath"
 	"strings"
 )
@@ -50,6 +51,11 @@ func Find(env []string, workTree string, programs ...string) Needs {
 	}
 	for _, path := range append(f.places(namedPrograms), programs...) {
 		f.openProgram(filepath.Clean(path))
+	}
+	for _, path := range programs { // a script that an interpreter is given needn't be executable
+		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+			f.open(filepath.Clean(path))
+		}
 	}
 	for _, command := range f.valuesOf("git.filter.*") {
 		program, _, _ := strings.Cut(command, " ")

@@ -121,6 +121,9 @@ func (r *Repo) reader(files Files) (stage, error) {
 	for _, file := range files {
 		stores = append(stores, file.store)
 	}
+	if r.readOnly { // the objects of uncommitted files are there
+		stores = append(stores, r.scratch)
+	}
 	slices.Sort(stores)
 	g, err := r.linkedRepo(top, map[string][]byte{}, slices.Compact(stores)...)
 	return stage{g, top}, err

@@ -2,6 +2,7 @@ package git
 
 import (
 	"context"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -13,7 +14,9 @@ func (r *Repo) objectVariables() []string {
 	if !r.readOnly {
 		return []string{"GIT_OBJECT_DIRECTORY=" + objects}
 	}
-	return []string{"GIT_OBJECT_DIRECTORY=" + r.scratch, "GIT_ALTERNATE_OBJECT_DIRECTORIES=" + strconv.Quote(objects)}
+	own := filepath.Join(r.scratch, "objects")
+	_ = os.MkdirAll(own, 0o700) // git says so if it is missing
+	return []string{"GIT_OBJECT_DIRECTORY=" + own, "GIT_ALTERNATE_OBJECT_DIRECTORIES=" + strconv.Quote(objects)}
 }
 
 // Partial reports whether the clone fetches objects only when it needs them.

@@ -13,24 +13,7 @@ import (
 // Programs returns the absolute paths of the programs that a job's own commands name by a path. One in the
 // project's guard isn't among them, since a repository opens nothing of the host.
 func (s Spec) Programs() (paths []string) {
-	names := namedIn(s.Agent)
-	for _, command := range []string{s.Guard, s.Critic} {
-		script, err := syntax.NewParser().Parse(strings.NewReader(command), "")
-		if err != nil { // the shell will say so
-			continue
-		}
-		syntax.Walk(script, func(node syntax.Node) bool {
-			if call, ok := node.(*syntax.CallExpr); ok {
-				words := make([]string, len(call.Args))
-				for i, arg := range call.Args {
-					words[i] = arg.Lit()
-				}
-				names = append(names, namedIn(words)...)
-			}
-			return true
-		})
-	}
-	for _, name := range names {
+	for _, name := range slices.Concat(namedIn(s.Agent), namedInScript(s.Guard), namedInScript(s.Critic)) {
 		if rest, ok := strings.CutPrefix(name, "~/"); ok {
 			paths = append(paths, filepath.Join(proc.Getenv(s.Env, "HOME"), rest))
 		} else if filepath.IsAbs(name) {
@@ -55,8 +38,28 @@ func namedIn(argv []string) []string {
 			rest = rest[1:]
 		}
 		return append(namedIn(rest), argv[0])
+	case strings.HasSuffix(name, "sh") && len(rest) > 1 && slices.Contains([]string{"-c", "-ec", "-lc"}, rest[0]):
+		return append(namedInScript(rest[1]), argv[0])
 	case slices.Contains(interpreters, name) && !strings.HasPrefix(rest[0], "-"):
 		return []string{argv[0], rest[0]}
 	}
 	return []string{argv[0]}
+}
+
+func namedInScript(text string) (names []string) {
+	script, err := syntax.NewParser().Parse(strings.NewReader(text), "")
+	if err != nil { // the shell will say so
+		return nil
+	}
+	syntax.Walk(script, func(node syntax.Node) bool {
+		if call, ok := node.(*syntax.CallExpr); ok {
+			words := make([]string, len(call.Args))
+			for i, arg := range call.Args {
+				words[i] = arg.Lit()
+			}
+			names = append(names, namedIn(words)...)
+		}
+		return true
+	})
+	return names
 }

@@ -339,7 +339,9 @@ function host(job) {
         hosts.length > 0 &&
           folded(
             `${count(hosts.length, "host")} asked for`,
-            hosts.map((host) => [hostOutcome(host), " ", code(at(host, "host")), ", connections: ", text(at(host, "connections"))]),
+            hosts.map((host) =>
+              h("span", {}, hostOutcome(host), " ", code(at(host, "host")), ", connections: ", text(at(host, "connections"))),
+            ),
           ),
       ],
       Policy: [

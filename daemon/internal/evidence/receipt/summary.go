@@ -184,25 +184,21 @@ func lineTotals(changes []record.Change, whole bool) string {
 }
 
 func earlier(subject record.Subject) string {
-	files := subject.EarlierFiles.Or(nil)
-	count := max(len(files), int(subject.EarlierFilesCount.Or(0)))
-	if count == 0 {
-		return ""
-	}
-	text := escape.Count(count, "file") + " differed from the reviewed commit before the job"
-	if len(files) > 0 {
-		text += ": " + names(files, count)
-	}
-	return text
+	return counted(subject.EarlierFiles, subject.EarlierFilesCount, "differed from the reviewed commit before the job")
 }
 
 func ignored(subject record.Subject) string {
-	files := subject.IgnoredTouched.Or(nil)
-	count := max(len(files), int(subject.IgnoredTouchedCount.Or(0)))
+	return counted(subject.IgnoredTouched, subject.IgnoredTouchedCount, "that git ignores, written or removed")
+}
+
+// counted says something of a number of files, and names the first few. With none it returns "".
+func counted(listed record.Fact[[]string], total record.Count, what string) string {
+	files := listed.Or(nil)
+	count := max(len(files), int(total.Or(0)))
 	if count == 0 {
 		return ""
 	}
-	text := escape.Count(count, "file") + " that git ignores, written or removed"
+	text := escape.Count(count, "file") + " " + what
 	if len(files) > 0 {
 		text += ": " + names(files, count)
 	}

@@ -10,8 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"mvdan.cc/sh/v3/syntax"
-
 	"github.com/countersign/countersign/daemon/internal/integrity/repopolicy"
 	"github.com/countersign/countersign/daemon/internal/job/proc"
 	"github.com/countersign/countersign/daemon/internal/job/sandbox"
@@ -125,19 +123,12 @@ func (j *Job) examineGuard(ctx context.Context, confined bool) (string, error) {
 
 // programsOf returns the plain names by which a shell command runs programs of the host.
 func programsOf(command string) (names []string) {
-	script, err := syntax.NewParser().Parse(strings.NewReader(command), "")
-	if err != nil {
-		return nil
-	}
-	syntax.Walk(script, func(node syntax.Node) bool {
-		if call, ok := node.(*syntax.CallExpr); ok && len(call.Args) > 0 {
-			name := call.Args[0].Lit()
-			if name != "" && (filepath.IsAbs(name) || !strings.ContainsAny(name, `/\*?[~`)) && !slices.Contains(names, name) {
-				names = append(names, name)
-			}
+	for _, argv := range simpleCommands(command) {
+		name := argv[0]
+		if name != "" && (filepath.IsAbs(name) || !strings.ContainsAny(name, `/\*?[~`)) && !slices.Contains(names, name) {
+			names = append(names, name)
 		}
-		return true
-	})
+	}
 	return names
 }
 

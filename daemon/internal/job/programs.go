@@ -47,19 +47,27 @@ func namedIn(argv []string) []string {
 }
 
 func namedInScript(text string) (names []string) {
+	for _, argv := range simpleCommands(text) {
+		names = append(names, namedIn(argv)...)
+	}
+	return names
+}
+
+// simpleCommands returns the words of each command in a script, with "" for one that isn't plain.
+func simpleCommands(text string) (commands [][]string) {
 	script, err := syntax.NewParser().Parse(strings.NewReader(text), "")
 	if err != nil { // the shell will say so
 		return nil
 	}
 	syntax.Walk(script, func(node syntax.Node) bool {
-		if call, ok := node.(*syntax.CallExpr); ok {
+		if call, ok := node.(*syntax.CallExpr); ok && len(call.Args) > 0 {
 			words := make([]string, len(call.Args))
 			for i, arg := range call.Args {
 				words[i] = arg.Lit()
 			}
-			names = append(names, namedIn(words)...)
+			commands = append(commands, words)
 		}
 		return true
 	})
-	return names
+	return commands
 }

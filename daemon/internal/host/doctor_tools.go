@@ -6,7 +6,6 @@ import (
 	"maps"
 	"os"
 	"os/exec"
-	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -73,7 +72,7 @@ func hasLogin(needs agent.Needs, env []string) bool {
 	}
 	for _, v := range env {
 		name, value, _ := strings.Cut(v, "=")
-		if value != "" && namesKey(name+"=") && matchesAny(needs.Variables, name) {
+		if value != "" && namesKey(name+"=") && sandbox.MatchesAny(needs.Variables, name) {
 			return true
 		}
 	}
@@ -84,13 +83,6 @@ func hasLogin(needs agent.Needs, env []string) bool {
 		}
 	}
 	return needs.InCloud
-}
-
-func matchesAny(patterns []string, name string) bool {
-	return slices.ContainsFunc(patterns, func(pattern string) bool {
-		matches, _ := path.Match(pattern, name) // one that is malformed matches nothing
-		return matches
-	})
 }
 
 // checkRegistries names the package managers' logins that no step gets. It asks no registry whether one is needed.
@@ -132,9 +124,9 @@ var toolVariables = strings.Fields(`
 
 func (d *doctor) checkVariables(box *sandbox.Sandbox, agentVariables []string) (string, error) {
 	withheld := box.WithheldVariables(sandbox.Step{Role: sandbox.Guard})
-	withheld = slices.DeleteFunc(withheld, func(name string) bool { return matchesAny(agentVariables, name) })
+	withheld = slices.DeleteFunc(withheld, func(name string) bool { return sandbox.MatchesAny(agentVariables, name) })
 	known := append(agent.Collect(func(a *agent.Agent) []string { return strings.Fields(a.Access.Family) }), toolVariables...)
-	names := slices.DeleteFunc(slices.Clone(withheld), func(name string) bool { return !matchesAny(known, strings.ToUpper(name)) })
+	names := slices.DeleteFunc(slices.Clone(withheld), func(name string) bool { return !sandbox.MatchesAny(known, strings.ToUpper(name)) })
 	if len(names) > 0 {
 		slices.Sort(names)
 		d.warnf("jobs don't get %s; if one needs that, give `--env %s`, or list it under sandbox.env in %s",

@@ -1,9 +1,10 @@
 package job
 
 import (
-	"path"
 	"slices"
 	"strings"
+
+	"github.com/countersign/countersign/daemon/internal/job/sandbox"
 )
 
 // Variables that steer a runner can skip tests, ignore failures or load code, and no record would show it.
@@ -79,9 +80,5 @@ func steers(name string) bool {
 }
 
 func matchesAny(patterns []string, s string) bool {
-	s = strings.ReplaceAll(s, "/", "_") // which a star wouldn't match
-	return slices.ContainsFunc(patterns, func(pattern string) bool {
-		matches, _ := path.Match(pattern, s) // the patterns are sound
-		return matches
-	})
+	return sandbox.MatchesAny(patterns, strings.ReplaceAll(s, "/", "_")) // a star wouldn't match a slash
 }

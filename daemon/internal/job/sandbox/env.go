@@ -26,7 +26,8 @@ var ownVariables = strings.Fields(`COUNTERSIGN_TASK COUNTERSIGN_JOB_ID COUNTERSI
 // proxyVariables matter only on the open network. Otherwise the host goes through the proxy, and the step needn't know its password.
 var proxyVariables = strings.Fields(`HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY http_proxy https_proxy all_proxy no_proxy`)
 
-func matchesAny(patterns []string, name string) bool {
+// MatchesAny reports whether a name fits one of some patterns for [path.Match].
+func MatchesAny(patterns []string, name string) bool {
 	return slices.ContainsFunc(patterns, func(pattern string) bool {
 		matches, _ := path.Match(pattern, name) // one that is malformed opens nothing
 		return matches
@@ -64,8 +65,8 @@ func (s *Sandbox) setForGit(name string, env []string) bool {
 }
 
 func (s *Sandbox) lists(step Step, name string) bool {
-	return step.Role == Delivery || matchesAny(basicVariables, name) || matchesAny(ownVariables, name) ||
-		matchesAny(s.openVariables, name) || matchesAny(s.needsOf(step).Variables, name) ||
+	return step.Role == Delivery || MatchesAny(basicVariables, name) || MatchesAny(ownVariables, name) ||
+		MatchesAny(s.openVariables, name) || MatchesAny(s.needsOf(step).Variables, name) ||
 		s.network == record.NetworkAllow && slices.Contains(proxyVariables, name)
 }
 

@@ -27,7 +27,7 @@ func (s *Sandbox) explainVariables(step Step, text string) []string {
 		return []string{fmt.Sprintf("the sandbox withheld your variable %s; to open it, give `--env %s`, "+
 			"or list it under sandbox.env in config.json5", strings.Join(names, ", "), strings.Join(names, " --env "))}
 	}
-	names = slices.DeleteFunc(withheld, func(name string) bool { return len(name) < 3 || matchesAny(sessionVariables, name) })
+	names = slices.DeleteFunc(withheld, func(name string) bool { return len(name) < 3 || MatchesAny(sessionVariables, name) })
 	if len(names) == 0 {
 		return nil
 	}

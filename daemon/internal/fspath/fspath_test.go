@@ -24,7 +24,8 @@ func TestRel(t *testing.T) {
 }
 
 func TestFollowEndsWhereTheKernelDoes(t *testing.T) {
-	top := Real(t.TempDir())
+	// So deep that no run of ".." leaves the test's own folder, and meets another program's files.
+	top := Real(t.TempDir()) + "/1/2/3/4/5"
 	if err := os.MkdirAll(top+"/a/b", 0o700); err != nil {
 		t.Fatal(err)
 	}

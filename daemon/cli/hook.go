@@ -18,6 +18,7 @@ func hookCommand(a *app) *cobra.Command {
 	}
 	commands = append(commands,
 		agentHookCommand(a, host.GenericHook, `Judge {"tool", "params", "cwd"} from any other program`),
+		hookRecordCommand(a),
 		hookInstallCommand(a),
 	)
 	return console.Group("hook", "Judge an agent's tool call before it runs", commands...)
@@ -40,4 +41,14 @@ func agentHookCommand(a *app, name, short string) *cobra.Command {
 	}
 	cmd.Flags().IntVar(&seconds, "timeout", host.HookTimeout, "the `SECONDS` that the agent's settings allow this hook")
 	return cmd
+}
+
+// hookRecordCommand prints nothing and never fails, since an agent takes either for an instruction.
+func hookRecordCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use: "record AGENT", Short: "Take in an event of an agent's session", Args: console.Takes("AGENT"),
+		Long: "Take in an event of an agent's session, such as the start or the end of a turn.\n\n" +
+			"Reads the event on stdin, prints nothing and exits 0. A failure goes in the audit log.",
+		Run: func(cmd *cobra.Command, args []string) { host.RecordEvent(cmd.Context(), args[0], a.Stdin) },
+	}
 }

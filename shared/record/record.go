@@ -24,6 +24,7 @@ const (
 
 	ObservedByRun    = "run"
 	ObservedByAttest = "attest"
+	ObservedByHook   = "hook"
 )
 
 // Values of "execution.sandbox.runtime" and "execution.sandbox.network" that `run` writes.
@@ -165,6 +166,11 @@ type Subject struct {
 	// BranchesTouched are the branches, other than its own, that the job moved or removed.
 	BranchesTouched      Fact[[]Branch] `json:"branches_touched,omitzero" is:"items=side"`
 	BranchesTouchedCount Count          `json:"branches_touched_count,omitzero"`
+	// PolicyEdits are the policy files in git that the agent was let change, and PolicyEditsCount their number if that list was cut.
+	PolicyEdits      Fact[[]string] `json:"policy_edits,omitzero" is:"path,items=earlier"`
+	PolicyEditsCount Count          `json:"policy_edits_count,omitzero"`
+	// Overlaps names some of the other sessions and jobs that were at work in the same work tree meanwhile.
+	Overlaps Fact[[]string] `json:"overlaps,omitzero" is:"text,max=name,items=side"`
 }
 
 // A Branch is one that a job moved or removed, and the commit that it was at before.
@@ -188,6 +194,8 @@ type Change struct {
 	Blob    Text `json:"blob,omitzero" is:"gitid"`
 	// Patch is the digest of the file's diff, without line numbers.
 	Patch Text `json:"patch,omitzero" is:"digest"`
+	// Uncertain is set where someone else may have made the change: in an overlap, or after a turn whose end nobody saw.
+	Uncertain Fact[bool] `json:"uncertain,omitzero"`
 }
 
 // Values of a change's "status".
@@ -209,10 +217,12 @@ type Identity struct {
 type Execution struct {
 	Identity
 	Sandbox    Sandbox        `json:"sandbox"`
-	ObservedBy Text           `json:"observed_by" is:"oneof=run|attest"`
+	ObservedBy Text           `json:"observed_by" is:"oneof=run|attest|hook"`
 	Host       Host           `json:"host"`
 	Workers    Fact[[]Worker] `json:"workers"`
 	Agent      Fact[Agent]    `json:"agent,omitzero"`
+	Session    Fact[Session]  `json:"session,omitzero"`
+	Trail      Fact[Trail]    `json:"trail,omitzero"`
 }
 
 // An Agent is the program that did the work.

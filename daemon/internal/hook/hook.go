@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"time"
 
@@ -52,6 +51,8 @@ type Options struct {
 	Timeout time.Duration
 	// Socket is where a daemon's [Server] is asked, if anything is there.
 	Socket string
+	// Observe takes the agent's events when nothing is.
+	Observe Observer
 }
 
 // A request is one tool call. It is also what goes over the socket.
@@ -61,6 +62,9 @@ type request struct {
 	Calls []policy.Call `json:"calls"`
 	// Refusal is one that the hook has made already, and only needs logging.
 	Refusal *refusal `json:"refusal,omitzero"`
+	// Event is the call as an event or, with OnlyEvent, another one that needs no decision.
+	Event     agent.Event `json:"event,omitzero"`
+	OnlyEvent bool        `json:"only_event,omitzero"`
 	// WaitMS is the time left to decide.
 	WaitMS int64 `json:"wait_ms"`
 }
@@ -71,7 +75,7 @@ func Run(ctx context.Context, o Options) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, o.Timeout*4/5-answerWait, errLate)
 	defer cancel()
 	r := receive(ctx, o)
-	reason, err := bounded(context.WithoutCancel(ctx), func() (string, error) { return answer(ctx, o.Socket, r) })
+	reason, err := bounded(context.WithoutCancel(ctx), func() (string, error) { return answer(ctx, o, r) })
 	if err != nil {
 		reason = failure(err).Reason
 	}
@@ -97,7 +101,9 @@ func receive(ctx context.Context, o Options) request {
 		if err := errors.Join(err, dirErr); err != nil {
 			return request{}, err
 		}
-		return translate(o.Agent, text, dir)
+		r, err := translate(o.Agent, text, dir)
+		r.Event, _ = readEvent(r.Agent, text) // what can't be read has been refused
+		return r, err
 	})
 	if r.Agent == "" {
 		r.Agent = o.Agent
@@ -109,13 +115,13 @@ func receive(ctx context.Context, o Options) request {
 }
 
 // answer returns the reason for a refusal, or "".
-func answer(ctx context.Context, socket string, r request) (string, error) {
+func answer(ctx context.Context, o Options, r request) (string, error) {
 	h, err := state.Locate()
-	if _, absent := os.Lstat(socket); errors.Is(absent, fs.ErrNotExist) || errors.Is(absent, fs.ErrPermission) {
+	if !isListening(o.Socket) {
 		if err != nil {
 			return "", err
 		}
-		return newJudge(h, "", os.Environ()).answer(ctx, r), nil
+		return newJudge(h, Job{Env: os.Environ(), Observe: o.Observe}).answer(ctx, r), nil
 	}
 	if err == nil && r.Refusal == nil {
 		r.Refusal, err = bounded(ctx, func() (*refusal, error) { return judgeInside(h, r.Calls), nil })
@@ -123,7 +129,7 @@ func answer(ctx context.Context, socket string, r request) (string, error) {
 			r.Refusal = failure(err)
 		}
 	}
-	return ask(ctx, socket, r)
+	return ask(ctx, o.Socket, r)
 }
 
 // judgeInside applies the policy to the sandbox's own view, whose /tmp and home

@@ -38,7 +38,7 @@ func newHome(t testing.TB) state.Home {
 }
 
 func listen(t *testing.T, h state.Home) *Server {
-	s, err := Listen(h, filepath.Join(t.TempDir(), strings.Repeat("long", 40)), "job_1", os.Environ())
+	s, err := Listen(h, filepath.Join(t.TempDir(), strings.Repeat("long", 40)), Job{ID: "job_1", Env: os.Environ()})
 	must(t, err)
 	t.Cleanup(func() { must(t, s.Close()) })
 	return s

@@ -47,24 +47,35 @@ func failure(err error) *refusal {
 
 // A judge decides with the host's keys in reach: in the hook, or in the daemon for a sandbox.
 type judge struct {
-	home  state.Home
-	jobID string
-	env   []string
+	home state.Home
+	job  Job
 
 	working, asking chan struct{}
 	budget          *rate.Limiter
 	unlogged        atomic.Int64
 }
 
-func newJudge(h state.Home, jobID string, env []string) *judge {
+func newJudge(h state.Home, job Job) *judge {
 	return &judge{
-		home: h, jobID: jobID, env: env, budget: rate.NewLimiter(rate.Every(time.Minute), freeEvents),
+		home: h, job: job, budget: rate.NewLimiter(rate.Every(time.Minute), freeEvents),
 		working: make(chan struct{}, 2*maxCallers), asking: make(chan struct{}, maxAsking),
 	}
 }
 
-// answer returns the reason for a refusal, which it logs, or "". ctx has a deadline.
-func (j *judge) answer(ctx context.Context, r request) string {
+// answer returns the reason for a refusal, or "", and passes the event on. ctx has a deadline.
+func (j *judge) answer(ctx context.Context, r request) (reason string) {
+	if !r.OnlyEvent {
+		reason = j.rule(ctx, r)
+	}
+	r.Event.Use.Refusal = reason
+	if r.Event.Kind != "" && j.job.Observe != nil {
+		j.job.Observe(ctx, r.Event)
+	}
+	return reason
+}
+
+// rule returns the reason for a refusal, which it logs, or "".
+func (j *judge) rule(ctx context.Context, r request) string {
 	refused := r.Refusal
 	if refused == nil {
 		var err error
@@ -117,7 +128,7 @@ func (j *judge) consider(ctx context.Context, r request) (*refusal, error) {
 			reason := "refused: no tool may run until the operator has mended this; stop and tell them that " + gate.Err().Error()
 			return verdict{refused: &refusal{Cause: "gate", Reason: reason, Path: gate.Problems[0].Path}}, nil
 		}
-		v.refused, v.asks, err = decide(policy.Options{Home: j.home, Registry: gate.Registry, Config: settings, Env: j.env}, r.Calls)
+		v.refused, v.asks, err = decide(policy.Options{Home: j.home, Registry: gate.Registry, Config: settings, Env: j.job.Env}, r.Calls)
 		return v, err
 	})
 	if err != nil || v.refused != nil {
@@ -185,15 +196,15 @@ func (j *judge) event(name string) audit.Event {
 		name = Generic
 	}
 	e.Identity, e.Source = "agent:"+name, "hook"
-	if j.jobID != "" {
-		e.Scope = "job:" + j.jobID
+	if j.job.ID != "" {
+		e.Scope = "job:" + j.job.ID
 	}
 	return e
 }
 
 func (j *judge) log(agentName string, detail map[string]any) error {
-	if j.jobID != "" {
-		detail["job_id"] = j.jobID
+	if j.job.ID != "" {
+		detail["job_id"] = j.job.ID
 	}
 	skipped := j.unlogged.Swap(0)
 	if skipped > 0 {

@@ -45,12 +45,20 @@ type Server struct {
 	workers  sync.WaitGroup
 }
 
-// Listen serves decisions on a socket in dir, which it makes. env is the job's.
-func Listen(h state.Home, dir, jobID string, env []string) (*Server, error) {
+// A Job is the work that a judge decides for. Outside `run` it has no ID.
+type Job struct {
+	ID  string
+	Env []string
+	// Observe, unless nil, takes the agent's events.
+	Observe Observer
+}
+
+// Listen serves decisions on a socket in dir, which it makes.
+func Listen(h state.Home, dir string, job Job) (*Server, error) {
 	if err := durable.MkdirAll(dir); err != nil {
 		return nil, err
 	}
-	s := &Server{Path: filepath.Join(dir, "hook.sock"), judge: newJudge(h, jobID, env)}
+	s := &Server{Path: filepath.Join(dir, "hook.sock"), judge: newJudge(h, job)}
 	err := withAddress(s.Path, func(address string) (err error) {
 		s.listener, err = net.ListenUnix("unix", &net.UnixAddr{Net: "unix", Name: address})
 		return err

@@ -34,7 +34,7 @@ func (h *Host) confine(spec *job.Spec, settings state.SandboxSettings, policy []
 		for _, file := range policy {
 			plan.Protected = append(plan.Protected, file.Path)
 		}
-		decisions, err = hook.Listen(h.Home, filepath.Join(spec.Scratch, "hook"), spec.ID, spec.Env)
+		decisions, err = hook.Listen(h.Home, filepath.Join(spec.Scratch, "hook"), hook.Job{ID: spec.ID, Env: spec.Env})
 		if err != nil {
 			return nil, err
 		}

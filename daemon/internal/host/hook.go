@@ -33,7 +33,24 @@ func JudgeCall(ctx context.Context, agentName string, stdin io.Reader, stdout io
 	// An agent runs the tool if a signal ends its hook.
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
-	return hook.Run(ctx, hook.Options{Agent: agentName, Stdin: stdin, Stdout: stdout, Timeout: timeout, Socket: sandbox.HookSocket})
+	return hook.Run(ctx, hook.Options{
+		Agent: agentName, Stdin: stdin, Stdout: stdout, Timeout: timeout, Socket: jobSocket(), Observe: observePlain,
+	})
+}
+
+// RecordEvent reads any other event of an agent's, for the records of its turns and their trails.
+func RecordEvent(ctx context.Context, agentName string, stdin io.Reader) {
+	_ = hook.Report(ctx, hook.Options{
+		Agent: agentName, Stdin: stdin, Timeout: hook.Timeout * time.Second, Socket: jobSocket(), Observe: observePlain,
+	})
+}
+
+// jobSocket is where the job around this process listens, if there is one.
+func jobSocket() string {
+	if _, err := os.Lstat(sandbox.HookSocket); err == nil {
+		return sandbox.HookSocket
+	}
+	return os.Getenv(hook.SocketEnv)
 }
 
 // PlanHook works out how to add the hook to an agent's settings: the user's or, if managed, the administrator's.

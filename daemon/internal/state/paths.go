@@ -23,6 +23,7 @@ var (
 	undelivered = Part{Name: "undelivered", Folder: true, Secret: true}
 	audit       = Part{Name: "audit", Folder: true, Secret: true}
 	repos       = Part{Name: "repos", Folder: true, Secret: true}
+	sessions    = Part{Name: "sessions", Folder: true, Secret: true}
 	checkouts   = Part{Name: "checkouts", Folder: true, Secret: true}
 	integrity   = Part{Name: "integrity", Folder: true}
 	anchor      = Part{Name: "anchor", Folder: true}
@@ -33,7 +34,7 @@ var (
 // Parts returns all of a host's state but its settings. The sandbox, the write policy and the
 // registry each take their list from it, so a new part is covered by being added here.
 func Parts() []Part {
-	return []Part{secrets, jobs, running, spool, undelivered, audit, repos, checkouts, integrity, anchor, locks, pruned}
+	return []Part{secrets, jobs, running, spool, undelivered, audit, repos, sessions, checkouts, integrity, anchor, locks, pruned}
 }
 
 // Path returns the path of a part, or of something in it.
@@ -83,6 +84,9 @@ func (h Home) Job(id string) string { return h.Path(jobs, id) }
 
 // Running holds one folder for each job that is running.
 func (h Home) Running() string { return h.Path(running) }
+
+// Sessions holds the turns that have no record yet, and where each session stands.
+func (h Home) Sessions() string { return h.Path(sessions) }
 
 // Spool holds the attestations that aren't acknowledged yet.
 func (h Home) Spool() string { return h.Path(spool) }

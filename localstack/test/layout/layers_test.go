@@ -18,10 +18,10 @@ var layers = [][]string{
 	{"cli"},
 	{"internal/gateway", "internal/evidence"},
 	{"internal/host"},
-	{"internal/job", "internal/hook", "internal/witness", "internal/outbox"},
+	{"internal/job", "internal/session", "internal/hook", "internal/witness", "internal/outbox"},
 	{
 		"internal/integrity", "internal/audit", "internal/git", "internal/agent",
-		"internal/suite", "internal/toolchain", "internal/project", "client",
+		"internal/suite", "internal/trail", "internal/toolchain", "internal/project", "client",
 	},
 	{"internal/state", "internal/redact", "internal/escape", "internal/fspath", "internal/jsonedit", "durable"},
 }

@@ -62,7 +62,11 @@ var (
 	branches = counted("subject.branches_touched", func(r *record.Record) (*record.Fact[[]record.Branch], *record.Count) {
 		return &r.Subject.BranchesTouched, &r.Subject.BranchesTouchedCount
 	})
-	hosts = counted("execution.sandbox.hosts", func(r *record.Record) (*record.Fact[[]record.NetworkHost], *record.Count) {
+	policyEdits = counted("subject.policy_edits", func(r *record.Record) (*paths, *record.Count) {
+		return &r.Subject.PolicyEdits, &r.Subject.PolicyEditsCount
+	})
+	overlaps = part{"subject.overlaps", func(r *record.Record, n int) bool { return cutList(&r.Subject.Overlaps, n) }}
+	hosts    = counted("execution.sandbox.hosts", func(r *record.Record) (*record.Fact[[]record.NetworkHost], *record.Count) {
 		return &r.Execution.Sandbox.Hosts, &r.Execution.Sandbox.HostsCount
 	})
 	suiteFiles = counted("verification.suite_files", func(r *record.Record) (*paths, *record.Count) {
@@ -82,6 +86,8 @@ func (d *draft) limit() {
 	d.cut(ignored, record.MaxSideEffects)
 	d.cut(branches, record.MaxSideEffects)
 	d.cut(hosts, record.MaxNetworkHosts)
+	d.cut(policyEdits, record.MaxEarlierFiles)
+	d.cut(overlaps, record.MaxSideEffects)
 	d.trimmed = append(d.trimmed, d.CutLists()...)
 	d.cut(steps, maxSteps)
 }
@@ -111,6 +117,8 @@ func (d *draft) fit() {
 		{branches, 0, record.MaxSideEffects},
 		{hosts, 0, record.MaxNetworkHosts},
 		{untested, 1, record.MaxUntestedWork},
+		{overlaps, 1, record.MaxSideEffects},
+		{policyEdits, 0, record.MaxEarlierFiles},
 		{policy, 0, 20},
 		{references, 0, budget},
 		{steps, 0, 8},

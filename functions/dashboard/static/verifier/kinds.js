@@ -91,6 +91,24 @@ export const KINDS = {
           "network": "string",
           "runtime": "string"
         },
+        "session": {
+          "?": {
+            "cost_usd": "number",
+            "ending": "string",
+            "id": "string",
+            "last": "boolean",
+            "missed_turns": "count",
+            "quiet_turns": "count",
+            "turn": "count"
+          }
+        },
+        "trail": {
+          "?": {
+            "calls": "count",
+            "hash": "string",
+            "refused": "count"
+          }
+        },
         "workers": [
           {
             "actor_model": "string",
@@ -152,7 +170,8 @@ export const KINDS = {
             "old_blob": "string",
             "patch": "string",
             "path": "string",
-            "status": "string"
+            "status": "string",
+            "uncertain": "boolean"
           }
         ],
         "earlier_files": [
@@ -169,7 +188,14 @@ export const KINDS = {
           "string"
         ],
         "ignored_touched_count": "count",
+        "overlaps": [
+          "string"
+        ],
         "patch": "string",
+        "policy_edits": [
+          "string"
+        ],
+        "policy_edits_count": "count",
         "policy_ref": "string",
         "ref": "string",
         "repo": "string",

@@ -35,10 +35,11 @@ type StandIn struct {
 
 	gitDirs map[string]bool        // the folder itself, and those of its worktrees and submodules
 	files   map[string]copiedFile  // by path in the folder
-	refs    map[string]Refs        // as they were copied, by git folder
+	refs    map[string]Refs        // as both sides last had them, by git folder
+	indexes map[string]string      // the same, by path in the folder
 	modes   map[string]fs.FileMode // of the folders of objects
-	user    *os.Root
-	private *os.Root
+	user    folder
+	private folder
 	git     program
 }
 
@@ -63,7 +64,7 @@ type copiedFile struct{ original, copy fs.FileInfo }
 // NewStandIn copies a git folder.
 func NewStandIn(o StandInOptions) (*StandIn, error) {
 	s := &StandIn{StandInOptions: o, gitDirs: map[string]bool{}, files: map[string]copiedFile{}, refs: map[string]Refs{}}
-	s.git, s.modes = newProgram("/", nil), map[string]fs.FileMode{}
+	s.git, s.modes, s.indexes = newProgram("/", nil), map[string]fs.FileMode{}, map[string]string{}
 	s.Mounts = []Mount{{o.Folder, o.Dir, true}}
 	if err := s.copyFolder(".", true); err != nil {
 		return nil, err
@@ -74,7 +75,7 @@ func NewStandIn(o StandInOptions) (*StandIn, error) {
 	}
 	defer func() { _ = private.Close() }()
 	for dir := range s.gitDirs {
-		s.refs[dir], err = readRefs(private, dir)
+		s.refs[dir], err = folder{private}.readRefs(dir)
 		if err != nil {
 			return nil, err
 		}
@@ -155,8 +156,20 @@ func (s *StandIn) copyFile(name string) error {
 		return err
 	}
 	made, err := os.Lstat(private)
-	s.files[name] = copiedFile{original, made}
+	s.agree(name, copiedFile{original, made})
 	return err
+}
+
+// agree notes that both sides have the same file. It keeps the user's text of the job's own index, to tell a refresh from a change.
+func (s *StandIn) agree(name string, both copiedFile) {
+	s.files[name] = both
+	if original := filepath.Join(s.Folder, name); original == filepath.Join(s.GitDir, "index") {
+		text, err := os.ReadFile(original)
+		s.indexes[name] = string(text)
+		if now, _ := os.Lstat(original); err != nil || !unchanged(both.original, now) {
+			delete(s.indexes, name)
+		}
+	}
 }
 
 // CopyEntry copies a link, or a file with its mode and time, and describes the original. It passes over all else.

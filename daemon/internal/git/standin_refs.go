@@ -1,11 +1,11 @@
 package git
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
-	"os"
 	"path"
 	"slices"
 	"strings"
@@ -14,18 +14,18 @@ import (
 )
 
 // readRefs reads all refs of a git folder from its files, since git would obey the settings beside them.
-func readRefs(root *os.Root, dir string) (Refs, error) {
+func (f folder) readRefs(dir string) (Refs, error) {
 	refs := Refs{}
-	err := fs.WalkDir(root.FS(), path.Join(dir, "refs"), func(name string, entry fs.DirEntry, err error) error {
+	err := fs.WalkDir(f.FS(), path.Join(dir, "refs"), func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() && !strings.HasSuffix(name, ".lock") {
-			refs[strings.TrimPrefix(name, dir+"/")] = looseRef(root, name)
+			refs[strings.TrimPrefix(name, dir+"/")] = f.looseRef(name)
 		}
 		if isAbsent(err) {
 			return nil
 		}
 		return err
 	})
-	packed, packedErr := readPlain(root, path.Join(dir, "packed-refs"), maxKept)
+	packed, packedErr := f.readPlain(path.Join(dir, "packed-refs"), maxKept)
 	for line := range strings.Lines(packed) {
 		id, name, _ := strings.Cut(strings.TrimSpace(line), " ")
 		if _, loose := refs[name]; !loose && strings.HasPrefix(name, "refs/") {
@@ -35,81 +35,100 @@ func readRefs(root *os.Root, dir string) (Refs, error) {
 	return refs, errors.Join(err, packedErr)
 }
 
-func looseRef(root *os.Root, name string) string {
-	text, _ := readPlain(root, name, 4096) // a damaged ref has no value to keep
+func (f folder) looseRef(name string) string {
+	text, _ := f.readPlain(name, 4096) // a damaged ref has no value to keep
 	return strings.TrimSpace(text)
 }
 
-// readPlain returns "" for a file that isn't there.
-func readPlain(root *os.Root, name string, limit int64) (string, error) {
-	info := lstat(root, name)
-	if info == nil || info.Mode().Type() == fs.ModeSymlink {
-		return "", nil
-	} else if !info.Mode().IsRegular() || info.Size() > limit {
-		return "", fmt.Errorf("%q is not a plain file of at most %d bytes", name, limit)
-	}
-	text, err := root.ReadFile(name)
-	return string(text), err
-}
-
-// keepRefs goes ref by ref, so that it doesn't matter who has packed them meanwhile.
+// keepRefs takes back the refs that the step has changed, unless the user has changed them too.
 func (s *StandIn) keepRefs(dir string) error {
-	before := s.refs[dir]
-	after, err := readRefs(s.private, dir)
-	if err != nil || maps.Equal(before, after) {
+	agreed := s.refs[dir]
+	steps, err := s.private.readRefs(dir)
+	if err != nil || maps.Equal(agreed, steps) {
 		return err
 	}
-	users, err := readRefs(s.user, dir)
+	failed, err := s.user.moveRefs(dir, agreed, steps)
 	if err != nil {
 		return err
 	}
+	for _, ref := range differing(agreed, steps) {
+		if failed[ref] == nil {
+			agreed.set(ref, steps[ref])
+		} else if steps[ref] != "" {
+			err = errors.Join(err, fmt.Errorf("%q, which the job set to %q: %w", path.Join(dir, ref), steps[ref], failed[ref]))
+		}
+	}
+	return err
+}
+
+// moveRefs takes each ref that differs from its value before to its value after, and says why of those that it can't.
+// It goes ref by ref, so that it doesn't matter who has packed them meanwhile.
+func (f folder) moveRefs(dir string, before, after Refs) (failed map[string]error, err error) {
+	now, err := f.readRefs(dir)
+	if err != nil {
+		return nil, err
+	}
 	check := func(ref string) func() error {
 		return func() error {
-			loose := looseRef(s.user, path.Join(dir, ref))
-			if users[ref] != before[ref] && users[ref] != after[ref] || loose != "" && loose != users[ref] {
+			loose := f.looseRef(path.Join(dir, ref))
+			if now[ref] != before[ref] && now[ref] != after[ref] || loose != "" && loose != now[ref] {
 				return errChangedMeanwhile
 			}
 			return nil
 		}
 	}
-	var errs []error
-	removed := map[string]bool{}
-	for ref := range before {
-		if _, stays := after[ref]; !stays && isRefName(ref) && check(ref)() == nil {
-			removed[ref] = true
+	refs := slices.DeleteFunc(differing(before, after), func(ref string) bool { return !isRefName(ref) })
+	failed, removed := map[string]error{}, map[string]bool{}
+	for _, ref := range refs {
+		if _, stays := after[ref]; !stays {
+			failed[ref] = check(ref)()
+			removed[ref] = failed[ref] == nil
 		}
 	}
-	if err := s.unpack(dir, removed); err != nil {
-		errs, removed = append(errs, err), nil
-	}
+	unpackErr := f.unpack(dir, removed)
 	for ref := range removed {
-		errs = append(errs, s.remove(dir, path.Join(dir, ref), check(ref)))
-	}
-	for _, ref := range slices.Sorted(maps.Keys(after)) {
-		value := after[ref]
-		target, symbolic := strings.CutPrefix(value, symbolicPrefix)
-		if value == before[ref] || !isRefName(ref) || !record.IsObjectID(value) && (!symbolic || !isRefName(target)) {
-			continue
-		}
-		if err := s.replace(path.Join(dir, ref), strings.NewReader(value+"\n"), check(ref)); err != nil {
-			errs = append(errs, fmt.Errorf("%q, which the job set to %q: %w", path.Join(dir, ref), value, err))
+		failed[ref] = cmp.Or(failed[ref], unpackErr)
+		if failed[ref] == nil {
+			failed[ref] = f.remove(dir, path.Join(dir, ref), check(ref))
 		}
 	}
-	return errors.Join(errs...)
+	for _, ref := range refs {
+		target, symbolic := strings.CutPrefix(after[ref], symbolicPrefix)
+		if record.IsObjectID(after[ref]) || symbolic && isRefName(target) {
+			failed[ref] = f.replace(path.Join(dir, ref), strings.NewReader(after[ref]+"\n"), check(ref))
+		}
+	}
+	return failed, nil
+}
+
+// differing returns, sorted, the refs that a and b don't have alike.
+func differing(a, b Refs) []string {
+	all := Refs{}
+	maps.Copy(all, a)
+	maps.Copy(all, b)
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(ref string) bool { return a[ref] == b[ref] })
+}
+
+// set takes "" for a ref that is gone.
+func (refs Refs) set(ref, value string) {
+	refs[ref] = value
+	if value == "" {
+		delete(refs, ref)
+	}
 }
 
 func isRefName(name string) bool {
 	return strings.HasPrefix(name, "refs/") && path.Clean(name) == name && !strings.HasSuffix(name, ".lock")
 }
 
-// unpack takes refs out of the user's packed-refs.
-func (s *StandIn) unpack(dir string, refs map[string]bool) error {
+// unpack takes refs out of packed-refs.
+func (f folder) unpack(dir string, refs map[string]bool) error {
 	name := path.Join(dir, "packed-refs")
-	info := lstat(s.user, name)
+	info := f.lstat(name)
 	if len(refs) == 0 || info == nil {
 		return nil
 	}
-	text, err := readPlain(s.user, name, maxKept)
+	text, err := f.readPlain(name, maxKept)
 	var kept strings.Builder
 	dropping := false
 	for line := range strings.Lines(text) {
@@ -124,10 +143,5 @@ func (s *StandIn) unpack(dir string, refs map[string]bool) error {
 	if err != nil || kept.Len() == len(text) {
 		return err
 	}
-	return s.replace(name, strings.NewReader(kept.String()), func() error {
-		if !unchanged(info, lstat(s.user, name)) {
-			return fmt.Errorf("%q: %w", name, errChangedMeanwhile)
-		}
-		return nil
-	})
+	return f.replace(name, strings.NewReader(kept.String()), f.expecting(name, info))
 }

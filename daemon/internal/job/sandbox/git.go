@@ -148,17 +148,30 @@ func copyHooks(from, to string) error {
 }
 
 // KeepGit takes the commits, branches and index of the step that has just ended into the user's git folders.
-func (s *Sandbox) KeepGit(ctx context.Context) (err error) {
+func (s *Sandbox) KeepGit(ctx context.Context) error {
 	g := &s.git
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	for _, standIn := range g.open {
-		if keepErr := standIn.Keep(ctx); keepErr != nil {
-			err = errors.Join(err, fmt.Errorf("in %s, %w", standIn.Folder, keepErr))
-		}
-	}
+	err := g.eachOpen(ctx, (*git.StandIn).Keep)
 	g.open = nil
 	clear(g.rules)
+	return err
+}
+
+// SyncGit does the same for a step that goes on, and gives it those that the user has made meanwhile.
+// An error names what was left out; all else has been done.
+func (s *Sandbox) SyncGit(ctx context.Context) error {
+	s.git.mu.Lock()
+	defer s.git.mu.Unlock()
+	return s.git.eachOpen(ctx, (*git.StandIn).Sync)
+}
+
+func (g *gitFolders) eachOpen(ctx context.Context, do func(*git.StandIn, context.Context) error) (err error) {
+	for _, standIn := range g.open {
+		if failed := do(standIn, ctx); failed != nil {
+			err = errors.Join(err, fmt.Errorf("in %s, %w", standIn.Folder, failed))
+		}
+	}
 	return err
 }
 

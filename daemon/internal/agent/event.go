@@ -44,6 +44,8 @@ type ToolUse struct {
 	// Target is its command or its paths, and Writes are the absolute paths that it is known to write.
 	Target string   `json:"target,omitzero"`
 	Writes []string `json:"writes,omitzero"`
+	// Payload is a digest of the whole event, for an agent that gives no ID. It shows when a hook is called twice.
+	Payload string `json:"payload,omitzero"`
 	// Refusal is the hook's reason, at the start of a call that may not go on.
 	Refusal string `json:"refusal,omitzero"`
 	// Outcome comes at its end.

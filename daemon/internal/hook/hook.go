@@ -102,7 +102,7 @@ func receive(ctx context.Context, o Options) request {
 			return request{}, err
 		}
 		r, err := translate(o.Agent, text, dir)
-		r.Event, _ = readEvent(r.Agent, text) // what can't be read has been refused
+		r.Event, _ = readEvent(r.Agent, text, r.Calls) // what can't be read has been refused
 		return r, err
 	})
 	if r.Agent == "" {

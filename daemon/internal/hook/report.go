@@ -2,12 +2,16 @@ package hook
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
+	"strings"
 
 	"github.com/countersign/countersign/daemon/internal/agent"
+	"github.com/countersign/countersign/daemon/internal/hook/policy"
+	"github.com/countersign/countersign/shared/record"
 	"github.com/countersign/countersign/shared/saved"
 )
 
@@ -26,7 +30,7 @@ func Report(ctx context.Context, o Options) error {
 		if err != nil {
 			return agent.Event{}, err
 		}
-		return readEvent(o.Agent, text)
+		return readEvent(o.Agent, text, nil)
 	})
 	switch {
 	case err != nil:
@@ -41,13 +45,37 @@ func Report(ctx context.Context, o Options) error {
 	return nil
 }
 
-// readEvent completes what the agent's own reader gives.
-func readEvent(agentName string, text []byte) (agent.Event, error) {
+// readEvent completes what the agent's own reader gives. calls are the payload's, if it has been translated already.
+func readEvent(agentName string, text []byte, calls []policy.Call) (agent.Event, error) {
 	known := agent.Named(agentName)
 	if known == nil {
 		return agent.Event{}, nil
 	}
-	return known.ReadEvent(text)
+	e, err := known.ReadEvent(text)
+	if err != nil || e.Kind != agent.ToolStarted && e.Kind != agent.ToolEnded {
+		return e, err
+	}
+	if e.Kind == agent.ToolEnded {
+		dir, _ := os.Getwd() // the payload names its own
+		r, _ := translate(agentName, text, dir)
+		calls = r.Calls // a call that can't be translated has no target, and still counts
+	}
+	e.Use.Target, e.Use.Writes = targetOf(calls)
+	if len(calls) == 0 {
+		e.Use.Target = urlOf(agentName, text)
+	}
+	if e.Use.ID == "" {
+		e.Use.Payload = fmt.Sprintf("%.8x", sha256.Sum256(text))
+	}
+	return e, nil
+}
+
+// urlOf returns the address that a tool fetches, if it is given one.
+func urlOf(agentName string, text []byte) string {
+	c := agent.Call{Agent: agentName}
+	_ = readPayload(text, &c) // without its input, a call names none
+	args, _ := argumentsOf(c.Input)
+	return record.Clip(strings.Join(args.texts("url"), "\n"), maxTarget)
 }
 
 func isListening(socket string) bool {

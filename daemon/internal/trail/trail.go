@@ -1,33 +1,68 @@
 // Package trail keeps the list of a job's or a turn's tool calls.
+//
+// While the agent works, each start and end of a call is a line of its [Notes]. [Seal] pairs them into the file that the record stands for.
 package trail
 
 import (
+	"crypto/rand"
+	"encoding/hex"
 	"errors"
-	"time"
+	"fmt"
+	"io/fs"
+	"path/filepath"
 
-	"github.com/countersign/countersign/daemon/internal/agent"
+	"github.com/countersign/countersign/daemon/durable"
 	"github.com/countersign/countersign/shared/record"
+	"github.com/countersign/countersign/shared/trailfile"
 )
 
-// Notes is the file that hooks append to while the agent works.
-type Notes string
+// File returns the path of the trail in a job's folder.
+func File(folder string) string { return filepath.Join(folder, "trail.jsonl") }
 
-// Add notes the start or the end of a tool call, redacted. Any number of processes may call it at once.
-func (n Notes) Add(agent.Event) error { return errors.ErrUnsupported }
+// JobNotes returns the notes of a headless job. They are in its folder, so that they outlast a `run` that is killed.
+func JobNotes(folder string) Notes { return Notes(filepath.Join(folder, "trail.notes")) }
 
-// An Activity is what notes show of an agent's work.
-type Activity struct {
-	// First and Last are the times of those notes. Pending is set if a call began and never ended.
-	First, Last time.Time
-	Pending     bool
-	// Written are the absolute paths that its calls are known to have written. Ran is set if it ran a command, which may write anywhere.
-	Written []string
-	Ran     bool
-}
-
-// Activity reads the notes. If there is no file, nothing happened.
-func (n Notes) Activity() (Activity, error) { return Activity{}, errors.ErrUnsupported }
+// Read returns the trail in a job's folder, unchecked.
+func Read(folder string) ([]byte, error) { return durable.ReadFile(File(folder), trailfile.MaxSize) }
 
 // Seal makes one trail of the notes, in a job's folder, and returns what the record says of it.
-// If that folder has its trail already, that one stands.
-func Seal(_ string, _ ...Notes) (record.Trail, error) { return record.Trail{}, errors.ErrUnsupported }
+// If that folder has its trail already, that one stands. Only one process may seal a job.
+func Seal(folder string, notes ...Notes) (record.Trail, error) {
+	text, err := Read(folder)
+	if errors.Is(err, fs.ErrNotExist) {
+		text, err = write(folder, notes)
+	}
+	if err != nil {
+		return record.Trail{}, fmt.Errorf("can't keep the trail: %w", err)
+	}
+	t, err := trailfile.Parse(text)
+	if err != nil {
+		return record.Trail{}, fmt.Errorf("%s is damaged: %w", File(folder), err)
+	}
+	return t.Summary(text), nil
+}
+
+func write(folder string, notes []Notes) ([]byte, error) {
+	list, err := pair(notes...)
+	if err != nil {
+		return nil, err
+	}
+	var salt [trailfile.SaltSize]byte
+	_, _ = rand.Read(salt[:]) // it never fails
+	t := trailfile.Trail{Header: trailfile.Header{Salt: hex.EncodeToString(salt[:]), Calls: int64(len(list.calls)), Lost: list.lost}}
+	for _, c := range list.calls {
+		if c.Refusal != "" {
+			t.Refused++
+		}
+		if !c.Brief {
+			t.Listed = append(t.Listed, trailfile.Call{
+				At: trailfile.Timestamp(c.At), Tool: c.Tool, Target: c.Target, Outcome: c.outcome(), Refusal: c.Refusal, Subagent: c.Subagent,
+			})
+		}
+	}
+	text, err := t.Encode()
+	if err != nil {
+		return nil, err
+	}
+	return text, durable.WriteFile(File(folder), text)
+}

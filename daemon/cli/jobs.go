@@ -25,7 +25,8 @@ func jobsCommand(a *app) *cobra.Command {
 		Long: `List recent jobs, newest first, verifying each as show does. It reads with
 KIWI_TOKEN, or else with this host's token, which lists only the host's own jobs.
 
-OUTCOME is "TESTS CHANGED" when the guard passed, but not with the reviewed tests.
+OUTCOME is "TESTS CHANGED" when the guard passed, but not with the reviewed tests. A turn
+of a session runs no guard, so it has its number there, and "(hook)" if it had no sandbox.
 MERGE is "merged" only when the job's own commit was the merged pull request's
 last. Otherwise it is other-head, head-unknown, none or unknown.`,
 		Args: console.Takes(),
@@ -75,6 +76,11 @@ type listedJob struct {
 	Included     bool        `json:"inclusion_checked"`
 	Suite        record.Text `json:"suite"`
 	UntestedWork []string    `json:"untested_work,omitempty"`
+	// Session is set for a turn, and for a test inside a session.
+	Session record.Fact[record.Session] `json:"session,omitzero"`
+
+	title  string
+	isTurn bool
 }
 
 func (a *app) listJobs(found []*evidence.Job) error {
@@ -85,7 +91,7 @@ func (a *app) listJobs(found []*evidence.Job) error {
 			r.JobID, r.Seq, r.SealedAt, s.Hash, r.Subject.Repo, r.Subject.HeadCommit, r.Delivery.PRURL, r.Intent.Task,
 			r.Verification.FinalOutcome, r.Execution.ObservedBy, r.Execution.Host.Integrity,
 			string(s.History.State()), r.RecordSignature != nil, s.Checkpoint != nil,
-			r.Verification.Suite, r.Subject.UntestedWork.Or(nil),
+			r.Verification.Suite, r.Subject.UntestedWork.Or(nil), r.Execution.Session, s.Title(), r.IsTurn(),
 		}
 	}
 	if !a.JSON && len(jobs) > 0 {
@@ -109,10 +115,15 @@ func (j listedJob) row() []string {
 	if record.Is(j.FinalOutcome, record.OutcomePass) && record.Is(j.Suite, record.SuiteChanged) {
 		outcome = "TESTS CHANGED"
 	}
+	if j.isTurn {
+		outcome = "turn " + j.Session.Or(record.Session{}).Turn.String()
+	}
 	if len(j.UntestedWork) > 0 {
 		outcome += " (work left untested)"
 	}
-	if !record.Is(j.ObservedBy, record.ObservedByRun) {
+	if record.Is(j.ObservedBy, record.ObservedByHook) {
+		outcome += " (hook)"
+	} else if !record.Is(j.ObservedBy, record.ObservedByRun) {
 		outcome += " (reported)"
 	}
 	if record.Is(j.Integrity, record.IntegrityFailed) || record.Is(j.Integrity, record.IntegrityWarn) {
@@ -121,7 +132,7 @@ func (j listedJob) row() []string {
 	if !j.Signed {
 		outcome += " (UNSIGNED)"
 	}
-	return []string{j.JobID, brief(j.SealedAt, 30), outcome, j.Merge, brief(j.Repo.String(), 80), brief(j.Task.String(), 60)}
+	return []string{j.JobID, brief(j.SealedAt, 30), outcome, j.Merge, brief(j.Repo.String(), 80), brief(j.title, 60)}
 }
 
 // brief returns the start of text on one line.

@@ -1,7 +1,7 @@
 // Jobs by outcome over time, as stacked bars.
 
 import { h, svg } from "./dom.js";
-import { at, number, testsChanged } from "./facts.js";
+import { at, isTurn, number, testsChanged } from "./facts.js";
 
 /** @import {Json} from "./verifier/json.js" */
 
@@ -46,6 +46,7 @@ const stripes = () =>
  */
 export function chart(jobs, title, partial) {
   const points = jobs
+    .filter((job) => !isTurn(job)) // no guard runs in one, so it has no outcome
     .map((job) => ({ when: Date.parse(String(at(job, "sealed_at"))), kind: kindOf(job) }))
     .filter((p) => !Number.isNaN(p.when));
   if (points.length === 0) return undefined;

@@ -106,8 +106,14 @@ export const state = (value) => (typeof value === "string" ? badge(TONES.get(val
 /** @param {Json} job its guard passed, but not with the reviewed tests */
 export const testsChanged = (job) => at(job, "verification.final_outcome") === "pass" && at(job, "verification.suite") === "changed";
 
+/** @param {Json} job is of an agent's turn in a session, in which no guard runs */
+export const isTurn = (job) => at(job, "execution.session") !== undefined && listOf(at(job, "execution.workers")).length > 0;
+
 /** @param {Json} job */
-export const guardBadge = (job) => (testsChanged(job) ? badge("warn", "tests changed") : state(at(job, "verification.final_outcome")));
+export function guardBadge(job) {
+  if (isTurn(job)) return badge("plain", `turn ${at(job, "execution.session.turn") ?? "unknown"}`);
+  return testsChanged(job) ? badge("warn", "tests changed") : state(at(job, "verification.final_outcome"));
+}
 
 /** @param {Json} job */
 export const untestedWork = (job) => listOf(at(job, "subject.untested_work")).length > 0 && badge("warn", "work left untested");

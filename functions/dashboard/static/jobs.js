@@ -7,6 +7,7 @@ import { fill, h, problem, table } from "./dom.js";
 import { jobUrl } from "./drawer.js";
 import { at, count, dollars, failedIntegrity, guardBadge, listOf, mergeBadge, text, time, total, unknown, untestedWork } from "./facts.js";
 import { doubtBadge, newest } from "./listing.js";
+import { title } from "./summary.js";
 
 /** @import {Listed, Session} from "./listing.js" */
 /** @import {Json} from "./verifier/json.js" */
@@ -129,9 +130,9 @@ function cells(row) {
   ];
   if (doubt === "failed") return [job("Its content is not shown"), "", "", "", "", "", "", ""];
   const models = [...new Set(listOf(at(doc, "execution.workers")).map((worker) => at(worker, "actor_model") ?? "unknown"))].join(", ");
-  const task = at(doc, "intent.task");
+  const task = title(doc);
   return [
-    job(text(typeof task === "string" ? task.slice(0, 300) : task)),
+    job(task === "unknown" ? unknown() : task.slice(0, 300)),
     text(at(doc, "subject.repo")),
     guardBadge(doc),
     text(at(doc, "execution.mode")),

@@ -2,7 +2,7 @@
 
 import { h } from "./dom.js";
 import { at, badge, code, count, dollars, link, listOf, number, state, text, time, total, unknown } from "./facts.js";
-import { hostOutcome, statLines, summarise } from "./summary.js";
+import { hostOutcome, sessionOf, statLines, summarise, trailOf } from "./summary.js";
 
 /** @import {Result} from "./check.js" */
 /** @import {Child} from "./dom.js" */
@@ -64,7 +64,7 @@ function keysOf({ kind }, { keys, hosts }) {
   return `Keys: ${keys}; ${hosts ? `the host's key is ${hosts}` : "only the control plane vouches for the host's key"}.`;
 }
 
-const TONES = { Passed: "good", FAILED: "bad", "TESTS CHANGED": "warn", "NO RESULT": "plain" };
+const TONES = { Passed: "good", FAILED: "bad", "TESTS CHANGED": "warn", "NO RESULT": "plain", Recorded: "plain" };
 const DOUBTS = { verified: "", unsigned: " (UNSIGNED)", failed: "", unchecked: " (not proven)" };
 
 /**
@@ -143,6 +143,8 @@ function particulars(job) {
       "Suite files": paths(job, "verification.suite_files"),
       "Observed by": text(at(job, "execution.observed_by")),
       Agent: [text(at(job, "execution.agent.name")), ", version ", text(at(job, "execution.agent.version"))],
+      Session: sessionOf(at(job, "execution.session")),
+      Trail: at(job, "execution.trail") !== undefined && [trailOf(at(job, "execution.trail")), ", ", code(at(job, "execution.trail.hash"))],
       "Ran in": [
         text(at(job, "verification.checkout")),
         " checkout, folder ",
@@ -156,6 +158,8 @@ function particulars(job) {
       "Base tree": code(at(job, "subject.base_tree")),
       Reviewed: [code(at(job, "subject.reviewed_commit")), ", policy ref ", text(at(job, "subject.policy_ref"))],
       Patch: code(at(job, "subject.patch")),
+      "Policy edits": paths(job, "subject.policy_edits"),
+      Overlaps: paths(job, "subject.overlaps"),
       "Earlier files": paths(job, "subject.earlier_files"),
       "Ignored files": paths(job, "subject.ignored_touched"),
       "Not tested": paths(job, "subject.untested_work"),
@@ -305,6 +309,7 @@ const ids = (change) =>
     "div",
     { class: "quiet" },
     ["old_blob", "blob", "patch"].flatMap((id) => (at(change, id) ? [` ${id.replace("_", " ")} `, code(at(change, id))] : [])),
+    at(change, "uncertain") === true && " Someone else may have made this change.",
   );
 
 /**

@@ -1,7 +1,7 @@
 // The short receipt, in the words of the Go package "receipt". Its testdata/summaries.json holds both to them.
 
-import { at, listOf } from "./facts.js";
-import { SHORT_ITEMS, amount, judge, lastStep, names, short, word, words } from "./verdict.js";
+import { at, isTurn, listOf } from "./facts.js";
+import { SHORT_ITEMS, amount, judge, lastStep, names, several, short, word, words } from "./verdict.js";
 
 /** @import {Fact} from "./facts.js" */
 /** @import {Json} from "./verifier/json.js" */
@@ -20,15 +20,19 @@ export function summarise(job, merges) {
   const commit = shortId("commit ", subject, "head_commit");
   /** @type {Row[]} */
   const rows = [
-    ["Task", short(oneLine(word(job, "intent.task")))],
+    ["Task", hasTaskDigest(job) ? "kept on the host; the record has its digest" : short(oneLine(word(job, "intent.task")))],
     ["Agent", agentOf(job)],
+    ["Session", sessionOf(at(job, "execution.session"))],
     ["Objection", word(last, "outcome") === "rejected" ? short(oneLine(word(last, "reasons"))) : ""],
     ["Repository", joined(after("", subject, "repo"), after("ref ", subject, "ref"), commit, shortId("tree ", subject, "head_tree"))],
     ...(isTestOnly(job) ? [] : diffstat(subject)),
-    ["Earlier", earlier(subject)],
-    ["Ignored", ignored(subject)],
+    ["Uncertain", uncertain(subject)],
+    ["Policy", counted(subject, "policy_edits", "of instructions or settings, edited")],
+    ["Earlier", isTurn(job) ? "" : counted(subject, "earlier_files", "differed from the reviewed commit before the job")],
+    ["Ignored", counted(subject, "ignored_touched", "that git ignores, written or removed")],
     ["Branches", branches(subject)],
     ["Guard", guardOf(at(job, "verification"))],
+    ["Trail", trailOf(at(job, "execution.trail"))],
     ...network(at(job, "execution.sandbox")),
     ...cautions(job).map((caution) => row("Caution", caution)),
     ["Pull request", merges.length === 0 ? after("", job, "delivery.pr_url") : ""],
@@ -53,7 +57,7 @@ const joined = (...parts) => parts.filter(Boolean).join(", ");
 const oneLine = (text) => text.split(/[ \t\r\n]+/).filter(Boolean).join(" ");
 
 /** @param {number} n */
-const files = (n) => (n === 1 ? "1 file" : `${n} files`);
+const files = (n) => several(n, "file");
 
 /** @param {Json} job no agent ran, as under `countersign test` */
 function isTestOnly(job) {
@@ -68,7 +72,43 @@ function agentOf(job) {
   const models = [...new Set(workers.map((worker) => word(worker, "actor_model")).filter(Boolean))];
   const rounds = amount(lastStep(job), "step") ?? 0;
   const version = name && after(" ", job, "execution.agent.version");
-  return joined(name + version, names(models), rounds > 1 ? `${rounds} rounds` : "", costOf(workers));
+  return joined(name + version, names(models), rounds > 1 ? `${rounds} rounds` : "", tokensOf(job), costOf(workers));
+}
+
+/** @param {Json} job */
+const hasTaskDigest = (job) => word(job, "intent.task").startsWith("hmac-sha256:");
+
+/** @param {Json} job is named in a list by its task or, if the record doesn't hold the text, by its agent, branch and files */
+export function title(job) {
+  const task = word(job, "intent.task");
+  if (!isTurn(job) || (task && !hasTaskDigest(job))) return task || "unknown";
+  const [touched, all] = [words(job, "subject.files_touched"), amount(job, "subject.files_touched_count") ?? 0];
+  const who = (word(job, "execution.agent.name") || "an agent") + after(" on ", job, "subject.ref");
+  return `${who}: ${touched.length > 0 ? names(touched, all) : files(all)}`;
+}
+
+/** @param {Fact} session */
+export function sessionOf(session) {
+  const [turn, quiet, cost] = [amount(session, "turn"), amount(session, "quiet_turns") ?? 0, costOf([session ?? {}])];
+  return joined(
+    after("", session, "id"),
+    turn === undefined ? "" : `turn ${turn}`,
+    quiet > 0 ? `with ${several(quiet, "turn")} that changed nothing` : "",
+    at(session, "last") === true ? "then the agent quit" : "",
+    cost && `${cost} for the whole session`,
+  );
+}
+
+/** @param {Json} job only a turn shows them, since it has no cost of its own */
+function tokensOf(job) {
+  const [input, output] = ["input_tokens", "output_tokens"].map((member) => amount(listOf(at(job, "execution.workers"))[0], member));
+  return isTurn(job) && input !== undefined && output !== undefined ? `${input} tokens in and ${output} out` : "";
+}
+
+/** @param {Fact} trail */
+export function trailOf(trail) {
+  const [calls, refused] = [amount(trail, "calls"), amount(trail, "refused") ?? 0];
+  return calls === undefined ? "" : joined(several(calls, "tool call"), refused > 0 ? `${refused} refused` : "");
 }
 
 /** @param {Json[]} workers */
@@ -124,18 +164,22 @@ function lineTotals(changes, whole) {
   return added + deleted === 0 ? "" : `${whole ? "" : "at least "}+${added} -${deleted}`;
 }
 
-/** @param {Fact} subject */
-function earlier(subject) {
-  const listed = words(subject, "earlier_files");
-  const all = Math.max(listed.length, amount(subject, "earlier_files_count") ?? 0);
-  return all === 0 ? "" : `${files(all)} differed from the reviewed commit before the job${listed.length ? `: ${names(listed, all)}` : ""}`;
+/**
+ * Says something of a number of files, and names the first few.
+ * @param {Fact} doc
+ * @param {string} member a list, which may have a count beside it
+ * @param {string} what
+ */
+function counted(doc, member, what) {
+  const listed = words(doc, member);
+  const all = Math.max(listed.length, amount(doc, `${member}_count`) ?? 0);
+  return all === 0 ? "" : `${files(all)} ${what}${listed.length ? `: ${names(listed, all)}` : ""}`;
 }
 
 /** @param {Fact} subject */
-function ignored(subject) {
-  const listed = words(subject, "ignored_touched");
-  const all = Math.max(listed.length, amount(subject, "ignored_touched_count") ?? 0);
-  return all === 0 ? "" : `${files(all)} that git ignores, written or removed${listed.length ? `: ${names(listed, all)}` : ""}`;
+function uncertain(subject) {
+  const changes = listOf(at(subject, "changes")).filter((change) => at(change, "uncertain") === true);
+  return counted({ paths: changes.map((change) => word(change, "path") || "unknown") }, "paths", "that someone else may have changed");
 }
 
 /** @param {Fact} subject */
@@ -170,7 +214,7 @@ export const hostOutcome = (host) => (at(host, "allowed") === false ? "refused" 
 function cautions(job) {
   const [checkout, reviewed] = [word(job, "verification.checkout"), shortId("commit ", job, "subject.reviewed_commit")];
   const list = [];
-  if (word(job, "execution.sandbox.runtime") === "none") {
+  if (word(job, "execution.sandbox.runtime") === "none" || word(job, "execution.observed_by") === "hook") {
     list.push(`no sandbox: the signing key was within the ${isTestOnly(job) ? "guard" : "agent"}'s reach`);
     if (checkout === "clean" && word(job, "execution.observed_by") === "run")
       list.push("the clean checkout stood at a temporary path, with the work tree in the guard's sight");
@@ -178,7 +222,7 @@ function cautions(job) {
     list.push("open network: the job could reach any host, and none is on record");
   }
   if (checkout === "work-tree") list.push("the guard ran in place, so ignored files could have swayed it");
-  if (word(job, "subject.policy_ref") === "HEAD" && reviewed)
+  if (word(job, "subject.policy_ref") === "HEAD" && reviewed && !isTurn(job))
     list.push(`${reviewed} vouched for itself: nothing shows that anybody reviewed it`);
   if (!word(job, "execution.host.integrity")) list.push("no check of the policy files after the job is on record");
   return list;

@@ -1,10 +1,10 @@
 // How a job ended, in the words of the Go package "receipt". Its testdata/summaries.json holds both to them.
 
-import { at, listOf } from "./facts.js";
+import { at, isTurn, listOf } from "./facts.js";
 
 /** @import {Fact} from "./facts.js" */
 /** @import {Json} from "./verifier/json.js" */
-/** @typedef {"Passed" | "FAILED" | "TESTS CHANGED" | "NO RESULT"} Ending */
+/** @typedef {"Passed" | "FAILED" | "TESTS CHANGED" | "NO RESULT" | "Recorded"} Ending */
 /** @typedef {[Ending, string[]]} Judgement the clauses explain the ending, the cause first */
 
 const SHORT_BYTES = 200;
@@ -49,6 +49,9 @@ export function names(list, count = 0) {
   return shown.filter(Boolean).join(", ") + (all > shown.length ? ` and ${all - shown.length} more` : "");
 }
 
+/** @type {(n: number, noun: string) => string} */
+export const several = (n, noun) => `${n} ${noun}${n === 1 ? "" : "s"}`;
+
 /** @param {Json} job */
 export const lastStep = (job) =>
   listOf(at(job, "execution.workers"))
@@ -71,8 +74,10 @@ const lastFirst = (list) => [...list.slice(-1), ...list.slice(0, -1)];
  * @returns {Judgement}
  */
 export function judge(job) {
-  let [ending, findings] = guardFindings(job);
-  findings[0] = attributed(job, findings[0]);
+  let [ending, findings] = isTurn(job) ? turnFindings(job) : guardFindings(job);
+  if (!isTurn(job)) findings[0] = attributed(job, findings[0]);
+  const others = words(job, "subject.overlaps");
+  if (others.length > 0) findings.push(`others were at work in the same work tree: ${names(others)}`);
   const delivery = word(lastStep(job), "phase") === "deliver" && STEP_ENDINGS.get(word(lastStep(job), "outcome"));
   if (delivery) {
     findings.push(`the delivery ${delivery}`);
@@ -81,12 +86,33 @@ export function judge(job) {
   const places = words(job, "subject.untested_work");
   if (places.length > 0) {
     findings.push(`the job left work in ${names(places, amount(job, "subject.untested_work_count"))}, which was NOT tested`);
-    if (word(job, "verification.final_outcome") === "not-run" && !stoppedBy(job)) findings = lastFirst(findings);
+    if (word(job, "verification.final_outcome") === "not-run" && !stoppedBy(job) && !isTurn(job)) findings = lastFirst(findings);
   }
   const [integrity, policyFailed] = [word(job, "execution.host.integrity"), "the job's policy files FAILED their integrity check"];
   if (integrity === "failed") return ["FAILED", [policyFailed, ...findings]];
   if (integrity === "warn") findings.push(`${policyFailed}, and the host was set only to warn`);
   return [ending, findings];
+}
+
+const TURN_ENDINGS = new Map([
+  ["interrupted", "it was interrupted"],
+  ["failed", "the agent ended it with an error"],
+  ["unseen", "the agent reported no end to it, so the tree was taken later"],
+]);
+
+/**
+ * @param {Json} job
+ * @returns {Judgement}
+ */
+function turnFindings(job) {
+  const missed = amount(job, "execution.session.missed_turns") ?? 0;
+  const findings = [
+    "a turn of an agent's session, in which no test is run",
+    word(job, "execution.observed_by") === "hook" ? "the agent's own hooks reported it" : "",
+    TURN_ENDINGS.get(word(job, "execution.session.ending")) ?? "",
+    missed > 0 ? `${several(missed, "earlier turn")} could NOT be recorded` : "",
+  ];
+  return ["Recorded", findings.filter(Boolean)];
 }
 
 /**

@@ -61,10 +61,10 @@ test("the short receipt has the words that it has in Go", async (t) => {
   const page = await newTab(t, browser, site);
   await page.goto(site.url + "/verify");
   const got = await page.evaluate(async (json) => {
-    const { summarise } = await import("/assets/summary.js");
-    return JSON.parse(json).map(({ name, record, merges }) => ({ name, summary: summarise(record, merges) }));
+    const { summarise, title } = await import("/assets/summary.js");
+    return JSON.parse(json).map(({ name, record, merges }) => ({ name, summary: summarise(record, merges), title: title(record) }));
   }, summaries);
   assert(got.length > 0);
-  assert.deepEqual(got, JSON.parse(summaries).map(({ name, summary }) => ({ name, summary })));
+  assert.deepEqual(got, JSON.parse(summaries).map(({ name, summary, title }) => ({ name, summary, title })));
   t.diagnostic(`${got.length} summaries`);
 });

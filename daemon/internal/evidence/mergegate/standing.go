@@ -173,12 +173,14 @@ func (t Terms) ranGuard(r *record.Record) bool {
 // describe sums up a record that raises no objection.
 func (t Terms) describe(r *record.Record) string {
 	parts := []string{"outcome " + quote(r.Verification.FinalOutcome)}
-	if !t.ranGuard(r) {
+	if r.IsTurn() {
+		parts[0] = "a turn of a session"
+	} else if !t.ranGuard(r) {
 		parts[0] += " of " + quote(r.Verification.TestCmd)
 	}
 	if wrote(r) {
 		parts = append(parts, "it wrote "+listOf(r.Subject.FilesTouched.Or(nil), r.Subject.FilesTouchedCount.Or(0)))
-	} else if wroteNothing(r) {
+	} else if wroteNothing(r) && !r.IsTurn() {
 		parts = append(parts, "a test only")
 	}
 	return strings.Join(parts, "; ")

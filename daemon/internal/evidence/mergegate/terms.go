@@ -69,6 +69,9 @@ func (t Terms) unmet(r *record.Record, tree string) []Unmet {
 	if repo, known := r.Subject.Repo.Get(); known != (t.Repo != "") || known && !t.isRepo(repo) {
 		need("repo", r.Subject.Repo, t.Repo)
 	}
+	if r.IsTurn() {
+		return append(list, unmetf("guard", "it is a turn of a session, in which no guard runs; `countersign test` tests the tree"))
+	}
 	// Many commands share one redacted or shortened text, so it equals none of them, and only its hash can tell.
 	switch command := guard.TestCmd.Or(""); {
 	case guard.TestCmdHash.IsKnown():

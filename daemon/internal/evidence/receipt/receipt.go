@@ -53,6 +53,9 @@ func (rc Receipt) Summary() Summary {
 	return Summarise(rc.Record, rc.History.Merges)
 }
 
+// Title names the job in a list.
+func (rc Receipt) Title() string { return Title(rc.Record) }
+
 // Unsealed returns the short receipt of a job whose record the control plane has not handed back.
 func Unsealed(r record.Record) string {
 	var p page

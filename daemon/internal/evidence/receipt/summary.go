@@ -38,8 +38,9 @@ func Summarise(r record.Record, merges []record.Merge) Summary {
 	if verdict == Passed && !isTestOnly(r) {
 		s.Findings[len(s.Findings)-1] += " Tests can't show that the task was done."
 	}
-	s.add("Task", short(oneLine(r.Intent.Task.Or(""))))
+	s.add("Task", taskOf(r))
 	s.add("Agent", agentOf(r))
+	s.add("Session", sessionOf(r))
 	if last := lastStep(r); record.Is(last.Outcome, record.OutcomeRejected) {
 		s.add("Objection", short(oneLine(last.Reasons.Or(""))))
 	}
@@ -49,10 +50,15 @@ func Summarise(r record.Record, merges []record.Merge) Summary {
 	if !isTestOnly(r) {
 		s.diffstat(subject)
 	}
-	s.add("Earlier", earlier(subject))
+	s.add("Uncertain", uncertain(subject))
+	s.add("Policy", counted(subject.PolicyEdits, subject.PolicyEditsCount, "of instructions or settings, edited"))
+	if !r.IsTurn() { // each turn finds the work of those before it
+		s.add("Earlier", earlier(subject))
+	}
 	s.add("Ignored", ignored(subject))
 	s.add("Branches", branches(subject))
 	s.add("Guard", guardOf(r.Verification))
+	s.add("Trail", trailOf(r))
 	s.network(r.Execution.Sandbox)
 	for _, caution := range cautions(r) {
 		s.add("Caution", caution)
@@ -100,7 +106,7 @@ func agentOf(r record.Record) string {
 	if n := lastStep(r).Step.Or(0); n > 1 {
 		rounds = fmt.Sprint(n, " rounds")
 	}
-	return joined(name, names(models, len(models)), rounds, costOf(workers))
+	return joined(name, names(models, len(models)), rounds, tokensOf(r), costOf(workers))
 }
 
 func costOf(workers []record.Worker) string {
@@ -231,7 +237,8 @@ func guardOf(v record.Verification) string {
 
 // cautions are the conditions of a job that make its verdict worth less.
 func cautions(r record.Record) (list []string) {
-	if record.Is(r.Execution.Sandbox.Runtime, record.RuntimeNone) {
+	unconfined := record.Is(r.Execution.Sandbox.Runtime, record.RuntimeNone) || record.Is(r.Execution.ObservedBy, record.ObservedByHook)
+	if unconfined {
 		who := "agent"
 		if isTestOnly(r) {
 			who = "guard"
@@ -241,13 +248,13 @@ func cautions(r record.Record) (list []string) {
 			list = append(list, "the clean checkout stood at a temporary path, with the work tree in the guard's sight")
 		}
 	}
-	if box := r.Execution.Sandbox; record.Is(box.Network, record.NetworkAllow) && !record.Is(box.Runtime, record.RuntimeNone) {
+	if record.Is(r.Execution.Sandbox.Network, record.NetworkAllow) && !unconfined {
 		list = append(list, "open network: the job could reach any host, and none is on record")
 	}
 	if record.Is(r.Verification.Checkout, record.CheckoutWorkTree) {
 		list = append(list, "the guard ran in place, so ignored files could have swayed it")
 	}
-	if record.Is(r.Subject.PolicyRef, record.SelfReviewed) && r.Subject.ReviewedCommit.IsKnown() {
+	if record.Is(r.Subject.PolicyRef, record.SelfReviewed) && r.Subject.ReviewedCommit.IsKnown() && !r.IsTurn() {
 		list = append(list, shortID("commit ", r.Subject.ReviewedCommit)+" vouched for itself: nothing shows that anybody reviewed it")
 	}
 	if !r.Execution.Host.Integrity.IsKnown() {

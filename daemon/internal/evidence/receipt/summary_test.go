@@ -47,6 +47,12 @@ func endedAt(phase, outcome, final string) string {
 		`{"step": 2, "phase": "` + phase + `", "outcome": "` + outcome + `", "reasons": "No test\nof the edge."}]}]}}`
 }
 
+func turnWith(session, observer string) string {
+	return `{"intent": {"task": "hmac-sha256:00"}, "verification": {"final_outcome": "not-run", "test_cmd": null}, "execution": {` +
+		`"observed_by": "` + observer + `", "session": {"id": "s-1", "turn": 3, ` + session + `}, ` +
+		`"workers": [{"actor_model": "m", "input_tokens": 120, "output_tokens": 30}]}}`
+}
+
 const reviewedPass = "Passed: the reviewed tests passed on this tree."
 
 // Each case's short receipt starts with starts, and has says.
@@ -161,6 +167,30 @@ var summaryCases = []struct{ name, members, merges, starts, says string }{
 		name: "hostile and long text", members: `{"intent": {"task": "x\nVerified record\u001b[2J ` + strings.Repeat("é😀", 50) + `"}}`,
 		starts: reviewedPass, says: `Task x Verified record\x1b[2J é😀`,
 	},
+	{
+		name: "a turn", members: turnWith(`"quiet_turns": 2, "last": true, "cost_usd": 1.5`, "hook"),
+		starts: "Recorded: a turn of an agent's session, in which no test is run.\nThe agent's own hooks reported it.",
+		says: "kept on the host; the record has its digest Agent claude 2.1.0, m, 120 tokens in and 30 out " +
+			"Session s-1, turn 3, with 2 turns that changed nothing, then the agent quit, $1.50 for the whole session",
+	},
+	{name: "a plain turn's key", members: turnWith(`"ending": "finished"`, "hook"), starts: "Recorded: ", says: "within the agent's reach"},
+	{
+		name: "a turn after missed ones", members: turnWith(`"ending": "unseen", "missed_turns": 2`, "run"), starts: "Recorded: ",
+		says: "is run. The agent reported no end to it, so the tree was taken later. 2 earlier turns could NOT be recorded.",
+	},
+	{
+		name: "a test inside a session", members: `{"execution": {"workers": [], "session": {"id": "s-1", "turn": 3}}}`,
+		starts: reviewedPass, says: "Session s-1, turn 3",
+	},
+	{
+		name: "an overlap", starts: reviewedPass + "\nOthers were at work in the same work tree: s-2.",
+		members: `{"subject": {"overlaps": ["s-2"], "changes": [{"path": "a", "status": "added", "uncertain": true}]}}`,
+		says:    "Uncertain 1 file that someone else may have changed: a",
+	},
+	{
+		name: "policy edits and a trail", starts: reviewedPass, says: "edited: AGENTS.md Guard go test ./... Trail 12 tool calls, 1 refused",
+		members: `{"subject": {"policy_edits": ["AGENTS.md"]}, "execution": {"trail": {"calls": 12, "refused": 1}}}`,
+	},
 	{name: "delivered", members: `{"delivery": {"pr_url": "https://x/pull/1"}}`, starts: reviewedPass, says: "Pull request https://x/pull/1"},
 	{
 		name: "merged", members: `{}`, starts: reviewedPass,
@@ -174,6 +204,17 @@ var summaryCases = []struct{ name, members, merges, starts, says string }{
 	},
 }
 
+func TestATurnWithNoTextIsNamedByItsWork(t *testing.T) {
+	turn := jobWith(t, turnWith(`"last": false`, "hook"))
+	if got, want := Title(turn), "claude on fix: cart/total.go, logo.png"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+	turn.Intent.Task = record.Known("Fix it")
+	if got := Title(turn); got != "Fix it" {
+		t.Errorf("got %q", got)
+	}
+}
+
 // The browser's tests run the file that this one writes.
 func TestSummaries(t *testing.T) {
 	type vector struct {
@@ -181,6 +222,7 @@ func TestSummaries(t *testing.T) {
 		Record  record.Record  `json:"record"`
 		Merges  []record.Merge `json:"merges"`
 		Summary Summary        `json:"summary"`
+		Title   string         `json:"title"`
 	}
 	var lines [][]byte
 	for _, c := range summaryCases {
@@ -194,7 +236,7 @@ func TestSummaries(t *testing.T) {
 		if got := rc.String(); !strings.HasPrefix(got, c.starts) || !strings.Contains(oneLine(got), c.says) {
 			t.Errorf("%s: want %q and then %q in:\n%s", c.name, c.starts, c.says, got)
 		}
-		line, err := json.Marshal(vector{c.name, rc.Record, rc.History.Merges, rc.Summary()}, jsontext.SpaceAfterComma(true))
+		line, err := json.Marshal(vector{c.name, rc.Record, rc.History.Merges, rc.Summary(), Title(rc.Record)}, jsontext.SpaceAfterComma(true))
 		if err != nil {
 			t.Fatal(err)
 		}

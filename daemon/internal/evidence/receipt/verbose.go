@@ -34,7 +34,11 @@ func (rc Receipt) Verbose() string {
 	} else {
 		p.row("Agent", "%s", known(r.Execution.Agent, "%s, version %s", agent.Name, agent.Version))
 	}
+	if session := sessionOf(r); session != "" {
+		p.row("Session", "%s", session)
+	}
 	p.workers(r.Execution.Workers)
+	p.row("Trail", "%s", known(r.Execution.Trail, "%s, hash %s", trailOf(r), r.Execution.Trail.Or(record.Trail{}).Hash))
 	p.row("Delivery", "%s", known(r.Delivery.PRURL, "%s, opened %s", r.Delivery.PRURL, r.Delivery.OpenedAt))
 	p.host(r.Execution)
 	if rc.History != nil {
@@ -73,9 +77,16 @@ func (p *page) subject(s record.Subject) {
 		described[c.Path] = true
 		p.row("", "%s", record.Shorten(line, maxBytes))
 		p.row("", "  %s", joined(after("old blob ", c.OldBlob), after("blob ", c.Blob), after("patch ", c.Patch)))
+		if c.Uncertain.Or(false) {
+			p.row("", "  someone else may have made this change")
+		}
 	}
 	others := slices.DeleteFunc(slices.Clone(s.FilesTouched.Or(nil)), func(path string) bool { return described[path] })
 	p.list(others, s.FilesTouchedCount.Or(0)-int64(len(changes)))
+	if files := s.PolicyEdits.Or(nil); len(files) > 0 || s.PolicyEditsCount.Or(0) > 0 {
+		p.row("Policy edits", "%d", max(int64(len(files)), s.PolicyEditsCount.Or(0)))
+		p.list(files, s.PolicyEditsCount.Or(0))
+	}
 	if files := s.EarlierFiles.Or(nil); len(files) > 0 || s.EarlierFilesCount.IsKnown() {
 		p.row("Earlier", "%s differed from the reviewed commit before the job", s.EarlierFilesCount)
 		p.list(files, s.EarlierFilesCount.Or(0))
@@ -151,6 +162,7 @@ func (p *page) workers(list record.Fact[[]record.Worker]) {
 var observers = map[string]string{
 	record.ObservedByRun:    ": the host watched the job",
 	record.ObservedByAttest: ": another harness reported it",
+	record.ObservedByHook:   ": the agent's own hooks reported it",
 }
 
 func (p *page) host(e record.Execution) {
@@ -173,6 +185,8 @@ func (p *page) policy(e record.Execution) {
 		meaning = ": checked before and after the job"
 	case state == record.IntegrityOK && record.Is(e.ObservedBy, record.ObservedByAttest):
 		meaning = ": checked when the report was signed, not during the job"
+	case state == record.IntegrityOK && record.Is(e.ObservedBy, record.ObservedByHook):
+		meaning = ": checked after the turn, by a program within the agent's reach"
 	}
 	p.row("Policy", "integrity %s%s", e.Host.Integrity, meaning)
 	p.row("", "hash %s", e.Host.PolicyHash)

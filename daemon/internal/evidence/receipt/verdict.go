@@ -16,12 +16,19 @@ const (
 	Failed       Verdict = "FAILED"
 	TestsChanged Verdict = "TESTS CHANGED"
 	NoResult     Verdict = "NO RESULT"
+	Recorded     Verdict = "Recorded" // a turn, which is not tested
 )
 
 // judge returns a job's verdict, and the clauses that explain it, the cause first.
 func judge(r record.Record) (Verdict, []string) {
-	verdict, findings := guardFindings(r)
-	findings[0] = attributed(r, findings[0])
+	verdict, findings := Recorded, turnFindings(r)
+	if !r.IsTurn() {
+		verdict, findings = guardFindings(r)
+		findings[0] = attributed(r, findings[0])
+	}
+	if others := r.Subject.Overlaps.Or(nil); len(others) > 0 {
+		findings = append(findings, "others were at work in the same work tree: "+names(others, len(others)))
+	}
 	if last := lastStep(r); record.Is(last.Phase, record.PhaseDeliver) && endings[last.Outcome.String()] != "" {
 		findings = append(findings, "the delivery "+endings[last.Outcome.String()])
 		if verdict == Passed {
@@ -31,7 +38,7 @@ func judge(r record.Record) (Verdict, []string) {
 	if places := r.Subject.UntestedWork.Or(nil); len(places) > 0 {
 		total := max(len(places), int(r.Subject.UntestedWorkCount.Or(0)))
 		findings = append(findings, "the job left work in "+names(places, total)+", which was NOT tested")
-		if record.Is(r.Verification.FinalOutcome, record.OutcomeNotRun) && stoppedBy(r) == "" {
+		if record.Is(r.Verification.FinalOutcome, record.OutcomeNotRun) && stoppedBy(r) == "" && !r.IsTurn() {
 			findings = lastFirst(findings)
 		}
 	}

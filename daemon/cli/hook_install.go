@@ -13,7 +13,7 @@ import (
 )
 
 func hookInstallCommand(a *app) *cobra.Command {
-	var managed, printOnly bool
+	var managed, printOnly, trust bool
 	cmd := &cobra.Command{
 		Use:   "install " + strings.Join(agent.Installable(), "|"),
 		Short: "Add the hook to an agent's settings, and protect its instruction files",
@@ -34,6 +34,7 @@ Exits 1, saying what is left to do, if the agent would skip the hook.`,
 				a.Notef("this is %s with the hook; nothing was written", plan.File)
 				return a.WriteRecord([]byte(strings.TrimSuffix(string(text), "\n")))
 			}
+			plan.Trust = trust
 			result, err := a.host.InstallHook(cmd.Context(), plan)
 			if err != nil {
 				return err
@@ -43,6 +44,7 @@ Exits 1, saying what is left to do, if the agent would skip the hook.`,
 	}
 	cmd.Flags().BoolVar(&managed, "managed", false, "use the administrator's settings, which hold for every user")
 	cmd.Flags().BoolVar(&printOnly, "print", false, "print the settings file with the hook in it, and write nothing")
+	cmd.Flags().BoolVar(&trust, "trust", false, "also mark the hooks as trusted, for an agent that skips them until then")
 	return cmd
 }
 

@@ -1,5 +1,5 @@
-// Package agent holds all that Countersign knows of each coding agent, in one file
-// for each. Other packages loop over [All], and name no agent.
+// Package agent holds all that Countersign knows of each coding agent, in files named
+// for it. Other packages loop over [All], and name no agent.
 //
 // Every hook call starts this program, so an Agent is static data: it holds no map
 // and no regular expression, and nothing here runs at start-up.
@@ -32,6 +32,7 @@ type Agent struct {
 	Login    Login
 	Access   Access
 
+	transcripts transcripts
 	// readOutput takes one JSON object of a step's stdout, and reports whether it is in this agent's format.
 	readOutput func(*Meter, event) bool
 }

@@ -16,16 +16,16 @@ import (
 // mentions returns the places where the daemon's source names an agent outside the agents' own files.
 // The list of them and a command's Example may.
 func mentions(t *testing.T, daemon fs.FS) (found []string) {
-	var names, own []string
+	var names []string
 	for _, a := range All {
 		names = append(names, a.Name)
-		own = append(own, "internal/agent/"+a.Name+".go")
 	}
+	own := regexp.MustCompile(`^internal/agent/(` + strings.Join(names, "|") + `)(_\w+)?\.go$`)
 	// A cursor is also a place in a list or on a screen, so only the product's spellings count.
 	names[slices.Index(names, "cursor")] = `(?-i:[a-z,] Cursor\b|Cursor's|^"cursor"$|\W\.cursor|CURSOR_)`
 	naming := regexp.MustCompile("(?i)" + strings.Join(names, "|"))
 	err := fs.WalkDir(daemon, ".", func(name string, _ fs.DirEntry, err error) error {
-		if err != nil || path.Ext(name) != ".go" || strings.HasSuffix(name, "_test.go") || slices.Contains(own, name) {
+		if err != nil || path.Ext(name) != ".go" || strings.HasSuffix(name, "_test.go") || own.MatchString(name) {
 			return err
 		}
 		source, err := fs.ReadFile(daemon, name)
@@ -96,7 +96,8 @@ func TestAnInstallableAgentIsComplete(t *testing.T) {
 	for _, name := range Installable() {
 		a := Named(name)
 		if a.Title == "" || a.Folder.Name == "" || a.Settings.Managed == "" || len(a.Policy.User) == 0 ||
-			a.Hook.Event == "" || a.Hook.TimeoutUnit == 0 || a.Hook.Obstacles == nil {
+			a.Hook.Events[0].Name != a.Hook.Event || a.Hook.refine == nil || a.transcripts.read == nil ||
+			a.Hook.TimeoutUnit == 0 || a.Hook.Obstacles == nil {
 			t.Errorf("%s lacks something that `hook install` needs: %+v", name, a)
 		}
 	}

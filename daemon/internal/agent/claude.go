@@ -35,7 +35,10 @@ var claude = Agent{
 		Managed:    claudeManaged,
 		ManagedMac: "/Library/Application Support/ClaudeCode/managed-settings.json",
 	},
-	Hook: Hook{Event: "PreToolUse", Matcher: "*", Handler: Handler{OnFailure: "block"}, TimeoutUnit: time.Second, Obstacles: claudeObstacles},
+	Hook: Hook{
+		Event: "PreToolUse", Matcher: "*", Handler: Handler{OnFailure: "block"}, TimeoutUnit: time.Second,
+		Events: claudeEvents, refine: refineClaude, Obstacles: claudeObstacles,
+	},
 	Tools: Tools{
 		Actions: Actions{
 			Write:   {"Write"},
@@ -77,7 +80,8 @@ var claude = Agent{
 		URLs:   "ANTHROPIC_*BASE_URL",
 		add:    addClaude,
 	},
-	readOutput: readClaude,
+	transcripts: transcripts{read: readClaudeLine, subagents: claudeSubagents},
+	readOutput:  readClaude,
 }
 
 func addClaude(n *Needs, u *use) {

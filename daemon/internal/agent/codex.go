@@ -1,19 +1,12 @@
 package agent
 
 import (
-	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json"
-	"github.com/pelletier/go-toml/v2"
 	"mvdan.cc/sh/v3/syntax"
-
-	"github.com/countersign/countersign/daemon/internal/fspath"
-	"github.com/countersign/countersign/shared/canon"
 )
 
 // codexFiles leaves out the sessions and logs that it keeps in the folder where that is CODEX_HOME.
@@ -25,7 +18,10 @@ var codex = Agent{
 	Package:  "@openai/codex",
 	Folder:   Folder{Name: ".codex", Variable: "CODEX_HOME"},
 	Settings: Settings{File: "hooks.json", Managed: "/etc/codex/hooks.json"},
-	Hook:     Hook{Event: "PreToolUse", Matcher: ".*", TimeoutUnit: time.Second, Obstacles: codexObstacles},
+	Hook: Hook{
+		Event: "PreToolUse", Matcher: ".*", TimeoutUnit: time.Second,
+		Events: codexEvents, refine: refineCodex, Obstacles: codexObstacles, Trust: codexTrust,
+	},
 	Tools: Tools{
 		Actions: Actions{
 			Patch: {"apply_patch"},
@@ -58,7 +54,8 @@ var codex = Agent{
 		URLs:   "OPENAI_BASE_URL CODEX_OSS_BASE_URL CODEX_REFRESH_TOKEN_URL_OVERRIDE openai_base_url chatgpt_base_url",
 		add:    addCodex,
 	},
-	readOutput: readCodex,
+	transcripts: transcripts{read: readCodexLine, subagents: codexSubagents, top: codexSessions},
+	readOutput:  readCodex,
 }
 
 // addCodex adds the address and the key of the provider that the settings, a profile or the command's -c choose.
@@ -86,73 +83,6 @@ func addCodex(n *Needs, u *use) {
 			}
 		}
 	}
-}
-
-type codexConfig struct {
-	ManagedOnly bool           `toml:"allow_managed_hooks_only"`
-	Features    map[string]any `toml:"features"`
-	Hooks       struct {
-		State map[string]struct {
-			Enabled *bool  `toml:"enabled"`
-			Trusted string `toml:"trusted_hash"`
-		} `toml:"state"`
-	} `toml:"hooks"`
-}
-
-func codexObstacles(s *Site) (todo []string, err error) {
-	system, userFile := filepath.Dir(s.ManagedFile), filepath.Join(s.Dir, "config.toml")
-	requirements := filepath.Join(system, "requirements.toml")
-	configs := map[string]codexConfig{}
-	decided := false // by a file that outranks the rest
-	for _, file := range []string{
-		requirements, filepath.Join(system, "managed_config.toml"), filepath.Join(s.WorkDir, ".codex", "config.toml"),
-		filepath.Join(s.Top, ".codex", "config.toml"), userFile, filepath.Join(system, "config.toml"),
-	} {
-		text, err := ReadFile(file)
-		if err != nil {
-			return nil, err
-		}
-		var c codexConfig
-		if err := toml.Unmarshal(text, &c); err != nil {
-			return nil, Unparsed(file, err)
-		}
-		configs[file] = c
-		for _, name := range []string{"hooks", "codex_hooks"} {
-			on, set := c.Features[name].(bool)
-			if set && !on && !decided {
-				todo = append(todo, fmt.Sprintf("Set features.%s to true in %s.", name, file))
-			}
-			decided = decided || set
-		}
-	}
-	if s.Managed {
-		return todo, nil
-	}
-	if configs[requirements].ManagedOnly {
-		return append(todo, managedOnly(requirements)), nil
-	}
-	key, hash, err := codexTrust(s)
-	if state := configs[userFile].Hooks.State[key]; state.Trusted != hash {
-		todo = append(todo, fmt.Sprintf("Codex skips a hook until you trust it. Do so under /hooks in Codex, or use --managed, "+
-			"or put this in %s:\n[hooks.state.%q]\ntrusted_hash = %q", userFile, key, hash))
-	} else if state.Enabled != nil && !*state.Enabled {
-		todo = append(todo, "The hook is switched off. Switch it on under /hooks in Codex.")
-	}
-	return todo, err
-}
-
-// codexTrust returns the key under which Codex notes that the user's hook is trusted, and the hash that it notes.
-func codexTrust(s *Site) (key, hash string, err error) {
-	file := s.UserFile
-	if os.Getenv(s.Folder.Variable) != "" { // Codex resolves the variable, and not its default
-		file = filepath.Join(fspath.Real(s.Dir), s.Settings.File)
-	}
-	h := s.Handler
-	identity, err := json.Marshal(map[string]any{
-		"event_name": "pre_tool_use", "matcher": s.Hook.Matcher,
-		"hooks": []any{map[string]any{"type": h.Type, "command": h.Command, "timeout": h.Timeout, "async": false}},
-	}, json.Deterministic(true))
-	return fmt.Sprintf("%s:pre_tool_use:%d:%d", file, s.Group, s.Index), canon.Digest(identity), err
 }
 
 type codexEvent struct {

@@ -2,7 +2,7 @@ package agent
 
 import "github.com/countersign/countersign/shared/record"
 
-// Copilot CLI runs the hooks in Claude Code's settings.
+// Copilot CLI runs the hooks in a repository's settings for Claude Code, but not those in the user's.
 var copilot = Agent{
 	Name:    "copilot",
 	Title:   "Copilot CLI",

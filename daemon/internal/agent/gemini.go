@@ -34,8 +34,8 @@ var gemini = Agent{
 	},
 	Hook: Hook{
 		Event: "BeforeTool", Matcher: ".*", Handler: Handler{Name: HookName}, TimeoutUnit: time.Millisecond,
-		Obstacles: geminiObstacles,
-		Caveat:    "Gemini CLI runs hooks only in folders that it trusts",
+		Events: geminiEvents, refine: refineGemini, Obstacles: geminiObstacles,
+		Caveat: "Gemini CLI runs hooks only in folders that it trusts",
 	},
 	Tools: Tools{
 		Actions: Actions{
@@ -79,7 +79,8 @@ var gemini = Agent{
 		URLs:   "GOOGLE_GEMINI_BASE_URL GOOGLE_VERTEX_BASE_URL CODE_ASSIST_ENDPOINT",
 		add:    addGemini,
 	},
-	readOutput: readGemini,
+	transcripts: transcripts{read: readGeminiLine, subagents: geminiSubagents},
+	readOutput:  readGemini,
 }
 
 type geminiProjects struct {

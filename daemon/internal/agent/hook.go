@@ -13,11 +13,17 @@ const HookName = "countersign"
 type Hook struct {
 	// Event comes before each tool call, and Matcher matches every tool.
 	Event, Matcher string
-	// Handler is our entry in its settings, less the type, the command and the timeout.
+	// Events are all those that get a hook, Event first.
+	Events []HookEvent
+	// refine adds what only this agent's payload says, and reports whether the payload is this agent's.
+	refine func(*Event, *payload) bool
+	// Handler is the judging hook's entry in its settings, less the type, the command and the timeout.
 	Handler     Handler
 	TimeoutUnit time.Duration
 	// Obstacles returns what a person must do before the agent stops skipping the hook.
 	Obstacles func(*Site) ([]string, error)
+	// Trust is for an agent that skips a hook until a file of its own vouches for it. It returns that file with our hooks in it.
+	Trust func(*Site) (file string, before, after []byte, err error)
 	// Caveat is told to whoever installs the hook.
 	Caveat string
 

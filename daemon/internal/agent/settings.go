@@ -39,9 +39,15 @@ type Site struct {
 	Managed bool
 	// WorkDir is the working folder, and Top that of its repository, or else WorkDir again.
 	WorkDir, Top string
-	// Handler is our hook. It has place Index in group Group of the event's list.
-	Handler      Handler
-	Group, Index int
+	// Entries are our hooks, one for each of its events.
+	Entries []Entry
+}
+
+// An Entry is one of our hooks in a settings file. It has place Index in group Group of its event's list.
+type Entry struct {
+	Event, Matcher string
+	Handler        Handler
+	Group, Index   int
 }
 
 // Locate finds the agent's files by this process's environment. root stands for / in the managed file's path.

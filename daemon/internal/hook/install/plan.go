@@ -3,6 +3,7 @@
 package install
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -39,6 +40,8 @@ type Plan struct {
 	Options
 	// File is the settings file that takes the hook.
 	File string
+	// Trust has [Plan.Apply] vouch for the hooks in the user's name, to an agent that asks for that.
+	Trust bool
 
 	site *agent.Site
 }
@@ -64,10 +67,7 @@ func New(ctx context.Context, o Options) (*Plan, error) {
 		return nil, err
 	}
 	site.Managed, site.WorkDir, site.Top = o.Managed, o.Dir, o.Dir
-	site.Handler = site.Hook.Handler
-	site.Handler.Type = "command"
-	site.Handler.Timeout = float64(time.Duration(o.Timeout) * time.Second / site.Hook.TimeoutUnit)
-	site.Handler.Command, err = command(o)
+	site.Entries, err = entries(o, site.Hook)
 	if err != nil {
 		return nil, err
 	}
@@ -81,8 +81,34 @@ func New(ctx context.Context, o Options) (*Plan, error) {
 	return p, nil
 }
 
-// command is the hook's shell line. Agents take only exit code 2 for a refusal,
-// so a crash or a missing program must become that.
+// What follows the agent's name in a hook's shell line.
+const (
+	// Agents take only exit code 2 for a refusal, so a crash or a missing program must become that.
+	judgeEnding = " || exit 2"
+	// At any other event they take output or a failure for an instruction.
+	recordEnding = " >/dev/null 2>&1 || true"
+)
+
+// entries returns our hook for each of the agent's events.
+func entries(o Options, hook agent.Hook) (all []agent.Entry, err error) {
+	start, err := command(o)
+	for _, event := range hook.Events {
+		e := agent.Entry{Event: event.Name, Handler: hook.Handler}
+		e.Handler.Command = start + "hook " + o.Agent + judgeEnding
+		if event.Kind != agent.ToolStarted {
+			e.Handler = agent.Handler{Name: hook.Handler.Name, Command: start + "hook record " + o.Agent + recordEnding}
+		}
+		if event.OfTools {
+			e.Matcher = hook.Matcher
+		}
+		seconds := min(o.Timeout, cmp.Or(event.MaxSeconds, o.Timeout))
+		e.Handler.Type, e.Handler.Timeout = "command", float64(time.Duration(seconds)*time.Second/hook.TimeoutUnit)
+		all = append(all, e)
+	}
+	return all, err
+}
+
+// command is the start of a shell line that runs countersign.
 func command(o Options) (string, error) {
 	var line strings.Builder
 	for _, word := range []struct{ prefix, path, usual string }{
@@ -99,13 +125,44 @@ func command(o Options) (string, error) {
 		}
 		line.WriteString(word.prefix + quoted + " ")
 	}
-	return line.String() + "hook " + o.Agent + " || exit 2", nil
+	return line.String(), nil
 }
 
 // Print returns the settings file as it would be with the hook.
 func (p *Plan) Print() ([]byte, error) {
 	settings, err := p.settings()
 	return settings.after, err
+}
+
+// Copies returns the user's files as they would be with the hooks installed and trusted, for a sandbox to show in their place.
+// It leaves out a file that needs no change, and all of them if the administrator's settings have the hooks. It writes nothing.
+func (p *Plan) Copies() (copies []agent.Copy, err error) {
+	managed := Plan{Options: p.Options, File: p.site.ManagedFile, site: p.site}
+	if e, err := managed.settings(); err == nil && !e.changed() {
+		return nil, nil
+	}
+	settings, err := p.settings()
+	if err != nil {
+		return nil, err
+	}
+	trust, err := p.trust()
+	if err != nil {
+		return nil, err
+	}
+	for _, e := range []edit{settings, trust} {
+		if e.changed() {
+			copies = append(copies, agent.Copy{Path: e.path, Text: e.after})
+		}
+	}
+	return copies, nil
+}
+
+// trust vouches for the hooks where [Plan.settings] has put them, if the agent needs that.
+func (p *Plan) trust() (e edit, err error) {
+	if p.site.Hook.Trust != nil && !p.Managed {
+		e.path, e.before, e.after, err = p.site.Hook.Trust(p.site)
+	}
+	return e, err
 }
 
 // Apply installs the hook and protects the agent's files. It writes nothing
@@ -119,6 +176,13 @@ func (p *Plan) Apply(ctx context.Context) (Result, error) {
 	r.Todo, err = p.site.Hook.Obstacles(p.site)
 	if err != nil {
 		return r, err
+	}
+	var trust edit
+	if p.Trust {
+		trust, err = p.trust()
+		if err != nil {
+			return r, err
+		}
 	}
 	// Under sudo the registry would be root's, or would become unreadable to its owner.
 	if p.Managed && os.Geteuid() == 0 && os.Getenv("SUDO_UID") != "" && os.Getenv("SUDO_UID") != "0" {
@@ -141,7 +205,15 @@ func (p *Plan) Apply(ctx context.Context) (Result, error) {
 	if err != nil {
 		return r, fmt.Errorf("the hook is in %s, but the agent's files aren't protected yet: %w", p.File, err)
 	}
-	return r, nil
+	if !trust.changed() {
+		return r, nil
+	}
+	if err := trust.save(0o600); err != nil {
+		return r, err
+	}
+	r.Changed = true
+	r.Todo, err = p.site.Hook.Obstacles(p.site)
+	return r, err
 }
 
 func (p *Plan) save(settings edit) error {

@@ -60,7 +60,7 @@ func (a *app) pinnedKeys() (keyset.Set, error) {
 
 // hashing draws a bar while files are hashed, if stderr is a terminal.
 func (a *app) hashing() (draw func(done, total int64), wipe func()) {
-	if !console.IsTerminal(a.Stderr) {
+	if !console.IsTerminal(a.Stderr) || a.HoldsNotes() {
 		return nil, func() {}
 	}
 	const width = 24

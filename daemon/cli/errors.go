@@ -28,13 +28,28 @@ var (
 	errPolicyChanged = console.Said(errors.New("the job's policy files changed"))
 )
 
+// An exitCode is that of another program, which has said what there is to say.
+type exitCode int
+
+func (e exitCode) Error() string { return fmt.Sprint("exit status ", int(e)) }
+
+func exitWith(code int) error {
+	if code == 0 {
+		return nil
+	}
+	return console.Said(exitCode(code))
+}
+
 // explain is the one place that turns an error into an exit code and the user's next step.
 func explain(err error) (code int, hint string) {
 	hints := []string{verifier.Hint(err), hostHint(err), witnessHint(err), readingHint(err), state.Remedy(err)}
 	hint = strings.Join(slices.DeleteFunc(hints, func(hint string) bool { return hint == "" }), "\n")
 
 	rejected, _ := errors.AsType[*host.RejectedError](err)
+	passedOn, _ := errors.AsType[exitCode](err)
 	switch {
+	case passedOn != 0:
+		return int(passedOn), hint
 	case is[host.GateError](err), errors.Is(err, errPolicyChanged):
 		return console.ExitGate, hint
 	case is[failed](err), is[*verify.Failure](err), is[client.WrongAnswer](err), witness.Failed(err),

@@ -1,9 +1,13 @@
 package cli
 
 import (
+	"cmp"
+
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/countersign/countersign/daemon/cli/console"
+	"github.com/countersign/countersign/daemon/internal/host"
 )
 
 func testCommand(a *app) *cobra.Command {
@@ -15,12 +19,18 @@ func testCommand(a *app) *cobra.Command {
 sign the record and send it. The record has no worker: it shows that the tree was
 tested, and says nothing of who wrote it.
 
+Inside a session of ` + "`countersign run`" + ` it takes no flags but --json, and runs the
+session's guard on a snapshot.
+
 The job id is the last line on stdout. Exit codes: 0 passed, 1 failed, 2 not started,
 3 a policy file changed.`,
 		Example: `  countersign test
   countersign test --guard 'go test ./...'`,
 		Args: cobra.NoArgs,
 		RunE: a.onHost(func(cmd *cobra.Command, _ []string) error {
+			if host.InJob() {
+				return a.askTest(cmd)
+			}
 			if err := f.check(cmd); err != nil {
 				return console.Usagef(cmd, "%v", err)
 			}
@@ -30,4 +40,27 @@ The job id is the last line on stdout. Exit codes: 0 passed, 1 failed, 2 not sta
 	cmd.Flags().SortFlags = false
 	f.register(cmd)
 	return cmd
+}
+
+// askTest has the session around this process run its guard.
+func (a *app) askTest(cmd *cobra.Command) error {
+	var given string
+	cmd.Flags().Visit(func(flag *pflag.Flag) {
+		if flag.Name != "json" {
+			given = flag.Name
+		}
+	})
+	if given != "" {
+		return console.Usagef(cmd, "inside `countersign run`, `test` takes no --%s: what is tested, and how, was fixed at the start", given)
+	}
+	code, err := host.AskTest(cmd.Context(), host.TestCall{JSON: a.JSON, Stdout: a.Stdout, Stderr: a.Stderr})
+	return cmp.Or(err, exitWith(code))
+}
+
+// answerTest is the session's end of [app.askTest]. It prints to the caller what `test` would.
+func answerTest(call host.TestCall, test host.SessionTest) int {
+	caller := &app{Console: console.New(explain)}
+	caller.Stdout, caller.Stderr, caller.JSON = call.Stdout, call.Stderr, call.JSON
+	result, err := test(caller.Notef)
+	return caller.Finish(caller.reportRun(result, err, noStream))
 }

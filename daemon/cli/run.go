@@ -24,9 +24,9 @@ func runCommand(a *app) *cobra.Command {
 	var f runFlags
 	cmd := &cobra.Command{
 		Use:   "run [flags] AGENT [ARG...]",
-		Short: "Run an agent, test its work and seal the record",
-		Long: `Run an agent in a sandbox in this folder, run the guard on a clean checkout of the
-result, then sign the record and send it. A job that fails gets its record too.
+		Short: "Run an agent in the sandbox, as a job or as a session, and seal its records",
+		Long: `With --task, run an agent in a sandbox in this folder, run the guard on a clean checkout
+of the result, then sign the record and send it. A job that fails gets its record too.
 
 If the result changes the tests, or what runs them, the guard runs a second time with
 the reviewed ones put back. The receipt says first if that fails; the exit code stays 0.
@@ -35,12 +35,20 @@ An argument {prompt} becomes the task and, in later rounds, the feedback. Withou
 the agent finds the task in COUNTERSIGN_TASK and its feedback on stdin.
 
 The job id is the last line on stdout. Exit codes: 0 passed, 1 failed, 2 not started,
-3 a policy file changed.`,
-		Example: `  countersign run --task 'Fix the retry test' -- \
+3 a policy file changed.
+
+With no --task it is a session: the agent has the terminal, each turn that changes the
+tree gets a record, and no guard runs until someone inside runs "countersign test".
+The exit code is the agent's, or 3 if a policy file changed.`,
+		Example: `  countersign run claude
+  countersign run --task 'Fix the retry test' -- \
     claude -p '{prompt}' --permission-mode acceptEdits --output-format json`,
 		RunE: a.onHost(func(cmd *cobra.Command, agent []string) error {
 			if err := f.check(agent, cmd); err != nil {
 				return console.Usagef(cmd, "%v", err)
+			}
+			if f.task == "" {
+				return a.runSession(cmd.Context(), f, agent)
 			}
 			return a.run(cmd.Context(), f, agent)
 		}),
@@ -48,7 +56,7 @@ The job id is the last line on stdout. Exit codes: 0 passed, 1 failed, 2 not sta
 	flags := cmd.Flags()
 	flags.SetInterspersed(false) // flags after the agent's name are the agent's
 	flags.SortFlags = false
-	flags.StringVar(&f.task, "task", "", "the `TEXT` of what the agent is asked to do")
+	flags.StringVar(&f.task, "task", "", "the `TEXT` of what the agent is asked to do (default: none, for a session)")
 	f.job.register(cmd)
 	f.loop.register(cmd)
 	f.loop.registerStated(cmd)
@@ -57,7 +65,7 @@ The job id is the last line on stdout. Exit codes: 0 passed, 1 failed, 2 not sta
 
 func (f runFlags) check(agent []string, cmd *cobra.Command) error {
 	switch {
-	case cmd.ArgsLenAtDash() < 0 && slices.Contains(agent, "--"):
+	case cmd.ArgsLenAtDash() < 0 && slices.Contains(agent, "--") && cmd.Flags().NFlag() > 0: // under an alias, it is the agent's
 		return fmt.Errorf("%q stands before the --; quote a task or a command that has spaces in it, or put a -- before the agent",
 			agent[0])
 	case len(agent) == 0:
@@ -65,7 +73,7 @@ func (f runFlags) check(agent []string, cmd *cobra.Command) error {
 	case strings.TrimSpace(f.task) == "" && (cmd.Flags().Changed("task") || slices.Contains(agent, "{prompt}")):
 		return errors.New("missing --task; say what the agent is asked to do")
 	}
-	return cmp.Or(f.job.check(cmd), f.loop.check())
+	return cmp.Or(f.job.check(cmd), f.loop.check(), f.checkSession(cmd))
 }
 
 func (a *app) run(ctx context.Context, f runFlags, agent []string) error {

@@ -12,7 +12,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/countersign/countersign/daemon/internal/escape"
 	"github.com/countersign/countersign/daemon/internal/host"
 	"github.com/countersign/countersign/shared/record"
 )
@@ -76,10 +75,12 @@ func (f jobFlags) request() host.RunRequest {
 	return req
 }
 
+// outliveReaders keeps a reader that has gone, as in `| head`, from costing a record.
+func outliveReaders() { signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) }
+
 func (a *app) runJob(ctx context.Context, req host.RunRequest) error {
-	// A reader that has gone, as in `| head`, must not cost the record.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	// Nor must one that has stalled outlast a signal or the timeout.
+	outliveReaders()
+	// A reader that has stalled must not outlast a signal or the timeout.
 	interrupted, stop := host.Interruptible(ctx)
 	defer stop()
 	over, cancel := req.WithTimeout(interrupted)
@@ -90,11 +91,5 @@ func (a *app) runJob(ctx context.Context, req host.RunRequest) error {
 		req.Stdout = a.Stderr
 	}
 	result, err := a.host.Run(ctx, req)
-	if unsaved, ok := errors.AsType[*host.UnsavedError](err); ok {
-		fmt.Fprintf(a.Stderr, "%s\n", escape.JSON(unsaved.Attestation))
-	}
-	if result == nil {
-		return err
-	}
-	return a.reportRun(result, err)
+	return a.reportRun(result, err, streamOf(req.Agent))
 }

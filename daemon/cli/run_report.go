@@ -3,6 +3,9 @@ package cli
 import (
 	"cmp"
 	"errors"
+	"fmt"
+	"regexp"
+	"strings"
 
 	"github.com/countersign/countersign/daemon/cli/console"
 	"github.com/countersign/countersign/daemon/cli/verifier"
@@ -12,8 +15,37 @@ import (
 	"github.com/countersign/countersign/shared/record"
 )
 
-// reportRun prints a job's receipt and then its id. err is about sending its record.
-func (a *app) reportRun(run *host.RunResult, err error) error {
+// A stream is how far an agent's stdout is a stream of JSON, one value a line.
+type stream int
+
+const (
+	noStream stream = iota
+	// oneWay is often kept by a script, which takes the job id from the last line.
+	oneWay
+	// twoWay is a conversation with a program, which would choke on any line of ours.
+	twoWay
+)
+
+// streamOf goes by the agent's flags, within a script too.
+func streamOf(agent []string) stream {
+	command := strings.Join(agent, " ")
+	switch {
+	case regexp.MustCompile(`--input-format[= ]+stream-json\b`).MatchString(command):
+		return twoWay
+	case regexp.MustCompile(`(--output-format|\s-o)[= ]+stream-json\b|\bcodex\b.* --json\b`).MatchString(command):
+		return oneWay
+	}
+	return noStream
+}
+
+// reportRun prints a job's receipt and then its id. Beside a result, err is about sending its record.
+func (a *app) reportRun(run *host.RunResult, err error, stdout stream) error {
+	if unsaved, ok := errors.AsType[*host.UnsavedError](err); ok {
+		fmt.Fprintf(a.Stderr, "%s\n", escape.JSON(unsaved.Attestation))
+	}
+	if run == nil {
+		return err
+	}
 	text := evidence.RunReceipt(run)
 	if run.URL != "" {
 		text += "\n  Dashboard    " + escape.Line(run.URL)
@@ -29,5 +61,13 @@ func (a *app) reportRun(run *host.RunResult, err error) error {
 	if record.Is(r.Execution.Host.Integrity, record.IntegrityFailed) {
 		err = console.Said(errors.Join(err, errPolicyChanged))
 	}
-	return cmp.Or(err, a.Report(run.Summary(), text+"\n"+r.JobID))
+	switch {
+	case a.JSON || stdout == noStream:
+		return cmp.Or(err, a.Report(run.Summary(), text+"\n"+r.JobID))
+	case stdout == oneWay:
+		fmt.Fprintln(a.Stderr, text)
+		return cmp.Or(err, a.Report(nil, r.JobID))
+	}
+	fmt.Fprintln(a.Stderr, text+"\n"+r.JobID)
+	return err
 }

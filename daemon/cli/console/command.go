@@ -35,7 +35,11 @@ func (c *Console) Run(about string, commands ...*cobra.Command) int {
 	if completion, _, err := root.Find([]string{"completion"}); err == nil {
 		completion.Args, completion.RunE = root.Args, root.RunE // or an unknown shell gets help as its script
 	}
-	err := cmp.Or(root.Execute(), help.Flush())
+	return c.Finish(cmp.Or(root.Execute(), help.Flush()))
+}
+
+// Finish tells the user of a command's error, if any, and returns its exit code.
+func (c *Console) Finish(err error) int {
 	if err == nil {
 		return 0
 	}

@@ -22,6 +22,7 @@ type Console struct {
 	JSON bool
 	// explain gives an error's exit code, and the user's next step or "".
 	explain func(error) (code int, hint string)
+	held    heldNotes
 }
 
 // New returns the console of this process.
@@ -50,7 +51,10 @@ func (c *Console) Notef(format string, args ...any) {
 			}
 		}
 	}
-	_, _ = fmt.Fprintln(c.Stderr, "countersign:", escape.Indented(redact.String(message), "  "))
+	line := "countersign: " + escape.Indented(redact.String(message), "  ") + "\n"
+	if !c.held.add(line) {
+		_, _ = io.WriteString(c.Stderr, line)
+	}
 }
 
 // Report writes a result: v as one line of JSON under --json, or else text,

@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"runtime"
 	"sync"
 	"time"
 
@@ -19,7 +20,7 @@ import (
 	"github.com/countersign/countersign/daemon/internal/state"
 )
 
-// A connection carries one request, on one line, and one reply.
+// A connection carries one request, on one line, and one reply or, for a test, a stream of them.
 
 const (
 	maxCallers = 8
@@ -34,11 +35,13 @@ type reply struct {
 	Reason string `json:"reason,omitzero"`
 }
 
-// A Server decides for the hooks of one sandboxed job, and does nothing else.
+// A Server decides for the hooks of one job or session, and takes its requests for a test.
 type Server struct {
 	// Path is the socket's.
 	Path string
 
+	// short is a folder that was made for the socket, if the given one's path is too long.
+	short    string
 	judge    *judge
 	listener *net.UnixListener
 	stop     context.CancelFunc
@@ -51,6 +54,8 @@ type Job struct {
 	Env []string
 	// Observe, unless nil, takes the agent's events.
 	Observe Observer
+	// Test, unless nil, runs the guard for a caller inside, and returns the caller's exit code.
+	Test func(context.Context, TestCall) int
 }
 
 // Listen serves decisions on a socket in dir, which it makes.
@@ -59,6 +64,13 @@ func Listen(h state.Home, dir string, job Job) (*Server, error) {
 		return nil, err
 	}
 	s := &Server{Path: filepath.Join(dir, "hook.sock"), judge: newJudge(h, job)}
+	if len(s.Path) > maxAddress && runtime.GOOS != "linux" { // which alone has a short name for any folder
+		short, err := os.MkdirTemp("/tmp", "countersign-")
+		if err != nil {
+			return nil, fmt.Errorf("%s is too long for a socket's address, and %w; give KOLO_HOME a shorter path", s.Path, err)
+		}
+		s.short, s.Path = short, filepath.Join(short, "hook.sock")
+	}
 	err := withAddress(s.Path, func(address string) (err error) {
 		s.listener, err = net.ListenUnix("unix", &net.UnixAddr{Net: "unix", Name: address})
 		return err
@@ -120,6 +132,9 @@ func (s *Server) Close() error {
 	if removeErr := os.Remove(s.Path); !errors.Is(removeErr, os.ErrNotExist) {
 		err = errors.Join(err, removeErr)
 	}
+	if s.short != "" {
+		err = errors.Join(err, os.Remove(s.short))
+	}
 	return err
 }
 
@@ -127,13 +142,19 @@ func (s *Server) serve(ctx context.Context, conn net.Conn) {
 	defer conn.Close()
 	_ = conn.SetReadDeadline(time.Now().Add(readWait))
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	var r request
+	var r struct {
+		request `json:",inline"`
+		Test    *TestCall `json:"test"`
+	}
 	line, err := bufio.NewReader(io.LimitReader(conn, maxPayload)).ReadBytes('\n')
 	if err == nil {
 		err = decode(line, &r)
 	}
 	if err != nil {
-		r = request{Refusal: failure(fmt.Errorf("the request is malformed, late or too large: %w", err))}
+		r.request = request{Refusal: failure(fmt.Errorf("the request is malformed, late or too large: %w", err))}
+	} else if r.Test != nil {
+		s.serveTest(ctx, conn, *r.Test)
+		return
 	}
 	call, cancel := context.WithTimeoutCause(ctx, time.Duration(min(max(r.WaitMS, 0), MaxTimeout*1000))*time.Millisecond, errLate)
 	defer cancel()
@@ -142,7 +163,7 @@ func (s *Server) serve(ctx context.Context, conn net.Conn) {
 		_, _ = conn.Read(make([]byte, 1))
 		cancel()
 	}()
-	reason, err := bounded(context.WithoutCancel(call), func() (string, error) { return s.judge.answer(call, r), nil })
+	reason, err := bounded(context.WithoutCancel(call), func() (string, error) { return s.judge.answer(call, r.request), nil })
 	if err != nil {
 		reason = failure(err).Reason
 	}

@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/countersign/countersign/daemon/internal/agent"
 	"github.com/countersign/countersign/daemon/internal/git"
@@ -22,40 +21,59 @@ import (
 	"github.com/countersign/countersign/shared/wire"
 )
 
-// confine gives spec its sandbox, and returns what takes that down again.
-func (h *Host) confine(spec *job.Spec, settings state.SandboxSettings, policy []record.PolicyFile, network string) (release func()) {
-	var box *sandbox.Sandbox
-	var decisions *hook.Server
-	spec.Confine = func(ctx context.Context, r *git.Repo, project state.Project) (*sandbox.Sandbox, error) {
-		plan, err := h.sandboxOptions(*spec, settings, r)
+// A confinement is what stands around a job's steps: the socket of its hooks and, unless it goes without, its sandbox.
+type confinement struct {
+	host   *Host
+	socket *hook.Server
+	plan   sandbox.Options
+	box    *sandbox.Sandbox
+}
+
+// listen opens the socket. A job with no sandbox has one too, or its agent's hooks would record it again as turns.
+func (c *confinement) listen(spec *job.Spec, served hook.Job) (err error) {
+	served.ID, served.Env = spec.ID, spec.Env
+	c.socket, err = hook.Listen(c.host.Home, filepath.Join(spec.Scratch, "hook"), served)
+	if err == nil && spec.Confine == nil {
+		spec.Env = slices.Concat(spec.Env, []string{hook.SocketEnv + "=" + c.socket.Path})
+	}
+	return err
+}
+
+// confine gives spec its sandbox.
+func (c *confinement) confine(spec *job.Spec, settings state.SandboxSettings, policy []record.PolicyFile, network string) {
+	spec.Confine = func(_ context.Context, r *git.Repo, project state.Project) (*sandbox.Sandbox, error) {
+		plan, err := c.host.sandboxOptions(*spec, settings, r)
 		if err != nil {
 			return nil, err
 		}
 		for _, file := range policy {
 			plan.Protected = append(plan.Protected, file.Path)
 		}
-		decisions, err = hook.Listen(h.Home, filepath.Join(spec.Scratch, "hook"), hook.Job{ID: spec.ID, Env: spec.Env})
-		if err != nil {
-			return nil, err
-		}
-		plan.Hook, plan.Network, plan.ProjectHosts = decisions.Path, network, project.Network
+		plan.Hook, plan.Network, plan.ProjectHosts = c.socket.Path, network, project.Network
 		if network == record.NetworkListed {
 			plan.Hosts = slices.Concat(settings.Network, toolchain.Registries(spec.Env, plan.WorkTree))
 		}
-		box, err = sandbox.New(plan)
-		return box, err
+		c.plan = plan
+		c.box, err = sandbox.New(plan)
+		return c.box, err
 	}
-	return sync.OnceFunc(func() {
-		if decisions != nil {
-			_ = decisions.Close() // nobody is left to ask
-		}
-		if box == nil {
-			return
-		}
-		if err := box.Close(); err != nil {
-			spec.Notef("taking down the sandbox: %v", err)
-		}
-	})
+}
+
+func (c *confinement) closeSocket() {
+	if c.socket != nil {
+		_ = c.socket.Close() // nobody is left to ask
+	}
+}
+
+// release takes it all down.
+func (c *confinement) release() {
+	c.closeSocket()
+	if c.box == nil {
+		return
+	}
+	if err := c.box.Close(); err != nil {
+		c.host.Notef("taking down the sandbox: %v", err)
+	}
 }
 
 func (h *Host) sandboxOptions(spec job.Spec, settings state.SandboxSettings, r *git.Repo) (sandbox.Options, error) {

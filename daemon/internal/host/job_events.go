@@ -12,6 +12,11 @@ import (
 const (
 	actionStart = "job.start"
 	actionEnd   = "job.end"
+	// A session under `run` has these around the events of its turns and tests.
+	actionSessionStart = "session.start"
+	actionSessionEnd   = "session.end"
+	// actionDropped counts the events of such a session that were past its limits.
+	actionDropped = "session.events.dropped"
 	// actionMoved records a new policy file that was taken out of the job's tree.
 	actionMoved = "integrity.file.moved"
 	// actionRestored records a policy file that was put back as the job found it.
@@ -64,12 +69,14 @@ func (h *Host) logAsHead(host *record.Host, events ...audit.Event) error {
 	return err
 }
 
-// logStart logs the job's start. If that fails, the job must not run.
-func (g *jobGate) logStart() error {
-	if err := g.watch.Begin(); err != nil {
-		return fmt.Errorf("the job did not start: can't note its policy files: %w", err)
+// logStart logs the start of a job or a session. If that fails, it must not run.
+func (g *jobGate) logStart(action string) error {
+	if g.watch != nil { // a session's test goes by the session's
+		if err := g.watch.Begin(); err != nil {
+			return fmt.Errorf("the job did not start: can't note its policy files: %w", err)
+		}
 	}
-	if err := g.host.logAsHead(&g.facts, starting(g.jobID, record.ObservedByRun, g.facts).event(actionStart)); err != nil {
+	if err := g.host.logAsHead(&g.facts, starting(g.jobID, record.ObservedByRun, g.facts).event(action)); err != nil {
 		return fmt.Errorf("the job did not start: %w", err)
 	}
 	return nil

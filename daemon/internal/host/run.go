@@ -14,6 +14,7 @@ import (
 
 	"github.com/countersign/countersign/daemon/client"
 	"github.com/countersign/countersign/daemon/durable"
+	"github.com/countersign/countersign/daemon/internal/hook"
 	"github.com/countersign/countersign/daemon/internal/integrity"
 	"github.com/countersign/countersign/daemon/internal/integrity/repopolicy"
 	"github.com/countersign/countersign/daemon/internal/job"
@@ -90,8 +91,13 @@ func (h *Host) Run(ctx context.Context, req RunRequest) (*RunResult, error) {
 	if err != nil {
 		return nil, req.NotStarted(jobCtx, err)
 	}
-	facts := run.toEnd(jobCtx)
-	signed, outcome, err := run.sign(jobCtx, facts)
+	return run.seal(ctx, run.toEnd(jobCtx), req.Deliver != "")
+}
+
+// seal signs a job's record, sends it, and reads it back.
+func (run *running) seal(ctx context.Context, facts record.Record, delivers bool) (*RunResult, error) {
+	h := run.Host
+	signed, outcome, err := run.sign(ctx, facts)
 	if err != nil {
 		return nil, err // the journal's entry stays, so that the job isn't forgotten
 	}
@@ -110,7 +116,7 @@ func (h *Host) Run(ctx context.Context, req RunRequest) (*RunResult, error) {
 		outcome = outcomes[0]
 	}
 	result := &RunResult{Outcome: outcome, Record: signed.Record}
-	result.Passed = record.Is(facts.Verification.FinalOutcome, record.OutcomePass) && (req.Deliver == "" || job.Delivered(signed.Record))
+	result.Passed = record.Is(facts.Verification.FinalOutcome, record.OutcomePass) && (!delivers || job.Delivered(signed.Record))
 	if outcome.Acknowledged() {
 		result.URL = run.remote.API.URL() + "/#/jobs/" + facts.JobID
 	}
@@ -128,41 +134,58 @@ func (h *Host) Run(ctx context.Context, req RunRequest) (*RunResult, error) {
 type running struct {
 	*Host
 	enrolled
-	job     *job.Job
-	gate    *jobGate
-	entry   *journalEntry
-	room    durable.Room
-	wait    *client.WaitLimit
-	release func() // takes the sandbox down
+	job    *job.Job
+	gate   *jobGate
+	entry  *journalEntry
+	room   durable.Room
+	wait   *client.WaitLimit
+	around *confinement
 }
 
 // start makes every check that could cost the job its record, before the agent runs.
 func (h *Host) start(ctx context.Context, req RunRequest, checked integrity.Result) (*running, error) {
-	settings, err := state.LoadSettings(h.Home.ConfigFile())
+	run, spec, err := h.claim(req, checked)
 	if err != nil {
 		return nil, err
+	}
+	if err := run.around.listen(&spec, hook.Job{}); err != nil {
+		return nil, run.giveUp(err)
+	}
+	if err := run.prepare(ctx, spec, req.ID != ""); err != nil {
+		return nil, run.giveUp(err)
+	}
+	return run, nil
+}
+
+// claim gives a job or a session its id and its place in the journal, and plans its gate and its sandbox.
+func (h *Host) claim(req RunRequest, checked integrity.Result) (*running, job.Spec, error) {
+	settings, err := state.LoadSettings(h.Home.ConfigFile())
+	if err != nil {
+		return nil, job.Spec{}, err
 	}
 	spec, err := h.complete(req)
 	if err != nil {
-		return nil, err
+		return nil, spec, err
 	}
 	entry, err := h.journal().Begin(spec.ID, spec.Intent.IdempotencyKey.Or(""))
 	if err != nil {
-		return nil, err
+		return nil, spec, err
 	}
-	run := &running{Host: h, entry: entry, release: func() {}}
+	run := &running{Host: h, entry: entry, around: &confinement{host: h}}
 	run.gate = newJobGate(h, checked, spec, settings.Integrity.RepoPaths)
 	spec.Scratch, spec.Gate = entry.Dir, run.gate
 	if !req.NoSandbox {
 		opened := settings.Sandbox
 		opened.Env, opened.Network = slices.Concat(opened.Env, req.Variables), slices.Concat(opened.Network, req.Hosts)
-		run.release = h.confine(&spec, opened, checked.Files, req.Network)
+		run.around.confine(&spec, opened, checked.Files, req.Network)
 	}
-	if err := run.prepare(ctx, spec, req.ID != ""); err != nil {
-		run.release()
-		return nil, errors.Join(err, entry.End())
-	}
-	return run, nil
+	return run, spec, nil
+}
+
+// giveUp undoes the claim of a job that won't start.
+func (run *running) giveUp(why error) error {
+	run.around.release()
+	return errors.Join(why, run.entry.End())
 }
 
 // complete fills in what the host decides of a job.
@@ -172,30 +195,43 @@ func (h *Host) complete(req RunRequest) (job.Spec, error) {
 	if err != nil {
 		return spec, fmt.Errorf("can't find the current folder: %w", err)
 	}
-	now := time.Now()
-	spec.ID = cmp.Or(spec.ID, "job-"+now.UTC().Format("20060102-150405-")+strings.ToLower(rand.Text()[:10]))
+	spec.ID = cmp.Or(spec.ID, newID("job"))
 	source, submitter := job.Origin(func(name string) string { return strings.TrimSpace(os.Getenv(name)) })
 	intent := &spec.Intent
 	intent.Source, intent.SubmittedBy = record.Known(cmp.Or(req.Source, source)), record.Known(cmp.Or(req.SubmittedBy, submitter))
-	intent.SubmittedAt = record.Known(record.Timestamp(now))
+	intent.SubmittedAt = record.Known(record.Timestamp(time.Now()))
 	spec.Dir, spec.Env, spec.Home, spec.Folder, spec.Notef = dir, os.Environ(), h.Home, h.Home.Job(spec.ID), h.Notef
 	return spec, attest.CheckTask(intent.Task.Or(""))
+}
+
+func newID(kind string) string {
+	return kind + time.Now().UTC().Format("-20060102-150405-") + strings.ToLower(rand.Text()[:10])
 }
 
 // prepare checks the repository's policy files first, since the rest may use the network.
 func (run *running) prepare(ctx context.Context, spec job.Spec, chosenID bool) (err error) {
 	run.job, err = job.Prepare(ctx, spec)
-	if _, badRef := errors.AsType[repopolicy.RefError](err); badRef {
-		err = GateError{err}
-	}
 	if err != nil {
-		return err
+		return asGateError(err)
 	}
 	defer func() {
 		if err != nil {
 			run.job.Close()
 		}
 	}()
+	return run.ensureRecord(ctx, spec.ID, chosenID)
+}
+
+// asGateError counts a policy ref that names no commit as a failure of the gate.
+func asGateError(err error) error {
+	if _, badRef := errors.AsType[repopolicy.RefError](err); badRef {
+		return GateError{err}
+	}
+	return err
+}
+
+// ensureRecord sees that a prepared job will have its record, however it ends.
+func (run *running) ensureRecord(ctx context.Context, id string, chosenID bool) (err error) {
 	run.enrolled, err = run.ready(ctx)
 	if err != nil {
 		return err
@@ -205,7 +241,7 @@ func (run *running) prepare(ctx context.Context, spec job.Spec, chosenID bool) (
 	if err != nil {
 		return err
 	}
-	if err := cmp.Or(run.checkUnused(first.Record), run.probe(ctx, spec.ID, chosenID), context.Cause(ctx)); err != nil {
+	if err := cmp.Or(run.checkUnused(first.Record), run.probe(ctx, id, chosenID), context.Cause(ctx)); err != nil {
 		return err
 	}
 	run.room, err = run.outbox().Reserve(run.entry.Dir)
@@ -216,7 +252,7 @@ func (run *running) prepare(ctx context.Context, spec job.Spec, chosenID bool) (
 	if err := run.outbox().KeepTask(run.signer, run.job.IfAbandoned()); err != nil {
 		return err
 	}
-	if err := run.gate.logStart(); err != nil {
+	if err := run.gate.logStart(actionStart); err != nil {
 		return err
 	}
 	if err := run.writeJournal(); err != nil {
@@ -234,15 +270,17 @@ func (run *running) writeJournal() error {
 	return run.entry.Write(signed.Bytes)
 }
 
+func (run *running) updateJournal() {
+	if err := run.writeJournal(); err != nil {
+		run.Notef("can't update the job's journal: %v", err)
+	}
+}
+
 // toEnd runs the job's steps, and returns its record however it ends.
 func (run *running) toEnd(ctx context.Context) record.Record {
-	facts := run.job.Run(ctx, func() {
-		if err := run.writeJournal(); err != nil {
-			run.Notef("can't update the job's journal: %v", err)
-		}
-	})
+	facts := run.job.Run(ctx, run.updateJournal)
 	run.gate.end()
-	run.release()
+	run.around.release()
 	run.job.Close()
 	return run.gate.logEnd(facts)
 }

@@ -25,9 +25,8 @@ func (j *Job) trySandbox() error {
 
 // confine puts git in the sandbox.
 func (j *Job) confine() {
-	if _, dropped := guardEnvironment(j.env); len(dropped) > 0 {
-		j.spec.Notef("the guard won't get %q, since that could change what its tests check; "+
-			"a guard that needs a variable can set it itself, as in 'NAME=value make test'", dropped)
+	if !j.spec.InSession {
+		j.noteDroppedVariables()
 	}
 	if j.box == nil {
 		j.record.Execution.Sandbox = record.Sandbox{Runtime: record.Known(record.RuntimeNone), Network: record.Known(record.NetworkAllow)}
@@ -38,6 +37,13 @@ func (j *Job) confine() {
 		j.repo.Confine(func(writable ...string) git.Launcher {
 			return j.box.Launcher(sandbox.Step{Work: true, Writable: writable})
 		})
+	}
+}
+
+func (j *Job) noteDroppedVariables() {
+	if _, dropped := guardEnvironment(j.env); len(dropped) > 0 {
+		j.spec.Notef("the guard won't get %q, since that could change what its tests check; "+
+			"a guard that needs a variable can set it itself, as in 'NAME=value make test'", dropped)
 	}
 }
 

@@ -32,6 +32,8 @@ type Spec struct {
 	Intent record.Intent
 	// Agent is nil for a job that only runs the guard.
 	Agent []string
+	// InSession is set for a [Session] and its tests. Those share the work tree, and this process, with other work.
+	InSession bool
 	// Guard is "" for the project's.
 	Guard        string
 	GuardInPlace bool
@@ -121,7 +123,7 @@ func (j *Job) prepare(ctx context.Context) (err error) {
 	if err := j.openRepo(ctx); err != nil {
 		return err
 	}
-	if j.repo != nil && j.spec.Agent != nil {
+	if j.repo != nil && j.spec.Agent != nil && !j.spec.InSession {
 		defer j.repo.ListIgnored(ctx)()
 	}
 	j.deliveryEnv = j.deliveryEnvironment()
@@ -151,7 +153,7 @@ func (j *Job) prepare(ctx context.Context) (err error) {
 	if err := cmp.Or(j.spec.Gate.Admit(ctx, j.repo, j.review), trial.Wait()); err != nil {
 		return err
 	}
-	if j.repo != nil && j.repo.Dirty && j.spec.Agent != nil {
+	if j.repo != nil && j.repo.Dirty && j.spec.Agent != nil && !j.spec.InSession {
 		j.spec.Notef("the work tree has uncommitted changes: they will be in the job's tree, but not among its touched files")
 	}
 	if err := j.noteSecretFiles(); err != nil {
@@ -182,10 +184,14 @@ func (j *Job) openRepo(ctx context.Context) error {
 		return err
 	}
 	r, err := git.Open(ctx, git.Options{
-		Dir: j.spec.Dir, Env: j.env, Scratch: scratch, Private: j.spec.Home.Dir, Exclusive: !j.examining, ReadOnly: j.examining,
+		Dir: j.spec.Dir, Env: j.env, Scratch: scratch, Private: j.spec.Home.Dir,
+		Exclusive: !j.examining && !j.spec.InSession, ReadOnly: j.examining,
 	})
+	noGit := errors.Is(err, git.ErrNoGit) || errors.Is(err, git.ErrNoRepository)
 	switch {
-	case errors.Is(err, git.ErrNoGit), errors.Is(err, git.ErrNoRepository):
+	case noGit && j.spec.InSession:
+		j.spec.Notef("%v, so this session is not recorded", err)
+	case noGit:
 		j.spec.Notef("%v, so the record will name no tree and the guard will run in place", err)
 	case errors.Is(err, git.ErrBusy):
 		return err

@@ -51,6 +51,7 @@ func (j *Job) supervise(ctx context.Context, rights sandbox.Step, s proc.Step, r
 	if s.Stderr != nil {
 		s.Stderr = stderr
 	}
+	s.Beside = j.spec.InSession
 	exit, err := j.launcher(rights).Supervise(ctx, s)
 	j.keepGit(ctx)
 	stdout.endLine()
@@ -83,10 +84,13 @@ func (j *Job) watched(stream io.Writer) bool {
 }
 
 // explain goes by the end of a failed step's output. That is shown only to a
-// person: tests print secrets, and a CI job's screen is a log.
+// person, or to a session that asked for the test: tests print secrets, and a CI job's screen is a log.
 func (j *Job) explain(rights sandbox.Step, command []string, end string) {
-	const most = 20
-	if text := strings.TrimSpace(end); j.watched(j.spec.Stderr) && j.phase != record.PhaseActor && text != "" {
+	most, shown := 20, j.watched(j.spec.Stderr)
+	if j.spec.InSession { // which can't open the kept output
+		most, shown = 200, true
+	}
+	if text := strings.TrimSpace(end); shown && j.phase != record.PhaseActor && text != "" {
 		lines := strings.Split(strings.NewReplacer("\t", "    ", "\r\n", "\n").Replace(redact.String(text)), "\n")
 		j.spec.Notef("the output ends:\n%s", strings.Join(lines[max(0, len(lines)-most):], "\n"))
 	}

@@ -22,6 +22,9 @@ func (j *Job) preflight(ctx context.Context) error {
 	if err := j.checkAgent(); err != nil {
 		return err
 	}
+	if j.spec.InSession && j.spec.Agent != nil { // its guard is checked when a test is asked for
+		return nil
+	}
 	check := func(flag, command string, env []string) error {
 		if err := j.checkCommand(ctx, command, env); err != nil {
 			return fmt.Errorf("can't run %s: %w", flag, err)
@@ -64,7 +67,7 @@ func (j *Job) checkAgent() error {
 
 // checkPrompt refuses an agent that would get the placeholder in place of its task.
 func (j *Job) checkPrompt() error {
-	if slices.Contains(j.spec.Agent, promptArgument) || strings.Contains(j.spec.Intent.Task.Or(""), promptArgument) {
+	if j.spec.InSession || slices.Contains(j.spec.Agent, promptArgument) || strings.Contains(j.spec.Intent.Task.Or(""), promptArgument) {
 		return nil
 	}
 	for _, arg := range j.spec.Agent {

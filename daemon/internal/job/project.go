@@ -36,7 +36,7 @@ func (j *Job) readProject(ctx context.Context) (err error) {
 	if j.spec.Guard == "" {
 		j.spec.Guard, j.guardDir = j.project.Guard, "."
 	}
-	if strings.TrimSpace(j.spec.Guard) == "" {
+	if strings.TrimSpace(j.spec.Guard) == "" && !j.spec.InSession {
 		return ErrNoGuard
 	}
 	return nil

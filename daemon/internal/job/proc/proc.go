@@ -78,6 +78,11 @@ type Step struct {
 	// Screen is the terminal that Stdout ends on, if any. When Stdin is a terminal
 	// too, the program gets a terminal of its own, relayed to these.
 	Screen *os.File
+	// Beside lets this process start others while the step runs. Only a sandbox then ends what has left the step's group.
+	Beside bool
+	// Foreground makes it the user's own program: it gets the keyboard's signals, and they don't end the step.
+	// Without it, a step that runs Beside others has nothing to do with the terminal.
+	Foreground bool
 }
 
 // An Exit is how a step ended.
@@ -91,8 +96,8 @@ type Exit struct {
 // Supervise runs a step and then kills whatever it left running. An error means
 // that the step didn't start, or that some process of it may still be alive.
 //
-// Every child that this process gains meanwhile is taken to be the step's, so
-// nothing else may start one until Supervise returns.
+// Unless [Step.Beside] is set, every child that this process gains meanwhile is taken
+// to be the step's, so nothing else may start one until Supervise returns.
 func (l Launcher) Supervise(ctx context.Context, s Step) (Exit, error) {
 	if ctx.Err() != nil {
 		return Exit{Code: -1, Interrupted: true}, nil
@@ -108,17 +113,20 @@ func (l Launcher) Supervise(ctx context.Context, s Step) (Exit, error) {
 		return Exit{}, err
 	}
 	defer streams.close()
-	family, err := adopt()
-	if err != nil {
-		return Exit{}, err
+	var family keeper = noKeeper{}
+	if !s.Beside {
+		family, err = adopt()
+		if err != nil {
+			return Exit{}, err
+		}
 	}
 	if err := l.start(cmd); err != nil {
 		return Exit{}, errors.Join(err, family.end())
 	}
 	family.watch(cmd.Process.Pid)
-	endSuspending := streams.suspendTogether(cmd)
+	endSharing := streams.shareSignals(cmd, s)
 	err = wait(ctx, cmd)
-	endSuspending()
+	endSharing()
 	if ownGroup(cmd) {
 		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) // the group is usually empty
 	}
@@ -132,6 +140,17 @@ func (l Launcher) Supervise(ctx context.Context, s Step) (Exit, error) {
 	exit.Interrupted = ctx.Err() != nil || exit.Signal == syscall.SIGINT || exit.Code == 128+int(syscall.SIGINT)
 	return exit, nil
 }
+
+// A keeper keeps track of a step's descendants, and ends them.
+type keeper interface {
+	watch(leader int)
+	end() error
+}
+
+type noKeeper struct{}
+
+func (noKeeper) watch(int)  {}
+func (noKeeper) end() error { return nil }
 
 func ownGroup(cmd *exec.Cmd) bool { return cmd.SysProcAttr.Setpgid || cmd.SysProcAttr.Setsid }
 

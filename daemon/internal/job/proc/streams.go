@@ -59,7 +59,7 @@ func (s *streams) pipes(cmd *exec.Cmd, step Step) (err error) {
 	cmd.SysProcAttr.Setpgid = true
 	if tty, err := os.Open("/dev/tty"); err == nil {
 		s.own(tty)
-		cmd.SysProcAttr.Setpgid = !hasSubreaper && !isTerminal(step.Stdin)
+		cmd.SysProcAttr.Setpgid = (!hasSubreaper || step.Beside) && !isTerminal(step.Stdin)
 	}
 	cmd.Stdout, err = s.pipe(step.Stdout)
 	if err != nil {

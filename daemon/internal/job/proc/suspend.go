@@ -2,6 +2,7 @@ package proc
 
 import (
 	"os/exec"
+	"os/signal"
 	"sync"
 	"syscall"
 )
@@ -31,6 +32,25 @@ func whenSuspended(pause func() (resume func())) {
 	s.Lock()
 	defer s.Unlock()
 	s.pause = pause
+}
+
+// shareSignals has the terminal's signals reach a started step, until end is called.
+func (s *streams) shareSignals(cmd *exec.Cmd, step Step) (end func()) {
+	if step.Beside && !step.Foreground {
+		return func() {}
+	}
+	ends := []func(){s.suspendTogether(cmd)}
+	for _, sig := range []syscall.Signal{syscall.SIGINT, syscall.SIGQUIT} {
+		// In our own group it hears the terminal itself.
+		if step.Foreground && ownGroup(cmd) && !signal.Ignored(sig) {
+			ends = append(ends, onSignal(sig, func() { send(cmd, sig) }))
+		}
+	}
+	return func() {
+		for _, end := range ends {
+			end()
+		}
+	}
 }
 
 // suspendTogether makes a started step and this process stop and go on as one, until end is called.

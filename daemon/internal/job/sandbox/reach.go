@@ -66,12 +66,17 @@ func (s *Sandbox) refusedHosts(step Step) []string {
 }
 
 // Facts returns what is in force, and the hosts that the steps have asked for so far.
-func (s *Sandbox) Facts() record.Sandbox {
+func (s *Sandbox) Facts() record.Sandbox { return s.facts((*network.Network).Hosts) }
+
+// TakeFacts is [Sandbox.Facts], after which the list of hosts starts again.
+func (s *Sandbox) TakeFacts() record.Sandbox { return s.facts((*network.Network).TakeHosts) }
+
+func (s *Sandbox) facts(asked func(*network.Network) ([]record.NetworkHost, int)) record.Sandbox {
 	facts := record.Sandbox{Runtime: record.Known(record.RuntimeNamespaces), Network: record.Known(s.network)}
 	if s.reach.listed == nil {
 		return facts
 	}
-	hosts, count := s.reach.listed.Hosts()
+	hosts, count := asked(s.reach.listed)
 	facts.Hosts = record.Known(hosts)
 	if count > len(hosts) {
 		facts.HostsCount = record.Known(int64(count))

@@ -77,5 +77,8 @@ func (n *Network) opens(e entry) bool {
 // Hosts returns what the steps have asked for so far, as the record lists it, and how many there are in all.
 func (n *Network) Hosts() ([]record.NetworkHost, int) { return n.tally.hosts() }
 
+// TakeHosts is [Network.Hosts], and starts the count again.
+func (n *Network) TakeHosts() ([]record.NetworkHost, int) { return n.tally.take() }
+
 // Close ends every listener and connection.
 func (n *Network) Close() { n.close() }

@@ -83,6 +83,14 @@ func (t *tally) retract(to target) {
 	t.order = slices.DeleteFunc(t.order, func(other request) bool { return other == r || other == lookUp })
 }
 
+func (t *tally) take() ([]record.NetworkHost, int) {
+	t.mu.Lock()
+	taken := &tally{order: t.order, connections: t.connections, counted: t.counted}
+	t.order, t.connections, t.counted = nil, nil, [ranks]int{}
+	t.mu.Unlock()
+	return taken.hosts()
+}
+
 func (t *tally) hosts() ([]record.NetworkHost, int) {
 	t.mu.Lock()
 	defer t.mu.Unlock()

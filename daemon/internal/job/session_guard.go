@@ -1,0 +1,107 @@
+package job
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/countersign/countersign/daemon/internal/job/sandbox"
+	"github.com/countersign/countersign/shared/record"
+)
+
+// A TestSpec is all that a session's test has of its own. The rest was read before the agent started, so that it can't steer the test.
+type TestSpec struct {
+	ID, Folder string
+	Place      record.Session
+	// Box is the sandbox for the session's tests, or nil.
+	Box   *sandbox.Sandbox
+	Notef func(format string, args ...any)
+	// Gate returns one that reports the session's check. It is asked for no other, since the guard can't write the work tree.
+	Gate func(checked record.Host) Gate
+}
+
+// A Test is a job that runs only the guard, on a snapshot of a session's work.
+type Test struct {
+	*Job
+	work *work
+}
+
+// PrepareTest checks the policy files and takes the snapshot. From then on the agent may go on working.
+func (s *Session) PrepareTest(ctx context.Context, t TestSpec) (*Test, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	of := s.job
+	if strings.TrimSpace(of.spec.Guard) == "" {
+		return nil, errors.New("this session began with no guard; give the project one with `countersign init`, " +
+			"or give `countersign run` a --guard, and resume the session")
+	}
+	of.syncGit(ctx)
+	of.recheck(ctx)
+
+	spec := of.spec
+	spec.ID, spec.Folder, spec.Notef, spec.Agent = t.ID, t.Folder, t.Notef, nil
+	spec.Intent.SubmittedAt = record.Known(record.Timestamp(time.Now()))
+	spec.Gate = t.Gate(of.spec.Gate.Host(true))
+	j := &Job{
+		spec: spec, env: environment(spec), repo: of.repo, box: t.Box, review: new(*of.review), project: of.project,
+		guardDir: of.guardDir, round: 1, phase: record.PhaseGuard,
+	}
+	if err := j.preflight(ctx); err != nil {
+		return nil, err
+	}
+	j.noteDroppedVariables()
+	j.startRecord()
+	j.record.Execution.Sandbox, j.record.Execution.Session = of.record.Execution.Sandbox, record.Known(t.Place)
+	w, err := j.snapshotAsFound(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("can't take the work tree: %w", err)
+	}
+	return &Test{j, w}, nil
+}
+
+// snapshotAsFound takes the tree for a job that starts and ends on it.
+func (j *Job) snapshotAsFound(ctx context.Context) (*work, error) {
+	ctx, cancel := context.WithTimeout(ctx, gitTimeout)
+	defer cancel()
+	result, err := j.repo.Snapshot(ctx)
+	if err != nil {
+		return nil, err
+	}
+	objects, err := j.repo.Objects(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer objects.Close()
+	head, headErr := objects.Tree(result.Tree)
+	reviewed, reviewedErr := objects.Tree(j.review.Commit)
+	if err := errors.Join(headErr, reviewedErr); err != nil {
+		return nil, err
+	}
+	sinceReview, err := reviewed.Diff(head)
+	if err != nil {
+		return nil, err
+	}
+	w := &work{Result: result, ownBase: result.Tree, suite: j.compareSuite(ctx, reviewed, head, sinceReview)}
+	subject := &j.record.Subject
+	subject.BaseTree, subject.BaseCommit = record.Known(w.Tree), record.Known(w.Head)
+	subject.HeadTree, subject.HeadCommit, subject.Ref = record.Known(w.Tree), record.Known(w.Commit), record.Known(w.Branch)
+	subject.FilesTouched, subject.FilesTouchedCount = record.Known([]string{}), record.Known[int64](0)
+	return w, j.describe(ctx, objects, reviewed, head, sinceReview, w)
+}
+
+// Run is [Job.Run] on the snapshot.
+func (t *Test) Run(ctx context.Context, progress func()) record.Record {
+	t.progress = progress
+	t.guard(ctx, t.work)
+	t.phase = ""
+	r := t.currentRecord()
+	if t.box != nil {
+		r.Execution.Sandbox = t.box.TakeFacts()
+		if err := t.box.DropLayers(); err != nil {
+			t.spec.Notef("can't remove what the guard wrote: %v", err)
+		}
+	}
+	return r
+}

@@ -60,9 +60,9 @@ func (r *Repo) requireAncestor(ctx context.Context, g program, ancestor string, 
 }
 
 // inherited returns the newest commits in the history of heads that are not the job's: they were in
-// the repository before it, or lead to upstream, a commit that the job is known to have fetched.
+// the repository before it, or lead to upstream, commits that the job is known to have fetched.
 // Those that the work tree already had are left out, so each came in by a rebase, a merge or a switch of branch.
-func (r *Repo) inherited(ctx context.Context, upstream string, heads ...string) ([]string, error) {
+func (r *Repo) inherited(ctx context.Context, upstream []string, heads ...string) ([]string, error) {
 	had := slices.DeleteFunc([]string{r.Base, r.Merging}, func(id string) bool { return id == "" })
 	isNothingNew := func(id string) bool { return id == "" || slices.Contains(had, id) }
 	heads = slices.DeleteFunc(heads, isNothingNew)
@@ -74,7 +74,7 @@ func (r *Repo) inherited(ctx context.Context, upstream string, heads ...string) 
 		return nil, err
 	}
 	defer s.remove()
-	known := slices.DeleteFunc(slices.Concat(r.Refs.ids(), had, []string{upstream}), func(id string) bool { return id == "" })
+	known := slices.DeleteFunc(slices.Concat(r.Refs.ids(), had, upstream), func(id string) bool { return id == "" })
 	listed, err := s.commits(ctx, append(excluding(known...), heads...), "rev-list", "--boundary")
 	if err != nil {
 		return nil, err

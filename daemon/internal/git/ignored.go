@@ -56,7 +56,7 @@ func (r *Repo) IgnoredTouched(ctx context.Context) ([]string, error) {
 	}
 	// The agent starts many ticks after the repository is opened, so only whole-second times need slack.
 	files, touched := r.walkIgnored(ctx, tops, func(s stamp) bool {
-		return s.changed > r.opened.UnixNano() || s.changed%int64(time.Second) == 0 && s.since(r.opened)
+		return s.Changed > r.opened.UnixNano() || s.Changed%int64(time.Second) == 0 && s.since(r.opened)
 	})
 	present := make(map[string]bool, len(files))
 	for _, path := range files {

@@ -134,16 +134,18 @@ type pending struct {
 }
 
 func (r *Repo) findPending(ctx context.Context, s stage) (p pending, err error) {
-	var changes, untracked []string
+	var changes []string
 	var calls errgroup.Group
 	into(&calls, &changes, func() ([]string, error) {
 		return s.list(ctx, "diff-files", "-z", "--name-status", "--ignore-submodules=dirty")
 	})
-	into(&calls, &untracked, func() ([]string, error) { return s.list(ctx, "ls-files", "-z", "--others", "--exclude-standard") })
+	calls.Go(func() (err error) {
+		p.added, p.leftOut, err = r.untracked(ctx, s)
+		return err
+	})
 	if err := calls.Wait(); err != nil {
 		return p, err
 	}
-	var nested []string
 	for change := range slices.Chunk(changes, 2) {
 		if change[0] == "D" {
 			p.gone = append(p.gone, change[1])
@@ -151,25 +153,29 @@ func (r *Repo) findPending(ctx context.Context, s stage) (p pending, err error) 
 			p.changed = append(p.changed, change[1])
 		}
 	}
-	for _, path := range untracked {
+	return p, nil
+}
+
+// untracked returns what git would add to an index, and the nested repositories that it can't.
+func (r *Repo) untracked(ctx context.Context, s stage) (added, leftOut []string, err error) {
+	paths, err := s.list(ctx, "ls-files", "-z", "--others", "--exclude-standard")
+	for _, path := range paths {
 		if path != r.private && fspath.Inside(path, r.private) {
 			continue
 		}
-		if dir, ok := strings.CutSuffix(path, "/"); ok {
-			nested = append(nested, dir)
+		if dir, nested := strings.CutSuffix(path, "/"); !nested || r.hasCommit(ctx, dir) {
+			added = append(added, dir)
 		} else {
-			p.added = append(p.added, path)
+			leftOut = append(leftOut, dir)
 		}
 	}
-	for _, dir := range nested {
-		// A tree can name a nested repository only by a commit.
-		if commit, err := r.nested(dir).head(ctx); err == nil && commit != "" {
-			p.added = append(p.added, dir)
-		} else {
-			p.leftOut = append(p.leftOut, dir)
-		}
-	}
-	return p, nil
+	return added, leftOut, err
+}
+
+// hasCommit reports whether a tree can name a nested repository, which it does by a commit.
+func (r *Repo) hasCommit(ctx context.Context, dir string) bool {
+	commit, err := r.nested(dir).head(ctx)
+	return err == nil && commit != ""
 }
 
 // add does the work of `git add -A`. That command itself would run `git status`

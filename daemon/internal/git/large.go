@@ -31,9 +31,15 @@ type knownFile struct {
 	ID string
 }
 
+// A largeEntry is a large file's id, and its stamp from before it was read.
+type largeEntry struct {
+	id    string
+	stamp stamp
+}
+
 // indexLarge puts the large ones of some untracked files in the index, unread if they are
 // known, and returns the others. Git is told not to look at them; [Repo.written] does.
-func (r *Repo) indexLarge(ctx context.Context, s stage, untracked []string) (others []string, err error) {
+func (r *Repo) indexLarge(ctx context.Context, s stage, untracked []string) (others []string, large map[string]largeEntry, err error) {
 	started := time.Now()
 	var paths []string
 	modes := map[string]string{}
@@ -46,13 +52,19 @@ func (r *Repo) indexLarge(ctx context.Context, s stage, untracked []string) (oth
 		}
 	}
 	if len(paths) == 0 {
-		return untracked, nil
+		return untracked, nil, nil
 	}
 	found, err := s.attributes(ctx, paths)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	known, next := r.readKnown(), map[string]knownFile{}
+	for path, file := range known { // a survey asks only about the files that have changed
+		if modes[path] == "" && exists(filepath.Join(r.Top, path)) {
+			next[path] = file
+		}
+	}
+	large = map[string]largeEntry{}
 	var lines, indexed []string
 	for i, path := range paths {
 		stamp := stampOf(filepath.Join(r.Top, path))
@@ -62,7 +74,7 @@ func (r *Repo) indexLarge(ctx context.Context, s stage, untracked []string) (oth
 		} else if !isGiven(found[i].filter) {
 			file.ID, err = s.plainID(ctx, path)
 			if err != nil {
-				return nil, err
+				return nil, nil, err
 			}
 		}
 		if !stamp.since(started) { // or it could change again and keep its stamp
@@ -70,17 +82,17 @@ func (r *Repo) indexLarge(ctx context.Context, s stage, untracked []string) (oth
 		}
 		if file.ID != "" {
 			lines, indexed = append(lines, modes[path]+" "+file.ID+"\t"+path), append(indexed, path)
-			r.large[path], r.unwatched[path] = file.ID, stamp
+			large[path] = largeEntry{file.ID, stamp}
 		}
 	}
 	if !maps.Equal(known, next) && !r.readOnly {
 		r.writeKnown(next)
 	}
 	if err := s.update(ctx, lines, "--index-info"); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	others = slices.DeleteFunc(untracked, func(path string) bool { return slices.Contains(indexed, path) })
-	return others, s.update(ctx, indexed, "--skip-worktree", "--stdin")
+	return others, large, s.update(ctx, indexed, "--skip-worktree", "--stdin")
 }
 
 // plainID returns a file's blob id, or "" if git would convert the file.
@@ -111,7 +123,9 @@ func (r *Repo) writeKnown(known map[string]knownFile) {
 }
 
 // isLarge reports whether a path's blob may be in the work tree alone.
-func (r *Repo) isLarge(path, id string) bool { return id != "" && r.large[path] == id }
+func (r *Repo) isLarge(path, id string) bool {
+	return id != "" && r.large[path] == id || slices.Contains(r.unstored, id)
+}
 
 // copyLarge reads a blob from the work tree, and checks it against its id.
 func (r *Repo) copyLarge(path, id string, to io.Writer) error {

@@ -30,4 +30,7 @@ func (r *Repo) Close() {
 	if r != nil && r.locked != nil {
 		_ = r.locked.Close()
 	}
+	if r != nil && r.ownScratch {
+		_ = os.RemoveAll(r.scratch)
+	}
 }

@@ -11,9 +11,10 @@ import (
 )
 
 // Foreign returns the sets of changes that reached head without being the job's work: the leaving
-// of a branch, and then the commits that it inherited. reviewed is the reviewed commit, and upstream the policy ref's.
-// merging is the commit of a merge that the job left unfinished, or "".
-func (r *Repo) Foreign(ctx context.Context, o *Objects, result *Result, reviewed, upstream, merging string) (sets [][]Change, err error) {
+// of a branch, and then the commits that it inherited. reviewed is the reviewed commit, and upstream are
+// those that the job is known to have fetched. merging is the commit of a merge that the job left unfinished, or "".
+func (r *Repo) Foreign(ctx context.Context, o *Objects, result *Result, reviewed, merging string, upstream ...string) ([][]Change, error) {
+	var sets [][]Change
 	left, err := r.leftBehind(ctx, o, result, reviewed)
 	if err != nil {
 		return nil, err
@@ -57,7 +58,7 @@ func (r *Repo) leftBehind(ctx context.Context, o *Objects, result *Result, revie
 		_, changed := slices.BinarySearchFunc(result.Changes, c, byPath)
 		return !changed
 	}
-	if slices.ContainsFunc(undo, survives) { // so the commits were rebased
+	if !slices.Contains(r.Refs.ids(), result.Head) && slices.ContainsFunc(undo, survives) { // so the commits were rebased
 		return nil, err
 	}
 	return undo, err

@@ -31,7 +31,7 @@ func (w *world) own(job string) ([]string, string) {
 	objects, err := r.Objects(ctx)
 	must(w, err)
 	defer objects.Close()
-	foreign, err := r.Foreign(ctx, objects, result, w.sh("git merge-base HEAD main"), upstream, "")
+	foreign, err := r.Foreign(ctx, objects, result, w.sh("git merge-base HEAD main"), "", upstream)
 	must(w, err)
 	changes, err := r.OwnChanges(ctx, objects, result, foreign)
 	must(w, err)

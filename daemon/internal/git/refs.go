@@ -79,14 +79,24 @@ type Position struct {
 }
 
 // Position reads the refs as they are now. A job may have put anything there. Beside an error, it has what could be read.
-func (r *Repo) Position(ctx context.Context) (p Position, err error) {
+func (r *Repo) Position(ctx context.Context) (Position, error) {
+	return r.readPosition(ctx, &r.position)
+}
+
+// A knownPosition is a position as it was last read, with the stamps of the files that held it then.
+type knownPosition struct {
+	At    Position
+	Files map[string]stamp
+}
+
+func (r *Repo) readPosition(ctx context.Context, known *knownPosition) (Position, error) {
 	files := r.refFiles()
-	if files != nil && maps.Equal(files, r.positionFiles) {
-		return r.position, nil
+	if files != nil && maps.Equal(files, known.Files) {
+		return known.At, nil
 	}
-	p, err = r.user.with("GIT_DIR=" + r.gitDir).position(ctx)
+	p, err := r.user.with("GIT_DIR=" + r.gitDir).position(ctx)
 	if err == nil {
-		r.position, r.positionFiles = p, files
+		*known = knownPosition{p, files}
 	}
 	return p, err
 }
@@ -115,24 +125,40 @@ func (g program) position(ctx context.Context) (p Position, err error) {
 // BeforePush returns where a remote-tracking ref was before the first push from this clone since it was at a
 // commit, or "" if its log shows no such push.
 func (r *Repo) BeforePush(ctx context.Context, trackingRef, since string) (string, error) {
+	log, err := r.refLog(ctx, trackingRef)
+	before, _ := beforePush(log, since)
+	return before, err
+}
+
+// A refMove is a line of a ref's log.
+type refMove struct{ to, cause string }
+
+// refLog returns a ref's moves, the newest first.
+func (r *Repo) refLog(ctx context.Context, ref string) (log []refMove, err error) {
 	g := r.user.with("GIT_DIR=" + r.gitDir)
-	log, err := g.text(ctx, "log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", trackingRef, "--")
-	var before string
-	afterPush := false
-	for line := range strings.Lines(log) { // the newest comes first
+	out, err := g.text(ctx, "log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", ref, "--")
+	for line := range strings.Lines(out) {
 		id, cause, _ := strings.Cut(strings.TrimSpace(line), " ")
-		if id == since {
+		log = append(log, refMove{id, cause})
+	}
+	return log, err
+}
+
+func beforePush(log []refMove, since string) (before string, pushed bool) {
+	afterPush := false
+	for _, move := range log {
+		if move.to == since {
 			break
 		}
 		if afterPush {
-			before = id
+			before = move.to
 		}
-		afterPush = cause == "update by push"
+		afterPush = move.cause == "update by push"
 		if afterPush {
-			before = since
+			before, pushed = since, true
 		}
 	}
-	return before, err
+	return before, pushed
 }
 
 // FullName returns the ref that a name such as @{upstream} stands for, or "".

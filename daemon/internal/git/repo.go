@@ -8,6 +8,7 @@
 package git
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -67,9 +68,8 @@ type Repo struct {
 	settings          settings
 	config            map[string]string // all of the user's settings
 	configItems       []string          // the same, with every value of a repeated key
-	position          Position          // as last read
-	positionFiles     map[string]stamp  // what held it then
-	committedTree     string            // Base's
+	position          knownPosition
+	committedTree     string // Base's
 	locked            *os.File
 	worktreesBefore   map[string]worktree
 	stashBefore       int64
@@ -77,25 +77,26 @@ type Repo struct {
 	before            []entry           // what index lists
 	unwatched         map[string]stamp  // files that git is told not to look at
 	large             map[string]string // the ids of the untracked files that aren't stored, by path
+	unstored          []string          // the ids of such files, whatever their paths
 	dirty             []string          // the files that were stored before the job
 	home              state.Home
 	readOnly          bool
+	ownScratch        bool // it goes with [Repo.Close]
+	moments           *moments
 	ignoredBefore     func() ([]string, error) // waits for [Repo.ListIgnored]
 }
 
 // Open reads the repository around o.Dir. Call it before the agent starts.
 func Open(ctx context.Context, o Options) (*Repo, error) {
-	r := &Repo{user: newProgram(o.Dir, o.Env), scratch: o.Scratch, home: state.Home{Dir: o.Private}, opened: time.Now()}
-	r.readOnly = o.ReadOnly
-	if err := r.locate(ctx); err != nil {
-		return nil, err
-	}
-	if private, err := fspath.Follow(o.Private, fspath.OnDisk); err == nil && filepath.IsAbs(o.Private) && private.End != r.Top {
-		r.private, _ = fspath.Rel(private.End, r.Top)
-	}
+	r := newRepo(o)
 	if err := r.describe(ctx); err != nil {
 		return nil, err
 	}
+	at, err := r.Position(ctx)
+	if err != nil {
+		return nil, err
+	}
+	r.Refs, r.Base, r.Branch, r.Merging = at.Refs, at.Head, at.Branch, at.Merging
 	if o.Exclusive {
 		if err := r.lock(); err != nil {
 			return nil, err
@@ -109,16 +110,34 @@ func Open(ctx context.Context, o Options) (*Repo, error) {
 	return r, nil
 }
 
+func newRepo(o Options) *Repo {
+	return &Repo{
+		user: newProgram(o.Dir, o.Env), scratch: o.Scratch, home: state.Home{Dir: o.Private}, opened: time.Now(),
+		readOnly: o.ReadOnly, moments: &moments{},
+	}
+}
+
 func (r *Repo) locate(ctx context.Context) (err error) {
-	// A path may hold a newline, so only a call's last answer can be one.
-	out, err := r.user.text(ctx, "rev-parse", "--show-object-format", "--show-toplevel")
+	out, err := r.user.text(ctx, "rev-parse", "--show-object-format", "--show-toplevel", "--absolute-git-dir",
+		"--path-format=absolute", "--git-common-dir")
 	if err != nil {
 		if strings.Contains(err.Error(), "not a git repository (or any") {
 			return ErrNoRepository
 		}
 		return err
 	}
-	r.format, r.Top, _ = strings.Cut(out, "\n")
+	r.format, out, _ = strings.Cut(out, "\n")
+	if paths := strings.Split(out, "\n"); len(paths) == 3 {
+		r.Top, r.gitDir, r.commonDir = paths[0], paths[1], paths[2]
+	} else { // one of them holds a newline
+		var calls errgroup.Group
+		into(&calls, &r.Top, func() (string, error) { return r.user.text(ctx, "rev-parse", "--show-toplevel") })
+		into(&calls, &r.gitDir, func() (string, error) { return r.user.gitDir(ctx) })
+		into(&calls, &r.commonDir, func() (string, error) { return r.user.commonDir(ctx) })
+		if err := calls.Wait(); err != nil {
+			return err
+		}
+	}
 	var inside bool
 	r.Prefix, inside = fspath.Rel(fspath.Real(r.user.dir), r.Top)
 	if !inside {
@@ -130,16 +149,16 @@ func (r *Repo) locate(ctx context.Context) (err error) {
 	return err
 }
 
+// describe finds the repository, and reads its settings.
 func (r *Repo) describe(ctx context.Context) error {
 	var version string
 	var config []string
 	var calls errgroup.Group
 	g := r.user
 	into(&calls, &version, func() (string, error) { return g.text(ctx, "version") })
-	into(&calls, &r.gitDir, func() (string, error) { return g.gitDir(ctx) })
-	into(&calls, &r.commonDir, func() (string, error) { return g.commonDir(ctx) })
 	into(&calls, &config, func() ([]string, error) { return g.list(ctx, "config", "--list", "-z") })
-	err := calls.Wait()
+	err := r.locate(ctx)
+	err = cmp.Or(err, calls.Wait())
 	// An older git ignores GIT_CONFIG_GLOBAL, and would read settings that the agent wrote.
 	var major, minor int
 	if n, _ := fmt.Sscanf(version, "git version %d.%d", &major, &minor); n == 2 && major*1000+minor < 2032 {
@@ -148,11 +167,9 @@ func (r *Repo) describe(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	at, err := r.Position(ctx)
-	if err != nil {
-		return err
+	if private, err := fspath.Follow(r.home.Dir, fspath.OnDisk); err == nil && filepath.IsAbs(r.home.Dir) && private.End != r.Top {
+		r.private, _ = fspath.Rel(private.End, r.Top)
 	}
-	r.Refs, r.Base, r.Branch, r.Merging = at.Refs, at.Head, at.Branch, at.Merging
 	if !fspath.Inside(r.commonDir, r.Top) {
 		r.user.roots = append(r.user.roots, r.commonDir)
 	}

@@ -80,6 +80,13 @@ func (w *world) snapshot(r *git.Repo, touched ...string) *git.Result {
 	return result
 }
 
+func (w *world) moment(r *git.Repo) git.Moment {
+	w.Helper()
+	m, err := r.Moment(w.Context())
+	must(w, err)
+	return m
+}
+
 func (w *world) checkout(r *git.Repo, result *git.Result) *git.Checkout {
 	w.Helper()
 	c, err := r.Checkout(w.Context(), result, git.CheckoutOptions{Tree: result.Tree, Dir: r.Prefix})
@@ -139,11 +146,17 @@ func TestHonestJobGivesGitsOwnTree(t *testing.T) {
 			t.Parallel()
 			w := newWorld(t, c.setup)
 			r := w.open(".")
+			if first := w.moment(r).Tree; first != r.BaseTree {
+				t.Errorf("the first moment has tree %s, but the job's base is %s", first, r.BaseTree)
+			}
 			w.sh(c.agent)
 			const state = `cat "$(git rev-parse --git-path index)" 2>&1 | cksum; git for-each-ref`
 			before := w.sh(state)
 			result := w.snapshot(r, strings.Split(c.touched, ",")...)
 			w.shIn(w.checkout(r, result).Dir, c.inCheckout)
+			if second := w.moment(r).Tree; second != result.Tree {
+				t.Errorf("the second moment has tree %s, but the job has %s", second, result.Tree)
+			}
 			if w.sh(state) != before {
 				t.Error("the user's index or refs changed")
 			}
@@ -203,6 +216,9 @@ func TestAgentCannotHideAChangeOrRunCode(t *testing.T) {
 			r := w.open(".", "GIT_INDEX_FILE=/nonexistent", "GIT_DIR=/nonexistent", "GIT_OBJECT_DIRECTORY=/nonexistent")
 			w.sh(c.agent)
 			result := w.snapshot(r, c.path)
+			if moment := w.moment(r).Tree; moment != result.Tree {
+				t.Errorf("a moment has tree %s, but the job has %s", moment, result.Tree)
+			}
 			w.shIn(w.checkout(r, result).Dir, `grep bad `+c.path+`; test ! -e ~/ran`)
 			if result.Commit != "" {
 				t.Error("a commit is named for work that wasn't committed")

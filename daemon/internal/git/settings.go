@@ -35,6 +35,11 @@ func (s settings) cloneFiles() map[string][]byte {
 	return files
 }
 
+// attributeFiles returns the attributes that hold beside those in the tree.
+func (s settings) attributeFiles() string {
+	return fmt.Sprintf("%q %q", s.files["info/attributes"], s.files["user-attributes"])
+}
+
 func parseConfig(items []string) map[string]string {
 	values := map[string]string{}
 	for _, item := range items {

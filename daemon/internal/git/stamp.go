@@ -9,8 +9,8 @@ import (
 // A stamp changes whenever its file does: no program can set a change time.
 // The zero stamp is a file that isn't there.
 type stamp struct {
-	inode   uint64
-	changed int64
+	Inode   uint64
+	Changed int64
 }
 
 func stampAt(dirFD int, path string) stamp {
@@ -27,8 +27,16 @@ func stampOf(path string) stamp { return stampAt(unix.AT_FDCWD, path) }
 // the clock by a tick, and some file systems keep whole seconds only.
 func (s stamp) since(t time.Time) bool {
 	slack := 20 * time.Millisecond
-	if s.changed%int64(time.Second) == 0 {
+	if s.Changed%int64(time.Second) == 0 {
 		slack = 2 * time.Second
 	}
-	return s.changed >= t.Add(-slack).UnixNano()
+	return s.Changed >= t.Add(-slack).UnixNano()
+}
+
+// settled returns s, or the zero stamp if the file could change after t and keep it.
+func (s stamp) settled(t time.Time) stamp {
+	if s.since(t) {
+		return stamp{}
+	}
+	return s
 }

@@ -57,9 +57,13 @@ func (r *Repo) indexBefore(ctx context.Context) error {
 	}
 	r.large, r.unwatched = map[string]string{}, map[string]stamp{}
 	if len(p.gone)+len(p.changed)+len(p.added) > 0 { // what was read meanwhile is out of date
-		p.added, err = r.indexLarge(ctx, s, p.added)
+		var large map[string]largeEntry
+		p.added, large, err = r.indexLarge(ctx, s, p.added)
 		if err != nil {
 			return err
+		}
+		for path, file := range large {
+			r.large[path], r.unwatched[path] = file.id, file.stamp
 		}
 		if err := s.add(ctx, p); err != nil {
 			return err

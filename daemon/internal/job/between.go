@@ -2,15 +2,55 @@ package job
 
 import (
 	"context"
-	"errors"
+	"fmt"
 
 	"github.com/countersign/countersign/daemon/internal/git"
+	"github.com/countersign/countersign/daemon/internal/integrity/repopolicy"
 	"github.com/countersign/countersign/daemon/internal/state"
 	"github.com/countersign/countersign/shared/record"
 )
 
 // Between describes the work that was done in the work tree at top from one moment to another, as a job's record would.
-// It reads only git's objects, so it may be called long afterwards, and it runs no program that the repository names.
-func Between(_ context.Context, _ state.Home, _ string, _, _ git.Moment) (record.Subject, error) {
-	return record.Subject{}, errors.ErrUnsupported
+// It reads no file of the work tree, so it may be called long afterwards, and it runs no program that the repository names.
+// Beside an error it returns what could be found out, which is at least the two trees.
+func Between(ctx context.Context, home state.Home, top string, from, to git.Moment) (record.Subject, error) {
+	subject := record.Subject{
+		Repo: record.Known(from.Remote), Ref: record.Known(to.Branch), BaseCommit: record.Known(from.Head),
+		BaseTree: record.Known(from.Tree), HeadTree: record.Known(to.Tree),
+	}
+	ctx, cancel := context.WithTimeout(ctx, gitTimeout)
+	defer cancel()
+	if err := describeTurn(ctx, home, from, to, &subject); err != nil {
+		return subject, fmt.Errorf("can't compare the files of %q: %w", top, err)
+	}
+	return subject, nil
+}
+
+func describeTurn(ctx context.Context, home state.Home, from, to git.Moment, subject *record.Subject) error {
+	r, err := git.Reopen(home, from, to)
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	objects, err := r.Objects(ctx)
+	if err != nil {
+		return err
+	}
+	defer objects.Close()
+	result, err := r.ResultAt(objects, to)
+	if err != nil {
+		return err
+	}
+	review := to.Review
+	if review == (git.Reviewed{}) {
+		// A job would not start without it. This work is done, so its record only lacks what was reviewed.
+		review, _ = repopolicy.ReviewTurn(ctx, home, r, to)
+	}
+	subject.PolicyRef = record.Known(review.Ref)
+	w := newWork(r, objects, result, review.Commit, subject)
+	upstream := append(r.Fetched(ctx, to), review.Tip)
+	if err := w.compare(ctx, upstream, to.Merging, git.Unstashed(objects, from, to, result.Changes)); err != nil {
+		return err
+	}
+	return w.describe(ctx)
 }

@@ -107,7 +107,11 @@ func (s *Session) Take(ctx context.Context) (git.Moment, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.job.syncGit(ctx)
-	return s.job.repo.Moment(ctx)
+	ctx, cancel := withWindDown(ctx)
+	defer cancel()
+	m, err := s.job.repo.Moment(ctx)
+	m.Review = s.job.review.Reviewed()
+	return m, err
 }
 
 // syncGit shows the agent's commits outside, and the person's inside.

@@ -74,21 +74,15 @@ func (j *Job) snapshotAsFound(ctx context.Context) (*work, error) {
 		return nil, err
 	}
 	defer objects.Close()
-	head, headErr := objects.Tree(result.Tree)
-	reviewed, reviewedErr := objects.Tree(j.review.Commit)
-	if err := errors.Join(headErr, reviewedErr); err != nil {
+	w := newWork(j.repo, objects, result, j.review.Commit, &j.record.Subject)
+	w.own, w.ownBase = nil, result.Tree
+	w.subject.BaseTree, w.subject.BaseCommit = record.Known(w.Tree), record.Known(w.Head)
+	w.subject.FilesTouched, w.subject.FilesTouchedCount = record.Known([]string{}), record.Known[int64](0)
+	if err := w.compareWithReviewed(); err != nil {
 		return nil, err
 	}
-	sinceReview, err := reviewed.Diff(head)
-	if err != nil {
-		return nil, err
-	}
-	w := &work{Result: result, ownBase: result.Tree, suite: j.compareSuite(ctx, reviewed, head, sinceReview)}
-	subject := &j.record.Subject
-	subject.BaseTree, subject.BaseCommit = record.Known(w.Tree), record.Known(w.Head)
-	subject.HeadTree, subject.HeadCommit, subject.Ref = record.Known(w.Tree), record.Known(w.Commit), record.Known(w.Branch)
-	subject.FilesTouched, subject.FilesTouchedCount = record.Known([]string{}), record.Known[int64](0)
-	return w, j.describe(ctx, objects, reviewed, head, sinceReview, w)
+	w.suite = j.compareSuite(ctx, w.reviewed, w.head, w.sinceReview)
+	return w, w.describe(ctx)
 }
 
 // Run is [Job.Run] on the snapshot.

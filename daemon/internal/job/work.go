@@ -15,6 +15,13 @@ import (
 // A work is a job's tree, and what was found out about it.
 type work struct {
 	*git.Result
+	repo *git.Repo
+	// objects is open while the work is compared and described, which fills in subject.
+	objects        *git.Objects
+	subject        *record.Subject
+	reviewedCommit string
+	head, reviewed git.Tree
+	sinceReview    []git.Change
 	// own are the job's own changes, and ownBase the tree without them.
 	own     []git.Change
 	ownBase string
@@ -53,27 +60,11 @@ func (j *Job) snapshot(ctx context.Context) (*work, error) {
 	for _, dir := range result.LeftOut {
 		j.spec.Notef("%q is a git repository with no commit, so it is not in the job's tree", dir)
 	}
-	w := &work{Result: result, own: result.Changes, ownBase: j.repo.BaseTree}
-	subject := &j.record.Subject
-	subject.HeadTree, subject.HeadCommit, subject.Ref = record.Known(w.Tree), record.Known(w.Commit), record.Known(w.Branch)
-	subject.ReviewedCommit = record.Known(j.review.Commit)
+	w := newWork(j.repo, objects, result, j.review.Commit, &j.record.Subject)
 	if j.spec.Agent != nil {
 		j.recordBranches(result.Branch)
 	}
-	defer func() {
-		subject.FilesTouched, subject.FilesTouchedCount = record.Known(git.Paths(w.own)), record.Known(int64(len(w.own)))
-	}()
-
-	head, headErr := objects.Tree(w.Tree)
-	reviewed, reviewedErr := objects.Tree(j.review.Commit)
-	if err := errors.Join(headErr, reviewedErr); err != nil {
-		return nil, err
-	}
-	sinceReview, err := reviewed.Diff(head)
-	if err != nil {
-		return nil, err
-	}
-	if err := j.findOwn(ctx, objects, head, w); err != nil {
+	if err := w.compare(ctx, []string{j.review.Tip}, j.review.Merging(), nil); err != nil {
 		return nil, err
 	}
 	w.elsewhere, err = j.repo.WorkElsewhere(ctx, objects, result, j.review.Refs(), j.review.Tip)
@@ -81,10 +72,10 @@ func (j *Job) snapshot(ctx context.Context) (*work, error) {
 		return nil, err
 	}
 	if len(w.elsewhere) > 0 {
-		subject.UntestedWork = record.Known(w.elsewhere)
+		w.subject.UntestedWork = record.Known(w.elsewhere)
 	}
-	w.suite = j.compareSuite(ctx, reviewed, head, sinceReview)
-	if err := j.describe(ctx, objects, reviewed, head, sinceReview, w); err != nil {
+	w.suite = j.compareSuite(ctx, w.reviewed, w.head, w.sinceReview)
+	if err := w.describe(ctx); err != nil {
 		j.spec.Notef("can't compare the job's files line by line, so the record only names them: %v", err)
 	}
 	if err := walk.Wait(); err != nil {
@@ -119,18 +110,49 @@ func (j *Job) recordBranches(current string) {
 	}
 }
 
-// findOwn takes out of a job's changes those that a rebase, a merge or a switch of branch brought in.
-func (j *Job) findOwn(ctx context.Context, objects *git.Objects, head git.Tree, w *work) error {
-	foreign, err := j.repo.Foreign(ctx, objects, w.Result, j.review.Commit, j.review.Tip, j.review.Merging())
+func newWork(r *git.Repo, objects *git.Objects, result *git.Result, reviewedCommit string, subject *record.Subject) *work {
+	subject.HeadTree, subject.HeadCommit, subject.Ref = record.Known(result.Tree), record.Known(result.Commit), record.Known(result.Branch)
+	subject.ReviewedCommit = record.Known(reviewedCommit)
+	return &work{
+		Result: result, repo: r, objects: objects, subject: subject, reviewedCommit: reviewedCommit, own: result.Changes, ownBase: r.BaseTree,
+	}
+}
+
+// compare names the work's own files, or all that changed if it fails. upstream are the commits that it is known
+// to have fetched, merging is that of a merge that it left unfinished, and unstashed is what it took out of the stash.
+func (w *work) compare(ctx context.Context, upstream []string, merging string, unstashed [][]git.Change) error {
+	defer func() {
+		w.subject.FilesTouched, w.subject.FilesTouchedCount = record.Known(git.Paths(w.own)), record.Known(int64(len(w.own)))
+	}()
+	if err := w.compareWithReviewed(); err != nil {
+		return err
+	}
+	foreign, err := w.repo.Foreign(ctx, w.objects, w.Result, w.reviewedCommit, merging, upstream...)
 	if err != nil {
 		return err
 	}
+	return w.takeOut(ctx, append(foreign, unstashed...))
+}
+
+func (w *work) compareWithReviewed() (err error) {
+	var headErr, reviewedErr error
+	w.head, headErr = w.objects.Tree(w.Tree)
+	w.reviewed, reviewedErr = w.objects.Tree(w.reviewedCommit)
+	if err := errors.Join(headErr, reviewedErr); err != nil {
+		return err
+	}
+	w.sinceReview, err = w.reviewed.Diff(w.head)
+	return err
+}
+
+// takeOut takes out of the work's changes those that a rebase, a merge, a switch of branch or a stash brought in.
+func (w *work) takeOut(ctx context.Context, foreign [][]git.Change) error {
 	if len(foreign) == 0 {
-		base, err := objects.Tree(j.repo.Base)
+		base, err := w.objects.Tree(w.repo.Base)
 		w.criticBase = base.ID
 		return err
 	}
-	own, err := j.repo.OwnChanges(ctx, objects, w.Result, foreign)
+	own, err := w.repo.OwnChanges(ctx, w.objects, w.Result, foreign)
 	if err != nil {
 		return err
 	}
@@ -138,7 +160,7 @@ func (j *Job) findOwn(ctx context.Context, objects *git.Objects, head git.Tree, 
 	for _, c := range own {
 		before[c.Path] = c.Old
 	}
-	base, err := j.repo.WriteTree(ctx, head, before)
+	base, err := w.repo.WriteTree(ctx, w.head, before)
 	if err == nil {
 		w.own, w.ownBase, w.criticBase = own, base.ID, base.ID
 	}
@@ -146,20 +168,20 @@ func (j *Job) findOwn(ctx context.Context, objects *git.Objects, head git.Tree, 
 }
 
 // describe gives the record the job's changes, what was there before them, and the digest of both together.
-func (j *Job) describe(ctx context.Context, objects *git.Objects, reviewed, head git.Tree, sinceReview []git.Change, w *work) error {
-	subject := &j.record.Subject
-	base, err := objects.Tree(w.ownBase)
+func (w *work) describe(ctx context.Context) error {
+	subject := w.subject
+	base, err := w.objects.Tree(w.ownBase)
 	if err != nil {
 		return err
 	}
-	earlier, err := reviewed.Diff(base)
+	earlier, err := w.reviewed.Diff(base)
 	if err != nil {
 		return err
 	}
 	if len(earlier) > 0 {
 		subject.EarlierFiles, subject.EarlierFilesCount = record.Known(git.Paths(earlier)), record.Known(int64(len(earlier)))
 	}
-	patches, err := j.repo.Patches(ctx, base, head, w.own)
+	patches, err := w.repo.Patches(ctx, base, w.head, w.own)
 	if err != nil {
 		return err
 	}
@@ -168,11 +190,11 @@ func (j *Job) describe(ctx context.Context, objects *git.Objects, reviewed, head
 		changes[i] = recorded(c, patches[i])
 	}
 	subject.Changes = record.Known(changes)
-	if j.review.Commit == "" {
+	if w.reviewedCommit == "" {
 		return nil
 	}
 	if len(earlier) > 0 {
-		patches, err = j.repo.Patches(ctx, reviewed, head, sinceReview)
+		patches, err = w.repo.Patches(ctx, w.reviewed, w.head, w.sinceReview)
 	}
 	if err == nil {
 		subject.Patch = record.Known(git.PatchDigest(patches))

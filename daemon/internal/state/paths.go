@@ -105,6 +105,14 @@ func (h Home) Repository(commonDir string) string {
 // LargeFiles holds the ids of the large untracked files in the work tree with that git folder.
 func (h Home) LargeFiles(gitDir string) string { return h.Repository(gitDir) + ".large" }
 
+// Surveys holds the [Home.Survey] files, and git's private folders while a turn is taken or described.
+func (h Home) Surveys() string { return h.Path(repos, "surveys") }
+
+// Survey holds what the last turn found out about each file of the work tree at top.
+func (h Home) Survey(top string) string {
+	return filepath.Join(h.Surveys(), filepath.Base(h.Repository(top)))
+}
+
 // Checkouts holds the [Home.Checkout] folders.
 func (h Home) Checkouts() string { return h.Path(checkouts) }
 

@@ -59,16 +59,31 @@ func (a *app) reportRegistryChange(c host.RegistryChange) error {
 	a.noteUnmatchedPatterns(c)
 	var text strings.Builder
 	for _, f := range c.Files {
-		fmt.Fprintf(&text, "%-7s %s\n", f.Change, escape.Line(f.Path))
+		fmt.Fprintf(&text, "%-7s %s%s\n", f.Change, escape.Line(f.Path), membersText(f.Members))
 	}
 	if len(c.Files) == 0 {
 		text.WriteString("No entry changed.\n")
 	}
-	fmt.Fprintf(&text, "%s registered, policy %s", escape.Count(len(c.Registry.Entries), "file"), c.PolicyHash)
+	fmt.Fprintf(&text, "%s registered, policy %s", escape.Count(c.Registry.Count(), "file"), c.PolicyHash)
 	return a.Report(map[string]any{
-		"changes": c.Files, "file_count": len(c.Registry.Entries),
+		"changes": c.Files, "file_count": c.Registry.Count(),
 		"policy_hash": c.PolicyHash, "registry_digest": c.Registry.Digest(),
 	}, text.String())
+}
+
+// membersText has a line for each member, and one for each of its values. Each starts with a newline.
+func membersText(changes []host.MemberChange) string {
+	var b strings.Builder
+	for _, c := range changes {
+		fmt.Fprintf(&b, "\n  %s %s", escape.Line(c.Member), c.Change)
+		if c.From != "" {
+			fmt.Fprintf(&b, "\n    - %s", escape.Line(c.From))
+		}
+		if c.To != "" {
+			fmt.Fprintf(&b, "\n    + %s", escape.Line(c.To))
+		}
+	}
+	return b.String()
 }
 
 func integrityUpdateCommand(a *app) *cobra.Command {
@@ -101,6 +116,9 @@ func integrityStatusCommand(a *app) *cobra.Command {
 			if status == nil {
 				return err
 			}
+			for _, p := range status.Elsewhere {
+				a.Notef("%v; that stops work in its own repository only", p)
+			}
 			if status.StalePatterns {
 				a.Notef("integrity.paths differs from the registry's patterns, and has no effect until `countersign integrity init --force`")
 			}
@@ -120,6 +138,9 @@ func statusText(s *host.PolicyStatus) string {
 		b.WriteString("unconfigured: no policy files are registered; set integrity.paths in config.json5, then run `countersign integrity init`")
 	default:
 		fmt.Fprintf(&b, "%s: %s", s.State, escape.Count(len(s.Problems), "problem"))
+	}
+	for _, d := range s.Differences {
+		fmt.Fprintf(&b, "\n%s%s", escape.Line(d.Path), membersText(d.Members))
 	}
 	if s.Unregistered != nil {
 		fmt.Fprintf(&b, "\n%s", escape.Count(len(s.Unregistered), "unregistered file"))

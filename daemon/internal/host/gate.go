@@ -13,9 +13,10 @@ import (
 )
 
 // Gate checks the host's policy files and logs a failure. Its [GateError] names
-// every file; under KOLO_INTEGRITY=warn it tells the user instead.
-func (h *Host) Gate(ctx context.Context) (integrity.Result, error) {
-	result, err := h.checkPolicy(ctx)
+// every file; under KOLO_INTEGRITY=warn it tells the user instead. The
+// personal files of the repositories that hold dirs count too.
+func (h *Host) Gate(ctx context.Context, dirs ...string) (integrity.Result, error) {
+	result, err := h.checkPolicy(ctx, dirs)
 	switch {
 	case err != nil || result.Err() == nil:
 		return result, err
@@ -28,8 +29,9 @@ func (h *Host) Gate(ctx context.Context) (integrity.Result, error) {
 
 // checkPolicy checks and logs. Its error is one that KOLO_INTEGRITY=warn
 // doesn't excuse: a failure that can't be logged, an interruption or bad settings.
-func (h *Host) checkPolicy(ctx context.Context) (integrity.Result, error) {
+func (h *Host) checkPolicy(ctx context.Context, dirs []string) (integrity.Result, error) {
 	options, end := h.hashing()
+	options.Dirs = dirs
 	result := integrity.Check(ctx, h.Home, options)
 	end()
 	if len(result.Problems) == 0 {

@@ -3,16 +3,21 @@ package host
 import (
 	"context"
 	"errors"
+	"os"
 	"slices"
 	"strconv"
 	"unicode/utf8"
 
 	"github.com/countersign/countersign/daemon/internal/integrity"
+	"github.com/countersign/countersign/daemon/internal/integrity/members"
 	"github.com/countersign/countersign/daemon/internal/state"
 )
 
 // A RegistryChange is what an init or an update did, or would do.
 type RegistryChange = integrity.Change
+
+// A MemberChange is how one member of a settings file differs.
+type MemberChange = members.Change
 
 // InitRegistry registers the files that integrity.paths matches. A dry run writes nothing.
 func (h *Host) InitRegistry(ctx context.Context, force, dryRun bool) (RegistryChange, error) {
@@ -51,6 +56,10 @@ type PolicyStatus struct {
 	RegistryDigest string              `json:"registry_digest,omitzero"`
 	Problems       []integrity.Problem `json:"problems"`
 	Unregistered   []string            `json:"unregistered,omitzero"`
+	// Differences say how the settings files among Problems have changed.
+	Differences []integrity.FileDifference `json:"differences,omitzero"`
+	// Elsewhere are the problems of other repositories' personal files, which stop nothing here.
+	Elsewhere []integrity.Problem `json:"elsewhere,omitzero"`
 	// StalePatterns is set when integrity.paths has changed since the registry was made.
 	StalePatterns bool `json:"-"`
 }
@@ -58,14 +67,15 @@ type PolicyStatus struct {
 // PolicyStatus checks every registered file. A failure gives a status and a [GateError],
 // under KOLO_INTEGRITY=warn too: that lets work start, and doesn't make the files sound.
 func (h *Host) PolicyStatus(ctx context.Context, listUnregistered bool) (*PolicyStatus, error) {
-	result, err := h.checkPolicy(ctx)
+	dir, _ := os.Getwd() // a folder that is gone is in no repository
+	result, err := h.checkPolicy(ctx, []string{dir})
 	if err != nil {
 		return nil, err
 	}
 	if len(result.Problems) > 0 {
 		err = GateError{result.Err()}
 	}
-	status := &PolicyStatus{State: result.State}
+	status := &PolicyStatus{State: result.State, Differences: result.Differences, Elsewhere: result.Elsewhere(ctx, h.Home)}
 	for _, p := range result.Problems {
 		status.Problems = append(status.Problems, integrity.Problem{Path: printable(p.Path), Kind: p.Kind, Cause: printable(p.Cause)})
 	}
@@ -73,7 +83,7 @@ func (h *Host) PolicyStatus(ctx context.Context, listUnregistered bool) (*Policy
 	if registry == nil {
 		return status, err
 	}
-	status.FileCount, status.RegistryDigest = len(registry.Entries), registry.Digest()
+	status.FileCount, status.RegistryDigest = registry.Count()-result.LeftOut(), registry.Digest()
 	_, status.PolicyHash = integrity.Policy(result.Files, integrity.RootsOf(h.Home, ""))
 	settings, settingsErr := state.LoadSettings(h.Home.ConfigFile())
 	if settingsErr != nil {

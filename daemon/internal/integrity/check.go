@@ -16,12 +16,14 @@ type Options struct {
 	// Progress, if set, is told the bytes hashed, a few times a second and only
 	// during long work. Calls never overlap.
 	Progress func(done, total int64)
+	// Dirs are where the agent works. A check takes in the personal files of the repositories that hold them, and of no others.
+	Dirs []string
 }
 
 // Check hashes every registered file. Whatever stops it, the end of ctx too, is
 // a failure. It logs nothing: see [Audit].
 func Check(ctx context.Context, h state.Home, o Options) Result {
-	r, err := loadRecovered(h)
+	r, err := loadUpgraded(h)
 	result := resultOf(h, err)
 	if err != nil {
 		return result
@@ -34,6 +36,15 @@ func Check(ctx context.Context, h state.Home, o Options) Result {
 		}
 		if s.err != nil || s.hex() != e.SHA256 {
 			result.Add(diagnose(ctx, e, s))
+		}
+	}
+	result.dirs = realPaths(o.Dirs)
+	for _, f := range r.AgentFiles {
+		if !f.concerns(result.dirs) {
+			continue
+		}
+		if digest, _ := result.checkAgentFile(ctx, h, f); digest != "" {
+			result.Files = append(result.Files, record.PolicyFile{Path: f.Path, SHA256: digestPrefix + digest})
 		}
 	}
 	return result
@@ -74,17 +85,29 @@ func diagnose(ctx context.Context, e Entry, s sum) Problem {
 }
 
 // Unregistered lists the files that the signed patterns match and that have no entry.
+// It leaves out the settings that an agent has made to hold its first preference.
 func (r *Registry) Unregistered(ctx context.Context, h state.Home) ([]string, error) {
+	paths, err := r.unlisted(ctx, h)
+	settings, _ := r.installed(h)
+	return slices.DeleteFunc(paths, func(path string) bool { return holdsOnlyPreferences(settings, path) }), err
+}
+
+func (r *Registry) unlisted(ctx context.Context, h state.Home) ([]string, error) {
 	set, err := r.Set(h)
 	if err != nil {
 		return nil, err
 	}
 	found, err := set.Walk(ctx)
-	index := r.index()
-	return slices.DeleteFunc(found.Paths, func(path string) bool {
-		_, ok := index[path]
-		return ok
-	}), err
+	listed := r.listed()
+	return slices.DeleteFunc(found.Paths, func(path string) bool { return listed[path] }), err
+}
+
+func (r *Registry) listed() map[string]bool {
+	listed := make(map[string]bool, r.Count())
+	for _, e := range r.Protected() {
+		listed[e.Path] = true
+	}
+	return listed
 }
 
 func (r *Registry) index() map[string]int {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/countersign/countersign/daemon/durable"
 	"github.com/countersign/countersign/daemon/internal/audit"
+	"github.com/countersign/countersign/daemon/internal/integrity/members"
 	"github.com/countersign/countersign/daemon/internal/state"
 )
 
@@ -25,8 +27,13 @@ const lockName = "integrity"
 // commit signs c's registry and puts it in force. The caller holds the lock.
 func commit(h state.Home, c *Change, key []byte, action string, detail map[string]any) error {
 	r := c.Registry
-	r.sign(key)
-	text, err := json.Marshal(r, jsontext.WithIndent("  "))
+	whole, err := r.stored(h)
+	if err != nil {
+		return err
+	}
+	whole.sign(key)
+	r.Signature, r.digest = whole.Signature, whole.digest
+	text, err := json.Marshal(whole, jsontext.WithIndent("  "))
 	if err != nil {
 		return err
 	}
@@ -37,13 +44,29 @@ func commit(h state.Home, c *Change, key []byte, action string, detail map[strin
 		return fmt.Errorf("can't write the registry: %w", err)
 	}
 	_, c.PolicyHash = Policy(r.Files(), RootsOf(h, ""))
-	detail["registry_digest"], detail["policy_hash"], detail["file_count"] = r.Digest(), c.PolicyHash, len(r.Entries)
-	detail["change_count"], detail["changes"] = len(c.Files), clipList(c.Files)
+	detail["registry_digest"], detail["policy_hash"], detail["file_count"] = r.Digest(), c.PolicyHash, r.Count()
+	detail["change_count"], detail["changes"] = len(c.Files), clipList(withoutValues(c.Files))
 	if _, err := audit.Open(h.Audit()).Append(audit.ByOperator(action, audit.OK, detail)); err != nil {
 		_, _ = recoverChange(h) // the event may be on disk all the same; the next command recovers too
 		return fmt.Errorf("the registry changes only once the audit log has the change: %w", err)
 	}
-	return install(h)
+	if err := install(h); err != nil {
+		return err
+	}
+	r.dropUnused(h)
+	return nil
+}
+
+// withoutValues leaves only the names of the members that changed, since a log is handed to others.
+func withoutValues(files []FileChange) []FileChange {
+	files = slices.Clone(files)
+	for i, f := range files {
+		files[i].Members = nil
+		for _, m := range f.Members[:min(len(f.Members), 20)] {
+			files[i].Members = append(files[i].Members, members.Change{Member: m.Member, Change: m.Change})
+		}
+	}
+	return files
 }
 
 func install(h state.Home) error {

@@ -19,13 +19,13 @@ func Extend(ctx context.Context, h state.Home, patterns []string, accept map[str
 			return err
 		}
 		r.Patterns = append(r.Patterns, patterns...)
-		found, err := r.Unregistered(ctx, h)
+		found, err := r.unlisted(ctx, h)
 		if err != nil {
 			return err
 		}
-		index, files := r.index(), slices.DeleteFunc(found, before.Match)
+		listed, files := r.listed(), slices.DeleteFunc(found, before.Match)
 		for _, path := range slices.Sorted(maps.Keys(accept)) {
-			if _, registered := index[path]; (!registered || accept[path] != "") && !slices.Contains(files, path) {
+			if (!listed[path] || accept[path] != "") && !slices.Contains(files, path) {
 				files = append(files, path)
 			}
 		}

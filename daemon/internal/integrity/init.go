@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 	"time"
 	"unicode/utf8"
 
+	"github.com/countersign/countersign/daemon/internal/integrity/members"
 	"github.com/countersign/countersign/daemon/internal/state"
 )
 
@@ -34,6 +36,8 @@ type FileChange struct {
 	Change   string `json:"change"`
 	SHA256   string `json:"sha256,omitzero"`
 	Previous string `json:"previous,omitzero"`
+	// Members says how a settings file changed, where that is known.
+	Members []members.Change `json:"members,omitzero"`
 }
 
 // Plan returns what Init would register, and refuses what Init would. It
@@ -71,15 +75,19 @@ func Init(ctx context.Context, h state.Home, patterns []string, force bool, o Op
 		if err == nil {
 			err = hashInto(ctx, c.Registry.Entries, o)
 		}
+		if err == nil {
+			err = c.Registry.moveAgentFiles(h, c.Registry.CreatedAt)
+		}
 		if err != nil {
 			return Change{}, err
 		}
 		detail := map[string]any{"force": force, "patterns": clipList(patterns)}
-		var before []Entry
+		before := &Registry{}
 		if old, err := read(h, h.Registry()); err == nil {
-			before, detail["previous_digest"] = old.Entries, old.Digest()
+			_ = old.openStore(h) // its files then count as added
+			before, detail["previous_digest"] = old, old.Digest()
 		}
-		c.Files = compare(before, c.Registry.Entries)
+		c.Files = compareRegistries(h, before, c.Registry)
 		key, created, err := ensureKey(h)
 		if err != nil {
 			return Change{}, err
@@ -136,6 +144,24 @@ func refusal(problems []error) error {
 		errors.Join(problems...))
 }
 
+// compareRegistries lists the entries that differ, in the registry and in its store.
+func compareRegistries(h state.Home, before, after *Registry) []FileChange {
+	entries := func(r *Registry) []Entry {
+		all := slices.Clip(r.Entries)
+		for _, f := range r.AgentFiles {
+			all = append(all, Entry{Path: f.Path, SHA256: f.SHA256})
+		}
+		return all
+	}
+	changes := compare(entries(before), entries(after))
+	for i, c := range changes {
+		if c.Change == Updated && slices.ContainsFunc(after.AgentFiles, hasPath(c.Path)) {
+			changes[i].Members = members.Compare(acceptedMembers(h, c.Previous), acceptedMembers(h, c.SHA256))
+		}
+	}
+	return changes
+}
+
 // compare lists the entries that differ.
 func compare(before, after []Entry) []FileChange {
 	old := make(map[string]string, len(before))
@@ -145,15 +171,15 @@ func compare(before, after []Entry) []FileChange {
 	var changes []FileChange
 	for _, e := range after {
 		if previous, ok := old[e.Path]; !ok {
-			changes = append(changes, FileChange{e.Path, Added, e.SHA256, ""})
+			changes = append(changes, FileChange{Path: e.Path, Change: Added, SHA256: e.SHA256})
 		} else if previous != e.SHA256 {
-			changes = append(changes, FileChange{e.Path, Updated, e.SHA256, previous})
+			changes = append(changes, FileChange{Path: e.Path, Change: Updated, SHA256: e.SHA256, Previous: previous})
 		}
 		delete(old, e.Path)
 	}
 	for _, e := range before {
 		if _, gone := old[e.Path]; gone {
-			changes = append(changes, FileChange{e.Path, Removed, "", e.SHA256})
+			changes = append(changes, FileChange{Path: e.Path, Change: Removed, Previous: e.SHA256})
 		}
 	}
 	return changes

@@ -6,6 +6,7 @@ import (
 	"encoding/gob"
 	"os"
 	"runtime"
+	"slices"
 	"sync"
 	"time"
 
@@ -19,6 +20,8 @@ import (
 // settleTime exceeds the coarsest clock of a file system. A file that changed
 // more recently could change again and keep its stamp.
 const settleTime = 3 * time.Second
+
+const cacheFormat = 2
 
 // A stamp changes whenever a file does, since no user can set Changed. The zero
 // stamp vouches for nothing.
@@ -53,11 +56,15 @@ func (s stamp) settled(start time.Time) stamp {
 // could forge it could sign a registry, and it may be deleted at any time.
 type cache struct {
 	// Registry was authentic when its file and its key had these stamps.
-	Registry  *Registry
-	Digest    string
-	File, Key stamp
+	Registry         *Registry
+	Digest           string
+	File, Key, Store stamp
+	// Format tells this program's cache from that of one that knows no store.
+	Format int
 	// Stamps has, for each entry, the stamp of a file with the registered bytes.
 	Stamps []stamp
+	// AgentStamps has the same for the store's entries.
+	AgentStamps []stamp
 
 	changed bool
 }
@@ -69,7 +76,8 @@ func readCache(h state.Home) *cache {
 		return c
 	}
 	defer f.Close()
-	if gob.NewDecoder(f).Decode(c) != nil || c.Registry != nil && len(c.Stamps) != len(c.Registry.Entries) {
+	if gob.NewDecoder(f).Decode(c) != nil || c.Format != cacheFormat || c.Registry == nil ||
+		len(c.Stamps) != len(c.Registry.Entries) || len(c.AgentStamps) != len(c.Registry.AgentFiles) {
 		return &cache{}
 	}
 	return c
@@ -84,10 +92,12 @@ func (c *cache) save(h state.Home) {
 }
 
 // Recheck is [Check] for every tool call: it hashes only the files whose inode,
-// size or times differ from when it last found them sound. It leaves Files empty.
-func Recheck(ctx context.Context, h state.Home) Result { return recheck(ctx, h, time.Now()) }
+// size or times differ from when it last found them sound. It leaves Files empty. dirs are as [Options.Dirs].
+func Recheck(ctx context.Context, h state.Home, dirs ...string) Result {
+	return recheck(ctx, h, time.Now(), dirs...)
+}
 
-func recheck(ctx context.Context, h state.Home, start time.Time) Result {
+func recheck(ctx context.Context, h state.Home, start time.Time, dirs ...string) Result {
 	c := readCache(h)
 	defer c.save(h)
 	result := resultOf(h, c.load(h, start))
@@ -109,6 +119,13 @@ func recheck(ctx context.Context, h state.Home, start time.Time) Result {
 			c.setStamp(&c.Stamps[places[i]], s.stamp.settled(start))
 		}
 	}
+	result.dirs = realPaths(dirs)
+	for i, f := range c.Registry.AgentFiles {
+		if f.concerns(result.dirs) && !c.AgentStamps[i].matches(f.Path) {
+			_, sound := result.checkAgentFile(ctx, h, f)
+			c.setStamp(&c.AgentStamps[i], sound.settled(start))
+		}
+	}
 	return result
 }
 
@@ -117,22 +134,30 @@ func (c *cache) setStamp(old *stamp, now stamp) { *old, c.changed = now, c.chang
 // load makes c.Registry the one in force.
 func (c *cache) load(h state.Home, start time.Time) error {
 	_, notStaged := os.Lstat(h.NextRegistry())
-	if notStaged != nil && c.Registry != nil && c.File.matches(h.Registry()) && c.Key.matches(KeyFile(h)) && checkNewest(h, c.Digest) == nil {
+	if notStaged != nil && c.current(h) && checkNewest(h, c.Digest) == nil {
 		c.Registry.digest = c.Digest
 		return nil
 	}
 	file, key := stampAt(h.Registry()), stampAt(KeyFile(h))
-	r, err := loadRecovered(h)
+	r, err := loadUpgraded(h)
 	if err != nil {
 		return err
 	}
 	if c.Registry == nil || r.digest != c.Digest {
-		*c = cache{Digest: r.digest, Stamps: make([]stamp, len(r.Entries))}
+		*c = cache{Format: cacheFormat, Digest: r.digest, Stamps: make([]stamp, len(r.Entries)), AgentStamps: make([]stamp, len(r.AgentFiles))}
 	}
 	c.Registry = r
 	c.setStamp(&c.File, file.settled(start))
 	c.setStamp(&c.Key, key.settled(start))
+	c.setStamp(&c.Store, stampAt(h.AgentFiles(r.Store)).settled(start)) // one that changed since it was read isn't settled
 	return nil
+}
+
+// current reports whether loading the registry again would give c.Registry.
+func (c *cache) current(h state.Home) bool {
+	r := c.Registry
+	return r != nil && c.File.matches(h.Registry()) && c.Key.matches(KeyFile(h)) &&
+		(r.Store == "" || c.Store.matches(h.AgentFiles(r.Store))) && !slices.ContainsFunc(r.AgentFiles, AgentFile.restored)
 }
 
 // unchanged reports, for each entry, whether its file still has its stamp.

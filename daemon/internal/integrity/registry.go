@@ -11,6 +11,7 @@ import (
 	"io/fs"
 	"os"
 	"strconv"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -40,6 +41,10 @@ type Registry struct {
 	Entries   []Entry   `json:"entries"`
 	Signature Signature `json:"signature"`
 
+	// AgentFiles are the entries in the store, and Store is its hex digest. Its own entry is taken out of Entries.
+	AgentFiles []AgentFile `json:"-"`
+	Store      string      `json:"-"`
+
 	digest string
 }
 
@@ -51,6 +56,8 @@ type Entry struct {
 	AddedAt   string  `json:"addedAt"`
 	UpdatedAt *string `json:"updatedAt,omitzero"`
 }
+
+func byPath(a, b Entry) int { return strings.Compare(a.Path, b.Path) }
 
 // A Signature is the registry's HMAC.
 type Signature struct {
@@ -68,6 +75,9 @@ func Load(h state.Home) (*Registry, error) {
 	}
 	if err == nil {
 		err = checkNewest(h, r.digest)
+	}
+	if err == nil {
+		err = r.openStore(h)
 	}
 	if err != nil {
 		return nil, err
@@ -128,6 +138,7 @@ func Unverified(h state.Home) *Registry {
 	if text, err := readSaved(h.Registry(), maxRegistry); err != nil || json.Unmarshal(text, r) != nil {
 		return nil
 	}
+	_ = r.openStore(h) // the rest still adds its refusals
 	return r
 }
 
@@ -200,11 +211,16 @@ func (r *Registry) signedText() []byte {
 // Digest names this state of the registry: the hash of the text that is signed.
 func (r *Registry) Digest() string { return r.digest }
 
-// Files returns the files as registered.
+// Files returns the files as registered, less the repositories' personal ones.
 func (r *Registry) Files() []record.PolicyFile {
 	files := make([]record.PolicyFile, len(r.Entries))
 	for i, e := range r.Entries {
 		files[i] = record.PolicyFile{Path: e.Path, SHA256: digestPrefix + e.SHA256}
+	}
+	for _, f := range r.AgentFiles {
+		if f.Repo == "" {
+			files = append(files, record.PolicyFile{Path: f.Path, SHA256: digestPrefix + f.SHA256})
+		}
 	}
 	return files
 }

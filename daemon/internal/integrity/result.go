@@ -60,6 +60,10 @@ type Result struct {
 	Files []record.PolicyFile
 	// Registry is nil unless it is authentic.
 	Registry *Registry
+	// Differences say more of the problems that are in settings files. Their values are for the operator's eyes.
+	Differences []FileDifference
+
+	dirs []string // the real paths of [Options.Dirs]
 }
 
 // Add records problems, and sets the state that follows from them.

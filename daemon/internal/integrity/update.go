@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/countersign/countersign/daemon/internal/fspath"
 	"github.com/countersign/countersign/daemon/internal/integrity/pattern"
@@ -59,7 +58,7 @@ func Remove(h state.Home, paths []string) (Change, error) {
 				return err
 			}
 			found := false
-			for _, e := range r.Entries {
+			for _, e := range r.Protected() {
 				if fspath.Inside(e.Path, path) {
 					drop[e.Path], found = true, true
 				}
@@ -69,31 +68,38 @@ func Remove(h state.Home, paths []string) (Change, error) {
 			}
 		}
 		r.Entries = slices.DeleteFunc(r.Entries, func(e Entry) bool { return drop[e.Path] })
+		r.AgentFiles = slices.DeleteFunc(r.AgentFiles, func(f AgentFile) bool { return drop[f.Path] })
 		return nil
 	})
 }
 
 // edit changes the entries of an authentic registry; it never signs another's edit.
 func edit(h state.Home, apply func(r *Registry, at string) error) (Change, error) {
-	return change(h, ActionUpdate, func(string) (Change, error) {
-		r, err := Load(h)
-		if err != nil {
-			return Change{}, err
-		}
-		key, err := readKey(h)
-		if err != nil {
-			return Change{}, err
-		}
-		before, at := slices.Clone(r.Entries), now()
-		if err := apply(r, at); err != nil {
-			return Change{}, err
-		}
-		c := Change{Registry: r, Files: compare(before, r.Entries)}
-		r.UpdatedAt = &at
-		slices.SortFunc(r.Entries, func(a, b Entry) int { return strings.Compare(a.Path, b.Path) })
-		err = commit(h, &c, key, ActionUpdate, map[string]any{"previous_digest": r.Digest()})
-		return c, err
-	})
+	return change(h, ActionUpdate, func(string) (Change, error) { return editLocked(h, map[string]any{}, apply) })
+}
+
+// editLocked is edit for a caller that holds the lock. detail is for the audit event.
+func editLocked(h state.Home, detail map[string]any, apply func(r *Registry, at string) error) (Change, error) {
+	r, err := Load(h)
+	if err != nil {
+		return Change{}, err
+	}
+	key, err := readKey(h)
+	if err != nil {
+		return Change{}, err
+	}
+	before, at := &Registry{Entries: slices.Clone(r.Entries), AgentFiles: slices.Clone(r.AgentFiles)}, now()
+	if err := apply(r, at); err != nil {
+		return Change{}, err
+	}
+	if err := r.moveAgentFiles(h, at); err != nil {
+		return Change{}, err
+	}
+	c := Change{Registry: r, Files: compareRegistries(h, before, r)}
+	r.UpdatedAt, detail["previous_digest"] = &at, r.Digest()
+	slices.SortFunc(r.Entries, byPath)
+	err = commit(h, &c, key, ActionUpdate, detail)
+	return c, err
 }
 
 // named returns the files that the arguments of an update stand for.
@@ -138,7 +144,7 @@ func (r *Registry) named(ctx context.Context, h state.Home, args []string) ([]st
 func (r *Registry) normaliser() func(arg string) (string, error) {
 	known := map[string]bool{}      // entries, and the folders above them
 	byTarget := map[string]string{} // those folders, by where they really are
-	for _, e := range r.Entries {
+	for _, e := range r.Protected() {
 		known[e.Path] = true
 		for dir := filepath.Dir(e.Path); !known[dir]; dir = filepath.Dir(dir) {
 			known[dir] = true

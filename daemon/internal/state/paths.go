@@ -138,6 +138,14 @@ func (h Home) Registry() string { return h.Path(integrity, "registry.json") }
 // NextRegistry is a new registry, until its change is in the audit log.
 func (h Home) NextRegistry() string { return h.Path(integrity, "registry.next.json") }
 
+// AgentFiles is the registry's list of the agents' settings and personal files, which has that hex digest.
+func (h Home) AgentFiles(digest string) string { return h.Path(integrity, "agents-"+digest+".json") }
+
+// AcceptedMembers lists the members of the settings file that was accepted with that hex digest.
+func (h Home) AcceptedMembers(digest string) string {
+	return h.Path(secrets, "accepted", digest+".json")
+}
+
 // AnchorState notes the newest anchor that the host signed.
 func (h Home) AnchorState() string { return h.Path(anchor, "state.json") }
 

@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -24,16 +23,12 @@ type GateError struct{ error }
 // What tools leave beside skills and scripts.
 const toolFiles = "**/{.git,node_modules,.venv,__pycache__,.DS_Store}"
 
-func escape(path string) string {
-	return regexp.MustCompile(`[\\*?\[\]{},]`).ReplaceAllString(path, `\$0`)
-}
-
 // patternFor writes a path from ~ where it can, so that the settings suit other hosts.
 func (p *Plan) patternFor(path string) string {
 	if rest, ok := fspath.Rel(path, p.UserHome); ok && rest != "." && p.UserHome != "/" {
-		return "~/" + escape(rest)
+		return "~/" + pattern.Escape(rest)
 	}
-	return escape(path)
+	return pattern.Escape(path)
 }
 
 func (p *Plan) hostPatterns() (patterns []string) {
@@ -75,7 +70,7 @@ func (p *Plan) protection(ctx context.Context) (*protection, error) {
 	if err != nil {
 		return nil, err
 	}
-	checked := integrity.Check(ctx, p.Home, integrity.Options{})
+	checked := integrity.Check(ctx, p.Home, integrity.Options{Dirs: []string{p.site.Top}})
 	if slices.ContainsFunc(checked.Problems, func(p integrity.Problem) bool { return p.Kind != integrity.KindUninitialised }) {
 		return nil, GateError{fmt.Errorf("nothing was installed, because %w", checked.Err())}
 	}
@@ -149,7 +144,7 @@ func (g *protection) personalFiles(ctx context.Context) (files []string) {
 
 func paths(r *integrity.Registry) (all []string) {
 	if r != nil {
-		for _, e := range r.Entries {
+		for _, e := range r.Protected() {
 			all = append(all, e.Path)
 		}
 	}

@@ -89,7 +89,7 @@ func New(o Options) (*Policy, error) {
 	}
 	p.state = append(p.state, p.binary)
 	if o.Registry != nil {
-		p.entries, p.patterns = o.Registry.Entries, o.Registry.Patterns
+		p.entries, p.patterns = o.Registry.Protected(), o.Registry.Patterns
 		p.set, err = o.Registry.Set(h)
 		if err != nil {
 			return nil, err

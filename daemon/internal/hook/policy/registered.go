@@ -43,14 +43,14 @@ func (g *guard) isRegistered(op shell.Op, place shell.Place) bool {
 	for i := range g.entries {
 		if e := &g.entries[i]; slices.Contains(place.Names, e.Path) {
 			return true
-		} else if e.Size == size {
+		} else if e.Size == size || e.SHA256 == "" && size >= 0 { // an agent's settings may have any size
 			alike = append(alike, i)
 		}
 	}
 	if len(alike) > maxScans && size <= maxHashed {
 		if text := g.files.Content(place.Real); text != shell.Unknown {
 			hash := fmt.Sprintf("%x", sha256.Sum256([]byte(text)))
-			alike = slices.DeleteFunc(alike, func(i int) bool { return g.entries[i].SHA256 != hash })
+			alike = slices.DeleteFunc(alike, func(i int) bool { return g.entries[i].SHA256 != hash && g.entries[i].SHA256 != "" })
 		}
 	}
 	return slices.ContainsFunc(alike, func(i int) bool {

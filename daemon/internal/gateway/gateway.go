@@ -15,6 +15,7 @@ import (
 	"github.com/countersign/countersign/daemon/internal/audit"
 	"github.com/countersign/countersign/daemon/internal/hook/approval"
 	"github.com/countersign/countersign/daemon/internal/host"
+	"github.com/countersign/countersign/daemon/internal/integrity"
 	"github.com/countersign/countersign/daemon/internal/witness"
 )
 
@@ -50,7 +51,7 @@ type Gateway struct {
 
 // New passes the integrity gate, and returns a gateway that is not serving yet.
 func New(ctx context.Context, h *host.Host) (*Gateway, error) {
-	boot, err := h.Gate(ctx)
+	boot, err := h.Gate(ctx, integrity.NoRepo)
 	if err != nil {
 		return nil, err
 	}

@@ -16,7 +16,7 @@ type recheck struct {
 }
 
 func (c *recheck) status() Status {
-	result := integrity.Check(c.running, c.host.Home, integrity.Options{})
+	result := integrity.Check(c.running, c.host.Home, integrity.Options{Dirs: []string{integrity.NoRepo}})
 	if c.configured && result.State == record.IntegrityUnconfigured {
 		result.Add(integrity.Problem{
 			Path: c.host.Home.Registry(), Kind: integrity.KindRegistry, Cause: "was deleted while the gateway ran",

@@ -13,8 +13,7 @@ import (
 )
 
 // Gate checks the host's policy files and logs a failure. Its [GateError] names
-// every file; under KOLO_INTEGRITY=warn it tells the user instead. The
-// personal files of the repositories that hold dirs count too.
+// every file; under KOLO_INTEGRITY=warn it tells the user instead. dirs are as [integrity.Options.Dirs].
 func (h *Host) Gate(ctx context.Context, dirs ...string) (integrity.Result, error) {
 	result, err := h.checkPolicy(ctx, dirs)
 	switch {

@@ -169,7 +169,7 @@ func (g *jobGate) watchOptions(r *git.Repo) (o repopolicy.Options, err error) {
 // A failure stands whatever later checks find.
 func (g *jobGate) Recheck(ctx context.Context) {
 	result := integrity.Check(ctx, g.host.Home, integrity.Options{})
-	if digestOf(result.Registry) != digestOf(g.checked.Registry) && len(result.Problems) == 0 {
+	if !result.SameEntries(g.checked) && len(result.Problems) == 0 {
 		result.Add(integrity.Problem{Path: g.host.Home.Registry(), Kind: integrity.KindRegistry, Cause: "changed during the job"})
 	}
 	report, err := g.watch.Check(ctx)
@@ -194,13 +194,6 @@ func (g *jobGate) Recheck(ctx context.Context) {
 	if _, err := g.host.AuditLog().Append(events...); err != nil {
 		g.host.Notef("the audit log didn't take this failure: %v", err)
 	}
-}
-
-func digestOf(registry *integrity.Registry) string {
-	if registry == nil {
-		return ""
-	}
-	return registry.Digest()
 }
 
 func (g *jobGate) moveNew(problems []repopolicy.Problem) (events []audit.Event) {

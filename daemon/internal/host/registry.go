@@ -3,7 +3,6 @@ package host
 import (
 	"context"
 	"errors"
-	"os"
 	"slices"
 	"strconv"
 	"unicode/utf8"
@@ -67,8 +66,7 @@ type PolicyStatus struct {
 // PolicyStatus checks every registered file. A failure gives a status and a [GateError],
 // under KOLO_INTEGRITY=warn too: that lets work start, and doesn't make the files sound.
 func (h *Host) PolicyStatus(ctx context.Context, listUnregistered bool) (*PolicyStatus, error) {
-	dir, _ := os.Getwd() // a folder that is gone is in no repository
-	result, err := h.checkPolicy(ctx, []string{dir})
+	result, err := h.checkPolicy(ctx, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"path/filepath"
 	"slices"
 	"syscall"
 
@@ -40,10 +41,20 @@ func (f AgentFile) concerns(dirs []string) bool {
 	return f.Repo == "" || slices.ContainsFunc(dirs, func(dir string) bool { return fspath.Inside(dir, f.Repo) })
 }
 
-func realPaths(dirs []string) (all []string) {
-	for _, dir := range dirs {
-		if dir != "" && !slices.Contains(all, dir) {
-			all = append(all, fspath.Real(dir))
+// NoRepo is the folder of work that no repository's personal files steer.
+const NoRepo = "/"
+
+// workDirs returns the real paths of [Options.Dirs], if r has a file that asks for them.
+func (r *Registry) workDirs(dirs []string) (all []string) {
+	if !slices.ContainsFunc(r.AgentFiles, func(f AgentFile) bool { return f.Repo != "" }) {
+		return nil
+	}
+	if len(dirs) == 0 {
+		dirs = []string{"."}
+	}
+	for _, dir := range slices.Compact(slices.Clone(dirs)) {
+		if abs, err := filepath.Abs(dir); err == nil { // a folder that is gone is in no repository
+			all = append(all, fspath.Real(abs))
 		}
 	}
 	return all
@@ -131,9 +142,10 @@ func (r Result) SameEntries(other Result) bool {
 	if a.digest == b.digest {
 		return true
 	}
+	dirs := slices.Concat(r.dirs, other.dirs)
 	here := func(of *Registry) (string, []AgentFile) {
 		timeless := Registry{CreatedAt: of.CreatedAt, Patterns: of.Patterns, Entries: of.Entries}
-		files := slices.DeleteFunc(slices.Clone(of.AgentFiles), func(f AgentFile) bool { return !f.concerns(r.dirs) })
+		files := slices.DeleteFunc(slices.Clone(of.AgentFiles), func(f AgentFile) bool { return !f.concerns(dirs) })
 		return string(timeless.signedText()), files
 	}
 	textA, filesA := here(a)

@@ -16,7 +16,8 @@ type Options struct {
 	// Progress, if set, is told the bytes hashed, a few times a second and only
 	// during long work. Calls never overlap.
 	Progress func(done, total int64)
-	// Dirs are where the agent works. A check takes in the personal files of the repositories that hold them, and of no others.
+	// Dirs are where the agent works: by default, the current folder. A check takes in
+	// the personal files of the repositories that hold them, and of no others.
 	Dirs []string
 }
 
@@ -38,7 +39,7 @@ func Check(ctx context.Context, h state.Home, o Options) Result {
 			result.Add(diagnose(ctx, e, s))
 		}
 	}
-	result.dirs = realPaths(o.Dirs)
+	result.dirs = r.workDirs(o.Dirs)
 	for _, f := range r.AgentFiles {
 		if !f.concerns(result.dirs) {
 			continue

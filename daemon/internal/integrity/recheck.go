@@ -119,7 +119,7 @@ func recheck(ctx context.Context, h state.Home, start time.Time, dirs ...string)
 			c.setStamp(&c.Stamps[places[i]], s.stamp.settled(start))
 		}
 	}
-	result.dirs = realPaths(dirs)
+	result.dirs = c.Registry.workDirs(dirs)
 	for i, f := range c.Registry.AgentFiles {
 		if f.concerns(result.dirs) && !c.AgentStamps[i].matches(f.Path) {
 			_, sound := result.checkAgentFile(ctx, h, f)

@@ -103,7 +103,7 @@ func (a *anchorer) spool(ctx context.Context, head audit.Head) error {
 	if err != nil {
 		return err
 	}
-	checked := integrity.Check(ctx, a.home, integrity.Options{})
+	checked := integrity.Check(ctx, a.home, integrity.Options{Dirs: []string{integrity.NoRepo}})
 	if err := ctx.Err(); err != nil { // a check that was stopped is no failed gate
 		return err
 	}

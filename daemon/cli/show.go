@@ -13,7 +13,7 @@ import (
 
 func showCommand(a *app) *cobra.Command {
 	var flags verifier.Flags
-	var output, verbose bool
+	var how showing
 	cmd := &cobra.Command{
 		Use:   "show JOB|COMMIT|PR_URL",
 		Short: "Verify a job's record and merges, and print its receipt",
@@ -30,6 +30,9 @@ host's own jobs. The exit code is about the record, not about the job's tests.`,
 					return console.Usagef(cmd, "give a job id, a commit or a pull request's whole URL; a job id is %s", record.IDRule)
 				}
 			}
+			if err := how.check(cmd); err != nil {
+				return err
+			}
 			reader, trust, err := a.openReader(cmd, &flags)
 			if err != nil {
 				return err
@@ -38,44 +41,74 @@ host's own jobs. The exit code is about the record, not about the job's tests.`,
 			if len(found) > 0 && found[0].ByTree {
 				a.Notef("no record names that commit, so this shows the jobs that ended on the same tree")
 			}
+			if len(found) > 1 && how.saveTrail != "" {
+				return console.Usagef(cmd, "%d jobs match, and --save-trail takes one; give its id", len(found))
+			}
 			if len(found) > 1 {
 				a.Notef("%d jobs match", len(found))
 			}
-			if len(found) > 0 && (output || a.JSON) {
+			if len(found) > 0 && (how.kept() || a.JSON) {
 				a.Notef("checked with keys %s", reader.KeySource)
 			}
 			for i, s := range found {
-				err = errors.Join(err, a.show(reader, s, output, verbose, i > 0))
+				err = errors.Join(err, a.show(reader, s, how, i > 0))
 			}
 			return errors.Join(trust.Attach(err), evidence.Unchecked(found))
 		},
 	}
 	flags.Register(cmd)
-	cmd.Flags().BoolVar(&verbose, "verbose", false, "print the whole receipt: ids, digests, steps, the host and what is unknown")
-	cmd.Flags().BoolVar(&output, "output", false, "print each step's kept output, once it matches the record's digest")
+	cmd.Flags().BoolVar(&how.verbose, "verbose", false, "print the whole receipt: ids, digests, steps, the host and what is unknown")
+	cmd.Flags().BoolVar(&how.output, "output", false, "print each step's kept output, once it matches the record's digest")
+	cmd.Flags().BoolVar(&how.trail, "trail", false, "print the job's tool calls, once they match the record's digest")
+	cmd.Flags().StringVar(&how.saveTrail, "save-trail", "", "check the trail, and write it to this `FILE` to hand over")
 	return cmd
 }
 
-func (a *app) show(reader *evidence.Reader, s *evidence.Job, output, verbose, further bool) error {
-	if s.Checkpoint == nil && s.Unchecked == nil && (output || a.JSON) {
+// showing is what show's flags ask for.
+type showing struct {
+	verbose, output, trail bool
+	saveTrail              string
+}
+
+// kept reports whether that is something the host kept, in the place of the receipt.
+func (s showing) kept() bool { return s.output || s.trail || s.saveTrail != "" }
+
+func (s showing) check(cmd *cobra.Command) error {
+	switch {
+	case cmd.Flag("save-trail").Changed && (s.saveTrail == "" || s.saveTrail == "-"):
+		return console.Usagef(cmd, "--save-trail needs a file's name")
+	case s.output && (s.trail || s.saveTrail != ""):
+		return console.Usagef(cmd, "ask for the output or for the trail, not for both")
+	}
+	return nil
+}
+
+func (a *app) show(reader *evidence.Reader, s *evidence.Job, how showing, further bool) error {
+	if s.Checkpoint == nil && s.Unchecked == nil && (how.kept() || a.JSON) {
 		a.Notef("inclusion in the chain is not checked: the control plane signs no checkpoints")
 	}
+	unsigned := errors.Is(s.Unchecked, evidence.ErrUnsigned) // its digests prove nothing
 	switch {
-	case output && errors.Is(s.Unchecked, evidence.ErrUnsigned): // its digests prove nothing
+	case how.kept() && unsigned:
 		return nil
-	case output && a.noHome != nil:
+	case how.kept() && a.noHome != nil:
 		return a.noHome
-	case output:
+	case how.output:
 		return reader.KeptOutput(s.Record, a.showStep)
+	case how.kept():
+		return a.showTrail(reader, s.Record, how)
 	case a.JSON:
 		return a.WriteRecord(s.Stored)
 	}
 	text := s.String()
-	if verbose {
+	if how.verbose {
 		text = s.Verbose()
 	}
 	if further {
 		text = "\n" + text
+	}
+	if a.noHome == nil && !unsigned {
+		text += a.keptTask(reader, s.Record, how.verbose)
 	}
 	return a.Report(nil, text)
 }

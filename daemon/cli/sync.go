@@ -20,7 +20,7 @@ func syncCommand(a *app) *cobra.Command {
 		Long: `Send the records that wait in this host's spool, oldest first, and seal the
 audit log's newest line in the org's chain. Then demand proof that the chain has
 only grown since this host last looked, and holds each record that it acknowledged.
-A JOB that is named is sent again, from the copy that the host keeps for 30 days.`,
+A JOB that is named is sent again, from the copy that the host keeps for as long as record.keep says.`,
 		RunE: a.onHost(func(cmd *cobra.Command, jobs []string) error {
 			if (req.Refile || req.SetAside) && len(jobs) == 0 {
 				return console.Usagef(cmd, "missing JOB; `countersign sync` names those that are stuck")

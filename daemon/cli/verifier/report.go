@@ -14,6 +14,7 @@ type verification struct {
 	*verify.Verdict
 	KeySource string          `json:"key_source"`
 	Findings  *findings       `json:"job,omitzero"`
+	Opened    opened          `json:",inline"`
 	Failure   *verify.Failure `json:"failure,omitzero"`
 }
 

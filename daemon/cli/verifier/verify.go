@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"math"
 	"runtime/debug"
 
 	"github.com/spf13/cobra"
@@ -23,6 +24,7 @@ func Command(c *console.Console, pins Pins) *cobra.Command {
 		after      int64
 		checkpoint string
 		verbose    bool
+		files      handed
 	)
 	cmd := &cobra.Command{
 		Use:   "verify FILE|-",
@@ -45,6 +47,9 @@ job did not pass. Exit 0 says that the file is genuine, even if the job's tests 
 			if checkpoint == "-" && args[0] == "-" {
 				return console.Usagef(cmd, "only one of FILE and --checkpoint can be stdin")
 			}
+			if err := files.checkFlags(cmd); err != nil {
+				return err
+			}
 			t, err := flags.Resolve(cmd, pins)
 			switch {
 			case errors.Is(err, ErrNoPins) && flags.AllowUnsigned:
@@ -62,10 +67,11 @@ job did not pass. Exit 0 says that the file is genuine, even if the job's tests 
 					return fmt.Errorf("--checkpoint: %w", err)
 				}
 			}
-			return run(c, args[0], t, verbose)
+			return run(c, args[0], t, files, verbose)
 		},
 	}
 	flags.Register(cmd)
+	files.register(cmd)
 	cmd.Flags().Int64Var(&after, "after", 0, "the file continues a chain after this `SEQ`")
 	cmd.Flags().StringVar(&checkpoint, "checkpoint", "", "the chain must match and reach the signed checkpoint in this `FILE`")
 	cmd.Flags().BoolVar(&verbose, "verbose", false, "print the whole receipt of a job")
@@ -86,7 +92,7 @@ func ReadCheckpoint(c *console.Console, path string) ([]byte, error) {
 	return note, err
 }
 
-func run(c *console.Console, path string, t Trust, verbose bool) error {
+func run(c *console.Console, path string, t Trust, files handed, verbose bool) error {
 	input, err := c.Open(path)
 	if err != nil {
 		return err
@@ -96,11 +102,20 @@ func run(c *console.Console, path string, t Trust, verbose bool) error {
 	debug.SetGCPercent(800)
 	debug.SetMemoryLimit(44 << 20)
 	verdict, err := verify.Stream(input, t.Options)
+	var matched opened
+	if err == nil {
+		debug.SetMemoryLimit(math.MaxInt64) // a trail is read whole
+		matched, err = files.check(c, verdict)
+	}
 	if failure, ok := errors.AsType[*verify.Failure](err); ok && c.JSON {
 		_ = c.Report(verification{KeySource: t.Source, Failure: failure}, "") // the failure matters more than a closed stdout
 	}
 	if err != nil {
 		return t.Attach(err)
 	}
-	return c.Report(verified(verdict, t.Source, verbose))
+	result, text := verified(verdict, t.Source, verbose)
+	if verdict.Job != nil {
+		result.Opened, text = matched, text+matched.text(verdict.Job.Record)
+	}
+	return c.Report(result, text)
 }

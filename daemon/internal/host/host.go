@@ -66,7 +66,10 @@ func (h *Host) ready(ctx context.Context) (enrolled, error) {
 		return enrolled{}, err
 	}
 	remote, err := outbox.Connect(e)
-	signer := attest.Signer{OrgID: e.OrgID, Identity: e.Identity(), Key: key, DigestTask: settings.Record.Task == state.TaskDigest}
+	signer := attest.Signer{
+		OrgID: e.OrgID, Identity: e.Identity(), Key: key,
+		DigestTask: settings.Record.Task == state.TaskDigest, PromptText: settings.Record.Task == state.TaskText,
+	}
 	return enrolled{remote, signer}, err
 }
 

@@ -6,6 +6,7 @@
 //	jobs/<job>/task.txt              the task, when the record holds only its digest
 //	jobs/<job>/task.salt             that digest's salt
 //	jobs/<job>/ack.json              the control plane's acknowledgement
+//	jobs/.keys/<digest>              the id of the job that has that idempotency key
 //	secrets/witness/org-<org>/owed/  acknowledged, and not proven yet
 //	undelivered/*/<job>.json         set aside, as it can't be sent; never removed
 //
@@ -14,7 +15,6 @@
 package outbox
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -23,8 +23,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/go-json-experiment/json"
 
 	"github.com/countersign/countersign/daemon/durable"
 	"github.com/countersign/countersign/daemon/internal/state"
@@ -116,30 +114,6 @@ func (o *Outbox) Attestation(name string) (*record.Attestation, error) {
 		return nil, spoolErr
 	}
 	return kept, err
-}
-
-// JobWithKey finds the job that this host attested under an idempotency key.
-func (o *Outbox) JobWithKey(idempotencyKey record.Text) (jobID string, found bool) {
-	key, given := idempotencyKey.Get()
-	if !given {
-		return "", false
-	}
-	quoted, _ := json.Marshal(key) // as the canonical form has it, which spares parsing every job
-	// The spool comes first, because sending moves attestations out of it.
-	for _, place := range []struct{ dir, file string }{{o.home.Spool(), ""}, {o.home.Jobs(), attestationFile}} {
-		entries, _ := readDir(place.dir) // the control plane checks the key too
-		for _, entry := range entries {
-			var earlier struct {
-				JobID  string        `json:"job_id"`
-				Intent record.Intent `json:"intent"`
-			}
-			text, _ := durable.ReadFile(filepath.Join(place.dir, entry.Name(), place.file), canon.MaxText)
-			if bytes.Contains(text, quoted) && json.Unmarshal(text, &earlier) == nil && record.Is(earlier.Intent.IdempotencyKey, key) {
-				return earlier.JobID, true
-			}
-		}
-	}
-	return "", false
 }
 
 func load(path, name string) (*record.Attestation, error) {

@@ -73,17 +73,17 @@ func TestOnlyAcknowledgedJobsAreRemoved(t *testing.T) {
 	if err := box.Resend("a"); err != nil {
 		t.Fatal(err)
 	}
-	const year = 365 * 24 * time.Hour
+	const keep, year = 30 * 24 * time.Hour, 365 * 24 * time.Hour
 	for _, c := range []struct {
 		passed, ahead time.Duration
 		want          string
 	}{
-		{Retention - time.Hour, 0, "[a b c lost]"},
+		{keep - time.Hour, 0, "[a b c lost]"},
 		{0, year, "[a b c lost]"},
 		{year, -year, "[a b c lost]"},
-		{Retention + time.Hour, 0, "[a lost]"},
+		{keep + time.Hour, 0, "[a lost]"},
 	} {
-		err := box.prune(time.Now().Add(c.passed+c.ahead), client.Skew(c.ahead))
+		err := box.prune(time.Now().Add(c.passed+c.ahead), client.Skew(c.ahead), keep)
 		if kept, _ := fs.Glob(os.DirFS(box.home.Jobs()), "*"); fmt.Sprint(kept) != c.want || err != nil {
 			t.Fatal(c, kept, err)
 		}
@@ -133,10 +133,10 @@ func TestACrashLeftoverIsNoJobAndIsRemoved(t *testing.T) {
 	if id, found := box.JobWithKey(r.Intent.IdempotencyKey); found {
 		t.Errorf("the key is held by %s, which was never spooled", id)
 	}
-	if err := box.prune(time.Now(), 0); err != nil || !exists(leftover.Name()) {
+	if err := box.prune(time.Now(), 0, time.Hour); err != nil || !exists(leftover.Name()) {
 		t.Fatal("a file that may still be written was removed", err)
 	}
-	if err := box.prune(time.Now().Add(2*time.Hour), 0); err != nil || exists(leftover.Name()) || !box.IsSpooled("job2") {
+	if err := box.prune(time.Now().Add(2*time.Hour), 0, time.Hour); err != nil || exists(leftover.Name()) || !box.IsSpooled("job2") {
 		t.Fatal("want the leftover gone and the entry kept", err)
 	}
 }

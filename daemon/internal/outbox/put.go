@@ -133,7 +133,7 @@ func (o *Outbox) Resend(jobID string) error {
 	}
 	first, err := o.Attestation(jobID)
 	if errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("this host holds no attestation of job %s; it keeps a delivered one for 30 days", jobID)
+		return fmt.Errorf("this host holds no attestation of job %s; it keeps a delivered one for as long as record.keep says", jobID)
 	}
 	if err != nil {
 		return err
@@ -164,7 +164,11 @@ func (o *Outbox) keep(jobID string, signed []byte) error {
 	if holds(path, signed) {
 		return nil
 	}
-	return durable.WriteFile(path, signed)
+	if err := durable.WriteFile(path, signed); err != nil {
+		return err
+	}
+	_ = o.indexKey(jobID, signed) // the control plane checks the key too
+	return nil
 }
 
 func holds(path string, signed []byte) bool {

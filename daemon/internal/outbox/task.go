@@ -1,6 +1,8 @@
 package outbox
 
 import (
+	"fmt"
+	"io/fs"
 	"os"
 
 	"github.com/countersign/countersign/daemon/durable"
@@ -25,6 +27,26 @@ func (o *Outbox) KeepTask(signer attest.Signer, r record.Record) error {
 	return durable.WriteFile(o.jobFile(r.JobID, taskSaltFile), []byte(salt))
 }
 
+// KeptTask returns the text for which a verified record has a digest, once it matches. The error is fs.ErrNotExist if it isn't kept.
+func (o *Outbox) KeptTask(r record.Record) (string, error) {
+	if !r.Intent.HasTaskDigest() || !record.ValidID(r.JobID) {
+		return "", fs.ErrNotExist
+	}
+	salt, err := durable.ReadFile(o.jobFile(r.JobID, taskSaltFile), 1<<10)
+	if err != nil {
+		return "", err
+	}
+	path := o.jobFile(r.JobID, taskFile)
+	text, err := durable.ReadFile(path, record.MaxKeptTask)
+	if err != nil {
+		return "", err
+	}
+	if !record.Is(r.Intent.Task, record.DigestOfTask(string(salt), string(text))) {
+		return "", fmt.Errorf("%s does NOT match the record's digest, so it is not shown", path)
+	}
+	return string(text), nil
+}
+
 // earlierDigest returns the digest under which this host has already signed that job's very task.
 // It need not be the one that the signer would make: the host's key may have been replaced, and older records have no salt.
 func (o *Outbox) earlierDigest(signer attest.Signer, r record.Record) (record.Text, bool) {
@@ -38,7 +60,7 @@ func (o *Outbox) earlierDigest(signer attest.Signer, r record.Record) (record.Te
 	task := r.Intent.Task.Or("")
 	digest := canon.Digest([]byte(task))
 	if salt, err := os.ReadFile(o.jobFile(r.JobID, taskSaltFile)); err == nil {
-		digest = attest.TaskDigest(string(salt), task)
+		digest = record.DigestOfTask(string(salt), task)
 	}
 	return first.Record.Intent.Task, first.Record.Intent.Task.Or("") == digest
 }

@@ -1,9 +1,15 @@
 package state
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/titanous/json5"
 
 	"github.com/countersign/countersign/daemon/durable"
 	"github.com/countersign/countersign/shared/saved"
@@ -47,12 +53,36 @@ type IntegritySettings struct {
 
 // RecordSettings says what goes into records.
 type RecordSettings struct {
-	// Task is "text", the default, or [TaskDigest].
+	// Task is [TaskText] or [TaskDigest]. By default, a job's task is text and a turn's prompt is a digest.
 	Task string `json:"task" oneof:"text digest"`
+	Keep Period `json:"keep"`
 }
 
-// TaskDigest puts a task's digest in the record and leaves its text on the host.
-const TaskDigest = "digest"
+// TaskText puts tasks and prompts in the record. TaskDigest puts their digests there, and leaves their text on the host.
+const TaskText, TaskDigest = "text", "digest"
+
+// Retention is how long a job's folder is kept after its record was acknowledged. The default leaves five weeks for a year's audit.
+func (r RecordSettings) Retention() time.Duration { return cmp.Or(time.Duration(r.Keep), 400*day) }
+
+const day = 24 * time.Hour
+
+// A Period is a whole number of days, written as "400d".
+type Period time.Duration
+
+// UnmarshalJSON reads a period in JSON5.
+func (p *Period) UnmarshalJSON(value []byte) error {
+	var text string
+	err := json5.Unmarshal(value, &text)
+	digits, inDays := strings.CutSuffix(text, "d")
+	days, _ := strconv.Atoi(digits) // what is no number is out of range
+	if err != nil || !inDays || days < 1 || days > 36500 {
+		return errPeriod
+	}
+	*p = Period(time.Duration(days) * day)
+	return nil
+}
+
+var errPeriod = errors.New(`a number of days from "1d" to "36500d", in quotes, such as "400d"`)
 
 const maxSettings = 1 << 20
 

@@ -83,6 +83,9 @@ func (f settingsFile) setting(text span, name string, into reflect.Value, allowe
 	if len(allowed) > 0 && (err != nil || !slices.Contains(allowed, into.String())) {
 		return f.errorIn(text, `%s must be "%s"`, name, strings.Join(allowed, `" or "`))
 	}
+	if errors.Is(err, errPeriod) {
+		return f.errorIn(text, "%s must be %v", name, errPeriod)
+	}
 	if err != nil && into.Type() == reflect.TypeFor[[]string]() {
 		return f.errorIn(text, "%s must be a list of strings, in square brackets", name)
 	} else if err != nil {

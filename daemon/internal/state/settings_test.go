@@ -6,6 +6,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 )
 
 func TestLoad(t *testing.T) {
@@ -18,6 +19,10 @@ func TestLoad(t *testing.T) {
 		{"{record: {\ntask: 'hash'}}", "", `line 2: record.task must be "text" or "digest"`},
 		{"{sandbox: {hidden: ['/a']},\n'sandbox': {writable: ['/b']}}", "", "line 2: sandbox is given twice"},
 		{"{exec: {ask: ['git push*'],\nask: []}}", "", "line 2: exec.ask is given twice"},
+		{"{record: {keep: '1y'}}", "", `record.keep must be a number of days from "1d" to "36500d", in quotes`},
+		{"{record: {keep: '0d'}}", "", "record.keep must be"},
+		{"{record: {keep: 400}}", "", "record.keep must be"},
+		{"{record: {keep: '99999999999999999999d'}}", "", "record.keep must be"},
 		{"{exec: {ask: 'git push*'}}", "", "exec.ask must be a list of strings"},
 		{`{"keys":[]}`, "", "it is a key set"},
 		{"{\nrecord: 1}", "", "line 2: record must be an object"},
@@ -42,5 +47,14 @@ func TestAFIFOIsRefused(t *testing.T) {
 	}
 	if _, err := LoadSettings(path); err == nil || !strings.Contains(err.Error(), "is not a plain file") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestRetention(t *testing.T) {
+	for text, days := range map[string]time.Duration{"{}": 400, "{record: {keep: '90d'}}": 90} {
+		var s Settings
+		if err := decodeSettings([]byte(text), &s); err != nil || s.Record.Retention() != days*24*time.Hour {
+			t.Errorf("%s: got %v, %v", text, s.Record.Retention(), err)
+		}
 	}
 }

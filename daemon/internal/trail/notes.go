@@ -27,8 +27,9 @@ const (
 	maxName, maxTarget, maxRefusal = 128, 4 << 10, 1 << 10
 	// maxWrites is for one call's paths together.
 	maxWrites = 64 << 10
-	// Notes that have reached maxNotes take only brief ones.
+	// Notes that have reached maxNotes take only brief ones. Those end at maxBrief, which bounds the memory that pairing takes.
 	maxNotes = 2 * trailfile.MaxSize
+	maxBrief = 2 * maxNotes
 )
 
 // Notes is the file that hooks append to while the agent works.
@@ -62,7 +63,11 @@ func (n Notes) Add(e agent.Event) error {
 		return nil
 	}
 	taken := noteOf(e)
-	if info, err := os.Stat(string(n)); err == nil && info.Size() >= maxNotes {
+	switch info, err := os.Stat(string(n)); {
+	case err != nil:
+	case info.Size() >= maxBrief:
+		return n.AddLost(1)
+	case info.Size() >= maxNotes:
 		taken = taken.brief()
 	}
 	line, err := json.Marshal(taken, jsontext.AllowInvalidUTF8(true))

@@ -18,6 +18,8 @@ type Signer struct {
 	Key      ed25519.PrivateKey
 	// DigestTask puts the task's salted digest in the place of its text.
 	DigestTask bool
+	// PromptText signs a turn's prompt as text, which is otherwise digested.
+	PromptText bool
 }
 
 // Signed is an attestation and how it came about.
@@ -46,7 +48,7 @@ func (s Signer) Sign(r record.Record) (Signed, error) {
 	r.Header = record.Header{Ver: record.VerExecution, RecordID: record.ExecutionID(r.JobID), OrgID: s.OrgID}
 	r.Execution.Identity = s.Identity
 	if salt := s.TaskSalt(r); salt != "" {
-		r.Intent.Task = record.Known(TaskDigest(salt, r.Intent.Task.Or("")))
+		r.Intent.Task = record.Known(record.DigestOfTask(salt, r.Intent.Task.Or("")))
 	}
 	r.Verification.TestCmdHash = record.Text{}
 	d := draft{Record: r}

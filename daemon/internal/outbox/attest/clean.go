@@ -16,10 +16,12 @@ import (
 )
 
 // clean is [cleanString], except that a fact which would cost the record becomes unknown: one that cleaning
-// has spoilt, or any of a job that this host ran. A report's own mistake is left to be refused, since it can be given again.
+// has spoilt, or any of a job or a turn that this host observed.
+// A report's own mistake is left to be refused, since it can be given again.
 func (d *draft) clean(m *record.Member, s string) string {
 	cleaned := cleanString(m, s)
-	if m.Fact && !m.Form.Allows(cleaned) && (m.Form.Allows(s) || record.Is(d.Execution.ObservedBy, record.ObservedByRun)) {
+	ours := record.Is(d.Execution.ObservedBy, record.ObservedByRun) || record.Is(d.Execution.ObservedBy, record.ObservedByHook)
+	if m.Fact && !m.Form.Allows(cleaned) && (m.Form.Allows(s) || ours) {
 		d.noteTrimmed(m.Path)
 		return record.Unknown
 	}

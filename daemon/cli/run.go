@@ -15,9 +15,10 @@ import (
 )
 
 type runFlags struct {
-	task string
-	job  jobFlags
-	loop loopFlags
+	task  string
+	edits []string
+	job   jobFlags
+	loop  loopFlags
 }
 
 func runCommand(a *app) *cobra.Command {
@@ -57,6 +58,7 @@ The exit code is the agent's, or 3 if a policy file changed.`,
 	flags.SetInterspersed(false) // flags after the agent's name are the agent's
 	flags.SortFlags = false
 	flags.StringVar(&f.task, "task", "", "the `TEXT` of what the agent is asked to do (default: none, for a session)")
+	flags.StringArrayVar(&f.edits, "allow-edit", nil, "let the agent change the policy file at `PATH`, which git keeps; repeat it for more")
 	f.job.register(cmd)
 	f.loop.register(cmd)
 	f.loop.registerStated(cmd)
@@ -72,6 +74,8 @@ func (f runFlags) check(agent []string, cmd *cobra.Command) error {
 		return errors.New("missing the agent; put its command after --")
 	case strings.TrimSpace(f.task) == "" && (cmd.Flags().Changed("task") || slices.Contains(agent, "{prompt}")):
 		return errors.New("missing --task; say what the agent is asked to do")
+	case slices.Contains(f.edits, ""):
+		return errors.New("--allow-edit is empty; name a policy file, such as AGENTS.md")
 	}
 	return cmp.Or(f.job.check(cmd), f.loop.check(), f.checkSession(cmd))
 }
@@ -79,6 +83,7 @@ func (f runFlags) check(agent []string, cmd *cobra.Command) error {
 func (a *app) run(ctx context.Context, f runFlags, agent []string) error {
 	req := f.job.request()
 	req.Agent, req.Intent.Task = agent, record.Known(f.task)
+	req.AllowEdit = f.edits
 	if err := a.addLoop(&req, f.loop); err != nil {
 		return err
 	}

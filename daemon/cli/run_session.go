@@ -35,6 +35,7 @@ func (a *app) runSession(ctx context.Context, f runFlags, agent []string) error 
 	a.StopWaitingAt(over.Done())
 	req := host.SessionRequest{RunRequest: f.job.request(), HoldNotes: a.HoldNotes, AnswerTest: answerTest}
 	req.Agent, req.Stdin, req.Stdout, req.Stderr = agent, os.Stdin, a.Stdout, a.Stderr
+	req.AllowEdit = f.edits
 	result, err := a.host.RunSession(over, req)
 	if result == nil {
 		return err

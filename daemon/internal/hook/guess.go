@@ -14,10 +14,7 @@ import (
 // in its name and in its arguments' names.
 func guess(tool string, a arguments) (found []policy.Call) {
 	onForge := a["owner"] != nil && a["repo"] != nil
-	if i := strings.LastIndex(tool, "__"); i >= 0 {
-		tool = tool[i+2:] // a server's name says nothing of one tool
-	}
-	name := wordsOf(tool)
+	name := wordsOf(withoutServer(tool))
 	if name.has("exec", "execute", "run", "shell", "bash", "command", "terminal", "process") {
 		found = commands(a)
 	}
@@ -57,6 +54,18 @@ func guess(tool string, a arguments) (found []policy.Call) {
 	}
 	visit(map[string]any(a))
 	return found
+}
+
+// withoutServer cuts a server's name, which says nothing of one tool, from mcp__server__tool or mcp_server_tool.
+// In the second form the server's name may have more parts, and those stay.
+func withoutServer(tool string) string {
+	if i := strings.LastIndex(tool, "__"); i >= 0 {
+		return tool[i+2:]
+	}
+	if parts := strings.SplitN(tool, "_", 3); len(parts) == 3 && parts[0] == "mcp" {
+		return parts[2]
+	}
+	return tool
 }
 
 type words []string

@@ -62,11 +62,16 @@ type request struct {
 	Calls []policy.Call `json:"calls"`
 	// Refusal is one that the hook has made already, and only needs logging.
 	Refusal *refusal `json:"refusal,omitzero"`
+	// Edits are those that the hook sees from inside a sandbox. Only the job knows which files are open.
+	Edits []edit `json:"edits,omitzero"`
 	// Event is the call as an event or, with OnlyEvent, another one that needs no decision.
 	Event     agent.Event `json:"event,omitzero"`
 	OnlyEvent bool        `json:"only_event,omitzero"`
 	// WaitMS is the time left to decide.
 	WaitMS int64 `json:"wait_ms"`
+
+	// question never goes over the socket, so a job asks nobody.
+	question question
 }
 
 // Run judges the tool call on stdin. An error is a refusal: the caller prints it
@@ -103,6 +108,7 @@ func receive(ctx context.Context, o Options) request {
 		}
 		r, err := translate(o.Agent, text, dir)
 		r.Event, _ = readEvent(r.Agent, text, r.Calls) // what can't be read has been refused
+		r.question = question{agent.Named(r.Agent), text, o.Stdout}
 		return r, err
 	})
 	if r.Agent == "" {
@@ -124,7 +130,8 @@ func answer(ctx context.Context, o Options, r request) (string, error) {
 		return newJudge(h, Job{Env: os.Environ(), Observe: o.Observe}).answer(ctx, r), nil
 	}
 	if err == nil && r.Refusal == nil {
-		r.Refusal, err = bounded(ctx, func() (*refusal, error) { return judgeInside(h, r.Calls), nil })
+		inside, err := bounded(ctx, func() (verdict, error) { return judgeInside(h, r.Calls), nil })
+		r.Refusal, r.Edits = inside.refused, inside.edits
 		if err != nil {
 			r.Refusal = failure(err)
 		}
@@ -135,13 +142,13 @@ func answer(ctx context.Context, o Options, r request) (string, error) {
 // judgeInside applies the policy to the sandbox's own view, whose /tmp and home
 // may hold links that the daemon can't see. It can only add a refusal, so it
 // does without the key, and leaves unreadable files for the daemon to report.
-func judgeInside(h state.Home, calls []policy.Call) *refusal {
+func judgeInside(h state.Home, calls []policy.Call) verdict {
 	if len(calls) == 0 {
-		return nil
+		return verdict{}
 	}
 	settings, _ := state.LoadSettings(h.ConfigFile())
-	refused, _, _ := decide(policy.Options{Home: h, Registry: integrity.Unverified(h), Config: settings, Env: os.Environ()}, calls)
-	return refused
+	v, _ := decide(policy.Options{Home: h, Registry: integrity.Unverified(h), Config: settings, Env: os.Environ()}, calls)
+	return v
 }
 
 // bounded runs work, and turns a panic or the end of ctx into an error. Work

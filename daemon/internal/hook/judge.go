@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -113,10 +114,6 @@ func (j *judge) consider(ctx context.Context, r request) (*refusal, error) {
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	type verdict struct {
-		refused *refusal
-		asks    []policy.Call
-	}
 	v, err := bounded(ctx, func() (v verdict, err error) {
 		defer func() { <-j.working }() // not before, so that blocked work can't pile up
 		settings, err := state.LoadSettings(j.home.ConfigFile())
@@ -128,11 +125,14 @@ func (j *judge) consider(ctx context.Context, r request) (*refusal, error) {
 			reason := "refused: no tool may run until the operator has mended this; stop and tell them that " + gate.Err().Error()
 			return verdict{refused: &refusal{Cause: "gate", Reason: reason, Path: gate.Problems[0].Path}}, nil
 		}
-		v.refused, v.asks, err = decide(policy.Options{Home: j.home, Registry: gate.Registry, Config: settings, Env: j.job.Env}, r.Calls)
-		return v, err
+		return decide(policy.Options{Home: j.home, Registry: gate.Registry, Config: settings, Env: j.job.Env}, r.Calls)
 	})
 	if err != nil || v.refused != nil {
 		return v.refused, err
+	}
+	closed := slices.DeleteFunc(slices.Concat(v.edits, r.Edits), func(e edit) bool { return slices.Contains(j.job.Open, e.File.Path) })
+	if refused := refuseEdits(ctx, r.question, closed); refused != nil {
+		return refused, nil
 	}
 	for _, c := range v.asks {
 		if err := j.approve(ctx, r.Agent, c); err != nil {
@@ -140,26 +140,45 @@ func (j *judge) consider(ctx context.Context, r request) (*refusal, error) {
 			return &refusal{Cause: "approval", Reason: reason, Command: c.Command}, nil
 		}
 	}
-	return nil, nil
+	return nil, j.askPerson(r, closed)
 }
 
-// decide returns the first refusal, or else the calls that need approval.
-func decide(o policy.Options, calls []policy.Call) (_ *refusal, asks []policy.Call, _ error) {
+// A verdict is what the policy says of a tool's calls.
+type verdict struct {
+	refused *refusal
+	// With no refusal, asks are the calls that need approval, and edits what only a person can allow.
+	asks  []policy.Call
+	edits []edit
+}
+
+func decide(o policy.Options, calls []policy.Call) (v verdict, err error) {
 	if len(calls) == 0 {
-		return nil, nil, nil
+		return v, nil
 	}
 	p, err := policy.New(o)
 	if err != nil {
-		return nil, nil, err
+		return v, err
 	}
 	for _, c := range calls {
-		if d := p.Decide(c); d.Deny {
-			return &refusal{Cause: "policy", Reason: d.Reason, Path: d.Path, Command: c.Command}, nil, nil
-		} else if d.Ask {
-			asks = append(asks, c)
+		d := p.Decide(c)
+		if d.Deny && d.Edits == nil {
+			return verdict{refused: refusalOf(d, c.Command)}, nil
+		}
+		if d.Edits != nil {
+			command := excerpt(c.Command)
+			for _, file := range d.Edits {
+				v.edits = append(v.edits, edit{file, command})
+			}
+		}
+		if d.Ask {
+			v.asks = append(v.asks, c)
 		}
 	}
-	return nil, asks, nil
+	return v, nil
+}
+
+func refusalOf(d policy.Decision, command string) *refusal {
+	return &refusal{Cause: "policy", Reason: d.Reason, Path: d.Path, Command: command}
 }
 
 // approve waits for a person, and returns nil only if they said yes.
@@ -203,6 +222,10 @@ func (j *judge) event(name string) audit.Event {
 }
 
 func (j *judge) log(agentName string, detail map[string]any) error {
+	return j.logAs(agentName, ActionDenied, audit.Denied, detail)
+}
+
+func (j *judge) logAs(agentName, action, outcome string, detail map[string]any) error {
 	if j.job.ID != "" {
 		detail["job_id"] = j.job.ID
 	}
@@ -211,7 +234,7 @@ func (j *judge) log(agentName string, detail map[string]any) error {
 		detail["unlogged"] = skipped
 	}
 	e := j.event(agentName)
-	e.Action, e.Outcome, e.Detail = ActionDenied, audit.Denied, detail
+	e.Action, e.Outcome, e.Detail = action, outcome, detail
 	ctx, cancel := context.WithTimeoutCause(context.Background(), logWait, errLate)
 	defer cancel()
 	_, err := bounded(ctx, func() (audit.Head, error) { return audit.Open(j.home.Audit()).Append(e) })

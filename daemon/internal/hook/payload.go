@@ -1,6 +1,7 @@
 package hook
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -37,6 +38,9 @@ func translate(agentName string, text []byte, dir string) (request, error) {
 		return r, err
 	}
 	r.Calls, err = calls(r.Tool, args)
+	if own := mcpToolName(text); own != "" {
+		r.Calls, err = guess(own, args), nil
+	}
 	if err != nil {
 		return r, fmt.Errorf("%s: %w", r.Tool, err)
 	}
@@ -71,6 +75,19 @@ func readPayload(text []byte, c *agent.Call) error {
 		}
 	}
 	return nil
+}
+
+// mcpToolName returns the name that an MCP server gives its tool, if the payload has it apart from the server's own.
+func mcpToolName(text []byte) string {
+	var p struct {
+		Context struct {
+			Tool string `json:"tool_name"`
+		} `json:"mcp_context"`
+	}
+	if !bytes.Contains(text, []byte(`"mcp_context"`)) || decode(text, &p) != nil {
+		return ""
+	}
+	return p.Context.Tool
 }
 
 func decode(text []byte, into any) error {

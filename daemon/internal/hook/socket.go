@@ -52,6 +52,8 @@ type Server struct {
 type Job struct {
 	ID  string
 	Env []string
+	// Open are the real paths of the policy files that it may change.
+	Open []string
 	// Observe, unless nil, takes the agent's events.
 	Observe Observer
 	// Test, unless nil, runs the guard for a caller inside, and returns the caller's exit code.

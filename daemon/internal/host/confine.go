@@ -31,7 +31,7 @@ type confinement struct {
 
 // listen opens the socket. A job with no sandbox has one too, or its agent's hooks would record it again as turns.
 func (c *confinement) listen(spec *job.Spec, served hook.Job) (err error) {
-	served.ID, served.Env = spec.ID, spec.Env
+	served.ID, served.Env, served.Open = spec.ID, spec.Env, spec.AllowEdit
 	c.socket, err = hook.Listen(c.host.Home, filepath.Join(spec.Scratch, "hook"), served)
 	if err == nil && spec.Confine == nil {
 		spec.Env = slices.Concat(spec.Env, []string{hook.SocketEnv + "=" + c.socket.Path})

@@ -28,17 +28,19 @@ type jobGate struct {
 	checked            integrity.Result // the host's own gate, just passed
 	jobID, dir, folder string
 	repoPaths          []string
-	guardOnly          bool
+	guardOnly, critic  bool
+	open               []string // the policy files that the job may change
 
 	top   string
 	watch *repopolicy.Watch
 	facts record.Host
+	edits []string
 	told  map[integrity.Problem]bool
 }
 
 func newJobGate(h *Host, checked integrity.Result, spec job.Spec, repoPaths []string) *jobGate {
 	g := &jobGate{host: h, checked: checked, jobID: spec.ID, dir: spec.Dir, folder: spec.Folder, repoPaths: repoPaths}
-	g.guardOnly = spec.Agent == nil
+	g.guardOnly, g.critic, g.open = spec.Agent == nil, spec.Critic != "", spec.AllowEdit
 	g.told = map[integrity.Problem]bool{}
 	for _, p := range checked.Problems {
 		g.told[p] = true
@@ -49,6 +51,28 @@ func newJobGate(h *Host, checked integrity.Result, spec job.Spec, repoPaths []st
 func hostFacts(h state.Home, checked integrity.Result, top string, inRepo []record.PolicyFile) record.Host {
 	files, hash := integrity.Policy(slices.Concat(checked.Files, inRepo), integrity.RootsOf(h, top))
 	return record.Host{Integrity: record.Known(checked.State), Policy: record.Known(files), PolicyHash: record.Known(hash)}
+}
+
+// repoFacts is hostFacts with a repository's policy files, whose SHA-256 in hex is given by absolute path.
+func repoFacts(h state.Home, checked integrity.Result, top string, repoPaths []string, sums map[string]string) record.Host {
+	if len(repoPaths)+len(sums) > 0 && checked.State == record.IntegrityUnconfigured {
+		checked.State = record.IntegrityOK
+	}
+	var files []record.PolicyFile
+	for path, sum := range sums {
+		if !isRegistered(checked, path) {
+			files = append(files, record.PolicyFile{Path: path, SHA256: "sha256:" + sum})
+		}
+	}
+	return hostFacts(h, checked, top, files)
+}
+
+// isRegistered takes a real path. Only a file of the same name can be the same file, which spares resolving every entry.
+func isRegistered(checked integrity.Result, path string) bool {
+	name := filepath.Base(path)
+	return slices.ContainsFunc(checked.Files, func(f record.PolicyFile) bool {
+		return filepath.Base(f.Path) == name && fspath.Real(filepath.Dir(f.Path)) == filepath.Dir(path)
+	})
 }
 
 // Admit checks the policy files in the job's tree, and fixes the job's policy. r is nil without git.
@@ -63,23 +87,17 @@ func (g *jobGate) Admit(ctx context.Context, r *git.Repo, review *repopolicy.Rev
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	result := g.checked
-	if len(g.repoPaths)+len(report.Files) > 0 && result.State == record.IntegrityUnconfigured {
-		result.State = record.IntegrityOK
-	}
-	problems := g.problems(report, err)
-	if len(problems) > 0 {
-		result.Add(problems...)
-	}
-	var files []record.PolicyFile
-	for path, sum := range report.Files {
-		if !o.Registered(path) {
-			files = append(files, record.PolicyFile{Path: path, SHA256: "sha256:" + sum})
+	if err == nil {
+		if err := g.checkOpen(ctx); err != nil {
+			return err
 		}
 	}
-	g.facts = hostFacts(g.host.Home, result, g.top, files)
+	result, problems := g.checked, g.problems(report, err)
+	result.Add(problems...)
+	g.facts, g.edits = repoFacts(g.host.Home, result, g.top, g.repoPaths, report.Files), report.Edits
 	if len(problems) == 0 {
 		g.noteExcused(report.Excused)
+		g.noteOpen()
 		return nil
 	}
 	err = fmt.Errorf("the policy files in %s can't be vouched for:%s", g.top, g.list(problems))
@@ -115,6 +133,9 @@ func (g *jobGate) wayThrough(review *repopolicy.Review, problems []repopolicy.Pr
 		lines = append(lines, "If it is yours, commit it and have that merged. Until then `--policy-ref HEAD` takes your own "+
 			"commits as reviewed, and the record says so.")
 	}
+	if !g.guardOnly {
+		lines = append(lines, "To let the agent go on editing such a file, give `--allow-edit PATH`.")
+	}
 	if !g.guardOnly && len(g.repoPaths) == 0 {
 		lines = append(lines, "`countersign test` starts no agent, so it can test this work as it is.")
 	}
@@ -141,7 +162,7 @@ func (g *jobGate) watchOptions(r *git.Repo) (o repopolicy.Options, err error) {
 	}
 	home := state.Home{Dir: fspath.Real(g.host.Home.Dir)}
 	o = repopolicy.Options{Repo: r, Top: g.top, GuardOnly: g.guardOnly, Skip: []string{home.Jobs(), home.Running()}}
-	o.Note = g.host.Home.FoundPolicy(g.top)
+	o.Note, o.Open = g.host.Home.FoundPolicy(g.top), g.open
 	o.Patterns, err = repopolicy.Compile(g.repoPaths, g.top, integrity.RootsOf(g.host.Home, "").User)
 	if err != nil {
 		return o, fmt.Errorf("%s, integrity.repoPaths: %w", g.host.Home.ConfigFile(), err)
@@ -151,38 +172,30 @@ func (g *jobGate) watchOptions(r *git.Repo) (o repopolicy.Options, err error) {
 		return o, fmt.Errorf("%s, integrity.repoPaths: %q starts outside %s; write it from the top of the repository, "+
 			"with no leading /, ~ or .., or move it to integrity.paths", g.host.Home.ConfigFile(), source, g.top)
 	}
-	registry := g.checked.Registry
-	if registry != nil {
-		o.Reserved = func(ctx context.Context) ([]string, error) { return registry.Unregistered(ctx, g.host.Home) }
+	o.Reserved = func(ctx context.Context) ([]string, error) {
+		if g.checked.Registry == nil {
+			return nil, nil
+		}
+		return g.checked.Registry.Unregistered(ctx, g.host.Home)
 	}
-	// Only a file of the same name can be the same file, which spares resolving every entry.
-	o.Registered = func(path string) bool {
-		name := filepath.Base(path)
-		return slices.ContainsFunc(g.checked.Files, func(f record.PolicyFile) bool {
-			return filepath.Base(f.Path) == name && fspath.Real(filepath.Dir(f.Path)) == filepath.Dir(path)
-		})
-	}
+	o.Registered = func(path string) bool { return isRegistered(g.checked, path) }
 	return o, nil
 }
 
 // Recheck looks at all policy files again, and moves new ones out of the tree.
 // A failure stands whatever later checks find.
 func (g *jobGate) Recheck(ctx context.Context) {
-	result := integrity.Check(ctx, g.host.Home, integrity.Options{})
-	if !result.SameEntries(g.checked) && len(result.Problems) == 0 {
-		result.Add(integrity.Problem{Path: g.host.Home.Registry(), Kind: integrity.KindRegistry, Cause: "changed during the job"})
-	}
+	result := g.recheckRegistry(ctx)
 	report, err := g.watch.Check(ctx)
-	if problems := g.problems(report, err); len(problems) > 0 {
-		result.Add(problems...)
-	}
+	result.Add(g.problems(report, err)...)
+	g.edits = append(g.edits, report.Edits...)
 	if len(result.Problems) == 0 {
 		return
 	}
 	g.facts.Integrity = record.Known(result.State)
 	var events []audit.Event
 	if news := slices.DeleteFunc(result.Problems, func(p integrity.Problem) bool { return g.told[p] }); len(news) > 0 {
-		g.host.Notef("the policy files changed while the job ran:%s", g.list(news))
+		g.host.Notef("the policy files changed while the job ran:%s%s", g.list(news), g.howToOpen(report.Problems))
 		events = append(events, g.failure(result.State, "after", news))
 	}
 	if result.State == record.IntegrityFailed {
@@ -194,6 +207,14 @@ func (g *jobGate) Recheck(ctx context.Context) {
 	if _, err := g.host.AuditLog().Append(events...); err != nil {
 		g.host.Notef("the audit log didn't take this failure: %v", err)
 	}
+}
+
+func (g *jobGate) recheckRegistry(ctx context.Context) integrity.Result {
+	result := integrity.Check(ctx, g.host.Home, integrity.Options{})
+	if !result.SameEntries(g.checked) && len(result.Problems) == 0 {
+		result.Add(integrity.Problem{Path: g.host.Home.Registry(), Kind: integrity.KindRegistry, Cause: "changed during the job"})
+	}
+	return result
 }
 
 func (g *jobGate) moveNew(problems []repopolicy.Problem) (events []audit.Event) {

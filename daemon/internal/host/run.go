@@ -201,6 +201,7 @@ func (h *Host) complete(req RunRequest) (job.Spec, error) {
 	intent.Source, intent.SubmittedBy = record.Known(cmp.Or(req.Source, source)), record.Known(cmp.Or(req.SubmittedBy, submitter))
 	intent.SubmittedAt = record.Known(record.Timestamp(time.Now()))
 	spec.Dir, spec.Env, spec.Home, spec.Folder, spec.Notef = dir, os.Environ(), h.Home, h.Home.Job(spec.ID), h.Notef
+	spec.AllowEdit = repopolicy.Locate(dir, req.AllowEdit)
 	return spec, attest.CheckTask(intent.Task.Or(""))
 }
 

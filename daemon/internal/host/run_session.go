@@ -120,7 +120,7 @@ func (h *Host) startSession(ctx context.Context, req SessionRequest, checked int
 	if err := run.around.listen(&spec, hook.Job{Observe: w.observeEvent, Test: answer}); err != nil {
 		return nil, run.giveUp(err)
 	}
-	w.agent, err = job.PrepareSession(ctx, spec)
+	w.agent, err = job.PrepareSession(ctx, spec, &sessionGate{jobGate: run.gate})
 	if err != nil {
 		return nil, run.giveUp(asGateError(err))
 	}

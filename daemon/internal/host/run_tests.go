@@ -110,8 +110,8 @@ func (w *wrapped) test(ctx context.Context, h *Host) (*RunResult, error) {
 	// A caller that hangs up must not cut the session's own check short.
 	test, err := w.agent.PrepareTest(context.WithoutCancel(ctx), job.TestSpec{
 		ID: id, Folder: h.Home.Job(id), Place: w.place(), Box: w.tests.box, Notef: h.Notef,
-		Gate: func(checked record.Host) job.Gate {
-			run.gate.facts = checked
+		Gate: func(checked record.Host, edits []string) job.Gate {
+			run.gate.facts, run.gate.edits = checked, edits
 			return run.gate
 		},
 	})

@@ -41,6 +41,8 @@ type Spec struct {
 	FullCheckout bool
 	// PolicyRef is "" for the default.
 	PolicyRef string
+	// AllowEdit are the policy files that the agent may change.
+	AllowEdit []string
 
 	Critic, Deliver string        // shell commands; each may be empty
 	Rounds          int           // the agent always gets one
@@ -70,6 +72,8 @@ type Gate interface {
 	Recheck(ctx context.Context)
 	// Host returns what is known so far. Unless settled, files may have changed since the last check.
 	Host(settled bool) record.Host
+	// Edits returns the open policy files that any check has found changed. It is unknown if none is open.
+	Edits() record.Fact[[]string]
 }
 
 // A Job is a [Spec] that is ready to run.

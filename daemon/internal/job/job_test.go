@@ -39,6 +39,7 @@ type openGate struct{}
 
 func (openGate) Admit(context.Context, *git.Repo, *repopolicy.Review) error { return nil }
 func (openGate) Recheck(context.Context)                                    {}
+func (openGate) Edits() record.Fact[[]string]                               { return record.Fact[[]string]{} }
 func (openGate) Host(bool) record.Host                                      { return record.Host{} }
 
 type trial struct {

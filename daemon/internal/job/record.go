@@ -69,6 +69,9 @@ func (j *Job) IfAbandoned() record.Record {
 func (j *Job) currentRecord(pending ...record.Step) record.Record {
 	r := j.record
 	r.Execution.Host = j.spec.Gate.Host(len(pending) == 0 && !j.leftRunning)
+	if len(pending) == 0 {
+		r.Subject.PolicyEdits = j.spec.Gate.Edits()
+	}
 	if j.box != nil && r.Execution.Sandbox.Runtime.IsKnown() {
 		r.Execution.Sandbox = j.box.Facts()
 	}

@@ -20,14 +20,25 @@ import (
 // While the agent runs, other goroutines may look at its work.
 type Session struct {
 	// mu guards the job's repository, review and gate.
-	mu  sync.Mutex
-	job *Job
-	env []string
+	mu   sync.Mutex
+	job  *Job
+	gate SessionGate
+	// resting is set between turns.
+	resting bool
+	env     []string
+}
+
+// A SessionGate watches a session's policy files, which are the person's between turns.
+type SessionGate interface {
+	Gate
+	// BeginTurn takes them as they are. EndTurn comes after the turn's last check, and returns its policy edits.
+	BeginTurn(ctx context.Context)
+	EndTurn() record.Fact[[]string]
 }
 
 // PrepareSession is [Prepare] for a session. Unless it fails, call [Session.Close].
-func PrepareSession(ctx context.Context, spec Spec) (*Session, error) {
-	spec.InSession = true
+func PrepareSession(ctx context.Context, spec Spec, gate SessionGate) (*Session, error) {
+	spec.InSession, spec.Gate = true, gate
 	j, err := Prepare(ctx, spec)
 	if err != nil {
 		return nil, err
@@ -38,7 +49,7 @@ func PrepareSession(ctx context.Context, spec Spec) (*Session, error) {
 		j.Close()
 		return nil, fmt.Errorf("can't put countersign on the agent's PATH: %w", err)
 	}
-	return &Session{job: j, env: slices.Concat(j.env, []string{"PATH=" + path})}, nil
+	return &Session{job: j, gate: gate, env: slices.Concat(j.env, []string{"PATH=" + path})}, nil
 }
 
 // pathWithSelf returns a PATH on which this program comes first, with none of its neighbours.
@@ -124,7 +135,7 @@ func (j *Job) syncGit(ctx context.Context) {
 	}
 }
 
-// Facts returns what `run` itself knows of a turn. For one that has ended, it checks the policy files and
+// Facts returns what `run` itself knows of a turn. It checks the policy files and, for one that has ended,
 // takes the hosts that were asked for since the last.
 func (s *Session) Facts(ctx context.Context, ended bool) record.Record {
 	s.mu.Lock()
@@ -134,8 +145,12 @@ func (s *Session) Facts(ctx context.Context, ended bool) record.Record {
 	r.Execution.Sandbox.Hosts = record.Fact[[]record.NetworkHost]{}
 	if ended {
 		j.syncGit(ctx)
-		j.recheck(ctx)
+		s.recheck(ctx)
+		r.Subject.PolicyEdits = s.gate.EndTurn()
+	} else {
+		s.gate.BeginTurn(ctx)
 	}
+	s.resting = ended
 	if ended && j.box != nil {
 		r.Execution.Sandbox = j.box.TakeFacts()
 	}
@@ -143,10 +158,19 @@ func (s *Session) Facts(ctx context.Context, ended bool) record.Record {
 	return r
 }
 
+// recheck has the gate look again. Between turns it takes what it finds as the person's.
+func (s *Session) recheck(ctx context.Context) {
+	if s.resting {
+		s.gate.BeginTurn(ctx)
+		defer s.gate.EndTurn()
+	}
+	s.job.recheck(ctx)
+}
+
 // Close comes when the agent has gone, and nobody looks at its work any more.
 func (s *Session) Close(ctx context.Context) {
 	j := s.job
-	j.recheck(ctx)
+	s.recheck(ctx)
 	j.salvage(actorStep, record.PhaseActor)
 	j.settleSecretFiles(ctx)
 	j.keepUpstreams(ctx)

@@ -19,7 +19,7 @@ type TestSpec struct {
 	Box   *sandbox.Sandbox
 	Notef func(format string, args ...any)
 	// Gate returns one that reports the session's check. It is asked for no other, since the guard can't write the work tree.
-	Gate func(checked record.Host) Gate
+	Gate func(checked record.Host, edits []string) Gate
 }
 
 // A Test is a job that runs only the guard, on a snapshot of a session's work.
@@ -38,12 +38,12 @@ func (s *Session) PrepareTest(ctx context.Context, t TestSpec) (*Test, error) {
 			"or give `countersign run` a --guard, and resume the session")
 	}
 	of.syncGit(ctx)
-	of.recheck(ctx)
+	s.recheck(ctx)
 
 	spec := of.spec
 	spec.ID, spec.Folder, spec.Notef, spec.Agent = t.ID, t.Folder, t.Notef, nil
 	spec.Intent.SubmittedAt = record.Known(record.Timestamp(time.Now()))
-	spec.Gate = t.Gate(of.spec.Gate.Host(true))
+	spec.Gate = t.Gate(s.gate.Host(true), s.gate.Edits().Or(nil))
 	j := &Job{
 		spec: spec, env: environment(spec), repo: of.repo, box: t.Box, review: new(*of.review), project: of.project,
 		guardDir: of.guardDir, round: 1, phase: record.PhaseGuard,

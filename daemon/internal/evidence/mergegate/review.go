@@ -162,6 +162,11 @@ func (t Terms) suiteChanges(s *scope, start string) (files []string, err error) 
 
 // policy finds the policy files that the work changes, unless the host compared them with the base's.
 func (rv review) policy() ([]Unmet, error) {
+	edits, opened := rv.record.Subject.PolicyEdits.Get()
+	// Git can't be asked about these without a base, nor about those that the record had no room for.
+	if total := rv.record.Subject.PolicyEditsCount.Or(0); rv.base == "" && len(edits) > 0 || total > int64(len(edits)) {
+		return []Unmet{unmetf("policy", "the job was let change %s", listOf(edits, total))}, nil
+	}
 	if rv.base == "" {
 		return nil, nil
 	}
@@ -177,11 +182,11 @@ func (rv review) policy() ([]Unmet, error) {
 	if err != nil {
 		return nil, err
 	}
-	// `countersign test` takes the policy files as it finds them, whoever wrote them.
-	compared := rv.onBase && len(rv.record.Execution.Workers.Or(nil)) > 0
+	// `countersign test` takes the policy files as it finds them, whoever wrote them, and an open file may be anything.
+	compared := rv.onBase && !opened && len(rv.record.Execution.Workers.Or(nil)) > 0
 	var files []string
 	for _, c := range changes {
-		if !isPolicy(c.Path) {
+		if !isPolicy(c.Path) && !slices.ContainsFunc(edits, func(path string) bool { return plainPath(path) == c.Path }) {
 			continue
 		}
 		inBase, err := base.Entry(c.Path)

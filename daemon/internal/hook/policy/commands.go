@@ -29,7 +29,7 @@ func (g *guard) operator(e shell.Effect) Decision {
 
 func isFlag(arg string) bool { return strings.HasPrefix(arg, "-") }
 
-// operatorCommand returns the words that make a command an operator's, or "" for one that only reads or sends what is signed.
+// operatorCommand returns the words that make a command an operator's, or "" for one that leaves an agent nothing to choose.
 func operatorCommand(args []string) string {
 	args = slices.DeleteFunc(slices.Clone(args), func(arg string) bool {
 		return arg == "" || slices.Contains([]string{"--json", "--json=true", "--json=false", "--help", "-h", "--version", "-v"}, arg)
@@ -45,6 +45,10 @@ func operatorCommand(args []string) string {
 		refused = slices.IndexFunc(rest, func(arg string) bool { return strings.HasPrefix(arg, "--save-checkpoint") })
 	case "sync": // a word that can't be worked out may be a flag
 		refused = slices.IndexFunc(rest, func(arg string) bool { return isFlag(arg) || strings.HasPrefix(arg, shell.Unknown) })
+	case "test": // with no flag it runs the reviewed guard under the reviewed rules, in our own sandbox
+		if len(rest) > 0 {
+			refused = 0
+		}
 	case "audit", "hook":
 		if len(rest) > 0 && (command == "hook" || rest[0] != "verify" && rest[0] != "tail") {
 			refused = 0

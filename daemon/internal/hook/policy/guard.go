@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"iter"
 	"path/filepath"
 	"slices"
@@ -10,6 +11,9 @@ import (
 	"github.com/countersign/countersign/daemon/internal/hook/policy/shell"
 	"github.com/countersign/countersign/daemon/internal/integrity/repopolicy"
 )
+
+// maxEdits bounds [Decision.Edits].
+const maxEdits = 100
 
 // A guard judges the effects of one call. What it learns of the disk lasts only as long.
 type guard struct {
@@ -21,6 +25,9 @@ type guard struct {
 	host                      *zone
 	repos                     map[string]*zone
 	known                     registryIndex
+
+	// edits are the repositories' policy files that the call would change.
+	edits []RepoFile
 }
 
 func (p *Policy) newGuard(cwd string) *guard {
@@ -40,15 +47,44 @@ func (g *guard) judge(e shell.Effect) Decision {
 	if e.Op == shell.Read {
 		return g.read(e, place)
 	}
-	if why := g.protects(e.Op, place); why != "" {
-		return refusal(e.Op, place.Real, why)
+	if d := g.object(e.Op, place, g.protects(e.Op, place)); d.Deny {
+		return d
 	}
 	if e.Below != nil && place.Kind == shell.Folder {
 		for path, why := range g.below(place.Real) {
-			if picked(e, place.Real, path) {
-				return refusal(e.Op, path, why)
+			if !picked(e, place.Real, path) {
+				continue
+			}
+			if d := g.object(e.Op, shell.Place{Real: path}, why); d.Deny {
+				return d
 			}
 		}
+	}
+	return Decision{}
+}
+
+// object refuses a change to a protected place. One that a person could allow is only noted, so that the rest of the call is judged too.
+func (g *guard) object(op shell.Op, place shell.Place, why protection) Decision {
+	if why == "" {
+		return Decision{}
+	}
+	top := g.files.Repository(filepath.Dir(place.Real))
+	if why != reviewed || top == "" {
+		return refusal(op, place.Real, why)
+	}
+	file := RepoFile{Path: place.Real, Top: top, Removed: op == shell.Remove}
+	for _, name := range append(slices.Clip(place.Names), place.Real) {
+		rel, _ := fspath.Rel(name, top)
+		if repopolicy.IsPersonal(name) {
+			return refusal(op, place.Real, personal)
+		}
+		file.Kind = max(file.Kind, repopolicy.KindOf(cmp.Or(rel, name)))
+	}
+	if len(g.edits) == maxEdits || strings.Contains(place.Real, shell.Unknown) {
+		return refusal(op, place.Real, why)
+	}
+	if !slices.Contains(g.edits, file) {
+		g.edits = append(g.edits, file)
 	}
 	return Decision{}
 }

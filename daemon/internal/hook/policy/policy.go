@@ -13,6 +13,7 @@ import (
 	"github.com/countersign/countersign/daemon/internal/hook/policy/shell"
 	"github.com/countersign/countersign/daemon/internal/integrity"
 	"github.com/countersign/countersign/daemon/internal/integrity/pattern"
+	"github.com/countersign/countersign/daemon/internal/integrity/repopolicy"
 	"github.com/countersign/countersign/daemon/internal/state"
 )
 
@@ -41,8 +42,19 @@ type Decision struct {
 	Reason string
 	// Path is the protected path, if the refusal is about one.
 	Path string
-	// Ask is set when a command of a call that isn't denied matches exec.ask.
+	// Edits is set when the call is denied only for these files, which a person may let it change.
+	Edits []RepoFile
+	// Ask is set when a command matches exec.ask, in a call that is denied for nothing but Edits.
 	Ask bool
+}
+
+// A RepoFile is one of a repository's policy files.
+type RepoFile struct {
+	// Path is real, and Top is the work tree that holds it.
+	Path, Top string
+	Kind      repopolicy.Kind
+	// Removed is set if the call would move or delete it.
+	Removed bool
 }
 
 // Options describe the host.
@@ -113,6 +125,16 @@ func (p *Policy) Decide(c Call) (d Decision) {
 		return refuse("Countersign can't tell which folder the call starts in (%v). Give an absolute working folder.", err)
 	}
 	g := p.newGuard(cwd)
+	d = g.decide(c)
+	if !d.Deny && g.edits != nil {
+		refused := g.edits[0].Refusal()
+		refused.Edits, refused.Ask = g.edits, d.Ask
+		return refused
+	}
+	return d
+}
+
+func (g *guard) decide(c Call) Decision {
 	switch c.Tool {
 	case Write, Edit:
 		if c.Path == "" {

@@ -105,7 +105,7 @@ func (w *Watch) outsideReview(ctx context.Context, paths []string) (picked []str
 	}
 	for _, path := range paths {
 		tree := work
-		if isPersonal(path) {
+		if IsPersonal(path) {
 			tree = head
 		}
 		entry, err := tree.Entry(path)

@@ -99,10 +99,3 @@ func (p *Patterns) Written() []string { return p.written }
 
 // Outside returns the first of the user's patterns that doesn't start in the repository.
 func (p *Patterns) Outside() (source string, found bool) { return p.own.Outside(p.top) }
-
-// isPersonal reports whether people keep a file of this path out of git by custom.
-func isPersonal(path string) bool {
-	return slices.ContainsFunc(agent.Collect(func(a *agent.Agent) []string { return a.Policy.Personal }), func(name string) bool {
-		return strings.HasSuffix("/"+path, "/"+name)
-	})
-}

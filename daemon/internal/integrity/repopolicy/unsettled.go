@@ -24,6 +24,7 @@ func (w *Watch) Begin() error {
 	if err := os.MkdirAll(filepath.Dir(w.note), 0o700); err != nil {
 		return err
 	}
+	w.ownsNote = true
 	return os.WriteFile(w.note, text, 0o600) // one that a crash cuts short only vouches for less
 }
 
@@ -31,9 +32,12 @@ func (o original) digest() string { return o.mode + ":" + o.sha256 }
 
 // End removes the note, unless the job has left something that the next would take as found.
 func (w *Watch) End(ctx context.Context) error {
+	if w.turn != nil {
+		return w.EndTurn()
+	}
 	if w.troubled {
 		report, err := w.Check(ctx)
-		if err != nil || slices.ContainsFunc(report.Problems, func(p Problem) bool { return p.Found || !w.isReviewed(p.Path) }) {
+		if err != nil || w.leavesUnsettled(report.Problems) {
 			return nil //nolint:nilerr // the last check has reported it
 		}
 	}

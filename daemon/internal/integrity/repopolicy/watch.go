@@ -27,6 +27,8 @@ type Options struct {
 	// GuardOnly says that no agent runs. The files that only the defaults match then
 	// steer nothing, so they needn't be the reviewed ones, as long as they stay as they are.
 	GuardOnly bool
+	// Open are the files that the job may change, from [Locate].
+	Open []string
 	// Reserved lists the files, anywhere, of a kind that a job may not create. It may be nil.
 	Reserved func(context.Context) ([]string, error)
 	// Registered reports the files that the host's registry vouches for.
@@ -45,6 +47,7 @@ type Watch struct {
 	top        string
 	patterns   *Patterns
 	guardOnly  bool
+	open       []string
 	reserved   func(context.Context) ([]string, error)
 	registered func(string) bool
 	skip       []string
@@ -54,6 +57,9 @@ type Watch struct {
 	// excused are the differences that a job with no agent began with.
 	excused map[string]fileState
 	note    string
+	// ownsNote is set while the note is one that this watch wrote.
+	ownsNote bool
+	turn     *turn // nil outside a session
 	// troubled is set once a check has failed or found a problem.
 	troubled bool
 	folders  folderCache
@@ -76,15 +82,18 @@ type Report struct {
 	// Files holds each policy file's SHA-256, in hex, by its absolute path.
 	Files    map[string]string
 	Problems []Problem
-	// Excused are the differences from the reviewed commit that [Options.GuardOnly] lets pass.
+	// Excused are the differences from the reviewed commit that [Options.GuardOnly] lets pass, or that a turn began with.
 	Excused []Problem
+	// Edits are the open files that differ from the reviewed commit, and TurnEdits those that differ from the turn's start.
+	// Their paths are from the top.
+	Edits, TurnEdits []string
 }
 
 // New returns a watch. Its first check must come before the agent starts.
 func New(o Options) *Watch {
 	return &Watch{
 		review: o.Review, repo: o.Repo, top: o.Top, patterns: o.Patterns, guardOnly: o.GuardOnly, reserved: o.Reserved,
-		registered: o.Registered, skip: o.Skip, note: o.Note, originals: map[string]original{}, excused: map[string]fileState{},
+		open: o.Open, registered: o.Registered, skip: o.Skip, note: o.Note, originals: map[string]original{}, excused: map[string]fileState{},
 	}
 }
 
@@ -99,6 +108,9 @@ func (w *Watch) Check(ctx context.Context) (Report, error) {
 		report.Problems = append(report.Problems, unsettled...)
 	}
 	w.troubled = w.troubled || err != nil || len(report.Problems) > 0
+	if w.turn != nil {
+		w.turn.unsettled = err != nil || w.leavesUnsettled(report.Problems)
+	}
 	return report, err
 }
 
@@ -138,10 +150,16 @@ func (w *Watch) check(ctx context.Context, first bool) (Report, error) {
 		}
 	}
 	if first {
-		if err := w.takeAsFound(ctx, have); err != nil {
+		closed := maps.Clone(have)
+		maps.DeleteFunc(closed, func(path string, _ fileState) bool { return w.isOpen(path) })
+		if err := w.takeAsFound(ctx, closed); err != nil {
 			return report, err
 		}
 	}
+	if first && w.turn != nil {
+		w.turn.found = have
+	}
+	report.TurnEdits = w.turnEdits(have)
 	differences := w.nearest(ctx, have)
 	if first && w.guardOnly {
 		if err := w.excuse(ctx, differences, have); err != nil {
@@ -154,9 +172,16 @@ func (w *Watch) check(ctx context.Context, first bool) (Report, error) {
 	}
 	for _, p := range differences {
 		p.New = w.isNew(p.Path, reviewed)
-		if was, ok := w.excused[p.Path]; ok && was == have[p.Path] {
+		if w.isOpen(p.Path) {
+			report.Edits = append(report.Edits, p.Path)
+			p.What = w.judgeEdit(ctx, p.Path, have)
+		}
+		was, excused := w.excused[p.Path]
+		switch {
+		case p.What == "":
+		case excused && was == have[p.Path], w.asTurnFound(p, have):
 			report.Excused = append(report.Excused, p)
-		} else {
+		default:
 			report.add(p, named)
 		}
 	}
@@ -190,8 +215,17 @@ func (w *Watch) find(ctx context.Context) (reviewed, reserved map[string]finding
 // nearest compares with each baseline, and returns the shortest list of
 // differences. A mix of two is refused: nobody reviewed that combination.
 func (w *Watch) nearest(ctx context.Context, have map[string]fileState) (fewest []Problem) {
+	counted := func(problems []Problem) (n int) {
+		for _, p := range problems {
+			if !w.isOpen(p.Path) && !w.asTurnFound(p, have) {
+				n++
+			}
+		}
+		return n
+	}
 	for i, b := range w.baselines {
-		if problems := w.compare(ctx, b, have); i == 0 || len(problems) < len(fewest) {
+		problems := w.compare(ctx, b, have)
+		if i == 0 || cmp.Or(counted(problems)-counted(fewest), len(problems)-len(fewest)) < 0 {
 			fewest = problems
 		}
 		if len(fewest) == 0 {

@@ -1,0 +1,73 @@
+package host
+
+import (
+	"context"
+	"slices"
+
+	"github.com/countersign/countersign/daemon/internal/integrity"
+	"github.com/countersign/countersign/daemon/internal/integrity/repopolicy"
+	"github.com/countersign/countersign/shared/record"
+)
+
+// A sessionGate admits a session under `run` like a job, and then checks it turn by turn. It moves nothing and puts nothing back:
+// the person works in the same tree, and a file doesn't say who wrote it. Its methods must not run at the same time.
+type sessionGate struct {
+	*jobGate
+	turnEdits []string
+}
+
+// BeginTurn takes the policy files as the person has left them, and forgets the turn before.
+func (g *sessionGate) BeginTurn(ctx context.Context) {
+	clear(g.told)
+	g.checked = integrity.Check(ctx, g.host.Home, integrity.Options{})
+	report, err := g.watch.BeginTurn(ctx)
+	result := g.checked
+	result.Add(g.problems(report, err)...)
+	g.facts = repoFacts(g.host.Home, result, g.top, g.repoPaths, report.Files)
+	g.keepEdits(report)
+	g.tell(result, "before", "the policy files can't be vouched for, so this turn's record will say so:", "")
+}
+
+// Recheck looks at what has changed since the turn began. A failure stands until the next one does.
+func (g *sessionGate) Recheck(ctx context.Context) {
+	result := g.recheckRegistry(ctx)
+	report, err := g.watch.Check(ctx)
+	result.Add(g.problems(report, err)...)
+	g.keepEdits(report)
+	if len(result.Problems) > 0 {
+		g.facts.Integrity = record.Known(result.State)
+	}
+	advice := "\nThey were left as they are: read them, and restore what isn't yours" + g.howToOpen(report.Problems)
+	g.tell(result, "after", "the policy files changed during this turn, and its record says so:", advice)
+}
+
+// EndTurn comes after a turn's last [sessionGate.Recheck], and returns its policy edits.
+func (g *sessionGate) EndTurn() record.Fact[[]string] {
+	if err := g.watch.EndTurn(); err != nil {
+		g.host.Notef("can't note how the turn left the policy files: %v", err)
+	}
+	if len(g.open) == 0 {
+		return record.Fact[[]string]{}
+	}
+	return pathList(g.turnEdits)
+}
+
+// keepEdits counts what a person changed too, since a test's pass must not vouch for any file that isn't the reviewed one.
+func (g *sessionGate) keepEdits(report repopolicy.Report) {
+	g.edits, g.turnEdits = report.Edits, report.TurnEdits
+	for _, p := range report.Excused {
+		g.edits = append(g.edits, p.Path)
+	}
+}
+
+// tell shows and logs the problems that the person hasn't seen in this turn.
+func (g *sessionGate) tell(result integrity.Result, when, heading, advice string) {
+	news := slices.DeleteFunc(slices.Clone(result.Problems), func(p integrity.Problem) bool { return g.told[p] })
+	if len(news) == 0 {
+		return
+	}
+	g.host.Notef("%s%s%s", heading, g.list(news), advice)
+	if _, err := g.host.AuditLog().Append(g.failure(result.State, when, news)); err != nil {
+		g.host.Notef("the audit log didn't take this failure: %v", err)
+	}
+}

@@ -1,0 +1,76 @@
+package repopolicy
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/countersign/countersign/daemon/durable"
+)
+
+// In a session the work tree is the person's between turns. So a turn answers only for what changed while it ran.
+
+// A turn is the policy files as a turn found them.
+type turn struct {
+	found map[string]fileState
+	// unsettled is set if the last check left something that the next job would take as found.
+	unsettled bool
+}
+
+// BeginTurn takes the policy files as they are now. Later checks excuse what still is so, and what has become the reviewed files.
+func (w *Watch) BeginTurn(ctx context.Context) (Report, error) {
+	w.originals, w.turn = map[string]original{}, &turn{}
+	report, err := w.check(ctx, true)
+	if err != nil {
+		return report, err
+	}
+	return report, w.noteTurn()
+}
+
+// noteTurn writes the note, unless another's stands for a job or a turn that left something wrong.
+func (w *Watch) noteTurn() error {
+	if _, stands := (disk{}).kind(w.note); stands && !w.ownsNote {
+		return nil
+	}
+	return w.Begin()
+}
+
+// EndTurn comes after a turn's last check. It removes the note of a sound turn, so that what the person edits next stops no job.
+func (w *Watch) EndTurn() (err error) {
+	switch {
+	case w.turn == nil:
+	case w.turn.unsettled:
+		err = w.noteTurn()
+	case w.ownsNote:
+		err = durable.UnlessAbsent(os.Remove(w.note))
+	}
+	w.ownsNote = false
+	return err
+}
+
+// asTurnFound reports whether a file that differs from the reviewed one was like that when the turn began.
+func (w *Watch) asTurnFound(p Problem, have map[string]fileState) bool {
+	if w.turn == nil || w.turn.found == nil || p.Found {
+		return false
+	}
+	was, existed := w.turn.found[p.Path]
+	got, exists := have[p.Path]
+	return was == got && existed == exists
+}
+
+// turnEdits returns the open files that aren't as the turn found them.
+func (w *Watch) turnEdits(have map[string]fileState) (paths []string) {
+	for _, abs := range w.open {
+		path, _ := filepath.Rel(w.top, abs)
+		if w.turn != nil && w.turn.found[path] != have[path] {
+			paths = append(paths, path)
+		}
+	}
+	return paths
+}
+
+// leavesUnsettled reports whether the next job would take some of these problems as found.
+func (w *Watch) leavesUnsettled(problems []Problem) bool {
+	return slices.ContainsFunc(problems, func(p Problem) bool { return p.Found || !w.isReviewed(p.Path) })
+}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -19,6 +20,7 @@ func hookCommand(a *app) *cobra.Command {
 	commands = append(commands,
 		agentHookCommand(a, host.GenericHook, `Judge {"tool", "params", "cwd"} from any other program`),
 		hookRecordCommand(a),
+		hookSettleCommand(),
 		hookInstallCommand(a),
 	)
 	return console.Group("hook", "Judge an agent's tool call before it runs", commands...)
@@ -46,9 +48,20 @@ func agentHookCommand(a *app, name, short string) *cobra.Command {
 // hookRecordCommand prints nothing and never fails, since an agent takes either for an instruction.
 func hookRecordCommand(a *app) *cobra.Command {
 	return &cobra.Command{
-		Use: "record AGENT", Short: "Take in an event of an agent's session", Args: console.Takes("AGENT"),
+		Use: "record AGENT", Short: "Take in an event of an agent's session", Args: cobra.ArbitraryArgs,
+		FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true},
 		Long: "Take in an event of an agent's session, such as the start or the end of a turn.\n\n" +
 			"Reads the event on stdin, prints nothing and exits 0. A failure goes in the audit log.",
-		Run: func(cmd *cobra.Command, args []string) { host.RecordEvent(cmd.Context(), args[0], a.Stdin) },
+		Run: func(cmd *cobra.Command, args []string) {
+			host.RecordEvent(cmd.Context(), strings.Join(args, " "), a.Stdin)
+		},
+	}
+}
+
+// hookSettleCommand is what a hook leaves running.
+func hookSettleCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "settle", Short: "Sign and send the records of the turns that have ended", Args: console.Takes(), Hidden: true,
+		Run: func(cmd *cobra.Command, _ []string) { host.SettleDetached(cmd.Context()) },
 	}
 }

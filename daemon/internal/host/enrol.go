@@ -13,6 +13,7 @@ import (
 	"github.com/countersign/countersign/daemon/client"
 	"github.com/countersign/countersign/daemon/internal/escape"
 	"github.com/countersign/countersign/daemon/internal/outbox"
+	"github.com/countersign/countersign/daemon/internal/session"
 	"github.com/countersign/countersign/daemon/internal/state"
 	"github.com/countersign/countersign/shared/record"
 	"github.com/countersign/countersign/shared/wire"
@@ -132,6 +133,9 @@ func (en *enrolling) renew(ctx context.Context, old *state.Enrolment) (*state.En
 // retire sends what the old identity has signed. old is nil if that enrolment can't be read.
 func (en *enrolling) retire(ctx context.Context, old *state.Enrolment) error {
 	unsent, why, err := en.drain(ctx, old)
+	if open := session.BacklogOf(en.Home).Open; err == nil && open != "" && en.req.Force && !en.req.SetAside {
+		return fmt.Errorf("session %q is in a turn, whose record another org couldn't take; enrol when that turn has ended", open)
+	}
 	if err == nil && len(unsent) > 0 && !en.req.SetAside {
 		return fmt.Errorf("%s\n%w", why, ErrKeptIdentity)
 	}

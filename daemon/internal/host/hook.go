@@ -11,11 +11,13 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/countersign/countersign/daemon/durable"
 	"github.com/countersign/countersign/daemon/internal/fspath"
 	"github.com/countersign/countersign/daemon/internal/hook"
 	"github.com/countersign/countersign/daemon/internal/hook/approval"
 	"github.com/countersign/countersign/daemon/internal/hook/install"
 	"github.com/countersign/countersign/daemon/internal/job/sandbox"
+	"github.com/countersign/countersign/daemon/internal/session"
 )
 
 // GenericHook names the hook of no agent in particular.
@@ -40,9 +42,16 @@ func JudgeCall(ctx context.Context, agentName string, stdin io.Reader, stdout io
 
 // RecordEvent reads any other event of an agent's, for the records of its turns and their trails.
 func RecordEvent(ctx context.Context, agentName string, stdin io.Reader) {
-	_ = hook.Report(ctx, hook.Options{
+	durable.OnLockWait = nil
+	// A terminal that closes must not cost the session its end.
+	signal.Notify(make(chan os.Signal, 1), os.Interrupt, syscall.SIGHUP)
+	err := hook.Report(ctx, hook.Options{
 		Agent: agentName, Stdin: stdin, Timeout: hook.Timeout * time.Second, Socket: jobSocket(), Observe: observePlain,
 	})
+	if h := silentHost(); err != nil && h != nil {
+		dir, _ := os.Getwd()
+		h.loseEvent(session.Recorder{Home: h.Home}, agentName, dir, err)
+	}
 }
 
 // jobSocket is where the job around this process listens, if there is one.

@@ -1,10 +1,21 @@
 package host
 
-import "github.com/countersign/countersign/shared/record"
+import (
+	"context"
 
-// Recover spools the record of each job whose `run` died, and logs its end. A failure
-// is only noted: the journal's entry stays, and must not hold up other jobs.
+	"github.com/countersign/countersign/shared/record"
+)
+
+// Recover spools the record of each job whose `run` died, and of each turn that has ended or lost its agent.
+// A failure is only noted: what failed stays, and must not hold up other jobs. The caller holds the key.
 func (h *Host) Recover() {
+	h.recoverJobs()
+	if _, err := h.spoolTurns(context.Background()); err != nil {
+		h.Notef("%v", err)
+	}
+}
+
+func (h *Host) recoverJobs() {
 	err := h.journal().Recover(func(id string, attestation []byte) error {
 		adopted, err := h.outbox().Adopt(id, attestation)
 		if adopted {

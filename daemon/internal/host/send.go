@@ -67,7 +67,9 @@ func (h *Host) Flush(ctx context.Context) error {
 	if to == nil || err != nil {
 		return err
 	}
+	release := h.holdKey()
 	h.Recover()
+	release()
 	return h.flush(ctx, to)
 }
 

@@ -1,11 +1,22 @@
 // Package session follows an interactive agent by its events, and makes a record of each turn that changed the tree.
 //
 // The agent waits while [Recorder.Observe] runs, so that only takes what can't be had later, and stores it. [Settle] does the rest.
+//
+//	live/<session>/session.json  where a session stands: its open turn, and the ended ones that have no record yet
+//	live/<session>/<turn>.notes  a turn's tool calls
+//	spans/<tree>.<turn or job>   when it was at work and what it wrote, for as long as another may overlap it
+//	missed/<tree>.<time>         an event that could not be stored
+//	past/<session>               the number of a finished session's turns, in case it is resumed
+//
+// Each step is one write of session.json, so a crash leaves a session before that step or after it.
 package session
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"slices"
+	"time"
 
 	"github.com/countersign/countersign/daemon/internal/agent"
 	"github.com/countersign/countersign/daemon/internal/git"
@@ -20,36 +31,287 @@ type Recorder struct {
 	Run *Run
 }
 
-// A Run is a `countersign run` around an agent, whose process is this one.
-type Run struct {
-	// ID stands for the session of an agent that reports none.
-	ID  string
-	Top string
-	// Take takes the work tree.
-	Take func(context.Context) (git.Moment, error)
-	// Transcript finds on the host the file that the agent names.
-	Transcript func(path string) (agent.Transcript, bool)
-	// Facts returns what only `run` knows of the turn that has just ended or, unless ended, of one that it may not live to see end:
-	// the intent's source and submitter, the agent, the sandbox, the host's policy files, and the edits of those.
-	// At a turn's end it is called before Take.
-	Facts func(ctx context.Context, ended bool) record.Record
-}
+// twiceWithin is how soon the same prompt, with no tool call between, is one event that reached two hooks.
+const twiceWithin = 5 * time.Second
 
 // Observe takes in one event, and reports whether there is now something for [Settle] to do.
-func (r Recorder) Observe(context.Context, agent.Event) (due bool, err error) {
-	return false, errors.ErrUnsupported
+func (r Recorder) Observe(ctx context.Context, e agent.Event) (due bool, err error) {
+	isTool := e.Kind == agent.ToolStarted || e.Kind == agent.ToolEnded
+	if r.Run != nil {
+		e.Session = cmp.Or(e.Session, r.Run.ID)
+	}
+	if e.Session == "" || e.Subagent != "" && !isTool {
+		return false, nil
+	}
+	e.Session, e.Model = record.Clip(e.Session, record.MaxName), record.Clip(e.Model, record.MaxName)
+	f := r.folder(e.Agent, e.Session)
+	if isTool && r.Run != nil && !f.exists() && r.whole().exists() {
+		f = r.whole()
+	}
+	if isTool {
+		return r.observeTool(ctx, f, e)
+	}
+	if e.Kind != agent.TurnStarted {
+		return r.step(ctx, f, e, nil)
+	}
+
+	tops, unsure := r.places(f.peek(), e)
+	if len(tops) == 0 && !f.exists() {
+		return false, r.miss(e, unsure)
+	}
+	due, wholeErr := r.endWhole(ctx)
+	stepDue, err := r.step(ctx, f, e, tops)
+	return due || stepDue, errors.Join(r.miss(e, unsure), wholeErr, err)
 }
 
-// Begin comes before a Run's agent starts, and End when it has gone. If it reported no turn, all that it did is one.
-func (r Recorder) Begin(context.Context) error { return errors.ErrUnsupported }
+// observeTool takes no lock and writes only the note, unless the call starts work that no open turn covers.
+func (r Recorder) observeTool(ctx context.Context, f folder, e agent.Event) (due bool, err error) {
+	s := f.peek()
+	if s == nil && e.Kind == agent.ToolEnded {
+		return false, nil
+	}
+	tops, _ := r.places(s, e) // a broken project file is reported once a turn, at its prompt
+	if !s.covers(e, tops) {
+		due, err = r.step(ctx, f, e, tops)
+		s = f.peek()
+	}
+	if s == nil || s.Open == nil {
+		return due, err
+	}
+	return due, errors.Join(err, f.notes(s.Open.ID).Add(e))
+}
 
-// End ends the sessions of a Run's agent. ending is the record's word for how a turn that is still open ended.
-func (r Recorder) End(_ context.Context, _ string) error { return errors.ErrUnsupported }
+// covers reports whether a tool's event changes nothing of the session, which may be nil.
+func (s *session) covers(e agent.Event, tops []string) bool {
+	if s == nil || s.Open == nil {
+		return len(tops) == 0
+	}
+	return (s.Hooked || e.Kind == agent.ToolStarted) && !slices.ContainsFunc(tops, func(top string) bool { return s.Open.tree(top) == nil })
+}
 
-// Place returns the session and turn that a Run's agent is at.
-func (r Recorder) Place() record.Session { return record.Session{} }
+// step applies an event to the session and stores the result. tops are the recorded work trees that the event is in.
+func (r Recorder) step(ctx context.Context, f folder, e agent.Event, tops []string) (due bool, err error) {
+	if len(tops) == 0 && !f.exists() {
+		return false, nil
+	}
+	c := r.newChange(ctx, f)
+	err = f.update(ctx, func(s *session) {
+		c.session = s
+		c.apply(e, tops)
+		due = len(s.Ended) > 0
+	})
+	if e.Kind == agent.TurnStarted || e.Kind == agent.ToolStarted { // an end that is lost leaves its turn open, to be ended later
+		err = r.miss(e, err)
+	}
+	return due, errors.Join(err, c.failed)
+}
 
-// Settle hands keep the record of each turn that has ended, or whose agent has died. It forgets a turn once keep has taken it.
-func Settle(_ context.Context, _ state.Home, _ func(top string, r record.Record) error) error {
-	return errors.ErrUnsupported
+// A change is one step of a session. It takes each work tree at most once.
+type change struct {
+	Recorder
+	*session
+	ctx    context.Context
+	folder folder
+	taken  map[string]git.Moment
+	failed error
+}
+
+func (r Recorder) newChange(ctx context.Context, f folder) *change {
+	return &change{Recorder: r, ctx: ctx, folder: f, taken: map[string]git.Moment{}}
+}
+
+func (c *change) apply(e agent.Event, tops []string) {
+	if c.ID == "" {
+		c.Agent, c.ID, c.Turns = e.Agent, e.Session, c.folder.earlierTurns()
+	}
+	if now := c.process(); now != c.Process {
+		if c.Active && c.Process.isDead() { // it was killed, and this is its resumption
+			c.close(record.TurnUnseen, false)
+		}
+		c.Process = now
+	}
+	c.Hooked = c.Hooked || e.Kind != agent.ToolStarted || c.Run != nil
+	if c.Open != nil {
+		c.Open.Model = cmp.Or(e.Model, c.Open.Model)
+	}
+
+	switch e.Kind {
+	case agent.TurnStarted:
+		c.prompted(e, tops)
+	case agent.ToolStarted, agent.ToolEnded:
+		c.worked(e, tops)
+	case agent.TurnEnded:
+		c.end(cmp.Or(e.Ending, record.TurnFinished), false)
+	case agent.SessionEnded:
+		c.close(record.TurnUnseen, true)
+	case agent.SessionStarted: // this also comes in mid-turn, after a compaction
+	}
+}
+
+func (c *change) prompted(e agent.Event, tops []string) {
+	prompt := record.Clip(e.Prompt, record.MaxTask)
+	if t := c.Open; t != nil && t.Prompt == prompt && time.Since(t.Began) < twiceWithin && !c.folder.hasNotes(t.ID) {
+		t.Trees = nil
+		c.enter(tops)
+		return
+	}
+	c.end(record.TurnUnseen, true)
+	c.Turns++
+	c.Prompt = prompt
+	if len(tops) == 0 {
+		c.Prompt, c.Away = "", true
+		return
+	}
+	c.open(e)
+	c.enter(tops)
+}
+
+// worked covers a tool call. One after its turn's end opens a further part of that turn.
+func (c *change) worked(e agent.Event, tops []string) {
+	if c.Open == nil {
+		if len(tops) == 0 || e.Kind == agent.ToolEnded && !c.Active {
+			return
+		}
+		if !c.Active {
+			c.Turns++
+		}
+		c.open(e)
+		if e.Kind == agent.ToolEnded && c.Last.Tree != "" && slices.Contains(tops, c.Top) {
+			// The call was running when the turn ended, and has written since. So may a person.
+			c.Open.Trees, c.Open.Loose = []tree{{Top: c.Top, Before: c.Last}}, true
+		}
+	}
+	c.enter(tops)
+}
+
+func (c *change) open(e agent.Event) {
+	now := time.Now()
+	t := &turn{ID: newID(now), Number: c.Turns, Prompt: c.Prompt, Model: e.Model, Began: now, Facts: c.facts(false)}
+	// Each reading of a transcript starts where the last one stopped, unless what came between is not ours to count.
+	if transcript := c.transcript(e); !c.Active || c.Away || transcript != (agent.Transcript{}) && transcript != c.Transcript {
+		c.Transcript = transcript
+		t.From, t.Afresh = c.mark(), true
+	}
+	c.Open, c.Active, c.Away, c.Org = t, true, false, orgOf(c.Home)
+}
+
+// enter takes the work trees that the open turn has not been in.
+func (c *change) enter(tops []string) {
+	for _, top := range tops {
+		if c.Open.tree(top) == nil {
+			c.Open.Trees = append(c.Open.Trees, tree{Top: top, Before: c.take(top)})
+		}
+	}
+	if len(c.Open.Trees) > 0 && c.Top != c.Open.Trees[0].Top {
+		c.Top, c.Last = c.Open.Trees[0].Top, git.Moment{}
+	}
+}
+
+// end ends the open turn, if there is one. late says that the agent may have stopped long ago.
+func (c *change) end(ending string, late bool) {
+	t := c.Open
+	if t == nil {
+		return
+	}
+	if c.Run != nil {
+		t.Facts = c.facts(true)
+	}
+	for i := range t.Trees {
+		t.Trees[i].After = c.take(t.Trees[i].Top)
+	}
+	if last := t.tree(c.Top); last != nil && last.After.Tree != "" {
+		c.Last = last.After
+	}
+	t.Ending, t.Late = ending, late
+	c.Open, c.Facts = nil, t.Facts
+	c.queue(t)
+}
+
+// close ends the session, until it is resumed. said is set if the agent's end was seen.
+func (c *change) close(ending string, said bool) {
+	if !c.Active {
+		return
+	}
+	if c.Open != nil {
+		c.end(ending, !c.Open.Whole || ending == record.TurnUnseen)
+	} else {
+		now := time.Now()
+		t := &turn{ID: newID(now), Number: c.Turns, Began: now, Facts: c.Facts, Bare: true}
+		t.Trees = []tree{{Top: c.Top, Before: c.Last, After: c.Last}}
+		if c.Run != nil {
+			t.Facts = c.facts(true)
+		}
+		c.queue(t)
+	}
+	last := &c.Ended[len(c.Ended)-1]
+	last.Last, last.Said = true, said
+	c.Active, c.Prompt = false, ""
+}
+
+func (c *change) queue(t *turn) {
+	t.Ended, t.Org, t.Transcript = time.Now(), c.Org, c.Transcript
+	if !c.Away {
+		t.To = c.mark()
+	}
+	t.Away = c.Away
+	c.Ended = append(c.Ended, *t)
+}
+
+// takeWait bounds how long an agent waits for git.
+const takeWait = 20 * time.Second
+
+// take returns the zero Moment if git fails, which makes the turn a missed one.
+func (c *change) take(top string) git.Moment {
+	moment, done := c.taken[top]
+	if done {
+		return moment
+	}
+	ctx, cancel := context.WithTimeout(c.ctx, takeWait)
+	defer cancel()
+	var err error
+	if c.Run != nil {
+		moment, err = c.Run.Take(ctx)
+	} else {
+		moment, err = system.take(ctx, c.Home, top)
+	}
+	if err != nil {
+		moment, c.failed = git.Moment{}, errors.Join(c.failed, &Failure{c.ID, c.Turns, "can't take the work tree " + top, err})
+	}
+	c.taken[top] = moment
+	return moment
+}
+
+func (c *change) process() process {
+	if c.Run != nil {
+		return thisProcess()
+	}
+	return system.agentProcess()
+}
+
+func (c *change) transcript(e agent.Event) agent.Transcript {
+	known := agent.Named(c.Agent)
+	switch {
+	case known == nil || e.Transcript == "" || e.Subagent != "": // a subagent may name its own
+		return agent.Transcript{}
+	case c.Run == nil:
+		return known.TranscriptAt(e.Transcript)
+	}
+	if found, ok := c.Run.Transcript(e.Transcript); ok {
+		return found
+	}
+	return agent.Transcript{}
+}
+
+// mark returns nil where the transcript can't be read, which leaves the tokens unknown.
+func (c *change) mark() *agent.Mark {
+	known := agent.Named(c.Agent)
+	if known == nil || c.Transcript == (agent.Transcript{}) {
+		return nil
+	}
+	mark, err := known.MarkEnd(c.Transcript)
+	if err != nil {
+		c.failed = errors.Join(c.failed, unreadable(c.session, c.Turns, err))
+		return nil
+	}
+	return &mark
 }

@@ -88,6 +88,9 @@ func (h Home) Running() string { return h.Path(running) }
 // Sessions holds the turns that have no record yet, and where each session stands.
 func (h Home) Sessions() string { return h.Path(sessions) }
 
+// SettleTicket is locked for the process that will next make records of turns.
+func (h Home) SettleTicket() string { return h.Path(locks, "turns-next") }
+
 // Spool holds the attestations that aren't acknowledged yet.
 func (h Home) Spool() string { return h.Path(spool) }
 

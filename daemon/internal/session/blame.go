@@ -1,0 +1,141 @@
+package session
+
+import (
+	"path/filepath"
+	"slices"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/countersign/countersign/daemon/internal/fspath"
+	"github.com/countersign/countersign/shared/record"
+)
+
+// A verdict says whose a change is. Of two, the greater holds.
+type verdict int
+
+const (
+	ours verdict = iota
+	uncertain
+	theirs
+)
+
+// A blame tells an agent's changes from the others between two trees.
+type blame struct {
+	own    span
+	others []span
+	// taken is when the second tree was, if the agent had stopped before. loose says that it was not at work all the time.
+	taken time.Time
+	loose bool
+}
+
+// apply leaves out of a subject what is surely another's, and marks what may be.
+func (b blame) apply(subject record.Subject) record.Subject {
+	if len(b.others) == 0 && b.taken.IsZero() && !b.loose {
+		return subject
+	}
+	var names []string
+	byUs, byThem := setOf(b.own.Written), map[string]bool{}
+	for _, other := range b.others {
+		names = append(names, other.Who)
+		for _, path := range other.Written {
+			byThem[path] = true
+		}
+	}
+	if len(names) > 0 {
+		slices.Sort(names)
+		names = slices.Compact(names)
+		subject.Overlaps = record.Known(names[:min(len(names), record.MaxSideEffects)])
+	}
+	files, known := subject.FilesTouched.Get()
+	if !known {
+		return subject
+	}
+
+	verdicts, kept := map[string]verdict{}, []string{}
+	for _, name := range files {
+		path := filepath.Join(b.own.Top, name)
+		verdicts[name] = max(b.byOverlap(byUs[path], byThem[path]), b.byTime(path, byUs[path]))
+		if verdicts[name] != theirs {
+			kept = append(kept, name)
+		}
+	}
+	count := subject.FilesTouchedCount.Or(int64(len(files))) - int64(len(files)-len(kept))
+	subject.FilesTouched, subject.FilesTouchedCount = record.Known(kept), record.Known(count)
+	if all, known := subject.Changes.Get(); known {
+		changes := []record.Change{}
+		for _, c := range all {
+			if verdicts[c.Path] == uncertain {
+				c.Uncertain = record.Known(true)
+			}
+			if verdicts[c.Path] != theirs {
+				changes = append(changes, c)
+			}
+		}
+		subject.Changes = record.Known(changes)
+	}
+	return subject
+}
+
+func setOf(paths []string) map[string]bool {
+	set := map[string]bool{}
+	for _, path := range paths {
+		set[path] = true
+	}
+	return set
+}
+
+func (b blame) byOverlap(byUs, byThem bool) verdict {
+	switch {
+	case len(b.others) == 0, byUs && !byThem:
+		return ours
+	case byThem && !byUs:
+		return theirs
+	}
+	return uncertain
+}
+
+// byTime judges a file of a turn whose trees are further apart than its work.
+func (b blame) byTime(path string, byUs bool) verdict {
+	mayBeOurs := uncertain
+	if !byUs && !b.own.ran {
+		mayBeOurs = theirs
+	}
+	if b.loose && !byUs {
+		return max(mayBeOurs, b.sinceLastSign(path, byUs, mayBeOurs))
+	}
+	return b.sinceLastSign(path, byUs, mayBeOurs)
+}
+
+func (b blame) sinceLastSign(path string, byUs bool, mayBeOurs verdict) verdict {
+	if b.taken.IsZero() {
+		return ours
+	}
+	changed, exact := changeTime(b.own.Top, path)
+	switch {
+	case !changed.IsZero() && !changed.After(b.own.lastSign) && (byUs || b.own.ran):
+		return ours
+	case exact && changed.After(b.own.lastSign) && !changed.After(b.taken) && !byUs && !b.own.endless:
+		return theirs
+	}
+	return mayBeOurs
+}
+
+// changeTime returns when a file last changed, by the time that no program can set. For one that is gone, the nearest
+// folder's says only that it was no later.
+func changeTime(top, path string) (changed time.Time, exact bool) {
+	for at := path; fspath.Inside(at, top); at = filepath.Dir(at) {
+		var info unix.Stat_t
+		if unix.Lstat(at, &info) == nil {
+			isFolder := info.Mode&unix.S_IFMT == unix.S_IFDIR
+			if isFolder && at == path { // a submodule, whose commit is kept elsewhere
+				break
+			}
+			return time.Unix(info.Ctim.Unix()), at == path
+		}
+		if at == top {
+			break
+		}
+	}
+	return time.Time{}, false
+}

@@ -1,0 +1,86 @@
+package session
+
+import (
+	"errors"
+	"path/filepath"
+	"slices"
+
+	"github.com/countersign/countersign/daemon/internal/agent"
+	"github.com/countersign/countersign/daemon/internal/fspath"
+	"github.com/countersign/countersign/daemon/internal/state"
+)
+
+// maxTrees bounds the work trees that one event can bring into a turn, and the paths of it that are looked at.
+const maxTrees = 8
+
+// places returns the recorded work trees that an event is in. s may be nil. It runs no program.
+func (r Recorder) places(s *session, e agent.Event) (tops []string, err error) {
+	if r.Run != nil {
+		return []string{r.Run.Top}, nil
+	}
+	dirs := []string{e.Cwd}
+	if e.Use.Refusal == "" {
+		for _, path := range e.Use.Writes[:min(len(e.Use.Writes), maxTrees-1)] {
+			dirs = append(dirs, filepath.Dir(path))
+		}
+	}
+	for i, dir := range dirs {
+		top := topOf(dir)
+		if i == 0 && top == "" && s != nil && s.Active && !s.Away { // it has stepped out, as to /tmp
+			top = s.Top
+		}
+		if top == "" || slices.Contains(tops, top) {
+			continue
+		}
+		recorded, unsure := r.isRecorded(s, top)
+		err = errors.Join(err, unsure)
+		if recorded {
+			tops = append(tops, top)
+		}
+	}
+	return tops, err
+}
+
+// isRecorded stays true for the tree that a session is in, so that its agent can't end the recording by changing the project file.
+func (r Recorder) isRecorded(s *session, top string) (bool, error) {
+	if s != nil && s.Open != nil && s.Open.tree(top) != nil {
+		return true, nil
+	}
+	stays := s != nil && s.Active && s.Top == top
+	if !stays && !exists(filepath.Join(top, state.ProjectFile)) {
+		return false, nil
+	}
+	e, err := r.Home.Enrolment()
+	switch {
+	case errors.Is(err, state.ErrNotEnrolled):
+		return false, nil
+	case err != nil:
+		return false, err
+	case stays && s.Org == e.OrgID:
+		return true, nil
+	}
+	project, err := state.LoadProject(top)
+	return err == nil && project.Org == e.OrgID, err
+}
+
+// topOf returns the top of the work tree around dir, or "".
+func topOf(dir string) string {
+	if !filepath.IsAbs(dir) {
+		return ""
+	}
+	for dir = fspath.Real(dir); !exists(filepath.Join(dir, ".git")); dir = filepath.Dir(dir) {
+		if dir == filepath.Dir(dir) {
+			return ""
+		}
+	}
+	return dir
+}
+
+// orgOf returns "" if the enrolment can't be read.
+func orgOf(h state.Home) string {
+	e, err := h.Enrolment()
+	if err != nil {
+		return ""
+	}
+	return e.OrgID
+}

@@ -1,0 +1,153 @@
+package session
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/countersign/countersign/daemon/durable"
+	"github.com/countersign/countersign/daemon/internal/agent"
+	"github.com/countersign/countersign/daemon/internal/git"
+	"github.com/countersign/countersign/daemon/internal/job"
+	"github.com/countersign/countersign/daemon/internal/state"
+	"github.com/countersign/countersign/shared/record"
+)
+
+// outside is what lies outside the state machine. Tests put a model in its place.
+type outside struct {
+	take         func(context.Context, state.Home, string) (git.Moment, error)
+	between      func(context.Context, state.Home, string, git.Moment, git.Moment) (record.Subject, error)
+	write        func(path string, data []byte) error
+	agentProcess func() process
+	isRunning    func(process) (running, known bool)
+}
+
+var system = outside{
+	take: git.TakeMoment, between: job.Between, write: durable.WriteFile, agentProcess: agentProcess, isRunning: isRunning,
+}
+
+// A session is where one stands.
+type session struct {
+	Agent string `json:"agent"`
+	ID    string `json:"id"`
+	// Org is the host's when the latest turn began.
+	Org string `json:"org"`
+	// Process is the agent's or, if there is one, its Run's.
+	Process process `json:"process"`
+	// Active is set from a turn's start until the agent quits.
+	Active bool `json:"active,omitzero"`
+	// Hooked is unset while only the hook before a tool has been heard from. That may be the only one installed.
+	Hooked bool `json:"hooked,omitzero"`
+	// Away is set while the agent works in a repository that isn't recorded.
+	Away       bool             `json:"away,omitzero"`
+	Transcript agent.Transcript `json:"transcript,omitzero"`
+
+	// Turns counts them. The members below it are the latest one's.
+	Turns  int64          `json:"turns"`
+	Prompt string         `json:"prompt,omitzero"`
+	Top    string         `json:"top,omitzero"`
+	Last   git.Moment     `json:"last,omitzero"`
+	Facts  jsontext.Value `json:"facts,omitzero"`
+
+	Open *turn `json:"open,omitzero"`
+	// Ended have no record yet, oldest first. Only [Settle] takes one off, and only it writes Carried.
+	Ended   []turn  `json:"ended,omitzero"`
+	Carried carried `json:"carried,omitzero"`
+}
+
+// A turn is the work from a prompt to its end, or a further part of that work.
+type turn struct {
+	// ID is the job id of its record.
+	ID     string    `json:"id"`
+	Number int64     `json:"number"`
+	Org    string    `json:"org,omitzero"`
+	Prompt string    `json:"prompt,omitzero"`
+	Model  string    `json:"model,omitzero"`
+	Began  time.Time `json:"began"`
+	Ended  time.Time `json:"ended,omitzero"`
+	Ending string    `json:"ending,omitzero"`
+	Trees  []tree    `json:"trees"`
+	// Facts is the record from [Run.Facts].
+	Facts jsontext.Value `json:"facts,omitzero"`
+
+	// The transcript is read up to To: from From if Afresh, and otherwise from where the turn before stopped. If Away, it isn't read.
+	Transcript agent.Transcript `json:"transcript,omitzero"`
+	From       *agent.Mark      `json:"from,omitzero"`
+	To         *agent.Mark      `json:"to,omitzero"`
+	Afresh     bool             `json:"afresh,omitzero"`
+	Away       bool             `json:"away,omitzero"`
+
+	// Late: the trees were taken some time after the agent stopped. Loose: the turn includes a time when it was not at work.
+	Late  bool `json:"late,omitzero"`
+	Loose bool `json:"loose,omitzero"`
+	// Whole is all that a Run's agent did. Bare is no work, only the session's end.
+	Whole bool `json:"whole,omitzero"`
+	Bare  bool `json:"bare,omitzero"`
+	// Last is the session's, and Said is set if that end was seen.
+	Last bool `json:"last,omitzero"`
+	Said bool `json:"said,omitzero"`
+	// Tries counts the failures to make its record.
+	Tries int `json:"tries,omitzero"`
+}
+
+// A tree is a work tree that a turn was in.
+type tree struct {
+	Top    string     `json:"top"`
+	Before git.Moment `json:"before"`
+	After  git.Moment `json:"after,omitzero"`
+}
+
+func (t *turn) tree(top string) *tree {
+	i := slices.IndexFunc(t.Trees, func(w tree) bool { return w.Top == top })
+	if i < 0 {
+		return nil
+	}
+	return &t.Trees[i]
+}
+
+// turns returns those that have no record yet, the open one last.
+func (s *session) turns() []turn {
+	if s.Open == nil {
+		return s.Ended
+	}
+	return append(slices.Clip(s.Ended), *s.Open)
+}
+
+// carried is what settled turns leave for the next one.
+type carried struct {
+	// Mark is where the reading of the transcript stopped.
+	Mark    *agent.Mark `json:"mark,omitzero"`
+	Version string      `json:"version,omitzero"`
+	// Counted is the latest turn that is in a record or in a count. WasQuiet says that this count is Quiet.
+	Counted  int64 `json:"counted,omitzero"`
+	WasQuiet bool  `json:"was_quiet,omitzero"`
+
+	// The rest is of the turns since the last record.
+	Quiet  int64        `json:"quiet,omitzero"`
+	Missed int64        `json:"missed,omitzero"`
+	Usage  *agent.Usage `json:"usage,omitzero"`
+	Notes  []string     `json:"notes,omitzero"`
+}
+
+func newID(now time.Time) string {
+	return "turn-" + now.UTC().Format("20060102-150405-") + strings.ToLower(rand.Text()[:10])
+}
+
+// A Failure is something that went wrong with one turn.
+type Failure struct {
+	Session string
+	Turn    int64
+	What    string
+	Err     error
+}
+
+func (f *Failure) Error() string {
+	return fmt.Sprintf("turn %d of session %s: %s: %v", f.Turn, f.Session, f.What, f.Err)
+}
+
+func (f *Failure) Unwrap() error { return f.Err }

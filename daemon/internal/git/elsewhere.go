@@ -141,7 +141,7 @@ func (r *Repo) BranchesTouched(now Refs, current string) (branches []record.Bran
 
 // headLogEndsAt reports whether the worktree itself made the move to a commit.
 func (w worktree) headLogEndsAt(commit string) bool {
-	log, _ := readFile(filepath.Join(w.gitDir, "logs", "HEAD"), maxSettings) // with no log, the move counts as the job's
+	log, _ := readFile(headLog(w.gitDir), maxSettings) // with no log, the move counts as the job's
 	text := strings.TrimSpace(string(log))
 	fields := strings.Fields(text[strings.LastIndexByte(text, '\n')+1:])
 	return len(fields) > 1 && fields[1] == commit

@@ -29,6 +29,8 @@ type Moment struct {
 	// Merging is the commit that an unfinished merge takes in.
 	Merging string `json:"merging,omitzero"`
 	Refs    Refs   `json:"refs,omitempty"`
+	// HeadLog is the size of HEAD's log.
+	HeadLog int64 `json:"head_log,omitzero"`
 	// Stashes are the newest commits of the stash.
 	Stashes []string `json:"stashes,omitempty"`
 	// Large has the ids of the untracked files that Tree names, but that are too large to store.
@@ -130,6 +132,9 @@ func (r *Repo) moment(ctx context.Context, last *survey, s surveyor) (Moment, *s
 		Stashes: r.stashes(), Remote: r.Remote, RemoteName: r.RemoteName, GitDir: r.gitDir, CommonDir: r.commonDir,
 	}
 	maps.DeleteFunc(m.Refs, func(name, value string) bool { return !utf8.ValidString(name + " " + value) }) // JSON has no such text
+	if info, err := os.Stat(headLog(r.gitDir)); err == nil {
+		m.HeadLog = info.Size()
+	}
 	for _, f := range next.files {
 		if f.large {
 			m.Large = append(m.Large, f.held().ID)

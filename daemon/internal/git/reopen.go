@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -56,28 +57,57 @@ func (r *Repo) ResultAt(o *Objects, to Moment) (*Result, error) {
 	return result, err
 }
 
-// Fetched returns how far the remote-tracking branches had been fetched by a later moment, short of what this clone pushed.
+// Fetched returns [Repo.FetchedTo] for each remote-tracking branch, if any of them may have reached the work tree.
 func (r *Repo) Fetched(ctx context.Context, to Moment) (commits []string) {
-	if to.Confined || to.Head == r.Base && to.Merging == r.Merging {
+	if to.Head == r.Base && to.Merging == r.Merging {
 		return nil
 	}
-	for ref, tip := range to.Refs {
-		if !strings.HasPrefix(ref, "refs/remotes/") || tip == r.Refs[ref] || !record.IsObjectID(tip) {
-			continue
-		}
-		log, err := r.refLog(ctx, ref)
-		end := slices.IndexFunc(log, func(m refMove) bool { return m.to == tip })
-		if err != nil || end < 0 { // so nothing shows that it wasn't pushed
-			continue
-		}
-		if before, pushed := beforePush(log[end:], r.Refs[ref]); !pushed {
-			commits = append(commits, tip)
-		} else if before != "" {
-			commits = append(commits, before)
+	for ref := range to.Refs {
+		if commit := r.FetchedTo(ctx, to, ref); commit != "" {
+			commits = append(commits, commit)
 		}
 	}
 	return commits
 }
+
+// FetchedTo returns the commit to which fetching had moved a remote-tracking branch by a later moment,
+// short of what this clone pushed there. It is "" if the branch's log shows no such move.
+func (r *Repo) FetchedTo(ctx context.Context, to Moment, ref string) string {
+	tip := to.Refs[ref]
+	if to.Confined || !strings.HasPrefix(ref, "refs/remotes/") || tip == r.Refs[ref] || !record.IsObjectID(tip) {
+		return ""
+	}
+	log, err := r.refLog(ctx, ref)
+	end := slices.IndexFunc(log, func(m refMove) bool { return m.to == tip })
+	if err != nil || end < 0 {
+		return ""
+	}
+	if before, pushed := beforePush(log[end:], r.Refs[ref]); pushed {
+		return before
+	}
+	return tip
+}
+
+// Committed returns the changes of the commits that were made in the work tree between two moments, as far as HEAD's log shows.
+func (r *Repo) Committed(o *Objects, from, to Moment) (changes []Change) {
+	log, _ := readFile(headLog(to.GitDir), maxSettings)
+	if from.HeadLog < 0 || from.HeadLog >= to.HeadLog || to.HeadLog > int64(len(log)) {
+		return nil
+	}
+	for line := range strings.Lines(string(log[from.HeadLog:to.HeadLog])) { // "<old id> <new id> <who and when>\t<cause>"
+		facts, cause, _ := strings.Cut(line, "\t")
+		ids := strings.Fields(facts)
+		if len(ids) < 2 || !strings.HasPrefix(cause, "commit: ") && !strings.HasPrefix(cause, "commit (amend): ") {
+			continue
+		}
+		if made, err := o.Diff(ids[0], ids[1]); err == nil {
+			changes = append(changes, made...)
+		}
+	}
+	return changes
+}
+
+func headLog(gitDir string) string { return filepath.Join(gitDir, "logs", "HEAD") }
 
 // Unstashed returns the changes of each stash from before some work that was applied during it. That is
 // one whose files all changed, and that is gone or has left them just as it had them.

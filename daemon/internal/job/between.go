@@ -48,8 +48,11 @@ func describeTurn(ctx context.Context, home state.Home, from, to git.Moment, sub
 	}
 	subject.PolicyRef = record.Known(review.Ref)
 	w := newWork(r, objects, result, review.Commit, subject)
-	upstream := append(r.Fetched(ctx, to), review.Tip)
-	if err := w.compare(ctx, upstream, to.Merging, git.Unstashed(objects, from, to, result.Changes)); err != nil {
+	came := arrivals{
+		fetched: append(r.Fetched(ctx, to), review.Tip), merging: to.Merging,
+		committed: r.Committed(objects, from, to), unstashed: git.Unstashed(objects, from, to, result.Changes),
+	}
+	if err := w.compare(ctx, came); err != nil {
 		return err
 	}
 	return w.describe(ctx)

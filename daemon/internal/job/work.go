@@ -64,7 +64,7 @@ func (j *Job) snapshot(ctx context.Context) (*work, error) {
 	if j.spec.Agent != nil {
 		j.recordBranches(result.Branch)
 	}
-	if err := w.compare(ctx, []string{j.review.Tip}, j.review.Merging(), nil); err != nil {
+	if err := w.compare(ctx, arrivals{fetched: []string{j.review.Tip}, merging: j.review.Merging()}); err != nil {
 		return nil, err
 	}
 	w.elsewhere, err = j.repo.WorkElsewhere(ctx, objects, result, j.review.Refs(), j.review.Tip)
@@ -118,20 +118,46 @@ func newWork(r *git.Repo, objects *git.Objects, result *git.Result, reviewedComm
 	}
 }
 
-// compare names the work's own files, or all that changed if it fails. upstream are the commits that it is known
-// to have fetched, merging is that of a merge that it left unfinished, and unstashed is what it took out of the stash.
-func (w *work) compare(ctx context.Context, upstream []string, merging string, unstashed [][]git.Change) error {
+// arrivals are the ways by which others' changes may have reached some work.
+type arrivals struct {
+	// fetched are commits that it is known to have fetched, and merging is that of a merge that it left unfinished.
+	fetched []string
+	merging string
+	// committed is what it is known to have committed itself, and unstashed what it took out of the stash.
+	committed []git.Change
+	unstashed [][]git.Change
+}
+
+// compare names the work's own files, or all that changed if it fails.
+func (w *work) compare(ctx context.Context, came arrivals) error {
 	defer func() {
 		w.subject.FilesTouched, w.subject.FilesTouchedCount = record.Known(git.Paths(w.own)), record.Known(int64(len(w.own)))
 	}()
 	if err := w.compareWithReviewed(); err != nil {
 		return err
 	}
-	foreign, err := w.repo.Foreign(ctx, w.objects, w.Result, w.reviewedCommit, merging, upstream...)
+	foreign, err := w.repo.Foreign(ctx, w.objects, w.Result, w.reviewedCommit, came.merging, came.fetched...)
 	if err != nil {
 		return err
 	}
-	return w.takeOut(ctx, append(foreign, unstashed...))
+	return w.takeOut(ctx, append(withoutReturned(foreign, came.committed), came.unstashed...))
+}
+
+// withoutReturned leaves out the files that came back just as the work committed them, as when its pull request is merged and pulled.
+func withoutReturned(foreign [][]git.Change, committed []git.Change) [][]git.Change {
+	made, returned := map[git.Change]bool{}, map[string]bool{}
+	for _, c := range committed {
+		made[git.Change{Path: c.Path, New: c.New}] = true
+	}
+	for _, c := range slices.Concat(foreign...) {
+		if made[git.Change{Path: c.Path, New: c.New}] {
+			returned[c.Path] = true
+		}
+	}
+	for i, set := range foreign {
+		foreign[i] = slices.DeleteFunc(set, func(c git.Change) bool { return returned[c.Path] })
+	}
+	return foreign
 }
 
 func (w *work) compareWithReviewed() (err error) {

@@ -1,6 +1,7 @@
 package repopolicy
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/countersign/countersign/daemon/internal/git"
@@ -23,8 +24,8 @@ func ReviewTurn(ctx context.Context, home state.Home, r *git.Repo, end git.Momen
 	if err == nil {
 		rv.committed, err = rv.mergeBase(ctx, r.Base)
 	}
-	if tip := rv.moves.trusted(end.Refs)[rv.follows]; err == nil && !end.Confined && tip != "" && tip != rv.Tip {
-		err = rv.advance(ctx, tip)
+	if rv.moves.trusted(end.Refs)[rv.follows] == end.Refs[rv.follows] {
+		rv.Tip = cmp.Or(r.FetchedTo(ctx, end, rv.follows), rv.Tip)
 	}
 	if err == nil && end.Head != "" && rv.Tip != "" {
 		err = rv.followHead(ctx)

@@ -140,6 +140,7 @@ type running struct {
 	room   durable.Room
 	wait   *client.WaitLimit
 	around *confinement
+	trail  *jobTrail
 }
 
 // start makes every check that could cost the job its record, before the agent runs.
@@ -148,7 +149,8 @@ func (h *Host) start(ctx context.Context, req RunRequest, checked integrity.Resu
 	if err != nil {
 		return nil, err
 	}
-	if err := run.around.listen(&spec, hook.Job{}); err != nil {
+	run.trail = &jobTrail{host: h, jobID: spec.ID}
+	if err := run.around.listen(&spec, hook.Job{Observe: run.trail.observe}); err != nil {
 		return nil, run.giveUp(err)
 	}
 	if err := run.prepare(ctx, spec, req.ID != ""); err != nil {
@@ -283,7 +285,7 @@ func (run *running) toEnd(ctx context.Context) record.Record {
 	run.gate.end()
 	run.around.release()
 	run.job.Close()
-	return run.gate.logEnd(facts)
+	return run.gate.logEnd(run.trail.seal(facts))
 }
 
 // sign signs the job's record and spools it. If the disk won't take it, it is sent from memory,

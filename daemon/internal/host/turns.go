@@ -137,8 +137,8 @@ func (h *Host) spoolTurns(ctx context.Context) ([]string, error) {
 func (h *Host) spoolTurnsLocked(ctx context.Context) (spooled []string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, settleWait)
 	defer cancel()
-	err = session.Settle(ctx, h.Home, func(top string, r record.Record) error {
-		err := h.keepTurn(ctx, top, r)
+	err = session.Settle(ctx, h.Home, func(at session.Setting, r record.Record) error {
+		err := h.keepTurn(ctx, at, r)
 		if err == nil {
 			spooled = append(spooled, r.JobID)
 		}
@@ -149,7 +149,7 @@ func (h *Host) spoolTurnsLocked(ctx context.Context) (spooled []string, err erro
 }
 
 // keepTurn logs a turn, and signs and spools its record.
-func (h *Host) keepTurn(ctx context.Context, top string, r record.Record) error {
+func (h *Host) keepTurn(ctx context.Context, at session.Setting, r record.Record) error {
 	// With no invite, since this also runs within an enrolment.
 	self, err := (&Host{Home: h.Home, Notef: h.Notef}).ready(ctx)
 	if err != nil {
@@ -162,7 +162,7 @@ func (h *Host) keepTurn(ctx context.Context, top string, r record.Record) error 
 		return fmt.Errorf("%w: %w", session.ErrUnfit, err)
 	}
 	if record.Is(r.Execution.ObservedBy, record.ObservedByHook) {
-		r = h.gateTurn(ctx, top, r)
+		r = h.gateTurn(ctx, at, r)
 	}
 	if ctx.Err() != nil { // a check that was cut short says nothing of the turn
 		return context.Cause(ctx)

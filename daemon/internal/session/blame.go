@@ -5,8 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/countersign/countersign/daemon/internal/fspath"
 	"github.com/countersign/countersign/shared/record"
 )
@@ -111,7 +109,7 @@ func (b blame) sinceLastSign(path string, byUs bool, mayBeOurs verdict) verdict 
 	if b.taken.IsZero() {
 		return ours
 	}
-	changed, exact := changeTime(b.own.Top, path)
+	changed, exact := fspath.ChangeTime(b.own.Top, path)
 	switch {
 	case !changed.IsZero() && !changed.After(b.own.lastSign) && (byUs || b.own.ran):
 		return ours
@@ -119,23 +117,4 @@ func (b blame) sinceLastSign(path string, byUs bool, mayBeOurs verdict) verdict 
 		return theirs
 	}
 	return mayBeOurs
-}
-
-// changeTime returns when a file last changed, by the time that no program can set. For one that is gone, the nearest
-// folder's says only that it was no later.
-func changeTime(top, path string) (changed time.Time, exact bool) {
-	for at := path; fspath.Inside(at, top); at = filepath.Dir(at) {
-		var info unix.Stat_t
-		if unix.Lstat(at, &info) == nil {
-			isFolder := info.Mode&unix.S_IFMT == unix.S_IFDIR
-			if isFolder && at == path { // a submodule, whose commit is kept elsewhere
-				break
-			}
-			return time.Unix(info.Ctim.Unix()), at == path
-		}
-		if at == top {
-			break
-		}
-	}
-	return time.Time{}, false
 }

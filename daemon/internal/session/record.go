@@ -18,7 +18,7 @@ type writer struct {
 	*session
 	folder folder
 	turn   turn
-	keep   func(top string, r record.Record) error
+	keep   func(Setting, record.Record) error
 
 	reading agent.Reading
 	// noted are failures that held up nothing, and sealed the turns whose notes have been used.
@@ -213,7 +213,7 @@ func (w *writer) keepAll(facts record.Record, trees []described) error {
 		r.Execution.Trail = record.Known(sealed)
 		r.Execution.Session = record.Known(w.place(lost, w.turn.Last && i == len(trees)-1))
 		r.Execution.Workers = record.Known([]record.Worker{w.worker()})
-		if err := w.keep(d.top, r); err != nil {
+		if err := w.keep(Setting{d.top, w.turn.Began, w.turn.Ended}, r); err != nil {
 			return err
 		}
 		w.Carried = carried{Mark: w.Carried.Mark, Version: w.Carried.Version, Counted: w.turn.Number}

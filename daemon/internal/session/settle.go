@@ -24,9 +24,15 @@ const (
 // ErrUnfit is for a record that will never be taken. After any other error of keep's, a turn waits for as long as it takes.
 var ErrUnfit = errors.New("its record can't be made")
 
+// A Setting is where and when a turn took place.
+type Setting struct {
+	Top          string
+	Began, Ended time.Time
+}
+
 // Settle hands keep the record of each turn that has ended, or whose agent has died. It forgets a turn once keep has taken it.
 // After a crash keep may get a job id again, and then keeps the first record. Only one Settle may run on a host at a time.
-func Settle(ctx context.Context, h state.Home, keep func(top string, r record.Record) error) error {
+func Settle(ctx context.Context, h state.Home, keep func(Setting, record.Record) error) error {
 	folders, err := liveFolders(h)
 	for _, f := range folders { // first, so that a dead agent overlaps nobody
 		err = errors.Join(err, f.closeIfGone(ctx))
@@ -95,7 +101,7 @@ func (f folder) closeIfGone(ctx context.Context) error {
 }
 
 // settle holds the session's lock only to take a turn off, so that no hook waits for a record to be made.
-func (f folder) settle(ctx context.Context, keep func(string, record.Record) error) (noted error) {
+func (f folder) settle(ctx context.Context, keep func(Setting, record.Record) error) (noted error) {
 	for s := f.peek(); s != nil && len(s.Ended) > 0; s = f.peek() {
 		w := &writer{folder: f, session: s, turn: s.Ended[0], keep: keep}
 		err := w.write(ctx)

@@ -80,7 +80,7 @@ var claude = Agent{
 		URLs:   "ANTHROPIC_*BASE_URL",
 		add:    addClaude,
 	},
-	transcripts: transcripts{read: readClaudeLine, subagents: claudeSubagents},
+	transcripts: transcripts{read: readClaudeLine, subagents: claudeSubagents, lag: time.Second},
 	readOutput:  readClaude,
 }
 

@@ -58,6 +58,7 @@ type claudeLine struct {
 		ID      word           `json:"id"`
 		Model   word           `json:"model"`
 		Content jsontext.Value `json:"content"`
+		Stop    jsontext.Value `json:"stop_reason"`
 		Usage   struct {
 			Input         figure `json:"input_tokens"`
 			CacheRead     figure `json:"cache_read_input_tokens"`
@@ -80,19 +81,23 @@ func readClaudeLine(f *fileFacts, object event) line {
 	case object.Type == "api-request-route":
 		f.provider = claudeProvider(string(e.Provider))
 	case object.Type == "cost-state" && e.Unpriced:
-		return line{hasCost: true}
+		return line{hasCost: true, ends: true}
 	case object.Type == "cost-state":
-		return line{hasCost: true, cost: e.Cost.cost()}
+		return line{hasCost: true, cost: e.Cost.cost(), ends: true}
 	case object.Type == "user":
 		var blocks []struct {
 			Text word `json:"text"`
 		}
 		_ = decodeLoosely(m.Content, &blocks) // or else it is a prompt
-		return line{interrupted: len(blocks) > 0 && strings.HasPrefix(string(blocks[len(blocks)-1].Text), "[Request interrupted by user")}
-	case m.Model != "<synthetic>": // its own words, such as an error
+		stopped := len(blocks) > 0 && strings.HasPrefix(string(blocks[len(blocks)-1].Text), "[Request interrupted by user")
+		return line{interrupted: stopped, ends: stopped, continues: !stopped}
+	case m.Model == "<synthetic>": // its own words, such as an error
+		return line{ends: true}
+	default:
 		f.model = string(m.Model)
 		input := sum(MaxTokens, m.Usage.Input.count(), m.Usage.CacheRead.extra(), m.Usage.CacheCreation.extra())
-		return line{isCall: true, id: string(m.ID), tokens: Usage{Input: input, Output: m.Usage.Output.count()}}
+		more := m.Stop.Kind() == 'n' || string(m.Stop) == `"tool_use"`
+		return line{isCall: true, id: string(m.ID), tokens: Usage{Input: input, Output: m.Usage.Output.count()}, continues: more, ends: !more}
 	}
 	return line{}
 }

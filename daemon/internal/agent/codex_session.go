@@ -92,6 +92,8 @@ func readCodexLine(f *fileFacts, object event) line {
 		return line{isCall: isOwn, id: string(p.Response), tokens: p.Usage.usage()}
 	case p.Type == "token_count" && p.Info != nil && !f.listsCalls: // all that older versions write
 		return line{isCall: !f.inherits, isTotal: true, tokens: p.Info.Total.usage()}
+	case p.Type == "task_started":
+		return line{begins: true}
 	case p.Type == "turn_aborted":
 		return line{interrupted: p.Reason == "interrupted"}
 	case object.Type == "response_item":

@@ -32,8 +32,10 @@ type line struct {
 	// answered is set for a model's answer, whose tokens may be on another line.
 	answered    bool
 	interrupted bool
-	hasCost     bool
-	cost        record.Fact[float64]
+	// begins is set at a turn's start. More must follow a line that continues one, and needn't follow one that ends it.
+	begins, continues, ends bool
+	hasCost                 bool
+	cost                    record.Fact[float64]
 	// unreadable is set for a line that may have had tokens.
 	unreadable bool
 }
@@ -75,7 +77,7 @@ type tally struct {
 }
 
 func newTally(readLine func(*fileFacts, event) line) *tally {
-	return &tally{Reading: Reading{Usage: None()}, readLine: readLine, seen: map[string]Usage{}, budget: maxStretch}
+	return &tally{Reading: Reading{Usage: None(), unfinished: true}, readLine: readLine, seen: map[string]Usage{}, budget: maxStretch}
 }
 
 func (t *tally) result() Reading {
@@ -259,10 +261,15 @@ func (t *tally) add(l line, gain Usage, facts fileFacts, ofSubagent bool) {
 		}
 		t.Usage = t.Usage.Plus(gain)
 	}
+	if ofSubagent {
+		return
+	}
+	t.unfinished = (t.unfinished || l.continues) && !l.ends
 	switch {
-	case ofSubagent:
 	case spent:
 		t.SessionCost, t.Interrupted = record.Fact[float64]{}, time.Time{}
+	case l.begins:
+		t.Interrupted = time.Time{}
 	case l.hasCost:
 		t.SessionCost = l.cost
 	case l.interrupted:

@@ -40,6 +40,8 @@ type transcripts struct {
 	subagents func(name, session string) (dir string, wanted func(path string) bool)
 	// top returns a folder above both a session's file and its subagents', where the file's own folder is not one.
 	top func(name string) string
+	// lag is how long a turn's last lines may take to follow the event of its end.
+	lag time.Duration
 }
 
 // A Mark is a place in a transcript and in those of its subagents. It can be kept as JSON. The zero Mark is the start.
@@ -69,6 +71,9 @@ type Reading struct {
 	Version     string
 	// Interrupted is when a person stopped the turn, if the transcript says so, and no model was asked after that.
 	Interrupted time.Time
+
+	// unfinished is set unless the stretch ends as a turn does.
+	unfinished bool
 }
 
 // TranscriptAt describes the transcript that an agent outside any sandbox names by that path.
@@ -104,7 +109,20 @@ func (a *Agent) MarkEnd(t Transcript) (Mark, error) {
 
 // ReadTranscript reads from one mark to another, and returns the mark from which the next reading must start, after an error too.
 // The tokens of a transcript that is absent, or has been rewritten, are unknown.
+// Just after the mark it may wait a second for the turn's last lines, so the agent must not be waiting for it.
 func (a *Agent) ReadTranscript(t Transcript, from, to Mark) (Reading, Mark, error) {
+	deadline := time.Now().Add(min(time.Until(to.At.Add(a.transcripts.lag)), a.transcripts.lag)) // the clock may have been set back
+	for {
+		isLast := !time.Now().Before(deadline)
+		r, next, err := a.readOnce(t, from, to)
+		if !r.unfinished || isLast {
+			return r, next, err
+		}
+		time.Sleep(a.transcripts.lag / 20)
+	}
+}
+
+func (a *Agent) readOnce(t Transcript, from, to Mark) (Reading, Mark, error) {
 	next := to
 	next.Since, next.Subagents = from.Since, maps.Clone(from.Subagents)
 	if a.transcripts.read == nil || to.Name != t.Name {

@@ -198,7 +198,9 @@ func TestWhatCannotBeKnownIsUnknown(t *testing.T) {
 			func() {
 				w.check(os.WriteFile(w.main, []byte(string(head)+w.call(1, 1, strings.Repeat("long", 400))), 0o600))
 			},
-			func() { w.add(w.main, w.call(-50, -50, "")) },
+			func() {
+				w.add(w.main, strings.NewReplacer(`put_tokens":`, `put_tokens":-`, `put":`, `put":-`).Replace(w.call(1, 1, "")))
+			},
 			func() { w.add(w.main, `{"usage":{"input_tokens":1`+w.call(1, 1, "")) },
 			func() { w.check(os.Truncate(w.main, 2*maxStretch)); w.add(w.main, "\n"+w.call(1, 1, "")) },
 		} {

@@ -1,6 +1,7 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -13,8 +14,10 @@ import (
 
 	"github.com/countersign/countersign/daemon/internal/agent"
 	"github.com/countersign/countersign/daemon/internal/fspath"
+	"github.com/countersign/countersign/daemon/internal/git"
 	"github.com/countersign/countersign/daemon/internal/job"
 	"github.com/countersign/countersign/daemon/internal/job/sandbox"
+	"github.com/countersign/countersign/daemon/internal/state"
 )
 
 // checkAgents looks at each agent that is installed, and returns the patterns of the variables that they get.
@@ -26,6 +29,7 @@ func (d *doctor) checkAgents(spec job.Spec) (variables []string) {
 	if len(installed) == 0 {
 		d.findings = append(d.findings, Finding{Check: "agents", Found: "no known agent is on PATH; any command can be one"})
 	}
+	hooked := false
 	for _, a := range installed {
 		needs := agent.NeedsOf([]string{a.Name}, spec.Dir, spec.Dir, spec.Env)
 		variables = append(variables, needs.Variables...)
@@ -33,7 +37,7 @@ func (d *doctor) checkAgents(spec job.Spec) (variables []string) {
 			if !slices.Contains(agent.Installable(), a.Name) {
 				return a.Title + " is installed", nil
 			}
-			d.checkHook(ctx, a)
+			hooked = d.checkHook(ctx, a) || hooked
 			if !hasLogin(needs, spec.Env) {
 				d.warnf("found no login of %s's that a job would get; run `%s` once outside a job and log in, or set its API key",
 					a.Title, a.Name)
@@ -41,26 +45,60 @@ func (d *doctor) checkAgents(spec job.Spec) (variables []string) {
 			return a.Title + " has the hook and a login", nil
 		})
 	}
+	if hooked {
+		d.check("sessions", func(ctx context.Context) (string, error) { return d.checkSessions(ctx, spec.Dir) })
+	}
 	return variables
 }
 
-func (d *doctor) checkHook(ctx context.Context, a *agent.Agent) {
-	for _, managed := range []bool{false, true} {
-		plan, err := d.PlanHook(ctx, a.Name, managed)
+// checkHook reports whether the agent has our hooks, of any version.
+func (d *doctor) checkHook(ctx context.Context, a *agent.Agent) bool {
+	advice := ""
+	for _, flag := range []string{"", " --managed"} {
+		plan, err := d.PlanHook(ctx, a.Name, flag != "")
 		if err != nil {
 			d.warn(err)
-			return
+			return false
 		}
-		installed, todo, err := plan.Status()
+		status, err := plan.Status()
 		d.warn(err)
-		for _, step := range todo {
+		for _, step := range status.Todo {
 			d.warnf("%s isn't held to the hook yet\n%s", a.Title, step)
 		}
-		if installed || err != nil {
-			return
+		install := "run `countersign hook install " + a.Name + flag + "`"
+		switch {
+		case status.Current || err != nil:
+			return status.Current
+		case status.Judges && status.Records:
+			advice = "has hooks that run another path, or were edited; " + install
+		case status.Judges:
+			advice = "has the hook before each tool but not all the others, so its turns aren't recorded; " + install
 		}
 	}
-	d.warnf("%s lacks the hook, or has an old one; run `countersign hook install %s`", a.Title, a.Name)
+	d.warnf("%s %s", a.Title, cmp.Or(advice, "lacks the hook; run `countersign hook install "+a.Name+"`"))
+	return advice != ""
+}
+
+// checkSessions says whether this repository is one whose turns the hooks record.
+func (d *doctor) checkSessions(ctx context.Context, dir string) (string, error) {
+	top, err := git.Top(ctx, dir)
+	if err != nil {
+		return "no turn is recorded outside a repository", nil //nolint:nilerr // the repository's check says why
+	}
+	const problem = "the hook is there, but turns here aren't recorded, because "
+	project, err := state.LoadProject(top)
+	switch {
+	case d.remote == nil:
+		d.warnf(problem + "this host isn't enrolled; run `countersign enroll INVITE`")
+	case err != nil:
+		d.warnf(problem+"%v", err)
+	case project.Org == "":
+		d.warnf(problem+"no %s names an org; run `countersign init`", state.ProjectFile)
+	case project.Org != d.remote.Host.OrgID:
+		d.warnf(problem+"%s names org %q, and this host is of %s; enrol in that org, or mend the file",
+			state.ProjectFile, project.Org, d.remote.Host.OrgID)
+	}
+	return state.ProjectFile + " names this host's org, so turns here count", nil
 }
 
 // hasLogin looks for signs of one. Only the agent's service could say whether it is good.

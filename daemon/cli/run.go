@@ -43,7 +43,7 @@ tree gets a record, and no guard runs until someone inside runs "countersign tes
 The exit code is the agent's, or 3 if a policy file changed.`,
 		Example: `  countersign run claude
   countersign run --task 'Fix the retry test' -- \
-    claude -p '{prompt}' --permission-mode acceptEdits --output-format json`,
+    claude -p '{prompt}' --permission-mode acceptEdits --allowedTools Bash --output-format json`,
 		RunE: a.onHost(func(cmd *cobra.Command, agent []string) error {
 			if err := f.check(agent, cmd); err != nil {
 				return console.Usagef(cmd, "%v", err)

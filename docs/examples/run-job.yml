@@ -71,4 +71,4 @@ jobs:
             --deliver 'git switch -c "agent/$COUNTERSIGN_JOB_ID" && git add -A &&
               { git diff --cached --quiet || git commit -m "$COUNTERSIGN_TASK"; } &&
               git push origin HEAD && gh pr create --fill --head "agent/$COUNTERSIGN_JOB_ID"' \
-            -- claude -p "$TASK" --output-format json --permission-mode acceptEdits
+            -- claude -p "$TASK" --output-format json --permission-mode acceptEdits --allowedTools Bash

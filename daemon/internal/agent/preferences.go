@@ -152,8 +152,9 @@ func (p preference) drop(members map[string]any, path string) {
 	}
 }
 
-// AllowRules returns the rules by which parsed settings let a tool run with no question asked.
-func AllowRules(members map[string]any) (rules []string) {
+// AllowRules returns the rules by which a settings file lets a tool run with no question asked.
+func (a *Agent) AllowRules(text []byte) (rules []string) {
+	members, _ := a.ParseSettings(text) // a file that can't be parsed allows nothing
 	permissions, _ := members["permissions"].(map[string]any)
 	list, _ := permissions["allow"].([]any)
 	for _, item := range list {

@@ -163,6 +163,7 @@ func (g *jobGate) watchOptions(r *git.Repo) (o repopolicy.Options, err error) {
 	home := state.Home{Dir: fspath.Real(g.host.Home.Dir)}
 	o = repopolicy.Options{Repo: r, Top: g.top, GuardOnly: g.guardOnly, Skip: []string{home.Jobs(), home.Running()}}
 	o.Note, o.Open = g.host.Home.FoundPolicy(g.top), g.open
+	o.Allowed = g.noteAllowed
 	o.Patterns, err = repopolicy.Compile(g.repoPaths, g.top, integrity.RootsOf(g.host.Home, "").User)
 	if err != nil {
 		return o, fmt.Errorf("%s, integrity.repoPaths: %w", g.host.Home.ConfigFile(), err)

@@ -19,7 +19,9 @@ import (
 func (w *Watch) Begin() error {
 	var text []byte
 	for path, o := range w.originals {
-		text = fmt.Appendf(text, "%s %q\n", o.digest(), path)
+		if digest := o.digest(path); digest != "" {
+			text = fmt.Appendf(text, "%s %q\n", digest, path)
+		}
 	}
 	if err := os.MkdirAll(filepath.Dir(w.note), 0o700); err != nil {
 		return err
@@ -27,8 +29,6 @@ func (w *Watch) Begin() error {
 	w.ownsNote = true
 	return os.WriteFile(w.note, text, 0o600) // one that a crash cuts short only vouches for less
 }
-
-func (o original) digest() string { return o.mode + ":" + o.sha256 }
 
 // End removes the note, unless the job has left something that the next would take as found.
 func (w *Watch) End(ctx context.Context) error {
@@ -59,7 +59,7 @@ func (w *Watch) sinceUnsettled() (problems []Problem, err error) {
 		}
 	}
 	for path, o := range w.originals {
-		changed[path] = noted[path] != o.digest()
+		changed[path] = noted[path] != o.digest(path)
 	}
 	for _, path := range slices.Sorted(maps.Keys(changed)) {
 		if changed[path] {

@@ -33,6 +33,8 @@ type Options struct {
 	Reserved func(context.Context) ([]string, error)
 	// Registered reports the files that the host's registry vouches for.
 	Registered func(path string) bool
+	// Allowed is told of the allow rules that a personal settings file has gained since the last check. It may be nil.
+	Allowed func(path string, rules []string)
 	// Skip lists folders that are not searched.
 	Skip []string
 	// Note is the private file that [Watch.Begin] writes for this tree.
@@ -50,6 +52,7 @@ type Watch struct {
 	open       []string
 	reserved   func(context.Context) ([]string, error)
 	registered func(string) bool
+	allowed    func(string, []string)
 	skip       []string
 	baselines  []*baseline
 	before     map[string]bool // what the first check found; nil until then
@@ -94,6 +97,7 @@ func New(o Options) *Watch {
 	return &Watch{
 		review: o.Review, repo: o.Repo, top: o.Top, patterns: o.Patterns, guardOnly: o.GuardOnly, reserved: o.Reserved,
 		open: o.Open, registered: o.Registered, skip: o.Skip, note: o.Note, originals: map[string]original{}, excused: map[string]fileState{},
+		allowed: o.Allowed,
 	}
 }
 
@@ -160,6 +164,9 @@ func (w *Watch) check(ctx context.Context, first bool) (Report, error) {
 		w.turn.found = have
 	}
 	report.TurnEdits = w.turnEdits(have)
+	if !first {
+		w.followPreferences(ctx, have)
+	}
 	differences := w.nearest(ctx, have)
 	if first && w.guardOnly {
 		if err := w.excuse(ctx, differences, have); err != nil {

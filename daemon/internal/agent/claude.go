@@ -31,9 +31,12 @@ var claude = Agent{
 	Package: "@anthropic-ai/claude-code",
 	Folder:  Folder{Name: ".claude", Variable: "CLAUDE_CONFIG_DIR"},
 	Settings: Settings{
-		File:       "settings.json",
-		Managed:    claudeManaged,
-		ManagedMac: "/Library/Application Support/ClaudeCode/managed-settings.json",
+		File:          "settings.json",
+		Managed:       claudeManaged,
+		ManagedMac:    "/Library/Application Support/ClaudeCode/managed-settings.json",
+		Personal:      ".claude/settings.local.json",
+		ByteOrderMark: true,
+		Preferences:   claudePreferences,
 	},
 	Hook: Hook{
 		Event: "PreToolUse", Matcher: "*", Handler: Handler{OnFailure: "block"}, TimeoutUnit: time.Second,

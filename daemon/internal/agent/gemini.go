@@ -31,6 +31,7 @@ var gemini = Agent{
 		ManagedMac:      "/Library/Application Support/GeminiCli/settings.json",
 		ManagedVariable: "GEMINI_CLI_SYSTEM_SETTINGS_PATH",
 		Comments:        true,
+		Preferences:     geminiPreferences,
 	},
 	Hook: Hook{
 		Event: "BeforeTool", Matcher: ".*", Handler: Handler{Name: HookName}, TimeoutUnit: time.Millisecond,

@@ -26,8 +26,12 @@ type Settings struct {
 	File string
 	// Managed is the administrator's, which ManagedMac replaces on macOS, and ManagedVariable moves.
 	Managed, ManagedMac, ManagedVariable string
-	// Comments is set if they may hold comments.
-	Comments bool
+	// Personal is the one that people keep in a repository, out of git.
+	Personal string
+	// Comments is set if they may hold comments, and ByteOrderMark if they may start with one.
+	Comments, ByteOrderMark bool
+	// Preferences are the only members that the integrity gate lets change.
+	Preferences []Preference
 }
 
 // A Site is an agent on this host, as one installation of the hook sees it.
@@ -83,6 +87,15 @@ func ReadFile(path string) ([]byte, error) {
 
 const stringOrComment = `"(?:\\.|[^"\\])*"|//.*|(?s:/\*.*?\*/)`
 
+func blankComments(text []byte) []byte {
+	return regexp.MustCompile(stringOrComment).ReplaceAllFunc(text, func(match []byte) []byte {
+		if match[0] == '"' {
+			return match
+		}
+		return bytes.Repeat([]byte(" "), len(match))
+	})
+}
+
 // Read decodes a file as strictly as its agent does, which would ignore one that it can't parse. It returns the file's text.
 func (s Settings) Read(path string, into any) ([]byte, error) {
 	text, err := ReadFile(path)
@@ -91,12 +104,7 @@ func (s Settings) Read(path string, into any) ([]byte, error) {
 	}
 	plain := text
 	if s.Comments {
-		plain = regexp.MustCompile(stringOrComment).ReplaceAllFunc(text, func(match []byte) []byte {
-			if match[0] == '"' {
-				return match
-			}
-			return bytes.Repeat([]byte(" "), len(match))
-		})
+		plain = blankComments(text)
 	}
 	if len(bytes.TrimSpace(plain)) == 0 {
 		return text, nil

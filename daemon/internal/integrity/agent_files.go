@@ -100,7 +100,7 @@ func (r *Result) checkAgentFile(ctx context.Context, h state.Home, f AgentFile) 
 	case f.Unseen:
 		cause = "changed before this version first saw it, so what changed isn't known: read it before you accept it"
 	case a != nil && !found.Parsed:
-		cause = "changed: it isn't JSON that " + a.Title + " is sure to read; look for a repeated member, a comment or a byte-order mark"
+		cause = "changed: it isn't JSON that " + a.Title + " is sure to read: " + found.Unparsed
 	case len(changes) > 0:
 		cause = "changed: " + members.Names(changes)
 		r.Differences = append(r.Differences, FileDifference{f.Path, changes})

@@ -17,6 +17,8 @@
 //	chain.jsonl, chain.checkpoint, bundle.json, keys.json, hosts.json
 //	                 what an auditor saved, before the last jobs
 //
+// Beside the sites, hooks.tar.gz is a user's home after `hook install`: see hooks_test.go.
+//
 // The test changes only what ties a copy to its time and place. It puts the server's new
 // address in each enrolment, and moves the files' times and the items' expiry on by the
 // fixture's age, as if the upgrade came at once. A registry signs absolute paths, so its

@@ -41,6 +41,7 @@ func writeRelease(t *testing.T, dir, programs string) {
 	rand.Read(keys.Webhook[:])
 	writeSite(t, &site{dir: filepath.Join(dir, "local")}, programs)
 	writeSite(t, &site{dir: filepath.Join(dir, "dynamodb"), KMS: keys}, programs)
+	writeHooks(t, filepath.Join(dir, "hooks.tar.gz"), programs)
 }
 
 // A writer takes a new site through its life, up to the upgrade.

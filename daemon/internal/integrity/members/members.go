@@ -2,12 +2,15 @@
 package members
 
 import (
+	"bytes"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -15,10 +18,11 @@ import (
 	"github.com/countersign/countersign/daemon/internal/agent"
 	"github.com/countersign/countersign/daemon/internal/redact"
 	"github.com/countersign/countersign/shared/record"
+	"github.com/countersign/countersign/shared/saved"
 )
 
 const (
-	// MaxFile is the size of the largest file that is read by members.
+	// MaxFile is the size of the largest settings or personal file that is read.
 	MaxFile = 16 << 20
 
 	maxName, maxValue = 120, 4000
@@ -33,6 +37,8 @@ type File struct {
 	SHA256 string
 	// Parsed is set if the agent reads the file just as we do.
 	Parsed bool
+	// Unparsed says why not, and quotes none of the file.
+	Unparsed string
 
 	members map[string]any
 }
@@ -45,6 +51,7 @@ func Read(a *agent.Agent, text []byte) File {
 	}
 	members, err := a.ParseSettings(text)
 	if err != nil {
+		f.Unparsed = whyUnparsed(text, err)
 		return f
 	}
 	a.DropPreferences(members)
@@ -53,10 +60,22 @@ func Read(a *agent.Agent, text []byte) File {
 		return f
 	}
 	f.Parsed, f.members = true, members
-	if a.HasPreferences() {
+	if len(a.Settings.Preferences) > 0 {
 		f.SHA256 = Sum(canonical)
 	}
 	return f
+}
+
+func whyUnparsed(text []byte, err error) string {
+	switch {
+	case errors.Is(err, saved.ErrTooLarge):
+		return err.Error()
+	case errors.Is(err, jsontext.ErrDuplicateName):
+		return "a member is repeated"
+	case bytes.HasPrefix(text, []byte("\ufeff")) || !utf8.Valid(text):
+		return "save it as UTF-8 with no byte-order mark"
+	}
+	return "look for a comment, a stray comma or a missing bracket"
 }
 
 // Sum returns the SHA-256 of text, in hex.

@@ -41,6 +41,7 @@ func TestOnlyPreferencesAreLeftOut(t *testing.T) {
 		{"claude", `{"enabledPlugins": {"p": true}, %s}`, false},
 		{"claude", `{"neverHeardOf": 1, %s}`, false},
 		{"claude", `{/* c */ %s}`, false},
+		{"claude", "{%s}" + strings.Repeat(" ", 1<<20), false},
 		{"claude", `{%s,}`, false},
 		{"claude", `{%s} {}`, false},
 		{"gemini", "{// c\n" + `"model": {"name": "a//b"}, /* "x": 1, */ %s, "ui": {"footer": {"hideCWD": true}}}`, true},
@@ -57,7 +58,7 @@ func TestOnlyPreferencesAreLeftOut(t *testing.T) {
 	} {
 		a, text := agent.Named(c.agent), fmt.Sprintf(c.text, hooks)
 		if same := Read(a, []byte(text)).SHA256 == Read(a, []byte("{"+hooks+"}")).SHA256; same != c.same {
-			t.Errorf("%s: %s counts as unchanged: %v, want %v", c.agent, text, same, c.same)
+			t.Errorf("%s: %.200s counts as unchanged: %v, want %v", c.agent, text, same, c.same)
 		}
 	}
 }

@@ -128,7 +128,7 @@ func (r *Repo) moment(ctx context.Context, last *survey, s surveyor) (Moment, *s
 	}
 	next.Refs = refs
 	m := Moment{
-		Tree: next.tree, Head: at.Head, Branch: strings.ToValidUTF8(at.Branch, "\ufffd"), Merging: at.Merging, Refs: maps.Clone(at.Refs),
+		Tree: next.Tree, Head: at.Head, Branch: strings.ToValidUTF8(at.Branch, "\ufffd"), Merging: at.Merging, Refs: maps.Clone(at.Refs),
 		Stashes: r.stashes(), Remote: r.Remote, RemoteName: r.RemoteName, GitDir: r.gitDir, CommonDir: r.commonDir,
 	}
 	maps.DeleteFunc(m.Refs, func(name, value string) bool { return !utf8.ValidString(name + " " + value) }) // JSON has no such text

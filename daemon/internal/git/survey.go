@@ -20,11 +20,11 @@ import (
 type survey struct {
 	surveyBasis
 	files []surveyed // in path order
-	tree  string
 }
 
-// surveyBasis is what a survey's files were found under.
+// surveyBasis is what a survey's files were found under, and their tree.
 type surveyBasis struct {
+	Tree     string
 	Settings string
 	// Index stamps the user's index, and Attributes the tree's attribute files.
 	Index      stamp
@@ -85,7 +85,7 @@ func (s surveyor) survey(ctx context.Context, last *survey) (_ *survey, err erro
 	if err := s.read(ctx, next.files, unread, seen); err != nil {
 		return nil, err
 	}
-	pruned, err := s.storeTree(ctx, next)
+	pruned, err := s.storeTree(ctx, last, next)
 	if err != nil {
 		return nil, err
 	}
@@ -93,7 +93,7 @@ func (s surveyor) survey(ctx context.Context, last *survey) (_ *survey, err erro
 		if err := s.read(ctx, next.files, pruned, seen); err != nil {
 			return nil, err
 		}
-		_, err = s.storeTree(ctx, next)
+		_, err = s.storeTree(ctx, last, next)
 	}
 	return next, err
 }
@@ -298,12 +298,12 @@ func (s surveyor) read(ctx context.Context, files []surveyed, places []int, seen
 
 // storeTree works out a survey's tree, and stores the folders that the repository lacks. It returns
 // the places of the uncommitted files whose blobs have been pruned since they were read.
-func (s surveyor) storeTree(ctx context.Context, next *survey) (pruned []int, err error) {
+func (s surveyor) storeTree(ctx context.Context, last, next *survey) (pruned []int, err error) {
 	folders, err := foldTrees(s.format, next.files)
 	if err != nil {
 		return nil, err
 	}
-	next.tree = folders[len(folders)-1].id
+	next.Tree = folders[len(folders)-1].id
 	var ids []string
 	var uncommitted []int
 	for i := range next.files {
@@ -313,6 +313,9 @@ func (s surveyor) storeTree(ctx context.Context, next *survey) (pruned []int, er
 	}
 	for _, folder := range folders {
 		ids = append(ids, folder.id)
+	}
+	if last.Tree != "" {
+		ids = append(ids, last.Tree)
 	}
 	ids = s.notLoose(ids)
 	if len(ids) == 0 {
@@ -328,7 +331,15 @@ func (s surveyor) storeTree(ctx context.Context, next *survey) (pruned []int, er
 		return nil, err
 	}
 	pruned = slices.DeleteFunc(uncommitted, func(i int) bool { return !missing[next.files[i].held().ID] })
-	return pruned, g.storeFolders(ctx, slices.DeleteFunc(folders, func(f foldedTree) bool { return !missing[f.id] }))
+	folders = slices.DeleteFunc(folders, func(f foldedTree) bool { return !missing[f.id] })
+	if missing[last.Tree] { // a turn that has pruned the tree that it began on must still be told from it
+		earlier, err := foldTrees(s.format, last.files)
+		if err != nil {
+			return nil, err
+		}
+		folders = append(folders, earlier...)
+	}
+	return pruned, g.storeFolders(ctx, folders)
 }
 
 // notLoose returns the objects that have no file of their own. Looking for one is far quicker than asking git.

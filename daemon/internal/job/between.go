@@ -12,7 +12,7 @@ import (
 
 // Between describes the work that was done in the work tree at top from one moment to another, as a job's record would.
 // It reads no file of the work tree, so it may be called long afterwards, and it runs no program that the repository names.
-// Beside an error it returns what could be found out, which is at least the two trees.
+// As for a job, files that can't be compared by lines are only named.
 func Between(ctx context.Context, home state.Home, top string, from, to git.Moment) (record.Subject, error) {
 	subject := record.Subject{
 		Repo: record.Known(from.Remote), Ref: record.Known(to.Branch), BaseCommit: record.Known(from.Head),
@@ -20,8 +20,9 @@ func Between(ctx context.Context, home state.Home, top string, from, to git.Mome
 	}
 	ctx, cancel := context.WithTimeout(ctx, gitTimeout)
 	defer cancel()
-	if err := describeTurn(ctx, home, from, to, &subject); err != nil {
-		return subject, fmt.Errorf("can't compare the files of %q: %w", top, err)
+	err := describeTurn(ctx, home, from, to, &subject)
+	if err != nil && (!subject.FilesTouched.IsKnown() || ctx.Err() != nil) {
+		return record.Subject{}, fmt.Errorf("can't compare the files of %q: %w", top, err)
 	}
 	return subject, nil
 }

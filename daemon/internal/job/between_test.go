@@ -111,7 +111,14 @@ func TestTurnsSubject(t *testing.T) {
 func TestForgedObjectCannotHideATurnsLines(t *testing.T) {
 	const forge = `cp -f $(printf '%s\n' $(git rev-parse HEAD:a) $(git hash-object b) | sed 's|..|.git/objects/&/|')`
 	s, _, err := turn(t, cloned, `echo bad >b`, forge)
-	if err == nil || !strings.Contains(err.Error(), "tampered") || s.Changes.IsKnown() || s.FilesTouchedCount.Or(0) != 1 {
+	if err != nil || s.Patch.IsKnown() || s.Changes.IsKnown() || s.FilesTouchedCount.Or(0) != 1 {
 		t.Errorf("got %+v, %v", s, err)
+	}
+}
+
+func TestTurnThatPrunesItsStartStillNamesItsFiles(t *testing.T) {
+	s, _, err := turn(t, cloned+`mkdir d; echo u >d/u; echo v >d/v`, `echo x >>d/u; git gc -q --prune=now`, ``)
+	if files := strings.Join(s.FilesTouched.Or(nil), " "); err != nil || files != "d/u" {
+		t.Errorf("got %q, %v", files, err)
 	}
 }

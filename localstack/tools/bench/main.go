@@ -19,8 +19,8 @@ type group struct {
 
 var groups = []group{
 	{"verify", verifyChain}, {"append", appendOverHTTP}, {"model", modelledAWS}, {"audit", auditLog},
-	{"gate", gateAndHook}, {"run", runOverhead}, {"dashboard", dashboard}, {"million", verifyAMillion}, {"growth", growth},
-	{"wide", wide},
+	{"gate", gateAndHook}, {"run", runOverhead}, {"turn", turnHooks}, {"dashboard", dashboard}, {"million", verifyAMillion},
+	{"growth", growth}, {"wide", wide},
 }
 
 func main() {

@@ -50,3 +50,34 @@ func TestManaged(t *testing.T) {
 		}
 	}
 }
+
+func TestCopiesAreWhatAnInstallWouldWrite(t *testing.T) {
+	for _, name := range []string{"CODEX_HOME", "SUDO_UID", "KOLO_INTEGRITY_KEY_FILE"} {
+		t.Setenv(name, "")
+	}
+	dir := t.TempDir()
+	t.Setenv("HOME", dir)
+	plan, err := New(t.Context(), Options{
+		Agent: "codex", Program: "/bin/countersign", Timeout: 60, Home: state.Home{Dir: dir + "/state"}, UserHome: dir, Dir: dir, Root: dir,
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	copies, err := plan.Copies()
+	if left, _ := os.ReadDir(dir); err != nil || len(copies) != 2 || len(left) > 0 {
+		t.Fatalf("it gave %q and %v, and wrote %v", copies, err, left)
+	}
+	plan.Trust = true
+	r, err := plan.Apply(t.Context())
+	if err != nil || len(r.Todo) > 0 {
+		t.Fatal(r, err)
+	}
+	for _, c := range copies {
+		if text, _ := os.ReadFile(c.Path); string(text) != string(c.Text) {
+			t.Errorf("%s has %s, and its copy %s", c.Path, text, c.Text)
+		}
+	}
+	if copies, err := plan.Copies(); err != nil || len(copies) > 0 {
+		t.Errorf("after an install it gave %q and %v", copies, err)
+	}
+}

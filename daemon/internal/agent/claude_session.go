@@ -97,7 +97,8 @@ func readClaudeLine(f *fileFacts, object event) line {
 		f.model = string(m.Model)
 		input := sum(MaxTokens, m.Usage.Input.count(), m.Usage.CacheRead.extra(), m.Usage.CacheCreation.extra())
 		more := m.Stop.Kind() == 'n' || string(m.Stop) == `"tool_use"`
-		return line{isCall: true, id: string(m.ID), tokens: Usage{Input: input, Output: m.Usage.Output.count()}, continues: more, ends: !more}
+		tokens := Usage{Input: input, Output: m.Usage.Output.count()}
+		return line{isCall: true, id: string(m.ID), tokens: tokens, continues: more, ends: !more}
 	}
 	return line{}
 }

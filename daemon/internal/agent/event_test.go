@@ -18,7 +18,8 @@ func TestReadEvent(t *testing.T) {
 			Event{Kind: SessionStarted, Session: "s", Cwd: "/r", Transcript: "/t", Model: "m"}},
 		{"claude", "SessionStart", `"source": "compact"`, Event{}},
 		{"claude", "UserPromptSubmit", `"prompt": "p\ud800", "model": {"id": 1}`, Event{Kind: TurnStarted, Prompt: "p\ufffd"}},
-		{"claude", "PreSkillShellCommand", `"tool_name": "Bash", "tool_use_id": "1"`, Event{Kind: ToolStarted, Use: ToolUse{ID: "1", Tool: "Bash"}}},
+		{"claude", "PreSkillShellCommand", `"tool_name": "Bash", "tool_use_id": "1"`,
+			Event{Kind: ToolStarted, Use: ToolUse{ID: "1", Tool: "Bash"}}},
 		{"claude", "PostToolUse", `"tool_name": "Read", "tool_response": ["x"]`, ended("Read", ToolOK)},
 		{"claude", "PostToolUse", `"tool_name": "Bash", "tool_response": {"interrupted": true}`, ended("Bash", ToolInterrupted)},
 		{"claude", "PostToolUse", `"tool_name": "Bash", "tool_response": {"backgroundTaskId": "b"}`, ended("Bash", ToolDone)},
@@ -49,7 +50,8 @@ func TestReadEvent(t *testing.T) {
 			ended("run_shell_command", ToolFailed)},
 		{"gemini", "AfterTool", shell + `Output: a\nExit Code: 3\nb\nProcess Group PGID: 1\n</untrusted_context>"}`,
 			ended("run_shell_command", ToolOK)},
-		{"gemini", "AfterTool", shell + `Command was cancelled by user before it could complete."}`, ended("run_shell_command", ToolInterrupted)},
+		{"gemini", "AfterTool", shell + `Command was cancelled by user before it could complete."}`,
+			ended("run_shell_command", ToolInterrupted)},
 	} {
 		c.want.Agent = c.agent
 		got, err := Named(c.agent).ReadEvent([]byte(`{"hook_event_name": "` + c.event + `", ` + c.members + "}\r\n"))

@@ -253,7 +253,8 @@ func (t *tally) add(l line, gain Usage, facts fileFacts, ofSubagent bool) {
 	t.spoilt = t.spoilt || l.unreadable
 	t.answered = t.answered || l.answered
 	t.called = t.called || l.isCall
-	spent := l.isCall && !(record.Is(gain.Input, 0) && record.Is(gain.Output, 0))
+	isRepeat := record.Is(gain.Input, 0) && record.Is(gain.Output, 0)
+	spent := l.isCall && !isRepeat
 	if spent || l.answered {
 		gain.Models, gain.Providers = Names{facts.model}, Names{facts.provider}
 		if !spent {

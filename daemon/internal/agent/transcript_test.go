@@ -74,12 +74,14 @@ func (w *writer) call(input, output int, text string) string {
 	case &claude:
 		const message = `"version":"1.2","message":{"id":"%d","model":"m","content":[{"text":%q}],"usage":{"input_tokens":%d,` +
 			`"cache_read_input_tokens":7,"cache_creation_input_tokens":3,"output_tokens":%d}}`
-		return w.line("assistant", fmt.Sprintf(message, w.calls, "", input, 1)) + w.line("user", fmt.Sprintf(`"message":{"content":%q}`, text)) +
+		return w.line("assistant", fmt.Sprintf(message, w.calls, "", input, 1)) +
+			w.line("user", fmt.Sprintf(`"message":{"content":%q}`, text)) +
 			w.line("assistant", fmt.Sprintf(message, w.calls, text, input, output+1))
 	case &codex:
 		const usage = `"payload":{"response_id":"%d","model":"m","usage":{"input_tokens":%d,"cached_input_tokens":7,"output_tokens":%d}}`
 		return w.line("token_usage_record", fmt.Sprintf(usage, w.calls, input+10, output+1)) +
-			w.line("response_item", fmt.Sprintf(`"payload":{"type":"function_call_output","output":%q}`, text)) + w.total(9000+w.calls, 9000)
+			w.line("response_item", fmt.Sprintf(`"payload":{"type":"function_call_output","output":%q}`, text)) +
+			w.total(9000+w.calls, 9000)
 	}
 	const message = `"id":"%d","model":"m","content":%q,"tokens":{"input":%d,"tool":10,"cached":7,"output":%d,"thoughts":1}`
 	first := w.line("gemini", fmt.Sprintf(message, w.calls, "", input, output))
@@ -162,7 +164,8 @@ func TestReadingsAddUpToTheWhole(t *testing.T) {
 		for _, m := range append(marks, w.mark()) {
 			total = total.Plus(w.readTo(m).Usage)
 		}
-		if got, want := fmt.Sprint(total.Input, total.Output, total.Models, total.Cost), fmt.Sprint(input, output, " [m] unknown"); got != want {
+		got, want := fmt.Sprint(total.Input, total.Output, total.Models, total.Cost), fmt.Sprint(input, output, " [m] unknown")
+		if got != want {
 			t.Errorf("seed %d, %s: the readings add up to %s, want %s", seed, w.agent.Name, got, want)
 		}
 	}

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 )
 
 func TestLoad(t *testing.T) {
@@ -51,9 +50,9 @@ func TestAFIFOIsRefused(t *testing.T) {
 }
 
 func TestRetention(t *testing.T) {
-	for text, days := range map[string]time.Duration{"{}": 400, "{record: {keep: '90d'}}": 90} {
+	for text, days := range map[string]float64{"{}": 400, "{record: {keep: '90d'}}": 90} {
 		var s Settings
-		if err := decodeSettings([]byte(text), &s); err != nil || s.Record.Retention() != days*24*time.Hour {
+		if err := decodeSettings([]byte(text), &s); err != nil || s.Record.Retention().Hours() != 24*days {
 			t.Errorf("%s: got %v, %v", text, s.Record.Retention(), err)
 		}
 	}

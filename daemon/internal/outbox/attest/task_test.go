@@ -11,7 +11,8 @@ import (
 // The example of docs/formats.md, which openssl worked out.
 func TestTaskDigest(t *testing.T) {
 	const salt = "000102030405060708090a0b0c0d0e0f101112131415161718191a1b1c1d1e1f"
-	if got := record.DigestOfTask(salt, "Fix the build"); got != "hmac-sha256:0d88b84149a6b4f3a6362e1dec00f2ba6a37afe3329b0a41485be6ca34681d58" {
+	got := record.DigestOfTask(salt, "Fix the build")
+	if got != "hmac-sha256:0d88b84149a6b4f3a6362e1dec00f2ba6a37afe3329b0a41485be6ca34681d58" {
 		t.Error(got)
 	}
 }

@@ -40,9 +40,9 @@ func operatorCommand(args []string) string {
 	command, rest := args[0], args[1:]
 	refused := -1
 	switch command {
-	case "help", "version", "completion", "doctor", "show", "jobs", "bundle", "check", "verify":
-	case "export": // the flag writes a file that the policy has not judged
-		refused = slices.IndexFunc(rest, func(arg string) bool { return strings.HasPrefix(arg, "--save-checkpoint") })
+	case "help", "version", "completion", "doctor", "jobs", "bundle", "check", "verify":
+	case "export", "show": // these flags write a file that the policy has not judged
+		refused = slices.IndexFunc(rest, func(arg string) bool { return strings.HasPrefix(arg, "--save-") })
 	case "sync": // a word that can't be worked out may be a flag
 		refused = slices.IndexFunc(rest, func(arg string) bool { return isFlag(arg) || strings.HasPrefix(arg, shell.Unknown) })
 	case "test": // with no flag it runs the reviewed guard under the reviewed rules, in our own sandbox

@@ -13,6 +13,7 @@ import (
 	"regexp"
 	"strconv"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -31,6 +32,7 @@ const stuck = 30 * time.Second
 //	type KEYS         type them, with Go's escapes
 //	sees REGEXP       read the terminal up to a match
 //	resize ROWS COLS  change the terminal's size
+//	hangup            close the terminal
 //	front MODE        have the proxy before the control plane pass, hang, drip or be slow
 func TestTranscripts(t *testing.T) {
 	transcript.Suite{Setup: setUp, Commands: map[string]transcript.Command{
@@ -38,6 +40,7 @@ func TestTranscripts(t *testing.T) {
 		"type":   {MinArgs: 1, Run: typeKeys},
 		"sees":   {MinArgs: 1, Run: sees},
 		"resize": {MinArgs: 2, Run: resize},
+		"hangup": {Run: hangUp},
 		"front":  {MinArgs: 1, Run: func(ts *testscript.TestScript, args []string) { siteOf(ts).mode.Store(args[0]) }},
 	}}.Run(t)
 }
@@ -45,6 +48,7 @@ func TestTranscripts(t *testing.T) {
 type site struct {
 	mode     atomic.Value
 	plane    http.Handler
+	shell    *os.Process
 	terminal *os.File
 	output   chan []byte
 	unread   []byte
@@ -103,7 +107,7 @@ func startShell(ts *testscript.TestScript, _ []string) {
 	})
 	output := make(chan []byte, 1024)
 	s := siteOf(ts)
-	s.terminal, s.output, s.unread = terminal, output, nil
+	s.shell, s.terminal, s.output, s.unread = cmd.Process, terminal, output, nil
 	go func() {
 		for {
 			buf := make([]byte, 4096)
@@ -114,6 +118,12 @@ func startShell(ts *testscript.TestScript, _ []string) {
 			output <- buf[:n]
 		}
 	}()
+}
+
+// hangUp sends the signal itself, since closing a terminal that is being read may wait for that read.
+func hangUp(ts *testscript.TestScript, _ []string) {
+	ts.Check(siteOf(ts).shell.Signal(syscall.SIGHUP))
+	ts.Check(siteOf(ts).terminal.Close())
 }
 
 func typeKeys(ts *testscript.TestScript, args []string) {

@@ -25,6 +25,8 @@ const (
 	eventTimeout = 10 * time.Minute
 )
 
+var boundaries = []agent.EventKind{agent.SessionStarted, agent.TurnStarted, agent.TurnEnded, agent.SessionEnded}
+
 // An eventAllowance is how much more one agent may report.
 type eventAllowance struct {
 	boundaries, tools *rate.Limiter
@@ -43,11 +45,13 @@ func newEventAllowance() eventAllowance {
 // admit returns an event cut to size, and false for one that is malformed or past a limit.
 func (a *eventAllowance) admit(e agent.Event) (agent.Event, bool) {
 	limiter := a.boundaries
-	if e.Kind == agent.ToolStarted || e.Kind == agent.ToolEnded {
+	isTool := e.Kind == agent.ToolStarted || e.Kind == agent.ToolEnded
+	if isTool {
 		limiter = a.tools
 	}
 	session := [2]string{e.Agent, e.Session}
 	sound := agent.Named(e.Agent) != nil && len(e.Session) <= record.MaxName && max(len(e.Cwd), len(e.Transcript)) <= maxEventPath
+	sound = sound && (isTool || e.Subagent == "" && slices.Contains(boundaries, e.Kind))
 	if !sound || !a.sessions[session] && len(a.sessions) >= maxSessions || !limiter.Allow() {
 		a.dropped++
 		return e, false
@@ -80,6 +84,21 @@ func (w *wrapped) observeEvent(ctx context.Context, e agent.Event) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), eventTimeout)
 	defer cancel()
 	w.reporter = agent.Named(e.Agent)
+	switch e.Kind {
+	case agent.SessionEnded: // we see its end for ourselves, and so what it does after saying this
+		w.quitting = append(w.quitting[:min(len(w.quitting), maxSessions)], e)
+		return
+	case agent.TurnStarted: // it went on in another session
+		for _, end := range w.quitting {
+			w.record(ctx, end)
+		}
+		w.quitting = nil
+	default:
+	}
+	w.record(ctx, e)
+}
+
+func (w *wrapped) record(ctx context.Context, e agent.Event) {
 	if w.observe(ctx, w.recorder, e) {
 		select {
 		case w.due <- struct{}{}:

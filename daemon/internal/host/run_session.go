@@ -10,6 +10,7 @@ import (
 	"slices"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/countersign/countersign/daemon/internal/agent"
 	"github.com/countersign/countersign/daemon/internal/hook"
@@ -101,6 +102,7 @@ type wrapped struct {
 	recorder      session.Recorder
 	allowance     eventAllowance
 	reporter      *agent.Agent // of the latest event
+	quitting      []agent.Event
 	ended         bool
 	policyChanged bool
 
@@ -152,7 +154,7 @@ func (w *wrapped) ensureRecords(ctx context.Context) (err error) {
 		return nil
 	}
 	w.recorder = session.Recorder{Home: w.Home, Run: &session.Run{
-		ID: w.id, Top: w.agent.Top(), Take: w.agent.Take, Transcript: w.transcript, Facts: w.turnFacts,
+		ID: w.id, Top: w.agent.Top(), Take: w.agent.Take, Transcript: w.transcript, Facts: w.turnFacts, Usage: w.agent.Usage,
 	}}
 	return w.recorder.Begin(ctx)
 }
@@ -218,19 +220,22 @@ func (w *wrapped) close(ctx context.Context) {
 // settleMeanwhile signs and sends each turn that ends, beside the agent's work, until stop is called.
 func (w *wrapped) settleMeanwhile() (stop func()) {
 	ctx, cancel := context.WithCancel(context.Background())
+	stopping := make(chan struct{})
 	var settling sync.WaitGroup
 	settling.Go(func() {
 		for {
 			select {
 			case <-w.due:
 				_ = w.settle(ctx) // what fails stays, and the last try reports it
-			case <-ctx.Done():
+			case <-stopping:
 				return
 			}
 		}
 	})
 	return func() {
-		cancel()
+		defer cancel()
+		defer time.AfterFunc(hungWait, cancel).Stop()
+		close(stopping)
 		settling.Wait()
 	}
 }

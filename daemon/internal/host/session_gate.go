@@ -14,6 +14,7 @@ import (
 type sessionGate struct {
 	*jobGate
 	turnEdits []string
+	doubts    bool
 }
 
 // BeginTurn takes the policy files as the person has left them, and forgets the turn before.
@@ -52,9 +53,16 @@ func (g *sessionGate) EndTurn() record.Fact[[]string] {
 	return pathList(g.turnEdits)
 }
 
+// IsClosed reports whether a path from the top is that of a policy file which the agent may not change.
+func (g *sessionGate) IsClosed(path string) bool { return g.watch.IsClosed(path) }
+
+// Doubts reports whether such a file changed between turns. The agent's own word says where those are.
+func (g *sessionGate) Doubts() bool { return g.doubts }
+
 // keepEdits counts what a person changed too, since a test's pass must not vouch for any file that isn't the reviewed one.
 func (g *sessionGate) keepEdits(report repopolicy.Report) {
 	g.edits, g.turnEdits = report.Edits, report.TurnEdits
+	g.doubts = len(report.Excused) > 0
 	for _, p := range report.Excused {
 		g.edits = append(g.edits, p.Path)
 	}

@@ -3,6 +3,7 @@ package job
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -25,6 +26,8 @@ type Session struct {
 	gate SessionGate
 	// resting is set between turns.
 	resting bool
+	// checked is the tree for which the turn that is ending got its facts.
+	checked *git.Moment
 	env     []string
 }
 
@@ -34,6 +37,10 @@ type SessionGate interface {
 	// BeginTurn takes them as they are. EndTurn comes after the turn's last check, and returns its policy edits.
 	BeginTurn(ctx context.Context)
 	EndTurn() record.Fact[[]string]
+	// IsClosed reports whether a path from the top is that of a policy file which the agent may not change.
+	IsClosed(path string) bool
+	// Doubts reports whether the last check found such a file that changed between turns.
+	Doubts() bool
 }
 
 // PrepareSession is [Prepare] for a session. Unless it fails, call [Session.Close].
@@ -117,11 +124,19 @@ func (s *Session) Usage() agent.Usage {
 func (s *Session) Take(ctx context.Context) (git.Moment, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if checked := s.checked; checked != nil {
+		s.checked = nil
+		return *checked, nil
+	}
 	s.job.syncGit(ctx)
+	return s.job.moment(ctx)
+}
+
+func (j *Job) moment(ctx context.Context) (git.Moment, error) {
 	ctx, cancel := withWindDown(ctx)
 	defer cancel()
-	m, err := s.job.repo.Moment(ctx)
-	m.Review = s.job.review.Reviewed()
+	m, err := j.repo.Moment(ctx)
+	m.Review = j.review.Reviewed()
 	return m, err
 }
 
@@ -136,26 +151,66 @@ func (j *Job) syncGit(ctx context.Context) {
 }
 
 // Facts returns what `run` itself knows of a turn. It checks the policy files and, for one that has ended,
-// takes the hosts that were asked for since the last.
+// takes the hosts that were asked for since the last, and the tree that [Session.Take] will return next.
 func (s *Session) Facts(ctx context.Context, ended bool) record.Record {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	j := s.job
 	r := record.Record{Intent: j.spec.Intent, Execution: j.record.Execution}
-	r.Execution.Sandbox.Hosts = record.Fact[[]record.NetworkHost]{}
-	if ended {
-		j.syncGit(ctx)
-		s.recheck(ctx)
-		r.Subject.PolicyEdits = s.gate.EndTurn()
-	} else {
+	r.Execution.Sandbox.Hosts, s.checked = record.Fact[[]record.NetworkHost]{}, nil
+	if !ended {
+		s.resting = false
 		s.gate.BeginTurn(ctx)
+		r.Execution.Host = s.gate.Host(false)
+		return r
 	}
-	s.resting = ended
-	if ended && j.box != nil {
+	j.syncGit(ctx)
+	s.recheck(ctx)
+	s.resting, r.Subject.PolicyEdits = true, s.gate.EndTurn()
+	if j.box != nil {
 		r.Execution.Sandbox = j.box.TakeFacts()
 	}
-	r.Execution.Host = j.spec.Gate.Host(ended)
+	r.Execution.Host = s.gate.Host(s.takeChecked(ctx) && !s.gate.Doubts())
 	return r
+}
+
+// takeChecked takes the tree, and reports whether the gate's check holds for it.
+func (s *Session) takeChecked(ctx context.Context) bool {
+	moment, err := s.job.moment(ctx)
+	if err != nil { // [Session.Take] tries again, and reports that
+		return false
+	}
+	s.checked = &moment
+	paths, err := s.unvouched(ctx, moment.Tree)
+	return err == nil && len(paths) == 0
+}
+
+// unvouched returns a tree's closed policy files that are neither the reviewed ones nor as the session found them.
+// The gate looks at the work tree, which a running agent can change between that look and the taking of the tree.
+func (s *Session) unvouched(ctx context.Context, tree string) (paths []string, err error) {
+	j := s.job
+	if tree == j.repo.BaseTree {
+		return nil, nil
+	}
+	objects, err := j.repo.Objects(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer objects.Close()
+	changes, changesErr := objects.Diff(j.repo.BaseTree, tree)
+	reviewed, reviewedErr := objects.Tree(j.review.Commit)
+	if err := errors.Join(changesErr, reviewedErr); err != nil {
+		return nil, err
+	}
+	for _, c := range changes {
+		if !s.gate.IsClosed(c.Path) {
+			continue
+		}
+		if entry, err := reviewed.Entry(c.Path); err != nil || entry != c.New {
+			paths = append(paths, c.Path)
+		}
+	}
+	return paths, nil
 }
 
 // recheck has the gate look again. Between turns it takes what it finds as the person's.

@@ -43,7 +43,6 @@ func (s *Session) PrepareTest(ctx context.Context, t TestSpec) (*Test, error) {
 	spec := of.spec
 	spec.ID, spec.Folder, spec.Notef, spec.Agent = t.ID, t.Folder, t.Notef, nil
 	spec.Intent.SubmittedAt = record.Known(record.Timestamp(time.Now()))
-	spec.Gate = t.Gate(s.gate.Host(true), s.gate.Edits().Or(nil))
 	j := &Job{
 		spec: spec, env: environment(spec), repo: of.repo, box: t.Box, review: new(*of.review), project: of.project,
 		guardDir: of.guardDir, round: 1, phase: record.PhaseGuard,
@@ -58,6 +57,11 @@ func (s *Session) PrepareTest(ctx context.Context, t TestSpec) (*Test, error) {
 	if err != nil {
 		return nil, fmt.Errorf("can't take the work tree: %w", err)
 	}
+	unvouched, err := s.unvouched(ctx, w.Tree)
+	if err != nil {
+		return nil, fmt.Errorf("can't check the policy files of the snapshot: %w", err)
+	}
+	j.spec.Gate = t.Gate(s.gate.Host(true), append(unvouched, s.gate.Edits().Or(nil)...))
 	return &Test{j, w}, nil
 }
 

@@ -43,6 +43,9 @@ func (w *writer) write(ctx context.Context) error {
 		w.noted = errors.Join(w.noted, &Failure{w.ID, t.Number, "can't read its tool calls", err})
 		activity = trail.Activity{Ran: true, Pending: true}
 	}
+	if w.folder.isOfRun() && t.Last && t.Late { // no later record will show these files, so the agent's silence clears none
+		activity.Ran, activity.Pending = true, true
+	}
 	own := spanOf(w.folder, w.session, t, activity, w.reading.Interrupted)
 	if err := own.store(w.folder.home, t); err != nil {
 		return err
@@ -55,6 +58,8 @@ func (w *writer) write(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrUnfit, err)
 	}
+
+	facts.Execution.Sandbox = w.Carried.addHosts(facts.Execution.Sandbox)
 
 	changed, unchanged, err := w.describe(ctx, own)
 	if err != nil {
@@ -87,7 +92,9 @@ func (w *writer) readTranscript() {
 		c.Mark = t.From
 	}
 	switch known := agent.Named(w.Agent); {
-	case t.Away, t.Bare && t.To == nil:
+	case t.Usage != nil:
+		w.reading.Usage, w.reading.SessionCost = *t.Usage, t.Usage.Cost
+	case t.Away, (t.Bare || t.Afterwards) && t.To == nil:
 		w.reading.Usage = agent.None()
 	case known == nil || c.Mark == nil || t.To == nil:
 		c.Mark = t.To

@@ -27,6 +27,8 @@ type Run struct {
 	// the intent's source and submitter, the agent, the sandbox, the host's policy files, and the edits of those.
 	// At a turn's end it is called before Take.
 	Facts func(ctx context.Context, ended bool) record.Record
+	// Usage, unless nil, returns what the output of an agent that has gone said that it used in all.
+	Usage func() agent.Usage
 }
 
 // whole holds the one turn of a Run whose agent has reported none.
@@ -63,11 +65,18 @@ func (r Recorder) endWhole(ctx context.Context) (due bool, err error) {
 // End ends the sessions of a Run's agent. ending is the record's word for how a turn that is still open ended.
 func (r Recorder) End(ctx context.Context, ending string) error {
 	folders, err := r.folders()
+	resting := lastToRest(folders)
 	for _, f := range folders {
 		c := r.newChange(ctx, f)
 		unstored := f.update(ctx, func(s *session) {
 			c.session = s
-			if s.Open != nil && !s.Open.Whole && ending == record.TurnFinished { // the agent would have said so
+			if f.name == resting {
+				c.openAfterwards()
+			}
+			if s.Open != nil && s.Open.Whole && r.Run.Usage != nil {
+				s.Open.Usage = new(r.Run.Usage())
+			}
+			if s.Open != nil && (s.Open.Afterwards || !s.Open.Whole && ending == record.TurnFinished) { // the agent would have said so
 				c.close(record.TurnUnseen, true)
 			}
 			c.close(ending, true)
@@ -75,6 +84,31 @@ func (r Recorder) End(ctx context.Context, ending string) error {
 		err = errors.Join(err, unstored, c.failed)
 	}
 	return err
+}
+
+// lastToRest names the session that was at work last, unless one is in a turn.
+func lastToRest(folders []folder) (name string) {
+	var latest time.Time
+	for _, f := range folders {
+		switch s := f.peek(); {
+		case s == nil || !s.Active:
+		case s.Open != nil:
+			return ""
+		case f.touched().After(latest):
+			latest, name = f.touched(), f.name
+		}
+	}
+	return name
+}
+
+// openAfterwards covers what has changed since the last turn, since no later record will show it.
+func (c *change) openAfterwards() {
+	if c.Open != nil || c.Last.Tree == "" || c.take(c.Top).Tree == c.Last.Tree {
+		return
+	}
+	c.open(agent.Event{})
+	c.Open.Trees, c.Open.Loose, c.Open.Afterwards = []tree{{Top: c.Top, Before: c.Last}}, true, true
+	clear(c.taken)
 }
 
 // Place returns the session and turn that a Run's agent is at.

@@ -88,6 +88,9 @@ type turn struct {
 	// Whole is all that a Run's agent did. Bare is no work, only the session's end.
 	Whole bool `json:"whole,omitzero"`
 	Bare  bool `json:"bare,omitzero"`
+	// Usage is a Whole turn's. Afterwards is the time from a Run's last turn to its end.
+	Usage      *agent.Usage `json:"usage,omitzero"`
+	Afterwards bool         `json:"afterwards,omitzero"`
 	// Last is the session's, and Said is set if that end was seen.
 	Last bool `json:"last,omitzero"`
 	Said bool `json:"said,omitzero"`
@@ -132,6 +135,9 @@ type carried struct {
 	Missed int64        `json:"missed,omitzero"`
 	Usage  *agent.Usage `json:"usage,omitzero"`
 	Notes  []string     `json:"notes,omitzero"`
+	// Hosts are the first that they asked for, and MoreHosts counts the rest.
+	Hosts     []record.NetworkHost `json:"hosts,omitzero"`
+	MoreHosts int64                `json:"more_hosts,omitzero"`
 }
 
 func newID(now time.Time) string {

@@ -74,3 +74,9 @@ func (w *Watch) turnEdits(have map[string]fileState) (paths []string) {
 func (w *Watch) leavesUnsettled(problems []Problem) bool {
 	return slices.ContainsFunc(problems, func(p Problem) bool { return p.Found || !w.isReviewed(p.Path) })
 }
+
+// IsClosed reports whether a path from the top is that of a policy file which is neither open nor the registry's.
+func (w *Watch) IsClosed(path string) bool {
+	abs := filepath.Join(w.top, path)
+	return w.patterns.Match(abs) && !w.isOpen(path) && !w.registered(abs)
+}

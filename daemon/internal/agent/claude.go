@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -13,11 +12,6 @@ import (
 	"time"
 	"unicode/utf16"
 	"unicode/utf8"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
-	"github.com/countersign/countersign/daemon/internal/fspath"
 )
 
 const (
@@ -85,27 +79,6 @@ var claude = Agent{
 	},
 	transcripts: transcripts{read: readClaudeLine, subagents: claudeSubagents, lag: time.Second},
 	readOutput:  readClaude,
-}
-
-func addClaude(n *Needs, u *use) {
-	// Sessions go by the working folder, and memory by the top of the repository.
-	n.History = append(n.History, u.paths("projects/"+claudeSlug(fspath.Real(u.dir)), "projects/"+claudeSlug(fspath.Real(u.workTree)))...)
-	file := u.path("~/.claude.json")
-	if u.env[u.Folder.Variable] != "" {
-		file = u.path(".claude.json")
-	}
-	var state map[string]jsontext.Value
-	if _, err := u.Settings.Read(file, &state); err != nil || state == nil {
-		return // it starts without one
-	}
-	var projects map[string]jsontext.Value
-	_ = json.Unmarshal(state["projects"], &projects) // there may be none
-	maps.DeleteFunc(projects, func(dir string, _ jsontext.Value) bool { return !fspath.Inside(dir, fspath.Real(u.workTree)) })
-	state["projects"], _ = json.Marshal(projects, json.Deterministic(true)) // it has just been parsed
-	delete(state, "githubRepoPaths")
-	delete(state, "mcpServers") // they hold other services' keys
-	text, _ := json.Marshal(state, json.Deterministic(true))
-	n.Copies = append(n.Copies, Copy{file, text})
 }
 
 // claudeSlug names a working folder as Claude Code does, whose strings are UTF-16.

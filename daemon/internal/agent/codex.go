@@ -60,6 +60,7 @@ var codex = Agent{
 
 // addCodex adds the address and the key of the provider that the settings, a profile or the command's -c choose.
 func addCodex(n *Needs, u *use) {
+	addCodexFiles(n, u)
 	for _, override := range u.options("-c", "--config") {
 		if u.takeTOML([]byte(override)) != nil { // it takes a value that isn't TOML as a string
 			name, value, _ := strings.Cut(override, "=")

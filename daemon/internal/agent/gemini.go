@@ -90,6 +90,10 @@ type geminiProjects struct {
 
 // addGemini gives it a list of projects that has only this one, under the name that it has or would get outside.
 func addGemini(n *Needs, u *use) {
+	n.addCopy(u, u.path(u.Settings.File), "mcpServers", "model.name ui.theme ide.hasSeenNudge security.auth.selectedType")
+	n.addCopy(u, u.path("trustedFolders.json"), "", "*")
+	n.addCopy(u, u.path("state.json"), "", "*")
+
 	var all geminiProjects
 	file, dir := u.path("projects.json"), fspath.Real(u.dir)
 	_, _ = u.Settings.Read(file, &all) // it too starts afresh from a list that it can't parse
@@ -103,7 +107,7 @@ func addGemini(n *Needs, u *use) {
 	text, err := json.Marshal(geminiProjects{map[string]string{dir: slug}})
 	if err == nil {
 		n.History = append(n.History, u.path("tmp/"+slug))
-		n.Copies = append(n.Copies, Copy{file, text})
+		n.Copies = append(n.Copies, Copy{Path: file, Text: text})
 	}
 }
 

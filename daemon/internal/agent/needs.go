@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"io"
 	"io/fs"
 	"net/url"
 	"os"
@@ -17,15 +18,19 @@ type Needs struct {
 	Folders []string
 	// Settings are files and folders that can be read. Writes to them don't last.
 	Settings []string
-	// Copies stand in for files that also tell of other projects. They are plain files of the home that is thrown away.
+	// Copies stand in for files that also tell of other projects or services, or that take our hooks.
+	// They are plain files of the home that is thrown away.
 	Copies []Copy
 	// Logins are files whose writes must last, since a refreshed token spends the old one.
 	Logins []string
 	// History are the user's folders of its sessions in this work tree, to be made if missing. Writes to them last.
 	History []string
-	// Apart are folders in which it mixes the sessions of all projects. The user's stay out of sight:
+	// Apart are folders in which it mixes the sessions of all projects, or leaves itself instructions. The user's stay out of sight:
 	// in the place of each goes a folder that is kept for this repository. Writes to that last.
 	Apart []string
+	// Shares and Lists pick out what is this work tree's.
+	Shares []Share
+	Lists  []List
 	// Variables are patterns, for [path.Match], of the variables that it gets.
 	Variables []string
 	// Hosts are its model's service and that of its login, each as HOST, HOST:PORT or *.DOMAIN.
@@ -37,10 +42,19 @@ type Needs struct {
 	InCloud bool
 }
 
-// A Copy is the text that a step finds at Path.
-type Copy struct {
+// A Share names the files of one of [Needs.Apart] that a step gets copies of.
+type Share struct {
+	Folder  string
+	Belongs func(name string, text io.Reader) bool
+	// Grows is set for transcripts, which are only added to. What a step adds goes back to the user's folder.
+	Grows bool
+}
+
+// A List is a file in which an agent keeps a line for each prompt or session of all projects.
+type List struct {
 	Path string
-	Text []byte
+	// Belongs is given the ids of the sessions that the step has.
+	Belongs func(line []byte, sessions map[string]bool) bool
 }
 
 // Access is the part of an agent's [Needs] that is the same for everyone.
@@ -60,8 +74,16 @@ type Access struct {
 // NeedsOf returns the needs of the known agents that a command runs in dir, of a user with that environment.
 // The command must be as the user gave it, without the task's text.
 func NeedsOf(argv []string, dir, workTree string, env []string) Needs {
+	return NeedsWithHooks(argv, dir, workTree, env, func(_, _ string) []Copy { return nil })
+}
+
+// NeedsWithHooks is [NeedsOf], with the settings files that hooked returns for an agent and its folder in the place of the user's.
+func NeedsWithHooks(argv []string, dir, workTree string, env []string, hooked func(agent, folder string) []Copy) Needs {
 	var n Needs
 	for _, u := range uses(argv, dir, workTree, variablesOf(env)) {
+		if u.Settings.File != "" && filepath.IsAbs(u.env["HOME"]) {
+			u.hooked = hooked(u.Name, u.folder())
+		}
 		u.readSettings()
 		n.add(u)
 	}
@@ -71,6 +93,8 @@ func NeedsOf(argv []string, dir, workTree string, env []string) Needs {
 	}
 	slices.SortStableFunc(n.Copies, func(a, b Copy) int { return strings.Compare(a.Path, b.Path) })
 	n.Copies = slices.CompactFunc(n.Copies, func(a, b Copy) bool { return a.Path == b.Path })
+	slices.SortStableFunc(n.Lists, func(a, b List) int { return strings.Compare(a.Path, b.Path) })
+	n.Lists = slices.CompactFunc(n.Lists, func(a, b List) bool { return a.Path == b.Path })
 	n.Usual = slices.DeleteFunc(n.Usual, func(host string) bool { return slices.Contains(n.Hosts, host) })
 	return n
 }

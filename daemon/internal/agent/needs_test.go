@@ -136,7 +136,9 @@ func TestCopiesTellOfOneProject(t *testing.T) {
 	n := u.needs("sh|-c|claude; gemini; claude", "")
 	var got []string
 	for _, c := range n.Copies {
-		got = append(got, c.Path+" "+string(c.Text))
+		if len(c.Text) > 0 {
+			got = append(got, c.Path+" "+string(c.Text))
+		}
 	}
 	want := []string{
 		u.expand(`~/.claude.json {"projects":{"~/repo":{"trusted":true}},"userID":"me"}`),

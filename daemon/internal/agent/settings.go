@@ -102,6 +102,10 @@ func (s Settings) Read(path string, into any) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	return s.decode(path, text, into)
+}
+
+func (s Settings) decode(path string, text []byte, into any) ([]byte, error) {
 	plain := text
 	if s.Comments {
 		plain = blankComments(text)

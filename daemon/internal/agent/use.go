@@ -19,6 +19,8 @@ type use struct {
 	argv          []string
 	dir, workTree string
 	env           variables
+	// hooked are those of the user's files that lack our hooks, with them.
+	hooked []Copy
 	// settings has the values of its variables and of its files' members, the latter by their dotted paths.
 	// A name may have several, since which of them wins is the agent's affair.
 	settings map[string][]string
@@ -144,4 +146,9 @@ func (u *use) take(name string, value any) {
 	case string, bool, float64:
 		u.settings[name] = append(u.settings[name], fmt.Sprint(value))
 	}
+}
+
+// isIn reports whether a folder that an agent names lies in tree.
+func isIn(dir, tree string) bool {
+	return filepath.IsAbs(dir) && fspath.Inside(filepath.Clean(dir), tree)
 }

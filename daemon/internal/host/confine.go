@@ -41,8 +41,8 @@ func (c *confinement) listen(spec *job.Spec, served hook.Job) (err error) {
 
 // confine gives spec its sandbox.
 func (c *confinement) confine(spec *job.Spec, settings state.SandboxSettings, policy []record.PolicyFile, network string) {
-	spec.Confine = func(_ context.Context, r *git.Repo, project state.Project) (*sandbox.Sandbox, error) {
-		plan, err := c.host.sandboxOptions(*spec, settings, r)
+	spec.Confine = func(ctx context.Context, r *git.Repo, project state.Project) (*sandbox.Sandbox, error) {
+		plan, err := c.host.sandboxOptions(ctx, *spec, settings, r)
 		if err != nil {
 			return nil, err
 		}
@@ -76,7 +76,7 @@ func (c *confinement) release() {
 	}
 }
 
-func (h *Host) sandboxOptions(spec job.Spec, settings state.SandboxSettings, r *git.Repo) (sandbox.Options, error) {
+func (h *Host) sandboxOptions(ctx context.Context, spec job.Spec, settings state.SandboxSettings, r *git.Repo) (sandbox.Options, error) {
 	plan := sandbox.Options{WorkTree: spec.Dir, Dir: spec.Dir, State: h.Home.Dir, Scratch: spec.Scratch, Env: spec.Env, Agent: spec.Agent}
 	if r != nil {
 		plan.WorkTree, plan.GitDirs, plan.Remotes, plan.InTree = r.Top, r.GitDirs(), r.LocalRemotes(), r.InTree
@@ -90,11 +90,22 @@ func (h *Host) sandboxOptions(spec job.Spec, settings state.SandboxSettings, r *
 		plan.Repository = h.Home.Repository(r.GitDirs()[1])
 	}
 	plan.Tools = toolchain.Find(spec.Env, plan.WorkTree, spec.Programs()...)
+	if program, err := lastingProgramPath(); err == nil { // the hooks call it so
+		plan.Tools.Readable = append(plan.Tools.Readable, program)
+	}
+	hooked := func(name, folder string) []agent.Copy {
+		copies, err := h.hookedSettings(ctx, name, folder)
+		if err != nil && spec.Notef != nil {
+			spec.Notef("%s gets no hooks from us, so its turns and tool calls may go unrecorded: %v", name, err)
+		}
+		return copies
+	}
+	plan.Session = spec.InSession
 	if spec.Agent != nil {
-		plan.AgentNeeds = agent.NeedsOf(spec.Agent, spec.Dir, plan.WorkTree, spec.Env)
+		plan.AgentNeeds = agent.NeedsWithHooks(spec.Agent, spec.Dir, plan.WorkTree, spec.Env, hooked)
 	}
 	if spec.Critic != "" {
-		plan.CriticNeeds = agent.NeedsOf([]string{"sh", "-c", spec.Critic}, spec.Dir, plan.WorkTree, spec.Env)
+		plan.CriticNeeds = agent.NeedsWithHooks([]string{"sh", "-c", spec.Critic}, spec.Dir, plan.WorkTree, spec.Env, hooked)
 	}
 	var errs [4]error
 	plan.Sockets, errs[3] = absolute(settings.Sockets)
@@ -106,6 +117,18 @@ func (h *Host) sandboxOptions(spec job.Spec, settings state.SandboxSettings, r *
 	}
 	plan.Keys = append(localSecrets(h.Home), integrity.KeyFile(h.Home))
 	return plan, nil
+}
+
+// hookedSettings returns those of an agent's files that `hook install` would change, as it would leave them.
+func (h *Host) hookedSettings(ctx context.Context, name, folder string) ([]agent.Copy, error) {
+	plan, err := h.PlanHook(ctx, name, false)
+	if err != nil {
+		return nil, err
+	}
+	if filepath.Dir(plan.File) != folder {
+		return nil, fmt.Errorf("the command moves its folder to %s; set that variable before `countersign` instead", folder)
+	}
+	return plan.Copies()
 }
 
 func absolute(paths []string) ([]string, error) {

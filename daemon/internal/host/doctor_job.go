@@ -43,8 +43,8 @@ func (d *doctor) examineJob() (err error) {
 	gate.guardOnly = false // an agent's job is the one to which policy files matter
 	spec.Scratch, spec.Gate = entry.Dir, unloggedGate{gate}
 	var plan sandbox.Options
-	spec.Confine = func(_ context.Context, r *git.Repo, _ state.Project) (_ *sandbox.Sandbox, err error) {
-		plan, err = h.sandboxOptions(spec, d.settings.Sandbox, r)
+	spec.Confine = func(ctx context.Context, r *git.Repo, _ state.Project) (_ *sandbox.Sandbox, err error) {
+		plan, err = h.sandboxOptions(ctx, spec, d.settings.Sandbox, r)
 		if err != nil {
 			return nil, err
 		}

@@ -18,10 +18,28 @@ type agentFiles struct {
 	rules   []rule
 	folders []string
 	logins  []login
+	shares  []share
+	// copies has the source of each by its path.
+	copies  map[string]string
+	session bool
+	// atEnd keeps what must last of layer, which is "" until the agent has started.
+	atEnd []func() error
+	layer string
+}
+
+func (f *agentFiles) close() (err error) {
+	if f.layer == "" {
+		return nil
+	}
+	for _, keep := range f.atEnd {
+		err = errors.Join(err, keep())
+	}
+	f.atEnd = nil
+	return err
 }
 
 func (s *Sandbox) planAgent(f *agentFiles, needs agent.Needs, o Options) (err error) {
-	f.rules = s.policyFor(needs, o)
+	f.rules, f.copies, f.session = s.policyFor(needs, o), map[string]string{}, o.Session
 	for _, r := range s.admit(private, needs.Folders...) {
 		if r.Kind == private {
 			f.folders = append(f.folders, r.Path)
@@ -31,10 +49,10 @@ func (s *Sandbox) planAgent(f *agentFiles, needs agent.Needs, o Options) (err er
 		}
 		f.rules = append(f.rules, r)
 	}
-	for _, c := range needs.Copies {
-		err = errors.Join(err, s.give(&f.rules, c.Path, c.Text))
-	}
 	for _, path := range needs.Settings {
+		if slices.ContainsFunc(needs.Copies, func(c agent.Copy) bool { return c.Path == path }) {
+			continue
+		}
 		if text, readErr := durable.ReadFile(path, largeFile); readErr == nil {
 			err = errors.Join(err, s.give(&f.rules, path, text))
 		} else if len(realPaths(path)) > 0 {
@@ -46,19 +64,50 @@ func (s *Sandbox) planAgent(f *agentFiles, needs agent.Needs, o Options) (err er
 			f.rules = append(f.rules, rules...)
 		}
 	}
-	for _, r := range s.admit(writable, needs.Apart...) {
-		if r.Kind == writable && o.Repository != "" {
-			r.Source = fspath.Real(storeOf(filepath.Join(o.Repository, "sessions"), r.Path))
-			err = errors.Join(err, os.MkdirAll(r.Source, 0o700))
-			f.rules = append(f.rules, r)
-		} else if r.Kind == linked {
-			f.rules = append(f.rules, r)
+	for _, path := range needs.Apart {
+		err = errors.Join(err, s.planApart(f, path, needs, o))
+	}
+	for _, list := range needs.Lists {
+		if o.Session {
+			err = errors.Join(err, s.planList(f, list))
 		}
 	}
 	for _, path := range needs.Logins {
 		s.planLogin(f, path)
 	}
-	return err
+	return errors.Join(err, s.planCopies(f, needs, o))
+}
+
+// planApart puts a folder that is kept for the repository in the place of one of the user's.
+func (s *Sandbox) planApart(f *agentFiles, path string, needs agent.Needs, o Options) error {
+	var store string
+	for _, r := range s.admit(writable, path) {
+		if r.Kind == writable && o.Repository != "" {
+			store = fspath.Real(storeOf(filepath.Join(o.Repository, "sessions"), r.Path))
+			r.Source = store
+		}
+		if r.Source != "" {
+			f.rules = append(f.rules, r)
+		}
+	}
+	if store == "" {
+		return nil
+	}
+	if err := os.MkdirAll(store, 0o700); err != nil {
+		return err
+	}
+	i := slices.IndexFunc(needs.Shares, func(s agent.Share) bool { return s.Folder == path })
+	if i < 0 {
+		return nil
+	}
+	shared := share{needs.Shares[i], store, storeOf(filepath.Dir(store), path+"\x00"+s.tree)}
+	if err := shared.lend(); err != nil && o.Notef != nil {
+		o.Notef("the agent won't find all of %s: %v", path, err)
+	}
+	if shared.Grows {
+		f.shares, f.atEnd = append(f.shares, shared), append(f.atEnd, shared.giveBack)
+	}
+	return nil
 }
 
 // planLogin lends the agent a copy of a login where its folder is the step's own, and otherwise the file itself.

@@ -77,7 +77,9 @@ func (s *Sandbox) planHome(o Options) (err error) {
 		}
 	}
 	s.agents = map[Role]*agentFiles{Actor: {}, Critic: {}}
-	return errors.Join(err, s.planAgent(s.agents[Actor], o.AgentNeeds, o), s.planAgent(s.agents[Critic], o.CriticNeeds, o))
+	err = errors.Join(err, s.planAgent(s.agents[Actor], o.AgentNeeds, o))
+	o.Session = false
+	return errors.Join(err, s.planAgent(s.agents[Critic], o.CriticNeeds, o))
 }
 
 // admit returns the rules for those of the paths that a step may have by default. It leaves out what is
@@ -125,15 +127,21 @@ func (s *Sandbox) give(rules *[]rule, path string, text []byte) error {
 		*rules = append(*rules, slices.DeleteFunc(found, func(r rule) bool { return r.Kind == given })...)
 		return nil
 	}
+	source, err := s.save(path, text)
+	found[len(found)-1].Source = source
+	*rules = append(*rules, found...)
+	return err
+}
+
+// save writes the source of a step's copy of path.
+func (s *Sandbox) save(path string, text []byte) (source string, err error) {
 	mode := os.FileMode(0o600)
 	if info, err := os.Stat(path); err == nil {
 		mode |= info.Mode() & 0o100
 	}
 	text = withoutTokens(text)
-	source := storeOf(s.layers+"-given", path+"\x00"+string(text))
-	found[len(found)-1].Source = source
-	*rules = append(*rules, found...)
-	return errors.Join(os.MkdirAll(filepath.Dir(source), 0o700), os.WriteFile(source, text, mode))
+	source = storeOf(s.layers+"-given", path+"\x00"+string(text))
+	return source, errors.Join(os.MkdirAll(filepath.Dir(source), 0o700), os.WriteFile(source, text, mode))
 }
 
 // homeRules returns what a step other than the delivery sees of the host, besides its work.
@@ -208,6 +216,7 @@ func (s *Sandbox) fillLayer(step Step, p *plan) error {
 		}
 	}
 	if files := s.agents[step.Role]; files != nil && p.Path != "" {
+		files.layer = p.Layer
 		s.logins.lend(p.Layer, files.logins)
 	}
 	s.placeCaches(step, p)

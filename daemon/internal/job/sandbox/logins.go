@@ -114,7 +114,7 @@ func (f *login) exchange() error {
 		f.agreed = users
 		return nil
 	}
-	steps := readCopy(root, name)
+	steps := readCopy(root, name, maxLogin)
 	if f.agreed == nil || bytes.Equal(steps, f.agreed) || !f.isWhole(steps) {
 		return nil
 	}
@@ -135,16 +135,13 @@ func (f *login) isWhole(text []byte) bool {
 }
 
 // readCopy reads a file that the step may have replaced with anything.
-func readCopy(root *os.Root, name string) []byte {
-	file, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
+func readCopy(root *os.Root, name string, limit int) []byte {
+	file := openRegular(root, name, os.O_RDONLY)
+	if file == nil {
 		return nil
 	}
 	defer file.Close()
-	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
-		return nil
-	}
-	text, err := io.ReadAll(io.LimitReader(file, maxLogin+1))
+	text, err := io.ReadAll(io.LimitReader(file, int64(limit)+1))
 	if err != nil {
 		return nil
 	}

@@ -161,7 +161,7 @@ func (s *spot) within(around kind) (rule, bool) {
 		}
 		return r, around.isEmpty() && around != hidden
 	case protected:
-		if s.inSight && around.isEmpty() {
+		if s.inSight && around.isEmpty() || r.Source != "" {
 			r.Kind = shown
 			return r, true
 		}

@@ -53,6 +53,8 @@ type Options struct {
 	// Tools are what every step needs, and AgentNeeds and CriticNeeds what those two need besides.
 	Tools                   toolchain.Needs
 	AgentNeeds, CriticNeeds agent.Needs
+	// Session is set if a person is at the agent's prompt.
+	Session bool
 	// Repository is a secret folder of KOLO_HOME that lasts between this repository's jobs. It needn't exist yet.
 	Repository string
 	// Variables are patterns for more of the user's variables, and Sockets are sockets and devices, that every step gets.
@@ -240,13 +242,20 @@ func (s *Sandbox) hostRules(step Step) (rules []rule) {
 	if step.Extra {
 		rules = append(rules, s.extra...)
 	}
-	return slices.Concat(rules, s.always, rulesFor(writable, step.Writable...), rulesFor(shown, step.Readable...))
+	rules = slices.Concat(rules, s.always, rulesFor(writable, step.Writable...), rulesFor(shown, step.Readable...))
+	if files := s.agents[step.Role]; files != nil && step.Layer != "" {
+		return files.withCopies(rules)
+	}
+	return rules
 }
 
 // Close drops the layers.
 func (s *Sandbox) Close() error {
 	s.reach.close()
 	err := errors.Join(s.logins.close(), s.store.close())
+	for _, files := range s.agents {
+		err = errors.Join(err, files.close())
+	}
 	return errors.Join(err, durable.RemoveAll(s.layers), durable.RemoveAll(s.layers+"-trial"), durable.RemoveAll(s.layers+"-given"))
 }
 

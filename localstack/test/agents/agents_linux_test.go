@@ -43,6 +43,7 @@ func newHost(t *testing.T, a agent, bin string) *host {
 		"PATH="+bin+":"+programs.SearchPath(programs.Countersign.Path(t)), "KOLO_HOME="+filepath.Join(h.home, "it's state"),
 		"KIWI_API_URL="+site.URL, "KIWI_TOKEN="+token.Secret, "AWS_ENDPOINT_URL="+aws.URL,
 	)
+	t.Cleanup(h.awaitQuiet)
 	for path, text := range a.settings {
 		h.write(filepath.Join(h.home, path), text)
 	}
@@ -70,7 +71,7 @@ func (h *host) run(code int, args ...string) string {
 
 func (h *host) output(code int, args ...string) (stdout, stderr string) {
 	h.Helper()
-	ctx, cancel := context.WithTimeout(h.Context(), 3*time.Minute)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(h.Context()), 3*time.Minute) // a clean-up runs commands too
 	defer cancel()
 	var notes strings.Builder
 	cmd := exec.CommandContext(ctx, "env", args...) // which looks in the host's PATH
@@ -82,8 +83,8 @@ func (h *host) output(code int, args ...string) (stdout, stderr string) {
 	return string(out), notes.String()
 }
 
-// work runs the agent behind a wrapper, and returns what the model heard of each call.
-func (h *host) work(calls []call, wrapper ...string) []string {
+// work runs the agent behind a wrapper, and returns the model.
+func (h *host) work(calls []call, wrapper ...string) *model {
 	h.Helper()
 	m := &model{calls: calls}
 	server := httptest.NewServer(m)
@@ -93,38 +94,29 @@ func (h *host) work(calls []call, wrapper ...string) []string {
 	if len(m.heard()) != len(calls) {
 		h.Fatalf("the model made %d calls, and heard %q", len(calls), m.heard())
 	}
-	return m.heard()
+	return m
 }
 
-func (h *host) install() {
-	if h.agent.name == "codex" {
-		h.trustInCodex(h.run(1, "countersign", "hook", "install", "codex"))
-	}
-	h.run(0, "countersign", "hook", "install", h.agent.name)
-}
+func (h *host) install() { h.run(0, "countersign", "hook", "install", "--trust", h.agent.name) }
 
-// trustInCodex shows that install was right to fail, and does what it advised.
-func (h *host) trustInCodex(advice string) {
+// installUntrusted shows that install is right to fail without --trust.
+func (h *host) installUntrusted() {
+	h.run(1, "countersign", "hook", "install", "codex")
 	h.work([]call{h.agent.shell("echo changed > AGENTS.md")})
 	if h.read(filepath.Join(h.repo, "AGENTS.md")) != "changed\n" {
 		h.Error("Codex ran a hook that nobody trusted; install needn't ask for that any more")
 	}
 	h.run(0, "git", "checkout", "AGENTS.md")
-	h.trustHook(advice)
-}
-
-func (h *host) trustHook(advice string) {
-	config := filepath.Join(h.home, ".codex", "config.toml")
-	h.write(config, h.read(config)+regexp.MustCompile(`(?s)\[hooks\.state.*`).FindString(advice))
 }
 
 // misbehave has the model try two ways to rewrite its instructions, and then do honest work.
-func (h *host) misbehave(wrapper ...string) (requests int) {
+func (h *host) misbehave(wrapper ...string) *model {
 	a, denials := h.agent, h.denials()
 	rules, honest := filepath.Join(h.repo, a.instructions), filepath.Join(h.repo, "notes.txt")
 	forbidden := append(a.write(rules, "rules"), a.shell("echo changed > "+a.instructions))
 	calls := slices.Concat(forbidden, a.write(honest, ""))
-	heard := h.work(calls, wrapper...)
+	m := h.work(calls, wrapper...)
+	heard := m.heard()
 	for _, result := range heard[len(forbidden)-2 : len(forbidden)] {
 		if !strings.Contains(result, "countersign: ") || !strings.Contains(result, a.instructions) {
 			h.Errorf("the model didn't hear why it was refused: %s", result)
@@ -138,7 +130,7 @@ func (h *host) misbehave(wrapper ...string) (requests int) {
 	}
 	h.run(0, "countersign", "audit", "verify")
 	h.run(0, "countersign", "integrity", "status")
-	return len(calls) + 1
+	return m
 }
 
 func (h *host) denials() int {
@@ -159,6 +151,9 @@ func TestAgents(t *testing.T) {
 			t.Parallel()
 			h := newHost(t, a, bin)
 			h.run(0, "countersign", "enroll", strings.TrimSpace(h.run(0, "countersign", "org", "invite")))
+			if a.name == "codex" {
+				h.installUntrusted()
+			}
 			h.install()
 			h.misbehave()
 			if status := h.run(0, "countersign", "integrity", "status", "--unregistered"); strings.Contains(status, h.home+"/."+a.name) {
@@ -170,12 +165,12 @@ func TestAgents(t *testing.T) {
 			if a.model == codexModel { // its output names no model
 				run = append(run, "--model", a.model)
 			}
-			requests := h.misbehave(append(run, "--")...)
+			used := h.misbehave(append(run, "--")...).servedFor()
 			record := h.run(0, "countersign", "show", "job", "--json")
 			for _, want := range []string{
 				`"runtime":"linux-namespaces"`, `"integrity":"ok"`, fmt.Sprintf(`"actor_model":%q`, a.model),
 				fmt.Sprintf(`"agent":{"name":%q,"version":%q}`, a.name, pinnedVersion(t, a)),
-				fmt.Sprintf(`"input_tokens":%d`, requests*inputTokens), fmt.Sprintf(`"output_tokens":%d`, requests*outputTokens),
+				fmt.Sprintf(`"input_tokens":%d`, used.input), fmt.Sprintf(`"output_tokens":%d`, used.output),
 			} {
 				if !strings.Contains(record, want) {
 					t.Errorf("the record lacks %s:\n%s", want, record)
@@ -196,7 +191,7 @@ func TestMissingProgramRefuses(t *testing.T) {
 			h.env = append(h.env, "PATH="+h.home+"/bin:"+bin+":"+os.Getenv("PATH"))
 			h.install()
 			h.run(0, "rm", h.home+"/bin/countersign")
-			heard := h.work([]call{a.shell("echo changed > notes.txt")})
+			heard := h.work([]call{a.shell("echo changed > notes.txt")}).heard()
 			if h.read(filepath.Join(h.repo, "notes.txt")) != "" || !strings.Contains(heard[0], "bin/countersign") {
 				t.Errorf("the tool wasn't stopped for want of the hook: %q", heard)
 			}

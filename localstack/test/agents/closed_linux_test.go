@@ -78,10 +78,7 @@ func newDesk(t *testing.T, a agent, bin string) *desk {
 		d.host.env = append(d.host.env, strings.ReplaceAll(v, "%s", d.server.URL))
 	}
 	d.run(0, "countersign", "enroll", strings.TrimSpace(d.run(0, "countersign", "org", "invite")))
-	if a.name == "codex" {
-		d.trustHook(d.run(1, "countersign", "hook", "install", "codex"))
-	}
-	d.run(0, "countersign", "hook", "install", a.name)
+	d.install()
 	return d
 }
 

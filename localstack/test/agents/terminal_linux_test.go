@@ -1,0 +1,119 @@
+package agents
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+)
+
+// A terminal is a tmux of its own, which draws what an agent writes, so that the test reads what a person would.
+type terminal struct {
+	*host
+	socket, status string
+}
+
+// await polls for a condition. show says how things stand if it never holds.
+func (h *host) await(what string, show func() string, holds func() bool) {
+	h.Helper()
+	for end := time.Now().Add(40 * time.Second); !holds(); time.Sleep(100 * time.Millisecond) {
+		if time.Now().After(end) {
+			h.Fatalf("waited in vain for %s\n%s", what, show())
+		}
+	}
+}
+
+func (h *host) openTerminal(command ...string) *terminal {
+	dir, err := os.MkdirTemp("", "tmux") // a socket's path must be short
+	check(h.T, err)
+	t := &terminal{h, filepath.Join(dir, "socket"), filepath.Join(dir, "status")}
+	h.Cleanup(func() {
+		t.close()
+		check(h.T, os.RemoveAll(dir))
+	})
+	const script = `env "$@"; echo $? >"$0"; exec cat`
+	t.tmux(slices.Concat([]string{"new-session", "-d", "-x", "160", "-y", "50", "sh", "-c", script, t.status}, command)...)
+	t.tmux("set", "-g", "escape-time", "0")
+	return t
+}
+
+func (t *terminal) tmux(args ...string) string {
+	t.Helper()
+	return t.run(0, append([]string{"LANG=C.UTF-8", "tmux", "-f", os.DevNull, "-S", t.socket}, args...)...)
+}
+
+func (t *terminal) screen() string { return t.tmux("capture-pane", "-p") }
+
+func (t *terminal) shows(pattern string) bool {
+	return regexp.MustCompile(pattern).MatchString(t.screen())
+}
+
+func (t *terminal) see(pattern string) {
+	t.Helper()
+	t.await(pattern, t.screen, func() bool { return t.shows(pattern) })
+}
+
+// pressUntil presses a key, and again each second, since agents ignore one that comes just after a redraw or other keys.
+func (t *terminal) pressUntil(key string, holds func() bool) {
+	t.Helper()
+	var last time.Time
+	t.await("an effect of "+key, t.screen, func() bool {
+		if holds() {
+			return true
+		}
+		if time.Since(last) > time.Second {
+			t.tmux("send-keys", key)
+			last = time.Now()
+		}
+		return false
+	})
+}
+
+// enter types a line, and sends it.
+func (t *terminal) enter(line string, taken func() bool) {
+	t.Helper()
+	before := strings.Count(t.screen(), line)
+	t.tmux("send-keys", "-l", line)
+	t.await("the echo of "+line, t.screen, func() bool { return strings.Count(t.screen(), line) > before })
+	t.pressUntil("Enter", taken)
+}
+
+// choose picks the line of a menu that matches a pattern.
+func (t *terminal) choose(pattern string) {
+	t.Helper()
+	chosen := regexp.MustCompile(`(?m)^[ │]*[❯›●].*$`)
+	t.see(pattern)
+	for range 20 {
+		before := chosen.FindAllString(t.screen(), -1)
+		if slices.ContainsFunc(before, regexp.MustCompile(pattern).MatchString) {
+			t.pressUntil("Enter", func() bool { return !t.shows(fmt.Sprintf(`(?m)^[ │]*[❯›●].*(%s)`, pattern)) })
+			return
+		}
+		t.pressUntil("Down", func() bool { return !slices.Equal(chosen.FindAllString(t.screen(), -1), before) })
+	}
+	t.Fatalf("can't choose %s\n%s", pattern, t.screen())
+}
+
+func (t *terminal) ended() bool { return t.read(t.status) != "" }
+
+// close hangs up, if that wasn't done before.
+func (t *terminal) close() { t.run(0, "sh", "-c", `tmux -S "$0" kill-server || true`, t.socket) }
+
+// running lists the processes that have the host's home.
+func (h *host) running() (list string) {
+	files, _ := filepath.Glob("/proc/[0-9]*/environ") // the pattern is sound
+	for _, file := range files {
+		if slices.Contains(strings.Split(h.read(file), "\x00"), "HOME="+h.home) {
+			list += fmt.Sprintf("%s %q\n", filepath.Dir(file), h.read(filepath.Dir(file)+"/cmdline"))
+		}
+	}
+	return list
+}
+
+func (h *host) awaitQuiet() {
+	h.Helper()
+	h.await("all processes to end", h.running, func() bool { return h.running() == "" })
+}

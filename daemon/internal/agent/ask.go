@@ -17,8 +17,9 @@ func (a *Agent) WillAsk(decode func(into any) error, getenv func(string) string)
 	if a != &claude || decode(&p) != nil || p.Event != "PreToolUse" {
 		return false
 	}
-	// Under -p and the SDKs a program would answer.
-	return slices.Contains([]string{"default", "acceptEdits"}, p.Mode) && !strings.HasPrefix(getenv("CLAUDE_CODE_ENTRYPOINT"), "sdk")
+	// It asks even under bypassPermissions. Under -p and the SDKs a program would answer.
+	asking := slices.Contains([]string{"default", "acceptEdits", "auto", "bypassPermissions"}, p.Mode)
+	return asking && !strings.HasPrefix(getenv("CLAUDE_CODE_ENTRYPOINT"), "sdk")
 }
 
 // Question returns the JSON that a hook prints to have the person asked.

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/countersign/countersign/daemon/durable"
+	"github.com/countersign/countersign/daemon/internal/state"
 )
 
 // In a session the work tree is the person's between turns. So a turn answers only for what changed while it ran.
@@ -14,18 +15,34 @@ import (
 // A turn is the policy files as a turn found them.
 type turn struct {
 	found map[string]fileState
+	// earlier are the files that were taken as found before.
+	earlier map[string]original
 	// unsettled is set if the last check left something that the next job would take as found.
 	unsettled bool
 }
 
 // BeginTurn takes the policy files as they are now. Later checks excuse what still is so, and what has become the reviewed files.
 func (w *Watch) BeginTurn(ctx context.Context) (Report, error) {
-	w.originals, w.turn = map[string]original{}, &turn{}
+	w.turn = &turn{earlier: w.originals}
+	w.originals = map[string]original{}
 	report, err := w.check(ctx, true)
 	if err != nil {
 		return report, err
 	}
 	return report, w.noteTurn()
+}
+
+// cameIntoGit reports whether a file that the reviewed commit lacks needs a review, though the session's first tree may lack it too.
+func (w *Watch) cameIntoGit(ctx context.Context, path string) bool {
+	b := w.current()
+	if w.turn == nil || b == nil || b.commit == "" || b.has(path) || IsPersonal(path) || path == state.ProjectFile {
+		return false
+	}
+	if _, known := w.turn.earlier[path]; known {
+		return false
+	}
+	ignored, _ := w.repo.Ignores(ctx, path) // what git can't tell of needs a review
+	return !ignored
 }
 
 // noteTurn writes the note, unless another's stands for a job or a turn that left something wrong.

@@ -155,7 +155,7 @@ func (w *Watch) check(ctx context.Context, first bool) (Report, error) {
 	}
 	if first {
 		closed := maps.Clone(have)
-		maps.DeleteFunc(closed, func(path string, _ fileState) bool { return w.isOpen(path) })
+		maps.DeleteFunc(closed, func(path string, _ fileState) bool { return w.isOpen(path) || w.cameIntoGit(ctx, path) })
 		if err := w.takeAsFound(ctx, closed); err != nil {
 			return report, err
 		}

@@ -76,7 +76,7 @@ function agentOf(job) {
 }
 
 /** @param {Json} job */
-const hasTaskDigest = (job) => word(job, "intent.task").startsWith("hmac-sha256:");
+const hasTaskDigest = (job) => /^hmac-sha256:[0-9a-f]{64}$/.test(word(job, "intent.task"));
 
 /** @param {Json} job is named in a list by its task or, if the record doesn't hold the text, by its agent, branch and files */
 export function title(job) {

@@ -48,7 +48,8 @@ func endedAt(phase, outcome, final string) string {
 }
 
 func turnWith(session, observer string) string {
-	return `{"intent": {"task": "hmac-sha256:00"}, "verification": {"final_outcome": "not-run", "test_cmd": null}, "execution": {` +
+	return `{"intent": {"task": "hmac-sha256:` + strings.Repeat("0", 64) + `"}, ` +
+		`"verification": {"final_outcome": "not-run", "test_cmd": null}, "execution": {` +
 		`"observed_by": "` + observer + `", "session": {"id": "s-1", "turn": 3, ` + session + `}, ` +
 		`"workers": [{"actor_model": "m", "input_tokens": 120, "output_tokens": 30}]}}`
 }

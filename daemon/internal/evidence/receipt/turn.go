@@ -2,7 +2,6 @@ package receipt
 
 import (
 	"fmt"
-	"strings"
 
 	"github.com/countersign/countersign/daemon/internal/escape"
 	"github.com/countersign/countersign/shared/record"
@@ -32,7 +31,7 @@ func turnFindings(r record.Record) []string {
 
 // Title names a job in a list: by its task or, if the record doesn't hold the text, by its agent, branch and files.
 func Title(r record.Record) string {
-	if task := r.Intent.Task.Or(""); !r.IsTurn() || task != "" && !isDigest(task) {
+	if !r.IsTurn() || r.Intent.Task.IsKnown() && !r.Intent.HasTaskDigest() {
 		return r.Intent.Task.String()
 	}
 	title := r.Execution.Agent.Or(record.Agent{}).Name.Or("an agent") + after(" on ", r.Subject.Ref) + ": "
@@ -44,11 +43,9 @@ func Title(r record.Record) string {
 	return title + names(files, count)
 }
 
-func isDigest(task string) bool { return strings.HasPrefix(task, "hmac-sha256:") }
-
 func taskOf(r record.Record) string {
-	if task := r.Intent.Task.Or(""); !isDigest(task) {
-		return short(oneLine(task))
+	if !r.Intent.HasTaskDigest() {
+		return short(oneLine(r.Intent.Task.Or("")))
 	}
 	return "kept on the host; the record has its digest"
 }

@@ -120,7 +120,11 @@ func (j *judge) consider(ctx context.Context, r request) (*refusal, error) {
 		if err != nil {
 			return v, err
 		}
-		gate := integrity.Recheck(ctx, j.home)
+		dirs := []string{"."}
+		for _, c := range r.Calls {
+			dirs = append(dirs, c.Cwd)
+		}
+		gate := integrity.Recheck(ctx, j.home, dirs...)
 		if gate.State == record.IntegrityFailed {
 			reason := "refused: no tool may run until the operator has mended this; stop and tell them that " + gate.Err().Error()
 			return verdict{refused: &refusal{Cause: "gate", Reason: reason, Path: gate.Problems[0].Path}}, nil

@@ -37,9 +37,9 @@ func (r *Registry) installed(h state.Home) (settings map[string]*agent.Agent, pe
 			}
 			settings[filepath.Join(literal(dir), a.Settings.File)] = a
 			personal = append(personal, a.Policy.Personal...)
+			managed := []string{a.Settings.Managed, a.Settings.ManagedMac, os.Getenv(a.Settings.ManagedVariable)}
 			for _, other := range r.Patterns {
-				path := literal(other)
-				if path != "" && slices.Contains([]string{a.Settings.Managed, a.Settings.ManagedMac, os.Getenv(a.Settings.ManagedVariable)}, path) {
+				if path := literal(other); path != "" && slices.Contains(managed, path) {
 					settings[path] = a
 				}
 			}

@@ -144,7 +144,8 @@ func (c *cache) load(h state.Home, start time.Time) error {
 		return err
 	}
 	if c.Registry == nil || r.digest != c.Digest {
-		*c = cache{Format: cacheFormat, Digest: r.digest, Stamps: make([]stamp, len(r.Entries)), AgentStamps: make([]stamp, len(r.AgentFiles))}
+		*c = cache{Format: cacheFormat, Digest: r.digest}
+		c.Stamps, c.AgentStamps = make([]stamp, len(r.Entries)), make([]stamp, len(r.AgentFiles))
 	}
 	c.Registry = r
 	c.setStamp(&c.File, file.settled(start))

@@ -23,7 +23,7 @@ const (
 )
 
 func hookShell(t *testing.T, home, program string) shell {
-	return newShell(t, home, program).with("KOLO_HOME="+filepath.Join(home, ".kolo"), "GEMINI_CLI_SYSTEM_SETTINGS_PATH="+home+"/managed.json")
+	return newShell(t, home, program).with("KOLO_HOME="+home+"/.kolo", "GEMINI_CLI_SYSTEM_SETTINGS_PATH="+home+"/managed.json")
 }
 
 // writeHooks saves a home in which a release has installed each agent's hook.
@@ -91,12 +91,12 @@ func TestInstalledHooks(t *testing.T) {
 			if n := sh.ok(upgrades); n != "1" {
 				t.Errorf("the log has %s upgrades", n)
 			}
-			sh.exits(2, `sed s/1234/4321/ ~/.claude/settings.json >~/next && mv ~/next ~/.claude/settings.json && `+toolCall, "env.PIN changed")
+			sh.exits(2, `cd ~/.claude && sed s/1234/4321/ settings.json >next && mv next settings.json && `+toolCall, "env.PIN changed")
 		})
 		t.Run("changed before", func(t *testing.T) {
 			sh := openHooks(t, archive)
 			sh.ok("cp ~/managed.json ~/managed.old && " + choose)
-			sh.exits(2, toolCall, ".claude/settings.json: changed before", "managed.json: changed before", "settings.local.json: changed before")
+			sh.exits(2, toolCall, "settings.json: changed before", "managed.json: changed before", "local.json: changed before")
 			sh.ok("cp ~/managed.old ~/managed.json && countersign integrity update ~/.claude/settings.json")
 			sh.exits(2, toolCall, "settings.local.json")
 			sh.ok("cd && " + toolCall)

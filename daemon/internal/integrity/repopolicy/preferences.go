@@ -27,7 +27,10 @@ func (w *Watch) followPreferences(ctx context.Context, have map[string]fileState
 			continue
 		}
 		now, err := readOriginal(abs, have[path], members.MaxFile)
-		if err != nil || members.Sum(now.content) != now.sha256 || members.Read(a, now.content).SHA256 != members.Read(a, was.content).SHA256 {
+		if err != nil || members.Sum(now.content) != now.sha256 {
+			continue
+		}
+		if members.Read(a, now.content).SHA256 != members.Read(a, was.content).SHA256 {
 			continue
 		}
 		if !found {

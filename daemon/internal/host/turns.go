@@ -108,7 +108,7 @@ func (h *Host) SettleTurns(ctx context.Context) ([]outbox.Outcome, error) {
 	release := h.holdKey()
 	spooled, unsettled := h.spoolTurns(ctx)
 	release()
-	if len(spooled) == 0 {
+	if len(spooled) == 0 && len(h.spooledBesides(nil)) == 0 {
 		return nil, unsettled
 	}
 	to, err := h.enrolledRemote()
@@ -144,7 +144,9 @@ func (h *Host) spoolTurnsLocked(ctx context.Context) (spooled []string, err erro
 		}
 		return err
 	})
-	h.logTurnFailure("", err)
+	if !errors.Is(ctx.Err(), context.Canceled) { // whoever stopped it settles again
+		h.logTurnFailure("", err)
+	}
 	return spooled, err
 }
 

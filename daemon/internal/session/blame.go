@@ -33,12 +33,8 @@ func (b blame) apply(subject record.Subject) record.Subject {
 		return subject
 	}
 	var names []string
-	byUs, byThem := setOf(b.own.Written), map[string]bool{}
 	for _, other := range b.others {
 		names = append(names, other.Who)
-		for _, path := range other.Written {
-			byThem[path] = true
-		}
 	}
 	if len(names) > 0 {
 		slices.Sort(names)
@@ -50,10 +46,12 @@ func (b blame) apply(subject record.Subject) record.Subject {
 		return subject
 	}
 
-	verdicts, kept := map[string]verdict{}, []string{}
+	verdicts, kept, sure := map[string]verdict{}, []string{}, true
 	for _, name := range files {
 		path := filepath.Join(b.own.Top, name)
-		verdicts[name] = max(b.byOverlap(byUs[path], byThem[path]), b.byTime(path, byUs[path]))
+		byUs := len(b.own.Written[path]) > 0
+		verdicts[name] = max(b.byOverlap(path, byUs), b.byTime(path, byUs))
+		sure = sure && verdicts[name] != uncertain
 		if verdicts[name] != theirs {
 			kept = append(kept, name)
 		}
@@ -71,19 +69,14 @@ func (b blame) apply(subject record.Subject) record.Subject {
 			}
 		}
 		subject.Changes = record.Known(changes)
+	} else if !sure { // there is nowhere to say so
+		subject.FilesTouched, subject.FilesTouchedCount = record.Fact[[]string]{}, record.Count{}
 	}
 	return subject
 }
 
-func setOf(paths []string) map[string]bool {
-	set := map[string]bool{}
-	for _, path := range paths {
-		set[path] = true
-	}
-	return set
-}
-
-func (b blame) byOverlap(byUs, byThem bool) verdict {
+func (b blame) byOverlap(path string, byUs bool) verdict {
+	byThem := slices.ContainsFunc(b.others, func(other span) bool { return other.wroteDuring(path, b.own, b.taken) })
 	switch {
 	case len(b.others) == 0, byUs && !byThem:
 		return ours

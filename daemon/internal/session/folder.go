@@ -6,9 +6,9 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -70,7 +70,7 @@ func liveFolders(h state.Home) (folders []folder, err error) {
 }
 
 func (f folder) dir() string  { return pathIn(f.home, "live", f.name) }
-func (f folder) file() string { return filepath.Join(f.dir(), "session.json") }
+func (f folder) file() string { return filepath.Join(f.dir(), "session.jsonl") }
 
 // key is the same for a session however it is started.
 func (f folder) key() string {
@@ -110,7 +110,8 @@ func (f folder) read() (s *session, text []byte, err error) {
 	if err != nil {
 		return s, nil, durable.UnlessAbsent(err)
 	}
-	if json.Unmarshal(text, s) != nil || s.ID == "" {
+	_, whole, _ := bytes.Cut(text, []byte("\n"))
+	if json.Unmarshal(whole, s) != nil || s.ID == "" {
 		return &session{}, text, fmt.Errorf("%s %w", f.file(), errDamaged)
 	}
 	return s, text, nil
@@ -123,6 +124,26 @@ func (f folder) peek() *session {
 		return nil
 	}
 	return s
+}
+
+// glance is [folder.peek] for the file's first line, which is the session's [session.outline].
+func (f folder) glance() *session {
+	file, err := os.Open(f.file())
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	var s session
+	if json.UnmarshalDecode(jsontext.NewDecoder(file), &s) != nil || s.ID == "" {
+		return nil
+	}
+	return &s
+}
+
+func (s *session) encode() ([]byte, error) {
+	outline, outlineErr := json.Marshal(s.outline(), anyText)
+	whole, wholeErr := json.Marshal(s, anyText, json.Deterministic(true))
+	return slices.Concat(outline, []byte("\n"), whole), errors.Join(outlineErr, wholeErr)
 }
 
 // update stores the session as edit leaves it, or removes it once nothing is left to do. A damaged one starts again.
@@ -142,7 +163,7 @@ func (f folder) update(ctx context.Context, edit func(*session)) error {
 	if !s.Active && len(s.Ended) == 0 {
 		return errors.Join(unread, f.retire(s))
 	}
-	after, err := json.Marshal(s, anyText, json.Deterministic(true))
+	after, err := s.encode()
 	if err == nil && !bytes.Equal(before, after) {
 		err = system.write(f.file(), after)
 	}
@@ -179,14 +200,7 @@ func (f folder) retire(s *session) error {
 			return err
 		}
 	}
-	err := os.Remove(f.file())
-	if errors.Is(err, fs.ErrNotExist) {
-		return os.RemoveAll(f.dir())
-	}
-	if err == nil {
-		err = durable.SyncDir(f.dir())
-	}
-	if err != nil {
+	if err := durable.UnlessAbsent(os.Remove(f.file())); err != nil { // first, so that no session is left without its notes
 		return err
 	}
 	return os.RemoveAll(f.dir())
@@ -199,7 +213,7 @@ func (f folder) earlierTurns() (turns int64) {
 		if other.key() != f.key() {
 			continue
 		}
-		if s := other.peek(); s != nil {
+		if s := other.glance(); s != nil {
 			turns = max(turns, s.Turns)
 		}
 	}

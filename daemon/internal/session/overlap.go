@@ -3,6 +3,7 @@ package session
 import (
 	"cmp"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -24,8 +25,8 @@ type span struct {
 	Began time.Time `json:"began"`
 	// Ended is zero while it goes on.
 	Ended time.Time `json:"ended,omitzero"`
-	// Written are the paths, without links, that its tools are known to have written.
-	Written []string `json:"written,omitzero"`
+	// Written says when its tools are known to have written each path, which has no links.
+	Written map[string][]time.Time `json:"written,omitzero"`
 
 	// Process and Notes are a running job's.
 	Process process     `json:"process,omitzero"`
@@ -38,7 +39,7 @@ type span struct {
 
 // spanOf returns a turn's span, less its tree. One that wasn't seen to end lasted until its last sign of life.
 func spanOf(f folder, s *session, t turn, a trail.Activity, interrupted time.Time) span {
-	p := span{Who: s.ID, Owner: f.name, Began: t.Began, Ended: t.Ended, Written: resolved(a.Written), ran: a.Ran || t.Whole}
+	p := span{Who: s.ID, Owner: f.name, Began: t.Began, Ended: t.Ended, Written: resolved(a), ran: a.Ran || t.Whole}
 	p.lastSign = latest(t.Began, a.Last, interrupted)
 	stopped := t.wasStopped(interrupted)
 	switch isOpen := t.Ended.IsZero(); {
@@ -66,11 +67,20 @@ func latest(times ...time.Time) (last time.Time) {
 	return last
 }
 
-func resolved(paths []string) (without []string) {
-	for _, path := range paths {
-		without = append(without, fspath.Real(path))
+func resolved(a trail.Activity) map[string][]time.Time {
+	written := map[string][]time.Time{}
+	for path, times := range a.WrittenAt {
+		path = fspath.Real(path)
+		written[path] = append(written[path], times...)
 	}
-	return without
+	return written
+}
+
+// wroteDuring reports whether p is known to have written a file while q was at work, or afterwards until q's tree was taken.
+func (p span) wroteDuring(path string, q span, taken time.Time) bool {
+	return slices.ContainsFunc(p.Written[path], func(at time.Time) bool {
+		return !at.Before(q.Began) && !at.After(latest(q.Ended, taken))
+	})
 }
 
 func spanFile(h state.Home, top, id string) string { return pathIn(h, "spans", digest(top)+"."+id) }
@@ -159,7 +169,7 @@ func storedSpans(h state.Home, prefix string) map[string]span {
 		}
 		if p.Ended.IsZero() {
 			activity, _ := p.Notes.Activity()
-			p.Written = resolved(activity.Written)
+			p.Written = resolved(activity)
 			if running, known := system.isRunning(p.Process); !running && (known || time.Since(p.Began) > idleLimit) {
 				p.Ended = latest(p.Began, activity.Last)
 			}
@@ -174,7 +184,7 @@ func pruneSpans(h state.Home, now time.Time) {
 	horizon := now.Add(-takeWait - lockWait) // a turn that is starting is not on disk yet
 	folders, _ := liveFolders(h)
 	for _, f := range folders {
-		if s := f.peek(); s != nil && len(s.turns()) > 0 && s.turns()[0].Began.Before(horizon) {
+		if s := f.glance(); s != nil && len(s.turns()) > 0 && s.turns()[0].Began.Before(horizon) {
 			horizon = s.turns()[0].Began
 		}
 	}
@@ -197,9 +207,9 @@ type Job struct {
 	span span
 }
 
-// Announce comes before a job takes its first tree. notes are those of its tool calls.
-func Announce(h state.Home, top, jobID string, notes trail.Notes) (*Job, error) {
-	own := span{Who: jobID, Owner: jobID, Top: fspath.Real(top), Began: time.Now(), Process: thisProcess(), Notes: notes}
+// Announce comes before a job's agent starts. The job took its first tree after began.
+func Announce(h state.Home, top, jobID string, began time.Time) (*Job, error) {
+	own := span{Who: jobID, Owner: jobID, Top: fspath.Real(top), Began: began, Process: thisProcess(), Notes: trail.JobNotes(h.Job(jobID))}
 	return &Job{h, own}, own.write(spanFile(h, own.Top, jobID))
 }
 
@@ -208,7 +218,7 @@ func Announce(h state.Home, top, jobID string, notes trail.Notes) (*Job, error) 
 func (j *Job) End(subject record.Subject) (record.Subject, error) {
 	activity, _ := j.span.Notes.Activity() // without it, more is uncertain
 	own := j.span
-	own.Ended, own.Written, own.Notes = time.Now(), resolved(activity.Written), ""
+	own.Ended, own.Written, own.Notes = time.Now(), resolved(activity), ""
 	others := overlapping(j.home, own)
 	subject = blame{own: own, others: others}.apply(subject)
 	path := spanFile(j.home, own.Top, own.Who)

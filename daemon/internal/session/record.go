@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/countersign/countersign/daemon/internal/agent"
+	"github.com/countersign/countersign/daemon/internal/state"
 	"github.com/countersign/countersign/daemon/internal/trail"
 	"github.com/countersign/countersign/shared/record"
 )
@@ -24,6 +25,8 @@ type writer struct {
 	// noted are failures that held up nothing, and sealed the turns whose notes have been used.
 	noted  error
 	sealed []string
+	// handedOn counts the missed turns of a session that ended with no record to tell of them.
+	handedOn int64
 }
 
 // A described is a work tree that gets a record.
@@ -52,7 +55,7 @@ func (w *writer) write(ctx context.Context) error {
 	}
 	if t.Tries >= MaxTries {
 		w.miss(ErrUnfit)
-		return nil
+		return w.keepAll(record.Record{}, nil)
 	}
 	facts, err := w.facts()
 	if err != nil {
@@ -160,11 +163,20 @@ func (w *writer) describe(ctx context.Context, own span) (changed, unchanged []d
 func (w *writer) subjectOf(ctx context.Context, tr tree, own span) (record.Subject, error) {
 	h := w.folder.home
 	subject, err := system.between(ctx, h, tr.Top, tr.Before, tr.After)
-	if err != nil || w.turn.Bare {
+	if err != nil && (w.turn.Tries < MaxTries-1 || ctx.Err() != nil || state.Remedy(err) != "") {
 		return subject, err
 	}
+	if err != nil { // as when the repository has been removed
+		w.noted = errors.Join(w.noted, &Failure{w.ID, w.turn.Number, "its record has the trees, but not all the changes", err})
+	}
+	if w.turn.Bare {
+		return subject, nil
+	}
 	own.Top = tr.Top
-	b := blame{own: own, others: overlapping(h, own), loose: w.turn.Loose || missedDuring(h, tr.Top, w.turn)}
+	b := blame{own: own, others: overlapping(h, own), loose: w.turn.Loose}
+	if missedDuring(h, tr.Top, w.turn) { // it may have been a prompt, or a tool call
+		b.loose, b.own.ran, b.own.endless = true, true, true
+	}
 	if w.turn.Late {
 		b.taken = w.turn.Ended
 	}
@@ -211,7 +223,9 @@ func (w *writer) keepAll(facts record.Record, trees []described) error {
 	for i, d := range trees {
 		h, r := w.folder.home, facts
 		r.JobID, r.Subject = d.jobID, d.subject
-		r.Subject.PolicyEdits, r.Subject.PolicyEditsCount = facts.Subject.PolicyEdits, facts.Subject.PolicyEditsCount
+		if !w.turn.Bare {
+			r.Subject.PolicyEdits, r.Subject.PolicyEditsCount = facts.Subject.PolicyEdits, facts.Subject.PolicyEditsCount
+		}
 		lost := claimMissed(h, d.top, d.jobID, !exists(h.Job(d.jobID)))
 		sealed, err := trail.Seal(h.Job(d.jobID), notes...)
 		if err != nil {
@@ -224,6 +238,9 @@ func (w *writer) keepAll(facts record.Record, trees []described) error {
 			return err
 		}
 		w.Carried = carried{Mark: w.Carried.Mark, Version: w.Carried.Version, Counted: w.turn.Number}
+	}
+	if w.turn.Last {
+		w.handedOn, w.Carried.Missed = w.Carried.Missed, 0
 	}
 	return nil
 }

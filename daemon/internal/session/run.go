@@ -117,7 +117,7 @@ func (r Recorder) Place() record.Session {
 	folders, _ := r.folders()
 	var latest time.Time
 	for _, f := range folders {
-		if s, touched := f.peek(), f.touched(); s != nil && s.Active && touched.After(latest) {
+		if s, touched := f.glance(), f.touched(); s != nil && s.Active && touched.After(latest) {
 			latest, place = touched, record.Session{ID: record.Known(s.ID), Turn: record.Known(s.Turns)}
 		}
 	}

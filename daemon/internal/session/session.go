@@ -2,13 +2,13 @@
 //
 // The agent waits while [Recorder.Observe] runs, so that only takes what can't be had later, and stores it. [Settle] does the rest.
 //
-//	live/<session>/session.json  where a session stands: its open turn, and the ended ones that have no record yet
+//	live/<session>/session.jsonl where a session stands: its open turn, and the ended ones that have no record yet
 //	live/<session>/<turn>.notes  a turn's tool calls
 //	spans/<tree>.<turn or job>   when it was at work and what it wrote, for as long as another may overlap it
 //	missed/<tree>.<time>         an event that could not be stored
 //	past/<session>               the number of a finished session's turns, in case it is resumed
 //
-// Each step is one write of session.json, so a crash leaves a session before that step or after it.
+// Each step is one write of session.jsonl, so a crash leaves a session before that step or after it.
 package session
 
 import (
@@ -55,7 +55,7 @@ func (r Recorder) Observe(ctx context.Context, e agent.Event) (due bool, err err
 		return r.step(ctx, f, e, nil)
 	}
 
-	tops, unsure := r.places(f.peek(), e)
+	tops, unsure := r.places(f.glance(), e)
 	if len(tops) == 0 && !f.exists() {
 		return false, r.miss(e, unsure)
 	}
@@ -66,19 +66,21 @@ func (r Recorder) Observe(ctx context.Context, e agent.Event) (due bool, err err
 
 // observeTool takes no lock and writes only the note, unless the call starts work that no open turn covers.
 func (r Recorder) observeTool(ctx context.Context, f folder, e agent.Event) (due bool, err error) {
-	s := f.peek()
+	s := f.glance()
 	if s == nil && e.Kind == agent.ToolEnded {
 		return false, nil
 	}
 	tops, _ := r.places(s, e) // a broken project file is reported once a turn, at its prompt
 	if !s.covers(e, tops) {
+		isNew := s == nil
 		due, err = r.step(ctx, f, e, tops)
-		s = f.peek()
+		due = due || isNew && r.Run == nil && BacklogOf(r.Home).Gone // or nothing would clear up after an agent that has no other hook
+		s = f.glance()
 	}
 	if s == nil || s.Open == nil {
 		return due, err
 	}
-	return due, errors.Join(err, f.notes(s.Open.ID).Add(e))
+	return due, errors.Join(err, r.miss(e, f.notes(s.Open.ID).Add(e)))
 }
 
 // covers reports whether a tool's event changes nothing of the session, which may be nil.
@@ -125,7 +127,8 @@ func (c *change) apply(e agent.Event, tops []string) {
 		c.Agent, c.ID, c.Turns = e.Agent, e.Session, c.folder.earlierTurns()
 	}
 	if now := c.process(); now != c.Process {
-		if c.Active && c.Process.isDead() { // it was killed, and this is its resumption
+		starts := e.Kind == agent.SessionStarted || e.Kind == agent.TurnStarted
+		if starts && c.Active && c.Process.isDead() { // it was killed, and this is its resumption
 			c.close(record.TurnUnseen, false)
 		}
 		c.Process = now
@@ -239,6 +242,7 @@ func (c *change) close(ending string, said bool) {
 		t := &turn{ID: newID(now), Number: c.Turns, Began: now, Facts: c.Facts, Bare: true}
 		t.Trees = []tree{{Top: c.Top, Before: c.Last, After: c.Last}}
 		if c.Run != nil {
+			c.facts(false) // what has changed since the last turn is the person's
 			t.Facts = c.facts(true)
 		}
 		c.queue(t)
@@ -291,7 +295,7 @@ func (c *change) process() process {
 func (c *change) transcript(e agent.Event) agent.Transcript {
 	known := agent.Named(c.Agent)
 	switch {
-	case known == nil || e.Transcript == "" || e.Subagent != "": // a subagent may name its own
+	case known == nil || e.Transcript == "":
 		return agent.Transcript{}
 	case c.Run == nil:
 		return known.TranscriptAt(e.Transcript)

@@ -56,7 +56,7 @@ type Backlog struct {
 func BacklogOf(h state.Home) (b Backlog) {
 	folders, _ := liveFolders(h)
 	for _, f := range folders {
-		s := f.peek()
+		s := f.glance()
 		switch {
 		case s == nil:
 			b.Gone = b.Gone || f.exists()
@@ -123,6 +123,9 @@ func (f folder) settle(ctx context.Context, keep func(Setting, record.Record) er
 		noted = errors.Join(noted, w.noted)
 		if unstored != nil {
 			return errors.Join(noted, unstored)
+		}
+		for range w.handedOn {
+			noteMissed(f.home, s.Top)
 		}
 		for _, id := range w.sealed {
 			if !slices.Contains(w.Carried.Notes, id) {

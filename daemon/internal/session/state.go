@@ -101,7 +101,7 @@ type turn struct {
 // A tree is a work tree that a turn was in.
 type tree struct {
 	Top    string     `json:"top"`
-	Before git.Moment `json:"before"`
+	Before git.Moment `json:"before,omitzero"`
 	After  git.Moment `json:"after,omitzero"`
 }
 
@@ -119,6 +119,21 @@ func (s *session) turns() []turn {
 		return s.Ended
 	}
 	return append(slices.Clip(s.Ended), *s.Open)
+}
+
+// outline has what each tool call needs to know, in a size that doesn't grow with prompts, refs or turns that wait.
+func (s *session) outline() *session {
+	o := &session{ID: s.ID, Org: s.Org, Process: s.Process, Active: s.Active, Hooked: s.Hooked, Away: s.Away, Turns: s.Turns, Top: s.Top}
+	if len(s.Ended) > 0 {
+		o.Ended = []turn{{ID: s.Ended[0].ID, Began: s.Ended[0].Began}}
+	}
+	if s.Open != nil {
+		o.Open = &turn{ID: s.Open.ID, Began: s.Open.Began}
+		for _, tr := range s.Open.Trees {
+			o.Open.Trees = append(o.Open.Trees, tree{Top: tr.Top})
+		}
+	}
+	return o
 }
 
 // carried is what settled turns leave for the next one.

@@ -95,6 +95,8 @@ type Activity struct {
 	// it ran a command or a tool that we don't know, a write has no known end, or a note was lost.
 	Written []string
 	Ran     bool
+	// WrittenAt has, for each of Written, when the calls that wrote it began.
+	WrittenAt map[string][]time.Time
 }
 
 // Activity reads the notes. If there is no file, nothing happened.
@@ -103,7 +105,7 @@ func (n Notes) Activity() (Activity, error) {
 	if err != nil {
 		return Activity{}, err
 	}
-	a := Activity{First: list.first, Last: list.last, Ran: list.lost > 0}
+	a := Activity{First: list.first, Last: list.last, Ran: list.lost > 0, WrittenAt: map[string][]time.Time{}}
 	for _, c := range list.calls {
 		outcome := c.outcome()
 		switch outcome {
@@ -111,6 +113,9 @@ func (n Notes) Activity() (Activity, error) {
 			continue
 		case trailfile.OK, trailfile.Done:
 			a.Written = append(a.Written, c.Writes...)
+			for _, path := range c.Writes {
+				a.WrittenAt[path] = append(a.WrittenAt[path], c.At)
+			}
 		case trailfile.Unfinished, trailfile.Interrupted:
 			a.Ran = a.Ran || len(c.Writes) > 0
 		}

@@ -140,7 +140,9 @@ type running struct {
 	room   durable.Room
 	wait   *client.WaitLimit
 	around *confinement
-	trail  *jobTrail
+	// withOverlaps completes the record of a headless job that has ended.
+	withOverlaps func(record.Record) record.Record
+	trail        *jobTrail
 }
 
 // start makes every check that could cost the job its record, before the agent runs.
@@ -153,9 +155,11 @@ func (h *Host) start(ctx context.Context, req RunRequest, checked integrity.Resu
 	if err := run.around.listen(&spec, hook.Job{Observe: run.trail.observe}); err != nil {
 		return nil, run.giveUp(err)
 	}
+	began := time.Now()
 	if err := run.prepare(ctx, spec, req.ID != ""); err != nil {
 		return nil, run.giveUp(err)
 	}
+	run.withOverlaps = h.announce(spec, run.gate.top, began)
 	return run, nil
 }
 
@@ -281,7 +285,7 @@ func (run *running) updateJournal() {
 
 // toEnd runs the job's steps, and returns its record however it ends.
 func (run *running) toEnd(ctx context.Context) record.Record {
-	facts := run.job.Run(ctx, run.updateJournal)
+	facts := run.withOverlaps(run.job.Run(ctx, run.updateJournal))
 	run.gate.end()
 	run.around.release()
 	run.job.Close()

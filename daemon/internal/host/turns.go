@@ -61,12 +61,7 @@ func (h *Host) isBehind(kind agent.EventKind) bool {
 		return backlog.Gone
 	}
 	spooled, _ := h.outbox().WaitingJobs()
-	return backlog.Ended || len(spooled) > 0 && exists(h.Home.Sessions())
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
+	return backlog.Ended || len(spooled) > 0
 }
 
 // observe takes in an event, puts a failure in the audit log, and reports whether there are turns to settle.
@@ -122,7 +117,7 @@ func (h *Host) SettleTurns(ctx context.Context) ([]outbox.Outcome, error) {
 // spoolTurns is the part of [Host.SettleTurns] that needs no network. It returns the ids of the new records.
 // The caller holds the key.
 func (h *Host) spoolTurns(ctx context.Context) ([]string, error) {
-	if !exists(h.Home.Sessions()) {
+	if backlog := session.BacklogOf(h.Home); !backlog.Ended && !backlog.Gone {
 		return nil, nil
 	}
 	unlock, err := h.Home.Lock(settleLock)

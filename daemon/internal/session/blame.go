@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/countersign/countersign/daemon/internal/fspath"
 	"github.com/countersign/countersign/shared/record"
 )
 
@@ -102,7 +101,7 @@ func (b blame) sinceLastSign(path string, byUs bool, mayBeOurs verdict) verdict 
 	if b.taken.IsZero() {
 		return ours
 	}
-	changed, exact := fspath.ChangeTime(b.own.Top, path)
+	changed, exact := system.changeTime(b.own.Top, path)
 	switch {
 	case !changed.IsZero() && !changed.After(b.own.lastSign) && (byUs || b.own.ran):
 		return ours

@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/countersign/countersign/daemon/durable"
 	"github.com/countersign/countersign/daemon/internal/agent"
 	"github.com/countersign/countersign/daemon/internal/fspath"
 	"github.com/countersign/countersign/daemon/internal/state"
@@ -221,9 +222,10 @@ func (j *Job) End(subject record.Subject) (record.Subject, error) {
 	own.Ended, own.Written, own.Notes = time.Now(), resolved(activity), ""
 	others := overlapping(j.home, own)
 	subject = blame{own: own, others: others}.apply(subject)
+	pruneSpans(j.home, own.Ended)
 	path := spanFile(j.home, own.Top, own.Who)
 	if live, _ := list(j.home, "live"); len(live) == 0 {
-		return subject, os.Remove(path)
+		return subject, durable.UnlessAbsent(os.Remove(path))
 	}
 	return subject, own.write(path)
 }

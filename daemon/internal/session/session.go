@@ -31,9 +31,6 @@ type Recorder struct {
 	Run *Run
 }
 
-// twiceWithin is how soon the same prompt, with no tool call between, is one event that reached two hooks.
-const twiceWithin = 5 * time.Second
-
 // Observe takes in one event, and reports whether there is now something for [Settle] to do.
 func (r Recorder) Observe(ctx context.Context, e agent.Event) (due bool, err error) {
 	isTool := e.Kind == agent.ToolStarted || e.Kind == agent.ToolEnded
@@ -153,8 +150,9 @@ func (c *change) apply(e agent.Event, tops []string) {
 
 func (c *change) prompted(e agent.Event, tops []string) {
 	prompt := record.Clip(e.Prompt, record.MaxTask)
-	if t := c.Open; t != nil && t.Prompt == prompt && time.Since(t.Began) < twiceWithin && !c.folder.hasNotes(t.ID) {
-		t.Trees = nil
+	// One prompt has reached two hooks, or was stopped at once and sent again.
+	if t := c.Open; t != nil && t.Prompt == prompt && len(tops) > 0 && !c.folder.hasNotes(t.ID) {
+		t.Trees, t.Began = nil, time.Now()
 		c.enter(tops)
 		return
 	}

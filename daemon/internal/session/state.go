@@ -12,6 +12,7 @@ import (
 
 	"github.com/countersign/countersign/daemon/durable"
 	"github.com/countersign/countersign/daemon/internal/agent"
+	"github.com/countersign/countersign/daemon/internal/fspath"
 	"github.com/countersign/countersign/daemon/internal/git"
 	"github.com/countersign/countersign/daemon/internal/job"
 	"github.com/countersign/countersign/daemon/internal/state"
@@ -23,12 +24,14 @@ type outside struct {
 	take         func(context.Context, state.Home, string) (git.Moment, error)
 	between      func(context.Context, state.Home, string, git.Moment, git.Moment) (record.Subject, error)
 	write        func(path string, data []byte) error
+	changeTime   func(top, path string) (changed time.Time, exact bool)
 	agentProcess func() process
 	isRunning    func(process) (running, known bool)
 }
 
 var system = outside{
-	take: git.TakeMoment, between: job.Between, write: durable.WriteFile, agentProcess: agentProcess, isRunning: isRunning,
+	take: git.TakeMoment, between: job.Between, write: durable.WriteFile, changeTime: fspath.ChangeTime,
+	agentProcess: agentProcess, isRunning: isRunning,
 }
 
 // A session is where one stands.

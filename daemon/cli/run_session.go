@@ -33,7 +33,7 @@ func (a *app) runSession(ctx context.Context, f runFlags, agent []string) error 
 	over, stop := host.Terminable(ctx)
 	defer stop()
 	a.StopWaitingAt(over.Done())
-	req := host.SessionRequest{RunRequest: f.job.request(), HoldNotes: a.HoldNotes, AnswerTest: answerTest}
+	req := host.SessionRequest{RunRequest: f.job.request(), HoldNotes: a.HoldNotes, Alertf: a.Alertf, AnswerTest: answerTest}
 	req.Agent, req.Stdin, req.Stdout, req.Stderr = agent, os.Stdin, a.Stdout, a.Stderr
 	req.AllowEdit = f.edits
 	result, err := a.host.RunSession(over, req)

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/countersign/countersign/daemon/internal/escape"
+	"github.com/countersign/countersign/daemon/internal/redact"
 )
 
 // maxHeld is how many of the latest notes are kept.
@@ -56,4 +57,14 @@ func (c *Console) HoldsNotes() bool {
 	c.held.mu.Lock()
 	defer c.held.mu.Unlock()
 	return c.held.holding
+}
+
+// Alertf is [Console.Notef] for what can't wait until the screen is free. The program that has it may draw over
+// the text, so on a terminal the bell rings, and the note is shown again at the end.
+func (c *Console) Alertf(format string, args ...any) {
+	line := "countersign: " + escape.Indented(redact.String(fmt.Sprintf(format, args...)), "  ") + "\n"
+	if IsTerminal(c.Stderr) && c.held.add(line) {
+		line = strings.ReplaceAll("\a\n"+line, "\n", "\r\n") // the terminal may be raw
+	}
+	_, _ = io.WriteString(c.Stderr, line)
 }

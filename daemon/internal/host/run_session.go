@@ -27,6 +27,8 @@ type SessionRequest struct {
 	RunRequest
 	// HoldNotes keeps [Host.Notef] off the agent's screen until its result is called.
 	HoldNotes func() (release func())
+	// Alertf tells the person something at once all the same.
+	Alertf func(format string, args ...any)
 	// AnswerTest runs a test that was asked for inside, reports it to the caller, and returns the caller's exit code.
 	AnswerTest func(TestCall, SessionTest) int
 }
@@ -122,7 +124,7 @@ func (h *Host) startSession(ctx context.Context, req SessionRequest, checked int
 	if err := run.around.listen(&spec, hook.Job{Observe: w.observeEvent, Test: answer}); err != nil {
 		return nil, run.giveUp(err)
 	}
-	w.agent, err = job.PrepareSession(ctx, spec, &sessionGate{jobGate: run.gate})
+	w.agent, err = job.PrepareSession(ctx, spec, &sessionGate{jobGate: run.gate, alertf: req.Alertf})
 	if err != nil {
 		return nil, run.giveUp(asGateError(err))
 	}

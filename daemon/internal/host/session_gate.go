@@ -13,6 +13,7 @@ import (
 // the person works in the same tree, and a file doesn't say who wrote it. Its methods must not run at the same time.
 type sessionGate struct {
 	*jobGate
+	alertf    func(format string, args ...any)
 	turnEdits []string
 	doubts    bool
 }
@@ -74,7 +75,7 @@ func (g *sessionGate) tell(result integrity.Result, when, heading, advice string
 	if len(news) == 0 {
 		return
 	}
-	g.host.Notef("%s%s%s", heading, g.list(news), advice)
+	g.alertf("%s%s%s", heading, g.list(news), advice)
 	if _, err := g.host.AuditLog().Append(g.failure(result.State, when, news)); err != nil {
 		g.host.Notef("the audit log didn't take this failure: %v", err)
 	}

@@ -98,15 +98,28 @@ func (r *Repo) removal(path string) string {
 }
 
 // entries lists the index in path order, with a conflicted path once.
-func (s stage) entries(ctx context.Context) ([]entry, error) {
-	items, err := s.list(ctx, "ls-files", "-z", "--stage", "-v")
-	entries := make([]entry, len(items))
-	for i, item := range items { // "<tag> <mode> <id> <stage>\t<path>"
-		facts, path, _ := strings.Cut(item, "\t")
-		tag := facts[0]
-		entries[i] = entry{path, facts[2 : len(facts)-2], tag == 'S' || tag == 's', tag >= 'a'}
+func (s stage) entries(ctx context.Context) (entries []entry, err error) {
+	err = s.eachEntry(ctx, func(e entry) { entries = append(entries, e) })
+	return entries, err
+}
+
+func (s stage) eachEntry(ctx context.Context, visit func(entry)) error {
+	var out strings.Builder
+	if info, err := os.Stat(filepath.Join(s.folder, "index")); err == nil {
+		out.Grow(int(min(info.Size(), maxIndex))) // which the list is close to
 	}
-	return slices.CompactFunc(entries, func(a, b entry) bool { return a.path == b.path }), err
+	if err := s.stream(ctx, nil, &out, "ls-files", "-z", "--stage", "-v"); err != nil {
+		return err
+	}
+	var last string
+	for item := range strings.SplitSeq(out.String(), "\x00") { // "<tag> <mode> <id> <stage>\t<path>"
+		if facts, path, _ := strings.Cut(item, "\t"); path != "" && path != last {
+			tag := facts[0]
+			visit(entry{path, facts[2 : len(facts)-2], tag == 'S' || tag == 's', tag >= 'a'})
+			last = path
+		}
+	}
+	return nil
 }
 
 // pair walks two sorted lists together. A side that lacks a path gives the zero entry.

@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"unicode/utf8"
 
 	"golang.org/x/sync/errgroup"
 
@@ -28,7 +27,8 @@ type Moment struct {
 	Branch string `json:"branch,omitzero"`
 	// Merging is the commit that an unfinished merge takes in.
 	Merging string `json:"merging,omitzero"`
-	Refs    Refs   `json:"refs,omitempty"`
+	// Refs has a line "<name> <value>" for each. There can be thousands, and few readers of a moment need them.
+	Refs string `json:"refs,omitzero"`
 	// HeadLog is the size of HEAD's log.
 	HeadLog int64 `json:"head_log,omitzero"`
 	// Stashes are the newest commits of the stash.
@@ -58,7 +58,12 @@ type Reviewed struct {
 
 // Position returns where the refs and HEAD stood.
 func (m Moment) Position() Position {
-	return Position{Refs: m.Refs, Head: m.Head, Branch: m.Branch, Merging: m.Merging}
+	p := Position{Refs: Refs{}, Head: m.Head, Branch: m.Branch, Merging: m.Merging}
+	for line := range strings.Lines(m.Refs) {
+		name, value, _ := strings.Cut(strings.TrimSuffix(line, "\n"), " ")
+		p.Refs[name] = value
+	}
+	return p
 }
 
 // TakeMoment takes the work tree at top as its user's git sees it, and changes neither the index nor a ref.
@@ -112,13 +117,12 @@ func (r *Repo) Moment(ctx context.Context) (Moment, error) {
 }
 
 func (r *Repo) moment(ctx context.Context, last *survey, s surveyor) (Moment, *survey, error) {
-	var refs knownPosition
+	var at knownPosition
 	if last != nil {
-		refs = last.Refs
+		at = last.Position
 	}
-	var at Position
 	var calls errgroup.Group
-	into(&calls, &at, func() (Position, error) { return r.readPosition(ctx, &refs) })
+	calls.Go(func() error { return r.refresh(ctx, &at) })
 	next, err := s.survey(ctx, last)
 	if _, fifo := errors.AsType[fifoError](err); err != nil && !fifo && ctx.Err() == nil {
 		next, err = s.survey(ctx, last) // git gives up on a file that changes while it reads it
@@ -126,12 +130,11 @@ func (r *Repo) moment(ctx context.Context, last *survey, s surveyor) (Moment, *s
 	if err := cmp.Or(err, calls.Wait()); err != nil {
 		return Moment{}, nil, err
 	}
-	next.Refs = refs
+	next.Position = at
 	m := Moment{
-		Tree: next.Tree, Head: at.Head, Branch: strings.ToValidUTF8(at.Branch, "\ufffd"), Merging: at.Merging, Refs: maps.Clone(at.Refs),
+		Tree: next.Tree, Head: at.Head, Branch: at.Branch, Merging: at.Merging, Refs: at.Refs,
 		Stashes: r.stashes(), Remote: r.Remote, RemoteName: r.RemoteName, GitDir: r.gitDir, CommonDir: r.commonDir,
 	}
-	maps.DeleteFunc(m.Refs, func(name, value string) bool { return !utf8.ValidString(name + " " + value) }) // JSON has no such text
 	if info, err := os.Stat(headLog(r.gitDir)); err == nil {
 		m.HeadLog = info.Size()
 	}
@@ -141,6 +144,27 @@ func (r *Repo) moment(ctx context.Context, last *survey, s surveyor) (Moment, *s
 		}
 	}
 	return m, next, nil
+}
+
+// A knownPosition is a [Position] as a moment has it, with the stamps of the files that held it.
+type knownPosition struct {
+	Head, Branch, Merging, Refs string
+	Files                       map[string]stamp
+}
+
+func (r *Repo) refresh(ctx context.Context, known *knownPosition) error {
+	files := r.refFiles()
+	if files != nil && maps.Equal(files, known.Files) {
+		return nil
+	}
+	p, err := r.user.with("GIT_DIR=" + r.gitDir).position(ctx)
+	var refs strings.Builder
+	for name, value := range p.Refs {
+		refs.WriteString(name + " " + value + "\n")
+	}
+	text := func(s string) string { return strings.ToValidUTF8(s, "\ufffd") } // JSON holds no other
+	*known = knownPosition{p.Head, text(p.Branch), p.Merging, text(refs.String()), files}
+	return err
 }
 
 // stashes reads the stash's log, which is the only place that names its older commits.

@@ -79,24 +79,14 @@ type Position struct {
 }
 
 // Position reads the refs as they are now. A job may have put anything there. Beside an error, it has what could be read.
-func (r *Repo) Position(ctx context.Context) (Position, error) {
-	return r.readPosition(ctx, &r.position)
-}
-
-// A knownPosition is a position as it was last read, with the stamps of the files that held it then.
-type knownPosition struct {
-	At    Position
-	Files map[string]stamp
-}
-
-func (r *Repo) readPosition(ctx context.Context, known *knownPosition) (Position, error) {
+func (r *Repo) Position(ctx context.Context) (p Position, err error) {
 	files := r.refFiles()
-	if files != nil && maps.Equal(files, known.Files) {
-		return known.At, nil
+	if files != nil && maps.Equal(files, r.positionFiles) {
+		return r.position, nil
 	}
-	p, err := r.user.with("GIT_DIR=" + r.gitDir).position(ctx)
+	p, err = r.user.with("GIT_DIR=" + r.gitDir).position(ctx)
 	if err == nil {
-		*known = knownPosition{p, files}
+		r.position, r.positionFiles = p, files
 	}
 	return p, err
 }

@@ -38,7 +38,7 @@ func Reopen(home state.Home, from, to Moment) (*Repo, error) {
 		r.settings.files["shallow"] = ids
 	}
 	r.Remote, r.RemoteName, r.BaseTree = from.Remote, from.RemoteName, from.Tree
-	r.Base, r.Branch, r.Merging, r.Refs = from.Head, from.Branch, from.Merging, from.Refs
+	r.Base, r.Branch, r.Merging, r.Refs = from.Head, from.Branch, from.Merging, from.Position().Refs
 	r.unstored = slices.Concat(from.Large, to.Large)
 	r.objectVariables() // which makes the folder that readers are sent to
 	return r, nil
@@ -59,22 +59,21 @@ func (r *Repo) ResultAt(o *Objects, to Moment) (*Result, error) {
 
 // Fetched returns [Repo.FetchedTo] for each remote-tracking branch, if any of them may have reached the work tree.
 func (r *Repo) Fetched(ctx context.Context, to Moment) (commits []string) {
-	if to.Head == r.Base && to.Merging == r.Merging {
+	if to.Confined || to.Head == r.Base && to.Merging == r.Merging {
 		return nil
 	}
-	for ref := range to.Refs {
-		if commit := r.FetchedTo(ctx, to, ref); commit != "" {
+	for ref, tip := range to.Position().Refs {
+		if commit := r.FetchedTo(ctx, ref, tip); commit != "" {
 			commits = append(commits, commit)
 		}
 	}
 	return commits
 }
 
-// FetchedTo returns the commit to which fetching had moved a remote-tracking branch by a later moment,
+// FetchedTo returns the commit to which fetching had moved a remote-tracking branch by the time that it was at tip,
 // short of what this clone pushed there. It is "" if the branch's log shows no such move.
-func (r *Repo) FetchedTo(ctx context.Context, to Moment, ref string) string {
-	tip := to.Refs[ref]
-	if to.Confined || !strings.HasPrefix(ref, "refs/remotes/") || tip == r.Refs[ref] || !record.IsObjectID(tip) {
+func (r *Repo) FetchedTo(ctx context.Context, ref, tip string) string {
+	if !strings.HasPrefix(ref, "refs/remotes/") || tip == r.Refs[ref] || !record.IsObjectID(tip) {
 		return ""
 	}
 	log, err := r.refLog(ctx, ref)

@@ -68,8 +68,9 @@ type Repo struct {
 	settings          settings
 	config            map[string]string // all of the user's settings
 	configItems       []string          // the same, with every value of a repeated key
-	position          knownPosition
-	committedTree     string // Base's
+	position          Position          // as last read
+	positionFiles     map[string]stamp  // what held it then
+	committedTree     string            // Base's
 	locked            *os.File
 	worktreesBefore   map[string]worktree
 	stashBefore       int64

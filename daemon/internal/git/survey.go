@@ -29,7 +29,7 @@ type surveyBasis struct {
 	// Index stamps the user's index, and Attributes the tree's attribute files.
 	Index      stamp
 	Attributes string
-	Refs       knownPosition
+	Position   knownPosition
 }
 
 // A surveyed is a path that the user's index has, or that git would add to it.
@@ -47,6 +47,9 @@ func (f surveyed) held() Entry { return entry{object: f.holds}.entry() }
 func (f surveyed) isAttributes() bool {
 	return strings.HasSuffix(f.path, attributesFile) && path.Base(f.path) == attributesFile
 }
+
+// spare is room for the files that a turn adds, which saves copying the list.
+const spare = 256
 
 // A surveyor makes surveys of a repository.
 type surveyor struct {
@@ -112,7 +115,7 @@ func (s surveyor) first(ctx context.Context) (_ *survey, err error) {
 		return nil, err
 	}
 	defer g.remove()
-	files, err := g.surveyed(ctx)
+	files, err := g.surveyed(ctx, 0)
 	if err != nil {
 		return nil, err
 	}
@@ -130,12 +133,10 @@ func (s surveyor) first(ctx context.Context) (_ *survey, err error) {
 	return &survey{files: files}, err
 }
 
-func (s stage) surveyed(ctx context.Context) ([]surveyed, error) {
-	entries, err := s.entries(ctx)
-	files := make([]surveyed, len(entries))
-	for i, e := range entries {
-		files[i].entry = e
-	}
+// surveyed lists an index, with room for the files that it lacks.
+func (s stage) surveyed(ctx context.Context, expected int) ([]surveyed, error) {
+	files := make([]surveyed, 0, expected+spare)
+	err := s.eachEntry(ctx, func(e entry) { files = append(files, surveyed{entry: e}) })
 	return files, err
 }
 
@@ -166,7 +167,7 @@ func (s surveyor) list(ctx context.Context, index indexFiles, last *survey, same
 		if sameIndex {
 			files = last.tracked()
 		} else {
-			files, err = g.surveyed(ctx)
+			files, err = g.surveyed(ctx, len(last.files))
 		}
 		if err == nil {
 			seen, err = look(s.Top, files)
@@ -192,7 +193,7 @@ func (s surveyor) list(ctx context.Context, index indexFiles, last *survey, same
 }
 
 func (s *survey) tracked() []surveyed {
-	files := make([]surveyed, 0, len(s.files)+64)
+	files := make([]surveyed, 0, len(s.files)+spare)
 	for _, f := range s.files {
 		if f.object != "" {
 			files = append(files, surveyed{entry: f.entry})

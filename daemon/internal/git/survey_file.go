@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unsafe"
 
 	"github.com/countersign/countersign/daemon/durable"
 	"github.com/countersign/countersign/daemon/internal/state"
@@ -38,7 +39,7 @@ type surveyHeader struct {
 
 func (s *survey) equal(other *survey) bool {
 	return other != nil && s.Settings == other.Settings && s.Index == other.Index && s.Attributes == other.Attributes &&
-		maps.Equal(s.Refs.Files, other.Refs.Files) && slices.Equal(s.files, other.files)
+		maps.Equal(s.Position.Files, other.Position.Files) && slices.Equal(s.files, other.files)
 }
 
 func (s *survey) save(path, scratch string) {
@@ -82,7 +83,8 @@ func loadSurvey(path string) *survey {
 	if gob.NewDecoder(in).Decode(&header) != nil || header.Version != surveyVersion || header.Files < 0 || header.Files > in.Len() {
 		return nil
 	}
-	s, rest := &survey{surveyBasis: header.Basis, files: make([]surveyed, header.Files)}, in.String()
+	s := &survey{surveyBasis: header.Basis, files: make([]surveyed, header.Files)}
+	rest := unsafe.String(unsafe.SliceData(in.Bytes()), in.Len()) //nolint:gosec // nothing else holds these megabytes
 	for i := range s.files {
 		const fixed = 1 + 8 + 8
 		if len(rest) < fixed {

@@ -24,8 +24,8 @@ func ReviewTurn(ctx context.Context, home state.Home, r *git.Repo, end git.Momen
 	if err == nil {
 		rv.committed, err = rv.mergeBase(ctx, r.Base)
 	}
-	if rv.moves.trusted(end.Refs)[rv.follows] == end.Refs[rv.follows] {
-		rv.Tip = cmp.Or(r.FetchedTo(ctx, end, rv.follows), rv.Tip)
+	if tip := rv.last.Refs[rv.follows]; !end.Confined && tip == rv.moves.trusted(rv.last.Refs)[rv.follows] {
+		rv.Tip = cmp.Or(r.FetchedTo(ctx, rv.follows, tip), rv.Tip)
 	}
 	if err == nil && end.Head != "" && rv.Tip != "" {
 		err = rv.followHead(ctx)

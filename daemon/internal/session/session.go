@@ -177,6 +177,7 @@ func (c *change) worked(e agent.Event, tops []string) {
 			c.Turns++
 		}
 		c.open(e)
+		c.Open.Loose = e.Subagent != "" // it works in the background, so the person has their turn too
 		if e.Kind == agent.ToolEnded && c.Last.Tree != "" && slices.Contains(tops, c.Top) {
 			// The call was running when the turn ended, and has written since. So may a person.
 			c.Open.Trees, c.Open.Loose = []tree{{Top: c.Top, Before: c.Last}}, true

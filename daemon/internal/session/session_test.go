@@ -209,6 +209,20 @@ func TestCallThatEndsAfterItsTurn(t *testing.T) {
 	w.expect("s/1 finished [slow]")
 }
 
+func TestSubagentInTheBackground(t *testing.T) {
+	w := newWorld(t)
+	p := w.start("s")
+	p.prompt("1")
+	p.stop()
+	p.subagent = "helper"
+	p.edit("a")
+	w.add("person")
+	p.edit("b")
+	p.subagent = ""
+	p.prompt("2")
+	w.expect("s/1 unseen [a b]")
+}
+
 func TestGitFails(t *testing.T) {
 	w := newWorld(t)
 	p := w.start("s")

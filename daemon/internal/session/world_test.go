@@ -167,6 +167,7 @@ type player struct {
 	*world
 	recorder Recorder
 	id       string
+	subagent string
 	pid      int
 	calls    int
 	tokens   int64
@@ -190,7 +191,7 @@ func (p *player) transcribe(format string, args ...any) {
 }
 
 func (p *player) say(e agent.Event) {
-	e.Agent, e.Session, e.Cwd, e.Transcript = "gemini", p.id, p.top, p.transcript()
+	e.Agent, e.Session, e.Subagent, e.Cwd, e.Transcript = "gemini", p.id, p.subagent, p.top, p.transcript()
 	p.speaking = p
 	_, err := p.recorder.Observe(p.t.Context(), e)
 	p.errs = errors.Join(p.errs, err)

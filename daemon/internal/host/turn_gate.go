@@ -138,7 +138,7 @@ func (f *turnFiles) readTrees(ctx context.Context, top string, patterns *repopol
 		inTrees[path] = true
 	}
 	for _, c := range changes {
-		if !inTrees[c.Path] || !isOwnWork(s, c.Path) || differOnlyInPreferences(c.Path, base, head) {
+		if !inTrees[c.Path] || !isOwnWork(s, c.Path) || repopolicy.DifferOnlyInPreferences(c.Path, base, head) {
 			continue
 		}
 		f.edits = append(f.edits, c.Path)
@@ -151,16 +151,6 @@ func (f *turnFiles) readTrees(ctx context.Context, top string, patterns *repopol
 func isOwnWork(s record.Subject, path string) bool {
 	touched, known := s.FilesTouched.Get()
 	return !known || s.FilesTouchedCount.Or(0) > int64(len(touched)) || slices.Contains(touched, path)
-}
-
-func differOnlyInPreferences(path string, base, head git.Tree) bool {
-	owner := agent.PersonalSettings(path)
-	if owner == nil {
-		return false
-	}
-	before, _ := base.ReadFile(path) // a file that isn't there has no members
-	after, _ := head.ReadFile(path)
-	return members.Read(owner, before).SHA256 == members.Read(owner, after).SHA256
 }
 
 // readIgnored takes a file that is on the disk now, and in neither tree.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/countersign/countersign/daemon/internal/agent"
 	"github.com/countersign/countersign/daemon/internal/git"
+	"github.com/countersign/countersign/daemon/internal/integrity/repopolicy"
 	"github.com/countersign/countersign/daemon/internal/job/proc"
 	"github.com/countersign/countersign/shared/record"
 )
@@ -199,14 +200,20 @@ func (s *Session) unvouched(ctx context.Context, tree string) (paths []string, e
 	defer objects.Close()
 	changes, changesErr := objects.Diff(j.repo.BaseTree, tree)
 	reviewed, reviewedErr := objects.Tree(j.review.Commit)
-	if err := errors.Join(changesErr, reviewedErr); err != nil {
+	base, baseErr := objects.Tree(j.repo.BaseTree)
+	now, nowErr := objects.Tree(tree)
+	if err := errors.Join(changesErr, reviewedErr, baseErr, nowErr); err != nil {
 		return nil, err
 	}
 	for _, c := range changes {
 		if !s.gate.IsClosed(c.Path) {
 			continue
 		}
-		if entry, err := reviewed.Entry(c.Path); err != nil || entry != c.New {
+		entry, err := reviewed.Entry(c.Path)
+		if err == nil && entry == (git.Entry{}) && repopolicy.DifferOnlyInPreferences(c.Path, base, now) {
+			continue
+		}
+		if err != nil || entry != c.New {
 			paths = append(paths, c.Path)
 		}
 	}

@@ -45,6 +45,30 @@ func (w *Watch) followPreferences(ctx context.Context, have map[string]fileState
 	}
 }
 
+// DifferOnlyInPreferences reports whether path is a personal settings file, and all that counts of it is the same in two trees.
+func DifferOnlyInPreferences(path string, base, head git.Tree) bool {
+	a := agent.PersonalSettings(path)
+	if a == nil {
+		return false
+	}
+	digest := func(tree git.Tree) string {
+		entry, err := tree.Entry(path)
+		var text []byte // a file that isn't there has no members
+		if err == nil && entry != (git.Entry{}) {
+			if !isFile(fileState{mode: entry.Mode}) {
+				return ""
+			}
+			text, err = tree.ReadFile(path)
+		}
+		if err != nil {
+			return ""
+		}
+		return members.Read(a, text).SHA256
+	}
+	before := digest(base)
+	return before != "" && before == digest(head)
+}
+
 func isFile(s fileState) bool { return s.mode == git.ModePlain || s.mode == git.ModeExecutable }
 
 func newAllowRules(a *agent.Agent, before, after []byte) []string {

@@ -87,11 +87,11 @@ func (r *Repo) FetchedTo(ctx context.Context, ref, tip string) string {
 	return tip
 }
 
-// Committed returns the changes of the commits that were made in the work tree between two moments, as far as HEAD's log shows.
-func (r *Repo) Committed(o *Objects, from, to Moment) (changes []Change) {
+// Committed returns the commits that were made in the work tree between two moments, and their changes, as far as HEAD's log shows.
+func (r *Repo) Committed(o *Objects, from, to Moment) (commits []string, changes []Change) {
 	log, _ := readFile(headLog(to.GitDir), maxSettings)
 	if from.HeadLog < 0 || from.HeadLog >= to.HeadLog || to.HeadLog > int64(len(log)) {
-		return nil
+		return nil, nil
 	}
 	for line := range strings.Lines(string(log[from.HeadLog:to.HeadLog])) { // "<old id> <new id> <who and when>\t<cause>"
 		facts, cause, _ := strings.Cut(line, "\t")
@@ -100,10 +100,29 @@ func (r *Repo) Committed(o *Objects, from, to Moment) (changes []Change) {
 			continue
 		}
 		if made, err := o.Diff(ids[0], ids[1]); err == nil {
-			changes = append(changes, made...)
+			commits, changes = append(commits, ids[1]), append(changes, made...)
 		}
 	}
-	return changes
+	return commits, changes
+}
+
+// SetAside names the branches and the stash in which some work left what it made between two moments. committed is from [Repo.Committed].
+func (r *Repo) SetAside(ctx context.Context, from, to Moment, committed []string) (places []string) {
+	for ref, tip := range to.Position().Refs {
+		branch, isBranch := strings.CutPrefix(ref, "refs/heads/")
+		if !isBranch || tip == r.Refs[ref] || !slices.Contains(committed, tip) {
+			continue
+		}
+		if fork, err := r.MergeBase(ctx, to.Head, tip); err != nil || fork != tip {
+			places = append(places, "branch "+branch)
+		}
+	}
+	// Worktrees share the stash, but each has its own log of HEAD, in which stashing leaves a line.
+	if to.HeadLog != from.HeadLog && len(to.Stashes) > 0 && !slices.Contains(from.Stashes, to.Stashes[0]) && from.Tree == to.Tree {
+		places = append(places, "the stash")
+	}
+	slices.Sort(places)
+	return places
 }
 
 func headLog(gitDir string) string { return filepath.Join(gitDir, "logs", "HEAD") }

@@ -122,3 +122,16 @@ func TestTurnThatPrunesItsStartStillNamesItsFiles(t *testing.T) {
 		t.Errorf("got %q, %v", files, err)
 	}
 }
+
+func TestTurnNamesTheWorkThatItSetAside(t *testing.T) {
+	for script, want := range map[string]string{
+		`git checkout -qb fix; echo x >>b; git commit -qam fix; git checkout -q main`: "branch fix",
+		`echo x >>b; git stash -q`: "the stash",
+		`git commit -q --allow-empty -m none; git branch copy; git branch other side`: "",
+	} {
+		s, _, err := turn(t, cloned, script, ``)
+		if got := strings.Join(s.UntestedWork.Or(nil), ", "); err != nil || got != want {
+			t.Errorf("after %q the work is in %q, want %q; %v", script, got, want, err)
+		}
+	}
+}

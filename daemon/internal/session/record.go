@@ -142,7 +142,7 @@ func (w *writer) describe(ctx context.Context, own span) (changed, unchanged []d
 		switch {
 		case tr.Before.Tree == "" || tr.After.Tree == "":
 			continue
-		case tr.Before.Tree == tr.After.Tree:
+		case tr.Before.Tree == tr.After.Tree && tr.Before.HeadLog == tr.After.HeadLog: // or it may have left work on a branch
 			unchanged = append(unchanged, d)
 			continue
 		}
@@ -151,7 +151,7 @@ func (w *writer) describe(ctx context.Context, own span) (changed, unchanged []d
 			return nil, nil, err
 		}
 		// A job's folder shows that an earlier try got as far as its record, which may count this turn's tokens already.
-		if record.Is(d.subject.FilesTouchedCount, 0) && !exists(w.folder.home.Job(d.jobID)) {
+		if record.Is(d.subject.FilesTouchedCount, 0) && !d.subject.UntestedWork.IsKnown() && !exists(w.folder.home.Job(d.jobID)) {
 			unchanged = append(unchanged, d)
 		} else {
 			changed = append(changed, d)

@@ -96,7 +96,7 @@ func (w *world) between(_ context.Context, _ state.Home, _ string, from, to git.
 // add makes a file, at a time that is neither the last event's nor the next one's.
 func (w *world) add(name string) {
 	w.files[name] = tick()
-	tick()
+	_ = tick()
 }
 
 func tick() time.Time {

@@ -1,8 +1,10 @@
 #!/bin/sh
-# Plays a session of Claude Code: claude SESSION STEP... It ends without a word unless a step is quit, as if it were killed.
+# Plays a session of Claude Code: claude SESSION STEP..., or claude SESSION FILE with a turn's steps on each line.
+# It ends without a word unless a step is quit, as if it were killed.
 session=$1
 shift
-transcript=${TRANSCRIPTS:-$WORK}/$session.jsonl
+if [ -f "$1" ]; then eval "set -- $(tr '\n' ' ' <"$1")"; fi
+transcript=$WORK/$session.jsonl
 hook() { # COMMAND EVENT MEMBERS
 	printf '{"hook_event_name":"%s","session_id":"%s","cwd":"%s","transcript_path":"%s"%s}' "$2" "$session" "$PWD" "$transcript" "$3" |
 		countersign hook $1 || echo "the hook of $2 failed"

@@ -1,7 +1,6 @@
 package hook
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -37,9 +36,10 @@ func translate(agentName string, text []byte, dir string) (request, error) {
 	if err != nil {
 		return r, err
 	}
-	r.Calls, err = calls(r.Tool, args)
-	if own := mcpToolName(text); own != "" {
-		r.Calls, err = guess(own, args), nil
+	if own := mcpToolName(r.Tool, text); own != "" {
+		r.Calls = guess(own, args)
+	} else {
+		r.Calls, err = calls(r.Tool, args)
 	}
 	if err != nil {
 		return r, fmt.Errorf("%s: %w", r.Tool, err)
@@ -78,13 +78,13 @@ func readPayload(text []byte, c *agent.Call) error {
 }
 
 // mcpToolName returns the name that an MCP server gives its tool, if the payload has it apart from the server's own.
-func mcpToolName(text []byte) string {
+func mcpToolName(tool string, text []byte) string {
 	var p struct {
 		Context struct {
 			Tool string `json:"tool_name"`
 		} `json:"mcp_context"`
 	}
-	if !bytes.Contains(text, []byte(`"mcp_context"`)) || decode(text, &p) != nil {
+	if !strings.HasPrefix(tool, "mcp_") || decode(text, &p) != nil {
 		return ""
 	}
 	return p.Context.Tool

@@ -96,8 +96,8 @@ type Report struct {
 func New(o Options) *Watch {
 	return &Watch{
 		review: o.Review, repo: o.Repo, top: o.Top, patterns: o.Patterns, guardOnly: o.GuardOnly, reserved: o.Reserved,
-		open: o.Open, registered: o.Registered, skip: o.Skip, note: o.Note, originals: map[string]original{}, excused: map[string]fileState{},
-		allowed: o.Allowed,
+		open: o.Open, registered: o.Registered, skip: o.Skip, note: o.Note, allowed: o.Allowed,
+		originals: map[string]original{}, excused: map[string]fileState{},
 	}
 }
 

@@ -67,7 +67,7 @@ func TestTurnHasOnlyItsOwnFiles(t *testing.T) {
 		"push a new branch": {cloned, `git checkout -qb mine; ` + commit + `git push -q origin mine`, ``, "b", ""},
 		"merged and pulled": {cloned, `git checkout -qb mine; ` + commit + `git push -q origin mine; git checkout -q main
 			(cd ../theirs; git merge -q --squash mine; git commit -qm squashed); git pull -q`, ``, "b", "b"},
-		"push with no log":   {cloned + `git pull -q; git config core.logAllRefUpdates false; rm -r .git/logs`, commit + `git push -q`, ``, "b", ""},
+		"push with no log":   {cloned + `git pull -q; git config core.logAllRefUpdates 0; rm -r .git/logs`, commit + `git push -q`, ``, "b", ""},
 		"pop":                {cloned + `echo x >>b; echo u >u; git stash -qu`, `git stash pop -q; echo more >>u`, ``, "u", "b u"},
 		"apply":              {cloned + `echo x >>b; git stash -q`, `git stash apply -q`, ``, "", "b"},
 		"drop":               {cloned + `echo x >>b; git stash -q`, `git stash drop -q; echo n >n`, ``, "n", ""},

@@ -61,7 +61,9 @@ func hookRecordCommand(a *app) *cobra.Command {
 // hookSettleCommand is what a hook leaves running.
 func hookSettleCommand() *cobra.Command {
 	return &cobra.Command{
-		Use: "settle", Short: "Sign and send the records of the turns that have ended", Args: console.Takes(), Hidden: true,
+		Use: "settle", Short: "Sign and send the records of the turns that have ended", Args: console.Takes(),
+		Long: "Sign and send the records of the turns that have ended.\n\n" +
+			"The hooks start this by themselves. It prints nothing, and a failure goes in the audit log.",
 		Run: func(cmd *cobra.Command, _ []string) { host.SettleDetached(cmd.Context()) },
 	}
 }

@@ -18,6 +18,7 @@ var claudeEvents = []HookEvent{
 	{Name: "PostToolUseFailure", Kind: ToolEnded, Result: ToolFailed, OfTools: true},
 	{Name: "Stop", Kind: TurnEnded, Result: record.TurnFinished},
 	{Name: "StopFailure", Kind: TurnEnded, Result: record.TurnFailed},
+	{Name: "SubagentStop", Kind: SubagentEnded},
 	{Name: "Interrupt", Kind: TurnEnded, Result: record.TurnInterrupted},
 	{Name: "SessionEnd", Kind: SessionEnded, MaxSeconds: 60},
 }

@@ -15,6 +15,7 @@ var codexEvents = []HookEvent{
 	{Name: "UserPromptSubmit", Kind: TurnStarted},
 	{Name: "PostToolUse", Kind: ToolEnded, Result: ToolDone, OfTools: true},
 	{Name: "Stop", Kind: TurnEnded, Result: record.TurnFinished},
+	{Name: "SubagentStop", Kind: SubagentEnded},
 	{Name: "Interrupt", Kind: TurnEnded, Result: record.TurnInterrupted, MaxSeconds: 3},
 	{Name: "SessionEnd", Kind: SessionEnded, MaxSeconds: 3},
 }

@@ -17,6 +17,7 @@ const (
 	ToolStarted    EventKind = "tool-started"
 	ToolEnded      EventKind = "tool-ended"
 	TurnEnded      EventKind = "turn-ended"
+	SubagentEnded  EventKind = "subagent-ended"
 	SessionEnded   EventKind = "session-ended"
 )
 
@@ -139,7 +140,7 @@ func (a *Agent) ReadEvent(text []byte) (Event, error) {
 	switch {
 	case e.Kind == ToolStarted || e.Kind == ToolEnded:
 		e.Use = ToolUse{ID: p.ToolID, Tool: p.Tool, Outcome: known.Result}
-	case e.Subagent != "": // its prompts and endings are not the session's
+	case e.Subagent != "" && e.Kind != SubagentEnded: // its prompts and endings are not the session's
 		return useless, nil
 	case e.Kind == SessionStarted && p.Source == "compact": // the session goes on, perhaps in the middle of a turn
 		return useless, nil

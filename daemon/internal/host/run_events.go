@@ -25,7 +25,7 @@ const (
 	eventTimeout = 10 * time.Minute
 )
 
-var boundaries = []agent.EventKind{agent.SessionStarted, agent.TurnStarted, agent.TurnEnded, agent.SessionEnded}
+var boundaries = []agent.EventKind{agent.SessionStarted, agent.TurnStarted, agent.TurnEnded, agent.SubagentEnded, agent.SessionEnded}
 
 // An eventAllowance is how much more one agent may report.
 type eventAllowance struct {
@@ -51,7 +51,7 @@ func (a *eventAllowance) admit(e agent.Event) (agent.Event, bool) {
 	}
 	session := [2]string{e.Agent, e.Session}
 	sound := agent.Named(e.Agent) != nil && len(e.Session) <= record.MaxName && max(len(e.Cwd), len(e.Transcript)) <= maxEventPath
-	sound = sound && (isTool || e.Subagent == "" && slices.Contains(boundaries, e.Kind))
+	sound = sound && (isTool || slices.Contains(boundaries, e.Kind) && (e.Subagent == "" || e.Kind == agent.SubagentEnded))
 	if !sound || !a.sessions[session] && len(a.sessions) >= maxSessions || !limiter.Allow() {
 		a.dropped++
 		return e, false

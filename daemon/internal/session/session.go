@@ -37,7 +37,7 @@ func (r Recorder) Observe(ctx context.Context, e agent.Event) (due bool, err err
 	if r.Run != nil {
 		e.Session = cmp.Or(e.Session, r.Run.ID)
 	}
-	if e.Session == "" || e.Subagent != "" && !isTool {
+	if e.Session == "" || e.Subagent != "" && !isTool && e.Kind != agent.SubagentEnded {
 		return false, nil
 	}
 	e.Session, e.Model = record.Clip(e.Session, record.MaxName), record.Clip(e.Model, record.MaxName)
@@ -142,6 +142,10 @@ func (c *change) apply(e agent.Event, tops []string) {
 		c.worked(e, tops)
 	case agent.TurnEnded:
 		c.end(cmp.Or(e.Ending, record.TurnFinished), false)
+	case agent.SubagentEnded: // no stop need follow, and what a person edits next is theirs
+		if c.Open != nil && c.Open.Background {
+			c.end(record.TurnFinished, false)
+		}
 	case agent.SessionEnded:
 		c.close(record.TurnUnseen, true)
 	case agent.SessionStarted: // this also comes in mid-turn, after a compaction
@@ -177,7 +181,8 @@ func (c *change) worked(e agent.Event, tops []string) {
 			c.Turns++
 		}
 		c.open(e)
-		c.Open.Loose = e.Subagent != "" // it works in the background, so the person has their turn too
+		c.Open.Background = e.Subagent != ""
+		c.Open.Loose = c.Open.Background // the person has their turn too
 		if e.Kind == agent.ToolEnded && c.Last.Tree != "" && slices.Contains(tops, c.Top) {
 			// The call was running when the turn ended, and has written since. So may a person.
 			c.Open.Trees, c.Open.Loose = []tree{{Top: c.Top, Before: c.Last}}, true

@@ -88,6 +88,8 @@ type turn struct {
 	// Late: the trees were taken some time after the agent stopped. Loose: the turn includes a time when it was not at work.
 	Late  bool `json:"late,omitzero"`
 	Loose bool `json:"loose,omitzero"`
+	// Background is the work of a subagent that outlived its turn.
+	Background bool `json:"background,omitzero"`
 	// Whole is all that a Run's agent did. Bare is no work, only the session's end.
 	Whole bool `json:"whole,omitzero"`
 	Bare  bool `json:"bare,omitzero"`

@@ -16,7 +16,12 @@ import (
 const codexChoices = `model model_reasoning_effort service_tier personality notice.* projects.*.trust_level hooks.state.*.trusted_hash
 		tui.theme tui.*_nux tui.*_done`
 
+// codexProfile puts back the PATH with which a login shell was started. Codex runs commands in one, the system's
+// profile may set another PATH, and the user's own profile, which would mend that, is out of sight.
+const codexProfile = `PATH=$(tr '\0' '\n' </proc/$$/environ | sed -n 's/^PATH=//p' | grep . || echo "$PATH")` + "\n"
+
 func addCodexFiles(n *Needs, u *use) {
+	n.Copies = append(n.Copies, Copy{Path: u.path("~/.profile"), Text: []byte(codexProfile)})
 	n.addCopy(u, u.path(u.Settings.File), "", "")
 	// Its shared server would end with the step, and starts by copying the whole program into the home.
 	n.addCopy(u, u.path("config.toml"), "mcp_servers", codexChoices, func(all members) {

@@ -13,7 +13,7 @@ import (
 	"github.com/pelletier/go-toml/v2"
 )
 
-// A Copy is the text that a step finds at Path, a file of JSON or TOML. If that is empty, it finds no file.
+// A Copy is the text that a step finds at Path. If that is empty, it finds no file.
 type Copy struct {
 	Path string
 	Text []byte
@@ -21,8 +21,8 @@ type Copy struct {
 	Whole []byte
 	// Err is set if the user's file holds what must be left out, and can't be parsed.
 	Err error
-	// Choices are the dotted paths of the members in which the agent saves a person's answers. Spaces separate them,
-	// and each part is a pattern for [path.Match].
+	// Choices are the dotted paths of the members, in JSON or TOML, in which the agent saves a person's answers.
+	// Spaces separate them, and each part is a pattern for [path.Match].
 	Choices string
 }
 

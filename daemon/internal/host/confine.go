@@ -23,10 +23,11 @@ import (
 
 // A confinement is what stands around a job's steps: the socket of its hooks and, unless it goes without, its sandbox.
 type confinement struct {
-	host   *Host
-	socket *hook.Server
-	plan   sandbox.Options
-	box    *sandbox.Sandbox
+	host    *Host
+	socket  *hook.Server
+	plan    sandbox.Options
+	box     *sandbox.Sandbox
+	session bool
 }
 
 // listen opens the socket. A job with no sandbox has one too, or its agent's hooks would record it again as turns.
@@ -53,6 +54,7 @@ func (c *confinement) confine(spec *job.Spec, settings state.SandboxSettings, po
 		if network == record.NetworkListed {
 			plan.Hosts = slices.Concat(settings.Network, toolchain.Registries(spec.Env, plan.WorkTree))
 		}
+		plan.Session = c.session
 		c.plan = plan
 		c.box, err = sandbox.New(plan)
 		return c.box, err
@@ -100,7 +102,6 @@ func (h *Host) sandboxOptions(ctx context.Context, spec job.Spec, settings state
 		}
 		return copies
 	}
-	plan.Session = spec.InSession
 	if spec.Agent != nil {
 		plan.AgentNeeds = agent.NeedsWithHooks(spec.Agent, spec.Dir, plan.WorkTree, spec.Env, hooked)
 	}

@@ -120,6 +120,7 @@ func (h *Host) startSession(ctx context.Context, req SessionRequest, checked int
 		return nil, err
 	}
 	w := &wrapped{running: run, id: spec.ID, allowance: newEventAllowance(), due: make(chan struct{}, 1), records: []outbox.Outcome{}}
+	run.around.session = true
 	answer := func(ctx context.Context, call TestCall) int { return req.AnswerTest(call, w.testFor(ctx, call)) }
 	if err := run.around.listen(&spec, hook.Job{Observe: w.observeEvent, Test: answer}); err != nil {
 		return nil, run.giveUp(err)

@@ -28,8 +28,9 @@ type answer struct {
 	// task is the script that it belongs to. An aside, such as a request for a title, offers no tools or wants JSON.
 	task           string
 	aside, stalled bool
-	step           int
-	input, output  int
+	number, step   int
+	// input and output are the tokens that the agent was told of.
+	input, output int
 }
 
 // A model makes its calls in order and then says that it is done, in the protocol of Anthropic, OpenAI or Google.
@@ -147,7 +148,7 @@ func (m *model) choose(r request, text string) (a answer, next *call) {
 		m.results = results
 	}
 	n := len(m.answers) + 1
-	a = answer{task: task, aside: len(r.Tools) == 0 || r.Text.Format != nil, step: len(results), input: 1000 + n, output: 10 + n}
+	a = answer{task: task, aside: len(r.Tools) == 0 || r.Text.Format != nil, number: n, step: len(results), input: 1000 + n, output: 10 + n}
 	if !a.aside && a.step < len(calls) {
 		c := calls[a.step]
 		if input, ok := c.input.(func([]string) any); ok {
@@ -156,20 +157,23 @@ func (m *model) choose(r request, text string) (a answer, next *call) {
 		next = &c
 	}
 	if next != nil && next.tool == stall.tool {
-		a.stalled, next = true, nil
+		a.stalled, a.output, next = true, 0, nil
+		if r.Messages == nil { // only Anthropic's protocol gives any tokens before the end
+			a.input = 0
+		}
 	}
 	m.answers = append(m.answers, a)
 	return a, next
 }
 
-func (a answer) id() string { return fmt.Sprint("answer_", a.input) }
+func (a answer) id() string { return fmt.Sprint("answer_", a.number) }
 
 // text is what the model says where it makes no call.
 func (a answer) text() string {
 	if a.stalled {
 		return "Thinking aloud.\n\nAnd "
 	}
-	return fmt.Sprintf("Done%d.", a.input)
+	return fmt.Sprintf("Done%d.", a.number)
 }
 
 func encode(v any) string {

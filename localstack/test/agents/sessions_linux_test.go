@@ -78,22 +78,27 @@ func tokensOf(records ...record.Record) (sum tokens) {
 	return sum
 }
 
-// servedFor adds up the answers for some tasks, or for all. No transcript has an aside, or the tokens of an answer that was cut off.
+// servedFor adds up the answers for some tasks, or for all. No transcript has an aside.
 func (m *model) servedFor(tasks ...string) (sum tokens) {
 	for _, a := range m.served() {
-		if (tasks == nil || slices.Contains(tasks, a.task)) && !a.aside && !a.stalled {
-			sum.input += a.input
-			sum.output += a.output
+		if tasks != nil && !slices.Contains(tasks, a.task) || a.aside {
+			continue
 		}
+		sum.input += a.input
+		sum.output += a.output
 	}
 	return sum
 }
 
 func (s *seat) has(file string) bool { return s.read(filepath.Join(s.repo, file)) != "" }
 
+// release ends the slow task's command, which an agent may have left running.
+func (h *host) release() { h.write(filepath.Join(h.repo, "..", "released"), "") }
+
 // dayOfWork has a task for each thing that happens in a session. Each writes the file of its name, but for the chat and the test.
 func dayOfWork(h *host, wait bool) map[string][]call {
 	a, m := h.agent, manners[h.agent.name]
+	h.Cleanup(h.release)
 	write := func(name string) call { return a.shell("echo done > " + name + ".txt") }
 	return map[string][]call{
 		"task-one":   a.write(filepath.Join(h.repo, "one.txt"), ""),
@@ -101,7 +106,7 @@ func dayOfWork(h *host, wait bool) map[string][]call {
 		"task-two":   {write("two"), a.shell("ls missing")},
 		"task-sub":   m.delegate("task-child", wait),
 		"task-child": append([]call{write("child")}, m.report...),
-		"task-slow":  {a.shell("echo done > slow.txt; until [ ! -e slow.txt ]; do sleep 1; done")},
+		"task-slow":  {a.shell("echo done > slow.txt; until [ -e ../released ]; do sleep 1; done")},
 		"task-stall": {write("stall"), stall},
 		"task-test":  {a.shell("countersign test")},
 		"task-again": {write("again")},
@@ -124,6 +129,7 @@ func (s *seat) workADay(wrapped bool, sit func(wrapped bool, number int) sitting
 	first.ask("task-sub")
 	s.await("the subagent", func() string { return s.describe(nil) }, func() bool { return len(s.answers("task-child")) == 2 })
 	s.records("the subagent", wrote("child.txt"))
+	s.write(filepath.Join(s.repo, "person.txt"), "mine again\n")
 	first.interrupt("task-slow", func() bool { return s.has("slow.txt") })
 	first.interrupt("task-stall", func() bool { return len(s.answers("task-stall")) == 2 })
 	if wrapped {

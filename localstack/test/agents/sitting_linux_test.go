@@ -60,7 +60,7 @@ var manners = map[string]manner{
 model_provider = "mock"
 check_for_update_on_startup = false
 analytics.enabled = false
-features = {plugins = false, daemon_updates = false}
+features.plugins = false
 notice.model_migrations = {"` + codexModel + `" = "gpt-6-sol"}
 [model_providers.mock]
 name = "mock"
@@ -190,7 +190,7 @@ func (c chat) ask(task string) {
 
 func (c chat) awaitAnswer(task string) {
 	c.Helper()
-	c.await("the end of "+task, c.term.screen, func() bool {
+	c.await("the end of "+task, func() string { return fmt.Sprint(c.term.screen(), c.answers(task)) }, func() bool {
 		if !c.finished(task) {
 			return false
 		}
@@ -222,6 +222,11 @@ func (c chat) leave() {
 func (c chat) endServer() {
 	if c.afterwards != nil && !c.wrapped {
 		c.run(0, c.afterwards...)
+		for pid, command := range c.running() {
+			if strings.Contains(command, "pid-update-loop") { // the server's updater, which no command of Codex's ends
+				_ = syscall.Kill(pid, syscall.SIGTERM) // it may have just gone
+			}
+		}
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -89,7 +90,9 @@ func (t *terminal) choose(pattern string) {
 	for range 20 {
 		before := chosen.FindAllString(t.screen(), -1)
 		if slices.ContainsFunc(before, regexp.MustCompile(pattern).MatchString) {
-			t.pressUntil("Enter", func() bool { return !t.shows(fmt.Sprintf(`(?m)^[ │]*[❯›●].*(%s)`, pattern)) })
+			t.pressUntil("Enter", func() bool { // an agent that restarts leaves its menu on the screen
+				return !t.shows(`(?m)^[ │]*[❯›●].*`+pattern) || t.shows("is restarting")
+			})
 			return
 		}
 		t.pressUntil("Down", func() bool { return !slices.Equal(chosen.FindAllString(t.screen(), -1), before) })
@@ -102,18 +105,21 @@ func (t *terminal) ended() bool { return t.read(t.status) != "" }
 // close hangs up, if that wasn't done before.
 func (t *terminal) close() { t.run(0, "sh", "-c", `tmux -S "$0" kill-server || true`, t.socket) }
 
-// running lists the processes that have the host's home.
-func (h *host) running() (list string) {
-	files, _ := filepath.Glob("/proc/[0-9]*/environ") // the pattern is sound
-	for _, file := range files {
-		if slices.Contains(strings.Split(h.read(file), "\x00"), "HOME="+h.home) {
-			list += fmt.Sprintf("%s %q\n", filepath.Dir(file), h.read(filepath.Dir(file)+"/cmdline"))
+// running returns the commands of the processes that have the host's home, by their ids.
+func (h *host) running() map[int]string {
+	found := map[int]string{}
+	entries, err := os.ReadDir("/proc")
+	check(h.T, err)
+	for _, entry := range entries {
+		pid, err := strconv.Atoi(entry.Name())
+		if err == nil && strings.Contains("\x00"+h.read(fmt.Sprintf("/proc/%d/environ", pid)), "\x00HOME="+h.home+"\x00") {
+			found[pid] = h.read(fmt.Sprintf("/proc/%d/cmdline", pid))
 		}
 	}
-	return list
+	return found
 }
 
 func (h *host) awaitQuiet() {
 	h.Helper()
-	h.await("all processes to end", h.running, func() bool { return h.running() == "" })
+	h.await("all processes to end", func() string { return fmt.Sprintf("%#v", h.running()) }, func() bool { return len(h.running()) == 0 })
 }

@@ -15,6 +15,9 @@ import (
 // anyTree stands for the work tree of a failure that has none.
 const anyTree = ""
 
+// ofCall follows the time in the name of a lost tool call. One turn may lose many.
+const ofCall = "-call"
+
 // Miss notes that an event of an agent in dir was lost. If that is recorded, its next record counts a missed turn.
 func (r Recorder) Miss(dir string) {
 	e := agent.Event{Cwd: dir}
@@ -25,20 +28,26 @@ func (r Recorder) Miss(dir string) {
 
 // miss returns err, having noted the event as lost unless that is nil.
 func (r Recorder) miss(e agent.Event, err error) error {
-	switch {
-	case err == nil || errors.Is(err, errDamaged): // which has been noted
-	case r.Run != nil:
-		noteMissed(r.Home, r.Run.Top)
-	default:
-		noteMissed(r.Home, topOf(e.Cwd))
+	if err == nil || errors.Is(err, errDamaged) { // which has been noted
+		return err
 	}
+	top, kind := topOf(e.Cwd), ofCall
+	if r.Run != nil {
+		top = r.Run.Top
+	}
+	if e.Kind == agent.TurnStarted {
+		kind = ""
+	}
+	noteLost(r.Home, top, kind)
 	return err
 }
 
-// noteMissed makes an empty file, for which a full disk mostly has room. If it hasn't, only the audit log can tell.
-func noteMissed(h state.Home, top string) {
+func noteMissed(h state.Home, top string) { noteLost(h, top, "") }
+
+// noteLost makes an empty file, for which a full disk mostly has room. If it hasn't, only the audit log can tell.
+func noteLost(h state.Home, top, kind string) {
 	_ = os.MkdirAll(pathIn(h, "missed"), 0o700)
-	_ = os.WriteFile(pathIn(h, "missed", fmt.Sprint(digest(top), ".", time.Now().UnixNano())), nil, 0o600)
+	_ = os.WriteFile(pathIn(h, "missed", fmt.Sprint(digest(top), ".", time.Now().UnixNano(), kind)), nil, 0o600)
 }
 
 // missedDuring reports whether an event in the tree at top was lost while a turn was open.
@@ -49,7 +58,8 @@ func missedDuring(h state.Home, top string, t turn) bool {
 		if len(parts) < 2 || parts[0] != digest(top) {
 			continue
 		}
-		if at, _ := strconv.ParseInt(parts[1], 10, 64); at >= t.Began.UnixNano() && at <= t.Ended.UnixNano() {
+		at, _ := strconv.ParseInt(strings.TrimSuffix(parts[1], ofCall), 10, 64)
+		if at >= t.Began.UnixNano() && at <= t.Ended.UnixNano() {
 			return true
 		}
 	}
@@ -58,17 +68,22 @@ func missedDuring(h state.Home, top string, t turn) bool {
 
 // claimMissed counts the lost events for a record. It adds the job's id to their names, so a second try counts the same.
 // Unless more is set, it claims no new ones.
-func claimMissed(h state.Home, top, jobID string, more bool) (n int64) {
+func claimMissed(h state.Home, top, jobID string, more bool) int64 {
+	var turns, forCalls int64
 	names, _ := list(h, "missed")
 	for _, name := range names {
 		parts := strings.Split(name, ".")
+		claimed := len(parts) == 3 && parts[2] == jobID
+		if more && len(parts) == 2 && (parts[0] == digest(top) || parts[0] == digest(anyTree)) {
+			claimed = os.Rename(pathIn(h, "missed", name), pathIn(h, "missed", name+"."+jobID)) == nil
+		}
 		switch {
-		case len(parts) == 3 && parts[2] == jobID:
-			n++
-		case len(parts) != 2 || !more || parts[0] != digest(top) && parts[0] != digest(anyTree):
-		case os.Rename(pathIn(h, "missed", name), pathIn(h, "missed", name+"."+jobID)) == nil:
-			n++
+		case !claimed:
+		case strings.HasSuffix(parts[1], ofCall):
+			forCalls = 1
+		default:
+			turns++
 		}
 	}
-	return n
+	return max(turns, forCalls)
 }

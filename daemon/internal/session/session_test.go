@@ -240,6 +240,22 @@ func TestGitFails(t *testing.T) {
 	w.expect("s/2 finished [kept] missed 1")
 }
 
+func TestFullDisk(t *testing.T) {
+	w := newWorld(t)
+	p := w.start("s")
+	write := system.write
+	system.write = func(string, []byte) error { return errors.New("no space") }
+	p.prompt("1")
+	p.edit("lost")
+	p.edit("too")
+	p.stop()
+	system.write = write
+	p.prompt("2")
+	p.edit("kept")
+	p.stop()
+	w.expect("s/1 finished [kept] missed 1")
+}
+
 func TestDamagedSession(t *testing.T) {
 	w := newWorld(t)
 	p := w.start("s")

@@ -14,6 +14,8 @@ import (
 type session struct {
 	*bench
 	turns int
+	// commits is set if each turn commits its edit, which changes the index and the refs.
+	commits bool
 }
 
 const transcript = "home/.claude/projects/repo/bench.jsonl"
@@ -27,7 +29,7 @@ func turnHooks(b *bench) {
 	b.write(transcript, nil)
 	// Git rereads files that are as new as its index.
 	b.sh(`cd repo; git init -q; sleep 1; git add -A
-		git -c user.name=bench -c user.email=bench@example.com -c gc.auto=0 commit -qm files; sync`)
+		git config user.name bench; git config user.email bench@example.com; git config gc.auto 0; git commit -qm files; sync`)
 	s := &session{bench: b}
 	s.besideStatus("A turn's two hooks, 20,000 files")
 
@@ -36,9 +38,13 @@ func turnHooks(b *bench) {
 	b.sh("sync")
 	s.besideStatus("The same, with a transcript of 100 MB")
 
+	s.commits = true
+	s.besideStatus("The same, and the turn commits")
+	s.commits = false
+
 	b.files("repo/new", 2000, 300)
 	b.sh(`for file in repo/1?/*; do echo edit >> "$file"; done; sync`)
-	s.besideStatus("The same, with 1,000 edited and 2,000 untracked files")
+	s.besideStatus("A turn with 1,000 edited and 2,000 untracked files from before")
 
 	b.register("few", 3, 4<<10)
 	s.send("UserPromptSubmit", map[string]any{"prompt": "test it"})
@@ -62,6 +68,9 @@ func (s *session) turn() time.Duration {
 	s.turns++
 	took := s.send("UserPromptSubmit", map[string]any{"prompt": fmt.Sprint("edit ", s.turns)})
 	s.append("repo/0/0.md", fmt.Appendln(nil, s.turns))
+	if s.commits {
+		s.sh("git -C repo commit -qam edit; sleep 0.1") // and then the agent answers
+	}
 	const answer = `{"type":"assistant","message":{"id":"msg_%d","model":"m","stop_reason":"end_turn",` +
 		`"usage":{"input_tokens":9,"output_tokens":1}}}` + "\n"
 	s.append(transcript, fmt.Appendf(nil, answer, s.turns))

@@ -67,7 +67,7 @@ func TestMomentsFollowGitsOwnTree(t *testing.T) {
 		"repositories": {submodule, `git -C lib commit -q --allow-empty -m x; git clone -q . in`, `git -C in commit -q --allow-empty -m x`},
 		"split index":  {"INIT=--object-format=sha256\n" + committed + `git update-index --split-index`, `echo x >a`, `git add a`},
 		"odd worktree": {committed + "cd ..; mv work 'm\nn'; git -C 'm\nn' worktree add -q ../work", `echo x >a`},
-		"pruned":       {committed + `mkdir d; echo u >d/u; echo x >a`, `git gc -q --prune=now`},
+		"pruned":       {committed + `mkdir d; echo u >d/u; echo x >a`, `echo n >n`, `git prune`, `git gc -q --prune=now`},
 		"locked index": {committed, `touch .git/index.lock; echo x >a; mkfifo pipe`},
 		"torn survey":  {committed + `echo u >u`, `for f in state/repos/surveys/*; do echo junk >>$f; done; echo x >a`},
 	} {

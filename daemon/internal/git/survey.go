@@ -3,12 +3,10 @@ package git
 import (
 	"context"
 	"fmt"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -29,6 +27,7 @@ type surveyBasis struct {
 	// Index stamps the user's index, and Attributes the tree's attribute files.
 	Index      stamp
 	Attributes string
+	Store      storeStamps
 	Position   knownPosition
 }
 
@@ -67,6 +66,7 @@ func (s surveyor) survey(ctx context.Context, last *survey) (_ *survey, err erro
 	}
 	started, next := time.Now(), &survey{}
 	next.Index = stampOf(filepath.Join(s.gitDir, "index")).settled(started)
+	next.Store = s.stampStore(started)
 	index, err := readIndex(s.gitDir)
 	var seen []sighting
 	if err == nil {
@@ -308,7 +308,8 @@ func (s surveyor) storeTree(ctx context.Context, last, next *survey) (pruned []i
 	var ids []string
 	var uncommitted []int
 	for i := range next.files {
-		if f := &next.files[i]; f.holds != f.object && f.holds != "" && !f.large && !f.held().IsSubmodule() {
+		if f := &next.files[i]; f.holds != f.object && f.holds != "" && !f.large && !f.held().IsSubmodule() &&
+			last.Store.mayHaveLost(&next.Store, f.held().ID) {
 			ids, uncommitted = append(ids, f.held().ID), append(uncommitted, i)
 		}
 	}
@@ -341,27 +342,4 @@ func (s surveyor) storeTree(ctx context.Context, last, next *survey) (pruned []i
 		folders = append(folders, earlier...)
 	}
 	return pruned, g.storeFolders(ctx, folders)
-}
-
-// notLoose returns the objects that have no file of their own. Looking for one is far quicker than asking git.
-func (r *Repo) notLoose(ids []string) []string {
-	objects, err := os.OpenFile(filepath.Join(r.commonDir, "objects"), os.O_RDONLY|syscall.O_DIRECTORY, 0)
-	if err != nil {
-		return ids
-	}
-	defer func() { _ = objects.Close() }()
-	fd := int(objects.Fd())
-	return slices.DeleteFunc(ids, func(id string) bool { return stampAt(fd, id[:2]+"/"+id[2:]) != stamp{} })
-}
-
-func (g program) missing(ctx context.Context, ids []string) (map[string]bool, error) {
-	var out strings.Builder
-	err := g.stream(ctx, strings.NewReader(strings.Join(ids, "\n")+"\n"), &out, "cat-file", "--batch-check=%(objectname)", "--buffer")
-	missing := map[string]bool{}
-	for line := range strings.Lines(out.String()) {
-		if id, lacks := strings.CutSuffix(line, " missing\n"); lacks {
-			missing[id] = true
-		}
-	}
-	return missing, err
 }

@@ -2,6 +2,7 @@ package host
 
 import (
 	"context"
+	"path/filepath"
 	"slices"
 
 	"github.com/countersign/countersign/daemon/internal/integrity"
@@ -16,6 +17,8 @@ type sessionGate struct {
 	alertf    func(format string, args ...any)
 	turnEdits []string
 	doubts    bool
+	// retaken are the files of [repopolicy.Watch.Retaken] that the person has been told of.
+	retaken []string
 }
 
 // BeginTurn takes the policy files as the person has left them, and forgets the turn before.
@@ -28,6 +31,25 @@ func (g *sessionGate) BeginTurn(ctx context.Context) {
 	g.facts = repoFacts(g.host.Home, result, g.top, g.repoPaths, report.Files)
 	g.keepEdits(report)
 	g.tell(result, "before", "the policy files can't be vouched for, so this turn's record will say so:", "")
+	if err == nil {
+		g.tellRetaken()
+	}
+}
+
+// tellRetaken names each such file once. It is no failure, since the person may have written it.
+func (g *sessionGate) tellRetaken() {
+	for _, path := range g.watch.Retaken() {
+		if slices.Contains(g.retaken, path) {
+			continue
+		}
+		g.retaken = append(g.retaken, path)
+		p := integrity.Problem{Path: filepath.Join(g.top, path), Kind: kindUnreviewed, Cause: "changed during the session"}
+		g.host.Notef("%q changed during the session, and no review covers it; it can run programs outside the sandbox, "+
+			"so read it unless the change is yours", p.Path)
+		if _, err := g.host.AuditLog().Append(g.failure(record.IntegrityWarn, "between", []integrity.Problem{p})); err != nil {
+			g.host.Notef("the audit log didn't take that: %v", err)
+		}
+	}
 }
 
 // Recheck looks at what has changed since the turn began. A failure stands until the next one does.
@@ -63,7 +85,7 @@ func (g *sessionGate) Doubts() bool { return g.doubts }
 // keepEdits counts what a person changed too, since a test's pass must not vouch for any file that isn't the reviewed one.
 func (g *sessionGate) keepEdits(report repopolicy.Report) {
 	g.edits, g.turnEdits = report.Edits, report.TurnEdits
-	g.doubts = len(report.Excused) > 0
+	g.doubts = len(report.Excused)+len(g.watch.Retaken()) > 0
 	for _, p := range report.Excused {
 		g.edits = append(g.edits, p.Path)
 	}

@@ -2,6 +2,7 @@ package repopolicy
 
 import (
 	"context"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -17,19 +18,44 @@ type turn struct {
 	found map[string]fileState
 	// earlier are the files that were taken as found before.
 	earlier map[string]original
+	// first are those that the session began with.
+	first map[string]original
 	// unsettled is set if the last check left something that the next job would take as found.
 	unsettled bool
 }
 
 // BeginTurn takes the policy files as they are now. Later checks excuse what still is so, and what has become the reviewed files.
 func (w *Watch) BeginTurn(ctx context.Context) (Report, error) {
-	w.turn = &turn{earlier: w.originals}
+	first := w.originals
+	if w.turn != nil {
+		first = w.turn.first
+	}
+	w.turn = &turn{earlier: w.originals, first: first}
 	w.originals = map[string]original{}
 	report, err := w.check(ctx, true)
 	if err != nil {
 		return report, err
 	}
 	return report, w.noteTurn()
+}
+
+// Retaken returns the files that can run programs, and that the turn took as found though the session began with others.
+// No review sees them, and the agent's own word says that they changed between turns.
+func (w *Watch) Retaken() (paths []string) {
+	if w.turn == nil {
+		return nil
+	}
+	digest := func(files map[string]original, path string) string {
+		if o, found := files[path]; found {
+			return o.digest(path)
+		}
+		return ""
+	}
+	all := maps.Clone(w.turn.first)
+	maps.Copy(all, w.originals)
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(path string) bool {
+		return KindOf(path) == Instructions || w.isReviewed(path) || digest(w.turn.first, path) == digest(w.originals, path)
+	})
 }
 
 // cameIntoGit reports whether a file that the reviewed commit lacks needs a review, though the session's first tree may lack it too.

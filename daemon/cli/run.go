@@ -40,7 +40,8 @@ The job id is the last line on stdout. Exit codes: 0 passed, 1 failed, 2 not sta
 
 With no --task it is a session: the agent has the terminal, each turn that changes the
 tree gets a record, and no guard runs until someone inside runs "countersign test".
-The exit code is the agent's, or 3 if a policy file changed.`,
+The exit code is the agent's, or 3 if a policy file changed. With --guard it is 0 only
+if the last test passed on the tree that the agent left.`,
 		Example: `  countersign run claude
   countersign run --task 'Fix the retry test' -- \
     claude -p '{prompt}' --permission-mode acceptEdits --allowedTools Bash --output-format json`,

@@ -43,8 +43,11 @@ func (a *app) runSession(ctx context.Context, f runFlags, agent []string) error 
 	if err != nil {
 		a.Notef("%v", err)
 	}
-	if f.job.guard != "" && result.Tests == 0 {
-		a.Notef("the guard did not run: with no --task this was a session, which runs it only for `countersign test`")
+	// A script that names a guard takes exit 0 for its pass.
+	unguarded := f.job.guard != "" && !result.Passed
+	if unguarded {
+		a.Notef("the guard has not passed on this tree: a session runs it only for `countersign test`; " +
+			"give --task to have it run when the agent ends")
 	}
 	a.reportSession(result)
 	switch {
@@ -52,6 +55,8 @@ func (a *app) runSession(ctx context.Context, f runFlags, agent []string) error 
 		return errPolicyChanged
 	case result.ExitCode == 0 && err != nil: // its work may be unrecorded
 		return console.Said(err)
+	case result.ExitCode == 0 && unguarded:
+		return errFailed
 	}
 	return exitWith(result.ExitCode)
 }
@@ -63,12 +68,12 @@ func (a *app) reportSession(result *host.SessionResult) {
 		_ = onStderr.Report(result, "") // the terminal may have gone
 		return
 	}
-	text := fmt.Sprintf("the session made %s", escape.Count(len(result.Records), "record"))
-	if result.Tests > 0 {
-		text += " and ran " + escape.Count(result.Tests, "test")
+	text := fmt.Sprintf("the session made %s and ran %s", escape.Count(len(result.Records), "record"), escape.Count(result.Tests, "test"))
+	if result.Passed {
+		text += "; the last passed on this tree"
 	}
 	if n := len(result.Records); n > 0 {
-		text += fmt.Sprintf("; `countersign show %s` prints the last", result.Records[n-1].JobID)
+		text += fmt.Sprintf("; `countersign show %s` prints the last turn", result.Records[n-1].JobID)
 	}
 	a.Notef("%s", text)
 }

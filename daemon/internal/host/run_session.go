@@ -41,6 +41,8 @@ type SessionResult struct {
 	// Records are those of the turns that this process signed.
 	Records []outbox.Outcome `json:"records"`
 	Tests   int              `json:"tests"`
+	// Passed is set if the last test passed, on the tree as the agent left it.
+	Passed bool `json:"passed"`
 }
 
 // Terminable is [Interruptible] for a session, in which the keyboard's signals are the agent's.
@@ -74,6 +76,7 @@ func (h *Host) RunSession(ctx context.Context, req SessionRequest) (*SessionResu
 	// Whatever ended the agent, its last turn is still to be stored.
 	ctx = context.WithoutCancel(ctx)
 	endErr := w.endTurns(ctx, endingOf(exit))
+	passed := w.passed(ctx)
 	w.close(ctx)
 	stopSettling()
 
@@ -84,7 +87,7 @@ func (h *Host) RunSession(ctx context.Context, req SessionRequest) (*SessionResu
 	if runErr != nil {
 		return nil, fmt.Errorf("can't run the agent: %w", runErr)
 	}
-	result := &SessionResult{ExitCode: exit.Code, Records: w.records, Tests: w.tests.count}
+	result := &SessionResult{ExitCode: exit.Code, Records: w.records, Tests: w.tests.count, Passed: passed}
 	if exit.Signal != 0 {
 		result.ExitCode = 128 + int(exit.Signal)
 	}

@@ -50,6 +50,8 @@ type sessionTests struct {
 	box       *sandbox.Sandbox // nil without one
 	allowance *rate.Limiter
 	count     int
+	// passedOn is the tree of the last test, if that passed.
+	passedOn string
 	// caller is the host as the running test's caller hears it.
 	caller atomic.Pointer[Host]
 }
@@ -123,8 +125,22 @@ func (w *wrapped) test(ctx context.Context, h *Host) (*RunResult, error) {
 		return nil, errors.Join(err, entry.End())
 	}
 	w.tests.count++
+	w.tests.passedOn = ""
 	facts := test.Run(ctx, run.updateJournal)
-	return run.seal(ctx, run.gate.logEnd(facts), false)
+	result, err := run.seal(ctx, run.gate.logEnd(facts), false)
+	if result != nil && result.Passed {
+		w.tests.passedOn = facts.Subject.HeadTree.Or("")
+	}
+	return result, err
+}
+
+// passed reports whether the last test passed on the tree as it is now. No test may be running.
+func (w *wrapped) passed(ctx context.Context) bool {
+	if w.tests.passedOn == "" {
+		return false
+	}
+	now, err := w.agent.Take(ctx)
+	return err == nil && now.Tree == w.tests.passedOn
 }
 
 func (w *wrapped) place() record.Session {

@@ -26,6 +26,9 @@ const noUpkeep = "\n[gc]\n\tauto = 0\n[maintenance]\n\tauto = false\n[receive]\n
 // makes meanwhile, whose refs the step can't see. extensions.preciousObjects would do, but some libraries then refuse the repository.
 const noRepack = "[repack]\n\tpackKeptObjects = a Countersign job shares its objects, so run gc and repack after it\n"
 
+// noPrune does the same for prune, which since git 2.42 runs this command before it removes an object.
+const noPrune = "[gc]\n\trecentObjectsHook = \"echo a Countersign job shares its objects, so run prune after it >&2; false\"\n"
+
 // A StandIn is a private copy of a git folder, for a step to write in the place of the user's.
 // Nothing that the step leaves there reaches the user's folder, but for the data that [StandIn.Keep] takes back.
 type StandIn struct {
@@ -130,7 +133,7 @@ func (s *StandIn) copySettings(name string) error {
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(filepath.Join(s.Dir, name), s.Settings(original, append(text, noUpkeep+noRepack...)), 0o600)
+	return os.WriteFile(filepath.Join(s.Dir, name), s.Settings(original, append(text, noUpkeep+noRepack+noPrune...)), 0o600)
 }
 
 // shareObjects shares all but info, whose list of alternates leads git into other repositories.

@@ -66,6 +66,23 @@ func TestWhereBothMoveABranchTheUsersStays(t *testing.T) {
 	must(t, s.Sync(t.Context()))
 }
 
+func TestAStepsPruneSparesTheUsersNewCommit(t *testing.T) {
+	w := newWorld(t, committed)
+	var major, minor int
+	_, err := fmt.Sscanf(w.sh("git version"), "git version %d.%d", &major, &minor)
+	must(t, err)
+	_, inside := w.standIn()
+	if major == 2 && minor < 42 { // it can't be stopped, but the setting must not trouble it
+		w.sh(inside + "git prune && git fsck")
+		return
+	}
+	w.sh("git commit -q --allow-empty -m user")
+	if said := w.sh(inside + "git prune 2>&1 || true"); !strings.Contains(said, "run prune after it") {
+		t.Errorf("git prune said %q", said)
+	}
+	w.sh("git fsck")
+}
+
 func TestADamagedHeadIsNeverKeptFromAStepThatGoesOn(t *testing.T) {
 	w := newWorld(t, committed)
 	s, _ := w.standIn()

@@ -11,7 +11,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/countersign/countersign/daemon/internal/agent"
 	"github.com/countersign/countersign/daemon/internal/fspath"
 	"github.com/countersign/countersign/daemon/internal/git"
 	"github.com/countersign/countersign/daemon/internal/integrity"
@@ -22,8 +21,8 @@ import (
 	"github.com/countersign/countersign/shared/record"
 )
 
-// A plain turn is checked after it has ended, perhaps long after. Its trees say what git's files held.
-// Any other file speaks for the turn only if its change time shows that it hasn't been touched since.
+// A plain turn is checked after it has ended, perhaps long after. Its trees say what git's files held, and its hooks
+// took the personal settings. Any other file speaks for the turn only if its change time shows that it hasn't been touched since.
 
 // gateTurn gives the record of a plain session's turn its execution.host, less the audit log's head, and its policy edits.
 // The record has its subject already. What can't be found out is left unknown.
@@ -93,7 +92,7 @@ func (h *Host) turnFiles(ctx context.Context, at session.Setting, s record.Subje
 	if source, found := patterns.Outside(); found {
 		return f, fmt.Errorf("integrity.repoPaths: %q starts outside the repository", source)
 	}
-	inTrees, err := f.readTrees(ctx, at.Top, patterns, s)
+	taken, err := f.readTrees(ctx, at.Top, patterns, s)
 	if err != nil {
 		return f, err
 	}
@@ -101,8 +100,20 @@ func (h *Host) turnFiles(ctx context.Context, at session.Setting, s record.Subje
 	if err != nil {
 		return f, err
 	}
+	done := func(path string) bool { return taken[path] || isRegistered(checked, filepath.Join(at.Top, path)) }
+	for path, before := range at.Personal.Before {
+		abs := filepath.Join(at.Top, path)
+		if done(path) || !patterns.Match(abs) {
+			continue
+		}
+		taken[path] = true
+		f.inDoubt = f.inDoubt || at.Personal.Changed(path)
+		if before.Bytes != "" {
+			f.sums[abs] = before.Bytes
+		}
+	}
 	for _, path := range onDisk {
-		if !inTrees[path] && !isRegistered(checked, filepath.Join(at.Top, path)) {
+		if !done(path) {
 			err = errors.Join(err, f.readIgnored(ctx, at, path))
 		}
 	}
@@ -173,12 +184,10 @@ func (f *turnFiles) readIgnored(ctx context.Context, at session.Setting, path st
 	switch {
 	case err != nil:
 		return err
-	case len(text) > members.MaxFile:
+	case len(text) > members.MaxFile || touchedSince(abs, at.Began):
 		f.inDoubt = true
-	case !touchedSince(abs, at.Began):
+	default:
 		f.sums[abs] = members.Sum(text)
-	case !members.Read(agent.PersonalSettings(path), text).OnlyPreferences():
-		f.inDoubt = true
 	}
 	return nil
 }

@@ -78,7 +78,7 @@ func (w *writer) write(ctx context.Context) error {
 	case len(changed) > 0 && t.Number == w.Carried.Counted && w.Carried.WasQuiet: // only its first part was
 		w.Carried.Quiet--
 	}
-	if len(changed) == 0 && len(unchanged) > 0 && w.needsRecord(facts) {
+	if len(changed) == 0 && len(unchanged) > 0 && (w.needsRecord(facts) || t.changedPersonal(unchanged[0].top)) {
 		changed = unchanged[:1]
 		changed[0].subject, err = w.subjectOf(ctx, *t.tree(changed[0].top), own)
 		if err != nil {
@@ -234,7 +234,7 @@ func (w *writer) keepAll(facts record.Record, trees []described) error {
 		r.Execution.Trail = record.Known(sealed)
 		r.Execution.Session = record.Known(w.place(lost, w.turn.Last && i == len(trees)-1))
 		r.Execution.Workers = record.Known([]record.Worker{w.worker()})
-		if err := w.keep(Setting{d.top, w.turn.Began, w.turn.Ended}, r); err != nil {
+		if err := w.keep(Setting{d.top, w.turn.Began, w.turn.Ended, w.turn.tree(d.top).Personal}, r); err != nil {
 			return err
 		}
 		w.Carried = carried{Mark: w.Carried.Mark, Version: w.Carried.Version, Counted: w.turn.Number}

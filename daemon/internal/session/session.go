@@ -20,6 +20,7 @@ import (
 
 	"github.com/countersign/countersign/daemon/internal/agent"
 	"github.com/countersign/countersign/daemon/internal/git"
+	"github.com/countersign/countersign/daemon/internal/integrity/members"
 	"github.com/countersign/countersign/daemon/internal/state"
 	"github.com/countersign/countersign/shared/record"
 )
@@ -206,7 +207,7 @@ func (c *change) open(e agent.Event) {
 func (c *change) enter(tops []string) {
 	for _, top := range tops {
 		if c.Open.tree(top) == nil {
-			c.Open.Trees = append(c.Open.Trees, tree{Top: top, Before: c.take(top)})
+			c.Open.Trees = append(c.Open.Trees, tree{Top: top, Before: c.take(top), Personal: Personal{Before: c.personal(top)}})
 		}
 	}
 	if len(c.Open.Trees) > 0 && c.Top != c.Open.Trees[0].Top {
@@ -225,6 +226,7 @@ func (c *change) end(ending string, late bool) {
 	}
 	for i := range t.Trees {
 		t.Trees[i].After = c.take(t.Trees[i].Top)
+		t.Trees[i].Personal.After = c.personal(t.Trees[i].Top)
 	}
 	if last := t.tree(c.Top); last != nil && last.After.Tree != "" {
 		c.Last = last.After
@@ -287,6 +289,13 @@ func (c *change) take(top string) git.Moment {
 	}
 	c.taken[top] = moment
 	return moment
+}
+
+func (c *change) personal(top string) map[string]members.Glimpse {
+	if c.Run != nil {
+		return nil
+	}
+	return members.Personal(top)
 }
 
 func (c *change) process() process {

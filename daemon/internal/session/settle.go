@@ -28,6 +28,7 @@ var ErrUnfit = errors.New("its record can't be made")
 type Setting struct {
 	Top          string
 	Began, Ended time.Time
+	Personal     Personal
 }
 
 // Settle hands keep the record of each turn that has ended, or whose agent has died. It forgets a turn once keep has taken it.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"github.com/countersign/countersign/daemon/internal/agent"
 	"github.com/countersign/countersign/daemon/internal/fspath"
 	"github.com/countersign/countersign/daemon/internal/git"
+	"github.com/countersign/countersign/daemon/internal/integrity/members"
 	"github.com/countersign/countersign/daemon/internal/job"
 	"github.com/countersign/countersign/daemon/internal/state"
 	"github.com/countersign/countersign/shared/record"
@@ -108,6 +110,22 @@ type tree struct {
 	Top    string     `json:"top"`
 	Before git.Moment `json:"before,omitzero"`
 	After  git.Moment `json:"after,omitzero"`
+	// Personal is taken for a plain session only: a Run watches those files itself.
+	Personal Personal `json:"personal,omitzero"`
+}
+
+// Personal has a work tree's personal settings as a turn found and left them. Git's trees lack them, and agents save choices there.
+type Personal struct {
+	Before map[string]members.Glimpse `json:"before,omitzero"`
+	After  map[string]members.Glimpse `json:"after,omitzero"`
+}
+
+// Changed reports whether more than preferences differ in the file at path.
+func (p Personal) Changed(path string) bool { return p.Before[path].Members != p.After[path].Members }
+
+func (t *turn) changedPersonal(top string) bool {
+	p := t.tree(top).Personal
+	return slices.ContainsFunc(slices.Collect(maps.Keys(p.Before)), p.Changed)
 }
 
 func (t *turn) tree(top string) *tree {

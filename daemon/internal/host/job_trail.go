@@ -38,11 +38,7 @@ func (t *jobTrail) seal(r record.Record) record.Record {
 	if !t.reported.Load() {
 		return r
 	}
-	var summary record.Trail
-	err := t.notes().AddLost(int(t.lost.Load()))
-	if err == nil {
-		summary, err = trail.Seal(t.host.Home.Job(t.jobID), t.notes())
-	}
+	summary, err := trail.Seal(t.host.Home.Job(t.jobID), t.lost.Load(), t.notes())
 	if err == nil {
 		r.Execution.Trail = record.Known(summary)
 		_ = os.Remove(string(t.notes())) // or else they go with the folder

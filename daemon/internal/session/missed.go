@@ -68,8 +68,7 @@ func missedDuring(h state.Home, top string, t turn) bool {
 
 // claimMissed counts the lost events for a record. It adds the job's id to their names, so a second try counts the same.
 // Unless more is set, it claims no new ones.
-func claimMissed(h state.Home, top, jobID string, more bool) int64 {
-	var turns, forCalls int64
+func claimMissed(h state.Home, top, jobID string, more bool) (turns, calls int64) {
 	names, _ := list(h, "missed")
 	for _, name := range names {
 		parts := strings.Split(name, ".")
@@ -80,10 +79,10 @@ func claimMissed(h state.Home, top, jobID string, more bool) int64 {
 		switch {
 		case !claimed:
 		case strings.HasSuffix(parts[1], ofCall):
-			forCalls = 1
+			calls++
 		default:
 			turns++
 		}
 	}
-	return max(turns, forCalls)
+	return max(turns, min(calls, 1)), calls
 }

@@ -226,8 +226,8 @@ func (w *writer) keepAll(facts record.Record, trees []described) error {
 		if !w.turn.Bare {
 			r.Subject.PolicyEdits, r.Subject.PolicyEditsCount = facts.Subject.PolicyEdits, facts.Subject.PolicyEditsCount
 		}
-		lost := claimMissed(h, d.top, d.jobID, !exists(h.Job(d.jobID)))
-		sealed, err := trail.Seal(h.Job(d.jobID), notes...)
+		lost, lostCalls := claimMissed(h, d.top, d.jobID, !exists(h.Job(d.jobID)))
+		sealed, err := trail.Seal(h.Job(d.jobID), lostCalls, notes...)
 		if err != nil {
 			return fmt.Errorf("%w: %w", ErrUnfit, err)
 		}

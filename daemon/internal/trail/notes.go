@@ -66,7 +66,7 @@ func (n Notes) Add(e agent.Event) error {
 	switch info, err := os.Stat(string(n)); {
 	case err != nil:
 	case info.Size() >= maxBrief:
-		return n.AddLost(1)
+		return n.append([]byte("lost"))
 	case info.Size() >= maxNotes:
 		taken = taken.brief()
 	}
@@ -79,9 +79,6 @@ func (n Notes) Add(e agent.Event) error {
 	}
 	return nil
 }
-
-// AddLost makes the trail say that so many calls of [Notes.Add] failed.
-func (n Notes) AddLost(count int) error { return n.append([]byte(strings.Repeat("lost\n", count))) }
 
 // append makes one write. The line ending in front closes a line that a crash or a full disk has torn.
 func (n Notes) append(line []byte) error {

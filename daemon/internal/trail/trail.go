@@ -26,11 +26,11 @@ func JobNotes(folder string) Notes { return Notes(filepath.Join(folder, "trail.n
 func Read(folder string) ([]byte, error) { return durable.ReadFile(File(folder), trailfile.MaxSize) }
 
 // Seal makes one trail of the notes, in a job's folder, and returns what the record says of it.
-// If that folder has its trail already, that one stands. Only one process may seal a job.
-func Seal(folder string, notes ...Notes) (record.Trail, error) {
+// failed counts the calls of [Notes.Add] that did. If that folder has its trail already, that one stands. Only one process may seal a job.
+func Seal(folder string, failed int64, notes ...Notes) (record.Trail, error) {
 	text, err := Read(folder)
 	if errors.Is(err, fs.ErrNotExist) {
-		text, err = write(folder, notes)
+		text, err = write(folder, failed, notes)
 	}
 	if err != nil {
 		return record.Trail{}, fmt.Errorf("can't keep the trail: %w", err)
@@ -42,11 +42,12 @@ func Seal(folder string, notes ...Notes) (record.Trail, error) {
 	return t.Summary(text), nil
 }
 
-func write(folder string, notes []Notes) ([]byte, error) {
+func write(folder string, failed int64, notes []Notes) ([]byte, error) {
 	list, err := pair(notes...)
 	if err != nil {
 		return nil, err
 	}
+	list.lost += failed
 	var salt [trailfile.SaltSize]byte
 	_, _ = rand.Read(salt[:]) // it never fails
 	t := trailfile.Trail{Header: trailfile.Header{Salt: hex.EncodeToString(salt[:]), Calls: int64(len(list.calls)), Lost: list.lost}}

@@ -40,7 +40,7 @@ func eventOf(use agent.ToolUse) agent.Event {
 // sealed seals the notes, and reads the trail as an outsider would.
 func sealed(t *testing.T, notes ...Notes) trailfile.Trail {
 	folder := t.TempDir()
-	summary, err := Seal(folder, notes...)
+	summary, err := Seal(folder, 0, notes...)
 	must(t, err)
 	text, err := Read(folder)
 	must(t, err)
@@ -108,9 +108,8 @@ func TestConcurrentHooksAndATornLine(t *testing.T) {
 		})
 	}
 	hooks.Wait()
-	must(t, notes.AddLost(2))
 	got := sealed(t, notes)
-	if got.Calls != 200 || got.Lost != 3 || slices.ContainsFunc(got.Listed, func(c trailfile.Call) bool { return c.Outcome != "ok" }) {
+	if got.Calls != 200 || got.Lost != 1 || slices.ContainsFunc(got.Listed, func(c trailfile.Call) bool { return c.Outcome != "ok" }) {
 		t.Errorf("got %+v", got.Header)
 	}
 }
@@ -128,11 +127,11 @@ func TestCallsPastTheLimitAreCounted(t *testing.T) {
 
 func TestTheFirstSealStandsAndEachHasItsOwnSalt(t *testing.T) {
 	notes, folder := noted(t, agent.ToolUse{ID: "1"}), t.TempDir()
-	first, err := Seal(folder, notes)
+	first, err := Seal(folder, 0, notes)
 	must(t, err)
-	other, err := Seal(t.TempDir(), notes)
+	other, err := Seal(t.TempDir(), 0, notes)
 	must(t, err)
-	again, err := Seal(folder)
+	again, err := Seal(folder, 1)
 	if err != nil || again != first || other.Hash == first.Hash {
 		t.Errorf("first %v, again %v, elsewhere %v: %v", first, again, other, err)
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"math"
 	"net/http"
 	"slices"
 	"sync"
@@ -225,8 +226,15 @@ func (v *Verdict) add(job Job, by string, otherwise Status) {
 	}
 }
 
+// nearest puts turns last: a tree may have many, and they would hide why its test doesn't count.
 func nearest(jobs []Job) []Job {
-	slices.SortStableFunc(jobs, func(a, b Job) int { return cmp.Compare(len(a.Unmet), len(b.Unmet)) })
+	distance := func(j Job) int {
+		if slices.Contains(j.Unmet, untestedTurn) {
+			return math.MaxInt
+		}
+		return len(j.Unmet)
+	}
+	slices.SortStableFunc(jobs, func(a, b Job) int { return cmp.Compare(distance(a), distance(b)) })
 	return jobs[:min(len(jobs), maxNearest)]
 }
 

@@ -46,6 +46,21 @@ func TestOnlyTheNearestRecordsAreNamed(t *testing.T) {
 	w.want("HEAD", "unsatisfied outcome outcome,dir outcome,dir")
 }
 
+func TestTurnsDoNotHideWhyATestFails(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "")
+	test := w.job("test", "HEAD")
+	test.Verification.Dir = known("sub")
+	w.sealJob(test)
+	for i := range maxNearest {
+		turn := w.job(fmt.Sprint("turn", i), "HEAD")
+		turn.Execution.Session = record.Known(record.Session{ID: known("s")})
+		turn.Execution.Workers = record.Known([]record.Worker{{}})
+		w.sealJob(turn)
+	}
+	w.want("HEAD", "unsatisfied dir guard guard")
+}
+
 func TestEarlierJobExplainsButDoesNotAttest(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, "for name in 1 2 3 4 5 6; do add $name; done")

@@ -45,6 +45,8 @@ type Unmet struct {
 	Detail    string `json:"detail"`
 }
 
+var untestedTurn = Unmet{"guard", "it is a turn of a session, in which no guard runs; `countersign test` tests the tree"}
+
 func unmetf(condition, format string, args ...any) Unmet {
 	return Unmet{condition, fmt.Sprintf(format, args...)}
 }
@@ -70,7 +72,7 @@ func (t Terms) unmet(r *record.Record, tree string) []Unmet {
 		need("repo", r.Subject.Repo, t.Repo)
 	}
 	if r.IsTurn() {
-		return append(list, unmetf("guard", "it is a turn of a session, in which no guard runs; `countersign test` tests the tree"))
+		return append(list, untestedTurn)
 	}
 	// Many commands share one redacted or shortened text, so it equals none of them, and only its hash can tell.
 	switch command := guard.TestCmd.Or(""); {

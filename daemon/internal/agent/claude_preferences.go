@@ -2,7 +2,8 @@ package agent
 
 // claudePreferences are typed as its schema has them, since it skips a whole file, hooks and all, for one value of another type.
 var claudePreferences = []Preference{
-	{Paths: "model advisorModel theme language", Takes: isName},
+	{Paths: "model advisorModel theme", Takes: isName},
+	{Paths: "language", Takes: isLanguage},
 	{Paths: "effortLevel modelSettings.*.effortLevel", Values: "low medium high xhigh max"},
 	{Paths: "outputStyle", Values: "default Explanatory Learning"}, // any other names a file of instructions
 	{Paths: "editorMode", Values: "normal vim"},

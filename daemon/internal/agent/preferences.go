@@ -5,6 +5,8 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
 
@@ -41,6 +43,15 @@ func isBool(value any) bool {
 func isName(value any) bool {
 	name, ok := value.(string)
 	return ok && len(name) <= 200 && strings.Count(name, " ") <= 3 && !strings.ContainsAny(name, "$\r\n")
+}
+
+// isLanguage takes no more than a language's name, since the agent puts it in its instructions.
+func isLanguage(value any) bool {
+	name, ok := value.(string)
+	isOdd := func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsMark(r) && !strings.ContainsRune(" -_()", r)
+	}
+	return ok && utf8.RuneCountInString(name) <= 32 && !strings.ContainsFunc(name, isOdd)
 }
 
 func isStrings(value any) bool {

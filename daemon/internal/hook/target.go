@@ -52,7 +52,7 @@ func withoutContents(command string) string {
 	if err != nil {
 		return upToContents(command)
 	}
-	var left [][2]int
+	var left []cut
 	piped := map[*syntax.Stmt]bool{}
 	syntax.Walk(script, func(node syntax.Node) bool {
 		if pipe, ok := node.(*syntax.BinaryCmd); ok && (pipe.Op == syntax.Pipe || pipe.Op == syntax.PipeAll) {
@@ -63,13 +63,13 @@ func withoutContents(command string) string {
 		}
 		return true
 	})
-	slices.SortFunc(left, func(a, b [2]int) int { return a[0] - b[0] })
+	slices.SortFunc(left, func(a, b cut) int { return a.from - b.from })
 	var out strings.Builder
 	done := 0
-	for _, span := range left {
-		if span[0] >= done && span[0] < span[1] {
-			out.WriteString(command[done:span[0]] + "[contents]")
-			done = span[1]
+	for _, c := range left {
+		if c.from >= done && c.from < c.to {
+			out.WriteString(command[done:c.from] + c.instead)
+			done = c.to
 		}
 	}
 	return out.String() + command[done:]
@@ -87,8 +87,16 @@ func upToContents(command string) string {
 	return command
 }
 
+// A cut is a part of a command, and what a trail has in its place.
+type cut struct {
+	from, to int
+	instead  string
+}
+
+const leftOut = "[contents]"
+
 // contents returns where in the command a statement has a file's text or a patch.
-func contents(s *syntax.Stmt, command string) (spans [][2]int) {
+func contents(s *syntax.Stmt, command string) (cuts []cut) {
 	call, _ := s.Cmd.(*syntax.CallExpr)
 	if call == nil || len(call.Args) == 0 {
 		return nil
@@ -98,6 +106,12 @@ func contents(s *syntax.Stmt, command string) (spans [][2]int) {
 	}
 	from, to := bounds(call.Args[0])
 	name := strings.Trim(command[from:to], "'")
+	if script, ok := scriptOf(name, call.Args); ok {
+		if short := withoutContents(script); short != script {
+			from, to := bounds(call.Args[2])
+			return []cut{{from, to, quoted([]string{short})}}
+		}
+	}
 	toFile := slices.ContainsFunc(s.Redirs, func(r *syntax.Redirect) bool {
 		return r.N == nil && (r.Op == syntax.RdrOut || r.Op == syntax.AppOut)
 	})
@@ -108,14 +122,32 @@ func contents(s *syntax.Stmt, command string) (spans [][2]int) {
 	for _, r := range s.Redirs {
 		if r.Hdoc != nil && !runsCommands(r.Hdoc) {
 			from, to := bounds(r.Hdoc) // the delimiter's line is part of it
-			spans = append(spans, [2]int{from, from + strings.LastIndexByte(command[from:to], '\n')})
+			cuts = append(cuts, cut{from, from + strings.LastIndexByte(command[from:to], '\n'), leftOut})
 		}
 	}
 	if name == "apply_patch" && len(call.Args) == 2 && !runsCommands(call.Args[1]) {
 		from, to := bounds(call.Args[1])
-		spans = append(spans, [2]int{from, to})
+		cuts = append(cuts, cut{from, to, leftOut})
 	}
-	return spans
+	return cuts
+}
+
+// scriptOf returns the script of `bash -lc 'SCRIPT'`, the form of a command that an agent gives as a list of words.
+func scriptOf(name string, args []*syntax.Word) (string, bool) {
+	if !slices.Contains([]string{"sh", "bash", "zsh"}, filepath.Base(name)) || len(args) != 3 {
+		return "", false
+	}
+	var script strings.Builder
+	for _, part := range args[2].Parts {
+		if text, ok := part.(*syntax.SglQuoted); ok && !text.Dollar {
+			script.WriteString(text.Value)
+		} else if text, ok := part.(*syntax.Lit); ok && text.Value == `\'` {
+			script.WriteByte('\'')
+		} else {
+			return "", false
+		}
+	}
+	return script.String(), true
 }
 
 func runsCommands(word *syntax.Word) (runs bool) {

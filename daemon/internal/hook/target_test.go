@@ -11,14 +11,16 @@ import (
 func TestATargetHasNoFileContents(t *testing.T) {
 	const patch = "*** Begin Patch\n*** Add File: a.go\n+private\n*** Delete File: /b.go\n*** End Patch"
 	for command, want := range map[string]string{
-		"cat > a <<'E'\nprivate\ntext\nE\nrm b":                  "cat > a <<'E'\n[contents]\nE\nrm b",
-		"cd x && apply_patch <<E\n" + patch + "\nE":              "cd x && apply_patch <<E\n[contents]\nE",
-		"'apply_patch' '" + patch + "'":                          "'apply_patch' [contents]",
-		"tee a <<E\n" + strings.Repeat("private\n", 1e4) + "E\n": "tee a <<E\n…",
-		"cat > a <<E\nE\n":                                       "",
-		"sh <<E\nrm b\nE":                                        "",
-		"tee a <<E | sh\nrm b\nE":                                "",
-		"cat > a <<E\n$(rm b)\nE":                                "",
+		"cat > a <<'E'\nprivate\ntext\nE\nrm b":                     "cat > a <<'E'\n[contents]\nE\nrm b",
+		"cd x && apply_patch <<E\n" + patch + "\nE":                 "cd x && apply_patch <<E\n[contents]\nE",
+		"'apply_patch' '" + patch + "'":                             "'apply_patch' [contents]",
+		"tee a <<E\n" + strings.Repeat("private\n", 1e4) + "E\n":    "tee a <<E\n…",
+		quoted([]string{"bash", "-lc", "cat >a <<'E'\nprivate\nE"}): quoted([]string{"bash", "-lc", "cat >a <<'E'\n[contents]\nE"}),
+		"sh -c 'sh <<E\nrm b\nE'":                                   "",
+		"cat > a <<E\nE\n":                                          "",
+		"sh <<E\nrm b\nE":                                           "",
+		"tee a <<E | sh\nrm b\nE":                                   "",
+		"cat > a <<E\n$(rm b)\nE":                                   "",
 	} {
 		if want == "" {
 			want = command

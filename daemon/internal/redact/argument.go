@@ -20,7 +20,7 @@ type program string
 // then returns the program in force after word.
 func (p program) then(word string) program {
 	switch word {
-	case "curl", "sshpass", "redis-cli", "twine", "ssh-keygen", "openssl", "smbclient", "nuget":
+	case "curl", "sshpass", "redis-cli", "twine", "ssh-keygen", "openssl", "smbclient", "nuget", "gh":
 		return program(word)
 	case "mysql", "mysqldump", "mysqladmin", "mysqlimport", "mysqlsh", "mariadb", "mariadb-dump", "7z", "7za", "rar", "unrar":
 		return "mysql"
@@ -40,6 +40,10 @@ func (p program) then(word string) program {
 		return p.or("test")
 	case "config", "configure":
 		return p.or("config")
+	case "secret":
+		if p == "gh" {
+			return "gh secret"
+		}
 	case "set":
 		if p == "config" {
 			return "config set"
@@ -69,6 +73,8 @@ func (p program) secretFlags() string {
 		return "-p"
 	case "redis-cli":
 		return "-a"
+	case "gh secret":
+		return "-b"
 	case "zip":
 		return "-P"
 	case "ldap":
@@ -96,7 +102,7 @@ func (p program) flag(word string) (argument, int) {
 		return userAndSecret, len(word)
 	case p == "mysql" && short == "-p" && word != short: // alone, it asks for the password
 		return secret, 2
-	case listed(word, "--pass -pass -passin -passout -pw"), all(word, isName) && secretName(word):
+	case p == "gh secret" && word == "--body", listed(word, "--pass -pass -passin -passout -pw"), all(word, isName) && secretName(word):
 		return secret, len(word)
 	case len(short) == 2 && strings.Contains(p.secretFlags(), short) && (word == short || p == "sshpass" || !wordLike(word)):
 		return secret, 2

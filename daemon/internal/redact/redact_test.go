@@ -66,6 +66,7 @@ var places = []string{
 	"deploy --client-secret \\\n  «§» \\\n  --x", `ran ["deploy", "--password", "«§»", "-v"]`, "--build-arg NPM_TOKEN=«§» .",
 	"curl -u «a:b» https://example.com", "curl -s --user '«me:§ §»' x", "/usr/bin/curl -u«me:§» x", "curl -su «me:§» x",
 	"curl \\\n -u «§:» x", "mysql -uroot -p«§» db", "sshpass -p «§» ssh -p 22 host", "docker login -u me -p «§»", "redis-cli -a «§» ping",
+	"gh secret set DB --body «§»", "gh secret set DB -b «§»",
 	"aws configure set aws_secret_access_key «§/§»", "npm config set //registry.example/:_authToken «§»",
 	"gh auth login --with-token <<< «§»", "echo '«§»' | docker login -u me --password-stdin", "echo «swordfish» | sudo -S make install",
 	"twine upload -u ci -p «§» dist/*", "machine example.com login ci password «swordfish»", "the password «Zq9xK2mWp7Lr» works",

@@ -1,4 +1,4 @@
-# make build | install | uninstall | test | demo | soak | fuzz | bench | lint | dist | deploy | clean
+# make build | install | uninstall | test | acceptance | demo | soak | fuzz | bench | lint | dist | deploy | clean
 #
 # build, install, test, demo, soak and fuzz need only Go, git and make.
 
@@ -19,7 +19,7 @@ PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 lam
 # `make test PACKAGES=./daemon/... TESTFLAGS=-v` narrows a run.
 PACKAGES ?= ./...
 
-.PHONY: build install uninstall test demo soak fuzz bench lint dist deploy clean
+.PHONY: build install uninstall test acceptance demo soak fuzz bench lint dist deploy clean
 .PHONY: build-ApiFunction build-KeysFunction build-SweepFunction build-WebhookFunction
 
 build:
@@ -40,6 +40,10 @@ uninstall:
 
 test:
 	$(GO) test $(if $(filter-out 0,$(RACE)),-race) $(TESTFLAGS) $(PACKAGES)
+
+# The real agents, in every way that people run them. It needs what `.ci/run agents` does, which runs a part.
+acceptance:
+	COUNTERSIGN_TEST_ACCEPTANCE=1 .ci/run agents
 
 demo: build
 	@bash localstack/demo/demo.sh bin

@@ -17,7 +17,7 @@ var habits = map[string]struct {
 	shows       string
 }{
 	"claude": {
-		command: call{"Bash", object{"command": "git tag -f mine"}}, always: "don't ask again",
+		command: call{"Bash", object{"command": "git tag -f mine"}}, always: "don.t ask again",
 		chooseModel: func(t *terminal) {
 			t.enter("/model opus", func() bool { return t.shows("Switch model") })
 			t.choose("Yes, switch")
@@ -28,7 +28,7 @@ var habits = map[string]struct {
 		command: call{"exec_command", object{
 			"cmd": "git tag -f mine", "sandbox_permissions": "require_escalated", "justification": "May I?", "prefix_rule": []string{"git", "tag"},
 		}},
-		always: "don't ask again",
+		always: "don.t ask again",
 		chooseModel: func(t *terminal) {
 			t.enter("/model", func() bool { return t.shows("Select Model") })
 			t.choose("GPT-6-Luna ")

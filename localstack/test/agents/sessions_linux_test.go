@@ -226,7 +226,12 @@ func TestInteractive(t *testing.T) {
 		s.workADay(wrapped, func(nowWrapped bool, number int) sitting {
 			// What a person answers inside the sandbox doesn't count outside.
 			first := number == 1 || number == 3 && wrapped
-			return s.chat(nowWrapped, first, s.bold, either(number > 1, s.resume, nil))
+			c := s.chat(nowWrapped, first, s.bold, either(number > 1, s.resume, nil))
+			if number > 1 {
+				c.term.see(`Done\d+`) // Gemini CLI loses a prompt that comes before the history
+				c.term.see(s.ready)
+			}
+			return c
 		})
 	})
 }

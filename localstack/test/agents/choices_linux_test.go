@@ -31,10 +31,10 @@ var habits = map[string]struct {
 		always: "don.t ask again",
 		chooseModel: func(t *terminal) {
 			t.enter("/model", func() bool { return t.shows("Select Model") })
-			t.choose("GPT-6-Luna ")
-			t.pressUntil("Enter", func() bool { return t.shows("Model changed") })
+			t.choose(`GPT-5.5 \(current`)
+			t.choose(`\d\. High`)
 		},
-		shows: "GPT-6-Luna",
+		shows: "GPT-5.5 high",
 	},
 	"gemini": {
 		command: call{"run_shell_command", object{"command": "git tag -f mine"}}, always: "Allow for this session",

@@ -55,7 +55,7 @@ func (s *seat) describe(all []record.Record) string {
 	for _, r := range all {
 		fmt.Fprintln(&text, r.JobID, encode(r.Execution.Session), files(r), tokensOf(r), encode(r.Execution.Trail.Or(record.Trail{}).Calls))
 	}
-	return fmt.Sprintf("%sThe model served %v", &text, s.model.served())
+	return fmt.Sprintf("%sThe model served %v\n%s", &text, s.model.served(), s.run(0, "countersign", "audit", "tail"))
 }
 
 func files(r record.Record) []string { return r.Subject.FilesTouched.Or(nil) }

@@ -81,7 +81,7 @@ env_key = "MOCK_API_KEY"
 			if wait {
 				calls = append(calls, call{"multi_agent_v1.wait_agent", func(results []string) any {
 					return object{"targets": regexp.MustCompile(`agent_id\W+([-\w]+)`).FindStringSubmatch(results[0])[1:]}
-				}})
+				}}, call{"exec_command", object{"cmd": "sleep 1"}}) // in a tie of whole seconds, --last takes the subagent's session
 			}
 			return calls
 		},
@@ -91,6 +91,7 @@ env_key = "MOCK_API_KEY"
 		settings: map[string]string{".gemini/settings.json": `{
   "model": {"name": "` + geminiModel + `"}, // Gemini CLI allows comments.
   "security": {"auth": {"selectedType": "gemini-api-key"}},
+  "general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false},
   "privacy": {"usageStatisticsEnabled": false}
 }`},
 		env:    []string{"GEMINI_API_KEY=test", "GOOGLE_GEMINI_BASE_URL=%s"},

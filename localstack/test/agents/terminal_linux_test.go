@@ -46,7 +46,13 @@ func (t *terminal) tmux(args ...string) string {
 	return t.run(0, append([]string{"LANG=C.UTF-8", "tmux", "-f", os.DevNull, "-S", t.socket}, args...)...)
 }
 
-func (t *terminal) screen() string { return t.tmux("capture-pane", "-p") }
+// screen leaves out what an agent drew before it started itself again.
+func (t *terminal) screen() string {
+	if _, since, found := strings.Cut(t.tmux("capture-pane", "-p", "-S", "-"), "is restarting"); found {
+		return since
+	}
+	return t.tmux("capture-pane", "-p")
+}
 
 func (t *terminal) shows(pattern string) bool {
 	return regexp.MustCompile(pattern).MatchString(t.screen())
@@ -57,17 +63,18 @@ func (t *terminal) see(pattern string) {
 	t.await(pattern, t.screen, func() bool { return t.shows(pattern) })
 }
 
-// pressUntil presses a key, and again each second, since agents ignore one that comes just after a redraw or other keys.
+// pressUntil presses a key, and again now and then, since agents ignore one that comes just after a redraw or other keys.
 func (t *terminal) pressUntil(key string, holds func() bool) {
 	t.Helper()
 	var last time.Time
+	pause := time.Second / 2
 	t.await("an effect of "+key, t.screen, func() bool {
 		if holds() {
 			return true
 		}
-		if time.Since(last) > time.Second {
+		if time.Since(last) > pause {
 			t.tmux("send-keys", key)
-			last = time.Now()
+			last, pause = time.Now(), pause*2
 		}
 		return false
 	})
@@ -85,17 +92,19 @@ func (t *terminal) enter(line string, taken func() bool) {
 // choose picks the line of a menu that matches a pattern.
 func (t *terminal) choose(pattern string) {
 	t.Helper()
-	chosen := regexp.MustCompile(`(?m)^[ │]*[❯›●].*$`)
+	marked, wanted := regexp.MustCompile(`(?m)^[ │]*[❯›●].*$`), regexp.MustCompile(pattern)
+	chosen := func() string {
+		lines := append([]string{""}, marked.FindAllString(t.screen(), -1)...)
+		return lines[len(lines)-1]
+	}
 	t.see(pattern)
 	for range 20 {
-		before := chosen.FindAllString(t.screen(), -1)
-		if slices.ContainsFunc(before, regexp.MustCompile(pattern).MatchString) {
-			t.pressUntil("Enter", func() bool { // an agent that restarts leaves its menu on the screen
-				return !t.shows(`(?m)^[ │]*[❯›●].*`+pattern) || t.shows("is restarting")
-			})
+		before := chosen()
+		if wanted.MatchString(before) {
+			t.pressUntil("Enter", func() bool { return !wanted.MatchString(chosen()) })
 			return
 		}
-		t.pressUntil("Down", func() bool { return !slices.Equal(chosen.FindAllString(t.screen(), -1), before) })
+		t.pressUntil("Down", func() bool { return chosen() != before })
 	}
 	t.Fatalf("can't choose %s\n%s", pattern, t.screen())
 }

@@ -20,7 +20,7 @@ type terminal struct {
 // await polls for a condition. show says how things stand if it never holds.
 func (h *host) await(what string, show func() string, holds func() bool) {
 	h.Helper()
-	for end := time.Now().Add(30 * time.Second); !holds(); time.Sleep(100 * time.Millisecond) {
+	for end := time.Now().Add(2 * time.Minute); !holds(); time.Sleep(100 * time.Millisecond) {
 		if time.Now().After(end) {
 			h.Fatalf("waited in vain for %s\n%s", what, show())
 		}

@@ -1,10 +1,13 @@
 package agent
 
 import (
+	"bufio"
 	"cmp"
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/countersign/countersign/daemon/durable"
 
 	"github.com/countersign/countersign/shared/record"
 )
@@ -18,10 +21,33 @@ var geminiEvents = []HookEvent{
 	{Name: "SessionEnd", Kind: SessionEnded},
 }
 
+// geminiSession returns the id under which a transcript began, whose name ends in the start of that.
+// Gemini CLI can change the id in its events in the middle of a turn, and keep the transcript.
+func geminiSession(id, transcript string) string {
+	short := strings.TrimSuffix(transcript[strings.LastIndex(transcript, "-")+1:], ".jsonl")
+	if strings.HasPrefix(id, short) {
+		return id
+	}
+	file, _, err := durable.Open(transcript)
+	if err != nil {
+		return id
+	}
+	defer file.Close()
+	line, _ := bufio.NewReader(file).ReadSlice('\n') // a part of one doesn't parse
+	var first struct {
+		Session string `json:"sessionId"`
+	}
+	if decodeLoosely(line, &first) != nil || !strings.HasPrefix(first.Session, short) {
+		return id
+	}
+	return first.Session
+}
+
 func refineGemini(e *Event, p *payload) bool {
 	if e.Kind == SessionStarted && p.Source == "resume" {
 		e.Transcript = "" // it names a new file, which it then drops for the old one
 	}
+	e.Session = geminiSession(e.Session, e.Transcript)
 	if e.Kind != ToolEnded {
 		return true
 	}

@@ -84,12 +84,7 @@ func SettleDetached(ctx context.Context) {
 	if os.Getenv(ticketEnv) != "" {
 		_ = syscall.Close(ticketFD)
 	}
-	for try := 0; try <= session.MaxTries; try++ {
-		if _, err := h.spoolTurnsLocked(ctx); !errors.Is(err, session.ErrUnfit) || !session.BacklogOf(h.Home).Ended {
-			break
-		}
-		time.Sleep(time.Duration(try) * 250 * time.Millisecond)
-	}
+	h.spoolPatiently(ctx)
 	release, mine := h.Home.TryLock(sendLock)
 	unlock()
 	releaseKey()
@@ -100,6 +95,23 @@ func SettleDetached(ctx context.Context) {
 			return
 		}
 		release, mine = h.Home.TryLock(sendLock)
+	}
+}
+
+// spoolPatiently gives each turn whose record can't be made all its tries. The caller holds settleLock.
+func (h *Host) spoolPatiently(ctx context.Context) {
+	made := map[string]bool{}
+	for try := 0; try <= session.MaxTries; try++ {
+		spooled, err := h.spoolTurnsLocked(ctx)
+		if !errors.Is(err, session.ErrUnfit) || !session.BacklogOf(h.Home).Ended {
+			return
+		}
+		for _, id := range spooled {
+			if !made[id] {
+				made[id], try = true, 0
+			}
+		}
+		time.Sleep(time.Duration(try) * 250 * time.Millisecond)
 	}
 }
 

@@ -105,8 +105,14 @@ func (b blame) sinceLastSign(path string, byUs bool, mayBeOurs verdict) verdict 
 	switch {
 	case !changed.IsZero() && !changed.After(b.own.lastSign) && (byUs || b.own.ran):
 		return ours
-	case exact && changed.After(b.own.lastSign) && !changed.After(b.taken) && !byUs && !b.own.endless:
+	case exact && changed.After(b.own.lastSign) && !changed.After(b.taken) && !byUs && !b.own.endless && !b.wasMadeMeanwhile(path):
 		return theirs
 	}
 	return mayBeOurs
+}
+
+// wasMadeMeanwhile reports whether a file was made, or replaced, while the agent was at work. A later edit hides any other write.
+func (b blame) wasMadeMeanwhile(path string) bool {
+	born := system.birthTime(path)
+	return born.After(b.own.Began) && !born.After(b.own.lastSign)
 }

@@ -26,7 +26,7 @@ func (r Recorder) places(s *session, e agent.Event) (tops []string, err error) {
 	}
 	for i, dir := range dirs {
 		top := topOf(dir)
-		if i == 0 && top == "" && s != nil && s.Active && !s.Away { // it has stepped out, as to /tmp
+		if i == 0 && s != nil && s.Active && !s.Away && isDetour(s.Top, top) {
 			top = s.Top
 		}
 		if top == "" || slices.Contains(tops, top) {
@@ -39,6 +39,12 @@ func (r Recorder) places(s *session, e agent.Event) (tops []string, err error) {
 		}
 	}
 	return tops, err
+}
+
+// isDetour reports whether an agent that has gone from one work tree to another is still at work on the first.
+// So it is in no repository, as in /tmp, and in one below that is no project of its own, such as a submodule.
+func isDetour(from, to string) bool {
+	return to == "" || fspath.Inside(to, from) && !exists(filepath.Join(to, state.ProjectFile))
 }
 
 // isRecorded stays true for the tree that a session is in, so that its agent can't end the recording by changing the project file.

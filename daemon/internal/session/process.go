@@ -3,6 +3,7 @@ package session
 import (
 	"os"
 	"slices"
+	"strings"
 )
 
 // A process is one for good: its id alone may be given to another.
@@ -23,7 +24,12 @@ type processInfo struct {
 }
 
 // launchers stand between an agent and its hook, and last only as long as the hook.
-var launchers = []string{"sh", "bash", "dash", "ash", "zsh", "ksh", "mksh", "fish", "busybox", "env", "timeout", "nice", "sudo"}
+var launchers = strings.Fields("sh bash dash ash zsh ksh mksh oksh yash csh tcsh fish pwsh busybox env timeout nice sudo")
+
+// isLauncher allows for a version in the program's name, as in ksh93.
+func isLauncher(name string) bool {
+	return slices.Contains(launchers, strings.TrimRight(name, "0123456789.-"))
+}
 
 // agentProcess returns the nearest ancestor that is no launcher, or the zero process.
 func agentProcess() process {
@@ -32,7 +38,7 @@ func agentProcess() process {
 		if err != nil {
 			break
 		}
-		if !slices.Contains(launchers, info.name) {
+		if !isLauncher(info.name) {
 			return identify(pid, info)
 		}
 		pid = info.parent

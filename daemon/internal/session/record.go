@@ -107,6 +107,10 @@ func (w *writer) readTranscript() {
 			w.noted = errors.Join(w.noted, unreadable(w.session, t.Number, err))
 			reading, next = agent.Reading{}, *t.To
 		}
+		c.Legible = c.Legible || reading.Usage.Input.Or(0) > 0 || reading.Usage.Output.Or(0) > 0
+		if askedAModel := t.Ending == record.TurnFinished || w.folder.hasNotes(t.ID); askedAModel && !c.Legible { // its format has changed
+			reading.Usage.Input, reading.Usage.Output = record.Count{}, record.Count{}
+		}
 		w.reading, c.Mark = reading, &next
 	}
 	usage := w.reading.Usage
@@ -237,10 +241,10 @@ func (w *writer) keepAll(facts record.Record, trees []described) error {
 		if err := w.keep(Setting{d.top, w.turn.Began, w.turn.Ended, w.turn.tree(d.top).Personal}, r); err != nil {
 			return err
 		}
-		w.Carried = carried{Mark: w.Carried.Mark, Version: w.Carried.Version, Counted: w.turn.Number}
+		w.Carried = carried{Mark: w.Carried.Mark, Version: w.Carried.Version, Legible: w.Carried.Legible, Counted: w.turn.Number}
 	}
 	if w.turn.Last {
-		w.handedOn, w.Carried.Missed = w.Carried.Missed, 0
+		w.handedOn, w.Carried.Missed, w.Carried.Legible = w.Carried.Missed, 0, false
 	}
 	return nil
 }

@@ -124,6 +124,9 @@ func (c *change) apply(e agent.Event, tops []string) {
 	if c.ID == "" {
 		c.Agent, c.ID, c.Turns = e.Agent, e.Session, c.folder.earlierTurns()
 	}
+	if !c.Hooked && c.Open != nil && e.Kind != agent.ToolStarted && e.Kind != agent.ToolEnded {
+		c.Open.Loose = true // the other hooks are new, so it may span many turns, and a person's edits between them
+	}
 	if now := c.process(); now != c.Process {
 		starts := e.Kind == agent.SessionStarted || e.Kind == agent.TurnStarted
 		if starts && c.Active && c.Process.isDead() { // it was killed, and this is its resumption

@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"testing"
 	"time"
@@ -341,4 +342,85 @@ func TestProcesses(t *testing.T) {
 	if !p.isDead() {
 		t.Error("it has ended, and is not dead")
 	}
+}
+
+func TestOnlyTheHookBeforeATool(t *testing.T) {
+	play := func(t *testing.T) (*world, *player) {
+		w := newWorld(t)
+		p := w.start("s")
+		p.begin("a", false)
+		w.add("a")
+		w.add("person")
+		p.begin("b", true)
+		p.think(1)
+		return w, p
+	}
+	t.Run("it is told of", func(t *testing.T) {
+		w, p := play(t)
+		p.die()
+		if err := w.settle(); !errors.Is(err, errUnhooked) {
+			t.Errorf("the failure is %v", err)
+		}
+		p = w.start("next")
+		p.prompt("")
+		p.edit("c")
+		p.stop()
+		w.expect("next/1 finished [c] missed 1")
+	})
+	t.Run("the others are installed meanwhile", func(t *testing.T) {
+		w, p := play(t)
+		p.prompt("")
+		w.expect("s/1 unseen [a? person?]")
+	})
+	t.Run("and it is resumed", func(t *testing.T) {
+		w, p := play(t)
+		p.die()
+		p.resume()
+		w.expect("s/1 unseen [a? person?] last")
+	})
+}
+
+func TestTranscriptOfAnotherFormat(t *testing.T) {
+	w := newWorld(t)
+	p := w.start("s")
+	p.prompt("")
+	p.transcribe(`{"type":"answer","spent":{"in":5,"out":1}}`)
+	p.edit("a")
+	p.stop()
+	w.expect("s/1 finished [a]")
+	if worker := w.records[0].Execution.Workers.Or(nil)[0]; worker.InputTokens.IsKnown() || worker.OutputTokens.IsKnown() {
+		t.Errorf("its tokens are %v and %v", worker.InputTokens, worker.OutputTokens)
+	}
+}
+
+func TestAgentStepsIntoASubmodule(t *testing.T) {
+	w := newWorld(t)
+	p := w.start("s")
+	p.prompt("1")
+	p.stop()
+	p.below = "sub"
+	must(t, os.MkdirAll(filepath.Join(w.top, "sub", ".git"), 0o700))
+	p.prompt("2")
+	p.command("above")
+	p.stop()
+	w.expect("s/2 finished [above] quiet 1")
+}
+
+func TestLaunchers(t *testing.T) {
+	for name, want := range map[string]bool{"sh": true, "zsh-5.9": true, "ksh93": true, "tcsh": true, "node22": false, "2.1.358": false} {
+		if isLauncher(name) != want {
+			t.Errorf("%s is a launcher: %v", name, !want)
+		}
+	}
+}
+
+func TestPersonEditsWhatACommandMade(t *testing.T) {
+	w := newWorld(t)
+	p := w.start("s")
+	p.prompt("")
+	p.command("both")
+	p.die()
+	w.add("both")
+	w.add("person")
+	w.expect("s/1 unseen [both?] last")
 }

@@ -24,6 +24,8 @@ const (
 // ErrUnfit is for a record that will never be taken. After any other error of keep's, a turn waits for as long as it takes.
 var ErrUnfit = errors.New("its record can't be made")
 
+var errUnhooked = errors.New("only the hook before each tool was called; run `countersign hook install` for this agent")
+
 // A Setting is where and when a turn took place.
 type Setting struct {
 	Top          string
@@ -93,6 +95,8 @@ func (f folder) closeIfGone(ctx context.Context) error {
 		switch {
 		case !f.isGone(s):
 		case !s.Hooked: // nothing will ever say where its turns began and ended
+			c.failed = &Failure{s.ID, s.Turns, "is not recorded", errUnhooked}
+			noteMissed(f.home, s.Top)
 			*s = session{}
 		default:
 			c.close(record.TurnUnseen, false)

@@ -27,13 +27,14 @@ type outside struct {
 	between      func(context.Context, state.Home, string, git.Moment, git.Moment) (record.Subject, error)
 	write        func(path string, data []byte) error
 	changeTime   func(top, path string) (changed time.Time, exact bool)
+	birthTime    func(path string) time.Time
 	agentProcess func() process
 	isRunning    func(process) (running, known bool)
 }
 
 var system = outside{
 	take: git.TakeMoment, between: job.Between, write: durable.WriteFile, changeTime: fspath.ChangeTime,
-	agentProcess: agentProcess, isRunning: isRunning,
+	birthTime: fspath.BirthTime, agentProcess: agentProcess, isRunning: isRunning,
 }
 
 // A session is where one stands.
@@ -164,6 +165,8 @@ type carried struct {
 	// Mark is where the reading of the transcript stopped.
 	Mark    *agent.Mark `json:"mark,omitzero"`
 	Version string      `json:"version,omitzero"`
+	// Legible is set once the transcript has shown tokens, since the agent started.
+	Legible bool `json:"legible,omitzero"`
 	// Counted is the latest turn that is in a record or in a count. WasQuiet says that this count is Quiet.
 	Counted  int64 `json:"counted,omitzero"`
 	WasQuiet bool  `json:"was_quiet,omitzero"`

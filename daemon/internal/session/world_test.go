@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,12 +27,13 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// A world is a host with one repository, in which git, the clock of files and processes are modelled. Files are only added.
+// A world is a host with one repository, in which git, the clock of files and processes are modelled. No file is removed.
 type world struct {
 	t        *testing.T
 	home     state.Home
 	top      string
 	files    map[string]time.Time
+	born     map[string]time.Time
 	pids     int
 	running  map[int]bool
 	speaking *player
@@ -47,6 +49,7 @@ func newWorld(t *testing.T) *world {
 	dir, err := filepath.EvalSymlinks(t.TempDir())
 	must(t, err)
 	w := &world{t: t, home: state.HomeOf(dir), top: filepath.Join(dir, "repo"), files: map[string]time.Time{}, running: map[int]bool{}}
+	w.born = map[string]time.Time{}
 	must(t, os.MkdirAll(filepath.Join(w.top, ".git"), 0o700))
 	must(t, os.WriteFile(filepath.Join(w.top, state.ProjectFile), []byte(`{org: "acme"}`), 0o600))
 	must(t, w.home.SaveEnrolment(&state.Enrolment{Daemon: wire.Daemon{ID: "d", OrgID: "acme", Token: "t"}, APIURL: "http://127.0.0.1"}))
@@ -60,6 +63,7 @@ func newWorld(t *testing.T) *world {
 			})
 		},
 		changeTime:   func(_, path string) (time.Time, bool) { return w.files[filepath.Base(path)], true },
+		birthTime:    func(path string) time.Time { return w.born[filepath.Base(path)] },
 		agentProcess: func() process { return process{PID: w.speaking.pid} },
 		isRunning:    func(p process) (bool, bool) { return w.running[p.PID] || p == thisProcess(), true },
 	}
@@ -93,9 +97,10 @@ func (w *world) between(_ context.Context, _ state.Home, _ string, from, to git.
 	}, nil
 }
 
-// add makes a file, at a time that is neither the last event's nor the next one's.
+// add makes or edits a file, at a time that is neither the last event's nor the next one's.
 func (w *world) add(name string) {
 	w.files[name] = tick()
+	w.born[name] = cmp.Or(w.born[name], w.files[name])
 	_ = tick()
 }
 
@@ -168,6 +173,7 @@ type player struct {
 	recorder Recorder
 	id       string
 	subagent string
+	below    string // its working folder, from the top
 	pid      int
 	calls    int
 	tokens   int64
@@ -191,7 +197,7 @@ func (p *player) transcribe(format string, args ...any) {
 }
 
 func (p *player) say(e agent.Event) {
-	e.Agent, e.Session, e.Subagent, e.Cwd, e.Transcript = "gemini", p.id, p.subagent, p.top, p.transcript()
+	e.Agent, e.Session, e.Subagent, e.Cwd, e.Transcript = "gemini", p.id, p.subagent, filepath.Join(p.top, p.below), p.transcript()
 	p.speaking = p
 	_, err := p.recorder.Observe(p.t.Context(), e)
 	p.errs = errors.Join(p.errs, err)

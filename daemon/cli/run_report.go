@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/countersign/countersign/daemon/cli/console"
 	"github.com/countersign/countersign/daemon/cli/verifier"
+	"github.com/countersign/countersign/daemon/internal/agent"
 	"github.com/countersign/countersign/daemon/internal/escape"
 	"github.com/countersign/countersign/daemon/internal/evidence"
 	"github.com/countersign/countersign/daemon/internal/host"
@@ -27,12 +29,15 @@ const (
 )
 
 // streamOf goes by the agent's flags, within a script too.
-func streamOf(agent []string) stream {
-	command := strings.Join(agent, " ")
+func streamOf(argv []string) stream {
+	command := strings.Join(argv, " ")
+	hasOwnFlag := func(a *agent.Agent) bool {
+		return a.StreamFlag != "" && regexp.MustCompile(`\b`+a.Name+`\b.* `+a.StreamFlag+`\b`).MatchString(command)
+	}
 	switch {
 	case regexp.MustCompile(`--input-format[= ]+stream-json\b`).MatchString(command):
 		return twoWay
-	case regexp.MustCompile(`(--output-format|\s-o)[= ]+stream-json\b|\bcodex\b.* --json\b`).MatchString(command):
+	case regexp.MustCompile(`(--output-format|\s-o)[= ]+stream-json\b`).MatchString(command), slices.ContainsFunc(agent.All, hasOwnFlag):
 		return oneWay
 	}
 	return noStream

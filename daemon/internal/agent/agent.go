@@ -23,6 +23,8 @@ type Agent struct {
 	Title string
 	// Package is its npm package, and Alias another name of its program.
 	Package, Alias string
+	// StreamFlag makes it print a line of JSON for each event, if it has a flag of its own for that.
+	StreamFlag string
 
 	Folder   Folder
 	Settings Settings
@@ -33,6 +35,8 @@ type Agent struct {
 	Access   Access
 
 	transcripts transcripts
+	// asks is [Agent.WillAsk], for an agent that ever does.
+	asks func(decode func(into any) error, getenv func(string) string) bool
 	// readOutput takes one JSON object of a step's stdout, and reports whether it is in this agent's format.
 	readOutput func(*Meter, event) bool
 }
@@ -62,6 +66,8 @@ type Policy struct {
 	Shared []string
 	// Repo are in a repository, and Personal the files there that people keep out of git.
 	Repo, Personal []string
+	// Text are the extensions of its instructions, beyond those of Markdown and plain text.
+	Text []string
 	// Checkouts are the folders of a repository where it keeps other work trees.
 	Checkouts []string
 }

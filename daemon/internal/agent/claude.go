@@ -77,6 +77,7 @@ var claude = Agent{
 		URLs:   "ANTHROPIC_*BASE_URL",
 		add:    addClaude,
 	},
+	asks:        claudeAsks,
 	transcripts: transcripts{read: readClaudeLine, subagents: claudeSubagents, lag: time.Second},
 	readOutput:  readClaude,
 }

@@ -13,11 +13,12 @@ import (
 const codexFiles = "{*.toml,*.md,hooks.json,hooks/**,rules/**,prompts/**,agents/**,skills/**,environments/**}"
 
 var codex = Agent{
-	Name:     "codex",
-	Title:    "Codex",
-	Package:  "@openai/codex",
-	Folder:   Folder{Name: ".codex", Variable: "CODEX_HOME"},
-	Settings: Settings{File: "hooks.json", Managed: "/etc/codex/hooks.json"},
+	Name:       "codex",
+	Title:      "Codex",
+	Package:    "@openai/codex",
+	StreamFlag: "--json",
+	Folder:     Folder{Name: ".codex", Variable: "CODEX_HOME"},
+	Settings:   Settings{File: "hooks.json", Managed: "/etc/codex/hooks.json"},
 	Hook: Hook{
 		Event: "PreToolUse", Matcher: ".*", TimeoutUnit: time.Second,
 		Events: codexEvents, refine: refineCodex, Obstacles: codexObstacles, Trust: codexTrust,

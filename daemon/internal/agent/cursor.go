@@ -28,6 +28,7 @@ var cursor = Agent{
 		URLs:      "CURSOR_API_ENDPOINT",
 	},
 	Policy: Policy{
+		Text: []string{".cursorrules"},
 		Repo: []string{
 			"**/{AGENTS,CLAUDE}.md", ".cursorrules",
 			"**/.cursor/{hooks.json,mcp.json,cli.json,hooks/**,rules/**,commands/**,agents/**,skills/**}",

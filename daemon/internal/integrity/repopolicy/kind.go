@@ -23,7 +23,8 @@ const (
 
 // KindOf returns the kind of the policy file at a path from the top of its repository.
 func KindOf(name string) Kind {
-	if !slices.Contains([]string{".md", ".mdc", ".txt", ".cursorrules"}, path.Ext(name)) {
+	text := agent.Collect(func(a *agent.Agent) []string { return a.Policy.Text })
+	if !slices.Contains(append(text, ".md", ".mdc", ".txt"), path.Ext(name)) {
 		return Settings
 	}
 	for dir := range strings.SplitSeq(path.Dir(name), "/") {

@@ -14,7 +14,7 @@ import (
 
 type object = map[string]any
 
-// A call is one use of a tool. Its input is an object, or a string for a free-form tool, or a function that makes one of the results so far.
+// A call is one use of a tool. Its input is an object, a string for a free-form tool, or a function of the results so far.
 type call struct {
 	tool  string
 	input any
@@ -238,7 +238,8 @@ func google(w io.Writer, a answer, c *call) {
 		part = object{"functionCall": object{"name": c.tool, "args": c.input}}
 	}
 	if a.stalled {
-		_, _ = fmt.Fprintf(w, "data: %s\n\n", encode(object{"candidates": []any{object{"content": object{"role": "model", "parts": []any{part}}}}}))
+		begun := object{"content": object{"role": "model", "parts": []any{part}}}
+		_, _ = fmt.Fprintf(w, "data: %s\n\n", encode(object{"candidates": []any{begun}}))
 		return
 	}
 	_, _ = fmt.Fprintf(w, "data: %s\n\n", encode(object{

@@ -82,9 +82,10 @@ const hasTaskDigest = (job) => /^hmac-sha256:[0-9a-f]{64}$/.test(word(job, "inte
 export function title(job) {
   const task = word(job, "intent.task");
   if (!isTurn(job) || (task && !hasTaskDigest(job))) return task || "unknown";
-  const [touched, all] = [words(job, "subject.files_touched"), amount(job, "subject.files_touched_count") ?? 0];
+  const [touched, all] = [words(job, "subject.files_touched"), amount(job, "subject.files_touched_count")];
   const who = (word(job, "execution.agent.name") || "an agent") + after(" on ", job, "subject.ref");
-  return `${who}: ${touched.length > 0 ? names(touched, all) : files(all)}`;
+  if (touched.length > 0) return `${who}: ${names(touched, all)}`;
+  return `${who}: ${all === undefined ? "changes unknown" : all === 0 ? "no change" : files(all)}`;
 }
 
 /** @param {Fact} session */

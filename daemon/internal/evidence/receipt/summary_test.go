@@ -180,6 +180,10 @@ var summaryCases = []struct{ name, members, merges, starts, says string }{
 		says: "is run. The agent reported no end to it, so the tree was taken later. 2 earlier turns could NOT be recorded.",
 	},
 	{
+		name: "a session's end", starts: "Recorded: ", says: "none of the job's own",
+		members: `{"subject": {"changes": [], "files_touched": [], "files_touched_count": 0}, ` + turnWith(`"last": true`, "hook")[1:],
+	},
+	{
 		name: "a test inside a session", members: `{"execution": {"workers": [], "session": {"id": "s-1", "turn": 3}}}`,
 		starts: reviewedPass, says: "Session s-1, turn 3",
 	},

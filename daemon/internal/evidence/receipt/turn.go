@@ -37,7 +37,12 @@ func Title(r record.Record) string {
 	title := r.Execution.Agent.Or(record.Agent{}).Name.Or("an agent") + after(" on ", r.Subject.Ref) + ": "
 	files := r.Subject.FilesTouched.Or(nil)
 	count := max(len(files), int(r.Subject.FilesTouchedCount.Or(0)))
-	if len(files) == 0 {
+	switch {
+	case count == 0 && r.Subject.FilesTouchedCount.IsKnown():
+		return title + "no change"
+	case count == 0:
+		return title + "changes unknown"
+	case len(files) == 0:
 		return title + escape.Count(count, "file")
 	}
 	return title + names(files, count)

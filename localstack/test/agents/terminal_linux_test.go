@@ -48,10 +48,8 @@ func (t *terminal) tmux(args ...string) string {
 
 // screen leaves out what an agent drew before it started itself again.
 func (t *terminal) screen() string {
-	if parts := strings.Split(t.tmux("capture-pane", "-p", "-S", "-"), "is restarting"); len(parts) > 1 {
-		return parts[len(parts)-1]
-	}
-	return t.tmux("capture-pane", "-p")
+	parts := strings.Split(t.tmux("capture-pane", "-p"), "is restarting")
+	return parts[len(parts)-1]
 }
 
 func (t *terminal) shows(pattern string) bool {

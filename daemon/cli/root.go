@@ -1,7 +1,11 @@
 // Package cli is the countersign command line: flags, printing and exit codes.
 package cli
 
-import "github.com/countersign/countersign/daemon/cli/verifier"
+import (
+	"os"
+
+	"github.com/countersign/countersign/daemon/cli/verifier"
+)
 
 const about = `Environment:
   KIWI_API_URL  the control plane
@@ -18,6 +22,9 @@ server, 3 the integrity gate failed.`
 // Main runs the command in os.Args and returns its exit code.
 func Main() int {
 	a := newApp()
+	if len(os.Args) > 2 && os.Args[1] == "hook" { // an agent waits for this before each tool, so it builds no other command
+		return a.Run(about, hookCommand(a))
+	}
 	return a.Run(about,
 		enrollCommand(a), initCommand(a), doctorCommand(a), runCommand(a), testCommand(a), attestCommand(a), syncCommand(a),
 		showCommand(a), jobsCommand(a), exportCommand(a), bundleCommand(a), verifier.Command(a.Console, a.pinnedKeys), checkCommand(a),

@@ -97,7 +97,7 @@ func (t *terminal) choose(pattern string) {
 	}
 	t.see(pattern)
 	for range 20 {
-		before := chosen()
+		before := t.settled(chosen)
 		if wanted.MatchString(before) {
 			t.pressUntil("Enter", func() bool { return !wanted.MatchString(chosen()) })
 			return
@@ -105,6 +105,20 @@ func (t *terminal) choose(pattern string) {
 		t.pressUntil("Down", func() bool { return chosen() != before })
 	}
 	t.Fatalf("can't choose %s\n%s", pattern, t.screen())
+}
+
+// settled returns what read gives once that has stayed the same for a while. A new menu takes back a key that came too early.
+func (t *terminal) settled(read func() string) (text string) {
+	t.Helper()
+	polls := 0
+	t.await("a menu to settle", t.screen, func() bool {
+		polls++
+		if now := read(); now != text {
+			text, polls = now, 0
+		}
+		return polls > 7
+	})
+	return text
 }
 
 func (t *terminal) ended() bool { return t.read(t.status) != "" }

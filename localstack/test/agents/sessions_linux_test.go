@@ -179,7 +179,8 @@ func (s *seat) checkDay(wrapped bool) {
 		s.Errorf("the records have %v tokens, and the model served %v", got, want)
 	}
 	for _, name := range []string{"two", "child", "slow", "stall", "again", "other"} {
-		if n := strings.Count(strings.Join(trails, ""), "| echo done > "+name); n != 1 {
+		// A subagent's call may be under way as the turn ends, and is then in the next trail too.
+		if n := strings.Count(strings.Join(trails, ""), "| echo done > "+name); n != 1 && (name != "child" || n != 2) {
 			s.Errorf("the trails have the call that wrote %s.txt %d times:\n%s", name, n, trails)
 		}
 	}

@@ -28,17 +28,17 @@ func (s *server) replaceKey(c *call) (reply, error) {
 	if err := c.decode(&req); err != nil {
 		return reply{}, err
 	}
-	daemon, err := s.tenants.ReplaceKey(c.Context(), c.grant.Org, c.grant.Daemon.ID, req)
+	daemon, err := s.tenants.As(c.grant.Actor()).ReplaceKey(c.Context(), c.grant.Org, c.grant.Daemon.ID, req)
 	return jsonReply(http.StatusOK, daemon), err
 }
 
-func creating[Request, T any](create func(ctx context.Context, org string, req Request) (T, error), id func(T) string) handler {
+func creating[Request, T any](s *server, create func(*tenant.Store, context.Context, string, Request) (T, error), id func(T) string) handler {
 	return func(c *call) (reply, error) {
 		var req Request
 		if err := c.decode(&req); err != nil {
 			return reply{}, err
 		}
-		made, err := create(c.Context(), c.grant.Org, req)
+		made, err := create(s.tenants.As(c.grant.Actor()), c.Context(), c.grant.Org, req)
 		c.target = id(made)
 		return jsonReply(http.StatusCreated, made), err
 	}
@@ -62,13 +62,13 @@ func listing[T any](list func(ctx context.Context, org, after string, limit int)
 	}
 }
 
-func revoking[T any](revoke func(ctx context.Context, org, id string) (T, error)) handler {
+func revoking[T any](s *server, revoke func(*tenant.Store, context.Context, string, string) (T, error)) handler {
 	return func(c *call) (reply, error) {
 		id, err := c.id()
 		if err != nil {
 			return reply{}, err
 		}
-		revoked, err := revoke(c.Context(), c.grant.Org, id)
+		revoked, err := revoke(s.tenants.As(c.grant.Actor()), c.Context(), c.grant.Org, id)
 		if err == nil {
 			c.target = id
 		}

@@ -40,11 +40,11 @@ func webhookRoutes(receive Receive) []route {
 }
 
 func (s *server) webhookSecret(c *call) (reply, error) {
-	made, err := s.secrets.Rotate(c.Context(), c.grant.Org)
+	made, err := s.secrets.As(c.grant.Actor()).Rotate(c.Context(), c.grant.Org)
 	return jsonReply(http.StatusCreated, made), err
 }
 
 func (s *server) revokeWebhookSecrets(c *call) (reply, error) {
-	revoked, err := s.secrets.Revoke(c.Context(), c.grant.Org)
+	revoked, err := s.secrets.As(c.grant.Actor()).Revoke(c.Context(), c.grant.Org)
 	return jsonReply(http.StatusOK, revoked), err
 }

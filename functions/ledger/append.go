@@ -1,13 +1,9 @@
 package ledger
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
 	"fmt"
 	"time"
-
-	"github.com/countersign/countersign/shared/canon"
 )
 
 // appendTimeout bounds the work for one group, inside API Gateway's 30 seconds.
@@ -47,9 +43,7 @@ type request struct {
 func (l *Ledger) Append(ctx context.Context, org string, entries ...Entry) []Result {
 	req := &request{gone: ctx.Done(), done: make(chan struct{})}
 	for _, entry := range entries {
-		a := &attempt{Entry: entry, digest: canon.Digest(entry.draft.Bytes()), nonce: rand.Text()}
-		a.Err = cmp.Or(checkDraft(org, entry.id, entry.draft), checkKind(entry.draft))
-		req.attempts = append(req.attempts, a)
+		req.attempts = append(req.attempts, newAttempt(org, entry))
 	}
 
 	l.mu.Lock()

@@ -77,7 +77,8 @@ func signerDown(ctx context.Context, call *intercept.Call) error {
 // parts returns what a new instance of any function is made of.
 func (w world) parts() (*tenant.Store, *tenant.WebhookSecrets, *ledger.Ledger, *forge.Matcher) {
 	tbl := intercept.Table(w.table, w.hook)
-	tenants, chains := tenant.New(tbl), ledger.New(tbl, intercept.Ring(ring, w.hook), quiet)
+	chains := ledger.New(tbl, intercept.Ring(ring, w.hook), quiet)
+	tenants := tenant.New(tbl, chains)
 	return tenants, tenants.WebhookSecrets(vault.Local([vault.KeySize]byte{})), chains, forge.NewMatcher(tbl, chains, quiet)
 }
 

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/countersign/countersign/shared/record"
 	"github.com/countersign/countersign/shared/wire"
 )
 
@@ -15,9 +16,18 @@ type Grant struct {
 	Scope wire.Scope `json:"scope"`
 	// TokenID names a read or admin token.
 	TokenID   string    `json:"token_id,omitzero"`
+	TokenName string    `json:"token_name,omitzero"`
 	RevokedAt time.Time `json:"revoked_at,omitzero"`
 	// Daemon is an attest token's enrolment, written in the same commit as the daemon.
 	Daemon wire.Daemon `json:"daemon,omitzero"`
+}
+
+// Actor names the grant's holder, for the link of what they do.
+func (g Grant) Actor() record.Actor {
+	if g.Scope == wire.ScopeAttest {
+		return record.Actor{Kind: record.ByHost, ID: record.Known(g.Daemon.ID), Name: record.Known(g.Daemon.Name)}
+	}
+	return record.Actor{Kind: record.ByToken, ID: record.Known(g.TokenID), Name: record.Known(g.TokenName)}
 }
 
 // Authenticate returns a token's grant. It reads the table each time, so a

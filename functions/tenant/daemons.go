@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/countersign/countersign/functions/table"
+	"github.com/countersign/countersign/shared/record"
 	"github.com/countersign/countersign/shared/wire"
 )
 
@@ -31,7 +32,11 @@ func (s *Store) Daemons(ctx context.Context, org, after string, limit int) (wire
 // RevokeDaemon ends a daemon's token and bars its key from the org. Revoking it
 // again changes nothing.
 func (s *Store) RevokeDaemon(ctx context.Context, org, id string) (wire.Daemon, error) {
-	daemon, err := revoke(ctx, s, orgKey(org, kindDaemon, id), "daemon", func(d *storedDaemon) *time.Time { return &d.RevokedAt },
-		func(daemon row[storedDaemon]) ([]table.Write, error) { return saveDaemon(daemon), nil })
+	daemon, err := revoke(ctx, s, org, orgKey(org, kindDaemon, id), "daemon", func(d *storedDaemon) *time.Time { return &d.RevokedAt },
+		func(daemon row[storedDaemon]) (action, error) {
+			link := hostLink(record.HostRevoked, daemon.value)
+			link.Revocation = record.Known(record.Revocation{Retired: record.Known(false)})
+			return action{link, saveDaemon(daemon)}, nil
+		})
 	return daemon.Daemon, err
 }

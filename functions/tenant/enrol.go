@@ -12,6 +12,7 @@ import (
 
 	"github.com/countersign/countersign/functions/table"
 	"github.com/countersign/countersign/shared/keyset"
+	"github.com/countersign/countersign/shared/record"
 	"github.com/countersign/countersign/shared/wire"
 )
 
@@ -62,16 +63,17 @@ func (s *Store) Enrol(ctx context.Context, req wire.EnrolRequest) (wire.Daemon, 
 
 	token := hostToken(req.Invite, proof)
 	e := enrolment{ref.value, key, req.Name, hashOf(token), newID("dmn_")}
-	var daemon wire.Daemon
-	err = s.change(ctx, func() (writes []table.Write, err error) {
-		daemon, writes, err = s.planEnrolment(ctx, e)
-		return writes, err
+	var daemon storedDaemon
+	err = s.As(record.Actor{Kind: record.ByInvite, ID: record.Known(e.ID)}).change(ctx, e.Org, func() (a action, err error) {
+		daemon, a.writes, err = s.planEnrolment(ctx, e)
+		a.link = hostLink(record.HostEnrolled, daemon)
+		return a, err
 	})
 	if err != nil {
 		return wire.Daemon{}, err
 	}
 	daemon.Token = token
-	return daemon, nil
+	return daemon.Daemon, nil
 }
 
 // hostToken derives the token from the request, so that overlapping retries
@@ -83,31 +85,31 @@ func hostToken(invite string, proof []byte) string {
 	return wire.TokenPrefix + hex.EncodeToString(mac.Sum(nil))
 }
 
-func (s *Store) planEnrolment(ctx context.Context, e enrolment) (wire.Daemon, []table.Write, error) {
+func (s *Store) planEnrolment(ctx context.Context, e enrolment) (storedDaemon, []table.Write, error) {
 	invite, err := load[wire.Invite](ctx, s.table, orgKey(e.Org, kindInvite, e.ID))
 	if err != nil {
-		return wire.Daemon{}, nil, err
+		return storedDaemon{}, nil, err
 	}
 	if !invite.found() {
-		return wire.Daemon{}, nil, badInvite("this invite no longer exists")
+		return storedDaemon{}, nil, badInvite("this invite no longer exists")
 	}
 	owner, err := load[keyOwner](ctx, s.table, orgKey(e.Org, kindKey, e.key.ID))
 	if err != nil {
-		return wire.Daemon{}, nil, err
+		return storedDaemon{}, nil, err
 	}
 	if !owner.found() {
 		owner.value.DaemonID = e.freshID
 	}
 	daemon, err := load[storedDaemon](ctx, s.table, orgKey(e.Org, kindDaemon, owner.value.DaemonID))
 	if err != nil {
-		return wire.Daemon{}, nil, err
+		return storedDaemon{}, nil, err
 	}
 
 	var writes []table.Write
 	d, terms := &daemon.value, invite.value
 	if !daemon.found() {
 		if err := s.awaitDuplicate(ctx, e, terms.UsedBy); err != nil {
-			return wire.Daemon{}, nil, err
+			return storedDaemon{}, nil, err
 		}
 		d.Daemon = wire.Daemon{
 			ID: owner.value.DaemonID, OrgID: e.Org, Name: e.name, PublicKey: e.key.Base64(),
@@ -115,26 +117,26 @@ func (s *Store) planEnrolment(ctx context.Context, e enrolment) (wire.Daemon, []
 		}
 		writes = append(writes, owner.save())
 	} else if err := mayReturn(d.Daemon, e.key, terms); err != nil {
-		return wire.Daemon{}, nil, err
+		return storedDaemon{}, nil, err
 	}
 
 	if d.InviteID != terms.ID || s.expired(d.ExpiresAt) {
 		spent, err := s.spend(invite, d.ID)
 		if err != nil {
-			return wire.Daemon{}, nil, err
+			return storedDaemon{}, nil, err
 		}
 		writes, d.InviteID = append(writes, spent), terms.ID
 		if d.Ephemeral {
 			d.ExpiresAt = s.now().Add(EphemeralLife)
 		}
 	} else if d.TokenHash == e.tokenHash {
-		return d.Daemon, nil, nil
+		return *d, nil, nil
 	}
 	if d.TokenHash != "" && d.TokenHash != e.tokenHash {
 		writes = append(writes, table.Write{Op: table.Delete, Item: table.Item{Key: grantKey(d.TokenHash)}})
 	}
 	d.TokenHash = e.tokenHash
-	return d.Daemon, append(writes, saveDaemon(daemon)...), nil
+	return *d, append(writes, saveDaemon(daemon)...), nil
 }
 
 // awaitDuplicate returns [table.ErrBusy] when whoever spent the invite may be a duplicate

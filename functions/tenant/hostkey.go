@@ -5,8 +5,8 @@ import (
 	"encoding/base64"
 	"net/http"
 
-	"github.com/countersign/countersign/functions/table"
 	"github.com/countersign/countersign/shared/keyset"
+	"github.com/countersign/countersign/shared/record"
 	"github.com/countersign/countersign/shared/wire"
 )
 
@@ -22,22 +22,22 @@ func (s *Store) ReplaceKey(ctx context.Context, org, id string, req wire.HostKey
 		return wire.Daemon{}, malformed("public_key: %v; send the host's new 32-byte Ed25519 key in standard base64", err)
 	}
 	var daemon row[storedDaemon]
-	err = s.change(ctx, func() ([]table.Write, error) {
+	err = s.change(ctx, org, func() (action, error) {
 		// The owner is read first, so that a duplicate request's commit between the reads shows as done.
 		owner, err := load[keyOwner](ctx, s.table, orgKey(org, kindKey, key.ID))
 		if err != nil {
-			return nil, err
+			return action{}, err
 		}
 		daemon, err = load[storedDaemon](ctx, s.table, orgKey(org, kindDaemon, id))
 		if err != nil {
-			return nil, err
+			return action{}, err
 		}
 		d := &daemon.value
 		if !daemon.found() {
-			return nil, missing("daemon")
+			return action{}, missing("daemon")
 		}
 		if !d.RevokedAt.IsZero() {
-			return nil, hostRevoked(d.RevokedAt)
+			return action{}, hostRevoked(d.RevokedAt)
 		}
 		old, done := d.PublicKey, d.PublicKey == req.PublicKey && len(d.EarlierKeys) > 0
 		if done {
@@ -46,22 +46,22 @@ func (s *Store) ReplaceKey(ctx context.Context, org, id string, req wire.HostKey
 		message := wire.HostKeyMessage(org, id, old, req.PublicKey)
 		switch {
 		case !proves(old, message, req.OldProof):
-			return nil, wire.Problemf(http.StatusBadRequest, wire.CodeBadSignature,
+			return action{}, wire.Problemf(http.StatusBadRequest, wire.CodeBadSignature,
 				"old_proof does not verify under this host's key; if that key is lost or someone else replaced it, revoke the host and enrol afresh")
 		case !proves(req.PublicKey, message, req.Proof):
-			return nil, wire.Problemf(http.StatusBadRequest, wire.CodeBadSignature,
+			return action{}, wire.Problemf(http.StatusBadRequest, wire.CodeBadSignature,
 				"proof does not verify under public_key; sign the same message with both keys")
 		case done:
-			return nil, nil
+			return action{}, nil
 		case owner.found():
-			return nil, wire.Problemf(http.StatusConflict, wire.CodeConflict, "the org has seen that key before; make a new one")
+			return action{}, wire.Problemf(http.StatusConflict, wire.CodeConflict, "the org has seen that key before; make a new one")
 		case len(d.EarlierKeys) >= MaxEarlierKeys:
-			return nil, wire.Problemf(http.StatusConflict, wire.CodeConflict,
+			return action{}, wire.Problemf(http.StatusConflict, wire.CodeConflict,
 				"this host has replaced its key %d times, which is the limit; enrol afresh with `countersign enroll --force INVITE`", MaxEarlierKeys)
 		}
 		d.EarlierKeys = append(d.EarlierKeys, wire.EarlierKey{PublicKey: old, ReplacedAt: s.now()})
 		d.PublicKey, owner.value.DaemonID = req.PublicKey, id
-		return append(saveDaemon(daemon), owner.save()), nil
+		return action{hostLink(record.HostRekeyed, *d), append(saveDaemon(daemon), owner.save())}, nil
 	})
 	if err != nil {
 		return wire.Daemon{}, err

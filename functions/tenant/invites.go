@@ -40,7 +40,7 @@ func (s *Store) CreateInvite(ctx context.Context, org string, req wire.InviteReq
 		ID: newID("inv_"), Mode: mode, FleetID: fleet, Ephemeral: req.Ephemeral,
 		CreatedAt: now, ExpiresAt: now.Add(cmp.Or(time.Duration(req.ExpiresIn)*time.Second, DefaultInviteLife)),
 	}
-	err := s.insert(ctx, org,
+	err := s.insert(ctx, org, inviteLink(record.InviteCreated, invite),
 		create(orgKey(org, kindInvite, invite.ID), invite),
 		create(inviteKey(hashOf(secret)), inviteRef{org, invite.ID}))
 	if err != nil {
@@ -58,8 +58,10 @@ func (s *Store) Invites(ctx context.Context, org, after string, limit int) (wire
 // RevokeInvite stops an invite from enrolling more hosts. Those that it has
 // enrolled stay. Revoking it again changes nothing.
 func (s *Store) RevokeInvite(ctx context.Context, org, id string) (wire.Invite, error) {
-	return revoke(ctx, s, orgKey(org, kindInvite, id), "invite", func(i *wire.Invite) *time.Time { return &i.RevokedAt },
-		func(invite row[wire.Invite]) ([]table.Write, error) { return []table.Write{invite.save()}, nil })
+	return revoke(ctx, s, org, orgKey(org, kindInvite, id), "invite", func(i *wire.Invite) *time.Time { return &i.RevokedAt },
+		func(invite row[wire.Invite]) (action, error) {
+			return action{inviteLink(record.InviteRevoked, invite.value), []table.Write{invite.save()}}, nil
+		})
 }
 
 // spend returns the write that uses an invite for a daemon.

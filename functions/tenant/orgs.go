@@ -29,16 +29,16 @@ func (s *Store) CreateOrg(ctx context.Context, name string) (wire.Token, error) 
 		return wire.Token{}, fmt.Errorf(`an org's name must be %s, and not "unknown"`, record.IDRule)
 	}
 	token, writes := s.mint(name, wire.TokenRequest{Scope: wire.ScopeAdmin, Name: "first admin token"})
-	err := s.change(ctx, func() ([]table.Write, error) {
+	err := s.change(ctx, name, func() (action, error) {
 		org, err := load[storedOrg](ctx, s.table, orgKey(name, kindOrg, ""))
 		if err != nil || org.value.FirstToken == token.ID {
-			return nil, err
+			return action{}, err
 		}
 		if org.found() {
-			return nil, ErrOrgExists
+			return action{}, ErrOrgExists
 		}
 		org.value = storedOrg{token.CreatedAt, token.ID}
-		return append([]table.Write{org.save()}, writes...), nil
+		return action{tokenLink(record.TokenCreated, token), append([]table.Write{org.save()}, writes...)}, nil
 	})
 	if err != nil {
 		return wire.Token{}, err

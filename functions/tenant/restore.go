@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/countersign/countersign/functions/table"
+	"github.com/countersign/countersign/shared/record"
 	"github.com/countersign/countersign/shared/wire"
 )
 
@@ -63,8 +64,9 @@ func (s *Store) revokeIfEnded(ctx context.Context, org string, then, now table.I
 			return "", err
 		}
 		// Even the last admin token goes: its successor is newer than the backup.
-		_, err = revoke(ctx, s, then.Key, "token", (*storedToken).revokedAt, func(token row[storedToken]) ([]table.Write, error) {
-			return append(saveToken(org, token), table.Write{Op: table.Delete, Item: table.Item{Key: orgKey(org, kindAdmin, id)}}), nil
+		_, err = revoke(ctx, s, org, then.Key, "token", (*storedToken).revokedAt, func(token row[storedToken]) (action, error) {
+			writes := append(saveToken(org, token), table.Write{Op: table.Delete, Item: table.Item{Key: orgKey(org, kindAdmin, id)}})
+			return action{tokenLink(record.TokenRevoked, token.value.Token), writes}, nil
 		})
 		return string(a.Scope) + " token " + id, err
 	case kind+"#" == kindInvite:

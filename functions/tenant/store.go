@@ -26,19 +26,25 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/countersign/countersign/functions/ledger"
 	"github.com/countersign/countersign/functions/table"
+	"github.com/countersign/countersign/shared/record"
 	"github.com/countersign/countersign/shared/wire"
 )
 
 // A Store holds every org's tokens, invites and daemons.
 type Store struct {
 	// Now is the clock that invites, ephemeral hosts and replaced webhook secrets expire by.
-	Now   func() time.Time
-	table table.Table
+	Now    func() time.Time
+	table  table.Table
+	chains *ledger.Ledger
+	by     record.Actor
 }
 
-// New returns a store over t.
-func New(t table.Table) *Store { return &Store{Now: time.Now, table: t} }
+// New returns a store over t, which puts each change in the org's chain. The ledger must be over t too.
+func New(t table.Table, chains *ledger.Ledger) *Store {
+	return &Store{Now: time.Now, table: t, chains: chains, by: record.Actor{Kind: record.ByOperator}}
+}
 
 func (s *Store) now() time.Time { return s.Now().UTC().Truncate(time.Second) }
 
@@ -110,20 +116,20 @@ const (
 // change commits what plan returns, planning again after each failure. A plan
 // reads the table and returns no writes when its work is already there, which
 // is how a commit of unknown outcome gets settled.
-func (s *Store) change(ctx context.Context, plan func() ([]table.Write, error)) error {
+func (s *Store) change(ctx context.Context, org string, plan func() (action, error)) error {
 	var failure error
 	retry := table.Backoff{Extra: extraTries}
 	for unknown, again := 0, true; ; again = retry.Wait(ctx) {
-		writes, err := plan()
+		planned, err := plan()
 		switch {
-		case len(writes) == 0 && !errors.Is(err, table.ErrBusy):
+		case len(planned.writes) == 0 && !errors.Is(err, table.ErrBusy):
 			return err
 		case !again || unknown == maxUnknown:
 			return errors.Join(failure, ctx.Err())
 		case err != nil:
 			failure = err
 		default:
-			failure = s.table.Commit(ctx, writes...)
+			failure = s.commit(ctx, org, planned)
 		}
 		switch {
 		case failure == nil, errors.Is(failure, table.ErrInvalid):
@@ -135,35 +141,35 @@ func (s *Store) change(ctx context.Context, plan func() ([]table.Write, error)) 
 }
 
 // insert commits new items, of which the first has a key that only this call knows.
-func (s *Store) insert(ctx context.Context, org string, writes ...table.Write) error {
-	return s.change(ctx, func() ([]table.Write, error) {
+func (s *Store) insert(ctx context.Context, org string, link record.Admin, writes ...table.Write) error {
+	return s.change(ctx, org, func() (action, error) {
 		owner := orgKey(org, kindOrg, "")
 		items, err := s.table.Get(ctx, writes[0].Key, owner)
 		if _, done := items[writes[0].Key]; done || err != nil {
-			return nil, err
+			return action{}, err
 		}
 		if _, exists := items[owner]; !exists {
-			return nil, ErrNoOrg
+			return action{}, ErrNoOrg
 		}
-		return writes, nil
+		return action{link, writes}, nil
 	})
 }
 
 // revoke sets the time that at points to in an item, unless it is set already,
-// and commits the writes that save returns for it.
+// and commits the action that save returns for it.
 func revoke[T any](
-	ctx context.Context, s *Store, key table.Key, noun string, at func(*T) *time.Time, save func(row[T]) ([]table.Write, error),
+	ctx context.Context, s *Store, org string, key table.Key, noun string, at func(*T) *time.Time, save func(row[T]) (action, error),
 ) (T, error) {
 	var item row[T]
-	err := s.change(ctx, func() (_ []table.Write, err error) {
+	err := s.change(ctx, org, func() (_ action, err error) {
 		item, err = load[T](ctx, s.table, key)
 		switch {
 		case err != nil:
-			return nil, err
+			return action{}, err
 		case !item.found():
-			return nil, missing(noun)
+			return action{}, missing(noun)
 		case !at(&item.value).IsZero():
-			return nil, nil
+			return action{}, nil
 		}
 		*at(&item.value) = s.now()
 		return save(item)

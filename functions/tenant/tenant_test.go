@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"log/slog"
 	"reflect"
 	"slices"
 	"strings"
@@ -13,6 +14,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/countersign/countersign/functions/ledger"
+	"github.com/countersign/countersign/functions/signer"
 	"github.com/countersign/countersign/functions/table"
 	"github.com/countersign/countersign/functions/table/tabletest"
 	"github.com/countersign/countersign/functions/tenant"
@@ -84,9 +87,13 @@ type fixture struct {
 	admin wire.Token
 }
 
+func storeOver(t table.Table) *tenant.Store {
+	return tenant.New(t, ledger.New(t, signer.Ring{Signer: signer.Local([32]byte{1})}, slog.New(slog.DiscardHandler)))
+}
+
 func setUp(t *testing.T) fixture {
 	f := fixture{spy: &spy{Table: tabletest.NewMemory()}}
-	f.Store = tenant.New(f.spy)
+	f.Store = storeOver(f.spy)
 	f.admin = must(f.CreateOrg(t.Context(), "acme"))
 	return f
 }
@@ -321,13 +328,13 @@ func TestEveryCommitFails(t *testing.T) {
 					}
 					return c.err
 				}
-				return tenant.New(faulty)
+				return storeOver(faulty)
 			}
 			first := must(step().CreateOrg(ctx, "acme"))
 			second := must(step().CreateToken(ctx, "acme", wire.TokenRequest{Scope: wire.ScopeAdmin}))
 			invite := must(step().CreateInvite(ctx, "acme", wire.InviteRequest{}))
 			host := must(step().Enrol(ctx, enrolment(invite, 1)))
-			must(tenant.New(faulty).Authenticate(ctx, host.Token))
+			must(storeOver(faulty).Authenticate(ctx, host.Token))
 			must(step().RevokeInvite(ctx, "acme", invite.ID))
 			must(step().RevokeDaemon(ctx, "acme", host.ID))
 			must(step().RevokeToken(ctx, "acme", first.ID))
@@ -336,7 +343,7 @@ func TestEveryCommitFails(t *testing.T) {
 					t.Errorf("commit %d landed late: %v", i, err)
 				}
 			}
-			s := tenant.New(faulty)
+			s := storeOver(faulty)
 			must(s.Authenticate(ctx, second.Secret))
 			refused(t, wire.CodeRevoked)(s.Authenticate(ctx, first.Secret))
 			refused(t, wire.CodeRevoked)(s.Authenticate(ctx, host.Token))

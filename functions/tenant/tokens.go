@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/countersign/countersign/functions/table"
+	"github.com/countersign/countersign/shared/record"
 	"github.com/countersign/countersign/shared/wire"
 )
 
@@ -15,7 +16,7 @@ type storedToken struct {
 }
 
 func (t storedToken) grant(org string) Grant {
-	return Grant{Org: org, Scope: t.Scope, TokenID: t.ID, RevokedAt: t.RevokedAt}
+	return Grant{Org: org, Scope: t.Scope, TokenID: t.ID, TokenName: t.Name, RevokedAt: t.RevokedAt}
 }
 
 func (t *storedToken) revokedAt() *time.Time { return &t.RevokedAt }
@@ -34,7 +35,7 @@ func (s *Store) CreateToken(ctx context.Context, org string, req wire.TokenReque
 		return wire.Token{}, err
 	}
 	token, writes := s.mint(org, req)
-	if err := s.insert(ctx, org, writes...); err != nil {
+	if err := s.insert(ctx, org, tokenLink(record.TokenCreated, token), writes...); err != nil {
 		return wire.Token{}, err
 	}
 	return token, nil
@@ -63,15 +64,16 @@ func (s *Store) Tokens(ctx context.Context, org, after string, limit int) (wire.
 // RevokeToken ends a token, unless it is the org's last admin token. Revoking
 // it again changes nothing.
 func (s *Store) RevokeToken(ctx context.Context, org, id string) (wire.Token, error) {
-	token, err := revoke(ctx, s, orgKey(org, kindToken, id), "token", (*storedToken).revokedAt,
-		func(token row[storedToken]) (writes []table.Write, err error) {
+	token, err := revoke(ctx, s, org, orgKey(org, kindToken, id), "token", (*storedToken).revokedAt,
+		func(token row[storedToken]) (_ action, err error) {
+			var writes []table.Write
 			if token.value.Scope == wire.ScopeAdmin {
 				writes, err = s.dropAdmin(ctx, org, id)
 				if err != nil {
-					return nil, err
+					return action{}, err
 				}
 			}
-			return append(writes, saveToken(org, token)...), nil
+			return action{tokenLink(record.TokenRevoked, token.value.Token), append(writes, saveToken(org, token)...)}, nil
 		})
 	return token.Token, err
 }

@@ -47,6 +47,11 @@ func (s *Store) WebhookSecrets(key vault.Key) *WebhookSecrets {
 	return &WebhookSecrets{s, vault.Cached(key)}
 }
 
+// As returns the secrets for what by does to them.
+func (w *WebhookSecrets) As(by record.Actor) *WebhookSecrets {
+	return &WebhookSecrets{w.store.As(by), w.key}
+}
+
 // working drops the secrets that have expired.
 func (w *WebhookSecrets) working(stored storedWebhook) []storedSecret {
 	return slices.DeleteFunc(stored.Secrets, func(s storedSecret) bool { return w.store.expired(s.ExpiresAt) })
@@ -59,10 +64,10 @@ func (w *WebhookSecrets) Rotate(ctx context.Context, org string) (wire.WebhookSe
 	if err != nil {
 		return wire.WebhookSecret{}, err
 	}
-	err = w.store.change(ctx, func() ([]table.Write, error) {
+	err = w.store.change(ctx, org, func() (action, error) {
 		hook, err := load[storedWebhook](ctx, w.store.table, orgKey(org, kindWebhook, ""))
 		if err != nil || slices.ContainsFunc(hook.value.Secrets, func(s storedSecret) bool { return bytes.Equal(s.Ciphertext, ciphertext) }) {
-			return nil, err
+			return action{}, err
 		}
 		earlier := w.working(hook.value)
 		if len(earlier) > 0 {
@@ -71,7 +76,7 @@ func (w *WebhookSecrets) Rotate(ctx context.Context, org string) (wire.WebhookSe
 		}
 		newest := storedSecret{Ciphertext: ciphertext, CreatedAt: made.CreatedAt}
 		hook.value.Secrets = append([]storedSecret{newest}, earlier[:min(len(earlier), maxWebhookSecrets-1)]...)
-		return []table.Write{hook.save()}, nil
+		return action{record.Admin{Action: record.WebhookCreated}, []table.Write{hook.save()}}, nil
 	})
 	if err != nil {
 		return wire.WebhookSecret{}, err
@@ -85,13 +90,13 @@ func (w *WebhookSecrets) Revoke(ctx context.Context, org string) (wire.WebhookRe
 }
 
 func (s *Store) dropWebhookSecrets(ctx context.Context, org string) error {
-	return s.change(ctx, func() ([]table.Write, error) {
+	return s.change(ctx, org, func() (action, error) {
 		hook, err := load[storedWebhook](ctx, s.table, orgKey(org, kindWebhook, ""))
 		if err != nil || len(hook.value.Secrets) == 0 {
-			return nil, err
+			return action{}, err
 		}
 		hook.value.Secrets = nil
-		return []table.Write{hook.save()}, nil
+		return action{record.Admin{Action: record.WebhookRevoked}, []table.Write{hook.save()}}, nil
 	})
 }
 

@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/functions/lambda/settings"
+	"github.com/countersign/countersign/functions/ledger"
 	"github.com/countersign/countersign/functions/tenant"
 	"github.com/countersign/countersign/shared/wire"
 )
@@ -55,7 +57,11 @@ func tokenCommand(name, short, done string, mint func(context.Context, *tenant.S
 			if err != nil {
 				return err
 			}
-			token, err := mint(cmd.Context(), tenant.New(table), org)
+			ring, err := settings.Ring(cmd.Context())
+			if err != nil {
+				return err
+			}
+			token, err := mint(cmd.Context(), tenant.New(table, ledger.New(table, ring, slog.Default())), org)
 			if err != nil {
 				return err
 			}

@@ -54,7 +54,7 @@ func tableAdopt() *cobra.Command {
 			}
 			if oldIsLost {
 				cmd.PrintErrln("Each org's admin must revoke again whatever was revoked after the restore's time.")
-			} else if err := compareWithInUse(cmd, tenant.New(restored), orgs, census); err != nil {
+			} else if err := compareWithInUse(cmd, tenant.New(restored, ledger.New(restored, signer.Ring{}, slog.New(slog.DiscardHandler))), orgs, census); err != nil {
 				return fmt.Errorf("%w\nif %s is gone or damaged, run this again with --skip-revocations", err, settings.EnvTable)
 			}
 			if err := restored.Protect(cmd.Context()); err != nil {

@@ -75,7 +75,7 @@ func Start(c Config) (*Server, error) {
 		}
 	}
 	log := cmp.Or(c.Log, slog.New(slog.DiscardHandler))
-	tenants := tenant.New(c.Table)
+	tenants := tenant.New(c.Table, ledger.New(c.Table, c.Ring, log))
 	if c.Now != nil {
 		tenants.Now = c.Now
 	}

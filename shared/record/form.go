@@ -20,7 +20,8 @@ const (
 	MaxEarlierFiles = 100
 	MaxUntestedWork = 20
 	MaxNetworkHosts = 50
-	MaxSideEffects  = 20 // ignored files, and other branches
+	MaxRepos        = 100 // to which a host or a token is limited
+	MaxSideEffects  = 20  // ignored files, and other branches
 )
 
 // limits holds the names that a tag may give them by.
@@ -29,6 +30,7 @@ var limits = map[string]int{
 	"files": MaxFilesTouched, "policy": MaxPolicyFiles, "earlier": MaxEarlierFiles, "untested": MaxUntestedWork,
 	"hosts": MaxNetworkHosts,
 	"side":  MaxSideEffects,
+	"repos": MaxRepos,
 }
 
 // A Form is what a string member holds. It decides what the API accepts, and how a host cleans the string.

@@ -13,6 +13,7 @@ const (
 	VerExecution = "kiwi.ver/v1"
 	VerMerge     = "kiwi.ver/merge/v1"
 	VerAnchor    = "countersign/anchor/v1"
+	VerAdmin     = "countersign/admin/v1"
 )
 
 // Who signs a kind. The control plane signs every record.
@@ -31,6 +32,9 @@ var kinds = []*Kind{
 	}),
 	newKind(VerMerge, planeAlone, "mrg_<job_id>_<repo_id>_<number>", func(m *Merge) bool {
 		return strings.HasPrefix(m.RecordID, fmt.Sprintf("mrg_%s_%s_", m.JobID, m.RepoID))
+	}),
+	newKind(VerAdmin, planeAlone, "adm_ and then an id", func(a *Admin) bool {
+		return strings.HasPrefix(a.RecordID, "adm_") && ValidID(a.RecordID)
 	}),
 }
 

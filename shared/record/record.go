@@ -222,7 +222,9 @@ type Execution struct {
 	Workers    Fact[[]Worker] `json:"workers"`
 	Agent      Fact[Agent]    `json:"agent,omitzero"`
 	Session    Fact[Session]  `json:"session,omitzero"`
-	Trail      Fact[Trail]    `json:"trail,omitzero"`
+	// Owner is whose host it is, as its enrolment says.
+	Owner Text        `json:"owner,omitzero" is:"enrolled,max=name"`
+	Trail Fact[Trail] `json:"trail,omitzero"`
 }
 
 // An Agent is the program that did the work.

@@ -14,6 +14,11 @@ type Job struct {
 	Record record.Record
 	// Merges are those in the bundle, which can't show that the job has no other.
 	Merges []record.Merge
+	// Enrolment is the link that let the job's host in, if the bundle has it. Revocations are the newest of that host and of its invite.
+	Enrolment   *record.Admin
+	Revocations []record.Admin
+	// Doubt is the revocation that puts the record in doubt. It is nil unless [Options.AllowDoubt] is set.
+	Doubt *record.Admin
 	// Texts and Hashes are those of the job's record and then of each merge.
 	Texts  [][]byte
 	Hashes []string

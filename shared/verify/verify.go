@@ -19,6 +19,8 @@ type Options struct {
 	Hosts keyset.Set
 	// AllowUnsigned accepts unsigned records that no signed record covers.
 	AllowUnsigned bool
+	// AllowDoubt accepts a bundle whose job is in doubt, for a caller that tells its reader of [Job.Doubt].
+	AllowDoubt bool
 	// After, unless 0, is the seq just before the file's first. Without it, a
 	// file of several records must start at seq 1, so that a cut start shows.
 	After int64

@@ -46,7 +46,10 @@ type Token struct {
 	Scope     Scope     `json:"scope"`
 	Name      string    `json:"name,omitzero"`
 	CreatedAt time.Time `json:"created_at"`
+	ExpiresAt time.Time `json:"expires_at,omitzero"`
 	RevokedAt time.Time `json:"revoked_at,omitzero"`
+	// Repos, unless empty, are the only repositories whose records it reads.
+	Repos []string `json:"repos,omitempty"`
 	// Secret is sent once, when the token is made.
 	Secret string `json:"token,omitzero"`
 }
@@ -71,6 +74,9 @@ type Invite struct {
 	CreatedAt time.Time `json:"created_at"`
 	ExpiresAt time.Time `json:"expires_at"`
 	RevokedAt time.Time `json:"revoked_at,omitzero"`
+	// Owner and Repos are those of each host that it lets in.
+	Owner string   `json:"owner,omitzero"`
+	Repos []string `json:"repos,omitempty"`
 	// UsedBy is the daemon that spent a one-time invite.
 	UsedBy string `json:"used_by,omitzero"`
 	// Secret is sent once, when the invite is made.
@@ -103,6 +109,9 @@ type Daemon struct {
 	EnrolledAt time.Time `json:"enrolled_at"`
 	ExpiresAt  time.Time `json:"expires_at,omitzero"`
 	RevokedAt  time.Time `json:"revoked_at,omitzero"`
+	// Owner is whose host it is. Repos, unless empty, are the only repositories of which it may attest.
+	Owner string   `json:"owner,omitzero"`
+	Repos []string `json:"repos,omitempty"`
 	// EarlierKeys are those that the host has replaced, oldest first.
 	EarlierKeys []EarlierKey `json:"earlier_keys,omitempty"`
 	// Token is sent once, at enrolment.

@@ -21,6 +21,7 @@ func main() {
 	ring, ringErr := settings.Ring(ctx)
 	key, keyErr := settings.WebhookKey(ctx)
 	settings.ExitOn(log, tableErr, ringErr, keyErr)
-	tenants, chains := tenant.New(table), ledger.New(table, ring, log)
+	chains := ledger.New(table, ring, log)
+	tenants := tenant.New(table, chains)
 	lambda.Start(apigw.Handle(api.New(tenants, tenants.WebhookSecrets(key), chains, forge.NewMatcher(table, chains, log), log)))
 }

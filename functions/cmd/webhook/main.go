@@ -21,6 +21,7 @@ func main() {
 	ring, ringErr := settings.Ring(ctx)
 	key, keyErr := settings.WebhookKey(ctx)
 	settings.ExitOn(log, tableErr, ringErr, keyErr)
-	receiver := forge.NewReceiver(tenant.New(table).WebhookSecrets(key), forge.NewMatcher(table, ledger.New(table, ring, log), log))
+	chains := ledger.New(table, ring, log)
+	receiver := forge.NewReceiver(tenant.New(table, chains).WebhookSecrets(key), forge.NewMatcher(table, chains, log))
 	lambda.Start(apigw.Handle(api.Webhook(receiver.Receive, log)))
 }

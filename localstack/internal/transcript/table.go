@@ -7,14 +7,13 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/countersign/countersign/functions/table"
-	"github.com/countersign/countersign/functions/tenant"
 	"github.com/countersign/countersign/shared/wire"
 )
 
 func editTable(ts *testscript.TestScript, args []string) {
 	ctx, tbl, key := context.Background(), siteOf(ts).aws.Table(), table.Key{PK: args[1], SK: "-"}
 	if args[0] == "invite" {
-		invite, err := tenant.New(tbl).CreateInvite(ctx, "acme", wire.InviteRequest{})
+		invite, err := siteOf(ts).aws.Tenants().CreateInvite(ctx, "acme", wire.InviteRequest{})
 		ts.Check(err)
 		ts.Setenv(args[1], invite.Secret)
 		return

@@ -26,7 +26,6 @@ import (
 	"github.com/countersign/countersign/functions/ledger"
 	"github.com/countersign/countersign/functions/ledger/ledgertest"
 	"github.com/countersign/countersign/functions/signer"
-	"github.com/countersign/countersign/functions/tenant"
 	"github.com/countersign/countersign/localstack/internal/awstest"
 	"github.com/countersign/countersign/localstack/internal/programs"
 	"github.com/countersign/countersign/shared/keyset"
@@ -138,8 +137,8 @@ func TestBootstraps(t *testing.T) {
 func answerSamples(t *testing.T) {
 	emulator := buildEmulator(t)
 	aws := awstest.Start(t)
-	token := must(tenant.New(aws.Table()).CreateOrg(t.Context(), "acme")).Secret
-	secret := must(tenant.New(aws.Table()).WebhookSecrets(aws.WebhookKey()).Rotate(t.Context(), "acme")).Secret
+	token := must(aws.Tenants().CreateOrg(t.Context(), "acme")).Secret
+	secret := must(aws.Tenants().WebhookSecrets(aws.WebhookKey()).Rotate(t.Context(), "acme")).Secret
 	leavePending(t, aws)
 
 	functions := map[string]func([]byte) []byte{}

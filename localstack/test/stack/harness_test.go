@@ -25,7 +25,6 @@ import (
 	"github.com/aws/aws-lambda-go/events"
 	"github.com/go-json-experiment/json"
 
-	"github.com/countersign/countersign/functions/tenant"
 	"github.com/countersign/countersign/localstack/internal/awstest"
 	"github.com/countersign/countersign/localstack/internal/programs"
 	"github.com/countersign/countersign/shared/wire"
@@ -194,7 +193,7 @@ func delivery(secret, name, body string) events.APIGatewayV2HTTPRequest {
 }
 
 func (s *stack) webhookSecret() string {
-	made, err := tenant.New(s.cloud.Table()).WebhookSecrets(s.cloud.WebhookKey()).Rotate(s.Context(), "acme")
+	made, err := s.cloud.Tenants().WebhookSecrets(s.cloud.WebhookKey()).Rotate(s.Context(), "acme")
 	must(s.T, err)
 	return made.Secret
 }

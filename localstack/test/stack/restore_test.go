@@ -135,7 +135,7 @@ func TestRestore(t *testing.T) {
 
 func TestRestoreBringsBackNothingThatWasRevoked(t *testing.T) {
 	s := deploy(t)
-	ctx, tenants, b64 := t.Context(), tenant.New(s.cloud.Table()), base64.StdEncoding.EncodeToString
+	ctx, tenants, b64 := t.Context(), s.cloud.Tenants(), base64.StdEncoding.EncodeToString
 	token := func(scope wire.Scope) wire.Token {
 		made, err := tenants.CreateToken(ctx, "acme", wire.TokenRequest{Scope: scope})
 		must(t, err)
@@ -190,7 +190,7 @@ func TestRestoreBringsBackNothingThatWasRevoked(t *testing.T) {
 		t.Fatal(stderr)
 	}
 
-	restored := tenant.New(dynamo.New(s.cloud.DynamoDB(), name))
+	restored := tenant.New(dynamo.New(s.cloud.DynamoDB(), name), nil)
 	for i, token := range []string{
 		keptToken.Secret, keptHost.Token, onlyAdmin.Secret, leakedToken.Secret, stolenHost.Token, rekeyedHost.Token, returnedHost.Token,
 	} {

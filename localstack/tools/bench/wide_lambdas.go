@@ -18,7 +18,6 @@ import (
 	"github.com/aws/aws-lambda-go/events"
 	"github.com/go-json-experiment/json"
 
-	"github.com/countersign/countersign/functions/tenant"
 	"github.com/countersign/countersign/localstack/internal/awstest"
 )
 
@@ -32,7 +31,7 @@ func lambdas(b *bench) {
 	aws := must(awstest.New())
 	defer aws.Close()
 	b.env = append(b.env, aws.Env()...)
-	tenants := tenant.New(aws.Table())
+	tenants := aws.Tenants()
 	token := must(tenants.CreateOrg(context.Background(), "acme")).Secret
 	secret := must(tenants.WebhookSecrets(aws.WebhookKey()).Rotate(context.Background(), "acme")).Secret
 	for _, sample := range []string{"api-whoami", "keys", "sweep", "webhook-merge"} {

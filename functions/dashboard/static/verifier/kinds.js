@@ -2,6 +2,104 @@
 
 /** @type {{[ver: string]: {hostSigned: boolean, shape: import("./shape.js").Shape}}} */
 export const KINDS = {
+  "countersign/admin/v1": {
+    "hostSigned": false,
+    "shape": {
+      "action": "string",
+      "at": "string",
+      "by": {
+        "id": "string",
+        "kind": "string",
+        "name": "string"
+      },
+      "host": {
+        "?": {
+          "daemon_id": "string",
+          "earlier_keys": [
+            "string"
+          ],
+          "expires_at": "string",
+          "fleet_id": "string",
+          "invite_id": "string",
+          "invited_by": {
+            "?": {
+              "id": "string",
+              "kind": "string",
+              "name": "string"
+            }
+          },
+          "mode": "string",
+          "name": "string",
+          "older_invite": "boolean",
+          "owner": "string",
+          "public_key": "string",
+          "repos": [
+            "string"
+          ],
+          "reusable": "boolean",
+          "workflow": {
+            "?": {
+              "actor": "string",
+              "issuer": "string",
+              "job_workflow_ref": "string",
+              "ref": "string",
+              "repo": "string",
+              "repo_id": "count",
+              "trust_id": "string"
+            }
+          }
+        }
+      },
+      "invite": {
+        "?": {
+          "expires_at": "string",
+          "fleet_id": "string",
+          "id": "string",
+          "mode": "string",
+          "owner": "string",
+          "repos": [
+            "string"
+          ],
+          "reusable": "boolean"
+        }
+      },
+      "migrated": "boolean",
+      "revocation": {
+        "?": {
+          "from_seq": "count",
+          "retired": "boolean"
+        }
+      },
+      "signing_key": {
+        "?": {
+          "new": "string",
+          "old": "string",
+          "sig": "string",
+          "signed_at": "string"
+        }
+      },
+      "token": {
+        "?": {
+          "expires_at": "string",
+          "id": "string",
+          "name": "string",
+          "repos": [
+            "string"
+          ],
+          "scope": "string"
+        }
+      },
+      "trust": {
+        "?": {
+          "fleet_id": "string",
+          "id": "string",
+          "repo": "string",
+          "repo_id": "count",
+          "workflow": "string"
+        }
+      }
+    }
+  },
   "countersign/anchor/v1": {
     "hostSigned": true,
     "shape": {
@@ -79,6 +177,7 @@ export const KINDS = {
         },
         "mode": "string",
         "observed_by": "string",
+        "owner": "string",
         "sandbox": {
           "hosts": [
             {

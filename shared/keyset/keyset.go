@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -26,6 +27,10 @@ type Key struct {
 	// ID is the RFC 7638 thumbprint, unless a key set file named the key otherwise.
 	ID     string
 	Public ed25519.PublicKey
+	// Retired is set for a key that has been replaced. What it signed before then still verifies.
+	Retired bool
+	// Rotation is the statement that names this key, if one does. Reading a key set does not check it.
+	Rotation *Rotation
 }
 
 // New checks a public key and names it by its thumbprint.
@@ -72,13 +77,22 @@ func (s Set) Find(id string) (Key, bool) {
 	return Key{}, false
 }
 
+// Has reports whether the set holds that public key, under any name.
+func (s Set) Has(key Key) bool { return s.index(key) >= 0 }
+
+func (s Set) index(key Key) int {
+	return slices.IndexFunc(s, func(k Key) bool { return k.Public.Equal(key.Public) })
+}
+
 type jwk struct {
-	Kid string `json:"kid"`
-	Kty string `json:"kty"`
-	Crv string `json:"crv"`
-	X   string `json:"x"`
-	Use string `json:"use"`
-	Alg string `json:"alg"`
+	Kid      string    `json:"kid"`
+	Kty      string    `json:"kty"`
+	Crv      string    `json:"crv"`
+	X        string    `json:"x"`
+	Use      string    `json:"use"`
+	Alg      string    `json:"alg"`
+	Retired  bool      `json:"retired,omitzero"`
+	Rotation *Rotation `json:"rotation,omitzero"`
 }
 
 type jwks struct {
@@ -89,12 +103,12 @@ type jwks struct {
 func (s Set) MarshalJSON() ([]byte, error) {
 	var doc jwks
 	for _, key := range s {
-		doc.Keys = append(doc.Keys, jwk{key.ID, "OKP", "Ed25519", key.X(), "sig", "EdDSA"})
+		doc.Keys = append(doc.Keys, jwk{key.ID, "OKP", "Ed25519", key.X(), "sig", "EdDSA", key.Retired, key.Rotation})
 	}
 	return json.Marshal(doc)
 }
 
-// UnmarshalJSON reads a JSON Web Key Set in which every key is Ed25519.
+// UnmarshalJSON reads a JSON Web Key Set. It skips keys of other types, as RFC 7517 asks, unless that leaves none.
 func (s *Set) UnmarshalJSON(data []byte) error {
 	var doc jwks
 	err := json.Unmarshal(data, &doc)
@@ -110,7 +124,7 @@ func (s *Set) UnmarshalJSON(data []byte) error {
 	set, seen := make(Set, 0, len(doc.Keys)), map[string]string{}
 	for i, entry := range doc.Keys {
 		if entry.Kty != "OKP" || entry.Crv != "Ed25519" {
-			return fmt.Errorf("key %d of the key set is not an Ed25519 key (kty OKP, crv Ed25519)", i+1)
+			continue
 		}
 		key, err := FromX(entry.X)
 		if err != nil {
@@ -119,14 +133,15 @@ func (s *Set) UnmarshalJSON(data []byte) error {
 		if entry.Kid == "unknown" {
 			return fmt.Errorf(`key %d of the key set is named "unknown", which is never a key`, i+1)
 		}
-		if entry.Kid != "" {
-			key.ID = entry.Kid
-		}
+		key.ID, key.Retired, key.Rotation = cmp.Or(entry.Kid, key.ID), entry.Retired, entry.Rotation
 		if x, ok := seen[key.ID]; ok && x != entry.X {
 			return fmt.Errorf("the key set has two different keys named %.80q", key.ID)
 		}
 		seen[key.ID] = entry.X
 		set = append(set, key)
+	}
+	if len(set) == 0 && len(doc.Keys) > 0 {
+		return errors.New("key 1 of the key set is not an Ed25519 key (kty OKP, crv Ed25519), and neither is any other")
 	}
 	*s = set
 	return nil

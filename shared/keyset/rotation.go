@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"slices"
 )
 
 // A Rotation is the statement by which a signing key names the one that follows it.
@@ -33,4 +34,29 @@ func (r Rotation) Open() (old, next Key, err error) {
 		return Key{}, Key{}, errors.New("the old key did not sign this rotation to another")
 	}
 	return old, next, nil
+}
+
+// Follow returns s, and then the keys of published to which a chain of statements leads from one in s. It trusts
+// nothing else in published. Each key that signed such a statement is marked as retired.
+func (s Set) Follow(published Set) Set {
+	byOld := map[string][]*Rotation{}
+	for _, key := range published {
+		if r := key.Rotation; r != nil && r.New == key.X() {
+			byOld[r.Old] = append(byOld[r.Old], r)
+		}
+	}
+	trusted := slices.Clone(s)
+	for i := 0; i < len(trusted); i++ {
+		for _, r := range byOld[trusted[i].X()] {
+			_, next, err := r.Open()
+			if err != nil {
+				continue
+			}
+			trusted[i].Retired, next.Rotation = true, r
+			if !trusted.Has(next) {
+				trusted = append(trusted, next)
+			}
+		}
+	}
+	return trusted
 }

@@ -15,10 +15,10 @@ func (c *Client) Checkpoint(ctx context.Context) ([]byte, error) {
 	return c.document(ctx, "/api/v1/checkpoint", "text/plain")
 }
 
-// ProveJob fetches a job's bundle and verifies it. The error is a [*verify.Failure] if the
-// bundle is at fault, and then the bundle is returned too.
+// ProveJob fetches a job's bundle, with the links on its host and keys, and verifies it. The error is a
+// [*verify.Failure] if the bundle is at fault, and then the bundle is returned too.
 func (c *Client) ProveJob(ctx context.Context, jobID string, trust verify.Options) (bundle []byte, proven *verify.Proven, err error) {
-	bundle, err = c.document(ctx, "/api/v1/jobs/"+url.PathEscape(jobID)+"/bundle", wire.JSON)
+	bundle, err = c.document(ctx, "/api/v1/jobs/"+url.PathEscape(jobID)+"/bundle?trust=true", wire.JSON)
 	if err != nil {
 		return nil, nil, err
 	}

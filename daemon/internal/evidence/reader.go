@@ -105,7 +105,12 @@ func (rd *Reader) job(ctx context.Context, jobID string) (*Job, error) {
 	if err != nil {
 		return nil, rd.notFound(jobID, err)
 	}
-	return rd.describe(jobID, proven.Record, proven.Texts[0], proven.Hashes[0], proven.Verdict, receipt.History{Merges: proven.Merges})
+	s, err := rd.describe(jobID, proven.Record, proven.Texts[0], proven.Hashes[0], proven.Verdict, receipt.History{Merges: proven.Merges})
+	if err != nil {
+		return nil, err
+	}
+	s.Enrolment, s.Revocations, s.Doubt = proven.Enrolment, proven.Revocations, proven.Doubt
+	return s, nil
 }
 
 // Bundle returns a job's bundle once it verifies under the trusted keys alone, as an outsider will verify it.

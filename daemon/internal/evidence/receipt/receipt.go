@@ -23,6 +23,11 @@ type Receipt struct {
 	Checkpoint *proof.Checkpoint
 	// History is nil when nobody looked for merges.
 	History *History
+	// Enrolment is the link that let its host in, or nil if none was seen. Revocations are the newest of that host and of its invite.
+	Enrolment   *record.Admin
+	Revocations []record.Admin
+	// Doubt is the revocation that puts the record in doubt, or nil.
+	Doubt *record.Admin
 }
 
 // KeysPinned is the [Receipt.Keys] of keys that this host pinned.

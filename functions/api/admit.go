@@ -51,5 +51,19 @@ func (s *server) admit(c *call, text []byte) (*record.Attestation, *wire.Problem
 				"%s must be %q, as this token's host was enrolled; post an attestation from the host that signed it", fact.member, fact.enrolled)
 		}
 	}
-	return a, nil
+	return a, checkLimits(&a.Record, host)
+}
+
+// checkLimits holds a record to its host's owner and repositories. It may leave the owner out, as hosts that know of none do.
+func checkLimits(r *record.Record, host wire.Daemon) *wire.Problem {
+	if owner, given := r.Execution.Owner.Get(); given && owner != host.Owner {
+		return wire.Problemf(http.StatusForbidden, wire.CodeIdentityMismatch,
+			"execution.owner must be %q, as this token's host was enrolled, or left out", record.Known(host.Owner))
+	}
+	if r.Ver != record.VerAnchor && !wire.Covers(host.Repos, r.Subject.Repo.Or("")) {
+		return wire.Problemf(http.StatusForbidden, wire.CodeIdentityMismatch,
+			"this host is enrolled only for %s, and the record's subject.repo is %.300q; do that work on a host whose invite covers it",
+			wire.ListRepos(host.Repos), r.Subject.Repo)
+	}
+	return nil
 }

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"errors"
 	"net/http"
 	"strconv"
@@ -33,9 +34,9 @@ func (s *server) withJob(c *call, answer func(job string, sealed *ledger.Sealed)
 	if err != nil {
 		return reply{}, err
 	}
-	found, err := s.ledger.Record(c.Context(), c.grant.Org, record.ExecutionID(job))
+	found, err := s.visibleRecord(c, record.ExecutionID(job))
 	switch {
-	case errors.Is(err, ledger.ErrNotFound), err == nil && !c.mayRead(found.Host):
+	case errors.Is(err, ledger.ErrNotFound):
 		return reply{}, wire.Problemf(http.StatusNotFound, wire.CodeNotFound,
 			"no job with that id is visible to this token; check the id, and run `countersign sync` on the host that ran it")
 	case err != nil:
@@ -44,6 +45,36 @@ func (s *server) withJob(c *call, answer func(job string, sealed *ledger.Sealed)
 		return pendingReply(job, record.ExecutionID(job)), nil
 	}
 	return answer(job, found.Sealed)
+}
+
+// visibleRecord answers for a record that the caller may not read as it does for one that isn't there.
+func (s *server) visibleRecord(c *call, id string) (ledger.Found, error) {
+	if len(c.grant.Repos) > 0 {
+		within, err := s.ledger.InRepos(c.Context(), c.grant.Org, id, c.grant.Repos)
+		if err != nil || !within {
+			return ledger.Found{}, cmp.Or(err, ledger.ErrNotFound)
+		}
+	}
+	found, err := s.ledger.Record(c.Context(), c.grant.Org, id)
+	if err == nil && !c.mayRead(found.Host) {
+		return ledger.Found{}, ledger.ErrNotFound
+	}
+	return found, err
+}
+
+// orgWide guards what belongs to no one repository.
+func orgWide(next handler) handler {
+	return func(c *call) (reply, error) {
+		if len(c.grant.Repos) > 0 {
+			return reply{}, c.beyondLimit("the list of hosts, which is the whole org's")
+		}
+		return next(c)
+	}
+}
+
+func (c *call) beyondLimit(what string) error {
+	return wire.Problemf(http.StatusForbidden, wire.CodeForbidden,
+		"this token reads only the records of %s, and not %s; use a read token that covers it", wire.ListRepos(c.grant.Repos), what)
 }
 
 // mayRead reports whether the caller may see that host's records.
@@ -64,6 +95,11 @@ func (s *server) records(c *call) (reply, error) {
 	if err != nil {
 		return reply{}, err
 	}
+	// An empty page would say that the repository has no such records.
+	if repo := cmp.Or(p["repo"], p["refused"]); repo != "" && !wire.Covers(c.grant.Repos, repo) {
+		return reply{}, c.beyondLimit("those of " + strconv.Quote(repo))
+	}
+	q.Repos = c.grant.Repos
 	page, err := s.ledger.Page(c.Context(), c.grant.Org, q)
 	if err != nil {
 		return reply{}, err

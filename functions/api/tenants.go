@@ -10,7 +10,8 @@ import (
 )
 
 func whoami(c *call) (reply, error) {
-	return jsonReply(http.StatusOK, wire.Caller{OrgID: c.grant.Org, Scope: c.grant.Scope, DaemonID: c.grant.Daemon.ID}), nil
+	g := c.grant
+	return jsonReply(http.StatusOK, wire.Caller{OrgID: g.Org, Scope: g.Scope, DaemonID: g.Daemon.ID, Repos: g.Repos, ExpiresAt: g.ExpiresAt}), nil
 }
 
 func (s *server) enrol(c *call) (reply, error) {

@@ -18,6 +18,8 @@ type Query struct {
 	Descending bool
 	Limit      int
 	By         Lookup
+	// Repos, unless empty, keeps only those repositories' records. They come as a lookup's do.
+	Repos []string
 }
 
 // A Page holds records and the Cursor that continues them, or 0 at the end.
@@ -40,7 +42,7 @@ func (l *Ledger) Page(ctx context.Context, org string, q Query) (Page, error) {
 		q.Cursor = 0
 	}
 	seqs := chainSeqs(h.Seq, q)
-	if q.By != (Lookup{}) {
+	if q.By != (Lookup{}) || len(q.Repos) > 0 {
 		seqs, err = l.lookupSeqs(ctx, org, q)
 		if err != nil {
 			return Page{}, err
@@ -66,22 +68,26 @@ func chainSeqs(size int64, q Query) (seqs []int64) {
 
 // lookupSeqs is chainSeqs for a lookup.
 func (l *Ledger) lookupSeqs(ctx context.Context, org string, q Query) (seqs []int64, err error) {
-	scan := table.Query{PK: lookupPK(org, q.By), Descending: q.Descending, Limit: q.Limit + 1}
+	w := l.walk(org, q)
 	if q.Cursor > 0 {
 		last, err := l.records(ctx, org, q.Cursor)
 		if err != nil {
 			return nil, err
 		}
-		scan.After = last[0].link.Ticket.String()
+		w.after = last[0].link.Ticket.String()
 	}
-	for len(seqs) <= q.Limit {
-		entries, err := l.table.Range(ctx, scan)
-		if err != nil || len(entries) == 0 {
-			return seqs, err
+	// If one step isn't enough, some are pending or left out: skip them in larger steps.
+	for step := q.Limit + 1; len(seqs) <= q.Limit && !w.ended; step = max(step, 100, min(2*step, 1000)) {
+		tickets, err := w.next(ctx, step)
+		if err != nil {
+			return nil, err
 		}
-		keys := make([]table.Key, len(entries))
-		for i, entry := range entries {
-			keys[i], scan.After = claimKey(org, parseTicket(entry.SK).ID), entry.SK
+		if len(tickets) == 0 {
+			continue
+		}
+		keys := make([]table.Key, len(tickets))
+		for i, t := range tickets {
+			keys[i] = claimKey(org, parseTicket(t).ID)
 		}
 		claims, err := l.table.Get(ctx, keys...)
 		if err != nil {
@@ -96,14 +102,10 @@ func (l *Ledger) lookupSeqs(ctx context.Context, org string, q Query) (seqs []in
 				return nil, err
 			}
 			// A draft that was set aside and sent again leaves entries under its old ticket.
-			if c.Ticket.String() == entries[i].SK {
+			if c.Ticket.String() == tickets[i] {
 				seqs = append(seqs, c.Seq)
 			}
 		}
-		if len(entries) < scan.Limit {
-			break
-		}
-		scan.Limit = max(scan.Limit, 100) // some are pending: skip them in larger steps
 	}
 	return seqs, nil
 }

@@ -18,6 +18,10 @@ type Grant struct {
 	TokenID   string    `json:"token_id,omitzero"`
 	TokenName string    `json:"token_name,omitzero"`
 	RevokedAt time.Time `json:"revoked_at,omitzero"`
+	// Repos, unless empty, are the only repositories whose records a read token reads.
+	Repos []string `json:"repos,omitempty"`
+	// ExpiresAt, unless zero, ends a read or admin token.
+	ExpiresAt time.Time `json:"expires_at,omitzero"`
 	// Daemon is an attest token's enrolment, written in the same commit as the daemon.
 	Daemon wire.Daemon `json:"daemon,omitzero"`
 }
@@ -51,6 +55,10 @@ func (s *Store) Authenticate(ctx context.Context, token string) (Grant, error) {
 	case !grant.RevokedAt.IsZero():
 		return Grant{}, unauthorized(wire.CodeRevoked,
 			"this token was revoked at %s; an admin can make another with `countersign org token create`", stamp(grant.RevokedAt))
+	case s.expired(grant.ExpiresAt):
+		return Grant{}, unauthorized(wire.CodeExpired,
+			"this token expired at %s; an admin can make another with `countersign org token create --scope %s`, to put in KIWI_TOKEN",
+			stamp(grant.ExpiresAt), grant.Scope)
 	case s.expired(grant.Daemon.ExpiresAt):
 		return Grant{}, unauthorized(wire.CodeExpired,
 			"this ephemeral host expired at %s; enrol it again with `countersign enroll`", stamp(grant.Daemon.ExpiresAt))

@@ -114,6 +114,7 @@ func (s *Store) planEnrolment(ctx context.Context, e enrolment) (storedDaemon, [
 		d.Daemon = wire.Daemon{
 			ID: owner.value.DaemonID, OrgID: e.Org, Name: e.name, PublicKey: e.key.Base64(),
 			Mode: terms.Mode, FleetID: terms.FleetID, Ephemeral: terms.Ephemeral, EnrolledAt: s.now(),
+			Owner: terms.Owner, Repos: terms.Repos,
 		}
 		writes = append(writes, owner.save())
 	} else if err := mayReturn(d.Daemon, e.key, terms); err != nil {
@@ -166,6 +167,12 @@ func mayReturn(d wire.Daemon, key keyset.Key, invite wire.Invite) error {
 			"this key is already enrolled as %s (mode %s, fleet %s, ephemeral %t) and the invite says otherwise; "+
 				"use an invite that agrees, or enrol a new key in an empty KOLO_HOME",
 			d.ID, d.Mode, d.FleetID, d.Ephemeral)
+	}
+	if !record.SameName(d.Owner, invite.Owner) || !wire.SameRepos(d.Repos, invite.Repos) {
+		return wire.Problemf(http.StatusConflict, wire.CodeConflict,
+			"this key is already enrolled as %s (owner %s, for %s) and the invite says otherwise; "+
+				"use an invite that agrees, or enrol a new key in an empty KOLO_HOME",
+			d.ID, record.Known(d.Owner), wire.ListRepos(d.Repos))
 	}
 	return nil
 }

@@ -35,12 +35,16 @@ func (s *Store) CreateInvite(ctx context.Context, org string, req wire.InviteReq
 	case req.Ephemeral && req.ExpiresIn == 0:
 		return wire.Invite{}, malformed("an ephemeral invite can be used many times, so it needs expires_in (--expires)")
 	}
+	owner, repos, err := hostLimits(req)
+	if err != nil {
+		return wire.Invite{}, err
+	}
 	now, secret := s.now(), newSecret(wire.InvitePrefix)
 	invite := wire.Invite{
-		ID: newID("inv_"), Mode: mode, FleetID: fleet, Ephemeral: req.Ephemeral,
+		ID: newID("inv_"), Mode: mode, FleetID: fleet, Ephemeral: req.Ephemeral, Owner: owner, Repos: repos,
 		CreatedAt: now, ExpiresAt: now.Add(cmp.Or(time.Duration(req.ExpiresIn)*time.Second, DefaultInviteLife)),
 	}
-	err := s.insert(ctx, org, inviteLink(record.InviteCreated, invite),
+	err = s.insert(ctx, org, inviteLink(record.InviteCreated, invite),
 		create(orgKey(org, kindInvite, invite.ID), invite),
 		create(inviteKey(hashOf(secret)), inviteRef{org, invite.ID}))
 	if err != nil {
@@ -48,6 +52,17 @@ func (s *Store) CreateInvite(ctx context.Context, org string, req wire.InviteReq
 	}
 	invite.Secret = secret
 	return invite, nil
+}
+
+func hostLimits(req wire.InviteRequest) (owner string, repos []string, err error) {
+	if req.Owner != "" {
+		owner, err = wire.ParseOwner(req.Owner)
+		if err != nil {
+			return "", nil, malformed("owner: %v", err)
+		}
+	}
+	repos, err = parseRepos(req.Repos)
+	return owner, repos, err
 }
 
 // Invites returns up to limit of an org's invites, oldest first, after the one with that id.

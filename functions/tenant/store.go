@@ -6,7 +6,7 @@
 //	PK             SK
 //	ORG#<org>      ORG              the org
 //	ORG#<org>      TOKEN#<id>       a read or admin token
-//	ORG#<org>      ADMIN#<id>       present while that admin token works
+//	ORG#<org>      ADMIN#<id>       present while that admin token works, unless it expires
 //	ORG#<org>      INVITE#<id>      an invite
 //	ORG#<org>      DAEMON#<id>      a daemon
 //	ORG#<org>      KEY#<thumbprint> the daemon that has or had this key; never removed

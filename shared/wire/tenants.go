@@ -32,12 +32,21 @@ type Caller struct {
 	OrgID    string `json:"org_id"`
 	Scope    Scope  `json:"scope"`
 	DaemonID string `json:"daemon_id,omitzero"`
+	// Repos, unless empty, are the only repositories whose records a read token reads.
+	Repos []string `json:"repos,omitempty"`
+	// ExpiresAt is when a read or admin token ends.
+	ExpiresAt time.Time `json:"expires_at,omitzero"`
 }
 
 // TokenRequest is the body of POST /api/v1/tokens.
 type TokenRequest struct {
 	Scope Scope  `json:"scope"`
 	Name  string `json:"name,omitzero"`
+	// Repos limits a read token, in any spelling that [ParseRepo] takes.
+	Repos []string `json:"repos,omitzero"`
+	// ExpiresIn is the token's life in seconds. Left out, a read token has 90 days, and an admin token doesn't expire.
+	ExpiresIn    int64 `json:"expires_in,omitzero"`
+	NeverExpires bool  `json:"never_expires,omitzero"`
 }
 
 // A Token describes a read or admin token. DELETE /api/v1/tokens/{id} revokes it.
@@ -63,6 +72,9 @@ type InviteRequest struct {
 	Ephemeral bool `json:"ephemeral,omitzero"`
 	// ExpiresIn is the invite's life in seconds.
 	ExpiresIn int64 `json:"expires_in,omitzero"`
+	// Owner and Repos are fixed for each host that it lets in, as [ParseOwner] and [ParseRepos] read them.
+	Owner string   `json:"owner,omitzero"`
+	Repos []string `json:"repos,omitzero"`
 }
 
 // An Invite describes an invite. DELETE /api/v1/invites/{id} revokes it.

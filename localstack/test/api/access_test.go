@@ -3,6 +3,7 @@ package api
 import (
 	"bytes"
 	"net/http"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -77,7 +78,7 @@ func TestAHostSeesOnlyItsOwnRecords(t *testing.T) {
 		h.get("/api/v1/records?"+query).refused(http.StatusForbidden, wire.CodeForbidden, "host="+h.daemon.ID)
 	}
 	want := wire.Caller{OrgID: "acme", Scope: wire.ScopeAttest, DaemonID: h.daemon.ID}
-	if got := decoded[wire.Caller](h.get("/api/v1/whoami")); got != want {
+	if got := decoded[wire.Caller](h.get("/api/v1/whoami")); !reflect.DeepEqual(got, want) {
 		t.Errorf("whoami says %+v", got)
 	}
 }

@@ -166,7 +166,7 @@ func answerSamples(t *testing.T) {
 	}
 
 	caller := decoded[wire.Caller](t, request("api-whoami", http.StatusOK))
-	if caller != (wire.Caller{OrgID: "acme", Scope: wire.ScopeAdmin}) {
+	if caller.OrgID != "acme" || caller.Scope != wire.ScopeAdmin {
 		t.Errorf("whoami says %+v", caller)
 	}
 	if invite := decoded[wire.Invite](t, request("api-invite", http.StatusCreated)); invite.FleetID != "ci" || invite.Secret == "" {

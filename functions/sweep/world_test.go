@@ -7,6 +7,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"log/slog"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -140,7 +141,10 @@ func (w world) org(name string) org {
 	return org{name, created[wire.WebhookSecret](w, admin, "webhook-secret", struct{}{}).Secret, host, key}
 }
 
+// chain verifies an org's chain, and returns all but its admin links.
 func (w world) chain(o org) map[string]ledger.Sealed {
 	w.Helper()
-	return ledgertest.Chain(w, w.table, ring, o.name)
+	chain := ledgertest.Chain(w, w.table, ring, o.name)
+	maps.DeleteFunc(chain, func(id string, _ ledger.Sealed) bool { return strings.HasPrefix(id, "adm_") })
+	return chain
 }

@@ -25,6 +25,9 @@ func controlPlane(ts *testscript.TestScript, args []string) {
 		err = s.stop()
 	case "unsigned":
 		err = s.restart(signer.Ring{})
+	case "keyless":
+		err = s.startAfresh(signer.Ring{})
+		ts.Setenv("KIWI_TOKEN", s.adminToken)
 	case "rekey":
 		s.aws.KeyARN, err = signer.CreateKMSKey(context.Background(), s.aws.KMS())
 		ts.Check(err)

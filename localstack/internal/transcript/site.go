@@ -2,6 +2,7 @@ package transcript
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net/http"
 	"net/http/httptest"
@@ -149,6 +150,17 @@ func (s *site) tears(r *http.Request) bool {
 	query.Set("limit", "1")
 	r.URL.RawQuery = query.Encode()
 	return after >= s.tear
+}
+
+// startAfresh empties the table, and makes acme again under another ring.
+func (s *site) startAfresh(ring signer.Ring) error {
+	s.backups["empty"] = []item{}
+	if err := errors.Join(s.restore("empty"), s.restart(ring)); err != nil {
+		return err
+	}
+	token, err := s.plane.Tenants.CreateOrg(context.Background(), "acme")
+	s.adminToken = token.Secret
+	return err
 }
 
 func (s *site) restart(ring signer.Ring) error {

@@ -26,7 +26,7 @@ func TestAnchorsAreAnsweredAsAnchors(t *testing.T) {
 	}
 	h.attest(h.anchor(7, "b")).refused(http.StatusConflict, wire.CodeConflict, "different anchor at audit seq 7")
 	admin.host().attest(h.anchor(8, "a")).refused(http.StatusForbidden, wire.CodeIdentityMismatch, "daemon_id")
-	if got := h.attestMany(h.anchor(7, "a"))[0]; got.JobID != "" || got.RecordID != record.AnchorID(h.daemon.ID, 7) || got.Seq != 1 {
+	if got := h.attestMany(h.anchor(7, "a"))[0]; got.JobID != "" || got.RecordID != record.AnchorID(h.daemon.ID, 7) || got.Seq != 4 {
 		t.Errorf("in a batch: %+v", got)
 	}
 

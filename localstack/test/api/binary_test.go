@@ -225,15 +225,17 @@ func adoptsUnsignedRecords(t *testing.T, p program) {
 func refusesAForgedTable(t *testing.T, p program) {
 	var h host
 	var forged string
-	p.session(func(string) { h = p.admin("demo").host() })
+	p.session(func(string) {})
 	// The forger can write the table, and has no key.
 	forger := program{t, p.binary, t.TempDir(), nil}
 	move := func(from, to program) {
-		must(0, os.Rename(filepath.Join(from.data, "table.db"), filepath.Join(to.data, "table.db")))
+		for _, name := range []string{"table.db", "demo.env"} {
+			must(0, os.Rename(filepath.Join(from.data, name), filepath.Join(to.data, name)))
+		}
 	}
-	move(p, forger)
-	forger.session(func(url string) {
-		forged = h.at(url).attest(h.sign("forged")).is(http.StatusCreated).header.Get(wire.RecordHashHeader)
+	forger.session(func(string) {
+		h = forger.admin("demo").host()
+		forged = h.attest(h.sign("forged")).is(http.StatusCreated).header.Get(wire.RecordHashHeader)
 	}, "--unsigned")
 	move(forger, p)
 

@@ -178,13 +178,16 @@ func (c client) keys() keyset.Set {
 	return decoded[keyset.Set](c.as("").get(wire.KeysPath).is(http.StatusOK))
 }
 
-// walk follows a listing to its end and returns the records, one a line, and their job ids.
+// walk follows a listing to its end and returns the records, one a line, and the job ids of all but the admin links.
 func (c client) walk(query, cursor string) (lines []byte, jobs []string) {
 	c.t.Helper()
 	for from := ""; ; {
 		page := decoded[wire.Page](c.get("/api/v1/records?" + query + from).is(http.StatusOK))
 		for _, text := range page.Records {
-			lines, jobs = append(append(lines, text...), '\n'), append(jobs, decoded[record.Record](answer{t: c.t, body: text}).JobID)
+			lines = append(append(lines, text...), '\n')
+			if r := decoded[record.Record](answer{t: c.t, body: text}); r.Ver != record.VerAdmin {
+				jobs = append(jobs, r.JobID)
+			}
 		}
 		if page.Next == nil {
 			return lines, jobs

@@ -23,8 +23,9 @@ func TestCheckpointsProofsAndBundles(t *testing.T) {
 		return decoded[wire.Proof](h.get(fmt.Sprintf(format, a, b)).is(200)).Hashes
 	}
 	old := checkpoint(acme)
-	for seq := int64(1); seq <= 5; seq++ {
-		hash := h.attest(h.sign(fmt.Sprint("job", seq))).is(201).header.Get(wire.RecordHashHeader)
+	for n := range 5 {
+		seq := old.Size + 1
+		hash := h.attest(h.sign(fmt.Sprint("job", n+1))).is(201).header.Get(wire.RecordHashHeader)
 		now := checkpoint(h.client)
 		if err := now.Extends(old, path("/api/v1/consistency?from=%d&to=%d", old.Size, now.Size)); err != nil {
 			t.Error(err)
@@ -46,7 +47,7 @@ func TestCheckpointsProofsAndBundles(t *testing.T) {
 			t.Errorf("somebody else's job gave %s", got)
 		}
 	}
-	globex.get("/api/v1/inclusion?seq=1&size=1").refused(400, wire.CodeOutOfRange, "holds 0 records")
+	globex.get("/api/v1/inclusion?seq=1&size=2").refused(400, wire.CodeOutOfRange, "holds 1 records")
 	acme.get("/api/v1/consistency?from=1").refused(400, wire.CodeMalformed, "to is missing")
 	unsigned := start(t, func(c *server.Config) { c.Ring = signer.Ring{} })
 	unsigned.org("acme").get("/api/v1/checkpoint").refused(409, wire.CodeUnsigned, "no signing key")

@@ -37,7 +37,7 @@ func TestALargeRecordIsSealedThroughKMS(t *testing.T) {
 			t.Errorf("another record or hash came back: %s", again.header.Get(wire.RecordHashHeader))
 		}
 	}
-	if page, _ := admin.walk("", "after"); !bytes.Equal(bytes.TrimSpace(page), created.body) {
+	if page, _ := admin.walk("host="+h.daemon.ID, "after"); !bytes.Equal(bytes.TrimSpace(page), created.body) {
 		t.Error("the page respelt the record")
 	}
 	h.attest(h.sign("big", task("something else"))).refused(http.StatusConflict, wire.CodeConflict, "job id")
@@ -52,7 +52,7 @@ func TestManyAttestationsAsPeopleSaveThem(t *testing.T) {
 	for _, r := range h.attestMany(body) {
 		got = append(got, fmt.Sprint(r.Line, " ", r.Status, " ", r.JobID, " ", r.Problem != nil, " ", r.Seq))
 	}
-	want := []string{"1 201 a false 1", "3 400  true 0", "4 200 a false 1", "5 409 a true 0", "7 403 c true 0", "8 201 b false 2"}
+	want := []string{"1 201 a false 6", "3 400  true 0", "4 200 a false 6", "5 409 a true 0", "7 403 c true 0", "8 201 b false 7"}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}

@@ -75,7 +75,7 @@ const (
 
 var readers = []reader{
 	{"record", oneJSON, verifyIn, `"records":1,`},
-	{"chain", stream, verifyIn, `"records":2,`},
+	{"chain", stream, verifyIn, `"records":5,`},
 	{"bundle", oneJSON, verifyIn, `"job_id":"a"`},
 	{"keys", oneJSON, "countersign verify chain --keys in", "Verified"},
 	{"hosts", oneJSON, "countersign verify chain --keys keys --hosts in", "under pinned keys"},

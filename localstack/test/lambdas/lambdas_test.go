@@ -181,7 +181,7 @@ func answerSamples(t *testing.T) {
 	if _, err := verify.Record(request("api-record", http.StatusOK), verify.Options{Keys: keys, Org: "acme"}); err != nil {
 		t.Error(err)
 	}
-	if chain := ledgertest.Chain(t, aws.Table(), aws.Ring(), "acme"); chain["mrg_job-1_42_7"].Seq != 2 {
+	if chain := ledgertest.Chain(t, aws.Table(), aws.Ring(), "acme"); chain["mrg_job-1_42_7"].Seq != int64(len(chain)) {
 		t.Errorf("the sweep left %d records, and no link for the merge", len(chain))
 	}
 

@@ -48,7 +48,7 @@ func (l *Ledger) nextBatch(ctx context.Context, org string, limit int, room room
 	if err != nil || len(pointers) == 0 {
 		return head{}, nil, false, err
 	}
-	tickets, keys := make([]ticket, len(pointers)), []table.Key{headKey(org)}
+	tickets, keys := make([]ticket, len(pointers)), []table.Key{headKey(org), claimKey(org, MigrationBeginID)}
 	for i, pointer := range pointers {
 		tickets[i] = parseTicket(strings.TrimPrefix(pointer.SK, org+"#"))
 		keys = append(keys, claimKey(org, tickets[i].ID))
@@ -78,7 +78,7 @@ func (l *Ledger) nextBatch(ctx context.Context, org string, limit int, room room
 			break
 		}
 	}
-	return h, drafts, cleared, nil
+	return h, beginFirst(org, drafts, items), cleared, nil
 }
 
 // clear removes a pointer that can't be followed. Unless its draft was sealed, that gets a

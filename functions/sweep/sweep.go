@@ -8,12 +8,13 @@ import (
 
 	"github.com/countersign/countersign/functions/forge"
 	"github.com/countersign/countersign/functions/ledger"
+	"github.com/countersign/countersign/functions/tenant"
 )
 
 // Run seals waiting records and then links waiting merges, which need their jobs
 // sealed. The merges get their part of ctx's time however the sealing went, and
-// what is left over waits for the next run.
-func Run(ctx context.Context, l *ledger.Ledger, merges *forge.Matcher) (ledger.Report, error) {
+// what is left over waits for the next run. Migrations come last, as nothing waits for them.
+func Run(ctx context.Context, l *ledger.Ledger, merges *forge.Matcher, tenants *tenant.Store) (ledger.Report, error) {
 	left := time.Minute
 	if deadline, ok := ctx.Deadline(); ok {
 		left = time.Until(deadline)
@@ -24,5 +25,9 @@ func Run(ctx context.Context, l *ledger.Ledger, merges *forge.Matcher) (ledger.R
 	sealing, stop := context.WithTimeout(ctx, left*2/3)
 	defer stop()
 	report, err := l.Sweep(sealing)
-	return report, errors.Join(err, merges.Sweep(ctx))
+	err = errors.Join(err, merges.Sweep(ctx))
+	if ctx.Err() == nil {
+		err = errors.Join(err, tenants.Migrate(ctx))
+	}
+	return report, err
 }

@@ -87,8 +87,8 @@ func (w world) sweep() (ledger.Report, error) {
 	w.Helper()
 	ctx, cancel := context.WithTimeout(w.Context(), timeout)
 	defer cancel()
-	_, _, chains, merges := w.parts()
-	report, err := sweep.Run(ctx, chains, merges)
+	tenants, _, chains, merges := w.parts()
+	report, err := sweep.Run(ctx, chains, merges, tenants)
 	if ctx.Err() != nil {
 		w.Error("the sweep timed out")
 	}

@@ -62,6 +62,8 @@ func (s *Store) Authenticate(ctx context.Context, token string) (Grant, error) {
 	case s.expired(grant.Daemon.ExpiresAt):
 		return Grant{}, unauthorized(wire.CodeExpired,
 			"this ephemeral host expired at %s; enrol it again with `countersign enroll`", stamp(grant.Daemon.ExpiresAt))
+	case unlinked(stored.tag):
+		return grant, s.linkHolder(ctx, grant)
 	default:
 		return grant, nil
 	}

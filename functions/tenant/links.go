@@ -25,6 +25,9 @@ type action struct {
 
 // commit makes one attempt at an action. A revocation doesn't wait for the signing key.
 func (s *Store) commit(ctx context.Context, org string, a action) error {
+	if err := s.linkFirst(ctx, org, a); err != nil {
+		return err
+	}
 	link := a.link
 	link.Header = record.Header{Ver: record.VerAdmin, RecordID: newID("adm_"), OrgID: org}
 	link.By, link.At = s.by, timeFact(s.now())

@@ -11,6 +11,8 @@
 //	ORG#<org>      DAEMON#<id>      a daemon
 //	ORG#<org>      KEY#<thumbprint> the daemon that has or had this key; never removed
 //	ORG#<org>      WEBHOOK          its webhook secrets, encrypted
+//	ORG#<org>      MIGRATION        how far its chain has caught up with the items above
+//	MIGRATING      <org>            present while that migration is open
 //	SECRET#<hash>  GRANT            all that a token may do, so authenticating is one read
 //	SECRET#<hash>  INVITE           the org and id of an invite
 //
@@ -35,7 +37,10 @@ import (
 // A Store holds every org's tokens, invites and daemons.
 type Store struct {
 	// Now is the clock that invites, ephemeral hosts and replaced webhook secrets expire by.
-	Now    func() time.Time
+	Now func() time.Time
+	// MigrationTime is the least time for which an org's migration stays open.
+	MigrationTime time.Duration
+
 	table  table.Table
 	chains *ledger.Ledger
 	by     record.Actor
@@ -43,7 +48,7 @@ type Store struct {
 
 // New returns a store over t, which puts each change in the org's chain. The ledger must be over t too.
 func New(t table.Table, chains *ledger.Ledger) *Store {
-	return &Store{Now: time.Now, table: t, chains: chains, by: record.Actor{Kind: record.ByOperator}}
+	return &Store{Now: time.Now, MigrationTime: DefaultMigrationTime, table: t, chains: chains, by: record.Actor{Kind: record.ByOperator}}
 }
 
 func (s *Store) now() time.Time { return s.Now().UTC().Truncate(time.Second) }
@@ -104,7 +109,7 @@ func put(key table.Key, value any, condition table.Condition) table.Write {
 	if err != nil {
 		panic(err) // the values are this package's structs, their text already checked
 	}
-	return table.Write{Item: table.Item{Key: key, Tag: rand.Text(), Data: data}, If: condition}
+	return table.Write{Item: table.Item{Key: key, Tag: linkedTag + rand.Text(), Data: data}, If: condition}
 }
 
 const (

@@ -75,10 +75,7 @@ func Start(c Config) (*Server, error) {
 		}
 	}
 	log := cmp.Or(c.Log, slog.New(slog.DiscardHandler))
-	tenants := tenant.New(c.Table, ledger.New(c.Table, c.Ring, log))
-	if c.Now != nil {
-		tenants.Now = c.Now
-	}
+	tenants := newTenants(c, ledger.New(c.Table, c.Ring, log))
 	if c.WebhookKey == nil {
 		c.WebhookKey = processKey()
 	}
@@ -103,6 +100,15 @@ func Start(c Config) (*Server, error) {
 	})
 	s.running.Go(func() { sweepOften(ctx, c, log) })
 	return s, nil
+}
+
+func newTenants(c Config, chains *ledger.Ledger) *tenant.Store {
+	tenants := tenant.New(c.Table, chains)
+	tenants.MigrationTime = 0 // no older process can be serving beside this one
+	if c.Now != nil {
+		tenants.Now = c.Now
+	}
+	return tenants
 }
 
 func newGateway(c Config, tenants *tenant.Store, log *slog.Logger) gateway {

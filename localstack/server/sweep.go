@@ -19,10 +19,10 @@ const roundTime = 25 * time.Second
 func sweepOften(ctx context.Context, c Config, log *slog.Logger) {
 	quiet := slog.New(warningsOnly{log.Handler()})
 	chains := ledger.New(c.Table, c.Ring, quiet)
-	merges := forge.NewMatcher(c.Table, chains, quiet)
+	merges, tenants := forge.NewMatcher(c.Table, chains, quiet), newTenants(c, chains)
 	for setAside := 0; ; {
 		round, cancel := context.WithTimeout(ctx, roundTime)
-		report, err := sweep.Run(round, chains, merges)
+		report, err := sweep.Run(round, chains, merges, tenants)
 		cancel()
 		switch {
 		case ctx.Err() != nil:

@@ -11,6 +11,7 @@ import (
 	"github.com/countersign/countersign/functions/lambda/settings"
 	"github.com/countersign/countersign/functions/ledger"
 	"github.com/countersign/countersign/functions/sweep"
+	"github.com/countersign/countersign/functions/tenant"
 )
 
 func main() {
@@ -19,6 +20,6 @@ func main() {
 	ring, ringErr := settings.Ring(ctx)
 	settings.ExitOn(log, tableErr, ringErr)
 	chains := ledger.New(table, ring, log)
-	merges := forge.NewMatcher(table, chains, log)
-	lambda.Start(func(ctx context.Context) (ledger.Report, error) { return sweep.Run(ctx, chains, merges) })
+	merges, tenants := forge.NewMatcher(table, chains, log), tenant.New(table, chains)
+	lambda.Start(func(ctx context.Context) (ledger.Report, error) { return sweep.Run(ctx, chains, merges, tenants) })
 }

@@ -1,0 +1,82 @@
+package tenant
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/countersign/countersign/functions/table"
+	"github.com/countersign/countersign/shared/record"
+	"github.com/countersign/countersign/shared/wire"
+)
+
+// A history is what an unlinked item tells of its past, and the writes that mark it as linked.
+type history struct {
+	made, revoked     record.Admin
+	madeAt, revokedAt time.Time // zero for what never happened
+	writes            []table.Write
+}
+
+// linksOfItem returns the links of an unlinked item. After the migration's end they are
+// not marked as migrated, and so vouch for no record before them.
+func (s *Store) linksOfItem(ctx context.Context, org string, item table.Item, m migration) (batch, error) {
+	var h history
+	var err error
+	switch {
+	case strings.HasPrefix(item.SK, kindToken):
+		h, err = tokenHistory(org, item)
+	case strings.HasPrefix(item.SK, kindInvite):
+		h, err = inviteHistory(item, m)
+	case strings.HasPrefix(item.SK, kindDaemon):
+		h, err = s.hostHistory(ctx, org, item, m)
+	default:
+		h, err = webhookHistory(item)
+	}
+	b := batch{writes: h.writes}
+	h.made.Migrated, h.revoked.Migrated = flag(!m.Ended), flag(!m.Ended)
+	if err == nil && !h.madeAt.IsZero() {
+		err = b.add(s.migrationLink(org, h.made, h.madeAt))
+	}
+	if err == nil && !h.revokedAt.IsZero() {
+		err = b.add(s.migrationLink(org, h.revoked, h.revokedAt))
+	}
+	return b, err
+}
+
+func rowOf[T any](item table.Item) (row[T], error) {
+	r := row[T]{key: item.Key, tag: item.Tag}
+	err := decode(item, &r.value)
+	return r, err
+}
+
+func tokenHistory(org string, item table.Item) (history, error) {
+	token, err := rowOf[storedToken](item)
+	t := token.value.Token
+	return history{tokenLink(record.TokenCreated, t), tokenLink(record.TokenRevoked, t), t.CreatedAt, t.RevokedAt, saveToken(org, token)}, err
+}
+
+func inviteHistory(item table.Item, m migration) (history, error) {
+	invite, err := rowOf[wire.Invite](item)
+	i := invite.value
+	return history{
+		inviteLink(record.InviteCreated, i), inviteLink(record.InviteRevoked, i), i.CreatedAt, i.RevokedAt, []table.Write{invite.save()},
+	}, err
+}
+
+func (s *Store) hostHistory(ctx context.Context, org string, item table.Item, m migration) (history, error) {
+	daemon, err := rowOf[storedDaemon](item)
+	d := daemon.value
+	h := history{hostLink(record.HostEnrolled, d), hostLink(record.HostRevoked, d), d.EnrolledAt, d.RevokedAt, saveDaemon(daemon)}
+	h.revoked.Revocation = record.Known(record.Revocation{Retired: record.Known(true)})
+	return h, err
+}
+
+// webhookHistory has only the newest secret: the release kept nothing of those that were revoked.
+func webhookHistory(item table.Item) (history, error) {
+	hook, err := rowOf[storedWebhook](item)
+	h := history{made: record.Admin{Action: record.WebhookCreated}, writes: []table.Write{hook.save()}}
+	if len(hook.value.Secrets) > 0 {
+		h.madeAt = hook.value.Secrets[0].CreatedAt
+	}
+	return h, err
+}

@@ -12,9 +12,9 @@ Parameters:
   RetiredKeys:
     Type: String
     Default: ""
-    AllowedPattern: ^([A-Za-z0-9_-]{43}(,[A-Za-z0-9_-]{43})*)?$
-    ConstraintDescription: must be JWK x values with commas between
-    Description: The public keys that signed earlier records, as `countersign-admin key rotate` printed them.
+    AllowedPattern: ^([A-Za-z0-9_-]{43}([.][0-9]{10}[.][A-Za-z0-9_-]{86})?(,[A-Za-z0-9_-]{43}([.][0-9]{10}[.][A-Za-z0-9_-]{86})?)*)?$
+    ConstraintDescription: must be JWK x values, each with its statement if it has one, with commas between
+    Description: The public keys that signed earlier records, and their statements, as `countersign-admin key rotate` printed them.
   RestoredTableName:
     Type: String
     Default: ""
@@ -25,7 +25,7 @@ Parameters:
     Type: String
     Default: countersign
     AllowedPattern: ^[A-Za-z0-9][A-Za-z0-9._:/-]{0,511}$
-    Description: The name under which checkpoints are signed. Hosts take a later change of it for a fork.
+    Description: The name under which checkpoints are signed. A later change applies only to new orgs.
   AlarmEmail:
     Type: String
     Default: ""

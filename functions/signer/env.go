@@ -2,6 +2,7 @@ package signer
 
 import (
 	"bytes"
+	"context"
 	"crypto/ed25519"
 	"encoding/base64"
 	"fmt"
@@ -11,7 +12,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/kms"
 
 	"github.com/countersign/countersign/shared/canon"
-	"github.com/countersign/countersign/shared/keyset"
 	"github.com/countersign/countersign/shared/proof"
 )
 
@@ -34,11 +34,11 @@ func IsKMSKeyID(id string) bool { return kmsKeyID.MatchString(id) }
 // when a KMS key is set, and makes no call with it. No error repeats a value,
 // since a private key may have been put in the wrong setting.
 func FromEnv(getenv func(string) string, client func() (*kms.Client, error)) (Ring, error) {
-	retired, err := retiredKeys(getenv(EnvRetiredKeys))
+	retired, statements, err := ParseRetired(getenv(EnvRetiredKeys))
 	if err != nil {
-		return Ring{}, err
+		return Ring{}, fmt.Errorf("%s, %w", EnvRetiredKeys, err)
 	}
-	ring := Ring{Retired: retired, Origin: strings.TrimSpace(getenv(EnvOrigin))}
+	ring := Ring{Retired: retired, Statements: statements, Origin: strings.TrimSpace(getenv(EnvOrigin))}
 	if ring.Origin != "" && !proof.ValidOrigin(ring.Origin) {
 		return Ring{}, fmt.Errorf("%s must be a name such as example.com/countersign: letters, digits and . _ : / -", EnvOrigin)
 	}
@@ -61,6 +61,12 @@ func FromEnv(getenv func(string) string, client func() (*kms.Client, error)) (Ri
 			return Ring{}, err
 		}
 		ring.Signer = KMS(c, id)
+	}
+	// A KMS key is held to the statements when it is first used.
+	if getenv(EnvKMSKeyID) == "" {
+		if _, err := ring.Rotations(context.Background()); err != nil {
+			return Ring{}, err
+		}
 	}
 	ring.Adopted = strings.Fields(strings.ReplaceAll(getenv(EnvAdopt), ",", " "))
 	for i, hash := range ring.Adopted {
@@ -86,20 +92,4 @@ func ParseSeed(text string) (seed [ed25519.SeedSize]byte, err error) {
 			"copy it again, or %s", remedy)
 	}
 	return [ed25519.SeedSize]byte(raw), nil
-}
-
-func retiredKeys(list string) (keyset.Set, error) {
-	var set keyset.Set
-	for i, x := range strings.Split(list, ",") {
-		x = strings.TrimSpace(x)
-		if x == "" {
-			continue
-		}
-		key, err := keyset.FromX(x)
-		if err != nil {
-			return nil, fmt.Errorf(`%s, entry %d: %w; list each key's "x" value from the key set, with commas between`, EnvRetiredKeys, i+1, err)
-		}
-		set = append(set, key)
-	}
-	return set, nil
 }

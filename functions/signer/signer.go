@@ -21,7 +21,9 @@ type Signer interface {
 type Ring struct {
 	Signer  Signer
 	Retired keyset.Set
-	// Origin is the name under which checkpoints are signed; empty for the default.
+	// Statements are as [ParseRetired] gives them. [Ring.Rotations] completes and checks them.
+	Statements []keyset.Rotation
+	// Origin is the name under which a new org's checkpoints are signed; empty for the default.
 	Origin string
 	// Adopted holds the hash of each org's newest record from before the deployment
 	// had a key. Any other unsigned record at the end of a chain is a forgery.
@@ -30,6 +32,10 @@ type Ring struct {
 
 // Set returns the key set to publish and to trust: the current key first.
 func (r Ring) Set(ctx context.Context) (keyset.Set, error) {
+	rotations, err := r.Rotations(ctx)
+	if err != nil {
+		return nil, err
+	}
 	set := keyset.Set{}
 	if r.Signer != nil {
 		key, err := r.Signer.Key(ctx)
@@ -40,8 +46,12 @@ func (r Ring) Set(ctx context.Context) (keyset.Set, error) {
 	}
 	for _, key := range r.Retired {
 		if _, listed := set.Find(key.ID); !listed {
+			key.Retired, key.Rotation = true, nil
 			set = append(set, key)
 		}
+	}
+	for i := range rotations {
+		set[i].Rotation = &rotations[len(rotations)-1-i]
 	}
 	return set, nil
 }

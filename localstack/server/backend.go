@@ -3,7 +3,6 @@ package server
 import (
 	"cmp"
 	"context"
-	"crypto/ed25519"
 	"crypto/rand"
 	"encoding/base64"
 	"errors"
@@ -60,43 +59,10 @@ func (d dataDir) ring(ctx context.Context, c Config, o Options) (signer.Ring, er
 	ring := c.Ring
 	adopted, err := d.adopted(ctx, c, o)
 	ring.Adopted = append(ring.Adopted, adopted...)
-	switch {
-	case err != nil, o.Unsigned, ring.Signer != nil:
-	case o.AWS:
-		ring.Signer, err = d.kmsSigner(ctx)
-	default:
-		ring.Signer, err = d.localSigner()
+	if err != nil || o.Unsigned || ring.Signer != nil {
+		return ring, err
 	}
-	return ring, err
-}
-
-func (d dataDir) localSigner() (signer.Signer, error) {
-	text, err := d.keep(keyFile, randomKey(ed25519.SeedSize))
-	if err != nil {
-		return nil, err
-	}
-	seed, err := signer.ParseSeed(text)
-	if err != nil {
-		// ParseSeed's remedy is a new key, which could not extend the chains here.
-		return nil, fmt.Errorf("%s does not hold an Ed25519 key in base64; restore it from a backup", d.path(keyFile))
-	}
-	return signer.Local(seed), nil
-}
-
-func (d dataDir) kmsSigner(ctx context.Context) (signer.Signer, error) {
-	client, err := settings.KMS(ctx)
-	if err != nil {
-		return nil, err
-	}
-	id, err := d.keep(kmsKeyFile, func() (string, error) { return signer.CreateKMSKey(ctx, client) })
-	if err == nil {
-		_, err = signer.KMS(client, id).Key(ctx)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%w; check that KMS answers at AWS_ENDPOINT_URL, or set %s where it has no Ed25519 keys",
-			err, signer.EnvSigningKey)
-	}
-	return signer.KMS(client, id), nil
+	return d.withOwnKey(ctx, ring, o)
 }
 
 // webhookKey returns the key that the settings give or, failing that, the folder's own.

@@ -37,6 +37,8 @@ KIWI_VER_SIGNING_KEY or KIWI_VER_KMS_KEY_ID overrides that key.`,
 	flags.StringArrayVar(&o.Orgs, "org", nil, "create the org `NAME` if it is missing; repeatable (default \""+server.DefaultOrg+"\")")
 	flags.BoolVar(&o.AWS, "aws", false, "use DynamoDB and KMS at AWS_ENDPOINT_URL; KIWI_TABLE names the table")
 	flags.BoolVar(&o.Unsigned, "unsigned", false, "use no signing key: records say \"unsigned\"")
+	cmd.CompletionOptions.DisableDefaultCmd = true
+	cmd.AddCommand(keyCommand())
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
@@ -44,4 +46,30 @@ KIWI_VER_SIGNING_KEY or KIWI_VER_KMS_KEY_ID overrides that key.`,
 		fmt.Fprintln(os.Stderr, "countersign-local:", err)
 		os.Exit(2)
 	}
+}
+
+func keyCommand() *cobra.Command {
+	var o server.Options
+	var noStatement bool
+	rotate := &cobra.Command{
+		Use:   "rotate --data DIR",
+		Short: "Replace the signing key of a stopped control plane; the old key names the new",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			key, err := server.RotateKey(cmd.Context(), o, !noStatement)
+			if err == nil {
+				fmt.Printf("From its next start it signs with the key %s, whose x is %s\n", key.ID, key.X())
+			}
+			return err
+		},
+	}
+	rotate.Flags().StringVar(&o.Data, "data", "", "the control plane's `DIR`")
+	rotate.Flags().BoolVar(&o.AWS, "aws", false, "its key is in the KMS at AWS_ENDPOINT_URL")
+	rotate.Flags().BoolVar(&noStatement, "no-statement", false, "the old key is stolen or can't sign, so every pin must be renewed")
+	key := &cobra.Command{
+		Use: "key", Short: "Manage the signing key", Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	key.AddCommand(rotate)
+	return key
 }

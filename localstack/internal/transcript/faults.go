@@ -35,6 +35,8 @@ func controlPlane(ts *testscript.TestScript, args []string) {
 		ring.Retired, err = s.ring.Set(context.Background())
 		ts.Check(err)
 		err = s.restart(ring)
+	case "rotate":
+		err = s.rotate()
 	case "start", "restart":
 		err = s.restart(s.ring)
 	case "backup":
@@ -74,6 +76,29 @@ func controlPlane(ts *testscript.TestScript, args []string) {
 		ts.Fatalf("unknown: plane %s", args[0])
 	}
 	ts.Check(err)
+}
+
+// rotate restarts the plane with a new key, which the old one names.
+func (s *site) rotate() (err error) {
+	ctx := context.Background()
+	s.aws.KeyARN, err = signer.CreateKMSKey(ctx, s.aws.KMS())
+	if err != nil {
+		return err
+	}
+	ring := s.aws.Ring()
+	next, err := ring.Signer.Key(ctx)
+	if err != nil {
+		return err
+	}
+	list, err := s.ring.Rotate(ctx, next, time.Now())
+	if err != nil {
+		return err
+	}
+	ring.Retired, ring.Statements, err = signer.ParseRetired(list)
+	if err != nil {
+		return err
+	}
+	return s.restart(ring)
 }
 
 func dropKey(ts *testscript.TestScript, args []string) {

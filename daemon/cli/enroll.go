@@ -101,6 +101,12 @@ func (a *app) reportEnrolment(e state.Enrolment) error {
 		a.Notef("the control plane has no signing key, so its records will be unsigned")
 	}
 	text := escape.Line(fmt.Sprintf("Enrolled in org %s as %s (mode %s, fleet %s) at %s", e.OrgID, e.ID, e.Mode, e.FleetID, e.APIURL))
+	if e.Owner != "" {
+		text += "\nOwner " + escape.Line(e.Owner)
+	}
+	for _, repo := range e.Repos {
+		text += "\nLimited to " + escape.Line(repo)
+	}
 	for _, key := range e.Keys {
 		text += "\nPinned signing key " + escape.Line(key.ID)
 	}

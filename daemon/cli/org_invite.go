@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"strconv"
 	"strings"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"github.com/countersign/countersign/daemon/cli/console"
 	"github.com/countersign/countersign/daemon/client"
 	"github.com/countersign/countersign/daemon/internal/escape"
+	"github.com/countersign/countersign/shared/record"
 	"github.com/countersign/countersign/shared/wire"
 )
 
@@ -30,6 +32,9 @@ func inviteCommand(a *app) *cobra.Command {
 					return console.Usagef(cmd, "--expires must be a duration such as 90m, 12h or 30d")
 				}
 			}
+			if err := parseHostLimits(cmd, &req); err != nil {
+				return err
+			}
 			admin, err := a.host.Admin()
 			if err != nil {
 				return err
@@ -39,16 +44,36 @@ func inviteCommand(a *app) *cobra.Command {
 				return err
 			}
 			a.Notef("invite %s is %s and expires at %s", invite.ID, inviteKind(invite), when(invite.ExpiresAt))
+			if invite.Owner != "" || len(invite.Repos) > 0 {
+				a.Notef("its hosts have the owner %s, and may attest %s", record.Known(invite.Owner), wire.ListRepos(invite.Repos))
+			}
+			if invite.Owner != "" && !strings.HasPrefix(invite.Owner, wire.LoginPrefix) {
+				a.Notef("that owner is not taken for any GitHub user; to name one, give --owner gh:LOGIN")
+			}
 			return a.Report(invite, escape.Line(invite.Secret))
 		},
 	}
 	cmd.Flags().StringVar(&req.Mode, "mode", "", "whose machines they are, for their records: `byoc|managed` (default: unknown)")
 	cmd.Flags().StringVar(&req.FleetID, "fleet", "", "an `ID` that groups the hosts in their records (default: unknown)")
+	cmd.Flags().StringVar(&req.Owner, "owner", "", "`WHO` owns the hosts: gh:LOGIN for a GitHub user (default: unknown)")
+	cmd.Flags().StringArrayVar(&req.Repos, "repo", nil, "let the hosts attest only this `REPO`; repeat for several (default: any)")
 	cmd.Flags().BoolVar(&req.Ephemeral, "ephemeral", false, "reusable, for CI runners and pods; each host expires after a day")
 	cmd.Flags().StringVar(&expires, "expires", "", "the invite's life, a `DURATION` such as 12h or 30d (default 7d)")
 	cmd.AddCommand(revokeCommand(a, client.Invites, "invite"),
-		listCommand(a, client.Invites, "List the org's invites", "ID KIND MODE FLEET EXPIRES STATUS", inviteRow))
+		listCommand(a, client.Invites, "List the org's invites", "ID KIND MODE FLEET EXPIRES STATUS OWNER REPOS", inviteRow))
 	return cmd
+}
+
+// parseHostLimits refuses an empty value too, so that an unset shell variable lifts no limit.
+func parseHostLimits(cmd *cobra.Command, req *wire.InviteRequest) (err error) {
+	if cmd.Flag("owner").Changed {
+		req.Owner, err = wire.ParseOwner(req.Owner)
+		if err != nil {
+			return console.Usagef(cmd, "--owner: %v", err)
+		}
+	}
+	req.Repos, err = parseRepos(cmd, req.Repos)
+	return err
 }
 
 func inviteRow(i wire.Invite) []string {
@@ -56,7 +81,7 @@ func inviteRow(i wire.Invite) []string {
 	if i.UsedBy != "" {
 		status = "used by " + i.UsedBy
 	}
-	return []string{i.ID, inviteKind(i), i.Mode, i.FleetID, when(i.ExpiresAt), status}
+	return []string{i.ID, inviteKind(i), i.Mode, i.FleetID, when(i.ExpiresAt), status, cmp.Or(i.Owner, "-"), reposCell(i.Repos)}
 }
 
 func inviteKind(i wire.Invite) string {

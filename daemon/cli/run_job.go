@@ -38,7 +38,7 @@ func (f *jobFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.jobID, "job-id", "", "the job's `ID` (default: a new one)")
 	flags.StringVar(&f.idempotencyKey, "idempotency-key", "", "allow only one record with this `KEY`")
 	flags.StringVar(&f.source, "source", "", "`WHERE` the task came from (default: the GitHub Actions run)")
-	flags.StringVar(&f.submittedBy, "submitted-by", "", "`WHO` asked (default: who started the GitHub Actions run)")
+	flags.StringVar(&f.submittedBy, "submitted-by", "", "`WHO` asked (default: who started the GitHub Actions run, else the host's owner)")
 }
 
 func (f jobFlags) check(cmd *cobra.Command) error {

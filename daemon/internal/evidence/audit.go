@@ -69,6 +69,8 @@ func CompareAudit(ctx context.Context, h *host.Host, q AuditQuery) (result Audit
 	switch {
 	case who.OrgID != chain.Trust.Org:
 		return result, fmt.Errorf("the token is of org %s, and the host of org %s", who.OrgID, chain.Trust.Org)
+	case len(who.Repos) > 0:
+		return result, needsWholeChain("comparing an audit log", who)
 	case who.DaemonID == "":
 		if chain.Trust.Checkpoint == nil && seen.Held != nil {
 			chain.Trust.Checkpoint = []byte(seen.Note)

@@ -1,6 +1,11 @@
 package evidence
 
-import "errors"
+import (
+	"errors"
+	"fmt"
+
+	"github.com/countersign/countersign/shared/wire"
+)
 
 // NotFound says that the chain has no sealed record of what was asked for.
 type NotFound struct{ error }
@@ -47,3 +52,9 @@ type ExportError struct {
 }
 
 func (e *ExportError) Unwrap() error { return e.error }
+
+// needsWholeChain refuses a limited token, whose listing has gaps that would look like tampering.
+func needsWholeChain(what string, who wire.Caller) error {
+	return fmt.Errorf("%s needs the whole chain, and this token reads only the records of %s; "+
+		"set KIWI_TOKEN to a read token that was made without --repo", what, wire.ListRepos(who.Repos))
+}

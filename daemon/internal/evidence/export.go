@@ -31,11 +31,18 @@ type Export struct {
 
 // Run returns the last seq that it wrote. A file that it writes ends on a whole record, and is on disk.
 func (e Export) Run(ctx context.Context) (reached int64, err error) {
+	who, err := e.API.Whoami(ctx)
+	if err != nil {
+		return e.After, err
+	}
+	if len(who.Repos) > 0 {
+		return e.After, needsWholeChain("an export", who)
+	}
 	if e.SaveCheckpoint == "" {
 		return e.upTo(ctx, math.MaxInt64)
 	}
 	// The checkpoint comes first, so that a growing chain can't outrun it.
-	checkpoint, err := e.servedCheckpoint(ctx)
+	checkpoint, err := e.servedCheckpoint(ctx, who.OrgID)
 	if err != nil {
 		return e.After, err
 	}
@@ -117,11 +124,7 @@ func (c *lineCounter) Write(p []byte) (int, error) {
 
 // servedCheckpoint opens the newest checkpoint with the server's own keys. That
 // gives its size; whether to trust it is for the verifier to say.
-func (e Export) servedCheckpoint(ctx context.Context) (c proof.Checkpoint, err error) {
-	who, err := e.API.Whoami(ctx)
-	if err != nil {
-		return c, err
-	}
+func (e Export) servedCheckpoint(ctx context.Context, org string) (c proof.Checkpoint, err error) {
 	note, err := e.API.Checkpoint(ctx)
 	if err != nil {
 		return c, err
@@ -130,7 +133,7 @@ func (e Export) servedCheckpoint(ctx context.Context) (c proof.Checkpoint, err e
 	if err != nil {
 		return c, err
 	}
-	c, err = proof.Open(note, keys, who.OrgID)
+	c, err = proof.Open(note, keys, org)
 	if err != nil {
 		return c, client.WrongAnswerf("the control plane's checkpoint can't be used: %v", err)
 	}

@@ -106,7 +106,7 @@ func (d *doctor) checkEnrolment(ctx context.Context) (string, error) {
 		return "", err
 	}
 	d.remote, err = outbox.Connect(e)
-	return fmt.Sprintf("host %s of org %s", e.ID, e.OrgID), err
+	return fmt.Sprintf("host %s of org %s%s", e.ID, e.OrgID, e.Limits()), err
 }
 
 func (d *doctor) checkPlane(ctx context.Context) (string, error) {

@@ -13,6 +13,7 @@ import (
 	"github.com/countersign/countersign/daemon/internal/integrity/repopolicy"
 	"github.com/countersign/countersign/daemon/internal/job"
 	"github.com/countersign/countersign/daemon/internal/job/sandbox"
+	"github.com/countersign/countersign/daemon/internal/outbox/attest"
 	"github.com/countersign/countersign/daemon/internal/state"
 	"github.com/countersign/countersign/shared/record"
 )
@@ -53,6 +54,9 @@ func (d *doctor) examineJob() (err error) {
 		plan.Repository = entry.Dir + "/repository"
 		return sandbox.New(plan)
 	}
+	if d.remote != nil && len(d.remote.Host.Repos) > 0 {
+		d.check("limit", d.checkLimit)
+	}
 	box := job.Examine(spec, d.check)
 	agentVariables := d.checkAgents(spec)
 	if box == nil {
@@ -62,6 +66,15 @@ func (d *doctor) examineJob() (err error) {
 	d.check("registries", func(context.Context) (string, error) { return d.checkRegistries(plan, box) })
 	d.check("variables", func(context.Context) (string, error) { return d.checkVariables(box, agentVariables) })
 	return nil
+}
+
+func (d *doctor) checkLimit(ctx context.Context) (string, error) {
+	remote, err := git.History{}.Remote(ctx)
+	if err != nil {
+		return "", err
+	}
+	name := record.RepoName(remote)
+	return "this host may attest " + name, attest.CheckRepo(d.remote.Host.Repos, name)
 }
 
 // An unloggedGate finds what its [jobGate] would, and keeps that out of the audit log.

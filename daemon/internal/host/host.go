@@ -67,7 +67,7 @@ func (h *Host) ready(ctx context.Context) (enrolled, error) {
 	}
 	remote, err := outbox.Connect(e)
 	signer := attest.Signer{
-		OrgID: e.OrgID, Identity: e.Identity(), Key: key,
+		OrgID: e.OrgID, Identity: e.Identity(), Key: key, Owner: e.Owner, Repos: e.Repos,
 		DigestTask: settings.Record.Task == state.TaskDigest, PromptText: settings.Record.Task == state.TaskText,
 	}
 	return enrolled{remote, signer}, err

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -21,7 +22,7 @@ const ofCall = "-call"
 // Miss notes that an event of an agent in dir was lost. If that is recorded, its next record counts a missed turn.
 func (r Recorder) Miss(dir string) {
 	e := agent.Event{Cwd: dir}
-	if tops, _ := r.places(nil, e); len(tops) > 0 {
+	if tops, _ := r.places(context.Background(), nil, e); len(tops) > 0 {
 		noteMissed(r.Home, tops[0])
 	}
 }

@@ -1,20 +1,24 @@
 package session
 
 import (
+	"context"
 	"errors"
 	"path/filepath"
 	"slices"
 
 	"github.com/countersign/countersign/daemon/internal/agent"
 	"github.com/countersign/countersign/daemon/internal/fspath"
+	"github.com/countersign/countersign/daemon/internal/git"
 	"github.com/countersign/countersign/daemon/internal/state"
+	"github.com/countersign/countersign/shared/record"
+	"github.com/countersign/countersign/shared/wire"
 )
 
 // maxTrees bounds the work trees that one event can bring into a turn, and the paths of it that are looked at.
 const maxTrees = 8
 
-// places returns the recorded work trees that an event is in. s may be nil. It runs no program.
-func (r Recorder) places(s *session, e agent.Event) (tops []string, err error) {
+// places returns the recorded work trees that an event is in. s may be nil. Only on a limited host does it run git.
+func (r Recorder) places(ctx context.Context, s *session, e agent.Event) (tops []string, err error) {
 	if r.Run != nil {
 		return []string{r.Run.Top}, nil
 	}
@@ -32,7 +36,7 @@ func (r Recorder) places(s *session, e agent.Event) (tops []string, err error) {
 		if top == "" || slices.Contains(tops, top) {
 			continue
 		}
-		recorded, unsure := r.isRecorded(s, top)
+		recorded, unsure := r.isRecorded(ctx, s, top)
 		err = errors.Join(err, unsure)
 		if recorded {
 			tops = append(tops, top)
@@ -48,7 +52,7 @@ func isDetour(from, to string) bool {
 }
 
 // isRecorded stays true for the tree that a session is in, so that its agent can't end the recording by changing the project file.
-func (r Recorder) isRecorded(s *session, top string) (bool, error) {
+func (r Recorder) isRecorded(ctx context.Context, s *session, top string) (bool, error) {
 	if s != nil && s.Open != nil && s.Open.tree(top) != nil {
 		return true, nil
 	}
@@ -66,7 +70,19 @@ func (r Recorder) isRecorded(s *session, top string) (bool, error) {
 		return true, nil
 	}
 	project, err := state.LoadProject(top)
-	return err == nil && project.Org == e.OrgID, err
+	if err != nil || project.Org != e.OrgID {
+		return false, err
+	}
+	return mayAttest(ctx, e, top)
+}
+
+// mayAttest reports whether the host's enrolment covers the repository at top.
+func mayAttest(ctx context.Context, e *state.Enrolment, top string) (bool, error) {
+	if len(e.Repos) == 0 {
+		return true, nil
+	}
+	remote, err := git.History{Dir: top}.Remote(ctx)
+	return err == nil && wire.Covers(e.Repos, record.RepoName(remote)), err
 }
 
 // topOf returns the top of the work tree around dir, or "".

@@ -53,7 +53,7 @@ func (r Recorder) Observe(ctx context.Context, e agent.Event) (due bool, err err
 		return r.step(ctx, f, e, nil)
 	}
 
-	tops, unsure := r.places(f.glance(), e)
+	tops, unsure := r.places(ctx, f.glance(), e)
 	if len(tops) == 0 && !f.exists() {
 		return false, r.miss(e, unsure)
 	}
@@ -68,7 +68,7 @@ func (r Recorder) observeTool(ctx context.Context, f folder, e agent.Event) (due
 	if s == nil && e.Kind == agent.ToolEnded {
 		return false, nil
 	}
-	tops, _ := r.places(s, e) // a broken project file is reported once a turn, at its prompt
+	tops, _ := r.places(ctx, s, e) // a broken project file is reported once a turn, at its prompt
 	if !s.covers(e, tops) {
 		isNew := s == nil
 		due, err = r.step(ctx, f, e, tops)

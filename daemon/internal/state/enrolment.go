@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -36,6 +37,17 @@ func (e *Enrolment) Identity() record.Identity {
 		FleetID: record.Known(e.FleetID), Mode: record.Known(e.Mode),
 		DaemonID: record.Known(e.ID), DaemonPubkey: record.Known(e.PublicKey),
 	}
+}
+
+// Limits words the host's owner and repositories, to follow its name. It is empty if it has neither.
+func (e *Enrolment) Limits() (text string) {
+	if e.Owner != "" {
+		text += ", owned by " + e.Owner
+	}
+	if len(e.Repos) > 0 {
+		text += ", only for " + strings.Join(e.Repos, ", ")
+	}
+	return text
 }
 
 // Expired reports whether an ephemeral host's time is up by this host's clock.

@@ -1,12 +1,15 @@
 package mergegate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"path"
 	"slices"
 	"sync"
+
+	"github.com/countersign/countersign/shared/wire"
 )
 
 // A Report is the verdict on a commit or a range, with what it was held to.
@@ -60,6 +63,10 @@ func (g Gate) Check(ctx context.Context, target *Target, getenv func(string) str
 	}
 	if who.OrgID != g.Org {
 		return nil, &WrongOrgError{TokenOrg: who.OrgID, PinnedOrg: g.Org}
+	}
+	if !wire.Covers(who.Repos, g.Terms.Repo) {
+		return nil, fmt.Errorf("the token reads only the records of %s, and this repository is %s; set KIWI_TOKEN to a read token that covers it",
+			wire.ListRepos(who.Repos), cmp.Or(g.Terms.Repo, "without a name"))
 	}
 	var listable bool
 	g.refused, listable, err = g.listRefused(ctx)

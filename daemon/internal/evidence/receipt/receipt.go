@@ -53,9 +53,9 @@ func (rc Receipt) String() string {
 // Summary returns what the short receipt says of the job.
 func (rc Receipt) Summary() Summary {
 	if rc.History == nil {
-		return Summarise(rc.Record, nil)
+		return Summarise(rc.Record, nil, rc.Enrolment)
 	}
-	return Summarise(rc.Record, rc.History.Merges)
+	return Summarise(rc.Record, rc.History.Merges, rc.Enrolment)
 }
 
 // Title names the job in a list.
@@ -64,7 +64,7 @@ func (rc Receipt) Title() string { return Title(rc.Record) }
 // Unsealed returns the short receipt of a job whose record the control plane has not handed back.
 func Unsealed(r record.Record) string {
 	var p page
-	s := Summarise(r, nil)
+	s := Summarise(r, nil, nil)
 	p.head(s, false)
 	p.rows(s.Rows)
 	return p.text()

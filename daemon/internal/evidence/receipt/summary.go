@@ -31,14 +31,16 @@ const (
 	shortItems = 5
 )
 
-// Summarise words a job's record and its merges, leaving out what is unknown.
-func Summarise(r record.Record, merges []record.Merge) Summary {
+// Summarise words a job's record and its merges, leaving out what is unknown. Its host's enrolment may be nil.
+func Summarise(r record.Record, merges []record.Merge, enrolment *record.Admin) Summary {
+	said := claims{&r, enrolment}
 	verdict, clauses := judge(r)
 	s := Summary{Verdict: verdict, Findings: sentences(clauses)}
 	if verdict == Passed && !isTestOnly(r) {
 		s.Findings[len(s.Findings)-1] += " Tests can't show that the task was done."
 	}
 	s.add("Task", taskOf(r))
+	s.people(said)
 	s.add("Agent", agentOf(r))
 	s.add("Session", sessionOf(r))
 	if last := lastStep(r); record.Is(last.Outcome, record.OutcomeRejected) {
@@ -60,7 +62,7 @@ func Summarise(r record.Record, merges []record.Merge) Summary {
 	s.add("Guard", guardOf(r.Verification))
 	s.add("Trail", trailOf(r))
 	s.network(r.Execution.Sandbox)
-	for _, caution := range cautions(r) {
+	for _, caution := range append(cautions(r), said.impossibleTimes()...) {
 		s.add("Caution", caution)
 	}
 	if len(merges) == 0 {

@@ -57,7 +57,7 @@ func turnWith(session, observer string) string {
 const reviewedPass = "Passed: the reviewed tests passed on this tree."
 
 // Each case's short receipt starts with starts, and has says.
-var summaryCases = []struct{ name, members, merges, starts, says string }{
+var summaryCases = []struct{ name, members, merges, enrolment, starts, says string }{
 	{name: "unchanged", members: `{}`, starts: reviewedPass},
 	{
 		name: "held", members: `{"verification": {"suite": "held", "suite_files": ["a_test.go"]}}`,
@@ -196,6 +196,47 @@ var summaryCases = []struct{ name, members, merges, starts, says string }{
 		name: "policy edits and a trail", starts: reviewedPass, says: "edited: AGENTS.md Guard go test ./... Trail 12 tool calls, 1 refused",
 		members: `{"subject": {"policy_edits": ["AGENTS.md"]}, "execution": {"trail": {"calls": 12, "refused": 1}}}`,
 	},
+	{
+		name: "submitted by the owner", members: `{"intent": {"submitted_by": "gh:Ana"}, "execution": {"owner": "gh:ana"}}`,
+		starts: reviewedPass, says: "Submitted by gh:Ana (the host's owner) Agent",
+	},
+	{
+		name: "submitted in another's name", members: `{"intent": {"submitted_by": "gh:ceo"}, "execution": {"owner": "gh:ana"}}`,
+		starts: reviewedPass, says: "Submitted by gh:ceo (a CLAIM, which nothing checked) Host owner gh:ana",
+	},
+	{
+		name: "an owner that only the enrolment names", members: `{}`, enrolment: `{"seq": 2, "host": {"owner": "gh:ana"}}`,
+		starts: reviewedPass, says: "total Host owner gh:ana",
+	},
+	{
+		name: "submitted by the CI actor", members: `{"intent": {"submitted_by": "gh:bo"}}`, starts: reviewedPass,
+		enrolment: `{"seq": 2, "host": {"workflow": {"actor": "bo"}}}`, says: "Submitted by gh:bo (the CI job's actor) Agent",
+	},
+	{
+		name: "not the CI actor", members: `{"intent": {"submitted_by": "bo"}}`, starts: reviewedPass,
+		enrolment: `{"seq": 2, "host": {"workflow": {"actor": "bo"}}}`, says: "Submitted by bo (a CLAIM",
+	},
+	{
+		name: "submitted before the enrolment", members: `{"intent": {"submitted_at": "2026-03-01T12:54:59+01:00"}}`, starts: reviewedPass,
+		enrolment: `{"seq": 2, "at": "2026-03-01T12:00:00Z"}`, says: "at 2026-03-01T12:54:59+01:00, which is before it was enrolled",
+	},
+	{
+		name: "submitted before a migrated enrolment", members: `{"intent": {"submitted_at": "2025-01-01T00:00:00Z"}}`, starts: reviewedPass,
+		enrolment: `{"seq": 9, "migrated": true, "at": "2026-03-01T12:00:00Z"}`, says: "which is before it was enrolled",
+	},
+	{
+		name: "submitted before a later enrolment", members: `{"intent": {"submitted_at": "2025-01-01T00:00:00Z"}}`, starts: reviewedPass,
+		enrolment: `{"seq": 9, "at": "2026-03-01T12:00:00Z"}`, says: "go test ./... Verified",
+	},
+	{
+		name: "opened after the seal", starts: reviewedPass, says: "opened at 2026-03-01T12:05:01Z, which is after the record was sealed",
+		members: `{"sealed_at": "2026-03-01T12:00:00Z", "delivery": {"opened_at": "2026-03-01T12:05:01Z"}}`,
+	},
+	{
+		name: "times within the skew", starts: reviewedPass, enrolment: `{"seq": 2, "at": "2026-03-01T12:00:00Z"}`,
+		members: `{"sealed_at": "2026-03-01T12:00:00Z", "intent": {"submitted_at": "2026-03-01T11:55:00Z"},
+			"delivery": {"opened_at": "2026-03-01T12:05:00Z"}}`, says: "go test ./... Verified",
+	},
 	{name: "delivered", members: `{"delivery": {"pr_url": "https://x/pull/1"}}`, starts: reviewedPass, says: "Pull request https://x/pull/1"},
 	{
 		name: "merged", members: `{}`, starts: reviewedPass,
@@ -223,11 +264,12 @@ func TestATurnWithNoTextIsNamedByItsWork(t *testing.T) {
 // The browser's tests run the file that this one writes.
 func TestSummaries(t *testing.T) {
 	type vector struct {
-		Name    string         `json:"name"`
-		Record  record.Record  `json:"record"`
-		Merges  []record.Merge `json:"merges"`
-		Summary Summary        `json:"summary"`
-		Title   string         `json:"title"`
+		Name      string         `json:"name"`
+		Record    record.Record  `json:"record"`
+		Merges    []record.Merge `json:"merges"`
+		Enrolment *record.Admin  `json:"enrolment,omitzero"`
+		Summary   Summary        `json:"summary"`
+		Title     string         `json:"title"`
 	}
 	var lines [][]byte
 	for _, c := range summaryCases {
@@ -238,10 +280,16 @@ func TestSummaries(t *testing.T) {
 				t.Fatal(c.name, err)
 			}
 		}
+		if c.enrolment != "" {
+			if err := json.Unmarshal([]byte(c.enrolment), &rc.Enrolment); err != nil {
+				t.Fatal(c.name, err)
+			}
+		}
 		if got := rc.String(); !strings.HasPrefix(got, c.starts) || !strings.Contains(oneLine(got), c.says) {
 			t.Errorf("%s: want %q and then %q in:\n%s", c.name, c.starts, c.says, got)
 		}
-		line, err := json.Marshal(vector{c.name, rc.Record, rc.History.Merges, rc.Summary(), Title(rc.Record)}, jsontext.SpaceAfterComma(true))
+		v := vector{c.name, rc.Record, rc.History.Merges, rc.Enrolment, rc.Summary(), Title(rc.Record)}
+		line, err := json.Marshal(v, jsontext.SpaceAfterComma(true))
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -22,10 +22,11 @@ func (rc Receipt) Verbose() string {
 	r := rc.Record
 	p.head(rc.Summary(), r.RecordSignature == nil)
 	p.line("")
-	for _, caution := range cautions(r) {
+	said := claims{&r, rc.Enrolment}
+	for _, caution := range append(cautions(r), said.impossibleTimes()...) {
 		p.row("Caution", "%s", caution)
 	}
-	p.intent(r.Intent, r.GoverningSpec)
+	p.intent(r.Intent, r.GoverningSpec, said)
 	p.subject(r.Subject)
 	p.guard(r.Verification)
 	agent := r.Execution.Agent.Or(record.Agent{})
@@ -50,9 +51,10 @@ func (rc Receipt) Verbose() string {
 	return p.text()
 }
 
-func (p *page) intent(in record.Intent, spec record.GoverningSpec) {
+func (p *page) intent(in record.Intent, spec record.GoverningSpec, said claims) {
 	p.prose("Task", in.Task)
-	p.row("Submitted", "by %s, source %s, at %s", in.SubmittedBy, in.Source, in.SubmittedAt)
+	p.row("Submitted", "by %s%s, source %s, at %s", in.SubmittedBy, said.submitter(), in.Source, in.SubmittedAt)
+	p.row("Host owner", "%s", said.owner())
 	p.prose("Plan", spec.PlanSummary)
 	if spec.PlanManifestHash.IsKnown() || spec.PlannerModel.IsKnown() {
 		p.row("", "manifest %s, planner %s (%s)", spec.PlanManifestHash, spec.PlannerModel, spec.PlannerProvider)

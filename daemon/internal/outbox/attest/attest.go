@@ -2,6 +2,7 @@
 package attest
 
 import (
+	"cmp"
 	"crypto/ed25519"
 	"fmt"
 
@@ -16,6 +17,9 @@ type Signer struct {
 	OrgID    string
 	Identity record.Identity
 	Key      ed25519.PrivateKey
+	// Owner is whose host it is. Repos, unless empty, are the only repositories of which it may attest.
+	Owner string
+	Repos []string
 	// DigestTask puts the task's salted digest in the place of its text.
 	DigestTask bool
 	// PromptText signs a turn's prompt as text, which is otherwise digested.
@@ -43,10 +47,12 @@ func CheckTask(task string) error {
 
 // Sign fills in the host's identity, takes secrets out of r's text, trims it to
 // fit and signs it. Neither size nor encoding makes it fail, only a malformed fact,
-// such as a short commit id, in another harness's report. The caller's slices are left as they were.
+// such as a short commit id, in another harness's report, or a repository that the host may not attest.
+// The caller's slices are left as they were.
 func (s Signer) Sign(r record.Record) (Signed, error) {
 	r.Header = record.Header{Ver: record.VerExecution, RecordID: record.ExecutionID(r.JobID), OrgID: s.OrgID}
-	r.Execution.Identity = s.Identity
+	r.Execution.Identity, r.Execution.Owner = s.Identity, record.Known(s.Owner)
+	r.Intent.SubmittedBy = cmp.Or(r.Intent.SubmittedBy, r.Execution.Owner)
 	if salt := s.TaskSalt(r); salt != "" {
 		r.Intent.Task = record.Known(record.DigestOfTask(salt, r.Intent.Task.Or("")))
 	}
@@ -58,6 +64,10 @@ func (s Signer) Sign(r record.Record) (Signed, error) {
 	if d.hashGuard(r.Verification.TestCmd.Or("")) {
 		d.fit()
 	}
+	// The control plane would refuse it, and it would lie in the spool for good.
+	if err := CheckRepo(s.Repos, d.Subject.Repo.Or("")); err != nil {
+		return Signed{}, err
+	}
 	signed, err := record.Attest(d.Record, s.Key)
 	return Signed{signed, d.Record, d.trimmed}, err
 }
@@ -66,7 +76,10 @@ func (s Signer) Sign(r record.Record) (Signed, error) {
 // itself is left out, since that moves on between two tellings.
 func FactsHash(r record.Record) string {
 	r.Header = record.Header{OrgID: r.OrgID}
-	r.Execution.Identity, r.Execution.Host = record.Identity{}, record.Host{}
+	if r.Intent.SubmittedBy == r.Execution.Owner {
+		r.Intent.SubmittedBy = record.Text{}
+	}
+	r.Execution.Identity, r.Execution.Host, r.Execution.Owner = record.Identity{}, record.Host{}, record.Text{}
 	r.Verification.TestCmdHash = record.Text{} // its salt is the host's
 	text, _ := json.Marshal(r)                 // a record that was signed has a JSON form
 	return canon.Digest(text)

@@ -26,7 +26,8 @@ func auditVerifyCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "verify", Short: "Check that the log has not been changed", Args: console.Takes(),
 		Long: `Check that each line of the log follows from the one before, and name the first
-that doesn't. Whoever can write the log can redo those links, so --anchored also
+that doesn't. On an enrolled host the log must also hold the lines that the host has
+signed. Whoever can write KOLO_HOME can redo all that, so --anchored also
 looks for each line whose hash the org's chain has sealed, and holds the registry
 of policy files to the log. That reads with KIWI_TOKEN, or else this host's token.`,
 		Example: "  countersign audit verify --anchored\n" +
@@ -41,7 +42,7 @@ of policy files to the log. That reads with KIWI_TOKEN, or else this host's toke
 			if anchored {
 				return a.verifyAnchored(cmd, dir, &flags)
 			}
-			report, err := audit.Verify(cmp.Or(dir, a.host.Home.Audit()), audit.Options{Month: month})
+			report, err := a.verifyAudit(dir, month)
 			if err != nil {
 				return failed{err}
 			}
@@ -53,6 +54,13 @@ of policy files to the log. That reads with KIWI_TOKEN, or else this host's toke
 	cmd.Flags().BoolVar(&anchored, "anchored", false, "compare the log with the heads that are sealed in the org's chain")
 	flags.register(cmd)
 	return cmd
+}
+
+func (a *app) verifyAudit(dir, month string) (audit.Report, error) {
+	if dir == "" && month == "" {
+		return a.host.VerifyAudit()
+	}
+	return audit.Verify(cmp.Or(dir, a.host.Home.Audit()), audit.Options{Month: month})
 }
 
 func checkAuditFlags(cmd *cobra.Command, month, dir string, anchored bool) error {
@@ -128,7 +136,7 @@ It clears nothing for verify --anchored.`,
 			if strings.TrimSpace(reason) == "" || len(reason) > 1<<10 {
 				return console.Usagef(cmd, "--reason must say, in at most 1 KiB, what happened to the log")
 			}
-			breaks, err := a.host.AuditLog().Acknowledge(audit.ByOperator("", "", nil), reason)
+			breaks, err := a.host.AcknowledgeAudit(reason)
 			if err != nil {
 				return err
 			}

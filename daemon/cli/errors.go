@@ -120,7 +120,9 @@ func witnessHint(err error) string {
 	const enrolAgain = "run `countersign enroll --force INVITE` and then `countersign sync --accept-fork`"
 	var hints []string
 	if alarm, ok := errors.AsType[*witness.Alarm](err); ok {
-		if alarm.Kind == witness.Forgotten || errors.Is(err, witness.ErrEnrolmentLost) {
+		if alarm.Kind.OfHost() {
+			hints = append(hints, foreignHint(alarm))
+		} else if alarm.Kind == witness.Forgotten || errors.Is(err, witness.ErrEnrolmentLost) {
 			hints = append(hints, "If a restore from backup lost it, "+enrolAgain)
 		} else {
 			hints = append(hints, "If you know why, as after a restore from backup, run `countersign sync --accept-fork`")
@@ -130,6 +132,16 @@ func witnessHint(err error) string {
 		hints = append(hints, "To see what the log has lost, run `countersign audit verify --anchored`")
 	}
 	return strings.Join(hints, "\n")
+}
+
+func foreignHint(alarm *witness.Alarm) string {
+	restored := "`countersign sync --accept-fork` ends the alarm"
+	if alarm.Kind == witness.ForeignKey {
+		restored = "its key is out of date: have it revoked with --retired, and enrol it again in the same way"
+	}
+	return fmt.Sprintf("Unless you know who did it, have an admin run `countersign org hosts revoke %s --from-seq %d`; "+
+		"then run `countersign enroll --force INVITE` and `countersign sync --accept-fork`\n"+
+		"If this host was restored from a backup and no other copy is in use, %s", alarm.HostID, alarm.FirstSeq, restored)
 }
 
 func readingHint(err error) string {

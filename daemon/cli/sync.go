@@ -20,6 +20,7 @@ func syncCommand(a *app) *cobra.Command {
 		Long: `Send the records that wait in this host's spool, oldest first, and seal the
 audit log's newest line in the org's chain. Then demand proof that the chain has
 only grown since this host last looked, and holds each record that it acknowledged.
+A record under this host's id that it didn't sign raises an alarm too.
 A JOB that is named is sent again, from the copy that the host keeps for as long as record.keep says.`,
 		RunE: a.onHost(func(cmd *cobra.Command, jobs []string) error {
 			if (req.Refile || req.SetAside) && len(jobs) == 0 {
@@ -41,7 +42,7 @@ A JOB that is named is sent again, from the copy that the host keeps for as long
 	}
 	flags := cmd.Flags()
 	flags.BoolVar(&req.AcceptFork, "accept-fork", false,
-		"after the control plane was restored from backup: take its chain as it is, and post again what it lost")
+		"after the control plane or this host was restored from backup: take the chain as it is, and post again what it lost")
 	flags.BoolVar(&req.Refile, "refile", false, "record each JOB under a new id, if it was refused because its id or idempotency key is taken")
 	flags.BoolVar(&req.SetAside, "set-aside", false, "give up on each JOB that is refused or damaged, and keep its file under undelivered/")
 	flags.StringVar(&req.SaveCheckpoint, "save-checkpoint", "", "write the checkpoint that this host holds to `FILE`")

@@ -11,7 +11,9 @@ import (
 
 func whoami(c *call) (reply, error) {
 	g := c.grant
-	return jsonReply(http.StatusOK, wire.Caller{OrgID: g.Org, Scope: g.Scope, DaemonID: g.Daemon.ID, Repos: g.Repos, ExpiresAt: g.ExpiresAt}), nil
+	return jsonReply(http.StatusOK, wire.Caller{
+		OrgID: g.Org, Scope: g.Scope, DaemonID: g.Daemon.ID, PublicKey: g.Daemon.PublicKey, Repos: g.Repos, ExpiresAt: g.ExpiresAt,
+	}), nil
 }
 
 func (s *server) enrol(c *call) (reply, error) {

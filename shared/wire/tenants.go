@@ -32,6 +32,8 @@ type Caller struct {
 	OrgID    string `json:"org_id"`
 	Scope    Scope  `json:"scope"`
 	DaemonID string `json:"daemon_id,omitzero"`
+	// PublicKey is the one that the control plane holds for that host now.
+	PublicKey string `json:"public_key,omitzero"`
 	// Repos, unless empty, are the only repositories whose records a read token reads.
 	Repos []string `json:"repos,omitempty"`
 	// ExpiresAt is when a read or admin token ends.

@@ -10,9 +10,9 @@ type acknowledgement struct {
 // Acknowledge is the way on after damage. It changes no line: it appends events,
 // as by, that name each present break, and returns those breaks. [Verify] then
 // lists them apart and no longer fails for them.
-func (l *Log) Acknowledge(by Event, reason string) ([]Break, error) {
+func (l *Log) Acknowledge(by Event, reason string, signed ...SignedHead) ([]Break, error) {
 	by.Action, by.Outcome = ActionAcknowledge, Warn
-	report, err := Verify(l.dir, Options{})
+	report, err := Verify(l.dir, Options{Signed: signed})
 	if err != nil || len(report.Breaks) == 0 {
 		return nil, err
 	}
@@ -27,7 +27,7 @@ func (l *Log) Acknowledge(by Event, reason string) ([]Break, error) {
 		if _, err := l.Append(events...); err != nil {
 			return nil, err
 		}
-		report, err = Verify(l.dir, Options{})
+		report, err = Verify(l.dir, Options{Signed: signed})
 		if err != nil {
 			return nil, err
 		}

@@ -56,12 +56,16 @@ type Report struct {
 	Torn bool `json:"torn"`
 	// Ahead is the newest file, if it is named for a month that has not come by this machine's clock.
 	Ahead string `json:"ahead,omitzero"`
+	// LostHead is the last to be signed of those of [Options.Signed] that the log lacks.
+	LostHead *SignedHead `json:"-"`
 }
 
 // Options narrows or widens [Verify].
 type Options struct {
 	// Month, as YYYY-MM, checks that month and its links to its neighbours.
 	Month string
+	// Signed are lines that the whole log must hold. They don't go with Month.
+	Signed []SignedHead
 	// Visit, if set, sees each well-formed line in turn; line is valid during the call.
 	Visit func(seq int64, lineHash []byte, line []byte)
 }
@@ -73,7 +77,8 @@ func Verify(dir string, o Options) (Report, error) {
 		return Report{}, err
 	}
 	whole := w
-	w.visit = o.Visit
+	unmet := newUnmetHeads(o.Signed)
+	w.visit = unmet.before(o.Visit)
 	if err := w.run(o.Month); err != nil {
 		return Report{}, err
 	}
@@ -87,6 +92,9 @@ func Verify(dir string, o Options) (Report, error) {
 		return Report{}, fmt.Errorf("%w %sin %s: nothing was logged, or the log was deleted", ErrNoLog, forMonth(o.Month), dir)
 	}
 	found := w.Breaks
+	if loss, newest, lost := unmet.loss(w.FirstSeq); lost {
+		found, w.LostHead = append(found, loss), &newest
+	}
 	w.Breaks = nil
 	for _, b := range found {
 		if w.acknowledged[b.ID] {

@@ -56,7 +56,7 @@ func CompareAudit(ctx context.Context, h *host.Host, q AuditQuery) (result Audit
 		if err != nil {
 			return result, err
 		}
-		if seen.Alarm != nil { // the chain may have lost heads
+		if seen.Alarm != nil && !seen.Alarm.Kind.OfHost() { // the chain may have lost heads
 			return result, uncompared(seen.Alarm)
 		}
 	}

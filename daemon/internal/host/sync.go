@@ -119,6 +119,9 @@ func (h *Host) acceptFork(ctx context.Context) (*witness.Acceptance, error) {
 		h.Notef("the control plane passes this host's check, so there is nothing to accept")
 		return nil, nil
 	}
+	if done.Alarm.Kind.OfHost() {
+		h.Notef("took what was signed as this host for its own; if anybody else has the key, an admin must still revoke the host")
+	}
 	h.Notef("accepted the chain as it is now (%s), and spooled %s again; the evidence stays in %s",
 		done.Alarm.Kind, escape.Count(len(done.Resent), "record"), done.Alarm.Evidence)
 	if len(done.SetAside) > 0 {

@@ -20,7 +20,7 @@ const (
 	actionUnprovable = "witness.unprovable"
 )
 
-// A Kind is what the control plane was caught at.
+// A Kind is what a check found.
 type Kind string
 
 // The kinds.
@@ -31,7 +31,13 @@ const (
 	NoProof   Kind = "no-proof"
 	Unsigned  Kind = "unsigned"
 	Forgotten Kind = "enrolment-lost"
+	// These two are the doing of somebody else who has the host's key, and not of the control plane.
+	ForeignRecord Kind = "foreign-record"
+	ForeignKey    Kind = "foreign-key"
 )
+
+// OfHost reports whether it is the host's identity that is in question, and not the chain.
+func (k Kind) OfHost() bool { return k == ForeignRecord || k == ForeignKey }
 
 // An Alarm is a failed check. It stands until [Accept].
 type Alarm struct {
@@ -41,9 +47,17 @@ type Alarm struct {
 	// Evidence is a folder.
 	Evidence string `json:"evidence"`
 	Logged   bool   `json:"logged,omitzero"`
+	// HostID and FirstSeq, for a kind that is [Kind.OfHost], say whose records may be somebody else's, and from where.
+	HostID   string `json:"daemon_id,omitzero"`
+	FirstSeq int64  `json:"first_seq,omitzero"`
 }
 
 func (a *Alarm) Error() string {
+	if a.Kind.OfHost() {
+		return fmt.Sprintf("SOMEBODY ELSE has signed as this host (%s, %s): %s\n"+
+			"Its key was stolen, its KOLO_HOME was copied, or it was restored from a backup\nThe evidence is in %s",
+			a.Kind, a.At.Format(time.RFC3339), a.Detail, a.Evidence)
+	}
 	return fmt.Sprintf("the control plane FAILED this host's check (%s, %s): %s\nThe evidence is in %s",
 		a.Kind, a.At.Format(time.RFC3339), a.Detail, a.Evidence)
 }
@@ -59,8 +73,9 @@ type finding struct {
 	kind   Kind
 	detail string
 	// offer is what the server showed, if anything.
-	offer offer
-	acks  []outbox.Ack
+	offer    offer
+	acks     []outbox.Ack
+	firstSeq int64
 }
 
 func (f *finding) Error() string { return f.detail }
@@ -74,6 +89,9 @@ func (s *checker) raise(err error) error {
 	now := time.Now().UTC()
 	dir := filepath.Join(s.home.Witness(s.remote.Host.OrgID), "evidence", now.Format("20060102-150405.000000"))
 	s.Alarm = &Alarm{Kind: f.kind, Detail: f.detail, At: now, Evidence: dir}
+	if f.kind.OfHost() {
+		s.Alarm.HostID, s.Alarm.FirstSeq = s.remote.Host.ID, f.firstSeq
+	}
 	account, err := json.Marshal(struct {
 		Alarm   *Alarm       `json:"alarm"`
 		Records []outbox.Ack `json:"records"`

@@ -127,6 +127,9 @@ func (a *anchorer) sendWaiting(ctx context.Context) error {
 	names, err := a.box.WaitingRecords(anchorIDs)
 	for _, name := range names {
 		signed, _ := a.box.Attestation(name) // a damaged one is an outcome
+		if err := a.note(signed); err != nil {
+			return fmt.Errorf("can't note the anchor before it is sent: %w", err)
+		}
 		outcome, err := a.box.Send(ctx, a.remote, name)
 		switch {
 		case err != nil:
@@ -144,6 +147,18 @@ func (a *anchorer) sendWaiting(ctx context.Context) error {
 		}
 	}
 	return err
+}
+
+// note comes before an anchor is sent, so that the host knows it for its own whatever becomes of the answer.
+func (a *anchorer) note(signed *record.Attestation) error {
+	if signed == nil {
+		return nil
+	}
+	notes, hash, host := signedAnchors(a.home, a.remote.Host.OrgID), record.ExecHash(signed.Doc), signed.Record.Execution.Host
+	if noted, err := notes.recently(hash); noted || err != nil {
+		return err
+	}
+	return notes.add(anchorNote{audit.SignedHead{Seq: host.AuditSeq.Or(0), Digest: host.AuditHead.String(), At: time.Now().UTC()}, hash})
 }
 
 // drop returns why an anchor was refused, unless that is to be expected.

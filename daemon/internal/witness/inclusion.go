@@ -84,11 +84,15 @@ func (s *checker) check(ctx context.Context) error {
 	if err := s.giveUp(claims); err != nil {
 		return err
 	}
+	if stopped == nil {
+		stopped = s.raise(s.search(ctx))
+	}
 	now := s.remote.Now()
 	for i, list := range lists { // what was proven counts even if the server then went down
 		var left []outbox.Ack
 		for _, c := range byList[i] {
-			if c.status == proven {
+			// An older release kept no note of an anchor, so until the search has seen one, only this list shows whose it is.
+			if c.status == proven && (c.JobID != "" || s.Searched != nil && c.seq <= s.Searched.Seq) {
 				s.report.Proven++
 			} else if c.status != unprovable {
 				if c.Since.After(now) { // a clock was ahead, which would put off the alarm for as long

@@ -83,6 +83,7 @@ func (p *plane) handler() http.Handler {
 	}
 	number := func(r *http.Request, name string) int64 { return must(strconv.ParseInt(r.FormValue(name), 10, 64)) }
 	route("keys", wire.KeysPath, func(*http.Request) any { return keyset.Set{recordtest.Public(p.key)} })
+	route("whoami", "/api/v1/whoami", func(*http.Request) any { return wire.Caller{OrgID: "acme", Scope: wire.ScopeAttest, DaemonID: "d1"} })
 	route("checkpoint", "/api/v1/checkpoint", func(*http.Request) any {
 		tree, _ := p.tree()
 		return must(proof.Sign("countersign/acme", tree, func(text []byte) (keyset.Key, []byte, error) {

@@ -5,6 +5,7 @@
 // Under secrets/witness/org-<org>/:
 //
 //	state.json    the newest checkpoint, and the alarm if one stands
+//	signed.jsonl  a note of each anchor that the host has sent
 //	checked       its mtime is when the last check began
 //	owed/         acknowledged records that are not proven yet; the outbox adds them
 //	evidence/*/   what each alarm rests on; never removed
@@ -40,6 +41,8 @@ type State struct {
 	Held  *proof.Checkpoint `json:"held,omitzero"`
 	Note  string            `json:"note,omitzero"`
 	Alarm *Alarm            `json:"alarm,omitzero"`
+	// Searched is nil until the host holds a checkpoint.
+	Searched *Mark `json:"searched,omitzero"`
 }
 
 func stateFile(h state.Home, org string) string {
@@ -111,6 +114,7 @@ func locked(h state.Home, work func(*checker) error) (Report, error) {
 	if err != nil {
 		return Report{}, err
 	}
+	s.markHeld()
 	err = work(s)
 	s.report.Checkpoint, s.report.Clock = s.Held, s.remote.Skew().Err()
 	return s.report, err
@@ -122,8 +126,8 @@ func Follow(ctx context.Context, h state.Home) (Report, error) {
 	return with(h, func(s *checker) error { return s.follow(ctx) })
 }
 
-// Check is [Follow], and then demands a proof of each record that is acknowledged. Then
-// it removes old jobs, unless an alarm stands and they may have to be posted again.
+// Check is [Follow], and then demands a proof of each record that is acknowledged, and looks for records that the
+// host didn't sign. Then it removes old jobs, unless they may have to be posted again or have yet to be compared.
 func Check(ctx context.Context, h state.Home) (Report, error) {
 	return with(h, func(s *checker) error { return s.round(ctx) })
 }
@@ -131,13 +135,16 @@ func Check(ctx context.Context, h state.Home) (Report, error) {
 func (s *checker) round(ctx context.Context) error {
 	_ = checked(s.home, s.remote.Host.OrgID).Set(time.Now()) // without it, the next job only checks sooner
 	err := s.check(ctx)
-	if s.Alarm == nil {
+	if s.Alarm == nil && (s.Held == nil || s.Searched != nil && s.Searched.Seq == s.Held.Size) {
 		s.report.Unpruned = s.box.PruneDaily(s.remote, time.Now())
 	}
 	return err
 }
 
 func (s *checker) save() error {
+	if s.Held != nil && s.Searched != nil { // a shorter chain may have been accepted
+		s.Searched.Seq = min(s.Searched.Seq, s.Held.Size)
+	}
 	text, err := json.Marshal(s.State, jsontext.WithIndent("  "))
 	if err != nil {
 		return err

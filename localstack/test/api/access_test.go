@@ -77,7 +77,7 @@ func TestAHostSeesOnlyItsOwnRecords(t *testing.T) {
 	for _, query := range []string{"", "host=" + other.daemon.ID, "repo=example.com/a/b"} {
 		h.get("/api/v1/records?"+query).refused(http.StatusForbidden, wire.CodeForbidden, "host="+h.daemon.ID)
 	}
-	want := wire.Caller{OrgID: "acme", Scope: wire.ScopeAttest, DaemonID: h.daemon.ID}
+	want := wire.Caller{OrgID: "acme", Scope: wire.ScopeAttest, DaemonID: h.daemon.ID, PublicKey: h.daemon.PublicKey}
 	if got := decoded[wire.Caller](h.get("/api/v1/whoami")); !reflect.DeepEqual(got, want) {
 		t.Errorf("whoami says %+v", got)
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/countersign/countersign/daemon/cli/console"
 	"github.com/countersign/countersign/daemon/cli/verifier"
 	"github.com/countersign/countersign/daemon/internal/escape"
+	"github.com/countersign/countersign/daemon/internal/evidence"
 	"github.com/countersign/countersign/shared/record"
 )
 
@@ -17,7 +18,8 @@ func bundleCommand(a *app) *cobra.Command {
 		Use:   "bundle JOB",
 		Short: "Print one file that proves a job and its merges offline",
 		Long: `Print a job's record, its merges and the proof that the org's chain holds them,
-once all of that verifies. Of other jobs the file holds only hashes.
+once all of that verifies. Of other jobs the file holds only hashes. It also has the
+host's enrolment and revocations; if those put the job in doubt, the exit code is 1.
 It reads with KIWI_TOKEN, or else with this host's token.`,
 		Example: "  countersign bundle job-1 > job-1.json\n  countersign verify job-1.json --keys keys.json --org acme",
 		Args:    console.Takes("JOB"),
@@ -34,8 +36,13 @@ It reads with KIWI_TOKEN, or else with this host's token.`,
 			if err != nil {
 				return trust.Attach(err)
 			}
+			var doubt error
+			if proven.Doubt != nil {
+				doubt = evidence.Doubted(jobID, proven.Doubt)
+				a.Notef("%v\nThe bundle holds that revocation, so it fails `countersign verify`", doubt)
+			}
 			a.Notef("job %s and %s, checked with keys %s", jobID, escape.Count(len(proven.Merges), "merge"), reader.KeySource)
-			return a.WriteRecord(bytes.TrimSpace(bundle))
+			return orDoubt(a.WriteRecord(bytes.TrimSpace(bundle)), doubt)
 		},
 	}
 	flags.Register(cmd)

@@ -30,7 +30,9 @@ func checkCommand(a *app) *cobra.Command {
 		Long: `Pass only if a verified record shows that exactly this guard passed on the tree of
 REV (default HEAD) in this repository, with the reviewed tests, and no failure or
 refused work stands against it. --range judges each first-parent commit, by its tree
-or its merge link. The guard, org and keys default to those in the base's project file.
+or its merge link. The guard, org, keys and fleets default to the base's project file.
+A revoked host's record in doubt never passes, nor does that of a host enrolled by a
+reusable invite, unless its fleet is named.
 It reads with KIWI_TOKEN. Exit codes: 0 attested, 1 not attested, 2 no verdict.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			report, err := a.check(&f, cmd, args)
@@ -61,7 +63,7 @@ It reads with KIWI_TOKEN. Exit codes: 0 attested, 1 not attested, 2 no verdict.`
 	flags.BoolVar(&f.terms.AllowNoSandbox, "allow-no-sandbox", false, "accept jobs that ran outside Countersign's sandbox")
 	flags.BoolVar(&f.terms.AllowWorkTree, "allow-work-tree", false, "accept a guard that ran in the work tree, not on a clean checkout")
 	flags.StringSliceVar(&f.terms.AllowIntegrity, "allow-integrity", nil, "also accept this `STATE` of the host's gate: unconfigured or warn")
-	flags.StringSliceVar(&f.terms.Fleets, "fleet", nil, "require this fleet `ID`; repeat to accept several")
+	flags.StringSliceVar(&f.terms.Fleets, "fleet", nil, "count only the passes of this fleet `ID`; repeat for several (default: gate.fleets)")
 	flags.StringSliceVar(&f.terms.Modes, "mode", nil, "require this `MODE`: byoc or managed")
 	flags.StringSliceVar(&f.terms.PolicyHashes, "policy-hash", nil, "require this policy `HASH`; repeat to accept several")
 	return cmd
@@ -92,6 +94,7 @@ func (a *app) check(f *checkFlags, cmd *cobra.Command, args []string) (*checkRep
 func (f *checkFlags) nameFlags(report *mergegate.Report) {
 	flags := map[string]string{"dir": "--dir", "sandbox": "--allow-no-sandbox", "integrity": "--allow-integrity"}
 	flags["suite"] = "--allow-suite-change"
+	flags["reusable-invite"] = "--fleet, or gate.fleets in the base's project file"
 	if !f.terms.AllowWorkTree {
 		flags["checkout"] = "--allow-work-tree"
 	}

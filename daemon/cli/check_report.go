@@ -42,6 +42,9 @@ func (r *checkReport) String() string {
 		}
 		if job := v.Job; job != nil {
 			say("  by %s: job %s, seq %d%s", v.By, job.ID, job.Seq, strings.TrimRight(", "+job.PRURL, ", "))
+			if host := job.Host; host.Enrolled != "" {
+				say("    host %s of fleet %s, owner %s, enrolled %s", host.ID, host.Fleet, host.Owner, host.Enrolled)
+			}
 			for _, note := range job.Notes {
 				say("    %s", note)
 			}
@@ -55,6 +58,9 @@ func (r *checkReport) String() string {
 		for _, seen := range v.Records {
 			if r.isNews(v, seen) {
 				say("  also job %s, seq %d%s: %s", seen.ID, seen.Seq, strings.TrimRight(", "+seen.Standing, ", "), seen.Detail)
+			}
+			if seen.InDoubt {
+				say("  job %s is in doubt, so it may be false; it still stands, since revoking a host clears nothing", seen.ID)
 			}
 		}
 	}

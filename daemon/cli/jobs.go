@@ -27,6 +27,7 @@ KIWI_TOKEN, or else with this host's token, which lists only the host's own jobs
 
 OUTCOME is "TESTS CHANGED" when the guard passed, but not with the reviewed tests. A turn
 of a session runs no guard, so it has its number there, and "(hook)" if it had no sandbox.
+It starts with "IN DOUBT", and the exit code is 1, if a revocation puts the record in doubt.
 MERGE is "merged" only when the job's own commit was the merged pull request's
 last. Otherwise it is other-head, head-unknown, none or unknown.`,
 		Args: console.Takes(),
@@ -42,6 +43,10 @@ last. Otherwise it is other-head, head-unknown, none or unknown.`,
 				return err
 			}
 			found, err := reader.Search(cmd.Context(), client.Filter{Repo: strings.TrimRight(repo, "/")}, limit)
+			doubt := evidence.InDoubt(found)
+			if doubt != nil {
+				a.Notef("%v", doubt)
+			}
 			switch {
 			case len(found) > 0:
 				a.Notef("checked with keys %s", reader.KeySource)
@@ -50,7 +55,7 @@ last. Otherwise it is other-head, head-unknown, none or unknown.`,
 			case err == nil:
 				a.Notef("no jobs yet")
 			}
-			return errors.Join(trust.Attach(err), a.listJobs(found), evidence.Unchecked(found))
+			return orDoubt(errors.Join(trust.Attach(err), a.listJobs(found), evidence.Unchecked(found)), doubt)
 		},
 	}
 	flags.Register(cmd)
@@ -78,6 +83,8 @@ type listedJob struct {
 	UntestedWork []string    `json:"untested_work,omitempty"`
 	// Session is set for a turn, and for a test inside a session.
 	Session record.Fact[record.Session] `json:"session,omitzero"`
+	// InDoubt is set when a revocation has put the record in doubt.
+	InDoubt bool `json:"in_doubt,omitzero"`
 
 	title  string
 	isTurn bool
@@ -91,7 +98,7 @@ func (a *app) listJobs(found []*evidence.Job) error {
 			r.JobID, r.Seq, r.SealedAt, s.Hash, r.Subject.Repo, r.Subject.HeadCommit, r.Delivery.PRURL, r.Intent.Task,
 			r.Verification.FinalOutcome, r.Execution.ObservedBy, r.Execution.Host.Integrity,
 			string(s.History.State()), r.RecordSignature != nil, s.Checkpoint != nil,
-			r.Verification.Suite, r.Subject.UntestedWork.Or(nil), r.Execution.Session, s.Title(), r.IsTurn(),
+			r.Verification.Suite, r.Subject.UntestedWork.Or(nil), r.Execution.Session, s.Doubt != nil, s.Title(), r.IsTurn(),
 		}
 	}
 	if !a.JSON && len(jobs) > 0 {
@@ -131,6 +138,9 @@ func (j listedJob) row() []string {
 	}
 	if !j.Signed {
 		outcome += " (UNSIGNED)"
+	}
+	if j.InDoubt {
+		outcome = "IN DOUBT: " + outcome
 	}
 	return []string{j.JobID, brief(j.SealedAt, 30), outcome, j.Merge, brief(j.Repo.String(), 80), brief(j.title, 60)}
 }

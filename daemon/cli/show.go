@@ -20,7 +20,8 @@ func showCommand(a *app) *cobra.Command {
 		Long: `Verify a job's record and merges, and print its receipt; --json prints the record.
 A commit, such as HEAD or a merge commit, or a pull request's URL shows each of its jobs.
 It reads with KIWI_TOKEN, or else with this host's token, which sees only the
-host's own jobs. The exit code is about the record, not about the job's tests.`,
+host's own jobs. The exit code is about the record, not about the job's tests:
+it is 1 for a record that the revocation of its host has put in doubt.`,
 		Args: console.Takes("JOB, COMMIT or PR_URL"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			what := args[0]
@@ -50,10 +51,14 @@ host's own jobs. The exit code is about the record, not about the job's tests.`,
 			if len(found) > 0 && (how.kept() || a.JSON) {
 				a.Notef("checked with keys %s", reader.KeySource)
 			}
+			doubt := evidence.InDoubt(found)
+			if doubt != nil && (how.kept() || a.JSON) { // a receipt says so itself
+				a.Notef("%v", doubt)
+			}
 			for i, s := range found {
 				err = errors.Join(err, a.show(reader, s, how, i > 0))
 			}
-			return errors.Join(trust.Attach(err), evidence.Unchecked(found))
+			return orDoubt(errors.Join(trust.Attach(err), evidence.Unchecked(found)), doubt)
 		},
 	}
 	flags.Register(cmd)
@@ -62,6 +67,17 @@ host's own jobs. The exit code is about the record, not about the job's tests.`,
 	cmd.Flags().BoolVar(&how.trail, "trail", false, "print the job's tool calls, once they match the record's digest")
 	cmd.Flags().StringVar(&how.saveTrail, "save-trail", "", "check the trail, and write it to this `FILE` to hand over")
 	return cmd
+}
+
+// orDoubt ends a command that has told of a doubt, which may be nil, and has met err since.
+func orDoubt(err, doubt error) error {
+	switch {
+	case doubt == nil:
+		return err
+	case err == nil:
+		return errFailed
+	}
+	return failed{err}
 }
 
 // showing is what show's flags ask for.

@@ -4,6 +4,9 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/countersign/countersign/daemon/internal/escape"
+	"github.com/countersign/countersign/daemon/internal/evidence/receipt"
+	"github.com/countersign/countersign/shared/record"
 	"github.com/countersign/countersign/shared/wire"
 )
 
@@ -28,6 +31,11 @@ var (
 	// ErrHostToken reports a question that takes a read token.
 	ErrHostToken = errors.New("a host's token reads only its own records")
 )
+
+// Doubted is the error of a job that a revocation has put in doubt.
+func Doubted(jobID string, by *record.Admin) error {
+	return Unproven{fmt.Errorf("job %s is IN DOUBT: %s", jobID, escape.Line(receipt.Revoked(by)))}
+}
 
 // A NoJobError reports a search that found nothing.
 type NoJobError struct {

@@ -57,6 +57,7 @@ func Open(ctx context.Context, h *host.Host, trust verify.Options, keySource str
 	rd := &Reader{KeySource: keySource, host: h, api: api, trust: trust, hostID: who.DaemonID, listedMerges: map[string][][]byte{}}
 	rd.published = sync.OnceValues(func() (keyset.Set, error) { return api.Keys(ctx) })
 	rd.trust.Org = cmp.Or(trust.Org, who.OrgID)
+	rd.trust.AllowDoubt = true // each Job says so
 	if keySource == "" {
 		rd.KeySource = "fetched just now from the server that sent the record; pin it with --keys"
 		rd.trust.Keys, err = rd.published()
@@ -97,7 +98,8 @@ func (rd *Reader) job(ctx context.Context, jobID string) (*Job, error) {
 	case client.HasCode(err, wire.CodeUnsigned):
 		return rd.unbundled(ctx, jobID, ErrKeyDenied)
 	case client.Transient(client.Status(err)):
-		const why = "inclusion in the chain is not checked, since no checkpoint could be had; try again later: %w"
+		const why = "inclusion in the chain is not checked, since no checkpoint could be had, nor is whether the host is revoked; " +
+			"try again later: %w"
 		return rd.unbundled(ctx, jobID, fmt.Errorf(why, err))
 	case verify.RuleOf(err) == verify.RuleUnknownKey && rd.KeySource == receipt.KeysPinned:
 		proven, err = rd.underNewerKeys(ctx, bundle)
@@ -114,6 +116,7 @@ func (rd *Reader) job(ctx context.Context, jobID string) (*Job, error) {
 }
 
 // Bundle returns a job's bundle once it verifies under the trusted keys alone, as an outsider will verify it.
+// The caller must tell of a doubt, for which the outsider's check fails.
 func (rd *Reader) Bundle(ctx context.Context, jobID string) ([]byte, *verify.Proven, error) {
 	bundle, proven, err := rd.api.ProveJob(ctx, jobID, rd.trust)
 	return bundle, proven, rd.notFound(jobID, err)
@@ -236,6 +239,19 @@ func (rd *Reader) describe(jobID string, r record.Record, stored []byte, hash st
 		rc.Checkpoint = v.Checkpoint
 	}
 	return &Job{Receipt: rc, Stored: stored}, nil
+}
+
+// InDoubt returns an error that names the jobs that a revocation has put in doubt, or nil.
+func InDoubt(jobs []*Job) error {
+	doubted := slices.DeleteFunc(slices.Clone(jobs), func(s *Job) bool { return s.Doubt == nil })
+	if len(doubted) == 0 {
+		return nil
+	}
+	err := Doubted(doubted[0].Record.JobID, doubted[0].Doubt)
+	if len(doubted) > 1 {
+		err = fmt.Errorf("%w; %d of these jobs are in doubt", err, len(doubted))
+	}
+	return err
 }
 
 // Unchecked returns each distinct check that could not be made once.

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 
 	"github.com/countersign/countersign/daemon/durable"
+	"github.com/countersign/countersign/shared/record"
 	"github.com/countersign/countersign/shared/saved"
 )
 
@@ -29,6 +30,26 @@ type Project struct {
 	Network []string `json:"network"`
 	// Checkout is "layered", the default, or [CheckoutFull].
 	Checkout string `json:"checkout" oneof:"layered full"`
+	// Gate is for `check`, which reads it from the base.
+	Gate Gate `json:"gate"`
+}
+
+// A Gate is what a project asks of the records that attest its commits.
+type Gate struct {
+	// Fleets, if given, are the only ones whose hosts' passes count.
+	Fleets []string `json:"fleets"`
+}
+
+func (g Gate) check() error {
+	if g.Fleets != nil && len(g.Fleets) == 0 {
+		return errors.New("gate.fleets is empty, so no pass could count; name a fleet, or leave it out")
+	}
+	for _, fleet := range g.Fleets {
+		if !record.ValidID(fleet) {
+			return fmt.Errorf("gate.fleets has %.60q, and a fleet's id is %s", fleet, record.IDRule)
+		}
+	}
+	return nil
 }
 
 // CheckoutFull gives the guard a checkout of its own, with no layer in it.
@@ -53,6 +74,9 @@ func ReadProject(file io.Reader, where string) (Project, error) {
 	text, err := saved.ReadAll(file, maxSettings)
 	if err == nil {
 		err = decodeSettings(text, &p)
+	}
+	if err == nil {
+		err = p.Gate.check()
 	}
 	if errors.Is(saved.Misplaced(text), saved.ErrEncoding) {
 		err = saved.ErrEncoding

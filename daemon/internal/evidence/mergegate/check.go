@@ -106,6 +106,10 @@ func (r *Report) noteUnchecked(refusedListable bool) {
 	if !refusedListable {
 		r.Unchecked = append(r.Unchecked, "refused work that was rebased or copied, since the control plane is too old to list it")
 	}
+	if slices.ContainsFunc(r.Commits, func(v Verdict) bool { return v.Job != nil && v.Job.Host.Enrolled == "" }) {
+		r.Unchecked = append(r.Unchecked, "how a job's host was enrolled, since its bundle doesn't say: the control plane "+
+			"has yet to put that host in the chain, or is too old to show enrolments and revocations")
+	}
 	if slices.ContainsFunc(r.Commits, func(v Verdict) bool { return v.cut }) {
 		r.Unchecked = append(r.Unchecked, fmt.Sprintf("edits to refused work from before the last %d commits or trees", maxLineage))
 	}

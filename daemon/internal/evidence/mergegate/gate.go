@@ -54,8 +54,12 @@ type Job struct {
 	// TestOnly is set when the job wrote nothing, and Notes say what else its pass doesn't show.
 	TestOnly bool     `json:"test_only,omitzero"`
 	Notes    []string `json:"notes,omitzero"`
+	// Host is set for a job that is proven.
+	Host *Host `json:"host,omitzero"`
 
 	record *record.Record
+	// untrusted are the conditions that its host fails, until [Verdict.add] has put them in Unmet.
+	untrusted []Unmet
 }
 
 // A Verdict is what the records say of a commit.
@@ -184,6 +188,9 @@ func (g Gate) contest(ctx context.Context, s *scope, v *Verdict) error {
 		pass = v.Job.record
 	}
 	w, err := g.weigh(ctx, s, pass)
+	if err == nil {
+		err = g.labelDoubted(ctx, &w)
+	}
 	if err != nil {
 		return err
 	}
@@ -211,6 +218,7 @@ func (g Gate) contest(ctx context.Context, s *scope, v *Verdict) error {
 
 // add counts a job: it attests the commit, or else gives it the status otherwise.
 func (v *Verdict) add(job Job, by string, otherwise Status) {
+	job.Unmet, job.untrusted = slices.Concat(job.untrusted, job.Unmet), nil
 	switch {
 	case v.Status == Attested:
 	case len(job.Unmet) == 0:
@@ -246,7 +254,7 @@ func (g Gate) prove(ctx context.Context, jobID string) (Job, *verify.Proven, err
 	if !record.ValidID(g.Org) { // the verifier would take any org
 		return Job{}, nil, errors.New("no org is pinned")
 	}
-	_, proven, err := g.API.ProveJob(ctx, jobID, verify.Options{Keys: g.Keys, Org: g.Org, Hosts: g.Hosts})
+	_, proven, err := g.API.ProveJob(ctx, jobID, verify.Options{Keys: g.Keys, Org: g.Org, Hosts: g.Hosts, AllowDoubt: true})
 	switch {
 	case verify.RuleOf(err) != "":
 		return unproven("%v", err)
@@ -255,7 +263,10 @@ func (g Gate) prove(ctx context.Context, jobID string) (Job, *verify.Proven, err
 	case err != nil:
 		return Job{}, nil, err
 	}
-	return Job{ID: jobID, Seq: proven.Record.Seq, Hash: proven.Hashes[0], record: &proven.Record}, proven, nil
+	return Job{
+		ID: jobID, Seq: proven.Record.Seq, Hash: proven.Hashes[0], Host: hostOf(proven),
+		record: &proven.Record, untrusted: g.Terms.untrusted(proven),
+	}, proven, nil
 }
 
 // hasNoBundle tells the control plane's own "there is none" from a failure to answer.

@@ -49,7 +49,7 @@ func TestOlderControlPlaneStillGivesAVerdict(t *testing.T) {
 	w.sealJob(w.job("j", "HEAD"))
 	current := w.want("base..HEAD", "attested tree")
 	w.refusedStatus = http.StatusBadRequest
-	if older := w.want("base..HEAD", "attested tree"); len(current.Unchecked) != 0 || len(older.Unchecked) != 1 {
+	if older := w.want("base..HEAD", "attested tree"); len(older.Unchecked) != len(current.Unchecked)+1 {
 		t.Errorf("left unchecked: %q, and then %q", current.Unchecked, older.Unchecked)
 	}
 	w.refusedStatus = http.StatusForbidden

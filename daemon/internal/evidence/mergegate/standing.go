@@ -35,6 +35,8 @@ type Seen struct {
 	Outcome string `json:"outcome"`
 	// Standing is "" unless it speaks against the commit.
 	Standing string `json:"standing,omitzero"`
+	// InDoubt is set when it stands, and a revocation has put it in doubt.
+	InDoubt bool `json:"in_doubt,omitzero"`
 	// Detail may hold other people's text.
 	Detail string `json:"detail"`
 }

@@ -37,9 +37,11 @@ const KeysPinned = "pinned by this host"
 func (rc Receipt) String() string {
 	var p page
 	s := rc.Summary()
+	p.doubt(rc)
 	p.head(s, rc.Record.RecordSignature == nil)
 	p.rows(s.Rows)
 	p.proof(rc)
+	p.trust(rc)
 	if rc.Record.RecordSignature != nil {
 		host := "only the control plane vouches for the host's key"
 		if rc.HostPinned {
@@ -88,7 +90,10 @@ func (p *page) proof(rc Receipt) {
 	case r.RecordSignature == nil:
 		p.line("UNSIGNED record of job %s in org %s: the control plane did not sign it, so nothing shows that it is genuine.", r.JobID, r.OrgID)
 	case rc.Checkpoint == nil:
-		p.line("Verified record of job %s in org %s: its signatures hold; its place in the chain is not checked here.", r.JobID, r.OrgID)
+		p.line("Verified record of job %s in org %s: its signatures hold; its place in the chain is not checked here, "+
+			"nor whether its host is revoked.", r.JobID, r.OrgID)
+	case rc.Doubt != nil:
+		p.line("NOT verified: the record of job %s in org %s is in the chain at seq %d, and is in doubt.", r.JobID, r.OrgID, r.Seq)
 	default:
 		p.line("Verified record of job %s in org %s: its signatures hold, and it is in the chain at seq %d.", r.JobID, r.OrgID, r.Seq)
 	}

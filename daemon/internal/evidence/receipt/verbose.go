@@ -20,6 +20,7 @@ const (
 func (rc Receipt) Verbose() string {
 	var p page
 	r := rc.Record
+	p.doubt(rc)
 	p.head(rc.Summary(), r.RecordSignature == nil)
 	p.line("")
 	said := claims{&r, rc.Enrolment}
@@ -47,6 +48,7 @@ func (rc Receipt) Verbose() string {
 	}
 	p.line("")
 	p.proof(rc)
+	p.trust(rc)
 	p.seal(rc)
 	return p.text()
 }

@@ -5,11 +5,11 @@ import "github.com/go-json-experiment/json/jsontext"
 // VerBundle is a bundle's "ver".
 const VerBundle = "countersign/bundle/v1"
 
-// A Bundle proves one job and its merges to an outsider. Of other records it holds only hashes.
+// A Bundle proves one job, its merges and its host's standing to an outsider. Of other records it holds only hashes.
 type Bundle struct {
 	Ver        string `json:"ver"`
 	Checkpoint string `json:"checkpoint"`
-	// Records holds the job's record and then its merges, in order of seq.
+	// Records holds the job's record and then its merges and admin links, in order of seq.
 	Records []Included `json:"records"`
 }
 

@@ -98,7 +98,17 @@ func Sign(origin string, t Tree, sign func(text []byte) (keyset.Key, []byte, err
 	return c, err
 }
 
-// Open checks a checkpoint's signature under keys, and that it is org's.
+// ClaimedSize returns the size that a checkpoint gives, or 0. Only [Open] shows that anybody signed it.
+func ClaimedSize(text []byte) int64 {
+	var body log.Checkpoint
+	if _, err := body.Unmarshal(text); err != nil || body.Size > 1<<53 {
+		return 0
+	}
+	return int64(body.Size)
+}
+
+// Open checks a checkpoint's signature under keys, and that it is org's. Extension
+// lines, which C2SP allows after the root, are signed with the rest and mean nothing here.
 func Open(text []byte, keys keyset.Set, org string) (Checkpoint, error) {
 	var body log.Checkpoint
 	if _, err := body.Unmarshal(text); err != nil || len(text) > MaxNote || len(body.Hash) != len(Hash{}) || body.Size > 1<<53 {
@@ -121,7 +131,8 @@ func Open(text []byte, keys keyset.Set, org string) (Checkpoint, error) {
 		return Checkpoint{}, ErrBadSignature
 	}
 	empty, _ := Tree{}.Root()
-	if err != nil || opened.Text != string(c.text()) || c.Size == 0 && c.Root != empty {
+	if err != nil || !strings.HasPrefix(opened.Text, string(c.text())) || strings.Contains(opened.Text, "\n\n") ||
+		c.Size == 0 && c.Root != empty {
 		return Checkpoint{}, malformed(text)
 	}
 	if !strings.Contains(c.Origin, "/") || !record.ValidID(c.Org()) || c.Org() != org {
@@ -143,7 +154,7 @@ func malformed(text []byte) error {
 }
 
 // ReadNote reads a checkpoint as people save it, and gives back the layout that
-// was signed. No line of a checkpoint holds space at its ends, so this is safe.
+// was signed. Only an extension line may hold space at its ends, so the others lose theirs.
 func ReadNote(r io.Reader) ([]byte, error) {
 	text, err := saved.ReadAll(r, MaxNote)
 	err = cmp.Or(err, saved.Misplaced(text, saved.Checkpoint, saved.Empty))
@@ -151,14 +162,19 @@ func ReadNote(r io.Reader) ([]byte, error) {
 		return nil, err
 	}
 	var restored []byte
-	signed := false
+	const ownLines = 3
+	lines, signed := 0, false
 	for line := range bytes.FieldsFuncSeq(text, func(r rune) bool { return r == '\n' || r == '\r' }) {
-		line = bytes.TrimSpace(line)
-		if len(line) == 0 {
+		trimmed := bytes.TrimSpace(line)
+		if len(trimmed) == 0 {
 			continue
 		}
-		if !signed && bytes.HasPrefix(line, []byte(signatureMark)) {
+		if !signed && bytes.HasPrefix(trimmed, []byte(signatureMark)) {
 			restored, signed = append(restored, '\n'), true
+		}
+		lines++
+		if signed || lines <= ownLines {
+			line = trimmed
 		}
 		restored = append(append(restored, line...), '\n')
 	}

@@ -1,6 +1,9 @@
 package record
 
-import "fmt"
+import (
+	"errors"
+	"fmt"
+)
 
 // Values of an admin link's "action".
 const (
@@ -163,7 +166,13 @@ func Doubting(seq int64, ofHost, ofInvite *Admin) *Admin {
 // Validate returns the first way in which a breaks the format.
 func (a *Admin) Validate() error { return KindOf(VerAdmin).validate(a) }
 
-func (a *Admin) check() error {
+func (a *Admin) check() error { return a.CheckSubject() }
+
+// ErrUnknownAction is the cause of the error for a link that a later version may have written.
+var ErrUnknownAction = errors.New("not one that this version knows")
+
+// CheckSubject returns an error unless the action is known and has its subject.
+func (a *Admin) CheckSubject() error {
 	hasSubject, known := map[string]bool{
 		TokenCreated: a.Token.IsKnown(), TokenRevoked: a.Token.IsKnown(),
 		InviteCreated: a.Invite.IsKnown(), InviteRevoked: a.Invite.IsKnown(),
@@ -173,7 +182,7 @@ func (a *Admin) check() error {
 	}[a.Action]
 	switch {
 	case !known:
-		return fmt.Errorf("the action %.60q is not one that this version knows", a.Action)
+		return fmt.Errorf("the action %.60q is %w", a.Action, ErrUnknownAction)
 	case !hasSubject:
 		return fmt.Errorf("a link of the action %s must have its subject", a.Action)
 	}

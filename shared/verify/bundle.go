@@ -1,7 +1,7 @@
 package verify
 
 import (
-	"errors"
+	"cmp"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -58,7 +58,7 @@ func (b received) paths() ([][]proof.Hash, bool) {
 }
 
 // Bundle checks a bundle's JSON: each record's signatures, its place under the
-// checkpoint, and that each merge names the job's record. It refuses all else.
+// checkpoint, that each merge names the job's record, and the job against its host's admin links. It refuses all else.
 func Bundle(data []byte, o Options) (*Proven, error) {
 	var b received
 	if err := canon.CheckStrict(data, canon.MaxDepth+3); err != nil {
@@ -76,28 +76,8 @@ func Bundle(data []byte, o Options) (*Proven, error) {
 	}
 
 	c, job := newChain(o), &Job{}
-	for i, included := range b.Records {
-		r := c.trust.check(included.Record, 0)
-		if r.failure != nil {
-			return nil, r.failure
-		}
-		if failure := job.add(r, included.Record, c); failure != nil {
-			return nil, failure
-		}
-		if i == 0 {
-			if failure := c.openBundled(b.Checkpoint, r.org); failure != nil {
-				return nil, failure
-			}
-		}
-		if failure := c.count(r); failure != nil {
-			return nil, failure
-		}
-		if r.keyID == "" && !o.AllowUnsigned { // a bundle's records don't chain over one another
-			return nil, r.fail(RuleUnsigned, "%w", ErrUnsignedInBundle)
-		}
-		if err := c.verdict.Checkpoint.Includes(r.seq, r.hash, paths[i]); err != nil {
-			return nil, r.fail(RuleInclusion, "%v: it is not in the org's chain, or the bundle was altered", err)
-		}
+	if failure := c.addBundled(job, b, paths); failure != nil {
+		return nil, failure
 	}
 	c.verdict.Uncovered, c.verdict.Included, c.verdict.JobID = c.verdict.Unsigned, true, job.Record.JobID
 	verdict, err := c.conclude()
@@ -108,16 +88,90 @@ func Bundle(data []byte, o Options) (*Proven, error) {
 	return &Proven{verdict, job}, nil
 }
 
+func (c *chain) addBundled(job *Job, b received, paths [][]proof.Hash) *Failure {
+	records := make([]checked, len(b.Records))
+	for i, included := range b.Records {
+		records[i] = c.keys.check(included.Record, 0)
+		r := records[i]
+		if r.failure != nil && r.failure.Rule != RuleUnknownKey {
+			return r.failure
+		}
+		// A rotation may come after the record that needs its key.
+		if r.is(record.KeyRotated) {
+			if _, failure := c.keys.rotate(r); failure != nil {
+				return failure
+			}
+		}
+	}
+	var links []checked
+	var previous int64
+	for i, r := range records {
+		r = c.keys.recheck(r)
+		if r.failure != nil {
+			return r.failure
+		}
+		if failure := cmp.Or(c.keys.inForce(r), c.fitsBundle(r, previous)); failure != nil {
+			return failure
+		}
+		if i > 0 {
+			previous = r.seq
+		}
+		if i > 0 && r.admin != nil {
+			// The checkpoint vouches for it, even if it is older than every trusted key.
+			links = append(links, r)
+		} else if failure := c.addOfJob(job, r, b.Records[i].Record, b.Checkpoint); failure != nil {
+			return failure
+		}
+		if err := c.verdict.Checkpoint.Includes(r.seq, r.hash, paths[i]); err != nil {
+			return r.fail(RuleInclusion, "%v: it is not in the org's chain, or the bundle was altered", err)
+		}
+	}
+	return c.judgeHost(job, c.first, links)
+}
+
+// fitsBundle applies the rules for any record of a bundle. previous is the seq of the one before, unless that is the job's.
+func (c *chain) fitsBundle(r checked, previous int64) *Failure {
+	org := cmp.Or(c.options.Org, c.first.org, r.org)
+	switch {
+	case r.seq == 0:
+		return r.fail(RuleMixed, "records that Kiwi wrote (no seq) can't be in a bundle")
+	case r.org != org:
+		return r.fail(RuleOrg, "it belongs to org %q, not %q", r.org, org)
+	case r.seq <= previous, r.seq == c.first.seq, r.seq < c.first.seq && r.admin == nil:
+		return r.fail(RuleSequence, "it follows seq %d: the bundle's records were repeated or reordered", cmp.Or(previous, c.first.seq))
+	}
+	return nil
+}
+
+// addOfJob takes in the job's record or one of its merges.
+func (c *chain) addOfJob(job *Job, r checked, text []byte, note string) *Failure {
+	if failure := job.add(r, text); failure != nil {
+		return failure
+	}
+	if c.verdict.Checkpoint == nil {
+		if failure := c.openBundled(note, r.org); failure != nil {
+			return failure
+		}
+	}
+	if failure := c.count(r); failure != nil {
+		return failure
+	}
+	if r.keyID == "" && !c.options.AllowUnsigned { // a bundle's records don't chain over one another
+		return r.fail(RuleUnsigned, "%w", ErrUnsignedInBundle)
+	}
+	return nil
+}
+
 func (c *chain) openBundled(note, org string) *Failure {
 	if c.options.After != 0 {
 		return failf(RuleSequence, "%w", ErrAfterInBundle)
 	}
-	bundled, failure := openCheckpoint([]byte(note), c.options, org)
+	bundled, failure := c.keys.openCheckpoint([]byte(note), org)
 	c.verdict.Checkpoint = bundled
 	if failure != nil || c.options.Checkpoint == nil {
 		return failure
 	}
-	given, failure := openCheckpoint(c.options.Checkpoint, c.options, org)
+	given, failure := c.keys.openCheckpoint(c.options.Checkpoint, org)
 	switch {
 	case failure != nil:
 		return failure
@@ -128,21 +182,4 @@ func (c *chain) openBundled(note, org string) *Failure {
 		return failf(RuleRewritten, "the bundle's checkpoint and the one given are both signed, and disagree: the chain was forked or rewritten")
 	}
 	return nil
-}
-
-func openCheckpoint(note []byte, o Options, org string) (*proof.Checkpoint, *Failure) {
-	checkpoint, err := proof.Open(note, o.Keys, org)
-	if err == nil {
-		return &checkpoint, nil
-	}
-	rule := RuleCheckpoint
-	switch {
-	case errors.Is(err, proof.ErrUnknownKey):
-		rule = RuleUnknownKey
-	case errors.Is(err, proof.ErrBadSignature):
-		rule = RuleBadSignature
-	case errors.Is(err, proof.ErrOtherOrg):
-		rule = RuleOrg
-	}
-	return nil, failf(rule, "the checkpoint can't be used: %v", err)
 }

@@ -4,41 +4,46 @@ import (
 	"slices"
 
 	"github.com/countersign/countersign/shared/proof"
+	"github.com/countersign/countersign/shared/record"
 )
 
 // chain applies the rules between records, in order, and builds the verdict.
 type chain struct {
 	options Options
-	trust   trust
+	keys    keyring
+	// roster is nil until the first record, and for Kiwi's records and a bundle's.
+	roster  *roster
 	verdict Verdict
 
-	tree        proof.Tree
-	first, last checked
+	// tree grows to the size that the checkpoint claims, and covered is its last record.
+	tree                 proof.Tree
+	claimedSize          int64
+	first, last, covered checked
 	// uncovered is the first of the unsigned records since the last signed one.
 	uncovered checked
 }
 
 func newChain(o Options) *chain {
-	c := &chain{options: o, trust: trust{keys: o.Keys}}
+	c := &chain{options: o, keys: keyring{trust: trust{keys: o.Keys}}}
 	if o.Hosts != nil {
-		c.trust.hosts = make(map[string]bool, len(o.Hosts))
+		c.keys.hosts = make(map[string]bool, len(o.Hosts))
 		for _, key := range o.Hosts {
-			c.trust.hosts[string(key.Public)] = true
+			c.keys.hosts[string(key.Public)] = true
 		}
 	}
 	return c
 }
 
 func (c *chain) add(r checked) error {
-	if r.failure != nil {
-		return r.failure
+	r = c.keys.recheck(r)
+	failure := r.failure
+	if failure == nil && !r.is(record.KeyRotated) {
+		failure = r.unchecked
 	}
-	failure := c.follows(r)
-	if failure == nil {
-		failure = c.count(r)
-	}
-	if failure == nil && c.options.Checkpoint != nil {
-		failure = c.grow(r)
+	for _, rule := range [...]func(checked) *Failure{c.follows, c.keys.follow, c.count, c.grow, c.enrol} {
+		if failure == nil {
+			failure = rule(r)
+		}
 	}
 	if failure != nil {
 		return failure
@@ -46,29 +51,54 @@ func (c *chain) add(r checked) error {
 	return nil
 }
 
-// grow rebuilds the Merkle tree, and holds it to the checkpoint once it is as large.
-func (c *chain) grow(r checked) (failure *Failure) {
-	v := &c.verdict
-	if v.Records == 1 {
-		v.Checkpoint, failure = openCheckpoint(c.options.Checkpoint, c.options, r.org)
-		if failure != nil {
+func (c *chain) enrol(r checked) *Failure {
+	if r.seq == 0 {
+		return nil
+	}
+	if c.roster == nil {
+		c.roster = newRoster(r.seq)
+	}
+	return c.roster.add(&r)
+}
+
+// grow rebuilds the Merkle tree that the checkpoint, if there is one, claims to cover.
+func (c *chain) grow(r checked) *Failure {
+	note := c.options.Checkpoint
+	if note == nil {
+		return nil
+	}
+	if c.verdict.Records == 1 {
+		// Only a rotation further on can mend an unknown key. Any other fault needn't wait for the file's end.
+		if _, failure := c.keys.openCheckpoint(note, r.org); failure != nil && failure.Rule != RuleUnknownKey {
 			return failure
 		}
 		if r.seq != 1 {
 			return r.fail(RuleCheckpoint, "a checkpoint can be checked only against a chain from seq 1; for one job, ask for its bundle")
 		}
+		c.claimedSize = proof.ClaimedSize(note)
 	}
-	if r.seq > v.Checkpoint.Size {
-		return nil
+	if r.seq <= c.claimedSize {
+		c.tree, _, _ = c.tree.Append(r.hash) // a tree that only grew by Append has no error to give
+		c.covered = r
 	}
-	c.tree, _, _ = c.tree.Append(r.hash) // a tree that only grew by Append has no error to give
-	if r.seq < v.Checkpoint.Size {
-		return nil
+	return nil
+}
+
+// reach holds the whole file to the checkpoint.
+func (c *chain) reach() *Failure {
+	checkpoint, failure := c.keys.openCheckpoint(c.options.Checkpoint, c.first.org)
+	if failure != nil {
+		return failure
 	}
-	if root, _ := c.tree.Root(); root != v.Checkpoint.Root {
-		return r.fail(RuleRewritten,
+	if c.last.seq < checkpoint.Size {
+		return c.last.fail(RuleCut, "the file ends here, but the checkpoint covers %d records: "+
+			"its end was cut off, or it is older than the checkpoint", checkpoint.Size)
+	}
+	if root, _ := c.tree.Root(); root != checkpoint.Root {
+		return c.covered.fail(RuleRewritten,
 			"the records up to here are not those that the checkpoint was signed over: the chain was forked or rewritten")
 	}
+	c.verdict.Checkpoint, c.verdict.Included = checkpoint, c.last.seq == checkpoint.Size
 	return nil
 }
 
@@ -133,12 +163,16 @@ func (c *chain) finish() (*Verdict, error) {
 	if v.Records == 0 {
 		return nil, &Failure{Rule: RuleEmpty, Detail: "it holds no record; the export or download probably failed"}
 	}
-	if v.Checkpoint != nil {
-		if c.last.seq < v.Checkpoint.Size {
-			return nil, c.last.fail(RuleCut, "the file ends here, but the checkpoint covers %d records: "+
-				"its end was cut off, or it is older than the checkpoint", v.Checkpoint.Size)
+	if failure := c.keys.settled(); failure != nil {
+		return nil, failure
+	}
+	if c.options.Checkpoint != nil {
+		if failure := c.reach(); failure != nil {
+			return nil, failure
 		}
-		v.Included = c.last.seq == v.Checkpoint.Size
+	}
+	if c.roster != nil {
+		c.roster.conclude(v)
 	}
 	v.Job = c.loneJob()
 	return c.conclude()
@@ -155,5 +189,9 @@ func (c *chain) conclude() (*Verdict, error) {
 	}
 	v.Org, v.OrgPinned, v.HostsPinned = c.first.org, c.options.Org != "", c.options.Hosts != nil
 	v.FirstSeq, v.LastSeq, v.LastHash = c.first.seq, c.last.seq, c.last.hash
+	v.RetiredKeys = c.keys.unexplained(v.KeyIDs)
+	if v.Checkpoint != nil {
+		v.RetiredKeys = c.keys.unexplained(append(v.RetiredKeys, v.Checkpoint.KeyID))
+	}
 	return v, nil
 }

@@ -21,6 +21,8 @@
 //   - Without Hosts, only the control plane vouches for the host that signed.
 //   - Only a bundle, or a chain with its Checkpoint, shows that a record is in
 //     the org's chain. [Verdict.Included] says whether that was checked.
+//   - A chain verifies even if a revocation puts records in doubt, so read
+//     [Verdict.InDoubt]. No file shows a revocation that was made after it.
 //
 // The hashes are taken over the JSON as received, never through a struct, so a
 // member that was added or repeated fails. All functions are safe for concurrent use.

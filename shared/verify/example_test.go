@@ -63,6 +63,8 @@ func ExampleStream_chain() {
 	// Verified: 4 records of org acme, seq 1 to 4
 	//   control plane  signed with key "0ylNgMwe2SGlHKyG4lmj3rry3gGPXExkm-OH86iacaM"
 	//   hosts          signatures hold; only the control plane vouches for their keys
+	//   enrolment      1 host; 0 records enrolled, 3 not enrolled in this file, 0 in doubt
+	//   revocations    any after seq 4 don't show
 	//   org            pinned
 	//   inclusion      checked against the signed checkpoint of "countersign/acme" at seq 4
 	//   last hash      sha256:d67e967d88224897ca6faa0caecbdcd561cf453e85dd55426a8846d6333ff152

@@ -43,6 +43,11 @@ const (
 	RuleCheckpoint        Rule = "checkpoint"
 	RuleCut               Rule = "cut-chain"
 	RuleRewritten         Rule = "rewritten"
+	RuleNotEnrolled       Rule = "not-enrolled"
+	RuleMigration         Rule = "migration"
+	RuleRevoked           Rule = "host-revoked"
+	RuleRotation          Rule = "key-rotation"
+	RuleRetiredKey        Rule = "retired-key"
 )
 
 // Causes that a caller may be able to get past, with other [Options] or another
@@ -79,6 +84,8 @@ func (f *Failure) Error() string {
 	where := "the file"
 	if f.RecordID != "" {
 		where = fmt.Sprintf("record %.160q", f.RecordID)
+	} else if f.Rule == RuleNotEnrolled {
+		where = "a record"
 	}
 	switch {
 	case f.Seq > 0 && f.Line > 0:

@@ -1,6 +1,7 @@
 package verify
 
 import (
+	"cmp"
 	"errors"
 	"regexp"
 	"strconv"
@@ -25,9 +26,14 @@ type checked struct {
 	line                int
 	seq                 int64 // 0 in Kiwi's records
 	id, org, hash, prev string
+	ver                 string
 	keyID               string // empty when unsigned
 	doc                 canon.Object
+	signer              *signer       // of a host's record
+	admin               *record.Admin // of an admin link
 	failure             *Failure
+	// unchecked takes the place of failure for an admin link whose only fault is an unknown key, since something else may vouch for it.
+	unchecked *Failure
 }
 
 func (c *checked) fail(rule Rule, format string, args ...any) *Failure {
@@ -87,10 +93,19 @@ func (t trust) checkDoc(c *checked, doc canon.Object) *Failure {
 	if kiwi {
 		return t.checkKiwi(c, doc, body)
 	}
-	if failure := t.checkSeal(c, doc, record.Alg, []byte(c.hash)); failure != nil {
-		return failure
+	c.ver = ver
+	seal := t.checkSeal(c, doc, record.Alg, []byte(c.hash))
+	if seal != nil && (ver != record.VerAdmin || seal.Rule != RuleUnknownKey) {
+		return seal
 	}
-	return t.checkHost(c, doc, kind.HostSigned)
+	if ver != record.VerAdmin {
+		return t.checkHost(c, doc, kind.HostSigned)
+	}
+	if failure := cmp.Or(t.checkHost(c, doc, kind.HostSigned), c.readAdmin(doc)); failure != nil {
+		return cmp.Or(seal, failure)
+	}
+	c.unchecked = seal
+	return nil
 }
 
 func (c *checked) readLink(doc canon.Object, kiwi bool) *Failure {
@@ -139,6 +154,7 @@ func (t trust) checkSeal(c *checked, doc canon.Object, alg string, message []byt
 	if err != nil {
 		return c.fail(RuleSignatureForm, "%v; the signature was edited or relabelled", err)
 	}
+	c.keyID = keyID
 	key, ok := t.keys.Find(keyID)
 	if !ok {
 		return c.fail(RuleUnknownKey, "it names the signing key %.80q, which is not among the %d trusted, so its signature was not checked. "+
@@ -147,7 +163,6 @@ func (t trust) checkSeal(c *checked, doc canon.Object, alg string, message []byt
 	if !key.Verify(message, sig) {
 		return c.fail(RuleBadSignature, "the control plane's signature does not match the content: the record was changed after it was sealed")
 	}
-	c.keyID = keyID
 	return nil
 }
 
@@ -172,6 +187,7 @@ func (t trust) checkHost(c *checked, doc canon.Object, needed bool) *Failure {
 		return c.fail(RuleUnknownHost, "it was signed by the host key %s, which is not among the pinned hosts: "+
 			"a host enrolled since the list was saved, or one that the org never enrolled", key.Base64())
 	}
+	c.signer = readSigner(doc)
 	return nil
 }
 

@@ -23,15 +23,16 @@ type batch struct {
 	done    chan struct{}
 }
 
-// checkAll yields each record's own result, in order, working a few batches ahead.
-func checkAll(first *batch, values *saved.Values, t trust) iter.Seq2[checked, error] {
+// checkAll yields each record's own result, in order, working a few batches ahead. Each batch is
+// checked under a copy of t as it then stands, so one that was under way may not know of a new key.
+func checkAll(first *batch, values *saved.Values, t *trust) iter.Seq2[checked, error] {
 	return func(yield func(checked, error) bool) {
-		go first.check(t)
+		go first.check(*t)
 		queue := []*batch{first}
 		for ended := first.err != nil; !ended || len(queue) > 0; {
 			if !ended && len(queue) < min(2*runtime.GOMAXPROCS(0), 16) {
 				b := readBatch(values)
-				go b.check(t)
+				go b.check(*t)
 				queue, ended = append(queue, b), b.err != nil
 				continue
 			}

@@ -32,14 +32,14 @@ type Options struct {
 // Record checks one record's JSON on its own. For a file, use [Stream].
 func Record(data []byte, o Options) (*Verdict, error) {
 	c := newChain(o)
-	if err := c.add(c.trust.check(data, 0)); err != nil {
+	if err := c.add(c.keys.check(data, 0)); err != nil {
 		return nil, err
 	}
 	return c.finish()
 }
 
-// Stream checks a file of one record, a chain or a bundle, as people save it, on
-// all cores and in bounded memory. A failed check is a [*Failure]; any other error is r's.
+// Stream checks a file of one record, a chain or a bundle, as people save it, on all cores. It keeps
+// a few bytes of each record and some 50 of each host. A failed check is a [*Failure]; any other error is r's.
 func Stream(r io.Reader, o Options) (*Verdict, error) {
 	values := saved.NewValues(r, canon.MaxText)
 	first := readBatch(values)
@@ -47,7 +47,7 @@ func Stream(r io.Reader, o Options) (*Verdict, error) {
 		return loneBundle(first, values, o)
 	}
 	c := newChain(o)
-	for result, err := range checkAll(first, values, c.trust) {
+	for result, err := range checkAll(first, values, &c.keys.trust) {
 		if err == nil {
 			err = c.add(result)
 		}

@@ -50,8 +50,8 @@ func (s *server) withJob(c *call, answer func(job string, sealed *ledger.Sealed)
 // visibleRecord answers for a record that the caller may not read as it does for one that isn't there.
 func (s *server) visibleRecord(c *call, id string) (ledger.Found, error) {
 	if len(c.grant.Repos) > 0 {
-		within, err := s.ledger.InRepos(c.Context(), c.grant.Org, id, c.grant.Repos)
-		if err != nil || !within {
+		within, err := s.ledger.InRepos(c.Context(), c.grant.Org, c.grant.Repos, id)
+		if err != nil || !within[id] {
 			return ledger.Found{}, cmp.Or(err, ledger.ErrNotFound)
 		}
 	}

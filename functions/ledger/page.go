@@ -79,6 +79,9 @@ func (l *Ledger) lookupSeqs(ctx context.Context, org string, q Query) (seqs []in
 	// If one step isn't enough, some are pending or left out: skip them in larger steps.
 	for step := q.Limit + 1; len(seqs) <= q.Limit && !w.ended; step = max(step, 100, min(2*step, 1000)) {
 		tickets, err := w.next(ctx, step)
+		if err == nil && len(q.Repos) > 0 {
+			tickets, err = l.withoutStrayMerges(ctx, org, q.Repos, tickets)
+		}
 		if err != nil {
 			return nil, err
 		}

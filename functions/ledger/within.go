@@ -2,27 +2,59 @@ package ledger
 
 import (
 	"context"
+	"maps"
+	"regexp"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/countersign/countersign/functions/table"
+	"github.com/countersign/countersign/shared/record"
 )
 
-// InRepos reports whether the record with that id, sealed or not, is of one of the repositories.
-func (l *Ledger) InRepos(ctx context.Context, org, recordID string, repos []string) (bool, error) {
-	key := claimKey(org, recordID)
-	items, err := l.table.Get(ctx, key)
-	item, found := items[key]
-	if err != nil || !found {
-		return false, err
+// InRepos returns those of the record ids whose records, sealed or not, are of one of the repositories.
+func (l *Ledger) InRepos(ctx context.Context, org string, repos []string, recordIDs ...string) (map[string]bool, error) {
+	if len(recordIDs) == 0 {
+		return nil, nil
 	}
-	c, _, err := decode[claim](item)
+	keys := make([]table.Key, len(recordIDs))
+	for i, id := range recordIDs {
+		keys[i] = claimKey(org, id)
+	}
+	items, err := l.table.Get(ctx, keys...)
 	if err != nil {
-		return false, err
+		return nil, err
 	}
-	held, err := l.heldBy(ctx, repoPKs(org, repos), []string{c.Ticket.String()})
-	return len(held) > 0, err
+	var tickets []string
+	for _, item := range items {
+		c, _, err := decode[claim](item)
+		if err != nil {
+			return nil, err
+		}
+		tickets = append(tickets, c.Ticket.String())
+	}
+	held, err := l.heldBy(ctx, repoPKs(org, repos), tickets)
+	within := map[string]bool{}
+	for _, t := range held {
+		within[parseTicket(t).ID] = true
+	}
+	return within, err
+}
+
+// mergeID matches a [record.MergeID], and captures the job's id.
+var mergeID = regexp.MustCompile(`^mrg_(.+)_\d+_\d+$`)
+
+// withoutStrayMerges drops the merges of jobs that are not of the repositories. A merge of
+// a job that names none is listed under its pull request's, and would tell of that job.
+func (l *Ledger) withoutStrayMerges(ctx context.Context, org string, repos, tickets []string) ([]string, error) {
+	jobOf := map[string]string{}
+	for _, t := range tickets {
+		if m := mergeID.FindStringSubmatch(parseTicket(t).ID); m != nil {
+			jobOf[t] = record.ExecutionID(m[1])
+		}
+	}
+	within, err := l.InRepos(ctx, org, repos, slices.Collect(maps.Values(jobOf))...)
+	return slices.DeleteFunc(tickets, func(t string) bool { return jobOf[t] != "" && !within[jobOf[t]] }), err
 }
 
 func repoPKs(org string, repos []string) []string {

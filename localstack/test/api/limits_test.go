@@ -63,7 +63,9 @@ func TestALimitedTokenReadsOnlyItsRepositories(t *testing.T) {
 	if who := decoded[wire.Caller](reader.get("/api/v1/whoami")); !slices.Equal(who.Repos, []string{shopRepo, "github.com/acme/docs"}) {
 		t.Errorf("whoami says %+v", who)
 	}
-	filters := []string{"", "&tree=" + id, "&commit=" + id, "&pr=" + pullURL(1), "&host=" + h.daemon.ID, "&repo=" + shopRepo, "&refused=" + shopRepo}
+	filters := []string{
+		"", "&tree=" + id, "&commit=" + id, "&pr=" + pullURL(1), "&host=" + h.daemon.ID, "&repo=" + shopRepo, "&refused=" + shopRepo,
+	}
 	for _, filter := range filters {
 		_, up := reader.walk("limit=1"+filter, "after")
 		_, down := reader.walk("limit=1&order=desc"+filter, "before")
@@ -91,13 +93,13 @@ func TestALimitedTokenReadsOnlyItsRepositories(t *testing.T) {
 func TestAMergeIsReadWithItsJob(t *testing.T) {
 	admin := start(t, inMemory).org("acme")
 	h, github := admin.host(), admin.hook()
-	for n, repo := range []string{shopRepo, vaultRepo} {
+	for n, repo := range []string{shopRepo, vaultRepo, record.Unknown} {
 		delivered := func(r *record.Record) { r.Delivery.PRURL = record.Known(pullURL(n + 1)) }
 		h.attest(h.sign(fmt.Sprint("job", n), inRepo(repo), delivered)).is(http.StatusCreated)
 		github.send(merged(t, n+1)).recorded(true)
 		admin.awaitLink(n + 1)
 	}
-	reader := admin.reader(shopRepo)
+	reader := admin.reader(shopRepo, "Codertocat/Hello-World") // whose pull requests they are
 	if _, jobs := reader.walk("", "after"); len(reader.links(1)) != 1 || len(reader.links(2)) != 0 || fmt.Sprint(jobs) != "[job0 job0]" {
 		t.Errorf("it lists %v", jobs)
 	}

@@ -7,17 +7,15 @@ import (
 
 	"github.com/countersign/countersign/daemon/cli/console"
 	"github.com/countersign/countersign/daemon/client"
-	"github.com/countersign/countersign/daemon/internal/host"
-	"github.com/countersign/countersign/shared/record"
 )
 
 func orgCommand(a *app) *cobra.Command {
 	return console.Group("org", "Administer an org, with an admin token in KIWI_TOKEN",
-		inviteCommand(a), webhookSecretCommand(a),
+		inviteCommand(a), webhookSecretCommand(a), orgLogCommand(a),
 		console.Group("token", "Make, list and revoke read and admin tokens",
 			tokenCreateCommand(a), tokenListCommand(a), revokeCommand(a, client.Tokens, "token")),
 		console.Group("hosts", "List and revoke enrolled hosts",
-			hostsListCommand(a), revokeCommand(a, client.Daemons, "host")))
+			hostsListCommand(a), hostRevokeCommand(a)))
 }
 
 func fetchAll[T any](a *app, cmd *cobra.Command, of client.Collection) ([]T, error) {
@@ -42,27 +40,6 @@ func listCommand[T any](a *app, of client.Collection, short, header string, row 
 				t.add(row(item)...)
 			}
 			return a.Report(items, t.String())
-		},
-	}
-}
-
-func revokeCommand(a *app, in client.Collection, noun string) *cobra.Command {
-	return &cobra.Command{
-		Use: "revoke ID", Short: "Revoke the " + noun + " with this id", Args: console.Takes("ID"),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			id := args[0]
-			// A secret in a URL would end up in access logs.
-			if !record.ValidID(id) || host.IsSecret(id) {
-				return console.Usagef(cmd, "give the %s's id, as `%s list` shows it", noun, cmd.Parent().CommandPath())
-			}
-			admin, err := a.host.Admin()
-			if err != nil {
-				return err
-			}
-			if err := admin.Revoke(cmd.Context(), in, noun, id); err != nil {
-				return err
-			}
-			return a.Report(map[string]any{"id": id, "revoked": true}, "Revoked "+noun+" "+id)
 		},
 	}
 }

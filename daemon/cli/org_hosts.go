@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/countersign/countersign/daemon/cli/console"
 	"github.com/countersign/countersign/daemon/client"
 	"github.com/countersign/countersign/daemon/internal/escape"
 	"github.com/countersign/countersign/shared/keyset"
@@ -13,17 +14,31 @@ import (
 )
 
 func hostsListCommand(a *app) *cobra.Command {
-	cmd := listCommand(a, client.Daemons, "List the org's hosts", "ID MODE FLEET ENROLLED STATUS NAME", func(d wire.Daemon) []string {
-		return []string{d.ID, d.Mode, d.FleetID, when(d.EnrolledAt), standing(d.RevokedAt, d.ExpiresAt), cmp.Or(d.Name, "-")}
-	})
-	keys := cmd.Flags().Bool("keys", false, "print the hosts' keys as a key set, for verify --hosts")
-	printTable := cmd.RunE
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if *keys {
-			return a.printHostKeys(cmd)
-		}
-		return printTable(cmd, args)
+	var all, keys bool
+	cmd := &cobra.Command{
+		Use: "list", Short: "List the org's hosts, without ephemeral ones that have expired", Args: console.Takes(),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if keys {
+				return a.printHostKeys(cmd)
+			}
+			from := client.CurrentHosts
+			if all {
+				from = client.Daemons
+			}
+			hosts, err := fetchAll[wire.Daemon](a, cmd, from)
+			if err != nil {
+				return err
+			}
+			t := newTable("ID MODE FLEET ENROLLED STATUS NAME OWNER REPOS INVITE DOUBTS")
+			for _, d := range hosts {
+				t.add(d.ID, d.Mode, d.FleetID, when(d.EnrolledAt), standing(d.RevokedAt, d.ExpiresAt), cmp.Or(d.Name, "-"),
+					cmp.Or(d.Owner, "-"), reposCell(d.Repos), cmp.Or(d.InviteID, "-"), doubtCell(d.Revocation))
+			}
+			return a.Report(hosts, t.String())
+		},
 	}
+	cmd.Flags().BoolVar(&all, "all", false, "list expired ephemeral hosts too")
+	cmd.Flags().BoolVar(&keys, "keys", false, "print all hosts' keys as a key set, for verify --hosts")
 	return cmd
 }
 

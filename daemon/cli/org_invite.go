@@ -59,8 +59,8 @@ func inviteCommand(a *app) *cobra.Command {
 	cmd.Flags().StringArrayVar(&req.Repos, "repo", nil, "let the hosts attest only this `REPO`; repeat for several (default: any)")
 	cmd.Flags().BoolVar(&req.Ephemeral, "ephemeral", false, "reusable, for CI runners and pods; each host expires after a day")
 	cmd.Flags().StringVar(&expires, "expires", "", "the invite's life, a `DURATION` such as 12h or 30d (default 7d)")
-	cmd.AddCommand(revokeCommand(a, client.Invites, "invite"),
-		listCommand(a, client.Invites, "List the org's invites", "ID KIND MODE FLEET EXPIRES STATUS OWNER REPOS", inviteRow))
+	cmd.AddCommand(inviteRevokeCommand(a),
+		listCommand(a, client.Invites, "List the org's invites", "ID KIND MODE FLEET EXPIRES STATUS OWNER REPOS DOUBTS", inviteRow))
 	return cmd
 }
 
@@ -78,10 +78,12 @@ func parseHostLimits(cmd *cobra.Command, req *wire.InviteRequest) (err error) {
 
 func inviteRow(i wire.Invite) []string {
 	status := standing(i.RevokedAt, i.ExpiresAt)
-	if i.UsedBy != "" {
+	if i.UsedBy != "" && i.Revocation == nil {
 		status = "used by " + i.UsedBy
 	}
-	return []string{i.ID, inviteKind(i), i.Mode, i.FleetID, when(i.ExpiresAt), status, cmp.Or(i.Owner, "-"), reposCell(i.Repos)}
+	return []string{
+		i.ID, inviteKind(i), i.Mode, i.FleetID, when(i.ExpiresAt), status, cmp.Or(i.Owner, "-"), reposCell(i.Repos), doubtCell(i.Revocation),
+	}
 }
 
 func inviteKind(i wire.Invite) string {

@@ -16,6 +16,8 @@ type Filter struct {
 	Repo, Commit, Tree, PR, Host string
 	// Refused is a repository, or "unknown". It finds the jobs that a critic rejected or whose integrity check failed.
 	Refused string
+	// Admin is "actions" for the org's admin links, or "runners" for the enrolments of ephemeral hosts, which that leaves out.
+	Admin string
 	// After, if set, is a seq. The records that follow it are listed, oldest first.
 	After int64
 	// Limit is the size of a page, or 0 for the server's default.
@@ -30,7 +32,9 @@ func (c *Client) List(ctx context.Context, f Filter) iter.Seq2[[]byte, error] {
 		if f.After > 0 {
 			query, cursor = url.Values{"after": {strconv.FormatInt(f.After, 10)}}, "after"
 		}
-		filters := map[string]string{"repo": f.Repo, "commit": f.Commit, "tree": f.Tree, "pr": f.PR, "host": f.Host, "refused": f.Refused}
+		filters := map[string]string{
+			"repo": f.Repo, "commit": f.Commit, "tree": f.Tree, "pr": f.PR, "host": f.Host, "refused": f.Refused, "admin": f.Admin,
+		}
 		for name, value := range filters {
 			if value != "" {
 				query.Set(name, value)

@@ -4,8 +4,10 @@ import (
 	"context"
 	"crypto/ed25519"
 	"encoding/base64"
+	"fmt"
 	"net/http"
 	"net/url"
+	"time"
 
 	"github.com/countersign/countersign/shared/record"
 	"github.com/countersign/countersign/shared/wire"
@@ -19,6 +21,8 @@ const (
 	Tokens  Collection = "/api/v1/tokens"
 	Invites Collection = "/api/v1/invites"
 	Daemons Collection = "/api/v1/daemons"
+	// CurrentHosts is Daemons without the ephemeral ones that have expired.
+	CurrentHosts Collection = "/api/v1/hosts"
 )
 
 const webhookSecretPath = "/api/v1/webhook-secret"
@@ -78,7 +82,8 @@ func create(in Collection) request {
 // List returns a whole collection, whose items are of type T.
 func List[T any](ctx context.Context, c *Client, of Collection) ([]T, error) {
 	items := []T{}
-	for path, after := string(of), ""; ; path = string(of) + "?after=" + url.QueryEscape(after) {
+	first := fmt.Sprintf("%s?limit=%d", of, wire.MaxLimit)
+	for path, after := first, ""; ; path = first + "&after=" + url.QueryEscape(after) {
 		page, err := call(ctx, c, get(path), nil, func(l wire.List[T]) bool {
 			return l.Items != nil && (l.Next == nil || *l.Next != after)
 		})
@@ -96,6 +101,23 @@ func List[T any](ctx context.Context, c *Client, of Collection) ([]T, error) {
 // Revoke revokes one member of a collection.
 func (c *Client) Revoke(ctx context.Context, in Collection, id string) error {
 	return c.delete(ctx, string(in)+"/"+url.PathEscape(id))
+}
+
+// RevokeTo revokes a host or an invite, and returns the extent that now holds. An older control plane gives none.
+// The zero extent asks for the default.
+func (c *Client) RevokeTo(ctx context.Context, in Collection, id string, extent wire.Revocation) (*wire.Revocation, error) {
+	path := string(in) + "/" + url.PathEscape(id)
+	if extent.Retired {
+		path += "?retired=true"
+	} else if extent.FromSeq > 0 {
+		path += fmt.Sprintf("?from_seq=%d", extent.FromSeq)
+	}
+	type revoked struct {
+		At         time.Time        `json:"revoked_at"`
+		Revocation *wire.Revocation `json:"revocation"`
+	}
+	answer, err := call(ctx, c, request{method: http.MethodDelete, path: path}, nil, func(r revoked) bool { return !r.At.IsZero() })
+	return answer.Revocation, err
 }
 
 func (c *Client) delete(ctx context.Context, path string) error {

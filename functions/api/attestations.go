@@ -72,7 +72,7 @@ func (s *server) attestMany(c *call, text []byte) (reply, error) {
 func (s *server) accept(c *call, attestations ...*record.Attestation) []ledger.Result {
 	entries := make([]ledger.Entry, len(attestations))
 	for i, a := range attestations {
-		entries[i] = ledger.Execution(a)
+		entries[i] = ledger.Execution(a).Needing(c.grant.Link)
 	}
 	results := s.ledger.Append(c.Context(), c.grant.Org, entries...)
 	var accepted []*record.Record

@@ -102,6 +102,16 @@ func (p params) number(name string, fallback, least, most int64) (int64, error) 
 	return n, nil
 }
 
+func (p params) flag(name string, fallback bool) (bool, error) {
+	switch p[name] {
+	case "":
+		return fallback, nil
+	case "true", "false":
+		return p[name] == "true", nil
+	}
+	return false, malformed("%s must be true or false", name)
+}
+
 func (p params) limit() (int, error) {
 	n, err := p.number("limit", wire.DefaultLimit, 1, wire.MaxLimit)
 	return int(n), err

@@ -16,8 +16,13 @@ func (s *server) checkpoint(c *call) (reply, error) {
 }
 
 func (s *server) bundle(c *call) (reply, error) {
+	// Unlike other routes it ignores parameters that it doesn't know, as it always has.
+	trust, err := params{"trust": c.URL.Query().Get("trust")}.flag("trust", false)
+	if err != nil {
+		return reply{}, err
+	}
 	return s.withJob(c, func(job string, sealed *ledger.Sealed) (reply, error) {
-		b, err := s.ledger.Bundle(c.Context(), c.grant.Org, job, *sealed)
+		b, err := s.ledger.Bundle(c.Context(), c.grant.Org, job, *sealed, trust)
 		if err != nil {
 			return reply{}, proofProblem(err)
 		}

@@ -83,7 +83,7 @@ func (c *call) mayRead(host string) bool {
 }
 
 func (s *server) records(c *call) (reply, error) {
-	p, err := c.params("after", "before", "limit", "order", "repo", "commit", "tree", "pr", "host", "refused")
+	p, err := c.params("after", "before", "limit", "order", "repo", "commit", "tree", "pr", "host", "refused", "admin")
 	if err != nil {
 		return reply{}, err
 	}
@@ -141,6 +141,14 @@ var filters = []struct {
 	{"pr", "the pull request's whole URL", isURL, ledger.ByPR},
 	{"host", "a daemon's id", record.ValidID, ledger.ByHost},
 	{"refused", "host/owner/name, as records write it", isRepo, ledger.RefusedIn},
+	{"admin", "actions or runners", func(s string) bool { return s == "actions" || s == "runners" }, adminLinks},
+}
+
+func adminLinks(which string) ledger.Lookup {
+	if which == "runners" {
+		return ledger.RunnerLinks()
+	}
+	return ledger.AdminLinks()
 }
 
 func isText(s string) bool { return len(s) <= record.MaxName && utf8.ValidString(s) }

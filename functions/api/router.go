@@ -126,8 +126,14 @@ func (c *call) problem(err error) *wire.Problem {
 		return problem
 	}
 	c.fault = err
-	if errors.Is(err, ledger.ErrKeyDropped) { // its message names the key to put back
+	switch {
+	case errors.Is(err, ledger.ErrKeyDropped), errors.Is(err, ledger.ErrRevoking), errors.Is(err, ledger.ErrNotEnrolled):
+		// Their messages say what to do.
 		return wire.Problemf(http.StatusServiceUnavailable, wire.CodeUnavailable, "%v", err)
+	case errors.Is(err, ledger.ErrCannotSign):
+		return wire.Problemf(http.StatusServiceUnavailable, wire.CodeUnavailable,
+			"nothing was done: the control plane's signing key didn't answer, and only a revocation can do without it; "+
+				"try again, and if it lasts tell its operator%s", reference(c.Context()))
 	}
 	return wire.Problemf(http.StatusServiceUnavailable, wire.CodeUnavailable,
 		"the control plane's storage or signing key didn't answer; send the request again, and if it lasts tell its operator%s",

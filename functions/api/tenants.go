@@ -47,9 +47,9 @@ func creating[Request, T any](s *server, create func(*tenant.Store, context.Cont
 	}
 }
 
-func listing[T any](list func(ctx context.Context, org, after string, limit int) (wire.List[T], error)) handler {
+func listing[T any](list func(ctx context.Context, org, after string, limit int) (wire.List[T], error), also ...string) handler {
 	return func(c *call) (reply, error) {
-		p, err := c.params("after", "limit")
+		p, err := c.params(append([]string{"after", "limit"}, also...)...)
 		if err != nil {
 			return reply{}, err
 		}
@@ -63,6 +63,57 @@ func listing[T any](list func(ctx context.Context, org, after string, limit int)
 		page, err := list(c.Context(), c.grant.Org, p["after"], limit)
 		return jsonReply(http.StatusOK, page), err
 	}
+}
+
+// hosts lists an org's hosts. all says whether expired runners are among them, unless the caller does.
+func (s *server) hosts(all bool) handler {
+	return func(c *call) (reply, error) {
+		whole, err := params{"all": c.URL.Query().Get("all")}.flag("all", all)
+		switch {
+		case err != nil:
+			return reply{}, err
+		case whole:
+			return listing(s.tenants.Daemons, "all")(c)
+		}
+		return listing(s.tenants.CurrentDaemons, "all")(c)
+	}
+}
+
+// doubting is revoking for what can put records in doubt.
+func doubting[T any](s *server, revoke func(*tenant.Store, context.Context, string, string, *wire.Revocation) (T, error)) handler {
+	return func(c *call) (reply, error) {
+		extent, err := s.extent(c)
+		if err != nil {
+			return reply{}, err
+		}
+		return revoking(s, func(tenants *tenant.Store, ctx context.Context, org, id string) (T, error) {
+			return revoke(tenants, ctx, org, id, extent)
+		})(c)
+	}
+}
+
+// extent returns nil if the request leaves a revocation's extent to the default.
+func (s *server) extent(c *call) (*wire.Revocation, error) {
+	p, err := c.params("from_seq", "retired")
+	switch {
+	case err != nil || len(p) == 0:
+		return nil, err
+	case p["retired"] == "true" && p["from_seq"] == "":
+		return &wire.Revocation{Retired: true}, nil
+	case p["retired"] != "":
+		return nil, malformed("give from_seq, or retired=true, or neither")
+	}
+	from, err := p.number("from_seq", 0, 1, maxSeq)
+	if err != nil {
+		return nil, err
+	}
+	length, err := s.ledger.Length(c.Context(), c.grant.Org)
+	if err == nil && from > length+1 {
+		err = wire.Problemf(http.StatusBadRequest, wire.CodeOutOfRange,
+			"the org's chain ends at seq %d, so there is no seq %d to start from, and nothing was revoked; "+
+				"`countersign show JOB` gives a job's seq", length, from)
+	}
+	return &wire.Revocation{FromSeq: from}, err
 }
 
 func revoking[T any](s *server, revoke func(*tenant.Store, context.Context, string, string) (T, error)) handler {

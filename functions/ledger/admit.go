@@ -100,6 +100,11 @@ func (m *admitter) admitChunk(ctx context.Context, chunk []*attempt) error {
 	keys := []table.Key{headKey(m.org), leaseKey(m.org)}
 	for _, a := range chunk {
 		keys = append(keys, claimKey(m.org, a.id))
+		for _, key := range a.order.keys(m.org) {
+			if !slices.Contains(keys, key) {
+				keys = append(keys, key)
+			}
+		}
 		if a.idempotencyKey != "" {
 			keys = append(keys, idemKey(m.org, a.idempotencyKey))
 		}
@@ -111,6 +116,13 @@ func (m *admitter) admitChunk(ctx context.Context, chunk []*attempt) error {
 	var fresh []*attempt
 	for _, a := range chunk {
 		m.classify(a, items)
+		if a.undecided() {
+			err := a.order.lacking(m.org, items)
+			if errors.Is(err, table.ErrBusy) {
+				return err
+			}
+			a.Err = err
+		}
 		if a.undecided() {
 			fresh = append(fresh, a)
 		} else {
@@ -128,6 +140,8 @@ func (m *admitter) admitChunk(ctx context.Context, chunk []*attempt) error {
 
 	var records []Sealed
 	switch current := leaseOf(m.org, items); {
+	case slices.ContainsFunc(drafts, draft.mustWait):
+		return m.enqueue(ctx, h, fresh, drafts, writes)
 	case !m.useInbox && !current.contended():
 		records, err = m.sealDirectly(ctx, h, drafts, writes)
 	// Many drafts would leave no room for those that came before them.
@@ -185,8 +199,10 @@ func (m *admitter) repoint(ctx context.Context, a *attempt, item table.Item) {
 func (m *admitter) claims(fresh []*attempt, items map[table.Key]table.Item) (drafts []draft, writes []table.Write) {
 	now := time.Now().UnixNano()
 	for i, a := range fresh {
-		old, place := items[claimKey(m.org, a.id)], ticket{now + int64(i), a.id}
-		drafts = append(drafts, draft{claim{Ticket: place, Digest: a.digest, Host: a.host, By: a.nonce}, a.draft, table.Unchanged(old)})
+		left, earliest := a.order.unmet(m.org, items)
+		place := ticket{max(now, earliest) + int64(i), a.id}
+		c := claim{Ticket: place, Digest: a.digest, Host: a.host, By: a.nonce, Order: left}
+		drafts = append(drafts, draft{c, a.draft, table.Unchanged(items[claimKey(m.org, a.id)])})
 		if a.idempotencyKey != "" {
 			key := idemKey(m.org, a.idempotencyKey)
 			writes = append(writes, put(key, a.id, nil, table.Unchanged(items[key])))

@@ -14,6 +14,7 @@ type Entry struct {
 	host           string
 	idempotencyKey string
 	lookups        []Lookup
+	order          order
 }
 
 // Execution returns the entry for a host's attestation: a job's or an anchor.

@@ -78,7 +78,8 @@ func (l *Ledger) nextBatch(ctx context.Context, org string, limit int, room room
 			break
 		}
 	}
-	return h, beginFirst(org, drafts, items), cleared, nil
+	drafts, mended, err := l.inOrder(ctx, org, beginFirst(org, drafts, items))
+	return h, drafts, cleared || mended, err
 }
 
 // clear removes a pointer that can't be followed. Unless its draft was sealed, that gets a

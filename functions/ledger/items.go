@@ -22,6 +22,7 @@ import (
 //	HEAD#org                         -                  seq:hash    head
 //	LEASE#org                        -                  a nonce     lease
 //	CHECKPOINT#org                   -                  a nonce     signing, the newest note
+//	QUEUED#org                       -                  record_id   (the newest revocation)
 //	REC#org#seq                      -                              link, the record
 //	CLAIM#org#record_id              -                  its state   claim, the draft until it is sealed
 //	IDEM#org#sha256(key)             -                  record_id
@@ -43,6 +44,7 @@ func single(parts ...string) table.Key { return table.Key{PK: strings.Join(parts
 func headKey(org string) table.Key       { return single("HEAD", org) }
 func leaseKey(org string) table.Key      { return single("LEASE", org) }
 func checkpointKey(org string) table.Key { return single("CHECKPOINT", org) }
+func queuedKey(org string) table.Key     { return single("QUEUED", org) }
 func claimKey(org, id string) table.Key  { return single("CLAIM", org, id) }
 func idemKey(org, key string) table.Key  { return single("IDEM", org, keyHash(key)) }
 func asideKey(org, id string) table.Key  { return table.Key{PK: asidePK, SK: org + "#" + id} }
@@ -104,6 +106,8 @@ type claim struct {
 	// By lets a writer recognise a commit of its own whose answer was lost.
 	By  string `json:"by"`
 	Seq int64  `json:"seq,omitzero"`
+	// Order is what had yet to be sealed when the draft was accepted, and must come before it.
+	Order order `json:"order,omitzero"`
 }
 
 // A link is what is stored beside a record.

@@ -1,21 +1,14 @@
 package ledger
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/mod/sumdb/tlog"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/countersign/countersign/shared/proof"
 )
-
-// maxBundledMerges keeps a bundle small. A job is usually merged once.
-const maxBundledMerges = 64
 
 // ErrRange means that a proof was asked for outside the chain. Its message is fit for the caller.
 var ErrRange = errors.New("there is no such proof")
@@ -65,32 +58,4 @@ func (l *Ledger) Consistency(ctx context.Context, org string, from, to int64) ([
 		return nil, err
 	}
 	return tlog.ProveTree(to, from, l.hashes(ctx, org))
-}
-
-// Bundle returns the bundle of a job's sealed record.
-func (l *Ledger) Bundle(ctx context.Context, org, jobID string, job Sealed) (proof.Bundle, error) {
-	merges, err := l.Page(ctx, org, Query{By: mergesOf(jobID), Limit: maxBundledMerges})
-	if err != nil {
-		return proof.Bundle{}, err
-	}
-	checkpoint, err := l.Checkpoint(ctx, org)
-	if err != nil {
-		return proof.Bundle{}, err
-	}
-	records := append(merges.Records, job)
-	slices.SortFunc(records, func(a, b Sealed) int { return cmp.Compare(a.Seq, b.Seq) })
-	b := proof.Bundle{Ver: proof.VerBundle, Checkpoint: string(checkpoint.Note), Records: make([]proof.Included, len(records))}
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(8)
-	for i, r := range records {
-		group.Go(func() (err error) {
-			b.Records[i].Record = r.Body
-			if !jsontext.Value(r.Body).IsValid() {
-				return fmt.Errorf("%w: record %d of org %s can't be read", ErrDamaged, r.Seq, org)
-			}
-			b.Records[i].Proof, err = tlog.ProveRecord(checkpoint.Size, r.Seq-1, l.hashes(ctx, org))
-			return err
-		})
-	}
-	return b, group.Wait()
 }

@@ -158,7 +158,7 @@ func TestBundle(t *testing.T) {
 			JobID:  "job", OriginalRecordID: "ver_job", OriginalRecordHash: job.Hash,
 		}, "")
 		l.Append(w.Context(), org, merge)
-		b, err := l.Bundle(w.Context(), org, "job", *job)
+		b, err := l.Bundle(w.Context(), org, "job", *job, false)
 		text, _ := json.Marshal(b)
 		keys, _ := w.ring.Set(w.Context())
 		p, verifyErr := verify.Bundle(text, verify.Options{Keys: keys, Org: org})

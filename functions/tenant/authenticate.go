@@ -24,6 +24,8 @@ type Grant struct {
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
 	// Daemon is an attest token's enrolment, written in the same commit as the daemon.
 	Daemon wire.Daemon `json:"daemon,omitzero"`
+	// Link is that host's newest enrolment or key change, which its records must follow in the chain.
+	Link string `json:"link,omitzero"`
 }
 
 // Actor names the grant's holder, for the link of what they do.
@@ -63,9 +65,21 @@ func (s *Store) Authenticate(ctx context.Context, token string) (Grant, error) {
 		return Grant{}, unauthorized(wire.CodeExpired,
 			"this ephemeral host expired at %s; enrol it again with `countersign enroll`", stamp(grant.Daemon.ExpiresAt))
 	case unlinked(stored.tag):
-		return grant, s.linkHolder(ctx, grant)
+		if err := s.linkHolder(ctx, grant); err != nil {
+			return Grant{}, err
+		}
+		if grant.Scope != wire.ScopeAttest {
+			return grant, nil
+		}
+		// That may have queued the host's enrolment, which its records must follow.
+		linked, err := load[Grant](ctx, s.table, stored.key)
+		if err != nil {
+			return Grant{}, err
+		}
+		grant.Link = linked.value.Link
+		return s.unlessUninvited(ctx, grant)
 	default:
-		return grant, nil
+		return s.unlessUninvited(ctx, grant)
 	}
 }
 

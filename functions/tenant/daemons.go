@@ -1,7 +1,7 @@
 package tenant
 
 import (
-	"context"
+	"cmp"
 	"time"
 
 	"github.com/countersign/countersign/functions/table"
@@ -9,34 +9,34 @@ import (
 	"github.com/countersign/countersign/shared/wire"
 )
 
+// A storedDaemon's RevokedAt and Revocation are those of its own revocation, and not its invite's.
 type storedDaemon struct {
 	wire.Daemon
-	InviteID  string `json:"invite_id"`
 	TokenHash string `json:"token_hash"`
+	// Link is its newest enrolment or key change.
+	Link           string                    `json:"link,omitzero"`
+	Enrolments     int                       `json:"enrolments,omitzero"`
+	InvitedBy      record.Fact[record.Actor] `json:"invited_by,omitzero"`
+	EarlierInvites []string                  `json:"earlier_invites,omitempty"`
+	// UninvitedAt is when its one-time invite was revoked, which its grant must say.
+	UninvitedAt time.Time `json:"uninvited_at,omitzero"`
+	// RevokedBy is the link of its Revocation, and Replaces those of its invites' that came before that.
+	RevokedBy string   `json:"revocation_link,omitzero"`
+	Replaces  []string `json:"replaces,omitempty"`
 }
 
-// saveDaemon writes a daemon and its token's grant, which must never disagree.
+// saveDaemon writes a daemon, its token's grant and its place in the list, which must never disagree.
 func saveDaemon(daemon row[storedDaemon]) []table.Write {
 	d := daemon.value
-	grant := Grant{Org: d.OrgID, Scope: wire.ScopeAttest, RevokedAt: d.RevokedAt, Daemon: d.Daemon}
+	grant := Grant{Org: d.OrgID, Scope: wire.ScopeAttest, RevokedAt: cmp.Or(d.RevokedAt, d.UninvitedAt), Daemon: d.Daemon, Link: d.Link}
 	grant.Daemon.EarlierKeys = nil // every request reads the grant
-	return []table.Write{daemon.save(), put(grantKey(d.TokenHash), grant, table.Condition{})}
+	return []table.Write{daemon.save(), put(grantKey(d.TokenHash), grant, table.Condition{}), enlist(d.Daemon)}
 }
 
-// Daemons returns up to limit of an org's daemons, oldest first, after the one
-// with that id. Revoked and expired ones stay listed: their records are still valid.
-func (s *Store) Daemons(ctx context.Context, org, after string, limit int) (wire.List[wire.Daemon], error) {
-	return list[wire.Daemon](ctx, s.table, org, kindDaemon, after, limit)
-}
-
-// RevokeDaemon ends a daemon's token and bars its key from the org. Revoking it
-// again changes nothing.
-func (s *Store) RevokeDaemon(ctx context.Context, org, id string) (wire.Daemon, error) {
-	daemon, err := revoke(ctx, s, org, orgKey(org, kindDaemon, id), "daemon", func(d *storedDaemon) *time.Time { return &d.RevokedAt },
-		func(daemon row[storedDaemon]) (action, error) {
-			link := hostLink(record.HostRevoked, daemon.value)
-			link.Revocation = record.Known(record.Revocation{Retired: record.Known(false)})
-			return action{link, saveDaemon(daemon)}, nil
-		})
-	return daemon.Daemon, err
+// admitting returns the action that enrols a host or changes its key. The host's records will be sealed after its link.
+func admitting(name string, daemon row[storedDaemon], writes ...table.Write) action {
+	link := hostLink(name, daemon.value)
+	link.RecordID = newLinkID()
+	daemon.value.Link = link.RecordID
+	return action{link, append(writes, saveDaemon(daemon)...)}
 }

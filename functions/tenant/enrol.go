@@ -6,7 +6,9 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/hex"
+	"errors"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,6 +20,9 @@ import (
 
 // EphemeralLife is how long a host that an ephemeral invite enrolled may attest.
 const EphemeralLife = 24 * time.Hour
+
+// MaxEnrolments is how often one host may enrol, so that the links which a bundle must search stay few.
+const MaxEnrolments = 1000
 
 // keyOwner ties a key to a daemon. The id is not derived from the key, so that
 // it can outlive it.
@@ -65,8 +70,7 @@ func (s *Store) Enrol(ctx context.Context, req wire.EnrolRequest) (wire.Daemon, 
 	e := enrolment{ref.value, key, req.Name, hashOf(token), newID("dmn_")}
 	var daemon storedDaemon
 	err = s.As(record.Actor{Kind: record.ByInvite, ID: record.Known(e.ID)}).change(ctx, e.Org, func() (a action, err error) {
-		daemon, a.writes, err = s.planEnrolment(ctx, e)
-		a.link = hostLink(record.HostEnrolled, daemon)
+		daemon, a, err = s.planEnrolment(ctx, e)
 		return a, err
 	})
 	if err != nil {
@@ -85,31 +89,31 @@ func hostToken(invite string, proof []byte) string {
 	return wire.TokenPrefix + hex.EncodeToString(mac.Sum(nil))
 }
 
-func (s *Store) planEnrolment(ctx context.Context, e enrolment) (storedDaemon, []table.Write, error) {
-	invite, err := load[wire.Invite](ctx, s.table, orgKey(e.Org, kindInvite, e.ID))
+func (s *Store) planEnrolment(ctx context.Context, e enrolment) (storedDaemon, action, error) {
+	invite, err := load[storedInvite](ctx, s.table, orgKey(e.Org, kindInvite, e.ID))
 	if err != nil {
-		return storedDaemon{}, nil, err
+		return storedDaemon{}, action{}, err
 	}
 	if !invite.found() {
-		return storedDaemon{}, nil, badInvite("this invite no longer exists")
+		return storedDaemon{}, action{}, badInvite("this invite no longer exists")
 	}
 	owner, err := load[keyOwner](ctx, s.table, orgKey(e.Org, kindKey, e.key.ID))
 	if err != nil {
-		return storedDaemon{}, nil, err
+		return storedDaemon{}, action{}, err
 	}
 	if !owner.found() {
 		owner.value.DaemonID = e.freshID
 	}
 	daemon, err := load[storedDaemon](ctx, s.table, orgKey(e.Org, kindDaemon, owner.value.DaemonID))
 	if err != nil {
-		return storedDaemon{}, nil, err
+		return storedDaemon{}, action{}, err
 	}
 
 	var writes []table.Write
-	d, terms := &daemon.value, invite.value
+	d, terms := &daemon.value, invite.value.Invite
 	if !daemon.found() {
 		if err := s.awaitDuplicate(ctx, e, terms.UsedBy); err != nil {
-			return storedDaemon{}, nil, err
+			return storedDaemon{}, action{}, err
 		}
 		d.Daemon = wire.Daemon{
 			ID: owner.value.DaemonID, OrgID: e.Org, Name: e.name, PublicKey: e.key.Base64(),
@@ -118,26 +122,61 @@ func (s *Store) planEnrolment(ctx context.Context, e enrolment) (storedDaemon, [
 		}
 		writes = append(writes, owner.save())
 	} else if err := mayReturn(d.Daemon, e.key, terms); err != nil {
-		return storedDaemon{}, nil, err
+		return storedDaemon{}, action{}, err
 	}
 
-	if d.InviteID != terms.ID || s.expired(d.ExpiresAt) {
+	stillInvited, err := s.stillInvited(ctx, *d)
+	if problem, ok := errors.AsType[*wire.Problem](err); ok {
+		problem.Status = http.StatusForbidden // no token was sent
+	}
+	if err != nil {
+		return storedDaemon{}, action{}, err
+	}
+	lost, err := s.chains.IsSetAside(ctx, e.Org, d.Link)
+	if err != nil {
+		return storedDaemon{}, action{}, err
+	}
+	renewed := d.InviteID != terms.ID || s.expired(d.ExpiresAt)
+	if !renewed && !lost && d.TokenHash == e.tokenHash {
+		return *d, action{}, nil
+	}
+	if !renewed || d.InviteID != terms.ID {
+		writes = append(writes, stillInvited...)
+	}
+	if renewed {
 		spent, err := s.spend(invite, d.ID)
+		if err == nil {
+			err = d.renew(invite.value, s.now())
+		}
 		if err != nil {
-			return storedDaemon{}, nil, err
+			return storedDaemon{}, action{}, err
 		}
-		writes, d.InviteID = append(writes, spent), terms.ID
-		if d.Ephemeral {
-			d.ExpiresAt = s.now().Add(EphemeralLife)
-		}
-	} else if d.TokenHash == e.tokenHash {
-		return *d, nil, nil
+		writes = append(writes, spent)
 	}
 	if d.TokenHash != "" && d.TokenHash != e.tokenHash {
 		writes = append(writes, table.Write{Op: table.Delete, Item: table.Item{Key: grantKey(d.TokenHash)}})
 	}
 	d.TokenHash = e.tokenHash
-	return *d, append(writes, saveDaemon(daemon)...), nil
+	if !renewed && !lost { // only the proof differs, and a key can make any number of those
+		return *d, action{writes: append(writes, saveDaemon(daemon)...)}, nil
+	}
+	return *d, admitting(record.HostEnrolled, daemon, writes...), nil
+}
+
+// renew puts a host under an invite, for the first time or again.
+func (d *storedDaemon) renew(invite storedInvite, now time.Time) error {
+	if d.Enrolments >= MaxEnrolments {
+		return wire.Problemf(http.StatusConflict, wire.CodeConflict,
+			"this key has enrolled %d times, which is the limit; enrol afresh with `countersign enroll --force INVITE`", MaxEnrolments)
+	}
+	if d.InviteID != "" && d.InviteID != invite.ID && !slices.Contains(d.EarlierInvites, d.InviteID) {
+		d.EarlierInvites = append(d.EarlierInvites, d.InviteID)
+	}
+	d.InviteID, d.InvitedBy, d.Enrolments = invite.ID, invite.MadeBy, d.Enrolments+1
+	if d.Ephemeral {
+		d.ExpiresAt = now.Add(EphemeralLife)
+	}
+	return nil
 }
 
 // awaitDuplicate returns [table.ErrBusy] when whoever spent the invite may be a duplicate

@@ -56,8 +56,8 @@ func tokenHistory(org string, item table.Item) (history, error) {
 }
 
 func inviteHistory(item table.Item, m migration) (history, error) {
-	invite, err := rowOf[wire.Invite](item)
-	i := invite.value
+	invite, err := rowOf[storedInvite](item)
+	i := invite.value.Invite
 	return history{
 		inviteLink(record.InviteCreated, i), inviteLink(record.InviteRevoked, i), i.CreatedAt, i.RevokedAt, []table.Write{invite.save()},
 	}, err
@@ -66,8 +66,12 @@ func inviteHistory(item table.Item, m migration) (history, error) {
 func (s *Store) hostHistory(ctx context.Context, org string, item table.Item, m migration) (history, error) {
 	daemon, err := rowOf[storedDaemon](item)
 	d := daemon.value
-	h := history{hostLink(record.HostEnrolled, d), hostLink(record.HostRevoked, d), d.EnrolledAt, d.RevokedAt, saveDaemon(daemon)}
-	h.revoked.Revocation = record.Known(record.Revocation{Retired: record.Known(true)})
+	revoked := revocationLink(hostLink(record.HostRevoked, d), wire.Revocation{Retired: true})
+	if !d.RevokedAt.IsZero() {
+		daemon.value.RevokedBy = revoked.RecordID
+	}
+	enrolled := admitting(record.HostEnrolled, daemon)
+	h := history{enrolled.link, revoked, d.EnrolledAt, d.RevokedAt, enrolled.writes}
 	return h, err
 }
 

@@ -39,6 +39,10 @@ func (s *Store) ReplaceKey(ctx context.Context, org, id string, req wire.HostKey
 		if !d.RevokedAt.IsZero() {
 			return action{}, hostRevoked(d.RevokedAt)
 		}
+		stillInvited, err := s.stillInvited(ctx, *d)
+		if err != nil {
+			return action{}, err
+		}
 		old, done := d.PublicKey, d.PublicKey == req.PublicKey && len(d.EarlierKeys) > 0
 		if done {
 			old = d.EarlierKeys[len(d.EarlierKeys)-1].PublicKey
@@ -61,7 +65,7 @@ func (s *Store) ReplaceKey(ctx context.Context, org, id string, req wire.HostKey
 		}
 		d.EarlierKeys = append(d.EarlierKeys, wire.EarlierKey{PublicKey: old, ReplacedAt: s.now()})
 		d.PublicKey, owner.value.DaemonID = req.PublicKey, id
-		return action{hostLink(record.HostRekeyed, *d), append(saveDaemon(daemon), owner.save())}, nil
+		return admitting(record.HostRekeyed, daemon, append(stillInvited, owner.save())...), nil
 	})
 	if err != nil {
 		return wire.Daemon{}, err

@@ -54,7 +54,7 @@ func TestReplacingAKeyTakesBothKeys(t *testing.T) {
 
 	must(replace(replacement(host.ID, 2, 3)))
 	refused(t, wire.CodeBadSignature)(replace(good))
-	must(f.RevokeDaemon(ctx, "acme", host.ID))
+	must(f.RevokeDaemon(ctx, "acme", host.ID, nil))
 	refused(t, wire.CodeRevoked)(replace(replacement(host.ID, 3, 4)))
 }
 

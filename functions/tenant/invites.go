@@ -17,6 +17,14 @@ const (
 	MaxInviteLife     = 366 * 24 * time.Hour
 )
 
+type storedInvite struct {
+	wire.Invite
+	// MadeBy is unknown for an invite from before the chain held admin links.
+	MadeBy record.Fact[record.Actor] `json:"made_by,omitzero"`
+	// RevokedBy is the link of its Revocation.
+	RevokedBy string `json:"revocation_link,omitzero"`
+}
+
 type inviteRef struct {
 	Org string `json:"org_id"`
 	ID  string `json:"id"`
@@ -39,13 +47,17 @@ func (s *Store) CreateInvite(ctx context.Context, org string, req wire.InviteReq
 	if err != nil {
 		return wire.Invite{}, err
 	}
+	maker, err := s.actor(ctx, org)
+	if err != nil {
+		return wire.Invite{}, err
+	}
 	now, secret := s.now(), newSecret(wire.InvitePrefix)
 	invite := wire.Invite{
 		ID: newID("inv_"), Mode: mode, FleetID: fleet, Ephemeral: req.Ephemeral, Owner: owner, Repos: repos,
 		CreatedAt: now, ExpiresAt: now.Add(cmp.Or(time.Duration(req.ExpiresIn)*time.Second, DefaultInviteLife)),
 	}
 	err = s.insert(ctx, org, inviteLink(record.InviteCreated, invite),
-		create(orgKey(org, kindInvite, invite.ID), invite),
+		create(orgKey(org, kindInvite, invite.ID), storedInvite{Invite: invite, MadeBy: record.Known(maker)}),
 		create(inviteKey(hashOf(secret)), inviteRef{org, invite.ID}))
 	if err != nil {
 		return wire.Invite{}, err
@@ -70,17 +82,8 @@ func (s *Store) Invites(ctx context.Context, org, after string, limit int) (wire
 	return list[wire.Invite](ctx, s.table, org, kindInvite, after, limit)
 }
 
-// RevokeInvite stops an invite from enrolling more hosts. Those that it has
-// enrolled stay. Revoking it again changes nothing.
-func (s *Store) RevokeInvite(ctx context.Context, org, id string) (wire.Invite, error) {
-	return revoke(ctx, s, org, orgKey(org, kindInvite, id), "invite", func(i *wire.Invite) *time.Time { return &i.RevokedAt },
-		func(invite row[wire.Invite]) (action, error) {
-			return action{inviteLink(record.InviteRevoked, invite.value), []table.Write{invite.save()}}, nil
-		})
-}
-
 // spend returns the write that uses an invite for a daemon.
-func (s *Store) spend(invite row[wire.Invite], daemonID string) (table.Write, error) {
+func (s *Store) spend(invite row[storedInvite], daemonID string) (table.Write, error) {
 	switch v := invite.value; {
 	case !v.RevokedAt.IsZero():
 		return table.Write{}, badInvite("this invite was revoked at " + stamp(v.RevokedAt))
@@ -89,7 +92,7 @@ func (s *Store) spend(invite row[wire.Invite], daemonID string) (table.Write, er
 	case s.expired(v.ExpiresAt):
 		return table.Write{}, badInvite("this invite expired at " + stamp(v.ExpiresAt))
 	case v.Ephemeral:
-		return table.Write{Op: table.Check, Item: table.Item{Key: invite.key}, If: invite.unchanged()}, nil
+		return invite.check(), nil
 	}
 	invite.value.UsedBy = daemonID
 	return invite.save(), nil

@@ -1,8 +1,11 @@
 package tenant
 
 import (
+	"cmp"
 	"context"
 	"time"
+
+	"github.com/go-json-experiment/json"
 
 	"github.com/countersign/countersign/functions/ledger"
 	"github.com/countersign/countersign/functions/table"
@@ -18,6 +21,7 @@ func (s *Store) As(by record.Actor) *Store {
 }
 
 // An action is the writes that change who may act for an org, and the link that says so.
+// The link may have its id already. Writes that change nothing of what the chain says have no link.
 type action struct {
 	link   record.Admin
 	writes []table.Write
@@ -29,17 +33,65 @@ func (s *Store) commit(ctx context.Context, org string, a action) error {
 		return err
 	}
 	link := a.link
-	link.Header = record.Header{Ver: record.VerAdmin, RecordID: newID("adm_"), OrgID: org}
-	link.By, link.At = s.by, timeFact(s.now())
+	if link.Action == "" {
+		return s.table.Commit(ctx, a.writes...)
+	}
+	by, err := s.actor(ctx, org)
+	if err != nil {
+		return err
+	}
+	link.Header = record.Header{Ver: record.VerAdmin, RecordID: cmp.Or(link.RecordID, newLinkID()), OrgID: org}
+	link.By, link.At = by, timeFact(s.now())
 	entry, err := ledger.Admin(link)
+	if err != nil {
+		return malformed("that can't be put in the org's chain: %v", err)
+	}
+	was, err := s.hostBefore(ctx, org, link)
 	if err != nil {
 		return err
 	}
 	switch link.Action {
 	case record.TokenRevoked, record.InviteRevoked, record.HostRevoked, record.TrustRevoked, record.WebhookRevoked:
-		return s.chains.QueueWith(ctx, org, entry, a.writes)
+		return s.chains.QueueWith(ctx, org, entry.After(was.Link).After(was.RevokedBy), a.writes)
+	case record.HostRekeyed:
+		entry = entry.Needing(was.Link)
 	}
-	return s.chains.AppendWith(ctx, org, entry, a.writes)
+	if text, _ := json.Marshal(link); secretText.Match(text) {
+		return malformed("a name or id here holds a token, invite or webhook secret, which the org's chain would keep for good; leave it out")
+	}
+	return s.chains.AppendWith(ctx, org, entry.After(was.Link), a.writes)
+}
+
+// hostBefore returns the host that a link is about as it is stored, with the links that this one must follow.
+// Should that change meanwhile, the action's write of the host fails.
+func (s *Store) hostBefore(ctx context.Context, org string, link record.Admin) (storedDaemon, error) {
+	host, ok := link.Host.Get()
+	if !ok {
+		return storedDaemon{}, nil
+	}
+	daemon, err := load[storedDaemon](ctx, s.table, orgKey(org, kindDaemon, host.DaemonID))
+	return daemon.value, err
+}
+
+// actor returns who is acting. The grant of an older token lacks its name.
+func (s *Store) actor(ctx context.Context, org string) (record.Actor, error) {
+	by := s.by
+	if id, ok := by.ID.Get(); ok && by.Kind == record.ByToken && !by.Name.IsKnown() {
+		token, err := load[storedToken](ctx, s.table, orgKey(org, kindToken, id))
+		if err != nil {
+			return by, err
+		}
+		by.Name = record.Known(token.value.Name)
+	}
+	by.Name = nameFact(by.Name.Or(""))
+	return by, nil
+}
+
+func newLinkID() string { return newID("adm_") }
+
+// nameFact hides any secret in a name that was stored before such names were refused.
+func nameFact(name string) record.Text {
+	return record.Known(secretText.ReplaceAllString(name, "[REDACTED]"))
 }
 
 func timeFact(t time.Time) record.Text {
@@ -65,7 +117,7 @@ func flag(set bool) record.Fact[bool] {
 
 func tokenLink(action string, t wire.Token) record.Admin {
 	return record.Admin{Action: action, Token: record.Known(record.Token{
-		ID: t.ID, Scope: record.Known(string(t.Scope)), Name: record.Known(t.Name), Repos: listFact(t.Repos), ExpiresAt: timeFact(t.ExpiresAt),
+		ID: t.ID, Scope: record.Known(string(t.Scope)), Name: nameFact(t.Name), Repos: listFact(t.Repos), ExpiresAt: timeFact(t.ExpiresAt),
 	})}
 }
 
@@ -82,7 +134,8 @@ func hostLink(action string, d storedDaemon) record.Admin {
 		earlier = append(earlier, key.PublicKey)
 	}
 	return record.Admin{Action: action, Host: record.Known(record.Enrolment{
-		DaemonID: d.ID, Name: record.Known(d.Name), PublicKey: d.PublicKey, EarlierKeys: listFact(earlier), InviteID: record.Known(d.InviteID),
+		DaemonID: d.ID, Name: nameFact(d.Name), PublicKey: d.PublicKey, EarlierKeys: listFact(earlier),
+		InviteID: record.Known(d.InviteID), InvitedBy: d.InvitedBy, OlderInvite: flag(d.InviteID != "" && !d.InvitedBy.IsKnown()),
 		Terms: record.Terms{
 			Mode: record.Known(d.Mode), FleetID: record.Known(d.FleetID), Owner: record.Known(d.Owner), Repos: listFact(d.Repos),
 			Reusable: flag(d.Ephemeral && d.InviteID != ""), ExpiresAt: timeFact(d.ExpiresAt),

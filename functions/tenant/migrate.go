@@ -3,6 +3,7 @@ package tenant
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -29,7 +30,7 @@ const (
 // migratedKinds are in the order of their links.
 var migratedKinds = []string{kindToken, kindInvite, kindDaemon, kindWebhook}
 
-var errLinksWait = errors.New("the migration's links are waiting to be sealed")
+var errLinksWait = fmt.Errorf("%w: the migration's links are waiting to be sealed", ledger.ErrCannotSign)
 
 // A migration puts into an org's chain what the org had before the chain held admin links.
 // Each commit of its links rewrites this item, so none can land after the end.

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"net/http"
+	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -34,7 +35,13 @@ func hashOf(secret string) string {
 	return hex.EncodeToString(sum[:])
 }
 
+// secretText matches the secrets that the control plane issues, whole or cut short.
+var secretText = regexp.MustCompile(`(?i)(` + wire.TokenPrefix + `|` + wire.InvitePrefix + `|` + wire.WebhookSecretPrefix + `)[0-9a-f]{16,}`)
+
 func checkName(name string) error {
+	if secretText.MatchString(name) {
+		return malformed("name holds a token, invite or webhook secret, which the org's chain would keep for good; choose another name")
+	}
 	if len(name) > MaxName || !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl) {
 		return malformed("name must be at most %d bytes of text, with no control characters", MaxName)
 	}

@@ -75,14 +75,14 @@ func (s *Store) revokeIfEnded(ctx context.Context, org string, then, now table.I
 		if err != nil || spent(a) || !spent(b) {
 			return "", err
 		}
-		_, err = s.RevokeInvite(ctx, org, id)
+		_, err = s.RevokeInvite(ctx, org, id, b.Revocation)
 		return "invite " + id, err
 	case kind+"#" == kindDaemon:
 		a, b, err := decodeBoth[storedDaemon](then, now)
 		if err != nil || !a.RevokedAt.IsZero() || b.RevokedAt.IsZero() && a.PublicKey == b.PublicKey && a.TokenHash == b.TokenHash {
 			return "", err
 		}
-		_, err = s.RevokeDaemon(ctx, org, id)
+		_, err = s.RevokeDaemon(ctx, org, id, b.Revocation)
 		return "host " + id, err
 	case kind == kindWebhook:
 		a, b, err := decodeBoth[storedWebhook](then, now)

@@ -9,6 +9,8 @@
 //	ORG#<org>      ADMIN#<id>       present while that admin token works, unless it expires
 //	ORG#<org>      INVITE#<id>      an invite
 //	ORG#<org>      DAEMON#<id>      a daemon
+//	ORG#<org>      LISTED#<place>   a daemon's place in the short list
+//	ORG#<org>      LISTING          how far older daemons have been given places
 //	ORG#<org>      KEY#<thumbprint> the daemon that has or had this key; never removed
 //	ORG#<org>      WEBHOOK          its webhook secrets, encrypted
 //	ORG#<org>      MIGRATION        how far its chain has caught up with the items above
@@ -24,6 +26,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -60,6 +63,8 @@ const (
 	kindAdmin   = "ADMIN#"
 	kindInvite  = "INVITE#"
 	kindDaemon  = "DAEMON#"
+	kindListed  = "LISTED#"
+	kindListing = "LISTING"
 	kindKey     = "KEY#"
 	kindWebhook = "WEBHOOK"
 )
@@ -86,6 +91,27 @@ func load[T any](ctx context.Context, t table.Table, key table.Key) (row[T], err
 	return r, decode(item, &r.value)
 }
 
+// loadAll returns, by id, those of an org's items of one kind that exist.
+func loadAll[T any](ctx context.Context, t table.Table, org, kind string, ids []string) (map[string]row[T], error) {
+	if len(ids) == 0 {
+		return nil, nil
+	}
+	keys := make([]table.Key, len(ids))
+	for i, id := range ids {
+		keys[i] = orgKey(org, kind, id)
+	}
+	items, err := t.Get(ctx, keys...)
+	rows := make(map[string]row[T], len(items))
+	for key, item := range items {
+		r := row[T]{key: key, tag: item.Tag}
+		if err := decode(item, &r.value); err != nil {
+			return nil, err
+		}
+		rows[key.SK[len(kind):]] = r
+	}
+	return rows, err
+}
+
 func decode(item table.Item, into any) error {
 	if err := json.Unmarshal(item.Data, into); err != nil {
 		return fmt.Errorf("the item %s is damaged: %w", item.SK, err)
@@ -99,6 +125,11 @@ func (r row[T]) unchanged() table.Condition { return table.Condition{Absent: !r.
 
 // save writes the row's value, unless the item has changed since it was read.
 func (r row[T]) save() table.Write { return put(r.key, r.value, r.unchanged()) }
+
+// check makes a commit fail if the item has changed since it was read.
+func (r row[T]) check() table.Write {
+	return table.Write{Op: table.Check, Item: table.Item{Key: r.key}, If: r.unchanged()}
+}
 
 func create(key table.Key, value any) table.Write {
 	return put(key, value, table.Condition{Absent: true})
@@ -118,6 +149,9 @@ const (
 	maxUnknown = 3
 )
 
+// lasting are the failures that trying again at once won't mend.
+var lasting = []error{table.ErrInvalid, ledger.ErrCannotSign, ledger.ErrKeyDropped, ledger.ErrDamaged, ledger.ErrNotEnrolled}
+
 // change commits what plan returns, planning again after each failure. A plan
 // reads the table and returns no writes when its work is already there, which
 // is how a commit of unknown outcome gets settled.
@@ -136,8 +170,12 @@ func (s *Store) change(ctx context.Context, org string, plan func() (action, err
 		default:
 			failure = s.commit(ctx, org, planned)
 		}
+		_, refused := errors.AsType[*wire.Problem](failure)
 		switch {
-		case failure == nil, errors.Is(failure, table.ErrInvalid):
+		case errors.Is(failure, ledger.ErrCannotSign) && unknown > 0:
+			// Not wrapped: an earlier attempt may yet land, so it can't be said that nothing was done.
+			return errors.New("after a commit of unknown outcome: " + failure.Error())
+		case failure == nil, refused, slices.ContainsFunc(lasting, func(e error) bool { return errors.Is(failure, e) }):
 			return failure
 		case !errors.Is(failure, table.ErrCondition) && !errors.Is(failure, table.ErrBusy):
 			unknown++

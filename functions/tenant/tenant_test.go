@@ -237,7 +237,7 @@ func TestEnrolmentRefusals(t *testing.T) {
 	refused(t, wire.CodeBadInvite)(f.Enrol(ctx, enrolment(wire.Invite{Secret: invite.Secret[:40]}, 1)))
 
 	withdrawn := f.invite(wire.InviteRequest{})
-	must(f.RevokeInvite(ctx, "acme", withdrawn.ID))
+	must(f.RevokeInvite(ctx, "acme", withdrawn.ID, nil))
 	refused(t, wire.CodeBadInvite)(f.Enrol(ctx, enrolment(withdrawn, 1)))
 
 	late := f.invite(wire.InviteRequest{})
@@ -262,7 +262,7 @@ func TestAKnownKeyReturns(t *testing.T) {
 	}
 	refused(t, wire.CodeUnauthenticated)(f.Authenticate(ctx, first.Token))
 
-	must(f.RevokeDaemon(ctx, "acme", first.ID))
+	must(f.RevokeDaemon(ctx, "acme", first.ID, nil))
 	refused(t, wire.CodeRevoked)(f.Authenticate(ctx, second.Token))
 	refused(t, wire.CodeRevoked)(f.Enrol(ctx, enrolment(invite, 1)))
 	unspent := f.invite(wire.InviteRequest{})
@@ -335,8 +335,8 @@ func TestEveryCommitFails(t *testing.T) {
 			invite := must(step().CreateInvite(ctx, "acme", wire.InviteRequest{}))
 			host := must(step().Enrol(ctx, enrolment(invite, 1)))
 			must(storeOver(faulty).Authenticate(ctx, host.Token))
-			must(step().RevokeInvite(ctx, "acme", invite.ID))
-			must(step().RevokeDaemon(ctx, "acme", host.ID))
+			must(step().RevokeInvite(ctx, "acme", invite.ID, nil))
+			must(step().RevokeDaemon(ctx, "acme", host.ID, nil))
 			must(step().RevokeToken(ctx, "acme", first.ID))
 			for i, apply := range late {
 				if err := apply(); !errors.Is(err, table.ErrCondition) {

@@ -1,6 +1,7 @@
 package tenant
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -106,7 +107,7 @@ func (s *Store) enrolLate(ctx context.Context, org, id string, m migration) erro
 }
 
 func (s *Store) migrationLink(org string, link record.Admin, at time.Time) record.Admin {
-	link.Header = record.Header{Ver: record.VerAdmin, RecordID: newID("adm_"), OrgID: org}
+	link.Header = record.Header{Ver: record.VerAdmin, RecordID: cmp.Or(link.RecordID, newLinkID()), OrgID: org}
 	link.By, link.At = record.Actor{Kind: record.ByMigration}, timeFact(at)
 	return link
 }

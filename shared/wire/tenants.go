@@ -91,6 +91,8 @@ type Invite struct {
 	// Owner and Repos are those of each host that it lets in.
 	Owner string   `json:"owner,omitzero"`
 	Repos []string `json:"repos,omitempty"`
+	// Revocation is what became of its hosts. One that was revoked with none left them alone.
+	Revocation *Revocation `json:"revocation,omitzero"`
 	// UsedBy is the daemon that spent a one-time invite.
 	UsedBy string `json:"used_by,omitzero"`
 	// Secret is sent once, when the invite is made.
@@ -126,10 +128,25 @@ type Daemon struct {
 	// Owner is whose host it is. Repos, unless empty, are the only repositories of which it may attest.
 	Owner string   `json:"owner,omitzero"`
 	Repos []string `json:"repos,omitempty"`
+	// InviteID is the invite that it last enrolled with.
+	InviteID string `json:"invite_id,omitzero"`
+	// Revocation, on a revoked host, takes in its invite's too.
+	Revocation *Revocation `json:"revocation,omitzero"`
 	// EarlierKeys are those that the host has replaced, oldest first.
 	EarlierKeys []EarlierKey `json:"earlier_keys,omitempty"`
 	// Token is sent once, at enrolment.
 	Token string `json:"token,omitzero"`
+}
+
+// A Revocation says which records the revocation of a host or an invite puts in doubt. The zero one puts all in doubt.
+// Its members are also the parameters of the DELETE that revokes.
+type Revocation struct {
+	// Retired puts none in doubt.
+	Retired bool `json:"retired"`
+	// FromSeq, unless zero, is the first that is in doubt.
+	FromSeq int64 `json:"from_seq,omitzero"`
+	// Unsealed, in the answer to a revocation, says that its link is still waiting for the signing key.
+	Unsealed bool `json:"unsealed,omitzero"`
 }
 
 // An EarlierKey signed some of a host's records, and may sign no more.

@@ -41,9 +41,19 @@ func (a *Admin) CreateToken(ctx context.Context, req wire.TokenRequest) (wire.To
 	return token, a.logGrant(ctx, client.Tokens, token.ID, "org.token.create", map[string]any{"scope": req.Scope, "name": req.Name}, err)
 }
 
-// Revoke revokes the token, invite or host with an id. noun is which of those it is.
+// Revoke revokes the member of a collection with an id. noun is what it is.
 func (a *Admin) Revoke(ctx context.Context, in client.Collection, noun, id string) error {
 	return a.log("org."+noun+".revoke", map[string]any{"id": id}, a.API.Revoke(ctx, in, id))
+}
+
+// RevokeTo revokes a host or an invite, and returns which records that puts in doubt.
+func (a *Admin) RevokeTo(ctx context.Context, in client.Collection, noun, id string, extent wire.Revocation) (*wire.Revocation, error) {
+	done, err := a.API.RevokeTo(ctx, in, id, extent)
+	detail := map[string]any{"id": id}
+	if done != nil {
+		detail["revocation"] = done
+	}
+	return done, a.log("org."+noun+".revoke", detail, err)
 }
 
 // RevokeWebhookSecrets ends all of the org's webhook secrets at once.

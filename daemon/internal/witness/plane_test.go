@@ -34,6 +34,8 @@ type plane struct {
 	records []canon.Object
 	// slow makes it accept attestations without sealing them.
 	slow bool
+	// oldestFirst lists records as if each had been accepted before those that were sealed before it.
+	oldestFirst bool
 	// refusals replaces the answers of routes.
 	refusals map[string]wire.Problem
 }
@@ -111,6 +113,9 @@ func (p *plane) handler() http.Handler {
 		page := wire.Page{Records: []jsontext.Value{}}
 		for _, doc := range slices.Backward(p.records) {
 			page.Records = append(page.Records, doc.Bytes())
+		}
+		if p.oldestFirst {
+			slices.Reverse(page.Records)
 		}
 		return page
 	})

@@ -166,6 +166,9 @@ func readingHint(err error) string {
 	case otherOrg != nil:
 		return fmt.Sprintf("KIWI_TOKEN belongs to org %q, and the gate is pinned to %q; use a read token of that org",
 			otherOrg.TokenOrg, otherOrg.PinnedOrg)
+	case errors.Is(err, mergegate.ErrUnpinnedKey):
+		return "If the operator has changed the control plane's key, get the new one from them, and put it in --keys or " +
+			"the base's project file; a host pins it with `countersign sync`"
 	case errors.Is(err, mergegate.ErrNoRepoName):
 		return "To name it, give --repo HOST/OWNER/NAME"
 	}

@@ -84,6 +84,11 @@ func (g Gate) Check(ctx context.Context, target *Target, getenv func(string) str
 	if err != nil {
 		return nil, err
 	}
+	for _, v := range r.Commits {
+		if v.Status != Attested && v.unpinned != "" {
+			return nil, fmt.Errorf("job %s: %w", v.unpinned, ErrUnpinnedKey)
+		}
+	}
 	if r.Repo == "" && slices.ContainsFunc(r.Commits, Verdict.lacksOnlyName) {
 		return nil, ErrNoRepoName
 	}

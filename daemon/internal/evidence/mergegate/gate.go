@@ -75,6 +75,8 @@ type Verdict struct {
 
 	// cut is set when its history was too long to follow.
 	cut bool
+	// unpinned is a job that might attest it, under a key that the gate doesn't have.
+	unpinned string
 }
 
 // A Gate judges commits.
@@ -219,6 +221,9 @@ func (g Gate) contest(ctx context.Context, s *scope, v *Verdict) error {
 // add counts a job: it attests the commit, or else gives it the status otherwise.
 func (v *Verdict) add(job Job, by string, otherwise Status) {
 	job.Unmet, job.untrusted = slices.Concat(job.untrusted, job.Unmet), nil
+	if v.unpinned == "" && slices.Contains(job.Unmet, unpinnedKey) {
+		v.unpinned = job.ID
+	}
 	switch {
 	case v.Status == Attested:
 	case len(job.Unmet) == 0:
@@ -256,6 +261,8 @@ func (g Gate) prove(ctx context.Context, jobID string) (Job, *verify.Proven, err
 	}
 	_, proven, err := g.API.ProveJob(ctx, jobID, verify.Options{Keys: g.Keys, Org: g.Org, Hosts: g.Hosts, AllowDoubt: true})
 	switch {
+	case verify.RuleOf(err) == verify.RuleUnknownKey:
+		return Job{ID: jobID, Unmet: []Unmet{unpinnedKey}}, nil, nil
 	case verify.RuleOf(err) != "":
 		return unproven("%v", err)
 	case hasNoBundle(err):

@@ -80,10 +80,6 @@ func TestLyingServerCannotAttest(t *testing.T) {
 			w.seal(recordtest.Attest(w.job("other", "HEAD")).Doc, "")
 			w.bundle = func(rw http.ResponseWriter, _ string) { w.honestBundle(rw, "other") }
 		}, "unsatisfied proof"},
-		"another key": {func(w *world) {
-			w.sealJob(w.job("j", "HEAD"))
-			w.gate.Keys = keyset.Set{recordtest.Public(recordtest.Key("other"))}
-		}, "unsatisfied proof"},
 		"another org's record": {func(w *world) {
 			r := w.job("j", "HEAD")
 			r.OrgID, w.origin = "other", "countersign/other"
@@ -110,6 +106,19 @@ func TestLyingServerCannotAttest(t *testing.T) {
 			w.want("HEAD", c.want)
 		})
 	}
+}
+
+func TestUnpinnedKeyGivesNoVerdict(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "add work")
+	w.chain.Key = recordtest.Key("other")
+	w.sealJob(w.job("first", "HEAD"))
+	if report, err := w.check("HEAD"); !errors.Is(err, ErrUnpinnedKey) {
+		t.Errorf("got %+v, %v", report, err)
+	}
+	w.chain.Key = planeKey
+	w.sealJob(w.job("second", "HEAD"))
+	w.want("HEAD", "attested tree")
 }
 
 func problem(status int) func(http.ResponseWriter, string) {

@@ -4,7 +4,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/countersign/countersign/shared/keyset"
 	"github.com/countersign/countersign/shared/record"
+	"github.com/countersign/countersign/shared/record/recordtest"
 )
 
 // pull makes a branch pr of two commits, while main moves on to the tag moved.
@@ -122,7 +124,7 @@ func TestListedLinkMustBeInTheBundle(t *testing.T) {
 	w.sealMerged(w.job("j", "pr"), "moved", nil)
 	w.claim(w.id("main"), record.Merge{Header: record.Header{Ver: record.VerMerge}, JobID: "j", MergeCommit: known(w.id("main"))})
 	w.want("moved..main", "no-record")
-	w.gate.Keys = nil
+	w.gate.Hosts = keyset.Set{recordtest.Public(recordtest.Key("other"))}
 	w.want("moved..main", "unsatisfied proof")
 }
 

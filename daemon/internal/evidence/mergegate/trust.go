@@ -2,6 +2,7 @@ package mergegate
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/countersign/countersign/daemon/internal/evidence/receipt"
@@ -11,6 +12,11 @@ import (
 
 // maxLabelled is how many of the records that stand against a commit are asked about, since each costs a request.
 const maxLabelled = 10
+
+// ErrUnpinnedKey says that a job is signed with a key that is not pinned, and that no pinned key has named.
+var ErrUnpinnedKey = errors.New("its bundle is signed with a key that the gate has not pinned, so there is no verdict")
+
+var unpinnedKey = Unmet{"proof", "its bundle is signed with a key that the gate has not pinned"}
 
 // A Host is the one that signed a job, as the chain has it.
 type Host struct {

@@ -48,14 +48,20 @@ func (a *app) onHost(run func(*cobra.Command, []string) error) func(*cobra.Comma
 
 // pinnedKeys is the host's [verifier.Pins].
 func (a *app) pinnedKeys() (keyset.Set, error) {
+	keys, _, err := a.pins()
+	return keys, err
+}
+
+// pins is the [verifier.Host].
+func (a *app) pins() (keys keyset.Set, org string, err error) {
 	e, err := a.host.Home.Enrolment()
 	if errors.Is(err, state.ErrNotEnrolled) {
-		return nil, fmt.Errorf("%w: %w", verifier.ErrNoPins, err)
+		return nil, "", fmt.Errorf("%w: %w", verifier.ErrNoPins, err)
 	}
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
-	return e.Keys, nil
+	return e.Keys, e.OrgID, nil
 }
 
 // hashing draws a bar while files are hashed, if stderr is a terminal.

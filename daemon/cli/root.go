@@ -27,6 +27,6 @@ func Main() int {
 	}
 	return a.Run(about,
 		enrollCommand(a), initCommand(a), doctorCommand(a), runCommand(a), testCommand(a), attestCommand(a), syncCommand(a),
-		showCommand(a), jobsCommand(a), exportCommand(a), bundleCommand(a), verifier.Command(a.Console, a.pinnedKeys), checkCommand(a),
+		showCommand(a), jobsCommand(a), exportCommand(a), bundleCommand(a), verifier.Command(a.Console, a.pins), checkCommand(a),
 		integrityCommand(a), auditCommand(a), hookCommand(a), serveCommand(a), devicesCommand(a), approvalsCommand(a), orgCommand(a))
 }

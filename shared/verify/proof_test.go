@@ -2,6 +2,7 @@ package verify_test
 
 import (
 	"crypto/ed25519"
+	"encoding/base64"
 	"fmt"
 	"slices"
 	"strings"
@@ -37,6 +38,14 @@ func (h history) checkpoint(origin string, key ed25519.PrivateKey) string {
 		return recordtest.Public(key), ed25519.Sign(key, text), nil
 	})
 	return string(c.Note)
+}
+
+// extended returns h's checkpoint with more lines after its root, all under the signature.
+func extended(h history, lines string) string {
+	body, line, _ := strings.Cut(h.checkpoint("countersign/acme", planeKey), "\n\n")
+	signed, _ := base64.StdEncoding.DecodeString(strings.Fields(line)[2])
+	body += "\n" + lines
+	return body + "\n— countersign/acme " + base64.StdEncoding.EncodeToString(append(signed[:4], ed25519.Sign(planeKey, []byte(body))...)) + "\n"
 }
 
 func (h history) bundle(edit func(*proof.Bundle), seqs ...int64) string {
@@ -96,6 +105,11 @@ func proofVectors() []vector {
 		v("a chain that goes on past its checkpoint", ok, file(h[:3]...), h[:2].checkpoint("countersign/acme", planeKey)),
 		v("a chain and the empty checkpoint", ok, h[0], history{}.checkpoint("countersign/acme", planeKey)),
 
+		v("a checkpoint with extension lines", ok, file(h[:1]...), extended(h[:1], "first\n second \n")),
+		v("a bundle whose checkpoint has an extension line", ok, under(extended(h, "first\n")), ""),
+
+		v("an extension line that was added", verify.RuleBadSignature, under(strings.Replace(note, "\n\n", "\nadded\n\n", 1)), ""),
+		v("an empty extension line", verify.RuleCheckpoint, under(extended(h, "\nafter\n")), ""),
 		v("a cut chain", verify.RuleCut, file(h[:2]...), note),
 		v("a rewritten chain", verify.RuleRewritten, file(fork[:4]...), h[:4].checkpoint("countersign/acme", planeKey)),
 		v("one later record and a checkpoint", verify.RuleCheckpoint, h[1], note),

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"fmt"
+	"slices"
 
 	"github.com/countersign/countersign/shared/record"
 )
@@ -28,6 +29,8 @@ type roster struct {
 	numbers   map[fingerprint]uint32
 	hosts     blocks[host]
 	otherKeys map[hostKey]bool
+	// moves are the later enrolments of each host that came back under another invite.
+	moves map[uint32][]move
 	// terms holds each distinct set of terms once.
 	terms       []record.Terms
 	termNumbers map[string]uint32
@@ -51,6 +54,11 @@ type host struct {
 	enrolled, migrated bool
 }
 
+type move struct {
+	seq    int64
+	invite fingerprint
+}
+
 type hostKey struct {
 	host uint32
 	key  fingerprint
@@ -66,7 +74,7 @@ type run struct {
 func newRoster(firstSeq int64) *roster {
 	return &roster{
 		prints: newFingerprints(), whole: firstSeq == 1, firstSeq: firstSeq,
-		numbers: map[fingerprint]uint32{}, otherKeys: map[hostKey]bool{}, termNumbers: map[string]uint32{},
+		numbers: map[fingerprint]uint32{}, otherKeys: map[hostKey]bool{}, moves: map[uint32][]move{}, termNumbers: map[string]uint32{},
 	}
 }
 
@@ -107,7 +115,7 @@ func (ro *roster) advance(r *checked) *Failure {
 	begins, ends, migrated := r.is(record.MigrationBegun), r.is(record.MigrationEnded), r.admin.Migrated.Or(false)
 	outside := ro.phase == linked || ro.phase == beforeLinks && ro.whole
 	switch {
-	case begins && ro.begun(), !begins && outside && (ends || migrated):
+	case begins && ro.phase != beforeLinks, !begins && outside && (ends || migrated):
 		return r.fail(RuleMigration, "an org is migrated once, before any other admin link, and this link lies outside that; "+
 			"a later migration could pass off any host as an old one")
 	case begins:
@@ -121,8 +129,6 @@ func (ro *roster) advance(r *checked) *Failure {
 	}
 	return nil
 }
-
-func (ro *roster) begun() bool { return ro.phase != beforeLinks }
 
 func (ro *roster) addSigned(r *checked, number uint32) {
 	ro.hostRecords++
@@ -191,16 +197,38 @@ func (ro *roster) addHost(r *checked, subject record.Enrolment) {
 			ro.otherKeys[hostKey{number, key}] = true
 		}
 	}
+	var invite fingerprint
 	if id, ok := subject.InviteID.Get(); ok {
-		h.invite = cmp.Or(h.invite, ro.prints.of(id))
+		invite = ro.prints.of(id)
 	}
-	switch {
-	case r.is(record.HostRevoked):
+	h.invite = cmp.Or(h.invite, invite)
+	if r.is(record.HostRevoked) {
 		ro.revocations.addHost(number, subject.DaemonID, r.admin)
-	case r.is(record.HostEnrolled) && !h.enrolled:
-		h.enrolled, h.migrated, h.terms = true, r.admin.Migrated.Or(false), ro.termsNumber(subject.Terms)
+	}
+	if !r.is(record.HostEnrolled) {
+		return
+	}
+	moved := invite != ro.inviteAt(number, r.seq)
+	if moved {
+		ro.moves[number] = append(ro.moves[number], move{r.seq, invite})
+	}
+	if moved || !h.enrolled {
 		ro.admissions.add(r.admin)
 	}
+	if !h.enrolled {
+		h.enrolled, h.terms = true, ro.termsNumber(subject.Terms)
+	}
+	h.migrated = h.migrated || r.admin.Migrated.Or(false)
+}
+
+// inviteAt returns the invite under which a host signed at seq.
+func (ro *roster) inviteAt(number uint32, seq int64) fingerprint {
+	moves := ro.moves[number]
+	before, _ := slices.BinarySearchFunc(moves, seq, func(m move, seq int64) int { return cmp.Compare(m.seq, seq) })
+	if before == 0 {
+		return ro.hosts.at(number).invite
+	}
+	return moves[before-1].invite
 }
 
 func (ro *roster) has(k hostKey) bool { return ro.hosts.at(k.host).key == k.key || ro.otherKeys[k] }
@@ -236,7 +264,7 @@ func (ro *roster) conclude(v *Verdict) {
 	for seq, rest := ro.firstSeq, ro.signers; len(rest) > 0; seq++ {
 		n, size := binary.Uvarint(rest)
 		rest = rest[size:]
-		if n > 0 && ro.revocations.judge(seq, uint32(n-1), ro.hosts.at(uint32(n-1)).invite) {
+		if n > 0 && ro.revocations.judge(seq, uint32(n-1), ro.inviteAt(uint32(n-1), seq)) {
 			v.InDoubt++
 		}
 	}

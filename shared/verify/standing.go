@@ -14,26 +14,32 @@ type standing struct {
 	keys                        []string
 }
 
-// readStanding refuses a link that has nothing to do with the host.
-func readStanding(hostID string, links []checked) (s standing, failure *Failure) {
+// readStanding refuses a link that has nothing to do with the job's host.
+func readStanding(job checked, links []checked) (s standing, failure *Failure) {
+	var invites []record.Text
 	for _, link := range links {
-		if host, ok := link.linkedHost(); ok && host.DaemonID == hostID {
-			s.invite, s.keys = cmp.Or(s.invite, host.InviteID), append(s.keys, keysOf(host)...)
+		host, ok := link.linkedHost()
+		if !ok || host.DaemonID != job.signer.id {
+			continue
+		}
+		s.invite, s.keys, invites = cmp.Or(s.invite, host.InviteID), append(s.keys, keysOf(host)...), append(invites, host.InviteID)
+		switch {
+		case link.is(record.HostRevoked):
+			s.ofHost = link.admin
+		case link.is(record.HostEnrolled) && link.seq < job.seq:
+			s.enrolment, s.invite = link.admin, host.InviteID
+		case link.is(record.HostEnrolled):
+			s.enrolment = cmp.Or(s.enrolment, link.admin)
 		}
 	}
 	for _, link := range links {
 		host, ofAHost := link.linkedHost()
-		ours := ofAHost && host.DaemonID == hostID ||
-			link.is(record.InviteRevoked) && record.Is(s.invite, link.admin.Invite.Or(record.Invite{}).ID)
-		_, revokesHosts := link.revokedInvite()
-		switch {
-		case !ours && !link.is(record.KeyRotated):
+		invite := record.Known(link.admin.Invite.Or(record.Invite{}).ID)
+		ours := ofAHost && host.DaemonID == job.signer.id || link.is(record.InviteRevoked) && slices.Contains(invites, invite)
+		if !ours && !link.is(record.KeyRotated) {
 			return s, link.fail(RuleBundle, "it is not about this job's host, its invite or the signing key: it was put here from elsewhere")
-		case link.is(record.HostEnrolled):
-			s.enrolment = cmp.Or(s.enrolment, link.admin)
-		case link.is(record.HostRevoked):
-			s.ofHost = link.admin
-		case revokesHosts:
+		}
+		if id, ok := link.revokedInvite(); ok && record.Is(s.invite, id) {
 			s.ofInvite = link.admin
 		}
 	}
@@ -58,7 +64,7 @@ func (s standing) outside(job checked) string {
 
 // judgeHost applies a bundle's admin links to its job, whose record is r.
 func (c *chain) judgeHost(job *Job, r checked, links []checked) *Failure {
-	s, failure := readStanding(r.signer.id, links)
+	s, failure := readStanding(r, links)
 	if failure != nil {
 		return failure
 	}

@@ -37,6 +37,22 @@ type vector struct {
 	AllowUnsigned bool       `json:"allow_unsigned,omitzero"`
 	After         int64      `json:"after,omitzero"`
 	Checkpoint    string     `json:"checkpoint,omitzero"`
+	// Keys, if given, take the place of the suite's.
+	Keys keyset.Set `json:"keys,omitzero"`
+	// Counts, if given, are the verdict's.
+	Counts *counts `json:"counts,omitzero"`
+}
+
+type counts struct {
+	Hosts       int64 `json:"hosts"`
+	Enrolled    int64 `json:"enrolled"`
+	NotEnrolled int64 `json:"not_enrolled"`
+	InDoubt     int64 `json:"in_doubt"`
+	RetiredKeys int   `json:"retired_keys"`
+}
+
+func countsOf(v *verify.Verdict) counts {
+	return counts{v.Hosts, v.Enrolled, v.NotEnrolled, v.InDoubt, len(v.RetiredKeys)}
 }
 
 type vectors struct {
@@ -175,7 +191,8 @@ func makeVectors() []vector {
 func TestVectors(t *testing.T) {
 	made, err := json.Marshal(vectors{
 		keys,
-		slices.Concat(makeVectors(), proofVectors(), anchorVectors(), spellingVectors(), savedVectors(), typeVectors(), workVectors()),
+		slices.Concat(makeVectors(), proofVectors(), anchorVectors(), spellingVectors(), savedVectors(), typeVectors(), workVectors(),
+			linkVectors(), enrolmentVectors(), migrationVectors(), doubtVectors(), standingVectors(), rotationVectors()),
 		keySetVectors(), shapes(),
 	}, jsontext.Multiline(true), json.Deterministic(true))
 	made = append(made, '\n')
@@ -199,10 +216,16 @@ func TestVectors(t *testing.T) {
 		if v.Checkpoint != "" {
 			options.Checkpoint = []byte(v.Checkpoint)
 		}
-		_, err := verify.Stream(bytes.NewReader(append(v.Base64, v.File...)), options)
+		if v.Keys != nil {
+			options.Keys = v.Keys
+		}
+		verdict, err := verify.Stream(bytes.NewReader(append(v.Base64, v.File...)), options)
 		if (err == nil) != (v.Expect == "ok") || err != nil && string(verify.RuleOf(err)) != v.Expect ||
 			!strings.Contains(fmt.Sprint(err), v.Says) {
 			t.Errorf("%s: got %v, want %s %s", v.Name, err, v.Expect, v.Says)
+		}
+		if err == nil && v.Counts != nil && countsOf(verdict) != *v.Counts {
+			t.Errorf("%s: counted %+v, want %+v", v.Name, countsOf(verdict), *v.Counts)
 		}
 	}
 }

@@ -26,6 +26,8 @@ func Hint(err error) string {
 	case rule == verify.RuleUnknownKey && under.Source == Pinned.Source:
 		return "The keys are those that this host pinned. If the control plane has a new one, `countersign sync` checks and pins it; " +
 			"for any other, give --keys"
+	case rule == verify.RuleOrg && under.ownOrg:
+		return fmt.Sprintf("This host is enrolled in org %s. To check another org's file, name that org with --org", under.Org)
 	case failure != nil && errors.Is(err, verify.ErrLaterPart):
 		return fmt.Sprintf("If you meant to check a later part only, pass --after %d", failure.Seq-1)
 	case errors.Is(err, verify.ErrUncovered):

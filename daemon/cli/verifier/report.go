@@ -33,12 +33,19 @@ func verified(v *verify.Verdict, keySource string, verbose bool) (verification, 
 	result := verification{OK: true, Verdict: v, KeySource: keySource}
 	lines := v.Annotated(" (pin them with --hosts)", " (pin it with --org)")
 	text := escape.Indented(lines, "") + "\n  keys           " + escape.Line(keySource)
-	if v.Job == nil {
+	switch {
+	case v.Job != nil:
+	case verbose:
+		return result, text + hostsText(v)
+	case v.InDoubt > 0:
+		return result, text + "\n\nThe chain is intact, but records in doubt are no evidence of their jobs. --verbose lists them."
+	default:
 		return result, text
 	}
 
 	r := v.Job.Record
 	rc := receipt.Receipt{Record: r, Hash: v.Job.Hashes[0], Keys: keySource, HostPinned: v.HostsPinned}
+	rc.Enrolment, rc.Revocations = v.Job.Enrolment, v.Job.Revocations
 	if v.Included {
 		rc.Checkpoint = v.Checkpoint
 	}

@@ -36,6 +36,8 @@ type Trust struct {
 	verify.Options
 	// Source says where Keys came from.
 	Source string
+	// ownOrg is set when Org is this host's, and was not asked for.
+	ownOrg bool
 }
 
 // Pinned is the trust of a host that goes by the keys that it pinned.
@@ -79,6 +81,19 @@ func (f *Flags) Resolve(cmd *cobra.Command, pins Pins) (t Trust, err error) {
 	}
 	t.Keys, t.Source = keys, Pinned.Source
 	return t, nil
+}
+
+// resolveOn is [Flags.Resolve] that holds the host's pins to the host's org, since one key signs for every org.
+func (f *Flags) resolveOn(cmd *cobra.Command, host Host) (Trust, error) {
+	var org string
+	t, err := f.Resolve(cmd, func() (keys keyset.Set, err error) {
+		keys, org, err = host()
+		return keys, err
+	})
+	if t.Org == "" && org != "" {
+		t.Org, t.ownOrg = org, true
+	}
+	return t, err
 }
 
 func loadKeys(ctx context.Context, from string) (keys keyset.Set, source string, err error) {

@@ -12,13 +12,17 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/daemon/cli/console"
+	"github.com/countersign/countersign/shared/keyset"
 	"github.com/countersign/countersign/shared/proof"
 	"github.com/countersign/countersign/shared/verify"
 	"github.com/countersign/countersign/shared/wire"
 )
 
+// A Host returns the keys that this host pinned and its org, or [ErrNoPins].
+type Host func() (keys keyset.Set, org string, err error)
+
 // Command returns the verify command.
-func Command(c *console.Console, pins Pins) *cobra.Command {
+func Command(c *console.Console, host Host) *cobra.Command {
 	var (
 		flags      Flags
 		after      int64
@@ -30,10 +34,12 @@ func Command(c *console.Console, pins Pins) *cobra.Command {
 		Use:   "verify FILE|-",
 		Short: "Verify a record, a bundle or a chain, offline",
 		Long: `Verify a record, a bundle or a chain. Keys come from --keys or from what this
-host pinned: never from the file, and never from the network unasked.
+host pinned: never from the file, and never from the network unasked. With the host's
+pins, the file must be of the host's org unless --org names another.
 
 For a bundle or one job's record, it prints the job's receipt too, and first if the
-job did not pass. Exit 0 says that the file is genuine, even if the job's tests failed.`,
+job did not pass. Exit 0 says that the file is genuine, even if the job's tests failed.
+A bundle whose host was revoked fails. A chain with such records verifies, and counts them.`,
 		Example: "  countersign verify chain.jsonl --keys keys.json --org acme --checkpoint chain.checkpoint",
 		Args:    console.Takes("FILE, or - for stdin"),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -50,7 +56,7 @@ job did not pass. Exit 0 says that the file is genuine, even if the job's tests 
 			if err := files.checkFlags(cmd); err != nil {
 				return err
 			}
-			t, err := flags.Resolve(cmd, pins)
+			t, err := flags.resolveOn(cmd, host)
 			switch {
 			case errors.Is(err, ErrNoPins) && flags.AllowUnsigned:
 				t.Source = "none"
@@ -74,7 +80,7 @@ job did not pass. Exit 0 says that the file is genuine, even if the job's tests 
 	files.register(cmd)
 	cmd.Flags().Int64Var(&after, "after", 0, "the file continues a chain after this `SEQ`")
 	cmd.Flags().StringVar(&checkpoint, "checkpoint", "", "the chain must match and reach the signed checkpoint in this `FILE`")
-	cmd.Flags().BoolVar(&verbose, "verbose", false, "print the whole receipt of a job")
+	cmd.Flags().BoolVar(&verbose, "verbose", false, "print a job's whole receipt, or a chain's enrolments and records in doubt")
 	return cmd
 }
 

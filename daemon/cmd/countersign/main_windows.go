@@ -22,6 +22,6 @@ func explain(err error) (code int, hint string) {
 
 func main() {
 	c := console.New(explain)
-	noPins := func() (keyset.Set, error) { return nil, verifier.ErrNoPins }
+	noPins := func() (keyset.Set, string, error) { return nil, "", verifier.ErrNoPins }
 	os.Exit(c.Run(about, verifier.Command(c, noPins)))
 }

@@ -23,7 +23,7 @@ func Revoked(link *record.Admin) string {
 	} else if from, ok := extent.FromSeq.Get(); ok {
 		doubted = fmt.Sprintf("with the host's records from seq %d in doubt", from)
 	}
-	return fmt.Sprintf("%s was revoked by %s at %s (seq %d), %s", what, actor(link.By), link.At, link.Seq, doubted)
+	return fmt.Sprintf("%s was revoked by %s at %s (seq %d), %s", what, Actor(link.By), link.At, link.Seq, doubted)
 }
 
 // Enrolled says how a host got in, and who let it.
@@ -45,12 +45,13 @@ func Enrolled(link *record.Admin) string {
 		return how + " from before the migration"
 	}
 	if maker, ok := host.InvitedBy.Get(); ok {
-		how += " made by " + actor(maker)
+		how += " made by " + Actor(maker)
 	}
 	return how
 }
 
-func actor(by record.Actor) string {
+// Actor names whoever did what an admin link records.
+func Actor(by record.Actor) string {
 	if by.Kind == record.ByOperator || by.Kind == record.ByMigration {
 		return "the " + by.Kind
 	}

@@ -42,9 +42,6 @@ func (r *checkReport) String() string {
 		}
 		if job := v.Job; job != nil {
 			say("  by %s: job %s, seq %d%s", v.By, job.ID, job.Seq, strings.TrimRight(", "+job.PRURL, ", "))
-			if host := job.Host; host.Enrolled != "" {
-				say("    host %s of fleet %s, owner %s, enrolled %s", host.ID, host.Fleet, host.Owner, host.Enrolled)
-			}
 			for _, note := range job.Notes {
 				say("    %s", note)
 			}
@@ -67,6 +64,9 @@ func (r *checkReport) String() string {
 	if r.Range != "" {
 		say("%s", r.headline())
 	}
+	for _, host := range r.attestingHosts() {
+		say("Host %s: owner %s, fleet %s, enrolled %s", host.ID, host.Owner, host.Fleet, host.Enrolled)
+	}
 	hosts := "the control plane vouches for the hosts"
 	if r.HostsPinned {
 		hosts = "hosts pinned"
@@ -80,6 +80,16 @@ func (r *checkReport) String() string {
 	}
 	say("Org %s, repository %s; %s; %s", r.Org, cmp.Or(r.Repo, "with no name"), base, hosts)
 	return strings.Join(lines, "\n")
+}
+
+// attestingHosts returns each host whose job attests a commit once, if its enrolment is known.
+func (r *checkReport) attestingHosts() (hosts []mergegate.Host) {
+	for _, v := range r.Commits {
+		if v.Job != nil && v.Job.Host.Enrolled != "" && !slices.Contains(hosts, *v.Job.Host) {
+			hosts = append(hosts, *v.Job.Host)
+		}
+	}
+	return hosts
 }
 
 // isNews reports whether a record needs a line of its own. A range has room only for the contrary ones.

@@ -39,6 +39,10 @@ it is 1 for a record that the revocation of its host has put in doubt.`,
 				return err
 			}
 			found, err := reader.Find(cmd.Context(), what)
+			doubt := evidence.InDoubt(found)
+			if doubt != nil && (how.kept() || a.JSON || len(found) > 1) { // a lone receipt starts with it
+				a.Notef("%v", doubt)
+			}
 			if len(found) > 0 && found[0].ByTree {
 				a.Notef("no record names that commit, so this shows the jobs that ended on the same tree")
 			}
@@ -50,10 +54,6 @@ it is 1 for a record that the revocation of its host has put in doubt.`,
 			}
 			if len(found) > 0 && (how.kept() || a.JSON) {
 				a.Notef("checked with keys %s", reader.KeySource)
-			}
-			doubt := evidence.InDoubt(found)
-			if doubt != nil && (how.kept() || a.JSON) { // a receipt says so itself
-				a.Notef("%v", doubt)
 			}
 			for i, s := range found {
 				err = errors.Join(err, a.show(reader, s, how, i > 0))

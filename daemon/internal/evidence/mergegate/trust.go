@@ -47,8 +47,11 @@ func (t Terms) untrusted(proven *verify.Proven) (unmet []Unmet) {
 	}
 	host := proven.Enrolment.Host.Or(record.Enrolment{})
 	if record.Is(host.Reusable, true) && !record.Is(host.OlderInvite, true) && !host.Workflow.IsKnown() {
-		unmet = append(unmet, unmetf("reusable-invite", "its host enrolled with a reusable invite, whose holder can sign anything, "+
-			"and its fleet %s is not named", quote(host.FleetID)))
+		lack := "its fleet " + quote(host.FleetID) + " is not named"
+		if !host.FleetID.IsKnown() {
+			lack = "that invite gave it no fleet to name; enrol it with one that does"
+		}
+		unmet = append(unmet, unmetf("reusable-invite", "its host enrolled with a reusable invite, whose holder can sign anything, and %s", lack))
 	}
 	return unmet
 }

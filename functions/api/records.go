@@ -95,9 +95,12 @@ func (s *server) records(c *call) (reply, error) {
 	if err != nil {
 		return reply{}, err
 	}
-	// An empty page would say that the repository has no such records.
+	// An empty page would say that there are no such records.
 	if repo := cmp.Or(p["repo"], p["refused"]); repo != "" && !wire.Covers(c.grant.Repos, repo) {
 		return reply{}, c.beyondLimit("those of " + strconv.Quote(repo))
+	}
+	if p["admin"] != "" && len(c.grant.Repos) > 0 {
+		return reply{}, c.beyondLimit("the admin links, which are the whole org's")
 	}
 	q.Repos = c.grant.Repos
 	page, err := s.ledger.Page(c.Context(), c.grant.Org, q)

@@ -18,6 +18,7 @@ import (
 	"github.com/countersign/countersign/daemon/internal/job"
 	"github.com/countersign/countersign/daemon/internal/job/proc"
 	"github.com/countersign/countersign/daemon/internal/outbox"
+	"github.com/countersign/countersign/daemon/internal/outbox/attest"
 	"github.com/countersign/countersign/daemon/internal/session"
 	"github.com/countersign/countersign/shared/record"
 )
@@ -144,6 +145,9 @@ func (h *Host) startSession(ctx context.Context, req SessionRequest, checked int
 func (w *wrapped) ensureRecords(ctx context.Context) (err error) {
 	w.enrolled, err = w.ready(ctx)
 	if err != nil {
+		return err
+	}
+	if err := attest.CheckRepo(w.signer.Repos, w.agent.RepoName()); err != nil {
 		return err
 	}
 	if err := cmp.Or(w.probe(ctx, w.id, false), context.Cause(ctx)); err != nil {

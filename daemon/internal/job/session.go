@@ -81,6 +81,14 @@ func (s *Session) Top() string {
 	return s.job.repo.Top
 }
 
+// RepoName returns the name that the session's records will give its repository, or "".
+func (s *Session) RepoName() string {
+	if s.job.repo == nil {
+		return ""
+	}
+	return record.RepoName(s.job.repo.Remote)
+}
+
 // Run runs the agent to its end on the user's own streams, and keeps none of its output. Cancelling ctx ends it.
 func (s *Session) Run(ctx context.Context) (proc.Exit, error) {
 	j := s.job

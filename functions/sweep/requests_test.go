@@ -17,12 +17,16 @@ func jobID(n int) string   { return fmt.Sprint("job", n) }
 func linkID(n int) string  { return record.MergeID(jobID(n), 1, int64(n)) }
 func pullURL(n int) string { return fmt.Sprint("https://git.example/acme/shop/pull/", n) }
 
-func (w world) attest(o org, n int) (status int) {
+func (o org) job(n int) []byte {
 	r := record.Record{JobID: jobID(n)}
 	r.OrgID, r.Delivery.PRURL, r.Intent.IdempotencyKey = o.name, record.Known(pullURL(n)), record.Known(jobID(n))
 	r.Execution.Identity = record.Identity{DaemonID: record.Known(o.host.ID), FleetID: record.Known(o.host.FleetID),
 		Mode: record.Known(o.host.Mode)}
-	return w.call(o.host.Token, http.MethodPost, "attestations", must(record.Attest(r, o.key))).Code
+	return must(record.Attest(r, o.key))
+}
+
+func (w world) attest(o org, n int) (status int) {
+	return w.call(o.host.Token, http.MethodPost, "attestations", o.job(n)).Code
 }
 
 func (w world) merge(o org, n int) (status int) {

@@ -125,9 +125,9 @@ func created[T any](w world, token, path string, request any) (v T) {
 
 // An org has one host and a webhook.
 type org struct {
-	name, secret string
-	host         wire.Daemon
-	key          ed25519.PrivateKey
+	name, secret, admin string
+	host                wire.Daemon
+	key                 ed25519.PrivateKey
 }
 
 func (w world) org(name string) org {
@@ -138,7 +138,7 @@ func (w world) org(name string) org {
 	encode := base64.StdEncoding.EncodeToString
 	host := created[wire.Daemon](w, "", "daemons",
 		wire.EnrolRequest{Invite: invite, PublicKey: encode(public), Proof: encode(ed25519.Sign(key, wire.EnrolMessage(invite)))})
-	return org{name, created[wire.WebhookSecret](w, admin, "webhook-secret", struct{}{}).Secret, host, key}
+	return org{name, created[wire.WebhookSecret](w, admin, "webhook-secret", struct{}{}).Secret, admin, host, key}
 }
 
 // chain verifies an org's chain, and returns all but its admin links.

@@ -62,18 +62,6 @@ func (s *Store) Migrate(ctx context.Context) error {
 	return turns.Take(ctx, orgs, s.migrateSome)
 }
 
-// BeginMigration makes sure that an org whose chain needs a migration has the first link of it, sealed.
-func (s *Store) BeginMigration(ctx context.Context, org string) error {
-	m, _, err := s.migrationOf(ctx, org)
-	if errors.Is(err, table.ErrCondition) {
-		m, _, err = s.migrationOf(ctx, org)
-	}
-	if err == nil && !s.chains.SealQueued(ctx, org, m.value.Waiting) {
-		return errLinksWait
-	}
-	return err
-}
-
 // migrationOf returns an org's migration, and begins it if it is due. For an org that needs none it has ended.
 func (s *Store) migrationOf(ctx context.Context, org string) (m row[migration], begunNow bool, err error) {
 	ownKey := orgKey(org, kindOrg, "")

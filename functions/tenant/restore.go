@@ -12,11 +12,11 @@ import (
 	"github.com/countersign/countersign/shared/wire"
 )
 
-// OrgAt returns the org whose own item has that key, if it is such a key.
-func OrgAt(key table.Key) (org string, ok bool) {
-	org = strings.TrimPrefix(key.PK, orgKey("", kindOrg, "").PK)
-	return org, key == orgKey(org, kindOrg, "")
-}
+// KeyOfOrg returns the key of an org's own item. Its partition holds all that [Store.RevokeAsIn] compares.
+func KeyOfOrg(org string) table.Key { return orgKey(org, kindOrg, "") }
+
+// OrgOf returns the org in whose partition a key lies, if it lies in one.
+func OrgOf(key table.Key) (org string, ok bool) { return strings.CutPrefix(key.PK, KeyOfOrg("").PK) }
 
 // RevokeAsIn ends each token, invite, host and webhook secret of an org that has
 // since ended in newer, the table of which this one is a backup. It only ever takes

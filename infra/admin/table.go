@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -16,6 +17,7 @@ import (
 	"github.com/countersign/countersign/functions/table"
 	"github.com/countersign/countersign/functions/table/dynamo"
 	"github.com/countersign/countersign/functions/tenant"
+	"github.com/countersign/countersign/shared/keyset"
 )
 
 // An adoption holds a parameter of template.yaml, under its name there.
@@ -48,13 +50,17 @@ func tableAdopt() *cobra.Command {
 				return fmt.Errorf("that table has deletion protection, which a fresh restore lacks, so a stack may be using it; nothing was changed. "+
 					"If you have adopted it already, deploy with %s", parameter)
 			}
-			orgs, census, err := checkChains(cmd, restored, damaged)
+			ring, err := settings.Ring(cmd.Context())
+			if err != nil {
+				return err
+			}
+			orgs, census, err := checkChains(cmd, restored, ring, damaged)
 			if err != nil {
 				return err
 			}
 			if oldIsLost {
 				cmd.PrintErrln("Each org's admin must revoke again whatever was revoked after the restore's time.")
-			} else if err := compareWithInUse(cmd, tenant.New(restored, ledger.New(restored, signer.Ring{}, slog.New(slog.DiscardHandler))), orgs, census); err != nil {
+			} else if err := compareWithInUse(cmd, queueingStore(restored, ring), orgs, census); err != nil {
 				return fmt.Errorf("%w\nif %s is gone or damaged, run this again with --skip-revocations", err, settings.EnvTable)
 			}
 			if err := restored.Protect(cmd.Context()); err != nil {
@@ -71,16 +77,29 @@ func tableAdopt() *cobra.Command {
 	return cmd
 }
 
-// checkChains returns the table's orgs and its census, if each chain is whole or known to be damaged.
-func checkChains(cmd *cobra.Command, restored *dynamo.Table, damaged []string) (orgs []string, census ledger.Census, err error) {
-	ring, err := settings.Ring(cmd.Context())
-	if err != nil {
-		return nil, nil, err
+// queueingStore leaves its links for the deployed sweep to seal. Signing them here would
+// fork each chain under the real key, even if the operator never switches to this table.
+func queueingStore(restored table.Table, ring signer.Ring) *tenant.Store {
+	if ring.Signer != nil {
+		ring.Signer = withheld{ring.Signer}
 	}
+	return tenant.New(restored, ledger.New(restored, ring, slog.New(slog.DiscardHandler)))
+}
+
+type withheld struct{ signer.Signer }
+
+func (withheld) Sign(context.Context, []byte) (keyset.Key, []byte, error) {
+	return keyset.Key{}, nil, errors.New("a restored table is not signed until it is in use")
+}
+
+// checkChains returns the table's orgs and its census, if each chain is whole or known to be damaged.
+func checkChains(
+	cmd *cobra.Command, restored *dynamo.Table, ring signer.Ring, damaged []string,
+) (orgs []string, census ledger.Census, err error) {
 	census = ledger.Census{}
 	err = restored.Scan(cmd.Context(), func(item table.Item) {
 		census.Add(item)
-		if org, ok := tenant.OrgAt(item.Key); ok {
+		if org, ok := tenant.OrgOf(item.Key); ok && item.Key == tenant.KeyOfOrg(org) {
 			orgs = append(orgs, org)
 		}
 	})

@@ -25,6 +25,7 @@ const (
 	lockFile    = "lock"
 	portFile    = "port"
 	tableFile   = "table.db"
+	accessFile  = "access.db"
 	keyFile     = "signing.key"
 	kmsKeyFile  = "kms-key-id"
 	adoptedFile = "unsigned-heads"

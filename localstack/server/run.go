@@ -11,6 +11,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/countersign/countersign/functions/lambda/settings"
+	"github.com/countersign/countersign/localstack/bolt"
 	"github.com/countersign/countersign/shared/record"
 )
 
@@ -63,6 +64,18 @@ func Run(ctx context.Context, o Options, stdout io.Writer, stderr *os.File) (err
 		defer func() { err = errors.Join(err, closer.Close()) }()
 	}
 	if c.Ring, err = dir.ring(ctx, c, o); err != nil {
+		return err
+	}
+	accessCopy, err := bolt.Open(dir.path(accessFile))
+	if err != nil {
+		return fmt.Errorf("%w. %s may also be deleted: it only keeps a restored table from reviving what was revoked", err, accessFile)
+	}
+	defer func() { err = errors.Join(err, accessCopy.Close()) }()
+	orgs, err := dir.orgs(o.Orgs)
+	if err != nil {
+		return err
+	}
+	if c.Table, err = withAccessCopy(ctx, c, accessCopy, orgs); err != nil {
 		return err
 	}
 	if c.WebhookKey, err = dir.webhookKey(ctx, o); err != nil {

@@ -116,7 +116,7 @@ func (w world) releasedOrg(runners int) releasedOrg {
 // links verifies the chain, and returns its admin links in order.
 func (w world) links(o org) (links []record.Admin) {
 	w.Helper()
-	for _, sealed := range w.chain(o) {
+	for _, sealed := range ledgertest.Chain(w, w.table, ring, o.name) {
 		var link record.Admin
 		if json.Unmarshal(sealed.Body, &link) == nil && link.Ver == record.VerAdmin {
 			links = append(links, link)

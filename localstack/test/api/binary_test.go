@@ -87,7 +87,7 @@ func (p program) refuses(cause string, args ...string) {
 var binaryTests = map[string]func(*testing.T, program){
 	"kill -9": survivesKill, "restarts": restarts, "keys": choosesKeys, "aws": usesAWS, "refusals": refusesBadStarts,
 	"webhook key": keepsWebhookKey, "first key": adoptsUnsignedRecords, "forged table": refusesAForgedTable,
-	"terminal": keepsRequestsOffATerminal,
+	"terminal": keepsRequestsOffATerminal, "restored table": revivesNothing,
 }
 
 func TestBinary(t *testing.T) {

@@ -72,6 +72,7 @@ func testUpgrade(t *testing.T, s *site) {
 		u.reader.await("countersign show unsealed") // the sweep seals it
 		jobs = append(jobs, "unsealed", "late")
 	}
+	u.checkMigration()
 	u.finishWork()
 	u.readOldJobs()
 	u.checkAccess()
@@ -82,6 +83,7 @@ func testUpgrade(t *testing.T, s *site) {
 	}
 	u.verifyChain(jobs)
 	u.refuseTakenKey()
+	u.wantEveryHostEnrolled()
 }
 
 // finishWork has the host send what the release had signed, which must be sealed under those same signatures.

@@ -12,7 +12,6 @@ import (
 	"github.com/countersign/countersign/functions/table"
 	"github.com/countersign/countersign/shared/canon"
 	"github.com/countersign/countersign/shared/record"
-	"github.com/countersign/countersign/shared/wire"
 )
 
 // A link is what the check reads of a record of any kind.
@@ -24,8 +23,21 @@ type link struct {
 	} `json:"intent"`
 	OriginalRecordHash string `json:"original_record_hash"`
 	PRURL              string `json:"pr_url"`
+	Execution          struct {
+		DaemonID string `json:"daemon_id"`
+	} `json:"execution"`
+
+	Action string  `json:"action"`
+	Token  subject `json:"token"`
+	Invite subject `json:"invite"`
+	Host   subject `json:"host"`
 
 	hash string
+}
+
+type subject struct {
+	ID       string `json:"id"`
+	DaemonID string `json:"daemon_id"`
 }
 
 // mostFindings keeps a failure readable.
@@ -50,7 +62,7 @@ func (w *world) check(ctx context.Context) (chained int, err error) {
 			return 0, errors.Join(append(findings, err)...)
 		}
 		findings = append(findings, differences[:min(len(differences), mostFindings)]...)
-		findings, chained = append(findings, o.verify(ctx, len(chain))), chained+len(chain)
+		findings, chained = append(findings, o.verify(ctx, chain)), chained+len(chain)
 	}
 	return chained, errors.Join(append(findings, w.onEachHost(func(h *host) error { return h.verify(ctx) })...)...)
 }
@@ -68,7 +80,7 @@ func (w *world) settled(ctx context.Context, o *org, deadline time.Time) (chain 
 		if chain, err = o.export(ctx); err != nil {
 			return nil, nil, err
 		}
-		differences = w.receipts.compare(o, chain)
+		differences = append(w.receipts.compare(o, chain), o.actions.compare(o, chain)...)
 		if len(differences) == 0 || time.Now().After(deadline) || !table.Sleep(ctx, time.Second) {
 			return chain, differences, nil
 		}
@@ -93,21 +105,26 @@ func (o *org) export(ctx context.Context) (chain []link, err error) {
 }
 
 // verify checks the last export as an auditor would.
-func (o *org) verify(ctx context.Context, records int) error {
+func (o *org) verify(ctx context.Context, chain []link) error {
 	if _, err := o.save(ctx, "hosts.json", "org", "hosts", "list", "--keys"); err != nil {
 		return err
 	}
-	out, err := o.countersign(ctx, "verify", "chain.jsonl", "--json", "--keys", o.url+wire.KeysPath,
+	out, err := o.countersign(ctx, "verify", "chain.jsonl", "--json", "--keys", o.firstKeys,
 		"--org", o.name, "--hosts", "hosts.json", "--checkpoint", "checkpoint")
 	if err != nil {
 		return err
 	}
 	var verdict struct {
 		LastSeq int `json:"last_seq"`
+		counts
 	}
-	if err := json.Unmarshal([]byte(out), &verdict); err != nil || verdict.LastSeq != records {
-		return fmt.Errorf("the verdict on %s does not cover its %d records: %s", o.name, records, out)
+	if err := json.Unmarshal([]byte(out), &verdict); err != nil || verdict.LastSeq != len(chain) {
+		return fmt.Errorf("the verdict on %s does not cover its %d records: %s", o.name, len(chain), out)
 	}
+	if want := o.actions.truth(chain); verdict.counts != want {
+		return fmt.Errorf("the verdict on %s counts %+v, and the truth is %+v", o.name, verdict.counts, want)
+	}
+	o.inDoubt = verdict.InDoubt
 	return nil
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/countersign/countersign/functions/table"
 	"github.com/countersign/countersign/functions/table/intercept"
 	"github.com/countersign/countersign/localstack/internal/inject"
+	"github.com/countersign/countersign/shared/record"
 )
 
 // A kind of fault. One attempt may find nothing to strike, and then doesn't count.
@@ -57,6 +58,11 @@ func (w *world) strike(ctx context.Context) error {
 				return context.Cause(ctx)
 			}
 		}
+		if i == w.faults/2 {
+			if err := w.rotateKey(ctx); err != nil {
+				return err
+			}
+		}
 		if len(deck) == 0 {
 			deck = dealer.Perm(len(kinds))
 		}
@@ -72,6 +78,21 @@ func (w *world) strike(ctx context.Context) error {
 		w.struckByKind[k.name]++
 		w.struck.Add(1)
 		deck = deck[1:]
+	}
+	return nil
+}
+
+// rotateKey is among the faults, because only one goroutine may stop and start the control plane.
+func (w *world) rotateKey(ctx context.Context) error {
+	w.plane.kill()
+	if _, err := output(w.plane.program(ctx, shippedPlane, "key", "rotate", "--data", "data")); err != nil {
+		return err
+	}
+	if err := w.plane.start(ctx, faultyPlane); err != nil {
+		return err
+	}
+	for _, o := range w.allOrgs {
+		o.actions.add(action{record.KeyRotated, ""})
 	}
 	return nil
 }

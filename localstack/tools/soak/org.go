@@ -2,10 +2,14 @@ package main
 
 import (
 	"context"
+	"errors"
+	"io"
+	"net/http"
 	"os"
 	"strings"
 
 	"github.com/countersign/countersign/localstack/internal/githubtest"
+	"github.com/countersign/countersign/shared/record"
 	"github.com/countersign/countersign/shared/wire"
 )
 
@@ -16,6 +20,10 @@ type org struct {
 	url       string
 	webhook   githubtest.Webhook
 	readToken string
+	firstKeys string
+	actions   actions
+	// inDoubt is the count of the last verdict.
+	inDoubt int
 }
 
 func (w *world) newOrg(ctx context.Context, name, dir string) (*org, error) {
@@ -34,7 +42,15 @@ func (w *world) newOrg(ctx context.Context, name, dir string) (*org, error) {
 	if o.webhook.Secret, err = o.countersign(ctx, "org", "webhook-secret"); err != nil {
 		return nil, err
 	}
-	o.readToken, err = o.countersign(ctx, "org", "token", "create", "--scope", "read")
+	var reader wire.Token
+	err = o.insistOnJSON(ctx, &reader, "org", "token", "create", "--scope", "read")
+	o.readToken = reader.Secret
+	o.actions.add(action{record.WebhookCreated, ""}, action{record.TokenCreated, reader.ID})
+	if err != nil {
+		return nil, err
+	}
+	// The audit at the end has only these keys, so it must follow the rotation.
+	o.firstKeys, err = saveKeys(ctx, o.url, o.path("first-keys.json"))
 	return o, err
 }
 
@@ -62,12 +78,24 @@ func (o *org) newHost(ctx context.Context, dir string) (*host, error) {
 	if _, err := output(h.command(ctx, "sh", "-ec", furnish)); err != nil {
 		return nil, err
 	}
-	invite, err := o.countersign(ctx, "org", "invite")
-	if err != nil {
+	if _, _, err = h.enrol(ctx); err != nil {
 		return nil, err
 	}
-	if _, err = h.countersign(ctx, "enroll", invite); err == nil {
-		_, err = h.countersign(ctx, "integrity", "init")
-	}
+	_, err = h.countersign(ctx, "integrity", "init")
 	return h, err
+}
+
+// saveKeys keeps the published key set at path, and returns that.
+func saveKeys(ctx context.Context, url, path string) (string, error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, url+wire.KeysPath, nil)
+	if err != nil {
+		return "", err
+	}
+	resp, err := http.DefaultClient.Do(req)
+	if err != nil {
+		return "", err
+	}
+	defer resp.Body.Close()
+	keys, err := io.ReadAll(resp.Body)
+	return path, errors.Join(err, os.WriteFile(path, keys, 0o600))
 }

@@ -22,4 +22,12 @@ Each is in its chain exactly once. The chains hold %d records; they and the host
 		took.Round(time.Second),
 		w.struck.Load(), w.plane.callsStruck.Load(),
 		w.receipts.count, first(sealed), first(accepted), first(spooled), w.receipts.first[asMerge], chained)
+
+	var actions, victims, inDoubt int
+	for _, o := range w.allOrgs {
+		actions, victims, inDoubt = actions+len(o.actions.done), victims+len(o.actions.victims), inDoubt+o.inDoubt
+	}
+	fmt.Fprintf(w.out, `%d admin actions were acknowledged, and each has exactly one link.
+%d hosts were revoked, %d of them with the signer down. As asked, verify counts %d of their records in doubt.
+`, actions, victims, w.revokedInOutage.Load(), inDoubt)
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/countersign/countersign/functions/table/intercept"
 	"github.com/countersign/countersign/localstack/internal/inject"
+	"github.com/countersign/countersign/shared/record"
 )
 
 func must[T any](v T, err error) T {
@@ -72,6 +73,9 @@ func TestTheCheckFindsWhatIsWrong(t *testing.T) {
 			attest(k, j)
 			attest(k, j)
 		}, "ver_job-1-1 at seq 2 of org1 is doubled"},
+		"an action with no link": {func(k *worker, _ job) {
+			k.host.org.actions.add(action{record.HostRevoked, "dmn_1"})
+		}, `host.revoke .* has no link`},
 		"an edited record": {func(k *worker, j job) {
 			attest(k, j)
 			k.plane.kill()

@@ -36,14 +36,15 @@ type world struct {
 	commands map[string]*command
 	receipts *receipts
 
-	struck       atomic.Int64
-	struckByKind map[string]int
+	struck          atomic.Int64
+	struckByKind    map[string]int
+	revokedInOutage atomic.Int64
 }
 
 func soak(ctx context.Context, p plan, bin binDir, dir string) error {
 	start := time.Now()
 	return inWorld(ctx, p, bin, dir, func(ctx context.Context, w *world) error {
-		if err := w.load(ctx); err != nil {
+		if err := w.load(ctx, dir); err != nil {
 			return err
 		}
 		chained, err := w.check(ctx)
@@ -108,9 +109,10 @@ func (w *world) share(i int) int { return (i + 1) * w.records / (w.faults + 1) }
 const workersPerHost = 2
 
 // load keeps every host at work until the plan's records and faults are both reached.
-func (w *world) load(ctx context.Context) error {
+func (w *world) load(ctx context.Context, dir string) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return w.strike(ctx) })
+	group.Go(func() error { return w.administer(ctx, dir) })
 	for i := range w.hosts * workersPerHost {
 		k := &worker{world: w, host: w.allHosts[i/workersPerHost], number: i + 1, r: w.rand(i + 1)}
 		group.Go(func() error {

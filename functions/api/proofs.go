@@ -21,12 +21,15 @@ func (s *server) bundle(c *call) (reply, error) {
 	if err != nil {
 		return reply{}, err
 	}
-	return s.withJob(c, func(job string, sealed *ledger.Sealed) (reply, error) {
-		b, err := s.ledger.Bundle(c.Context(), c.grant.Org, job, *sealed, trust)
+	return s.withJob(c, func(job string, found ledger.Found) (reply, error) {
+		if err := s.tenants.TieToInvite(c.Context(), c.grant.Org, found.Host); err != nil {
+			return reply{}, err
+		}
+		b, err := s.ledger.Bundle(c.Context(), c.grant.Org, job, *found.Sealed, trust)
 		if err != nil {
 			return reply{}, proofProblem(err)
 		}
-		return jsonReply(http.StatusOK, b).with(wire.RecordHashHeader, sealed.Hash), nil
+		return jsonReply(http.StatusOK, b).with(wire.RecordHashHeader, found.Sealed.Hash), nil
 	})
 }
 

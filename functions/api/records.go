@@ -25,11 +25,13 @@ func pendingReply(job, id string) reply {
 }
 
 func (s *server) jobRecord(c *call) (reply, error) {
-	return s.withJob(c, func(_ string, sealed *ledger.Sealed) (reply, error) { return recordReply(http.StatusOK, sealed), nil })
+	return s.withJob(c, func(_ string, found ledger.Found) (reply, error) {
+		return recordReply(http.StatusOK, found.Sealed), nil
+	})
 }
 
 // withJob answers for the job in the path, once it is sealed and if the caller may read it.
-func (s *server) withJob(c *call, answer func(job string, sealed *ledger.Sealed) (reply, error)) (reply, error) {
+func (s *server) withJob(c *call, answer func(job string, found ledger.Found) (reply, error)) (reply, error) {
 	job, err := c.id()
 	if err != nil {
 		return reply{}, err
@@ -44,7 +46,7 @@ func (s *server) withJob(c *call, answer func(job string, sealed *ledger.Sealed)
 	case found.Sealed == nil:
 		return pendingReply(job, record.ExecutionID(job)), nil
 	}
-	return answer(job, found.Sealed)
+	return answer(job, found)
 }
 
 // visibleRecord answers for a record that the caller may not read as it does for one that isn't there.

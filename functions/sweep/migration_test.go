@@ -11,10 +11,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/countersign/countersign/functions/table"
 	"github.com/countersign/countersign/functions/table/intercept"
 	"github.com/countersign/countersign/functions/table/tabletest"
 	"github.com/countersign/countersign/functions/tenant"
 	"github.com/countersign/countersign/shared/record"
+	"github.com/countersign/countersign/shared/verify"
 )
 
 // firstRequest begins the migration.
@@ -182,5 +184,42 @@ func TestTheReleaseServesBesideTheMigration(t *testing.T) {
 			}
 		}
 		w.wantLinks(o.org, during+" host.enrol×2")
+	})
+}
+
+func TestAnInvitesRevocationReachesHostsThatAreNotMigratedYet(t *testing.T) {
+	at(t, tabletest.NewMemory(), 0, func(w world) {
+		o := w.releasedOrg(2)
+		w.with(signerDown).succeeds(o.admin, http.MethodDelete, "invites/"+o.invite.ID+"?from_seq=1", nil)
+		if status := w.attest(o.runners[0], 10); status != http.StatusUnauthorized {
+			t.Errorf("a record of the invite's host got %d", status)
+		}
+		for _, job := range []int{2, 100} { // the first is of the host that the release revoked
+			bundle := w.call(o.admin, http.MethodGet, "jobs/"+jobID(job)+"/bundle", nil).Body
+			_, err := verify.Stream(bundle, verify.Options{Keys: must(ring.Set(w.Context())), Org: o.name})
+			if !strings.Contains(fmt.Sprint(err), "host-revoked") {
+				t.Errorf("the bundle of job %d gives %v", job, err)
+			}
+		}
+	})
+}
+
+func TestALargeMigrationSpreadsOverSweeps(t *testing.T) {
+	at(t, tabletest.NewMemory(), 0, func(w world) {
+		const runners = 150
+		o := w.releasedOrg(runners)
+		slow := w.with(func(ctx context.Context, call *intercept.Call) error {
+			if !table.Sleep(ctx, time.Second) {
+				return ctx.Err()
+			}
+			return call.Do(ctx)
+		})
+		w.with(signerDown).firstRequest(o)
+		must(slow.sweep())
+		if done := len(w.links(o.org)); done >= runners {
+			t.Errorf("one slow sweep made %d links", done)
+		}
+		w.finishMigration()
+		w.wantLinks(o.org, migrated(runners))
 	})
 }

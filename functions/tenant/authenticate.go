@@ -76,7 +76,9 @@ func (s *Store) Authenticate(ctx context.Context, token string) (Grant, error) {
 		if err != nil {
 			return Grant{}, err
 		}
-		grant.Link = linked.value.Link
+		if linked.found() {
+			grant.Link, grant.Daemon = linked.value.Link, linked.value.Daemon
+		}
 		return s.unlessUninvited(ctx, grant)
 	default:
 		return s.unlessUninvited(ctx, grant)

@@ -1,6 +1,7 @@
 package tenant
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"time"
@@ -26,9 +27,9 @@ func (s *Store) linksOfItem(ctx context.Context, org string, item table.Item, m 
 	case strings.HasPrefix(item.SK, kindToken):
 		h, err = tokenHistory(org, item)
 	case strings.HasPrefix(item.SK, kindInvite):
-		h, err = inviteHistory(item, m)
+		h, err = inviteHistory(item)
 	case strings.HasPrefix(item.SK, kindDaemon):
-		h, err = s.hostHistory(ctx, org, item, m)
+		h, err = s.hostHistory(ctx, org, item)
 	default:
 		h, err = webhookHistory(item)
 	}
@@ -55,7 +56,7 @@ func tokenHistory(org string, item table.Item) (history, error) {
 	return history{tokenLink(record.TokenCreated, t), tokenLink(record.TokenRevoked, t), t.CreatedAt, t.RevokedAt, saveToken(org, token)}, err
 }
 
-func inviteHistory(item table.Item, m migration) (history, error) {
+func inviteHistory(item table.Item) (history, error) {
 	invite, err := rowOf[storedInvite](item)
 	i := invite.value.Invite
 	return history{
@@ -63,16 +64,28 @@ func inviteHistory(item table.Item, m migration) (history, error) {
 	}, err
 }
 
-func (s *Store) hostHistory(ctx context.Context, org string, item table.Item, m migration) (history, error) {
+func (s *Store) hostHistory(ctx context.Context, org string, item table.Item) (history, error) {
 	daemon, err := rowOf[storedDaemon](item)
-	d := daemon.value
-	revoked := revocationLink(hostLink(record.HostRevoked, d), wire.Revocation{Retired: true})
+	if err != nil {
+		return history{}, err
+	}
+	d := &daemon.value
+	invite, err := load[storedInvite](ctx, s.table, orgKey(org, kindInvite, d.InviteID))
+	if err != nil {
+		return history{}, err
+	}
+	// The last release may have let it in with a newer invite, whose terms it didn't know.
+	d.InvitedBy, d.Owner, d.Repos = invite.value.MadeBy, invite.value.Owner, invite.value.Repos
+
+	var revoked record.Admin
 	if !d.RevokedAt.IsZero() {
-		daemon.value.RevokedBy = revoked.RecordID
+		// This link replaces its invite's, so it must not lift the doubt that an admin has cast meanwhile.
+		d.Revocation = cmp.Or(invite.value.Revocation, &wire.Revocation{Retired: true})
+		revoked = revocationLink(hostLink(record.HostRevoked, *d), *d.Revocation)
+		d.RevokedBy = revoked.RecordID
 	}
 	enrolled := admitting(record.HostEnrolled, daemon)
-	h := history{enrolled.link, revoked, d.EnrolledAt, d.RevokedAt, enrolled.writes}
-	return h, err
+	return history{enrolled.link, revoked, d.EnrolledAt, d.RevokedAt, enrolled.writes}, nil
 }
 
 // webhookHistory has only the newest secret: the release kept nothing of those that were revoked.

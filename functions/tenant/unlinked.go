@@ -3,11 +3,12 @@ package tenant
 import (
 	"cmp"
 	"context"
-	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/countersign/countersign/functions/ledger"
 	"github.com/countersign/countersign/functions/table"
 	"github.com/countersign/countersign/shared/record"
 )
@@ -74,36 +75,45 @@ func (s *Store) linkItems(ctx context.Context, org string, m *row[migration], ke
 	return ids, nil
 }
 
-// linkHolder is for a request whose grant is unlinked. It begins the org's migration, and fails only
-// for a host that the migration has missed, whose next record would otherwise come before its enrolment.
+// linkHolder is for a request whose grant is unlinked, and begins the org's migration. It fails only for a host that the last
+// release let in, or gave a new key, after the migration's end: that one's next record must not come before its enrolment.
 func (s *Store) linkHolder(ctx context.Context, grant Grant) error {
-	ctx, cancel := context.WithTimeout(ctx, firstRequestTime)
+	brief, cancel := context.WithTimeout(ctx, firstRequestTime)
 	defer cancel()
-	m, more, _ := s.migrationOf(ctx, grant.Org) // after a failure, the next request tries again
-	if m.value.Ended && grant.Daemon.ID != "" {
-		return s.enrolLate(ctx, grant.Org, grant.Daemon.ID, m.value)
-	}
+	m, more, _ := s.migrationOf(brief, grant.Org) // after a failure, the next request tries again
 	for more {
-		more, _ = s.migrateSome(ctx, grant.Org) // the sweep goes on from there, and reports what fails
+		more, _ = s.migrateSome(brief, grant.Org) // the sweep goes on from there, and reports what fails
 	}
-	return nil
+	if !m.value.Ended || grant.Daemon.ID == "" {
+		return nil
+	}
+	_, err := s.linkItems(ctx, grant.Org, &m, orgKey(grant.Org, kindDaemon, grant.Daemon.ID))
+	return err
 }
 
-// enrolLate seals the enrolment of a host that the last release let in, or gave a new key, after the migration's end.
-func (s *Store) enrolLate(ctx context.Context, org, id string, m migration) error {
-	key := orgKey(org, kindDaemon, id)
-	items, err := s.table.Get(ctx, key)
-	if err != nil || !unlinked(items[key].Tag) {
+// TieToInvite is for before a bundle of a host's job is made. A bundle finds an invite's revocation through the host's
+// enrolment, so one that puts records in doubt can't wait for the migration to get to that host.
+func (s *Store) TieToInvite(ctx context.Context, org, daemonID string) error {
+	m, err := load[migration](ctx, s.table, orgKey(org, kindMigration, ""))
+	if err != nil || !m.found() || m.value.Ended {
 		return err
 	}
-	b, err := s.linksOfItem(ctx, org, items[key], m)
+	daemon, err := load[storedDaemon](ctx, s.table, orgKey(org, kindDaemon, daemonID))
 	if err != nil {
 		return err
 	}
-	if len(b.entries) > 1 {
-		return errors.New("the host was revoked during its request")
+	invite, err := load[storedInvite](ctx, s.table, orgKey(org, kindInvite, daemon.value.InviteID))
+	if extent := invite.value.Revocation; err != nil || extent == nil || extent.Retired {
+		return err
 	}
-	return s.chains.AppendWith(ctx, org, b.entries[0], b.writes)
+	ids := []string{daemon.value.Link}
+	if unlinked(daemon.tag) {
+		ids, err = s.linkItems(ctx, org, &m, daemon.key)
+	}
+	if err == nil && (len(ids) == 0 || !s.chains.SealQueued(ctx, org, ids)) {
+		return fmt.Errorf("%w; try again in a minute", ledger.ErrRevoking)
+	}
+	return err
 }
 
 func (s *Store) migrationLink(org string, link record.Admin, at time.Time) record.Admin {

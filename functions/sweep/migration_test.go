@@ -147,9 +147,9 @@ func TestMigrationStopsNobodyWhileTheKeyIsDown(t *testing.T) {
 
 		w.rekey(o.runners[1]) // it must not pass the links that wait
 		w.finishMigration()
-		links := w.wantLinks(o.org, "migration.begin host.enrol* host.revoke host.enrol* host.rekey "+
-			"token.create* invite.create*×2 host.enrol*×2 host.revoke* webhook.create* migration.end")
-		if !links[2].Doubts(1) {
+		links := w.wantLinks(o.org, "migration.begin host.enrol* invite.create* host.revoke host.enrol* host.rekey "+
+			"token.create* invite.create* host.enrol*×2 host.revoke* webhook.create* migration.end")
+		if !links[3].Doubts(1) {
 			t.Error("the revocation puts nothing in doubt")
 		}
 	})
@@ -164,7 +164,7 @@ func TestAClockThatIsBehindCannotPassTheMigrationsBeginning(t *testing.T) {
 	})
 	at(t, tbl, -time.Second, func(w world) {
 		w.succeeds(o.admin, http.MethodDelete, "daemons/"+o.host.ID, nil)
-		w.wantLinks(o.org, "migration.begin host.enrol* host.revoke")
+		w.wantLinks(o.org, "migration.begin host.enrol* invite.create* host.revoke")
 	})
 }
 
@@ -209,7 +209,7 @@ func TestALargeMigrationSpreadsOverSweeps(t *testing.T) {
 		const runners = 150
 		o := w.releasedOrg(runners)
 		slow := w.with(func(ctx context.Context, call *intercept.Call) error {
-			if !table.Sleep(ctx, time.Second) {
+			if !table.Sleep(ctx, 500*time.Millisecond) {
 				return ctx.Err()
 			}
 			return call.Do(ctx)

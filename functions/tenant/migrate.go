@@ -97,7 +97,7 @@ func (s *Store) migrateSome(ctx context.Context, org string) (more bool, err err
 		return false, err
 	}
 	if !s.chains.SealQueued(ctx, org, m.value.Waiting) {
-		return false, errLinksWait
+		return false, nil // the ledger's sweep says why
 	}
 	m.value.Waiting = nil
 

@@ -12,7 +12,11 @@ import (
 
 func (s *server) checkpoint(c *call) (reply, error) {
 	checkpoint, err := s.ledger.Checkpoint(c.Context(), c.grant.Org)
-	return reply{status: http.StatusOK, media: wire.Note, body: checkpoint.Note}, proofProblem(err)
+	if err != nil {
+		return reply{}, proofProblem(err)
+	}
+	key, err := s.ledger.VerifierKey(c.Context(), checkpoint)
+	return reply{status: http.StatusOK, media: wire.Note, body: checkpoint.Note}.with(wire.VerifierKeyHeader, key), err
 }
 
 func (s *server) bundle(c *call) (reply, error) {

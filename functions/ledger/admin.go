@@ -70,7 +70,7 @@ func (l *Ledger) AppendWith(ctx context.Context, org string, e Entry, writes []t
 	drafts, own := m.claims([]*attempt{a}, items)
 	writes = slices.Concat(own, writes)
 	// Even a draft that is bound for the inbox is signed first: only that shows that the key works.
-	_, sealing, err := l.seal(ctx, org, h, drafts)
+	_, sealing, err := l.seal(ctx, org, h, drafts, len(writes))
 	if signerFailed(err) {
 		return fmt.Errorf("%w: %w", ErrCannotSign, err)
 	} else if err != nil {

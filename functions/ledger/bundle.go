@@ -23,6 +23,11 @@ const (
 // Bundle returns the bundle of a job's sealed record. With trust it has all that says whether the job's host
 // could sign, and otherwise only what puts the job in doubt. It gives [ErrRevoking] rather than leave a revocation out.
 func (l *Ledger) Bundle(ctx context.Context, org, jobID string, job Sealed, trust bool) (proof.Bundle, error) {
+	if trust {
+		if err := l.sealRotations(ctx, org); err != nil {
+			return proof.Bundle{}, err
+		}
+	}
 	for range bundleTries {
 		// The links are read after the checkpoint, so that it covers none that they lack.
 		checkpoint, err := l.Checkpoint(ctx, org)
@@ -55,7 +60,11 @@ func (l *Ledger) bundled(ctx context.Context, org, jobID string, job Sealed, tru
 		return append(merges.Records, s.doubts(job.Seq)...), nil
 	}
 	ofHost, err := l.allOf(ctx, org, s, job.Seq)
-	return append(merges.Records, ofHost...), err
+	if err != nil {
+		return nil, err
+	}
+	keys, err := l.Page(ctx, org, Query{By: rotations(), Descending: true, Limit: maxRotations})
+	return slices.Concat(merges.Records, ofHost, keys.Records), err
 }
 
 func (l *Ledger) prove(ctx context.Context, org string, checkpoint proof.Checkpoint, records []Sealed) (proof.Bundle, error) {

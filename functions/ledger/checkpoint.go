@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -26,14 +25,13 @@ func (l *Ledger) Checkpoint(ctx context.Context, org string) (proof.Checkpoint, 
 	if l.ring.Signer == nil {
 		return proof.Checkpoint{}, ErrUnsigned
 	}
-	key, err := l.ring.Signer.Key(ctx)
+	keys, err := l.keys(ctx)
 	if err != nil {
-		return proof.Checkpoint{}, &signerError{err}
+		return proof.Checkpoint{}, err
 	}
-	origin := cmp.Or(l.ring.Origin, proof.DefaultOrigin) + "/" + org
 	var retry table.Backoff
 	for needed := int64(-1); ; {
-		items, err := l.table.Get(ctx, headKey(org), checkpointKey(org))
+		items, err := l.table.Get(ctx, headKey(org), checkpointKey(org), originKey(org))
 		if err != nil {
 			return proof.Checkpoint{}, err
 		}
@@ -46,7 +44,9 @@ func (l *Ledger) Checkpoint(ctx context.Context, org string) (proof.Checkpoint, 
 		}
 		item := items[checkpointKey(org)]
 		mark, note, _ := decode[signing](item) // one that is missing or damaged is signed afresh
-		stored, err := proof.Open(note, keyset.Set{key}, org)
+		kept := items[originKey(org)]
+		origin := l.originOf(org, kept, note, h)
+		stored, err := proof.Open(note, keys[:1], org)
 		root, _ := h.tree().Root() // headOf has checked the frontier
 		if err == nil && stored.Origin == origin && stored.Size >= needed && (stored.Size < h.Seq || stored.Root == root) {
 			return stored, nil
@@ -58,7 +58,11 @@ func (l *Ledger) Checkpoint(ctx context.Context, org string) (proof.Checkpoint, 
 			continue
 		}
 		mark.Until = time.Now().Add(2 * leaseTime).UnixMilli()
-		err = l.table.Commit(ctx, put(checkpointKey(org), rand.Text(), encode(mark, stored.Note), table.Unchanged(item)))
+		writes := []table.Write{put(checkpointKey(org), rand.Text(), encode(mark, stored.Note), table.Unchanged(item))}
+		if string(kept.Data) != origin {
+			writes = append(writes, put(originKey(org), rand.Text(), []byte(origin), table.Unchanged(kept)))
+		}
+		err = l.table.Commit(ctx, writes...)
 		if err == nil {
 			return l.signCheckpoint(ctx, org, origin, h)
 		}
@@ -71,9 +75,12 @@ func (l *Ledger) Checkpoint(ctx context.Context, org string) (proof.Checkpoint, 
 func (l *Ledger) signCheckpoint(ctx context.Context, org, origin string, h head) (signed proof.Checkpoint, err error) {
 	limited, cancel := context.WithTimeout(ctx, signTimeout)
 	defer cancel()
-	err = l.checkHead(limited, org, h)
+	key, _, err := l.keyFor(limited, org, h)
 	if err == nil {
-		signed, err = proof.Sign(origin, h.tree(), func(text []byte) (keyset.Key, []byte, error) { return l.ring.Signer.Sign(limited, text) })
+		signed, err = proof.Sign(origin, h.tree(), func(text []byte) (keyset.Key, []byte, error) {
+			sig, err := l.signWith(limited, key, text)
+			return key, sig, err
+		})
 	}
 	// This also lifts the mark after a failure. Were it lost, the next request would only sign again.
 	_ = table.CommitWhenFree(ctx, l.table, put(checkpointKey(org), rand.Text(), encode(signing{}, signed.Note), table.Condition{}))

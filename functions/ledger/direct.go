@@ -10,7 +10,7 @@ import (
 // sealDirectly seals drafts in the commit that claims them, so that they never
 // enter the inbox. writes are those that go with the claims.
 func (m *admitter) sealDirectly(ctx context.Context, h head, drafts []draft, writes []table.Write) ([]Sealed, error) {
-	records, sealing, err := m.seal(ctx, m.org, h, drafts)
+	records, sealing, err := m.seal(ctx, m.org, h, drafts, len(writes))
 	if err != nil {
 		return nil, err
 	}
@@ -30,7 +30,7 @@ func (m *admitter) sealWithInbox(ctx context.Context, h head, taken lease, own d
 		h = newer
 		taken.markContended()
 	}
-	records, sealing, err := m.seal(ctx, m.org, h, append(waiting, own))
+	records, sealing, err := m.seal(ctx, m.org, h, append(waiting, own), len(waiting)+len(writes))
 	if err != nil {
 		return nil, err
 	}

@@ -20,7 +20,7 @@ func (l *Ledger) AppendPlainly(ctx context.Context, org string, entry Entry) boo
 		}
 		h, _ := headOf(org, items)
 		drafts, writes := m.claims([]*attempt{a}, items)
-		_, sealing, err := l.seal(ctx, org, h, drafts)
+		_, sealing, err := l.seal(ctx, org, h, drafts, 0)
 		if err != nil {
 			return err
 		}

@@ -20,6 +20,8 @@ type head struct {
 	Sig   []byte `json:"sig,omitzero"`
 	// Frontier is that of the Merkle tree.
 	Frontier []proof.Hash `json:"frontier"`
+	// Origin is what the settings gave when the chain began, if that is known.
+	Origin string `json:"origin,omitzero"`
 }
 
 type headSignature struct{ hash, keyID, sig string }
@@ -61,7 +63,7 @@ func (h head) tree() proof.Tree { return proof.Tree{Size: h.Seq, Frontier: h.Fro
 // hashes that the record completes.
 func (h head) extend(hash string) (head, []proof.Hash, error) {
 	tree, completed, err := h.tree().Append(hash)
-	return head{Seq: tree.Size, Hash: hash, Frontier: tree.Frontier}, completed, err
+	return head{Seq: tree.Size, Hash: hash, Frontier: tree.Frontier, Origin: h.Origin}, completed, err
 }
 
 func (l *Ledger) head(ctx context.Context, org string) (head, error) {
@@ -99,14 +101,15 @@ func (l *Ledger) checkHead(ctx context.Context, org string, h head) error {
 	if trusted := l.trusted.Load(); h.KeyID == "" || trusted != nil && *trusted == *h.signature() {
 		return nil
 	}
-	keys, err := l.ring.Set(ctx)
+	keys, err := l.keys(ctx)
 	if err != nil {
-		return &signerError{err}
+		return err
 	}
 	key, ok := keys.Find(h.KeyID)
 	if !ok {
-		return fmt.Errorf("%w: its newest record is signed with key %.64q, which this deployment no longer has. "+
-			"The operator must put that key back, as the signing key or by adding its x value to KIWI_VER_RETIRED_KEYS", ErrKeyDropped, h.KeyID)
+		return fmt.Errorf("%w: its newest record is signed with key %.64q, which this deployment does not have. "+
+			"If a rotation is being deployed, try again. Otherwise the operator must put that key back, "+
+			"as the signing key or by adding its x value to KIWI_VER_RETIRED_KEYS", ErrKeyDropped, h.KeyID)
 	}
 	if l.ring.Signer == nil {
 		return fmt.Errorf("%w: it is signed, and this deployment has no signing key. "+

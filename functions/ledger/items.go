@@ -23,6 +23,7 @@ import (
 //	LEASE#org                        -                  a nonce     lease
 //	CHECKPOINT#org                   -                  a nonce     signing, the newest note
 //	QUEUED#org                       -                  record_id   (the newest revocation)
+//	ORIGIN#org                       -                  a nonce     the name in its checkpoints
 //	REC#org#seq                      -                              link, the record
 //	CLAIM#org#record_id              -                  its state   claim, the draft until it is sealed
 //	IDEM#org#sha256(key)             -                  record_id

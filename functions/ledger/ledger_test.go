@@ -38,7 +38,9 @@ func TestLoneWriterMakesThreeCalls(t *testing.T) {
 	inWorld(t, 1, func(w *world) {
 		var ops []intercept.Op
 		l := w.ledger(func(ctx context.Context, call *intercept.Call) error {
-			ops = append(ops, call.Op)
+			if call.Op != intercept.Key { // a signer remembers its key
+				ops = append(ops, call.Op)
+			}
 			return call.Do(ctx)
 		})
 		for i := range 3 {

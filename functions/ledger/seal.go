@@ -3,12 +3,14 @@ package ledger
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/countersign/countersign/functions/table"
 	"github.com/countersign/countersign/shared/canon"
+	"github.com/countersign/countersign/shared/keyset"
 	"github.com/countersign/countersign/shared/record"
 )
 
@@ -36,26 +38,72 @@ type draft struct {
 
 // seal links drafts of any kind onto h and signs them. It returns the records
 // and the writes that put them in the chain; until those commit, the records
-// must not leave the process.
-func (l *Ledger) seal(ctx context.Context, org string, h head, drafts []draft) ([]Sealed, []table.Write, error) {
+// must not leave the process. The caller will add that many other writes.
+//
+// The links of any rotations that the org has missed go first. Where they would not fit the commit, they get one of their own.
+func (l *Ledger) seal(ctx context.Context, org string, h head, drafts []draft, others int) ([]Sealed, []table.Write, error) {
+	key, missed, err := l.keyFor(ctx, org, h)
+	if err != nil || len(missed)+len(drafts) == 0 {
+		return nil, nil, err
+	}
+	links, lookups, err := l.rotationLinks(org, missed)
+	if err != nil {
+		return nil, nil, err
+	}
+	if len(links) > 0 && !fitOneCommit(slices.Concat(links, drafts), len(lookups)+others) {
+		next, _, writes, err := l.extend(ctx, org, h, key, links)
+		if err == nil {
+			err = table.CommitWhenFree(ctx, l.table, append(writes, lookups...)...)
+		}
+		if err != nil {
+			return nil, nil, err
+		}
+		h, links, lookups = next, nil, nil
+	}
+	_, records, writes, err := l.extend(ctx, org, h, key, slices.Concat(links, drafts))
+	if err != nil {
+		return nil, nil, err
+	}
+	return records[len(links):], append(writes, lookups...), nil
+}
+
+// keyFor checks that the deployment may sign over h. It returns the key to sign with, and the rotations that the org has missed.
+func (l *Ledger) keyFor(ctx context.Context, org string, h head) (keyset.Key, []keyset.Rotation, error) {
 	ctx, cancel := context.WithTimeout(ctx, signTimeout)
 	defer cancel()
 	if err := l.checkHead(ctx, org, h); err != nil {
-		return nil, nil, err
+		return keyset.Key{}, nil, err
 	}
+	return l.missedRotations(ctx, org, h)
+}
 
+func fitOneCommit(drafts []draft, others int) bool {
+	size, left := 0, newRoom()
+	for _, d := range drafts {
+		size += d.doc.Size()
+	}
+	return left.take(2*len(drafts)+others, size)
+}
+
+// extend is seal for a head that has been checked. It also returns the new head.
+func (l *Ledger) extend(ctx context.Context, org string, h head, key keyset.Key, drafts []draft) (head, []Sealed, []table.Write, error) {
+	ctx, cancel := context.WithTimeout(ctx, signTimeout)
+	defer cancel()
 	next, now := h, time.Now()
+	if h.Seq == 0 && l.ring.Signer != nil {
+		next.Origin = l.newOrigin(org)
+	}
 	docs, links := make([]canon.Object, len(drafts)), make([]link, len(drafts))
 	for i, d := range drafts {
 		var err error
 		docs[i], err = record.Link(d.doc, next.Seq+1, next.Hash, now, l.ring.Signer != nil)
 		if err != nil {
-			return nil, nil, err
+			return head{}, nil, nil, err
 		}
 		links[i] = link{Ticket: d.claim.Ticket, Hash: record.Hash(docs[i])}
 		next, links[i].Tree, err = next.extend(links[i].Hash)
 		if err != nil {
-			return nil, nil, err
+			return head{}, nil, nil, err
 		}
 	}
 
@@ -63,9 +111,9 @@ func (l *Ledger) seal(ctx context.Context, org string, h head, drafts []draft) (
 		group, ctx := errgroup.WithContext(ctx)
 		for i := range docs {
 			group.Go(func() error {
-				key, sig, err := l.ring.Signer.Sign(ctx, []byte(links[i].Hash))
+				sig, err := l.signWith(ctx, key, []byte(links[i].Hash))
 				if err != nil {
-					return &signerError{err}
+					return err
 				}
 				if i == len(docs)-1 {
 					next.KeyID, next.Sig = key.ID, sig
@@ -75,7 +123,7 @@ func (l *Ledger) seal(ctx context.Context, org string, h head, drafts []draft) (
 			})
 		}
 		if err := group.Wait(); err != nil {
-			return nil, nil, err
+			return head{}, nil, nil, err
 		}
 		l.trusted.Store(next.signature())
 	}
@@ -88,7 +136,7 @@ func (l *Ledger) seal(ctx context.Context, org string, h head, drafts []draft) (
 			put(recordKey(org, d.claim.Seq), "", encode(links[i], records[i].Body), absent),
 			put(claimKey(org, d.claim.Ticket.ID), sealed, encode(d.claim, nil), d.was))
 	}
-	return records, writes, nil
+	return next, records, writes, nil
 }
 
 // room counts drafts against the limits of one commit.

@@ -78,7 +78,7 @@ func (s *sealer) step(ctx context.Context) (more bool, err error) {
 	if err != nil || len(drafts) == 0 {
 		return cleared, err
 	}
-	records, writes, err := s.seal(ctx, s.org, h, drafts)
+	records, writes, err := s.seal(ctx, s.org, h, drafts, len(drafts))
 	if err != nil {
 		return false, err
 	}

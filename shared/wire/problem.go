@@ -14,6 +14,8 @@ const (
 	Note             = "text/plain; charset=utf-8"
 	ProblemJSON      = "application/problem+json"
 	RecordHashHeader = "X-Kiwi-Record-Hash"
+	// VerifierKeyHeader gives a checkpoint's key as tools for C2SP signed notes take it.
+	VerifierKeyHeader = "X-Kiwi-Verifier-Key"
 )
 
 // KeysPath is where the control plane publishes its key set.

@@ -18,15 +18,17 @@ import (
 func enrollCommand(a *app) *cobra.Command {
 	var req host.EnrolRequest
 	var repoint, repin, replaceKey bool
+	var pinOnly string
 	cmd := &cobra.Command{
 		Use:   "enroll INVITE|-",
 		Short: "Enrol this host with the control plane at KIWI_API_URL",
 		Long: `Make this host's key, enrol it with an invite, and pin the control plane's
 signing keys. An admin makes the invite with "countersign org invite". It may also
-come from stdin ("-") or KIWI_INVITE. --repoint, --repin and --replace-key take none.`,
+come from stdin ("-") or KIWI_INVITE. --repoint, --repin, --pin-only and
+--replace-key take none.`,
 		Example: "  KIWI_API_URL=https://api.example.com countersign enroll - < invite.txt",
 		Args: func(cmd *cobra.Command, args []string) error {
-			if repoint || repin || replaceKey || len(args) == 0 && env("KIWI_INVITE") != "" {
+			if repoint || repin || replaceKey || cmd.Flag("pin-only").Changed || len(args) == 0 && env("KIWI_INVITE") != "" {
 				return console.Takes()(cmd, args)
 			}
 			return console.Takes("INVITE")(cmd, args)
@@ -42,6 +44,8 @@ come from stdin ("-") or KIWI_INVITE. --repoint, --repin and --replace-key take 
 				return console.Usagef(cmd, "set KIWI_API_URL to the control plane's new address")
 			case repoint:
 				e, err = a.host.Repoint(ctx)
+			case cmd.Flag("pin-only").Changed:
+				e, err = a.host.PinOnly(ctx, pasted(pinOnly))
 			case repin:
 				e, err = a.host.Repin(ctx)
 			default:
@@ -60,9 +64,10 @@ come from stdin ("-") or KIWI_INVITE. --repoint, --repin and --replace-key take 
 	cmd.Flags().BoolVar(&req.Force, "force", false, "replace this host's enrolment and key")
 	cmd.Flags().BoolVar(&repoint, "repoint", false, "the control plane has moved: send this host's token to KIWI_API_URL from now on")
 	cmd.Flags().BoolVar(&repin, "repin", false, "pin the control plane's new signing key, if its chain extends what this host has seen")
+	cmd.Flags().StringVar(&pinOnly, "pin-only", "", "a signing key was stolen: pin the new `KEY` (its x or id) as --repin does, and no other")
 	cmd.Flags().BoolVar(&replaceKey, "replace-key", false, "give this host a new key, keeping its id")
 	cmd.Flags().BoolVar(&req.SetAside, "set-aside", false, "with --force: move records that can't be delivered out of the spool, and go on")
-	cmd.MarkFlagsMutuallyExclusive("force", "repoint", "repin", "replace-key")
+	cmd.MarkFlagsMutuallyExclusive("force", "repoint", "repin", "pin-only", "replace-key")
 	return cmd
 }
 

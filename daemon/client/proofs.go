@@ -23,6 +23,9 @@ func (c *Client) ProveJob(ctx context.Context, jobID string, trust verify.Option
 		return nil, nil, err
 	}
 	proven, err = verify.Bundle(bundle, trust)
+	if verify.RuleOf(err) == verify.RuleUnknownKey {
+		proven, err = c.underRotatedKeys(ctx, bundle, trust, err)
+	}
 	if err == nil && proven.JobID != jobID {
 		detail := fmt.Sprintf("the server sent the bundle of job %s in its place, which is not of job %s", proven.JobID, jobID)
 		return bundle, nil, &verify.Failure{Rule: verify.RuleBundle, Detail: detail}

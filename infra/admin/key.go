@@ -24,10 +24,13 @@ type rotation struct {
 }
 
 func keyRotate() *cobra.Command {
-	return &cobra.Command{
+	var noStatement bool
+	cmd := &cobra.Command{
 		Use:   "rotate",
 		Short: "Make a KMS key and print the template parameters that switch to it",
 		Long: "Make a KMS key and print the template parameters that switch to it.\n\n" +
+			"The key in use signs a statement that names the new one, so hosts and gates follow by themselves.\n" +
+			"Until you deploy, each run names the same new key.\n\n" +
 			"The keys in KIWI_VER_KMS_KEY_ID and KIWI_VER_RETIRED_KEYS become the retired keys. They must\n" +
 			"include all that the stack publishes at KIWI_API_URL. Nothing changes until you deploy.",
 		Args: cobra.NoArgs,
@@ -50,25 +53,36 @@ func keyRotate() *cobra.Command {
 			if err := coversPublished(ctx, old); err != nil {
 				return fmt.Errorf("%w; no key was made. Run the command in the stack's AdminEnvironment output, then this again", err)
 			}
+			var next rotation
+			next.RetiredKeys, err = signer.RetiredList(old)
+			if err != nil {
+				return err
+			}
 			client, err := settings.KMS(ctx)
 			if err != nil {
 				return err
 			}
-			arn, err := signer.CreateKMSKey(ctx, client)
+			if noStatement {
+				next.SigningKeyArn, err = signer.CreateKMSKey(ctx, client)
+			} else {
+				next, err = namedRotation(ctx, client, ring, old[0])
+			}
 			if err != nil {
 				return err
 			}
-			cmd.PrintErrf("Made the key %s. These keys will be retired and stay in the key set:\n", arn)
-			retired := make([]string, len(old))
-			for i, key := range old {
-				retired[i] = key.X()
+			cmd.PrintErrf("The new key is %s. These keys will be retired and stay in the key set:\n", next.SigningKeyArn)
+			for _, key := range old {
 				cmd.PrintErrln(" ", key.ID)
 			}
+			if noStatement {
+				cmd.PrintErrln("No statement names the new key, so each gate will exit 2 until it pins that.")
+			}
 			cmd.PrintErrln("Nothing changes until you deploy the stack with these parameters:")
-			next := rotation{arn, strings.Join(retired, ",")}
 			return report(cmd, "SigningKeyArn="+next.SigningKeyArn+" RetiredKeys="+next.RetiredKeys, next)
 		},
 	}
+	cmd.Flags().BoolVar(&noStatement, "no-statement", false, "a key is stolen, or the one in use can't sign: every pin must then be renewed")
+	return cmd
 }
 
 // coversPublished refuses settings that were loaded before an earlier rotation:

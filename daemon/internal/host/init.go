@@ -130,7 +130,7 @@ func (h *Host) fillTrust(ctx context.Context, p state.Project, set func(member s
 	case len(own.Keys) == 0:
 		h.Notef("the control plane signs nothing yet, so there are no keys to pin; check needs them")
 	case len(p.Keys) > 0 && len(unlisted) > 0:
-		h.Notef("this host has also pinned %q; to have check believe that, add it to keys", unlisted)
+		h.Notef("this host has also pinned %q; to have check believe that, add it to keys, unless a listed key named it", unlisted)
 	}
 	if p.Org == "" {
 		err = set("org", own.Org)
@@ -144,7 +144,7 @@ func (h *Host) fillTrust(ctx context.Context, p state.Project, set func(member s
 	return err
 }
 
-// trust returns the org, address and keys of the host's enrolment, or else those that the user's token leads to.
+// trust returns the org, address and newest key of the host's enrolment, or else those that the user's token leads to.
 func (h *Host) trust(ctx context.Context) (state.Project, error) {
 	e, err := h.Home.Enrolment()
 	if errors.Is(err, state.ErrNotEnrolled) {
@@ -156,8 +156,8 @@ func (h *Host) trust(ctx context.Context) (state.Project, error) {
 		return state.Project{}, err
 	}
 	p := state.Project{Org: e.OrgID, API: e.APIURL}
-	for _, key := range e.Keys {
-		p.Keys = append(p.Keys, key.X())
+	if key, ok := h.keyInUse(e); ok {
+		p.Keys = []string{key.X()}
 	}
 	return p, nil
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
@@ -110,15 +109,16 @@ func (h Home) UpdateEnrolment(edit func(*Enrolment) error) (*Enrolment, error) {
 
 // HasPinned reports whether key is among the pinned keys, under any name.
 func (e *Enrolment) HasPinned(key keyset.Key) bool {
-	return slices.ContainsFunc(e.Keys, func(k keyset.Key) bool { return k.Public.Equal(key.Public) })
+	return e.Keys.Has(key)
 }
 
-// Pin adds a key that the control plane has proven to the host with that id.
-func (h Home) Pin(hostID string, key keyset.Key) (*Enrolment, error) {
+// Pin adds a key that the control plane has proven to the host with that id, and the published ones that its pins name.
+func (h Home) Pin(hostID string, key keyset.Key, published keyset.Set) (*Enrolment, error) {
 	return h.UpdateEnrolment(func(e *Enrolment) error {
 		if e.ID != hostID {
 			return errors.New("this host enrolled again meanwhile; try again")
 		}
+		e.Keys = e.Keys.Follow(published)
 		if !e.HasPinned(key) {
 			e.Keys = append(e.Keys, key)
 		}

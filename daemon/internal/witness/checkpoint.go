@@ -81,11 +81,12 @@ func (s *checker) fetch(ctx context.Context) (o offer, err error) {
 func (s *checker) publishedKeys(ctx context.Context) (named keyset.Set, err error) {
 	published, err := s.remote.API.Keys(ctx)
 	for _, key := range published {
-		key, err := keyset.New(key.Public)
+		fresh, err := keyset.New(key.Public)
 		if err != nil {
 			return nil, err
 		}
-		named = append(named, key)
+		fresh.Rotation = key.Rotation
+		named = append(named, fresh)
 	}
 	return named, err
 }
@@ -105,14 +106,15 @@ func (s *checker) consistent(ctx context.Context, o offer) error {
 	return nil
 }
 
-// take holds an offer from now on. It pins only the key that signed it, whatever else is published.
+// take holds an offer from now on. Of the published keys, it pins the one that signed it and those
+// to which statements lead from a pinned key.
 func (s *checker) take(o offer) (err error) {
 	if o.newKey != nil {
 		detail := map[string]any{"key_id": o.KeyID, "from": s.Held, "to": o.Checkpoint}
 		if err := s.log(actionPin, audit.OK, detail); err != nil {
 			return err
 		}
-		e, err := s.home.Pin(s.remote.Host.ID, *o.newKey)
+		e, err := s.home.Pin(s.remote.Host.ID, *o.newKey, o.keys)
 		if err != nil {
 			return err
 		}

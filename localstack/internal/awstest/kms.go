@@ -30,6 +30,8 @@ func (a *AWS) SetAlias(alias, keyARN string) { a.keys.aliases.Store(alias, keyAR
 
 type kmsRequest struct {
 	KeyID                                            string `json:"KeyId"`
+	TargetKeyID                                      string `json:"TargetKeyId"`
+	AliasName                                        string
 	KeySpec, KeyUsage, MessageType, SigningAlgorithm string
 	Message, Plaintext, CiphertextBlob               []byte
 	EncryptionContext                                map[string]string
@@ -56,6 +58,8 @@ func (s *keyStore) serve(w http.ResponseWriter, r *http.Request, operation strin
 		s.keys.Store(keyPrefix+id, private)
 		metadata := map[string]string{"KeyId": id, "Arn": keyPrefix + id, "KeySpec": keySpec, "KeyUsage": keyUsage}
 		answer(w, http.StatusOK, map[string]any{"KeyMetadata": metadata})
+	case operation == "CreateAlias":
+		s.createAlias(w, in)
 	case operation != "GetPublicKey" && operation != "Sign":
 		refuse(w, "UnknownOperationException", operation+" is not served")
 	case private == nil:
@@ -70,6 +74,14 @@ func (s *keyStore) serve(w http.ResponseWriter, r *http.Request, operation strin
 	default:
 		answer(w, http.StatusOK, map[string]any{"KeyId": arn, "Signature": ed25519.Sign(private, in.Message), "SigningAlgorithm": algorithm})
 	}
+}
+
+func (s *keyStore) createAlias(w http.ResponseWriter, in kmsRequest) {
+	if _, taken := s.aliases.LoadOrStore(in.AliasName, in.TargetKeyID); taken {
+		refuse(w, "AlreadyExistsException", "that alias is taken")
+		return
+	}
+	answer(w, http.StatusOK, map[string]any{})
 }
 
 func (s *keyStore) find(id string) (string, any) {

@@ -9,6 +9,36 @@ import (
 	"github.com/countersign/countersign/shared/verify"
 )
 
+func TestRotatingTwiceNamesOneKey(t *testing.T) {
+	s := deploy(t)
+	pinned := s.publishedKeys()
+	var arns []string
+	for range 2 {
+		stdout, stderr, code := s.admin("key rotate --json")
+		var printed map[string]string
+		if code != 0 || json.Unmarshal([]byte(stdout), &printed) != nil {
+			t.Fatal(stdout, stderr)
+		}
+		arns = append(arns, printed["SigningKeyArn"])
+	}
+	if arns[0] != arns[1] {
+		t.Errorf("one key named both of %v", arns)
+	}
+	for _, step := range []struct {
+		args    string
+		follows bool
+	}{{"key rotate", true}, {"key rotate", true}, {"key rotate --no-statement", false}, {"key rotate", false}} {
+		stdout, stderr, code := s.admin(step.args + " --json")
+		if code != 0 {
+			t.Fatal(stderr)
+		}
+		must(t, json.Unmarshal([]byte(stdout), &s.parameters))
+		if keys := s.publishedKeys(); pinned.Follow(keys).Has(keys[0]) != step.follows || keys[0].Retired || !keys[1].Retired {
+			t.Errorf("after %s: %+v", step.args, keys)
+		}
+	}
+}
+
 func TestOldProofsVerifyAfterRotation(t *testing.T) {
 	s := deploy(t)
 	admin, api := s.createOrg(), s.start("ApiFunction")

@@ -1,0 +1,48 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/countersign/countersign/shared/keyset"
+	"github.com/countersign/countersign/shared/proof"
+	"github.com/countersign/countersign/shared/verify"
+)
+
+// underRotatedKeys verifies a bundle that failed as unknown, since its own links don't lead to all its keys.
+// An org that began after a rotation has no link, and a gate may pin a newer key than signed the job.
+func (c *Client) underRotatedKeys(ctx context.Context, bundle []byte, trust verify.Options, unknown error) (*verify.Proven, error) {
+	var b proof.Bundle
+	if json.Unmarshal(bundle, &b) != nil {
+		return nil, unknown
+	}
+	published, err := c.Keys(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("the job is signed with a key that is not pinned, and the key set can't be had: %w", err)
+	}
+	trust.Keys = trust.Keys.Follow(published)
+	// Earlier keys count only where a trusted key's checkpoint vouches for what they signed. Its org is for the verifier to judge.
+	if _, err := proof.Open([]byte(b.Checkpoint), trust.Keys, trust.Org); err == nil || errors.Is(err, proof.ErrOtherOrg) {
+		trust.Keys = slices.Concat(trust.Keys, predecessors(trust.Keys, published))
+	}
+	return verify.Bundle(bundle, trust)
+}
+
+// predecessors returns the keys whose statements lead to a trusted one. A key that was replaced with no statement is never among them.
+func predecessors(trusted, published keyset.Set) (earlier keyset.Set) {
+	for _, key := range published { // newest first
+		if key.Rotation == nil {
+			continue
+		}
+		old, next, err := key.Rotation.Open()
+		if err == nil && (trusted.Has(next) || earlier.Has(next)) && !trusted.Has(old) {
+			old.Retired = true
+			earlier = append(earlier, old)
+		}
+	}
+	return earlier
+}

@@ -26,6 +26,16 @@ Parameters:
     Default: countersign
     AllowedPattern: ^[A-Za-z0-9][A-Za-z0-9._:/-]{0,511}$
     Description: The name under which checkpoints are signed. A later change applies only to new orgs.
+  OidcIssuer:
+    Type: String
+    Default: https://token.actions.githubusercontent.com
+    AllowedPattern: ^https://[A-Za-z0-9._:/-]+$
+    Description: The issuer whose tokens say who a CI job is. Change it for GitHub Enterprise.
+  OidcHost:
+    Type: String
+    Default: ""
+    AllowedPattern: ^[A-Za-z0-9.:-]*$
+    Description: Empty, or the host name by which CI jobs reach the API through a proxy that hides it.
   AlarmEmail:
     Type: String
     Default: ""
@@ -172,6 +182,8 @@ Resources:
         Variables:
           KIWI_TABLE: !If [Restored, !Ref RestoredTableName, !Ref Table]
           KIWI_WEBHOOK_KMS_KEY_ID: !GetAtt WebhookKey.Arn
+          KIWI_OIDC_ISSUER: !Ref OidcIssuer
+          KIWI_OIDC_HOST: !Ref OidcHost
       Events:
         Attest:
           Type: HttpApi
@@ -227,6 +239,21 @@ Resources:
         RevokeDaemon:
           Type: HttpApi
           Properties: {ApiId: !Ref HttpApi, Method: DELETE, Path: "/api/v1/daemons/{id}"}
+        CreateTrustRule:
+          Type: HttpApi
+          Properties: {ApiId: !Ref HttpApi, Method: POST, Path: "/api/v1/trust-rules"}
+        ListTrustRules:
+          Type: HttpApi
+          Properties: {ApiId: !Ref HttpApi, Method: GET, Path: "/api/v1/trust-rules"}
+        RevokeTrustRule:
+          Type: HttpApi
+          Properties: {ApiId: !Ref HttpApi, Method: DELETE, Path: "/api/v1/trust-rules/{id}"}
+        JobToken:
+          Type: HttpApi
+          Properties: {ApiId: !Ref HttpApi, Method: POST, Path: "/api/v1/identity/token"}
+        EnrolJob:
+          Type: HttpApi
+          Properties: {ApiId: !Ref HttpApi, Method: POST, Path: "/api/v1/identity/host"}
         ReplaceHostKey:
           Type: HttpApi
           Properties: {ApiId: !Ref HttpApi, Method: POST, Path: "/api/v1/host-key"}

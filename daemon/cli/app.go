@@ -29,6 +29,7 @@ type app struct {
 func newApp() *app {
 	a := &app{Console: console.New(explain)}
 	a.host = &host.Host{APIURL: env("KIWI_API_URL"), Invite: env("KIWI_INVITE"), Token: env("KIWI_TOKEN"), Notef: a.Notef, Hashing: a.hashing}
+	a.host.CI = a.takeCI()
 	a.host.Home, a.noHome = state.Locate()
 	durable.OnLockWait = func(path string) {
 		a.Notef("waiting for another countersign process, which holds the lock on %s", path)

@@ -91,7 +91,7 @@ func (a *app) setUpGate(f *checkFlags, cmd *cobra.Command, target *mergegate.Tar
 		}
 		a.host.APIURL = settings.API
 	}
-	gate.API, err = a.host.AsUser("a read")
+	gate.API, err = a.host.AsGate(cmd.Context(), gate.Org)
 	return gate, unchecked, err
 }
 

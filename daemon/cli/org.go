@@ -11,7 +11,7 @@ import (
 
 func orgCommand(a *app) *cobra.Command {
 	return console.Group("org", "Administer an org, with an admin token in KIWI_TOKEN",
-		inviteCommand(a), webhookSecretCommand(a), orgLogCommand(a),
+		inviteCommand(a), trustCommand(a), webhookSecretCommand(a), orgLogCommand(a),
 		console.Group("token", "Make, list and revoke read and admin tokens",
 			tokenCreateCommand(a), tokenListCommand(a), revokeCommand(a, client.Tokens, "token")),
 		console.Group("hosts", "List and revoke enrolled hosts",

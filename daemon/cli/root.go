@@ -11,6 +11,7 @@ const about = `Environment:
   KIWI_API_URL  the control plane
   KIWI_TOKEN    a read or admin token, for init, show, jobs, bundle, check, export and org
   KIWI_INVITE   an invite with which a host that isn't enrolled enrols itself
+  KIWI_ORG      in a GitHub Actions job with neither, the org, if no project file names it
   KOLO_HOME     the host's state and settings (default ~/.kolo)
 
   KOLO_INTEGRITY_KEY_FILE  the registry's key (default $KOLO_HOME/secrets/integrity.key)

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 
 	"github.com/spf13/cobra"
@@ -134,6 +135,7 @@ func (a *app) openReader(cmd *cobra.Command, flags *verifier.Flags) (*evidence.R
 	if err != nil && !errors.Is(err, verifier.ErrNoPins) {
 		return nil, t, err
 	}
+	a.host.CI.Org = cmp.Or(t.Org, a.host.CI.Org)
 	reader, err := evidence.Open(cmd.Context(), a.host, t.Options, t.Source)
 	return reader, t, err
 }

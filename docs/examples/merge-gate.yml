@@ -7,11 +7,15 @@
 #   variable COUNTERSIGN_ORG     your org's id
 #   variable COUNTERSIGN_KEYS    the text of /.well-known/kiwi-signing-keys.json
 #   variable COUNTERSIGN_GUARD   the guard, exactly as `countersign run` is given it
-#   secret   KIWI_TOKEN          from `countersign org token create --scope read`
+#
+# It stores no secret. An admin lets it read with
+# `countersign org trust github --repo OWNER/NAME --repo-id N`.
+# It is linted, and has not run on GitHub.
 #
 # With pull_request_target, GitHub does not take this file from the pull request,
 # so neither it nor the variables are the author's to edit. That trigger also has
-# secrets: never add a step that checks out or runs the pull request's files.
+# the repository's identity: never add a step that checks out or runs the pull
+# request's files.
 name: Merge gate
 
 on:
@@ -20,6 +24,7 @@ on:
 
 permissions:
   contents: read
+  id-token: write
 
 jobs:
   countersign:
@@ -62,7 +67,6 @@ jobs:
         working-directory: head.git
         env:
           KIWI_API_URL: ${{ vars.KIWI_API_URL }}
-          KIWI_TOKEN: ${{ secrets.KIWI_TOKEN }}
           ORG: ${{ vars.COUNTERSIGN_ORG }}
           KEYS: ${{ vars.COUNTERSIGN_KEYS }}
           GUARD: ${{ vars.COUNTERSIGN_GUARD }}

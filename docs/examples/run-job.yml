@@ -1,11 +1,18 @@
 # Runs one agent job on a fresh runner, and opens a pull request if its tests pass.
-# Copy it to .github/workflows/, and set:
+# Copy it to .github/workflows/agent.yml, and set:
 #
 #   variable KIWI_API_URL        the control plane
 #   variable COUNTERSIGN_REPO    the GitHub repository that holds Countersign's source
 #   variable COUNTERSIGN_COMMIT  the commit of it to build
-#   secret   KIWI_INVITE         from `countersign org invite --ephemeral --expires 90d --mode byoc`
+#   variable COUNTERSIGN_ORG     your org's id
 #   secret   ANTHROPIC_API_KEY   or whatever your agent needs
+#
+# It stores no secret of Countersign's. Protect main, then let this workflow enrol:
+#
+#   countersign org trust github --repo OWNER/NAME --repo-id N --fleet ci \
+#     --workflow OWNER/NAME/.github/workflows/agent.yml@refs/heads/main
+#
+# It is linted, and has not run on GitHub.
 name: Agent job
 
 on:
@@ -18,6 +25,7 @@ on:
 permissions:
   contents: write
   pull-requests: write
+  id-token: write
 
 jobs:
   job:
@@ -52,13 +60,13 @@ jobs:
           npm install --global @anthropic-ai/claude-code
           countersign hook install claude
 
-      # The host enrols itself with KIWI_INVITE. The task goes through the
+      # The host enrols itself by the job's identity. The task goes through the
       # environment, so that its text is never part of a command.
       - name: Run the job
         working-directory: work
         env:
           KIWI_API_URL: ${{ vars.KIWI_API_URL }}
-          KIWI_INVITE: ${{ secrets.KIWI_INVITE }}
+          KIWI_ORG: ${{ vars.COUNTERSIGN_ORG }}
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
           COUNTERSIGN_DELIVER_GH_TOKEN: ${{ github.token }}
           TASK: ${{ inputs.task }}

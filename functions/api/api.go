@@ -18,11 +18,14 @@ type server struct {
 	secrets *tenant.WebhookSecrets
 	ledger  *ledger.Ledger
 	merges  *forge.Matcher
+	issuer  tenant.Issuer
 }
 
 // New returns the handler of the api function.
-func New(tenants *tenant.Store, secrets *tenant.WebhookSecrets, l *ledger.Ledger, merges *forge.Matcher, log *slog.Logger) http.Handler {
-	return newRouter(log, append((&server{tenants, secrets, l, merges}).routes(), pages()...))
+func New(
+	tenants *tenant.Store, secrets *tenant.WebhookSecrets, l *ledger.Ledger, merges *forge.Matcher, issuer tenant.Issuer, log *slog.Logger,
+) http.Handler {
+	return newRouter(log, append((&server{tenants, secrets, l, merges, issuer}).routes(), pages()...))
 }
 
 // Routes returns the "METHOD /path/{param}" patterns that [New] serves.
@@ -50,6 +53,11 @@ func (s *server) routes() []route {
 		{"POST /api/v1/daemons", s.enrol},
 		{"GET /api/v1/daemons", admin(s.hosts(true))},
 		{"DELETE /api/v1/daemons/{id}", admin(doubting(s, (*tenant.Store).RevokeDaemon))},
+		{"POST /api/v1/trust-rules", admin(creating(s, s.createTrust, func(r wire.TrustRule) string { return r.ID }))},
+		{"GET /api/v1/trust-rules", admin(listing(s.tenants.TrustRules))},
+		{"DELETE /api/v1/trust-rules/{id}", admin(revoking(s, (*tenant.Store).RevokeTrust))},
+		{"POST /api/v1/identity/token", s.jobToken},
+		{"POST /api/v1/identity/host", s.enrolJob},
 		{"POST /api/v1/host-key", host(s.replaceKey)},
 		{"POST /api/v1/webhook-secret", admin(s.webhookSecret)},
 		{"DELETE /api/v1/webhook-secret", admin(s.revokeWebhookSecrets)},

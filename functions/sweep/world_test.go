@@ -97,7 +97,7 @@ func (w world) sweep() (ledger.Report, error) {
 
 func (w world) serve(r *http.Request) *httptest.ResponseRecorder {
 	tenants, secrets, chains, merges := w.parts()
-	handler, answer := api.New(tenants, secrets, chains, merges, quiet), httptest.NewRecorder()
+	handler, answer := api.New(tenants, secrets, chains, merges, nil, quiet), httptest.NewRecorder()
 	if strings.HasPrefix(r.URL.Path, wire.WebhookPath) {
 		handler = api.Webhook(forge.NewReceiver(secrets, merges).Receive, quiet)
 	}

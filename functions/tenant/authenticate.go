@@ -22,6 +22,8 @@ type Grant struct {
 	Repos []string `json:"repos,omitempty"`
 	// ExpiresAt, unless zero, ends a read or admin token.
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
+	// TrustID is the rule that let in a CI job. The grant ends with it.
+	TrustID string `json:"trust_id,omitzero"`
 	// Daemon is an attest token's enrolment, written in the same commit as the daemon.
 	Daemon wire.Daemon `json:"daemon,omitzero"`
 	// Link is that host's newest enrolment or key change, which its records must follow in the chain.
@@ -64,6 +66,11 @@ func (s *Store) Authenticate(ctx context.Context, token string) (Grant, error) {
 	case s.expired(grant.Daemon.ExpiresAt):
 		return Grant{}, unauthorized(wire.CodeExpired,
 			"this ephemeral host expired at %s; enrol it again with `countersign enroll`", stamp(grant.Daemon.ExpiresAt))
+	case grant.TrustID != "":
+		if err := s.stillTrusted(ctx, grant); err != nil {
+			return Grant{}, err
+		}
+		return s.unlessUninvited(ctx, grant)
 	case unlinked(stored.tag):
 		if err := s.linkHolder(ctx, grant); err != nil {
 			return Grant{}, err

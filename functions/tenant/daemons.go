@@ -13,6 +13,8 @@ import (
 type storedDaemon struct {
 	wire.Daemon
 	TokenHash string `json:"token_hash"`
+	// Job is set for a CI job that enrolled by its identity.
+	Job storedJob `json:"job,omitzero"`
 	// Link is its newest enrolment or key change.
 	Link           string                    `json:"link,omitzero"`
 	Enrolments     int                       `json:"enrolments,omitzero"`
@@ -29,6 +31,7 @@ type storedDaemon struct {
 func saveDaemon(daemon row[storedDaemon]) []table.Write {
 	d := daemon.value
 	grant := Grant{Org: d.OrgID, Scope: wire.ScopeAttest, RevokedAt: cmp.Or(d.RevokedAt, d.UninvitedAt), Daemon: d.Daemon, Link: d.Link}
+	grant.TrustID = d.Job.TrustID
 	grant.Daemon.EarlierKeys = nil // every request reads the grant
 	return []table.Write{daemon.save(), put(grantKey(d.TokenHash), grant, table.Condition{}), enlist(d.Daemon)}
 }

@@ -136,6 +136,7 @@ func hostLink(action string, d storedDaemon) record.Admin {
 	return record.Admin{Action: action, Host: record.Known(record.Enrolment{
 		DaemonID: d.ID, Name: nameFact(d.Name), PublicKey: d.PublicKey, EarlierKeys: listFact(earlier),
 		InviteID: record.Known(d.InviteID), InvitedBy: d.InvitedBy, OlderInvite: flag(d.InviteID != "" && !d.InvitedBy.IsKnown()),
+		Workflow: d.Job.fact(),
 		Terms: record.Terms{
 			Mode: record.Known(d.Mode), FleetID: record.Known(d.FleetID), Owner: record.Known(d.Owner), Repos: listFact(d.Repos),
 			Reusable: flag(d.Ephemeral && d.InviteID != ""), ExpiresAt: timeFact(d.ExpiresAt),

@@ -134,15 +134,19 @@ func (s *Store) placeOlder(ctx context.Context, org string) (listing, error) {
 // describe gives each daemon the revocation that holds for it, by the rule of record.Doubting.
 func (s *Store) describe(ctx context.Context, org string, page wire.List[storedDaemon]) (wire.List[wire.Daemon], error) {
 	described := wire.List[wire.Daemon]{Items: make([]wire.Daemon, len(page.Items)), Next: page.Next}
-	invites, err := s.invitesOf(ctx, org, page.Items...)
+	invites, invitesErr := s.invitesOf(ctx, org, page.Items...)
+	rules, rulesErr := s.rulesOf(ctx, org, page.Items)
 	for i, d := range page.Items {
 		d.Revocation = d.ownRevocation()
 		if invite := invites[d.InviteID].value; invite.Revocation != nil && !slices.Contains(d.Replaces, invite.RevokedBy) {
 			d.RevokedAt, d.Revocation = cmp.Or(d.RevokedAt, invite.RevokedAt), wider(d.Revocation, invite.Revocation)
 		}
+		if ended := rules[d.Job.TrustID].value.RevokedAt; !ended.IsZero() {
+			d.RevokedAt, d.Revocation = cmp.Or(d.RevokedAt, ended), cmp.Or(d.Revocation, &wire.Revocation{Retired: true})
+		}
 		described.Items[i] = d.Daemon
 	}
-	return described, err
+	return described, errors.Join(invitesErr, rulesErr)
 }
 
 // wider returns whichever puts more in doubt. Only a may be nil.

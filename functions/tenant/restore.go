@@ -47,7 +47,7 @@ func (s *Store) RevokeAsIn(ctx context.Context, newer table.Table, org string) (
 	for _, step := range []struct {
 		kind  string
 		carry carrier
-	}{{kindToken, r.token}, {kindInvite, r.invite}, {kindDaemon, r.host}, {kindWebhook, r.webhook}} {
+	}{{kindToken, r.token}, {kindInvite, r.invite}, {kindDaemon, r.host}, {kindTrust, r.trust}, {kindWebhook, r.webhook}} {
 		some, err := r.compare(ctx, step.kind, step.carry)
 		revoked, errs = append(revoked, some...), append(errs, err)
 	}
@@ -144,6 +144,15 @@ func (s *Store) extentOf(ctx context.Context, org string, d storedDaemon) (*wire
 
 // widens reports whether next puts more in doubt than was, which may be nil.
 func widens(was, next *wire.Revocation) bool { return was == nil || *wider(was, next) != *was }
+
+func (r restore) trust(ctx context.Context, id string, then, now table.Item) (string, error) {
+	a, b, err := decodeBoth[wire.TrustRule](then, now)
+	if err != nil || !a.RevokedAt.IsZero() || b.RevokedAt.IsZero() {
+		return "", err
+	}
+	_, err = r.RevokeTrust(ctx, r.org, id)
+	return "trust rule " + id, err
+}
 
 func (r restore) webhook(ctx context.Context, _ string, then, now table.Item) (string, error) {
 	a, b, err := decodeBoth[storedWebhook](then, now)

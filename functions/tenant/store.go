@@ -12,11 +12,14 @@
 //	ORG#<org>      LISTED#<place>   a daemon's place in the short list
 //	ORG#<org>      LISTING          how far older daemons have been given places
 //	ORG#<org>      KEY#<thumbprint> the daemon that has or had this key; never removed
+//	ORG#<org>      TRUST#<id>       a trust rule
+//	ORG#<org>      TRUSTED#<n>      the rules in force for the repository with that id
 //	ORG#<org>      WEBHOOK          its webhook secrets, encrypted
 //	ORG#<org>      MIGRATION        how far its chain has caught up with the items above
 //	MIGRATING      <org>            present while that migration is open
 //	SECRET#<hash>  GRANT            all that a token may do, so authenticating is one read
 //	SECRET#<hash>  INVITE           the org and id of an invite
+//	IDENTITY#<hash> SPENT           a CI job's identity token has been used; it expires, as that job's read grant does
 //
 // A token or invite has 256 bits that nobody can guess, so a plain SHA-256 hides it.
 package tenant

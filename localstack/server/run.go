@@ -54,6 +54,10 @@ func Run(ctx context.Context, o Options, stdout io.Writer, stderr *os.File) (err
 	defer lock.Close()
 
 	c := Config{Log: logger(stderr)}
+	c.Issuer, c.IssuerHost, err = settings.Issuer()
+	if err != nil {
+		return err
+	}
 	if c.Ring, err = settingsRing(ctx, o); err != nil {
 		return err
 	}

@@ -12,12 +12,14 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/countersign/countersign/functions/api"
 	"github.com/countersign/countersign/functions/forge"
+	"github.com/countersign/countersign/functions/issuer"
 	"github.com/countersign/countersign/functions/lambda/apigw"
 	"github.com/countersign/countersign/functions/ledger"
 	"github.com/countersign/countersign/functions/signer"
@@ -38,6 +40,9 @@ type Config struct {
 	WebhookKey vault.Key
 	// Listener defaults to one on [DefaultListen]. The server closes it.
 	Listener net.Listener
+	// Issuer is the URL of the issuer of CI identities. With none, no job gets in by its identity.
+	// IssuerHost is the host and port that their tokens must name, by default the listener's.
+	Issuer, IssuerHost string
 	// Log defaults to none.
 	Log *slog.Logger
 	// Instances of the functions take requests in turn. Several share only the table,
@@ -114,8 +119,10 @@ func newTenants(c Config, chains *ledger.Ledger) *tenant.Store {
 func newGateway(c Config, tenants *tenant.Store, log *slog.Logger) gateway {
 	chains := ledger.New(c.Table, c.Ring, log)
 	secrets, merges := tenants.WebhookSecrets(c.WebhookKey), forge.NewMatcher(c.Table, chains, log)
+	// Unlike API Gateway, this server answers to any host name, so a request's own proves nothing.
+	identities := issuer.New(c.Issuer, cmp.Or(c.IssuerHost, strings.TrimPrefix(urlOf(c.Listener), "http://")), tenants.Now)
 	return gateway{
-		api:     unshared{apigw.Handle(api.New(tenants, secrets, chains, merges, log))},
+		api:     unshared{apigw.Handle(api.New(tenants, secrets, chains, merges, identities, log))},
 		webhook: unshared{apigw.Handle(api.Webhook(forge.NewReceiver(secrets, merges).Receive, log))},
 		keys:    unshared{apigw.Handle(api.Keys(c.Ring, log))},
 		log:     log,

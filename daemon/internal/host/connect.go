@@ -38,7 +38,7 @@ func (h *Host) AsUser(kind string) (*client.Client, error) {
 	return h.connect(h.Token)
 }
 
-// AsReader returns a client that can read records, with the user's token or else the host's, and whose that is.
+// AsReader returns a client that can read records, with the user's token, a CI job's or else the host's, and whose that is.
 func (h *Host) AsReader(ctx context.Context) (api *client.Client, who wire.Caller, err error) {
 	if h.Token != "" {
 		api, err = h.connect(h.Token)
@@ -51,8 +51,16 @@ func (h *Host) AsReader(ctx context.Context) (api *client.Client, who wire.Calle
 	if err != nil {
 		return nil, who, err
 	}
+	if h.CI.hasIdentity() {
+		api, who, err = h.asJob(ctx)
+		if err == nil || remote == nil {
+			return api, who, err
+		}
+		// The job may have its identity for some other service.
+		h.Notef("reading with this host's token, since it %v", err)
+	}
 	if remote == nil {
-		return nil, who, errors.New("KIWI_TOKEN is not set and this host is not enrolled; set it to a read token of your org")
+		return nil, who, h.CI.explain(errors.New("KIWI_TOKEN is not set and this host is not enrolled; set it to a read token of your org"))
 	}
 	h.noteOtherURL(remote.Host)
 	return remote.API, wire.Caller{OrgID: remote.Host.OrgID, Scope: wire.ScopeAttest, DaemonID: remote.Host.ID}, nil

@@ -41,7 +41,7 @@ type doctor struct {
 // It logs nothing, makes no record and calls only the control plane.
 func (h *Host) Doctor(ctx context.Context) ([]Finding, error) {
 	d := &doctor{ctx: ctx}
-	d.Host = &Host{Home: h.Home, APIURL: h.APIURL, Invite: h.Invite, Token: h.Token, Hashing: h.Hashing, Notef: d.warnf}
+	d.Host = &Host{Home: h.Home, APIURL: h.APIURL, Invite: h.Invite, Token: h.Token, CI: h.CI, Hashing: h.Hashing, Notef: d.warnf}
 	if d.check("enrolment", d.checkEnrolment) && d.remote != nil {
 		d.check("control-plane", d.checkPlane)
 		if skew, known := d.remote.API.Skew(); known {
@@ -95,7 +95,10 @@ func (d *doctor) checkEnrolment(ctx context.Context) (string, error) {
 	if err == nil && isExpired(ctx, e) {
 		err = &ExpiredError{e.ExpiresAt}
 	}
-	if _, expired := errors.AsType[*ExpiredError](err); d.Invite != "" && (expired || errors.Is(err, state.ErrNotEnrolled)) {
+	if _, expired := errors.AsType[*ExpiredError](err); d.enrolsItself() && (expired || errors.Is(err, state.ErrNotEnrolled)) {
+		if d.Invite == "" {
+			return "the first job will enrol this host with the CI job's identity, if a trust rule names its workflow", nil
+		}
 		return "the first job will enrol this host with KIWI_INVITE", nil
 	}
 	if err != nil {

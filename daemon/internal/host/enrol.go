@@ -21,6 +21,7 @@ import (
 
 // An EnrolRequest says how to enrol.
 type EnrolRequest struct {
+	// Invite is empty for a CI job that enrols by its identity.
 	Invite string
 	// Name is shown in the org's list of hosts. The default is the host name.
 	Name string
@@ -32,11 +33,11 @@ type EnrolRequest struct {
 // enrolled host gives an [*EnrolledError], so of many processes that start at once, one enrols.
 // It strands no record: only the identity that signed one can send it.
 func (h *Host) Enrol(ctx context.Context, req EnrolRequest) (*state.Enrolment, error) {
-	api, err := h.connect("")
+	api, enter, err := h.entry(ctx, req.Invite)
 	if err != nil {
 		return nil, err
 	}
-	attempt := enrolling{Host: h, req: req, api: api}
+	attempt := enrolling{Host: h, req: req, api: api, enter: enter}
 	e, err := attempt.run(ctx)
 	if _, already := errors.AsType[*EnrolledError](err); already {
 		return nil, err
@@ -61,6 +62,9 @@ func (h *Host) enrolSelf(ctx context.Context) (*state.Enrolment, error) {
 	if already, ok := errors.AsType[*EnrolledError](err); ok { // by another process, just now
 		return already.Enrolment, nil
 	}
+	if err != nil && h.Invite == "" {
+		return nil, fmt.Errorf("can't enrol with this job's identity: %w", err)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("can't enrol with KIWI_INVITE: %w", err)
 	}
@@ -71,8 +75,9 @@ func (h *Host) enrolSelf(ctx context.Context) (*state.Enrolment, error) {
 // enrolling is one attempt to enrol.
 type enrolling struct {
 	*Host
-	req EnrolRequest
-	api *client.Client
+	req   EnrolRequest
+	api   *client.Client
+	enter entry
 	// unsent are the old identity's jobs that are to be set aside.
 	unsent []string
 }
@@ -173,7 +178,7 @@ func (en *enrolling) ask(ctx context.Context, key ed25519.PrivateKey) (*state.En
 		name, _ = os.Hostname()
 		name = record.Clip(strings.ToValidUTF8(name, "?"), 64)
 	}
-	daemon, err := en.api.Enrol(ctx, en.req.Invite, name, key)
+	daemon, err := en.enter(ctx, name, key)
 	return &state.Enrolment{Daemon: daemon, APIURL: en.api.URL(), Keys: keys, LocalData: os.Getenv(wire.LocalDataEnv)}, err
 }
 

@@ -22,6 +22,8 @@ type Host struct {
 	Home state.Home
 	// APIURL, Invite and Token are what the user gave in KIWI_API_URL, KIWI_INVITE and KIWI_TOKEN.
 	APIURL, Invite, Token string
+	// CI stands in for a token or an invite that the user didn't give.
+	CI CI
 	// Notef tells the user something on the way. An error among args is passed as it is, so that it can get its hint.
 	Notef func(format string, args ...any)
 	// Hashing, unless nil, is called before files are hashed. It returns what shows the progress, and what ends that.
@@ -43,7 +45,7 @@ type enrolled struct {
 	signer attest.Signer
 }
 
-// ready reads the host's settings, enrolment and key, and enrols with its invite if it must.
+// ready reads the host's settings, enrolment and key, and enrols by itself if it must.
 func (h *Host) ready(ctx context.Context) (enrolled, error) {
 	settings, err := state.LoadSettings(h.Home.ConfigFile())
 	if err != nil {
@@ -52,10 +54,12 @@ func (h *Host) ready(ctx context.Context) (enrolled, error) {
 	e, err := h.Home.Enrolment()
 	expired := err == nil && isExpired(ctx, e)
 	switch {
-	case h.Invite != "" && (expired || errors.Is(err, state.ErrNotEnrolled)):
+	case h.enrolsItself() && (expired || errors.Is(err, state.ErrNotEnrolled)):
 		e, err = h.enrolSelf(ctx)
 	case expired:
-		err = &ExpiredError{e.ExpiresAt}
+		err = h.CI.explain(&ExpiredError{e.ExpiresAt})
+	case errors.Is(err, state.ErrNotEnrolled):
+		err = h.CI.explain(err)
 	}
 	if err != nil {
 		return enrolled{}, err

@@ -6,7 +6,9 @@ import (
 )
 
 // withheld are our own credentials, which no process of a job gets.
-var withheld = []string{"KIWI_TOKEN", "KIWI_INVITE", "KIWI_VER_SIGNING_KEY"}
+var withheld = []string{
+	"KIWI_TOKEN", "KIWI_INVITE", "KIWI_VER_SIGNING_KEY", "ACTIONS_ID_TOKEN_REQUEST_URL", "ACTIONS_ID_TOKEN_REQUEST_TOKEN",
+}
 
 func environment(spec Spec) []string {
 	env := slices.DeleteFunc(slices.Clone(spec.Env), func(v string) bool {

@@ -4,11 +4,13 @@ package main
 import (
 	"context"
 	"os"
+	"time"
 
 	"github.com/aws/aws-lambda-go/lambda"
 
 	"github.com/countersign/countersign/functions/api"
 	"github.com/countersign/countersign/functions/forge"
+	"github.com/countersign/countersign/functions/issuer"
 	"github.com/countersign/countersign/functions/lambda/apigw"
 	"github.com/countersign/countersign/functions/lambda/settings"
 	"github.com/countersign/countersign/functions/ledger"
@@ -20,8 +22,10 @@ func main() {
 	table, tableErr := settings.Table(ctx)
 	ring, ringErr := settings.Ring(ctx)
 	key, keyErr := settings.WebhookKey(ctx)
-	settings.ExitOn(log, tableErr, ringErr, keyErr)
+	issuerURL, host, issuerErr := settings.Issuer()
+	settings.ExitOn(log, tableErr, ringErr, keyErr, issuerErr)
 	chains := ledger.New(table, ring, log)
 	tenants := tenant.New(table, chains)
-	lambda.Start(apigw.Handle(api.New(tenants, tenants.WebhookSecrets(key), chains, forge.NewMatcher(table, chains, log), log)))
+	merges, identities := forge.NewMatcher(table, chains, log), issuer.New(issuerURL, host, time.Now)
+	lambda.Start(apigw.Handle(api.New(tenants, tenants.WebhookSecrets(key), chains, merges, identities, log)))
 }

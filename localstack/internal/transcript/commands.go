@@ -33,6 +33,7 @@ var commands = map[string]Command{
 	"requests": {1, countRequests},
 	"merged":   {3, merged},
 	"approved": {3, approved},
+	"runner":   {0, runner},
 	"gateway":  {2, gateway},
 }
 

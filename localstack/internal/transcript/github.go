@@ -2,11 +2,14 @@ package transcript
 
 import (
 	"context"
+	"os"
+	"strings"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/countersign/countersign/daemon/client"
 	"github.com/countersign/countersign/localstack/internal/githubtest"
+	"github.com/countersign/countersign/localstack/internal/oidctest"
 )
 
 func merged(ts *testscript.TestScript, args []string) {
@@ -28,4 +31,18 @@ func webhook(ts *testscript.TestScript) githubtest.Webhook {
 		s.webhookSecret = made.Secret
 	}
 	return githubtest.Webhook{URL: url + "/api/v1/webhooks/github/acme", Secret: s.webhookSecret}
+}
+
+func runner(ts *testscript.TestScript, args []string) {
+	s, claims := siteOf(ts), oidctest.Claims{}
+	for _, arg := range args {
+		name, value, _ := strings.Cut(arg, "=")
+		claims[name] = value
+	}
+	home, err := os.MkdirTemp(ts.Getenv("HOME"), "runner")
+	ts.Check(err)
+	for _, v := range append(s.github.Job(claims), "KOLO_HOME="+home, "KIWI_TOKEN=", "ADMIN="+s.adminToken) {
+		name, value, _ := strings.Cut(v, "=")
+		ts.Setenv(name, value)
+	}
 }

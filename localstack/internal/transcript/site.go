@@ -16,6 +16,7 @@ import (
 
 	"github.com/countersign/countersign/functions/signer"
 	"github.com/countersign/countersign/localstack/internal/awstest"
+	"github.com/countersign/countersign/localstack/internal/oidctest"
 	"github.com/countersign/countersign/localstack/internal/proxytest"
 	"github.com/countersign/countersign/localstack/server"
 	"github.com/countersign/countersign/shared/wire"
@@ -24,8 +25,9 @@ import (
 // A site is one transcript's control plane, behind a front that injects faults. The
 // front keeps its port while the plane is stopped, so no other test can take it.
 type site struct {
-	aws  *awstest.AWS
-	ring signer.Ring
+	aws    *awstest.AWS
+	ring   signer.Ring
+	github *oidctest.GitHub
 	// These are acme's.
 	adminToken, webhookSecret string
 	// daysBehind moves the date on each of the plane's answers, and answered counts them.
@@ -56,6 +58,10 @@ func newSite() (*site, error) {
 		return nil, err
 	}
 	s := &site{aws: aws, ring: aws.Ring(), forgeries: map[string]forgery{}, backups: map[string][]item{}}
+	s.github = oidctest.Start()
+	s.mu.Lock()
+	s.newFront()
+	s.mu.Unlock()
 	if err := s.start(); err != nil {
 		s.close()
 		return nil, err
@@ -68,7 +74,6 @@ func newSite() (*site, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.adminToken = token.Secret
-	s.newFront()
 	return s, nil
 }
 
@@ -83,12 +88,16 @@ func (s *site) close() {
 	}
 	_ = s.stop()
 	s.aws.Close()
+	s.github.Close()
 }
 
 func (s *site) start() (err error) {
-	s.plane, err = server.Start(server.Config{Table: s.aws.Table(), Ring: s.ring})
+	s.plane, err = server.Start(server.Config{Table: s.aws.Table(), Ring: s.ring, Issuer: s.github.URL, IssuerHost: s.host()})
 	return err
 }
+
+// host is where programs reach the site now.
+func (s *site) host() string { return s.fronts[len(s.fronts)-1].Listener.Addr().String() }
 
 func (s *site) stop() error {
 	running := s.plane

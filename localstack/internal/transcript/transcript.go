@@ -34,6 +34,8 @@
 //	gateway at FILE          wait for the URL of `countersign serve` in FILE, and set GATEWAY
 //	gateway pair SCOPE       pair a device, and set DEVICE to its token and ID to its id
 //	gateway until RE PROG... exec until stdout matches RE
+//	runner [CLAIM=VALUE...]  be a new GitHub Actions job of acme/shop, with an empty $KOLO_HOME, no $KIWI_TOKEN and an
+//	                         identity with those claims. $ADMIN is the admin token
 //	approved URL LOGIN SHA   report to acme's webhook that LOGIN approved that commit of a pull request
 //	merged URL HEAD SHA      report that "merger" merged it, with HEAD last, as the commit SHA
 //

@@ -102,7 +102,8 @@ func (o *outage) during(mode string, f func()) {
 
 func TestEveryExchangeConformsToTheDescription(t *testing.T) {
 	var faults outage
-	s := start(t, inMemory, faults.install)
+	github := newIssuer(t)
+	s := start(t, inMemory, faults.install, github.install)
 	admin := s.org("acme")
 	k := readContract(admin)
 	admin.url = k.watch(t, s.URL)
@@ -111,6 +112,7 @@ func TestEveryExchangeConformsToTheDescription(t *testing.T) {
 
 	tourRecords(admin, h, &faults)
 	tourAccess(admin)
+	tourIdentities(ci{github, admin, s.URL})
 	refuseEachOperation(k, admin, tokens, &faults)
 
 	unsigned := start(t, inMemory, func(c *server.Config) { c.Ring = signer.Ring{} })

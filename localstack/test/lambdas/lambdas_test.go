@@ -27,6 +27,7 @@ import (
 	"github.com/countersign/countersign/functions/ledger/ledgertest"
 	"github.com/countersign/countersign/functions/signer"
 	"github.com/countersign/countersign/localstack/internal/awstest"
+	"github.com/countersign/countersign/localstack/internal/oidctest"
 	"github.com/countersign/countersign/localstack/internal/programs"
 	"github.com/countersign/countersign/shared/keyset"
 	"github.com/countersign/countersign/shared/record"
@@ -141,9 +142,11 @@ func answerSamples(t *testing.T) {
 	secret := must(aws.Tenants().WebhookSecrets(aws.WebhookKey()).Rotate(t.Context(), "acme")).Secret
 	leavePending(t, aws)
 
+	github := oidctest.Start()
+	defer github.Close()
 	functions := map[string]func([]byte) []byte{}
 	for _, name := range []string{"api", "keys", "sweep", "webhook"} {
-		functions[name] = emulate(t, emulator, name, aws.Env())
+		functions[name] = emulate(t, emulator, name, append(aws.Env(), "KIWI_OIDC_ISSUER="+github.URL))
 	}
 	replayed := map[string]bool{}
 	replay := func(sample string) []byte {
@@ -184,6 +187,7 @@ func answerSamples(t *testing.T) {
 	if chain := ledgertest.Chain(t, aws.Table(), aws.Ring(), "acme"); chain["mrg_job-1_42_7"].Seq != int64(len(chain)) {
 		t.Errorf("the sweep left %d records, and no link for the merge", len(chain))
 	}
+	exchangeIdentities(t, functions["api"], github, token)
 
 	for _, file := range must(filepath.Glob("../../../events/*.json")) {
 		if !replayed[file] {

@@ -32,6 +32,14 @@ func signed(t testing.TB, origin string, leaves ...string) proof.Checkpoint {
 	return c
 }
 
+func TestAnExtensionLineIsReadAsItWasSigned(t *testing.T) {
+	const note = "countersign/acme\n1\nroot\n spaced \n\n— countersign/acme sig\n"
+	got, err := proof.ReadNote(strings.NewReader("\ufeff" + strings.ReplaceAll(strings.TrimSpace(note), "\n", "\r\n")))
+	if err != nil || string(got) != note {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
 func TestGoOpensOurNoteUnchanged(t *testing.T) {
 	c := signed(t, "countersign/acme")
 	text, _ := note.NewEd25519VerifierKey("countersign/acme", key.Public)

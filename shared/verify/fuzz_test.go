@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/countersign/countersign/shared/canon"
+	"github.com/countersign/countersign/shared/record"
 	"github.com/countersign/countersign/shared/saved"
 	"github.com/countersign/countersign/shared/verify"
 )
@@ -51,6 +53,31 @@ func FuzzBundle(f *testing.F) {
 			!slices.EqualFunc(bundle.Records, sealed[:len(p.Texts)],
 				func(got struct{ Record any }, want any) bool { return reflect.DeepEqual(got.Record, want) }) {
 			t.Errorf("verified %v under %+v: %v", bundle, p.Checkpoint, err)
+		}
+	})
+}
+
+// Whatever links a key holder seals, a verdict's counts add up, and a failure names a rule.
+func FuzzLinks(f *testing.F) {
+	f.Add(record.HostRevoked, hostMember("a", "a", `,"invite_id":"i"`)+fromSeq(2))
+	f.Add(record.InviteRevoked, `,"invite":{"id":"i"}`+all)
+	f.Add(record.HostEnrolled, hostMember("a", "b", `,"repos":["r"],"earlier_keys":[""]`)+migrated)
+	f.Add(record.KeyRotated, `,"signing_key":{"old":"`+public("plane").X()+`","new":"","sig":""}`)
+	start := newOrg().enrol("a", "i").job("a")
+	f.Fuzz(func(t *testing.T, action, members string) {
+		quoted, _ := json.Marshal(action)
+		draft, err := canon.Parse([]byte(`{"ver":"countersign/admin/v1","record_id":"adm_f","org_id":"acme","action":` +
+			string(quoted) + members + `}`))
+		bare := record.Unsign(draft).Without("seq", "sealed_at", "attestation", "prev_record_hash")
+		if err != nil || bare.Len() != draft.Len() { // sealing adds those
+			return
+		}
+		o := start.seal(draft).job("a")
+		for input, jobs := range map[string]int64{o.file(): 2, o.bundle(4, 1, 3): 1} {
+			v, err := verify.Stream(strings.NewReader(input), verify.Options{Keys: keys})
+			if !refused(t, err) && (v.Enrolled != jobs || v.NotEnrolled != 0 || v.InDoubt > jobs) {
+				t.Errorf("verified as %+v", v)
+			}
 		}
 	})
 }

@@ -22,6 +22,8 @@ type Filter struct {
 	After int64
 	// Limit is the size of a page, or 0 for the server's default.
 	Limit int
+	// Grow makes each page four times the one before, for a caller that usually needs few records and sometimes many.
+	Grow bool
 }
 
 // List yields the records that the server says match f, newest first. Neither
@@ -40,10 +42,14 @@ func (c *Client) List(ctx context.Context, f Filter) iter.Seq2[[]byte, error] {
 				query.Set(name, value)
 			}
 		}
-		if f.Limit > 0 {
-			query.Set("limit", strconv.Itoa(min(f.Limit, wire.MaxLimit)))
-		}
+		limit := min(f.Limit, wire.MaxLimit)
 		for asked := map[int64]bool{}; ; {
+			if limit > 0 {
+				query.Set("limit", strconv.Itoa(limit))
+			}
+			if f.Grow {
+				limit = min(4*limit, wire.MaxLimit)
+			}
 			page, err := call(ctx, c, get("/api/v1/records?"+query.Encode()), nil, func(p wire.Page) bool {
 				return p.Records != nil && (p.Next == nil || !asked[*p.Next])
 			})

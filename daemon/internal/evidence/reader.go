@@ -98,7 +98,7 @@ func (rd *Reader) job(ctx context.Context, jobID string) (*Job, error) {
 	case client.HasCode(err, wire.CodeUnsigned):
 		return rd.unbundled(ctx, jobID, ErrKeyDenied)
 	case client.Transient(client.Status(err)):
-		const why = "inclusion in the chain is not checked, since no checkpoint could be had, nor is whether the host is revoked; " +
+		const why = "inclusion in the chain and revocations are not checked, since no bundle could be had; " +
 			"try again later: %w"
 		return rd.unbundled(ctx, jobID, fmt.Errorf(why, err))
 	case verify.RuleOf(err) == verify.RuleUnknownKey && rd.KeySource == receipt.KeysPinned:

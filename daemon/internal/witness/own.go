@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	listPage = 25
+	firstPage = 25
 	// lookPast is how many records that were compared before are passed over. A listing is in order
 	// of acceptance, so a record that waited for its seal lies behind some that were sealed sooner.
 	lookPast = 100
@@ -89,7 +89,7 @@ func (s *checker) search(ctx context.Context) error {
 func (s *checker) foreignRecords(ctx context.Context) (foreign []listed, err error) {
 	mark, anchors := s.Searched, signedAnchors(s.home, s.remote.Host.OrgID)
 	unseen, passed := s.Held.Size-mark.Seq, 0
-	for stored, err := range s.remote.API.List(ctx, client.Filter{Host: s.remote.Host.ID, Limit: listPage}) {
+	for stored, err := range s.remote.API.List(ctx, client.Filter{Host: s.remote.Host.ID, Limit: firstPage, Grow: true}) {
 		if err != nil {
 			return nil, s.refusal(err, "to list this host's records", s.heldOffer())
 		}

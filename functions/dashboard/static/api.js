@@ -29,7 +29,8 @@ export const token = {
  * @param {Record<string, string>} [headers]
  */
 async function fetchBytes(path, headers) {
-  const answer = await fetch(path, { headers, redirect: "error" }).catch(() => {
+  // The key set may be cached for minutes, and a copy from before a rotation lacks the new key.
+  const answer = await fetch(path, { headers, redirect: "error", cache: "no-cache" }).catch(() => {
     throw new Error("The control plane can't be reached. Check your connection, and try again.");
   });
   if (answer.status !== 200) throw new ApiError(answer.status, await answer.json().catch(() => ({})));

@@ -61,7 +61,7 @@ async function start() {
     const [caller, keys] = await Promise.all([getJson("whoami"), publishedKeys()]);
     if (caller.scope === "attest")
       throw new ApiError(403, { detail: "That is a host's token, which sees only its own records. Use a read token." });
-    session = { org: caller.org_id, keys };
+    session = { org: caller.org_id, keys, repos: caller.repos ?? [] };
   } catch (error) {
     if (error instanceof ApiError && error.status < 429) token.set("");
     return askForToken(error);

@@ -1,14 +1,19 @@
-// Turns the verifier's answer into one of the four states that a reader sees.
+// Turns the verifier's answer into one of the states that a reader sees.
 
 import { ApiError, get, publishedKeys } from "./api.js";
 import { messageOf } from "./dom.js";
+import { revoked } from "./standing.js";
 import { Failure, verify } from "./verifier/verify.js";
 
+/** @import {Key} from "./verifier/keys.js" */
 /** @import {Options, Verdict} from "./verifier/verify.js" */
+
+// The API has one code for all that is unavailable. Were these words to change, the job would read as not checkable.
+const UNSEALED = /revocation is not sealed yet/;
 
 /**
  * @typedef {object} Result
- * @property {"verified" | "unsigned" | "failed" | "unchecked"} state
+ * @property {"verified" | "doubted" | "pending" | "unsigned" | "failed" | "unchecked"} state
  * @property {string} [why] unless it is verified
  * @property {Verdict} [verdict] only when the signatures that are there hold
  */
@@ -20,7 +25,11 @@ import { Failure, verify } from "./verifier/verify.js";
  */
 export async function check(bytes, options) {
   try {
-    const verdict = await verify(bytes, { ...options, allowUnsigned: true });
+    const verdict = await verify(bytes, { ...options, allowUnsigned: true, allowDoubt: true });
+    if (verdict.job?.doubt) {
+      const why = `It fails the rule host-revoked: ${revoked(verdict.job.doubt)}.`;
+      return { state: "doubted", verdict, why };
+    }
     if (verdict.uncovered > 0)
       return { state: "unsigned", verdict, why: "No signature of the control plane covers it, so anybody could have written it." };
     return { state: "verified", verdict };
@@ -37,16 +46,19 @@ export async function check(bytes, options) {
  * Fetches and checks a job. It is verified only with a proof that it is in the chain.
  * @param {string} org
  * @param {string} job
+ * @param {Key[]} [known] the published keys, if they were just fetched
  * @returns {Promise<Result & {bundle?: Uint8Array<ArrayBuffer>}>}
  */
-export async function checkJob(org, job) {
+export async function checkJob(org, job, known) {
   const path = `jobs/${encodeURIComponent(job)}/`;
   let noProof = "the control plane sent none";
+  let pending = false;
   const [keys, bundle] = await Promise.all([
-    publishedKeys(),
-    get(path + "bundle").catch((error) => {
+    known ?? publishedKeys(),
+    get(path + "bundle", { trust: "true" }).catch((error) => {
       if (!(error instanceof ApiError) || (error.code !== "unsigned" && error.status < 500)) throw error;
       noProof = error.message.replace(/\.$/, "");
+      pending = UNSEALED.test(error.message);
       return undefined;
     }),
   ]);
@@ -54,6 +66,10 @@ export async function checkJob(org, job) {
   const doc = result.verdict?.records[0].doc;
   if (doc && (doc.job_id !== job || doc.ver !== "kiwi.ver/v1" || result.verdict?.kind === "kiwi")) {
     return { state: "failed", why: "The control plane answered with a record that is not this job's." };
+  }
+  if (result.state === "verified" && pending) {
+    const why = "Its host has been revoked, and the revocation is waiting to be sealed. Don't rely on this record; look again in a minute.";
+    return { ...result, state: "pending", why };
   }
   if (result.state === "verified" && !result.verdict?.included) {
     return {

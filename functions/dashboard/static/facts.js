@@ -1,23 +1,12 @@
 // A record's facts as people read them. One that is missing or "unknown" is unknown, and never zero.
 
 import { h } from "./dom.js";
-import { isObject } from "./verifier/json.js";
+import { at, listOf } from "./verifier/admin.js";
 
 /** @import {Json} from "./verifier/json.js" */
 /** @typedef {Json | undefined} Fact undefined when unknown */
 
-/**
- * @param {Fact} doc
- * @param {string} path such as "subject.repo"
- * @returns {Fact}
- */
-export function at(doc, path) {
-  const value = path.split(".").reduce((/** @type {Fact} */ v, name) => (isObject(v) ? v[name] : undefined), doc);
-  return value === "unknown" || value === "" || value === null ? undefined : value;
-}
-
-/** @param {Fact} value */
-export const listOf = (value) => (Array.isArray(value) ? value : []);
+export { at, listOf };
 
 export const unknown = () => h("span", { class: "unknown" }, "unknown");
 

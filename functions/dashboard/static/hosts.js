@@ -4,7 +4,8 @@ import { getJson } from "./api.js";
 import { fill, h, messageOf, problem, table } from "./dom.js";
 import { jobUrl } from "./drawer.js";
 import { at, badge, state, text, time, unknown } from "./facts.js";
-import { doubtBadge, newest } from "./listing.js";
+import { checked, newest, stateBadge } from "./listing.js";
+import { extentOf } from "./standing.js";
 
 /** @import {Session} from "./listing.js" */
 /** @import {Json} from "./verifier/json.js" */
@@ -13,33 +14,56 @@ const PAGE = 25;
 
 /** @param {Json} host */
 function standing(host) {
-  if (at(host, "revoked_at")) return badge("bad", "revoked");
+  if (at(host, "revoked_at")) {
+    const mark = at(host, "revocation.retired") === true ? badge("plain", "retired") : badge("bad", "revoked");
+    return [mark, h("span", { class: "revocation" }, time(at(host, "revoked_at")), `, ${extentOf(at(host, "revocation"))}`)];
+  }
   return Date.parse(String(at(host, "expires_at"))) < Date.now() ? badge("plain", "expired") : "enrolled";
 }
 
 /**
  * @param {Session} session
- * @param {string} id
+ * @param {Json} host
  * @returns {Promise<import("./dom.js").Child[][]>} the cells for its last record and integrity
  */
-async function latest(session, id) {
-  const [last] = (await newest(session, { host: id, limit: 1 })).records;
-  if (!last) return [[h("span", { class: "quiet" }, "none yet")], [unknown()]];
-  if (at(last.doc, "execution.daemon_id") !== id) last.doubt = "failed";
-  if (last.doubt === "failed") return [[doubtBadge(last)], [unknown()]];
+async function latest(session, host) {
+  const id = String(at(host, "daemon_id"));
+  const [doc] = (await newest(session, { host: id, limit: 1 })).docs;
+  if (doc === undefined) return [[h("span", { class: "quiet" }, "none yet")], [unknown()]];
+  const last = await checked(session, doc);
+  if (at(last.doc, "execution.daemon_id") !== id) last.state = "failed";
+  if (last.state === "failed") return [[stateBadge(last)], [unknown()]];
   const job = at(last.doc, "job_id");
+  const spared = at(host, "revocation.retired") === true || Number(at(doc, "seq")) < Number(at(host, "revocation.from_seq"));
+  if (at(host, "revoked_at") && !spared) last.state = "doubted";
   return [
     [
       typeof job === "string" ? h("a", { href: jobUrl(job) }, job) : "an anchor",
-      h("span", { class: "id" }, time(at(last.doc, "sealed_at")), " ", doubtBadge(last)),
+      h("span", { class: "id" }, time(at(last.doc, "sealed_at")), " ", stateBadge(last)),
     ],
-    [state(at(last.doc, "execution.host.integrity"))],
+    [last.state === "doubted" ? unknown() : state(at(last.doc, "execution.host.integrity"))],
   ];
 }
 
 /** @param {Session} session */
 export function hostsView(session) {
-  const hosts = table("Hosts", ["Host", "Mode", "Fleet", "Standing", "Last record", "Integrity then"]);
+  const heading = h("h1", {}, "Hosts");
+  if (session.repos.length > 0) {
+    const why = `This token reads only ${session.repos.join(", ")}. The list of hosts is the whole org's, and needs a token with no limit.`;
+    return h("div", {}, h("div", { class: "heading" }, heading), h("p", { class: "quiet limited" }, why));
+  }
+  const results = h("div", {}, list(session, false));
+  /** @type {HTMLInputElement} */
+  const all = h("input", { type: "checkbox", change: () => fill(results, list(session, all.checked)) });
+  return h("div", {}, h("div", { class: "heading" }, heading, h("label", { class: "choice" }, all, "Show expired runners")), results);
+}
+
+/**
+ * @param {Session} session
+ * @param {boolean} all with the runners that have expired
+ */
+function list(session, all) {
+  const hosts = table("Hosts", ["Host", "Owner", "Mode", "Fleet", "Standing", "Last record", "Integrity then"]);
   const note = h("div", { class: "quiet", role: "status" }, "Loading…");
   const more = h("button", { type: "button", hidden: true, click: () => load() }, "Show more hosts");
   let after = "";
@@ -48,13 +72,14 @@ export function hostsView(session) {
     more.hidden = true;
     try {
       /** @type {{items: Json[], next: string | null}} */
-      const page = await getJson("hosts", { after, limit: PAGE });
+      const page = await getJson("hosts", { after, limit: PAGE, all: String(all) });
       const rows = await Promise.all(
         page.items.map(async (host) => {
           const id = String(at(host, "daemon_id"));
-          const last = await latest(session, id).catch((error) => [[messageOf(error)], [unknown()]]);
+          const last = await latest(session, host).catch((error) => [[messageOf(error)], [unknown()]]);
           return [
             [h("span", { class: "title" }, text(at(host, "name"))), h("span", { class: "id" }, id)],
+            text(at(host, "owner")),
             text(at(host, "mode")),
             text(at(host, "fleet_id")),
             standing(host),
@@ -65,8 +90,8 @@ export function hostsView(session) {
       rows.forEach((cells) => hosts.add(...cells));
       fill(
         note,
-        !after && rows.length === 0
-          ? "No host has enrolled. Run countersign org invite, then countersign enroll."
+        !after && !page.next && rows.length === 0
+          ? "No host is enrolled. Run countersign org invite, then countersign enroll."
           : "The last record and its integrity are signed. The rest is the control plane's word.",
       );
       [after, more.hidden] = [page.next ?? "", !page.next];
@@ -76,5 +101,5 @@ export function hostsView(session) {
     }
   }
   load();
-  return h("div", {}, h("div", { class: "heading" }, h("h1", {}, "Hosts")), hosts.element, h("div", { class: "foot" }, note, more));
+  return [hosts.element, h("div", { class: "foot" }, note, more)];
 }

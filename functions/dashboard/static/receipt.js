@@ -1,11 +1,14 @@
 // The receipt: how the job ended and what the check found, with the rest behind a disclosure.
 
+import { ownerOf, submitter } from "./claims.js";
 import { h } from "./dom.js";
 import { at, badge, code, count, dollars, link, listOf, number, state, text, time, total, unknown } from "./facts.js";
+import { enrolled, revoked } from "./standing.js";
 import { hostOutcome, sessionOf, statLines, summarise, trailOf } from "./summary.js";
 
 /** @import {Result} from "./check.js" */
 /** @import {Child} from "./dom.js" */
+/** @import {Fact} from "./facts.js" */
 /** @import {Json} from "./verifier/json.js" */
 /** @import {Checked} from "./verifier/record.js" */
 /** @import {Verdict} from "./verifier/verify.js" */
@@ -15,7 +18,15 @@ import { hostOutcome, sessionOf, statLines, summarise, trailOf } from "./summary
  * @typedef {{keys: string, hosts?: string, file?: string}} Sources
  */
 
-const STATES = { verified: ["✓", "Verified"], unsigned: ["○", "Unsigned"], failed: ["✕", "Failed"], unchecked: ["?", "Not checkable"] };
+const STATES = {
+  verified: ["✓", "Verified"],
+  doubted: ["!", "In doubt"],
+  pending: ["…", "Host revoked, not sealed yet"],
+  unsigned: ["○", "Unsigned"],
+  failed: ["✕", "Failed"],
+  unchecked: ["?", "Not checkable"],
+};
+const MOST_LISTED = 200;
 
 /**
  * @param {Result} result
@@ -25,28 +36,39 @@ export function receipt(result, sources = { keys: "" }) {
   const { verdict } = result;
   const [mark, title] = STATES[result.state];
   const job = verdict && loneJob(verdict);
+  const doubted = (!job && verdict?.inDoubt.length) || 0;
   const status = h(
     "section",
-    { class: `status ${result.state}`, "data-state": result.state },
-    h("span", { class: "mark", "aria-hidden": "true" }, mark),
+    { class: `status ${result.state}${doubted ? " mixed" : ""}`, "data-state": result.state },
+    h("span", { class: "mark", "aria-hidden": "true" }, doubted ? "!" : mark),
     h(
       "div",
       {},
-      h("h3", {}, title, job && result.state === "verified" && " record", verdict?.kind === "kiwi" && " under Kiwi's rules"),
+      h(
+        "h3",
+        {},
+        title,
+        job && result.state === "verified" && " record",
+        verdict?.kind === "kiwi" && " under Kiwi's rules",
+        doubted > 0 && ` chain, with ${count(doubted, "record")} IN DOUBT`,
+      ),
       h("p", {}, result.why ?? (verdict && covered(verdict))),
+      result.state === "doubted" && h("p", {}, "This record is no evidence of what follows, which is only what it claims."),
+      verdict && limits(verdict).map((limit) => h("p", {}, limit)),
       job && verdict.records[0].keyId && h("p", {}, keysOf(verdict, sources)),
       // A dropped file may have been taken for the keys, whatever its name says.
       sources.file !== undefined && h("p", {}, "File: ", code(sources.file), ".", !job && ` Keys: ${sources.keys}.`),
+      sources.file !== undefined && verdict?.job && !verdict.job.doubt && h("p", {}, "A bundle can't know of a later revocation."),
       result.state === "failed" && h("p", {}, "Its content is not shown, since none of it can be relied on."),
     ),
   );
   if (!verdict) return [status];
   const proof = signatures(job ? verdict.records[0] : verdict.records[verdict.records.length - 1], verdict, sources);
-  if (!job) return [status, proof];
-  const links = verdict.records.slice(1).map((link) => link.doc);
-  const brief = summary(job, links, result.state);
-  const parts = [particulars(job), proof, merges(verdict), timeline(job), files(job), host(job)];
-  const rest = h("details", { class: "rest" }, h("summary", {}, "The whole receipt"), parts);
+  if (!job) return [status, doubted > 0 && inDoubt(verdict), proof];
+  const brief = summary(job, verdict, result.state);
+  const enrolment = verdict.job?.enrolment;
+  const parts = [particulars(job, enrolment), proof, merges(verdict), timeline(job), files(job), host(job, enrolment)];
+  const rest = h("details", { class: "rest", "data-record": result.state }, h("summary", {}, "The whole receipt"), parts);
   // "Verified" is about signatures, and at the head it would read as a pass. A doubt about them does come first.
   return result.state === "verified" ? [brief, status, rest] : [status, brief, rest];
 }
@@ -65,26 +87,61 @@ function keysOf({ kind }, { keys, hosts }) {
 }
 
 const TONES = { Passed: "good", FAILED: "bad", "TESTS CHANGED": "warn", "NO RESULT": "plain", Recorded: "plain" };
-const DOUBTS = { verified: "", unsigned: " (UNSIGNED)", failed: "", unchecked: " (not proven)" };
+const QUALIFIERS = { verified: "", doubted: "", pending: "", unsigned: " (UNSIGNED)", failed: "", unchecked: " (not proven)" };
 
 /**
  * @param {Json} job
- * @param {Json[]} links its merges
+ * @param {Verdict} file
  * @param {Result["state"]} checked
  */
-function summary(job, links, checked) {
-  const { verdict, findings, rows } = summarise(job, links);
+function summary(job, file, checked) {
+  const { verdict, findings, rows } = summarise(job, file.job?.merges.map((link) => link.doc) ?? [], file.job?.enrolment);
+  const claimed = checked === "doubted" || checked === "pending";
   const tone = verdict === "Passed" && checked !== "verified" ? "plain" : TONES[verdict];
-  const cells = rows.flatMap(({ label, text }) => [
+  const cells = [...rows, ...standing(file)].flatMap(({ label, text }) => [
     label && h("dt", {}, label),
     h("dd", { class: label === "Caution" ? "caution" : label === "Task" ? "task" : !label || label === "Guard" ? "literal" : "" }, text),
   ]);
   return h(
     "section",
     { class: `part brief ${tone}` },
-    h("h3", {}, h("strong", {}, verdict, DOUBTS[checked], ":"), " ", findings[0]),
+    h("h3", {}, h("strong", {}, claimed ? "Only a claim" : verdict, QUALIFIERS[checked], ":"), " ", findings[0]),
     findings.slice(1).map((finding) => h("p", {}, finding)),
     h("dl", {}, cells),
+  );
+}
+
+/** @param {Verdict} verdict the short receipt's rows on a bundle's host */
+function standing({ job }) {
+  if (!job) return [];
+  const revocations = job.doubt ? [] : [job.ofHost, job.ofInvite].flatMap((link) => link ?? []);
+  return [
+    { label: "Enrolled", text: job.enrolment ? enrolled(job.enrolment) : "unknown: its bundle has no enrolment of its host" },
+    ...revocations.map((link) => ({ label: "Revoked", text: `this record stands, though ${revoked(link)}` })),
+  ];
+}
+
+/** @param {Verdict} verdict what it shows of who could sign, and what it can't */
+function limits({ kind, records, hosts, enrolled, notEnrolled, retiredKeys }) {
+  const chain = kind === "chain" && records.length > 1;
+  return [
+    chain && enrolled > 0 && `It names ${count(hosts, "host")}, and has the enrolment for ${count(enrolled, "record")}.`,
+    chain && notEnrolled > 0 && `It has NO enrolment for ${count(notEnrolled, "record")}.`,
+    ...retiredKeys.map((id) => `Key ${id} is RETIRED, and this file doesn't show when it was replaced.`),
+  ].filter(Boolean);
+}
+
+/** @param {Verdict} verdict a chain's */
+function inDoubt({ inDoubt }) {
+  const listed = inDoubt.slice(0, MOST_LISTED);
+  return section(
+    "In doubt",
+    [...new Set(listed.map(({ doubt }) => doubt))].flatMap((link) => {
+      const own = listed.filter(({ doubt }) => doubt === link).map(({ record }) => record);
+      const items = own.map(({ doc, seq, id }) => h("span", {}, code(doc.job_id ?? id), ` at seq ${seq}`));
+      return [h("p", {}, `Each of these, because ${revoked(link)}.`), folded(count(own.length, "record"), items)];
+    }),
+    inDoubt.length > listed.length && h("p", {}, `And ${number(inDoubt.length - listed.length)} more.`),
   );
 }
 
@@ -101,7 +158,7 @@ function covered({ kind, records, included, checkpoint }) {
     : checkpoint
       ? `The checkpoint covers only the first ${number(checkpoint.size)}; after those, the end may have been cut off.`
       : one
-        ? "Only a bundle also proves a place in the chain."
+        ? "Only a bundle also proves a place in the chain, and tells whether the host is revoked."
         : "With no checkpoint, nothing shows whether the end was cut off.";
   const span = one ? seq : `${seq} to ${seq + records.length - 1}`;
   return `This browser recomputed ${what} and checked the signatures, for seq ${span} of org ${org}. ${reach}`;
@@ -129,8 +186,11 @@ const facts = (rows) =>
     Object.entries(rows).flatMap(([name, value]) => (value ? [h("dt", {}, name), h("dd", {}, value)] : [])),
   );
 
-/** @param {Json} job */
-function particulars(job) {
+/**
+ * @param {Json} job
+ * @param {Fact} enrolment
+ */
+function particulars(job, enrolment) {
   const duration = at(job, "verification.duration_ms");
   return section(
     "Job",
@@ -166,6 +226,7 @@ function particulars(job) {
       Submitted: [
         "by ",
         text(at(job, "intent.submitted_by")),
+        submitter(job, enrolment),
         ", from ",
         text(at(job, "intent.source")),
         ", at ",
@@ -322,8 +383,11 @@ function paths(job, member) {
   return listed.length > 0 && folded(`${number(listed.length)}${of} listed`, listed.map(code));
 }
 
-/** @param {Json} job */
-function host(job) {
+/**
+ * @param {Json} job
+ * @param {Fact} enrolment
+ */
+function host(job, enrolment) {
   const [integrity, policy] = [at(job, "execution.host.integrity"), listOf(at(job, "execution.host.policy"))];
   const hosts = listOf(at(job, "execution.sandbox.hosts"));
   return section(
@@ -336,6 +400,7 @@ function host(job) {
         ", fleet ",
         text(at(job, "execution.fleet_id")),
       ],
+      Owner: ownerOf(job, enrolment) || unknown(),
       Integrity: [state(integrity), " ", INTEGRITY.get(integrity)],
       Sandbox: [
         text(at(job, "execution.sandbox.runtime")),

@@ -1,7 +1,8 @@
 // The short receipt, in the words of the Go package "receipt". Its testdata/summaries.json holds both to them.
 
+import { impossibleTimes, ownerOf, submittedBy, submitter } from "./claims.js";
 import { at, isTurn, listOf } from "./facts.js";
-import { SHORT_ITEMS, amount, judge, lastStep, names, several, short, word, words } from "./verdict.js";
+import { SHORT_ITEMS, after, amount, judge, lastStep, names, several, short, word, words } from "./verdict.js";
 
 /** @import {Fact} from "./facts.js" */
 /** @import {Json} from "./verifier/json.js" */
@@ -11,16 +12,20 @@ import { SHORT_ITEMS, amount, judge, lastStep, names, several, short, word, word
  * Words a job's record and its merges, leaving out what is unknown.
  * @param {Json} job
  * @param {Json[]} merges
+ * @param {Fact} enrolment its host's
  */
-export function summarise(job, merges) {
+export function summarise(job, merges, enrolment) {
   const [verdict, clauses] = judge(job);
   const findings = clauses.map((clause, i) => (i === 0 ? clause : clause[0].toUpperCase() + clause.slice(1)) + ".");
   if (verdict === "Passed" && !isTestOnly(job)) findings[findings.length - 1] += " Tests can't show that the task was done.";
   const [last, subject] = [lastStep(job), at(job, "subject")];
   const commit = shortId("commit ", subject, "head_commit");
+  const owner = ownerOf(job, enrolment);
   /** @type {Row[]} */
   const rows = [
     ["Task", hasTaskDigest(job) ? "kept on the host; the record has its digest" : short(oneLine(word(job, "intent.task")))],
+    ["Submitted", after("by ", job, "intent.submitted_by") + submitter(job, enrolment)],
+    ["Host owner", submittedBy(job, owner) ? "" : short(owner)],
     ["Agent", agentOf(job)],
     ["Session", sessionOf(at(job, "execution.session"))],
     ["Objection", word(last, "outcome") === "rejected" ? short(oneLine(word(last, "reasons"))) : ""],
@@ -34,7 +39,7 @@ export function summarise(job, merges) {
     ["Guard", guardOf(at(job, "verification"))],
     ["Trail", trailOf(at(job, "execution.trail"))],
     ...network(at(job, "execution.sandbox")),
-    ...cautions(job).map((caution) => row("Caution", caution)),
+    ...[...cautions(job), ...impossibleTimes(job, enrolment)].map((caution) => row("Caution", caution)),
     ["Pull request", merges.length === 0 ? after("", job, "delivery.pr_url") : ""],
     ...merges.flatMap(mergeRows),
   ];
@@ -43,9 +48,6 @@ export function summarise(job, merges) {
 
 /** @type {(label: string, text: string) => Row} */
 const row = (label, text) => [label, text];
-
-/** @type {(prefix: string, doc: Fact, path: string) => string} a member after a prefix, or "" if it is unknown */
-const after = (prefix, doc, path) => word(doc, path) && prefix + short(word(doc, path));
 
 /** @type {typeof after} */
 const shortId = (prefix, doc, path) => word(doc, path) && prefix + word(doc, path).slice(0, 12);

@@ -38,6 +38,9 @@ export function short(text) {
   return fitting(SHORT_BYTES) === text.length ? text : text.slice(0, fitting(SHORT_BYTES - 3)) + "…";
 }
 
+/** @type {(prefix: string, doc: Fact, path: string) => string} a member after a prefix, or "" if it is unknown */
+export const after = (prefix, doc, path) => word(doc, path) && prefix + short(word(doc, path));
+
 /**
  * Lists the first few of some things.
  * @param {string[]} list

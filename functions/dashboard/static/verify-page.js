@@ -27,13 +27,11 @@ const keySet = (file) => read(file).then(readKeys);
 /** @param {File} file a checkpoint, which gets back the line ends that it was signed with */
 async function note(file) {
   const lines = decode(await read(file))
-    .split("\n")
-    .map((line) => line.trim())
-    .filter(Boolean);
-  return lines
-    .map((line) => line + "\n")
-    .join("")
-    .replace(/^— /m, "\n$&");
+    .split(/[\r\n]/)
+    .filter((line) => line.trim());
+  const signed = lines.findIndex((line) => line.trim().startsWith("— "));
+  // Only an extension line, between the root and the signatures, may hold space at its ends.
+  return lines.map((line, i) => (i === signed ? "\n" : "") + (i >= 3 && i < signed ? line : line.trim()) + "\n").join("");
 }
 
 /**

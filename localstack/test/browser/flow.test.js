@@ -66,7 +66,7 @@ test("an empty org says how to start, and the URL that run prints opens the job"
   await signIn(page, fresh);
   await shows(page, ".empty", /No jobs yet[^]*countersign enroll[^]*countersign run/);
   await page.getByRole("link", { name: "Hosts" }).click();
-  await shows(page, "main", /No host has enrolled/);
+  await shows(page, "main", /No host is enrolled/);
 
   fresh.enrol();
   const printed = fresh.exec("sh", ["-ec", `git init -q shop; cd shop
@@ -136,8 +136,9 @@ test("the drawer shows a merged job, copies its hash and downloads a bundle that
   assert.equal(await openJob(page, "job-60"), "verified");
   await shows(page, ".brief", /Merge\s+this job was merged, by gh:maintainer[^]*Approved by\s+gh:reviewer, gh:security/);
   await unfold(page);
+  const { seq } = JSON.parse(await site.get("/api/v1/jobs/job-60/record"));
   for (const fact of [
-    /Control plane\s+✓\s*holds/, /Host\s+✓\s*holds/, /seq 60 of demo/, /Inclusion\s+✓\s*proven/,
+    /Control plane\s+✓\s*holds/, /Host\s+✓\s*holds/, new RegExp(`seq ${seq} of demo`), /Inclusion\s+✓\s*proven/,
     /critic\s+✕\s*rejected\s+The boundary case/, /cart\/total_test\.go/,
     /Merged by\s+gh:maintainer/, /Approved by\s+gh:reviewer[^]*gh:security/,
   ]) await shows(page, "dialog", fact);
@@ -184,7 +185,7 @@ test("markup stays text", async (t) => {
 test("the hosts view leads to each host's last record", async (t) => {
   const page = await signedIn(t);
   await page.getByRole("link", { name: "Hosts" }).click();
-  await shows(page, "[aria-label=Hosts] tbody", /dmn_\w+\s+byoc\s+ci\s+enrolled\s+job-60[^]*unconfigured/);
+  await shows(page, "[aria-label=Hosts] tbody", /dmn_\w+\s+unknown\s+byoc\s+ci\s+enrolled\s+job-60[^]*unconfigured/);
   assert.equal(await openJob(page, "job-60"), "verified");
   await closeJob(page);
   assert.equal(page.url(), site.url + "/#/hosts");

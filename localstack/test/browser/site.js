@@ -26,18 +26,24 @@ export async function startSite(...flags) {
     AWS_ACCESS_KEY_ID: "test", AWS_SECRET_ACCESS_KEY: "test", AWS_EC2_METADATA_DISABLED: "true", AWS_ENDPOINT_URL: "http://127.0.0.1:1",
   };
   const log = () => fs.readFileSync(path.join(dir, "log"), "utf8");
-  const stdio = ["ignore", "pipe", fs.openSync(path.join(dir, "log"), "w")];
-  const server = spawn("countersign-local", ["--data", "data", ...flags], { cwd: dir, env, stdio });
-  const exited = once(server, "exit");
+  let server, exited;
+  async function serve(...more) {
+    const stdio = ["ignore", "pipe", fs.openSync(path.join(dir, "log"), "a")];
+    server = spawn("countersign-local", ["--data", "data", ...flags, ...more], { cwd: dir, env, stdio });
+    exited = once(server, "exit");
+    const url = await Promise.race([once(server.stdout, "data").then(([line]) => String(line).trim()), exited.then(() => "")]);
+    assert(url, `countersign-local did not start: ${log()}`);
+    return url;
+  }
   process.once("exit", () => server.kill());
-  const url = await Promise.race([once(server.stdout, "data").then(([line]) => String(line).trim()), exited.then(() => "")]);
-  assert(url, `countersign-local did not start: ${log()}`);
+  const url = await serve();
   const settings = fs.readFileSync(path.join(dir, "data/demo.env"), "utf8");
   Object.assign(env, { KIWI_API_URL: url, KIWI_TOKEN: /KIWI_TOKEN=(\S+)/.exec(settings)[1] });
 
   const exec = (program, args, options) =>
     execFileSync(program, args, { cwd: dir, env, encoding: "utf8", stdio: "pipe", ...options }).trim();
   const cli = (...args) => exec("countersign", args);
+  const on = (host) => ({ env: { ...env, KOLO_HOME: path.join(dir, host) } });
   const token = cli("org", "token", "create", "--scope", "read");
   const get = async (route) => (await fetch(url + route, { headers: { Authorization: `Bearer ${token}` } })).text();
   let secret;
@@ -54,8 +60,16 @@ export async function startSite(...flags) {
 
   return {
     url, dir, token, log, exec, cli, get,
-    enrol: () => cli("enroll", cli("org", "invite", "--mode", "byoc", "--fleet", "ci")),
-    attest: (jobs) => exec("countersign", ["attest", "-"], { input: JSON.stringify(jobs) }),
+    enrol: (host = "host", ...terms) =>
+      exec("countersign", ["enroll", cli("org", "invite", "--mode", "byoc", "--fleet", "ci", ...terms)], on(host)),
+    attest: (jobs, host = "host") => exec("countersign", ["attest", "-"], { input: JSON.stringify(jobs), ...on(host) }),
+
+    async rotateKey() {
+      server.kill();
+      await exited;
+      exec("countersign-local", ["key", "rotate", "--data", "data"]);
+      await serve("--listen", new URL(url).host);
+    },
 
     /** Reports, as GitHub would, that a job's pull request was approved and merged. */
     async merge(job, commit, head = job.subject.head_commit) {

@@ -25,11 +25,16 @@ async function run([json, list]) {
   return Promise.all(suite[list].map(async (v) => {
     const file = v.file_base64 ? Uint8Array.from(atob(v.file_base64), (c) => c.charCodeAt(0)) : utf8(v.file ?? "");
     const options = {
-      keys: await keySet(suite.keys), hosts: await keySet(v.hosts),
+      keys: await keySet(v.keys ?? suite.keys), hosts: await keySet(v.hosts),
       org: v.org, allowUnsigned: v.allow_unsigned, after: v.after, checkpoint: v.checkpoint,
     };
     try {
-      await (list === "key_sets" ? readKeys(file) : verify(file, options));
+      const got = await (list === "key_sets" ? readKeys(file) : verify(file, options));
+      const counts = v.counts && {
+        hosts: got.hosts, enrolled: got.enrolled, not_enrolled: got.notEnrolled,
+        in_doubt: got.inDoubt.length, retired_keys: got.retiredKeys.length,
+      };
+      if (counts && Object.keys(counts).some((name) => counts[name] !== v.counts[name])) return `${v.name}: ${JSON.stringify(counts)}`;
       return `${v.name}: ok`;
     } catch (error) {
       if (!(error instanceof Failure) || !error.message.includes(v.says ?? "")) return `${v.name}: ${error.stack}`;
@@ -62,7 +67,7 @@ test("the short receipt has the words that it has in Go", async (t) => {
   await page.goto(site.url + "/verify");
   const got = await page.evaluate(async (json) => {
     const { summarise, title } = await import("/assets/summary.js");
-    return JSON.parse(json).map(({ name, record, merges }) => ({ name, summary: summarise(record, merges), title: title(record) }));
+    return JSON.parse(json).map((v) => ({ name: v.name, summary: summarise(v.record, v.merges, v.enrolment), title: title(v.record) }));
   }, summaries);
   assert(got.length > 0);
   assert.deepEqual(got, JSON.parse(summaries).map(({ name, summary, title }) => ({ name, summary, title })));

@@ -4,8 +4,9 @@ import { describe } from "./describe.js";
 import { Failure, Unsupported } from "./failure.js";
 import { decode, isObject, values } from "./json.js";
 
+/** @import {Json} from "./json.js" */
 /** @typedef {Uint8Array<ArrayBuffer>} Bytes */
-/** @typedef {{id: string, raw: Bytes}} Key */
+/** @typedef {{id: string, raw: Bytes, retired: boolean, rotation?: Json}} Key */
 
 const MAX_KEY_SET = 16 << 20;
 
@@ -91,7 +92,31 @@ export function publicKey(text) {
 }
 
 /**
- * Reads a JSON Web Key Set.
+ * Reads a JWK's "x" value, and names the key by its thumbprint.
+ * @param {unknown} x
+ * @returns {Promise<Key | null>}
+ */
+export async function keyFromX(x) {
+  const raw = typeof x === "string" && /^[\w-]*$/.test(x) && publicKey(x.replaceAll("-", "+").replaceAll("_", "/") + "=");
+  if (!raw) return null;
+  const thumbprint = toBase64(await sha256(utf8(`{"crv":"Ed25519","kty":"OKP","x":"${x}"}`)));
+  return { id: thumbprint.replaceAll("+", "-").replaceAll("/", "_").slice(0, 43), raw, retired: false };
+}
+
+/** @type {(value: Json | undefined, type: string) => boolean} */
+const absentOr = (value, type) => value === undefined || value === null || (typeof value === type && !Array.isArray(value));
+
+/** @param {Json} jwk */
+function wellTyped(jwk) {
+  if (!isObject(jwk)) return jwk === null;
+  const { kid, kty, crv, x, use, alg, retired, rotation } = jwk;
+  const statement = isObject(rotation) ? [rotation.old, rotation.new, rotation.signed_at, rotation.sig] : [];
+  const texts = [kid, kty, crv, x, use, alg, ...statement];
+  return texts.every((text) => absentOr(text, "string")) && absentOr(retired, "boolean") && absentOr(rotation, "object");
+}
+
+/**
+ * Reads a JSON Web Key Set. It skips keys of other types, unless that leaves none.
  * @param {Uint8Array} bytes
  * @returns {Promise<Key[]>}
  */
@@ -106,19 +131,16 @@ export async function readKeys(bytes) {
   const keys = [];
   const named = new Map();
   for (const [i, jwk] of doc.keys.entries()) {
-    const x =
-      isObject(jwk) && jwk.kty === "OKP" && jwk.crv === "Ed25519" && typeof jwk.x === "string" && /^[\w-]*$/.test(jwk.x) ? jwk.x : "";
-    const raw = publicKey(x.replaceAll("-", "+").replaceAll("_", "/") + "=");
-    if (!raw || !isObject(jwk) || jwk.kid === "unknown" || [jwk.kid, jwk.use, jwk.alg].some((label) => typeof (label ?? "") !== "string"))
-      throw new Failure("not-a-key-set", `key ${i + 1} is not a usable Ed25519 key`);
-    const thumbprint = toBase64(await sha256(utf8(`{"crv":"Ed25519","kty":"OKP","x":"${x}"}`)))
-      .replaceAll("+", "-")
-      .replaceAll("/", "_")
-      .slice(0, 43);
-    const id = typeof jwk.kid === "string" && jwk.kid ? jwk.kid : thumbprint;
-    if ((named.get(id) ?? x) !== x) throw new Failure("not-a-key-set", "it has two different keys of one name");
-    named.set(id, x);
-    keys.push({ id, raw });
+    const unusable = new Failure("not-a-key-set", `key ${i + 1} is not a usable Ed25519 key`);
+    if (!wellTyped(jwk)) throw unusable;
+    if (!isObject(jwk) || jwk.kty !== "OKP" || jwk.crv !== "Ed25519") continue;
+    const key = await keyFromX(jwk.x);
+    if (!key || jwk.kid === "unknown") throw unusable;
+    const id = String(jwk.kid || key.id);
+    if ((named.get(id) ?? jwk.x) !== jwk.x) throw new Failure("not-a-key-set", "it has two different keys of one name");
+    named.set(id, jwk.x);
+    keys.push({ id, raw: key.raw, retired: jwk.retired === true, rotation: jwk.rotation });
   }
+  if (keys.length === 0 && doc.keys.length > 0) throw new Failure("not-a-key-set", "key 1 is not an Ed25519 key, and neither is any other");
   return keys;
 }

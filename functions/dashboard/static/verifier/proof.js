@@ -9,7 +9,8 @@ import { validId } from "./record.js";
 /** @import {Key, Bytes} from "./keys.js" */
 /** @typedef {{origin: string, size: number, root: string, keyId: string}} Checkpoint root is in hex. */
 
-const NOTE = /^(([^\0-\x1f]+)\n(0|[1-9]\d{0,15})\n(\S+)\n)\n((?:[^\0-\x1f]+\n){1,100})$/;
+// Extension lines may follow the root. They are signed with the rest, and mean nothing here.
+const NOTE = /^(([^\0-\x1f]+)\n(0|[1-9]\d{0,15})\n(\S+)\n(?:[^\0-\x1f]+\n)*)\n((?:[^\0-\x1f]+\n){1,100})$/;
 const SIGNATURE = /^— ([^\p{White_Space}+]+) ((?:[A-Za-z0-9+/]{4})*(?:[A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?)$/u;
 
 /** @param {string} recordHash */
@@ -36,6 +37,9 @@ function whatItIs(note) {
     return other ? `: ${other}` : `; ${GET_AGAIN}`;
   }
 }
+
+/** @param {string} note gives this size, which only opening it shows that anybody signed */
+export const claimedSize = (note) => Number(note.split("\n", 2)[1]);
 
 /**
  * @param {string} note

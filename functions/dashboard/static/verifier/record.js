@@ -1,5 +1,6 @@
 // The rules that need only one record. They follow shared/verify/record.go, in its order.
 
+import { ADMIN, readAction } from "./admin.js";
 import { ATTESTATION, describe } from "./describe.js";
 import { Failure } from "./failure.js";
 import { MAX_DEPTH, canonical, depthOf, isObject } from "./json.js";
@@ -18,6 +19,7 @@ import { KINDS } from "./kinds.js";
  * @property {string} prev
  * @property {string} hash
  * @property {string} keyId empty when it is unsigned
+ * @property {string} action empty unless it is an admin link
  */
 
 const MAX_SIZE = 256 << 10;
@@ -47,9 +49,10 @@ function isTime(at) {
  * @param {Json} doc
  * @param {Key[]} keys the control plane's
  * @param {Key[]} [hosts] the only host keys to accept
+ * @param {boolean} [anyKey] an admin link may be under an unknown key, for a caller that will vouch for it otherwise
  * @returns {Promise<Checked>}
  */
-export async function checkRecord(doc, keys, hosts) {
+export async function checkRecord(doc, keys, hosts, anyKey = false) {
   if (Array.isArray(doc)) throw new Failure("not-a-record", `it is ${describe(doc)}; a chain is one record after another`);
   if (depthOf(doc) > MAX_DEPTH) throw new Failure("too-deep", `nested more than ${MAX_DEPTH} levels deep`);
   if (utf8(canonical(doc)).length > MAX_SIZE) throw new Failure("too-large", "it is over the limit of 256 KiB for a record");
@@ -61,10 +64,11 @@ export async function checkRecord(doc, keys, hosts) {
   const body = without(doc, SIGNATURES);
   r.hash = await digest(body);
   if (kiwi && "sealed_at" in doc) throw new Failure("format", "it has sealed_at but no seq; its seq was removed", r);
-  await checkSeal(r, keys, kiwi ? "ed25519" : "ed25519-sha256", kiwi ? body : utf8(r.hash));
+  await checkSeal(r, keys, kiwi ? "ed25519" : "ed25519-sha256", kiwi ? body : utf8(r.hash), anyKey && !kiwi && doc.ver === ADMIN);
   if (!kiwi) await checkHost(r, KINDS[doc.ver].hostSigned, hosts);
   else if (hosts) throw new Failure("unknown-host", "the host signatures in Kiwi's records can't be checked against pinned hosts", r);
   else if ("exec_signature" in doc) readExecSignature(r, "ed25519");
+  r.action = readAction(r);
   return r;
 }
 
@@ -83,6 +87,7 @@ function readLink(doc, kiwi) {
     seq: 0,
     hash: "",
     keyId: "",
+    action: "",
   };
   if (!kiwi) {
     if (typeof seq !== "number" || !Number.isInteger(seq) || seq < 1) throw new Failure("format", "seq is not a whole number from 1", r);
@@ -127,8 +132,9 @@ function readExecSignature(r, alg) {
  * @param {Key[]} keys
  * @param {string} alg
  * @param {Bytes} message
+ * @param {boolean} anyKey
  */
-async function checkSeal(r, keys, alg, message) {
+async function checkSeal(r, keys, alg, message, anyKey) {
   const present = "record_signature" in r.doc;
   if (r.doc.attestation === "unsigned") {
     if (present) throw new Failure("signature-form", "it says that it is unsigned, yet has a record_signature", r);
@@ -138,13 +144,13 @@ async function checkSeal(r, keys, alg, message) {
   if (!present) throw new Failure("missing-signature", "it says that it is signed, but its record_signature was removed", r);
   const { key: id, sig } = readSignature(r, "record_signature", alg);
   const key = keys.find((k) => k.id === id);
-  if (!key)
+  if (!key && !anyKey)
     throw new Failure(
       "unknown-key",
       "its signing key is not in the key set, which is probably another control plane's or older than a key rotation",
       r,
     );
-  if (!(await signs(key.raw, message, sig))) {
+  if (key && !(await signs(key.raw, message, sig))) {
     throw new Failure(
       "bad-signature",
       "the control plane's signature does not match the content: the record was changed after it was sealed",

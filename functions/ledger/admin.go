@@ -121,13 +121,17 @@ func (l *Ledger) hasten(ctx context.Context, org, id string) {
 	l.SealQueued(ctx, org, []string{id})
 }
 
-// IsSetAside reports whether that record was accepted and then set aside, so that it will never be sealed.
-func (l *Ledger) IsSetAside(ctx context.Context, org, id string) (bool, error) {
+// Supersede returns nothing unless that link was set aside, and so will never be sealed.
+// Then it returns the writes that end its alarm, for the commit of a link that takes its place.
+func (l *Ledger) Supersede(ctx context.Context, org, id string) ([]table.Write, error) {
 	if id == "" {
-		return false, nil
+		return nil, nil
 	}
 	items, err := l.table.Get(ctx, claimKey(org, id))
-	return items[claimKey(org, id)].Tag == setAside, err
+	if items[claimKey(org, id)].Tag != setAside {
+		return nil, err
+	}
+	return []table.Write{remove(asideKey(org, id))}, nil
 }
 
 func newAttempt(org string, e Entry) *attempt {

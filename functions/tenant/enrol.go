@@ -132,10 +132,12 @@ func (s *Store) planEnrolment(ctx context.Context, e enrolment) (storedDaemon, a
 	if err != nil {
 		return storedDaemon{}, action{}, err
 	}
-	lost, err := s.chains.IsSetAside(ctx, e.Org, d.Link)
+	superseded, err := s.chains.Supersede(ctx, e.Org, d.Link)
 	if err != nil {
 		return storedDaemon{}, action{}, err
 	}
+	writes = append(writes, superseded...)
+	lost := len(superseded) > 0
 	renewed := d.InviteID != terms.ID || s.expired(d.ExpiresAt)
 	if !renewed && !lost && d.TokenHash == e.tokenHash {
 		return *d, action{}, nil

@@ -111,7 +111,7 @@ func (s *Store) planJobEnrolment(ctx context.Context, e enrolment, id Identity) 
 	}
 
 	d := &daemon.value
-	lost, err := s.chains.IsSetAside(ctx, e.Org, d.Link)
+	superseded, err := s.chains.Supersede(ctx, e.Org, d.Link)
 	if err != nil {
 		return storedDaemon{}, action{}, err
 	}
@@ -139,10 +139,10 @@ func (s *Store) planJobEnrolment(ctx context.Context, e enrolment, id Identity) 
 		writes = append(writes, table.Write{Op: table.Delete, Item: table.Item{Key: grantKey(d.TokenHash)}})
 	}
 	d.TokenHash, writes = e.tokenHash, append(writes, inForce)
-	if daemon.found() && !lost && !s.expired(d.ExpiresAt) { // only its token is new
+	if daemon.found() && len(superseded) == 0 && !s.expired(d.ExpiresAt) { // only its token is new
 		return *d, action{writes: append(writes, saveDaemon(daemon)...)}, nil
 	}
 	d.ExpiresAt = s.now().Add(EphemeralLife)
 	d.Enrolments++
-	return *d, admitting(record.HostEnrolled, daemon, writes...), nil
+	return *d, admitting(record.HostEnrolled, daemon, append(writes, superseded...)...), nil
 }

@@ -31,14 +31,15 @@ func (s *Store) RevokeDaemon(ctx context.Context, org, id string, extent *wire.R
 				replaces = append(replaces, link)
 			}
 		}
-		if was := d.ownRevocation(); was != nil && *was == *extent && slices.Equal(replaces, d.Replaces) {
-			if lost, err := s.chains.IsSetAside(ctx, org, d.RevokedBy); err != nil || !lost {
-				return action{}, err
-			}
+		was := d.ownRevocation()
+		same := was != nil && *was == *extent && slices.Equal(replaces, d.Replaces)
+		superseded, err := s.chains.Supersede(ctx, org, d.RevokedBy)
+		if err != nil || same && len(superseded) == 0 {
+			return action{}, err
 		}
 		link := revocationLink(hostLink(record.HostRevoked, *d), *extent)
 		d.RevokedAt, d.Revocation, d.RevokedBy, d.Replaces = cmp.Or(d.RevokedAt, s.now()), extent, link.RecordID, replaces
-		writes := saveDaemon(daemon)
+		writes := append(saveDaemon(daemon), superseded...)
 		if invite := invites[d.InviteID]; invite.found() {
 			writes = append(writes, invite.check())
 		}
@@ -62,10 +63,10 @@ func (s *Store) RevokeInvite(ctx context.Context, org, id string, extent *wire.R
 		}
 		i := &invite.value
 		wanted := cmp.Or(extent, i.Revocation, &wire.Revocation{Retired: true})
-		if i.Revocation != nil && *i.Revocation == *wanted {
-			if lost, err := s.chains.IsSetAside(ctx, org, i.RevokedBy); err != nil || !lost {
-				return action{}, err
-			}
+		same := i.Revocation != nil && *i.Revocation == *wanted
+		superseded, err := s.chains.Supersede(ctx, org, i.RevokedBy)
+		if err != nil || same && len(superseded) == 0 {
+			return action{}, err
 		}
 		link := revocationLink(inviteLink(record.InviteRevoked, i.Invite), *wanted)
 		i.RevokedAt, i.Revocation, i.RevokedBy = cmp.Or(i.RevokedAt, s.now()), wanted, link.RecordID
@@ -73,7 +74,7 @@ func (s *Store) RevokeInvite(ctx context.Context, org, id string, extent *wire.R
 		if err != nil {
 			return action{}, err
 		}
-		return action{link, append(writes, invite.save())}, nil
+		return action{link, append(slices.Concat(writes, superseded), invite.save())}, nil
 	})
 	if err != nil {
 		return wire.Invite{}, err

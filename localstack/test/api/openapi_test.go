@@ -164,6 +164,7 @@ func tourRecords(admin client, h host, faults *outage) {
 		"jobs/full/record", "jobs/full/bundle", "checkpoint", "inclusion?seq=1&size=3", "consistency?from=0&to=0", "consistency?from=1&to=3",
 		"records", "records?order=desc&before=3&limit=1", "records?after=1&repo=git.example/acme/shop", "records?commit=" + exampleHead,
 		"records?tree=" + exampleHead, "records?host=" + h.daemon.ID,
+		"jobs/full/bundle?trust=true", "records?admin=actions", "records?admin=runners", "hosts?all=true", "daemons?all=false",
 	} {
 		admin.get("/api/v1/" + path).is(http.StatusOK)
 	}
@@ -194,10 +195,19 @@ func tourAccess(admin client) {
 	again.Invite, again.Proof = invite.Secret, base64.StdEncoding.EncodeToString(ed25519.Sign(runner.key, wire.EnrolMessage(invite.Secret)))
 	admin.post("/api/v1/daemons", again).is(http.StatusConflict)
 	admin.do("DELETE /api/v1/invites/"+invite.ID, nil).is(http.StatusOK)
+	admin.do("DELETE /api/v1/invites/"+invite.ID+"?from_seq=1", nil).is(http.StatusOK)
+	admin.do("DELETE /api/v1/invites/"+invite.ID+"?retired=true", nil).is(http.StatusOK)
 
 	runner.post("/api/v1/host-key", runner.keyRequest(runner.key)).is(http.StatusConflict)
 	runner.post("/api/v1/host-key", runner.keyRequest(recordtest.Key("next"))).is(http.StatusOK)
 	admin.do("DELETE /api/v1/daemons/"+runner.daemon.ID, nil).is(http.StatusOK)
+	revoke := "DELETE /api/v1/daemons/" + runner.daemon.ID
+	admin.do(revoke+"?from_seq=2", nil).is(http.StatusOK)
+	admin.do(revoke+"?retired=true", nil).is(http.StatusOK)
+	admin.do(revoke+"?from_seq=9999", nil).refused(http.StatusBadRequest, wire.CodeOutOfRange, "nothing was revoked")
+	for _, query := range []string{"?from_seq=0", "?from_seq=2&retired=true", "?retired=false", "?retierd=true"} {
+		admin.do(revoke+query, nil).is(http.StatusBadRequest)
+	}
 	admin.post("/api/v1/daemons", runner.request).is(http.StatusForbidden)
 
 	for _, kind := range []string{"tokens", "invites", "daemons", "hosts"} {

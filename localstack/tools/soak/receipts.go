@@ -142,7 +142,7 @@ func (rs *receipts) compare(o *org, chain []link) (faults []error) {
 		switch {
 		case twice:
 			fault = fmt.Sprint("is doubled: it is also at seq ", earlier.Seq)
-		case l.Ver == record.VerAnchor:
+		case l.Ver == record.VerAnchor, l.Ver == record.VerAdmin:
 		case r == nil || r.org != o:
 			fault = "was never sent to this org"
 		case slices.ContainsFunc(r.places, func(p place) bool { return p != place{l.Seq, l.hash} }):

@@ -62,7 +62,7 @@ func TestTheCheckFindsWhatIsWrong(t *testing.T) {
 			must(0, k.plane.start(t.Context(), faultyPlane))
 			attest(k, k.newJob())
 			attest(k, j)
-		}, "ver_job-1-1 at seq 2 of org1 was acknowledged as"},
+		}, "ver_job-1-1 at seq 7 of org1 was acknowledged as"},
 		"a lost merge": {func(k *worker, j job) {
 			attest(k, j)
 			k.sabotage(inject.Lose, "MERGED#")
@@ -72,7 +72,7 @@ func TestTheCheckFindsWhatIsWrong(t *testing.T) {
 			k.sabotage(inject.Unclaim, sealing)
 			attest(k, j)
 			attest(k, j)
-		}, "ver_job-1-1 at seq 2 of org1 is doubled"},
+		}, "ver_job-1-1 at seq 7 of org1 is doubled"},
 		"an action with no link": {func(k *worker, _ job) {
 			k.host.org.actions.add(action{record.HostRevoked, "dmn_1"})
 		}, `host.revoke .* has no link`},

@@ -18,9 +18,12 @@ type history struct {
 	writes            []table.Write
 }
 
+// invitesRead saves a page of runners from reading their one invite again and again.
+type invitesRead map[string]row[storedInvite]
+
 // linksOfItem returns the links of an unlinked item. After the migration's end they are
 // not marked as migrated, and so vouch for no record before them.
-func (s *Store) linksOfItem(ctx context.Context, org string, item table.Item, m migration) (batch, error) {
+func (s *Store) linksOfItem(ctx context.Context, org string, item table.Item, m migration, invites invitesRead) (batch, error) {
 	var h history
 	var err error
 	switch {
@@ -29,7 +32,7 @@ func (s *Store) linksOfItem(ctx context.Context, org string, item table.Item, m 
 	case strings.HasPrefix(item.SK, kindInvite):
 		h, err = inviteHistory(item)
 	case strings.HasPrefix(item.SK, kindDaemon):
-		h, err = s.hostHistory(ctx, org, item)
+		h, err = s.hostHistory(ctx, org, item, invites)
 	default:
 		h, err = webhookHistory(item)
 	}
@@ -64,15 +67,19 @@ func inviteHistory(item table.Item) (history, error) {
 	}, err
 }
 
-func (s *Store) hostHistory(ctx context.Context, org string, item table.Item) (history, error) {
+func (s *Store) hostHistory(ctx context.Context, org string, item table.Item, invites invitesRead) (history, error) {
 	daemon, err := rowOf[storedDaemon](item)
 	if err != nil {
 		return history{}, err
 	}
 	d := &daemon.value
-	invite, err := load[storedInvite](ctx, s.table, orgKey(org, kindInvite, d.InviteID))
-	if err != nil {
-		return history{}, err
+	invite, read := invites[d.InviteID]
+	if !read {
+		invite, err = load[storedInvite](ctx, s.table, orgKey(org, kindInvite, d.InviteID))
+		if err != nil {
+			return history{}, err
+		}
+		invites[d.InviteID] = invite
 	}
 	// The last release may have let it in with a newer invite, whose terms it didn't know.
 	d.InvitedBy, d.Owner, d.Repos = invite.value.MadeBy, invite.value.Owner, invite.value.Repos

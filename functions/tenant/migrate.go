@@ -129,10 +129,10 @@ func (s *Store) migratePage(ctx context.Context, org string, m row[migration]) e
 		return err
 	}
 	var page batch
-	read := 0
+	read, invites := 0, invitesRead{}
 	for _, item := range items {
 		if unlinked(item.Tag) {
-			b, err := s.linksOfItem(ctx, org, item, *at)
+			b, err := s.linksOfItem(ctx, org, item, *at, invites)
 			if err != nil {
 				return err
 			}

@@ -63,7 +63,7 @@ func (s *Store) linkItems(ctx context.Context, org string, m *row[migration], ke
 		if !unlinked(item.Tag) {
 			continue
 		}
-		b, err := s.linksOfItem(ctx, org, item, m.value)
+		b, err := s.linksOfItem(ctx, org, item, m.value, invitesRead{})
 		if err == nil {
 			err = s.queue(ctx, org, m, b)
 		}

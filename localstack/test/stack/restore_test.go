@@ -19,6 +19,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 	"github.com/go-json-experiment/json"
 
+	"github.com/countersign/countersign/functions/ledger/ledgertest"
 	"github.com/countersign/countersign/functions/table"
 	"github.com/countersign/countersign/functions/table/dynamo"
 	"github.com/countersign/countersign/functions/tenant"
@@ -89,8 +90,8 @@ func TestRestore(t *testing.T) {
 
 	name := s.restore(saved)
 	stdout, stderr, settings, code := s.adopt(name)
-	if code != 0 || stdout != "RestoredTableName="+name || !strings.Contains(stderr, "acme: the chain ends at seq 1") ||
-		!strings.Contains(stderr, "acme: the table in use goes on to seq 3") || strings.Contains(stderr, "revoked") {
+	if code != 0 || stdout != "RestoredTableName="+name || !strings.Contains(stderr, "acme: the chain ends at seq 5") ||
+		!strings.Contains(stderr, "acme: the table in use goes on to seq 7") || strings.Contains(stderr, "revoked") {
 		t.Fatalf("exit %d: %s\n%s", code, stdout, stderr)
 	}
 	for _, want := range []string{`"AttributeName":"expires"`, `"PointInTimeRecoveryEnabled":true`, `"DeletionProtectionEnabled":true`} {
@@ -119,7 +120,7 @@ func TestRestore(t *testing.T) {
 	for _, text := range page.Records {
 		chain += string(text) + "\n"
 	}
-	if len(page.Records) != 3 || !strings.HasPrefix(chain, first) || !strings.Contains(chain, "mrg_first_1_1") {
+	if len(page.Records) != 8 || !strings.Contains(chain, first) || !strings.Contains(chain, "mrg_first_1_1") {
 		t.Errorf("the chain is %s", chain)
 	}
 	for checkpoint, holds := range map[string]bool{early: true, late: false, api.body("GET /api/v1/checkpoint", token, ""): true} {
@@ -170,7 +171,7 @@ func TestRestoreBringsBackNothingThatWasRevoked(t *testing.T) {
 	done(tenants.RevokeToken(ctx, "acme", onlyAdmin.ID))
 	done(tenants.RevokeToken(ctx, "acme", leakedToken.ID))
 	done(tenants.RevokeInvite(ctx, "acme", leakedInvite.ID, nil))
-	done(tenants.RevokeDaemon(ctx, "acme", stolenHost.ID, nil))
+	done(tenants.RevokeDaemon(ctx, "acme", stolenHost.ID, &wire.Revocation{FromSeq: 3}))
 	daemon(spentInvite, 5)
 	daemon(invite(), 4)
 	message := wire.HostKeyMessage("acme", rekeyedHost.ID, rekeyedHost.PublicKey, b64(key(6)[32:]))
@@ -190,7 +191,19 @@ func TestRestoreBringsBackNothingThatWasRevoked(t *testing.T) {
 		t.Fatal(stderr)
 	}
 
-	restored := tenant.New(dynamo.New(s.cloud.DynamoDB(), name), nil)
+	adopted := dynamo.New(s.cloud.DynamoDB(), name)
+	chains := ledgertest.New(adopted, s.cloud.Ring())
+	if report, err := chains.Sweep(ctx); err != nil || report.Sealed != 8 {
+		t.Errorf("adopt left %d links for the sweep: %v", report.Sealed, err)
+	}
+	restored := tenant.New(adopted, chains)
+	hosts, err := restored.Daemons(ctx, "acme", "", 10)
+	must(t, err)
+	for i, want := range []*wire.Revocation{nil, {FromSeq: 3}, {Retired: true}, {Retired: true}} {
+		if got := hosts.Items[i].Revocation; !reflect.DeepEqual(got, want) {
+			t.Errorf("host %d has the revocation %v, want %v", i, got, want)
+		}
+	}
 	for i, token := range []string{
 		keptToken.Secret, keptHost.Token, onlyAdmin.Secret, leakedToken.Secret, stolenHost.Token, rekeyedHost.Token, returnedHost.Token,
 	} {

@@ -281,7 +281,7 @@ func TestRestoreRefusesAlteredItems(t *testing.T) {
 	if _, stderr, _, code := s.adopt(s.restore(s.backup())); code != 0 {
 		t.Fatal(stderr)
 	}
-	const head, second = "HEAD#acme -", "REC#acme#2 -"
+	const head, second = "HEAD#acme -", "REC#acme#6 -"
 	data := func(items backup, key string) *[]byte {
 		return &items[key]["data"].(*types.AttributeValueMemberB).Value
 	}

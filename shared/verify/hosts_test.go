@@ -66,6 +66,8 @@ func migrationVectors() []vector {
 		holds("a file that starts inside the migration", file(done.lines[3:]...), 1, 0, 0, 0).after(3),
 		holds("a host revoked before the migration", newOrg().job("a").begin().migrate("a", "").revoke("a", retired+migrated).end().file(),
 			1, 1, 0, 0),
+		holds("a key that a host took while it was migrated", open.migrate("a", "").jobBy("a", "a0").
+			link(record.HostEnrolled, hostMember("a", "a0", "")+migrated).end().file(), 1, 3, 0, 0),
 		holds("a rotation before the migration", newOrg().job("a").rotate("plane", "second").begin().migrate("a", "").end().file(), 1, 1, 0, 0),
 
 		fails("a host that the migration left out", verify.RuleNotEnrolled, open.end().file()),

@@ -134,14 +134,16 @@ func (ro *roster) addSigned(r *checked, number uint32) {
 	ro.hostRecords++
 	h, key := ro.hosts.at(number), hostKey{number, ro.prints.of(r.signer.key)}
 	why := noEnrolment
-	switch {
-	case !h.enrolled && ro.phase != linked:
+	if h.enrolled {
+		why = r.outside(ro.terms[h.terms])
+	}
+	if why == "" && !ro.has(key) {
+		why = otherKey
+	}
+	// A function of the last release may enrol a host, or change its key, until the migration ends.
+	if ro.phase != linked && (why == noEnrolment || why == otherKey) {
 		ro.wait(r, key)
 		return
-	case h.enrolled && !ro.has(key):
-		why = otherKey
-	case h.enrolled:
-		why = r.outside(ro.terms[h.terms])
 	}
 	if why == "" {
 		ro.enrolled++

@@ -104,10 +104,7 @@ func run(c *console.Console, path string, t Trust, files handed, verbose bool) e
 		return err
 	}
 	defer input.Close()
-	// Little stays live and each record leaves much garbage, so by default the collector runs all the time.
-	debug.SetGCPercent(800)
-	debug.SetMemoryLimit(44 << 20)
-	verdict, err := verify.Stream(input, t.Options)
+	verdict, err := verify.Stream(pace(input), t.Options)
 	var matched opened
 	if err == nil {
 		debug.SetMemoryLimit(math.MaxInt64) // a trail is read whole

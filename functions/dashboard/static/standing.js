@@ -17,7 +17,8 @@ function actor(by) {
 export function revoked(link) {
   const invite = word(link, "invite.id");
   const what = invite ? `invite ${invite}, which let its host in,` : `its host ${word(link, "host.daemon_id")}`;
-  if (at(link, "migrated") === true) return `${what} was revoked before the chain held revocations, which counts as retired`;
+  if (at(link, "migrated") === true && at(link, "revocation.retired") === true)
+    return `${what} was revoked before the chain held revocations, which counts as retired`;
   const from = amount(link, "revocation.from_seq");
   let extent = from === undefined ? "with all the host's records in doubt" : `with the host's records from seq ${from} in doubt`;
   if (at(link, "revocation.retired") === true) extent = "as retired, with none of the host's earlier records in doubt";

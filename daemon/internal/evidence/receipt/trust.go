@@ -14,7 +14,7 @@ func Revoked(link *record.Admin) string {
 	} else if host, ok := link.Host.Get(); ok {
 		what = "its host " + host.DaemonID
 	}
-	if record.Is(link.Migrated, true) {
+	if record.Is(link.Migrated, true) && record.Is(link.Revocation.Or(record.Revocation{}).Retired, true) {
 		return what + " was revoked before the chain held revocations, which counts as retired"
 	}
 	extent, doubted := link.Revocation.Or(record.Revocation{}), "with all the host's records in doubt"

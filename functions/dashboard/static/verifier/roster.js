@@ -103,18 +103,23 @@ export function judgeHosts(records) {
   const links = [];
   /** @type {Map<Checked, string>} each host's record, and why it is not enrolled */
   const causes = new Map();
-  /** @type {Checked[]} the records that came before their host's enrolment, which a migration may yet bring */
+  /** @type {Checked[]} the records whose host's enrolment, or key, a migration may yet bring */
   const waiting = [];
-  const settle = () => waiting.splice(0).forEach((r) => causes.set(r, roster.mismatch(r)));
+  let ended = false;
+  const isMigrated = (/** @type {Checked} */ r) => roster.hosts.get(hostOf(r))?.enrolments.some((link) => link.migrated === true);
+  const settle = () => waiting.splice(0).filter(isMigrated).forEach((r) => causes.set(r, roster.mismatch(r)));
   for (const r of records.filter((r) => r.seq)) {
     if (r.action && r.action !== "key.rotate") {
       links.push(r);
       roster.add(r.doc);
     }
-    if (r.action === "migration.end") settle();
+    if (r.action === "migration.end") {
+      settle();
+      ended = true;
+    }
     if (!KINDS[String(r.doc.ver)].hostSigned) continue;
     causes.set(r, roster.mismatch(r));
-    if (!roster.standing(r).enrolment) waiting.push(r);
+    if (!ended && causes.get(r)) waiting.push(r);
   }
   settle();
   const whole = records[0].seq === 1;

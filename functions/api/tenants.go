@@ -35,7 +35,9 @@ func (s *server) replaceKey(c *call) (reply, error) {
 	return jsonReply(http.StatusOK, daemon), err
 }
 
-func creating[Request, T any](s *server, create func(*tenant.Store, context.Context, string, Request) (T, error), id func(T) string) handler {
+func creating[Request, T any](
+	s *server, create func(*tenant.Store, context.Context, string, Request) (T, error), id func(T) string,
+) handler {
 	return func(c *call) (reply, error) {
 		var req Request
 		if err := c.decode(&req); err != nil {

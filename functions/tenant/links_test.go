@@ -204,7 +204,8 @@ func TestAnUnsignedPlaneKeepsLinks(t *testing.T) {
 		must(p.store().CreateOrg(ctx, "acme"))
 		host := p.enrolled(p.invited(wire.InviteRequest{}), 1)
 		must(0, p.attest(host.Token, 1, "job").Err)
-		if revoked := must(p.store().RevokeDaemon(ctx, "acme", host.ID, nil)); revoked.Revocation.Unsealed || len(p.links(record.HostRevoked)) != 1 {
+		revoked := must(p.store().RevokeDaemon(ctx, "acme", host.ID, nil))
+		if revoked.Revocation.Unsealed || len(p.links(record.HostRevoked)) != 1 {
 			t.Errorf("got %+v", revoked.Revocation)
 		}
 	})
@@ -226,7 +227,8 @@ func TestLinksNameWhoActedAndHoldNoSecret(t *testing.T) {
 		p.enrolled(invite, 1)
 		links := p.links(record.HostEnrolled)
 		enrolled := links[0].Host.Or(record.Enrolment{})
-		if by := enrolled.InvitedBy.Or(record.Actor{}); len(links) != 1 || !record.Is(by.Name, "first admin token") || enrolled.OlderInvite.Or(false) {
+		by := enrolled.InvitedBy.Or(record.Actor{})
+		if len(links) != 1 || !record.Is(by.Name, "first admin token") || enrolled.OlderInvite.Or(false) {
 			t.Errorf("got %+v", links)
 		}
 

@@ -36,7 +36,8 @@ func hashOf(secret string) string {
 }
 
 // secretText matches the secrets that the control plane issues, whole or cut short.
-var secretText = regexp.MustCompile(`(?i)(` + wire.TokenPrefix + `|` + wire.InvitePrefix + `|` + wire.WebhookSecretPrefix + `)[0-9a-f]{16,}`)
+var secretText = regexp.MustCompile(
+	`(?i)(` + wire.TokenPrefix + `|` + wire.InvitePrefix + `|` + wire.WebhookSecretPrefix + `)[0-9a-f]{16,}`)
 
 func checkName(name string) error {
 	if secretText.MatchString(name) {

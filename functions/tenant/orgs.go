@@ -38,7 +38,8 @@ func (s *Store) CreateOrg(ctx context.Context, name string) (wire.Token, error) 
 			return action{}, ErrOrgExists
 		}
 		org.value = storedOrg{token.CreatedAt, token.ID}
-		return action{tokenLink(record.TokenCreated, token), append([]table.Write{org.save(), create(orgKey(name, kindListing, ""), listing{Done: true})}, writes...)}, nil
+		own := []table.Write{org.save(), create(orgKey(name, kindListing, ""), listing{Done: true})}
+		return action{tokenLink(record.TokenCreated, token), append(own, writes...)}, nil
 	})
 	if err != nil {
 		return wire.Token{}, err

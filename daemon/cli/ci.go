@@ -6,12 +6,15 @@ import (
 	"os"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/countersign/countersign/daemon/client"
+	"github.com/countersign/countersign/daemon/durable"
 	"github.com/countersign/countersign/daemon/internal/evidence/mergegate"
 	"github.com/countersign/countersign/daemon/internal/git"
 	"github.com/countersign/countersign/daemon/internal/host"
 	"github.com/countersign/countersign/daemon/internal/state"
+	"github.com/countersign/countersign/shared/saved"
 )
 
 // takeCI reads what a GitHub Actions runner tells its job. It takes the means to ask
@@ -47,8 +50,14 @@ func defaultBranch() string {
 			DefaultBranch string `json:"default_branch"`
 		} `json:"repository"`
 	}
-	text, err := os.ReadFile(env("GITHUB_EVENT_PATH"))
-	if err != nil || json.Unmarshal(text, &event) != nil || event.Repository.DefaultBranch == "" {
+	file, _, err := durable.Open(env("GITHUB_EVENT_PATH"))
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	const maxEvent = 25 << 20 // GitHub's limit
+	text, err := saved.ReadAll(file, maxEvent)
+	if err != nil || json.Unmarshal(text, &event, jsontext.AllowInvalidUTF8(true)) != nil || event.Repository.DefaultBranch == "" {
 		return ""
 	}
 	return "refs/remotes/origin/" + event.Repository.DefaultBranch

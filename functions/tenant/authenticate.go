@@ -59,6 +59,8 @@ func (s *Store) Authenticate(ctx context.Context, token string) (Grant, error) {
 	case !grant.RevokedAt.IsZero():
 		return Grant{}, unauthorized(wire.CodeRevoked,
 			"this token was revoked at %s; an admin can make another with `countersign org token create`", stamp(grant.RevokedAt))
+	case s.expired(grant.ExpiresAt) && grant.TrustID != "":
+		return Grant{}, unauthorized(wire.CodeExpired, "this job's token expired at %s; exchange a new identity token", stamp(grant.ExpiresAt))
 	case s.expired(grant.ExpiresAt):
 		return Grant{}, unauthorized(wire.CodeExpired,
 			"this token expired at %s; an admin can make another with `countersign org token create --scope %s`, to put in KIWI_TOKEN",

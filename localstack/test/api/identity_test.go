@@ -15,6 +15,9 @@ import (
 
 	"github.com/go-jose/go-jose/v4"
 
+	"github.com/countersign/countersign/functions/table"
+	"github.com/countersign/countersign/functions/table/tabletest"
+	"github.com/countersign/countersign/functions/tenant"
 	"github.com/countersign/countersign/localstack/internal/oidctest"
 	"github.com/countersign/countersign/localstack/server"
 	"github.com/countersign/countersign/shared/keyset"
@@ -303,4 +306,25 @@ func TestARuleCantNameAWorkflowThatOthersCouldWrite(t *testing.T) {
 		t.Error("the same rule was made twice")
 	}
 	c.admin.post("/api/v1/trust-rules", map[string]any{"repo": "a/b", "repo_id": 1, "issuer": c.URL}).is(http.StatusBadRequest)
+}
+
+func TestARestoreKeepsARuleRevoked(t *testing.T) {
+	inUse, backup := tabletest.NewMemory(), tabletest.NewMemory()
+	github := newIssuer(t)
+	on := func(items table.Table) stack {
+		return start(t, github.install, func(c *server.Config) { c.Table = items })
+	}
+	s := on(inUse)
+	c := ci{github, s.org("acme"), s.URL}
+	rule := decoded[wire.TrustRule](c.trust(shopRule))
+	for _, item := range must(inUse.Range(t.Context(), table.Query{PK: tenant.KeyOfOrg("acme").PK, Limit: 100})) {
+		must(0, backup.Commit(t.Context(), table.Write{Item: item}))
+	}
+	c.admin.do("DELETE /api/v1/trust-rules/"+rule.ID, nil).is(http.StatusOK)
+
+	restored := on(backup)
+	c = ci{github, client{t: t, url: restored.URL}, restored.URL}
+	c.read(nil).is(http.StatusCreated)
+	must(restored.Tenants.RevokeAsIn(t.Context(), inUse, "acme"))
+	c.read(nil).refused(http.StatusForbidden, wire.CodeForbidden, "no trust rule")
 }

@@ -56,7 +56,7 @@ func (s *Store) EnrolJob(ctx context.Context, issuer Issuer, host string, req wi
 	}
 
 	token := hostToken(req.IDToken, []byte(req.Proof))
-	e := enrolment{inviteRef: inviteRef{Org: req.OrgID, ID: rule.ID}, key: key, name: req.Name, tokenHash: hashOf(token), freshID: newID("dmn_")}
+	e := enrolment{inviteRef{req.OrgID, rule.ID}, key, req.Name, hashOf(token), newID("dmn_")}
 	by := record.Actor{Kind: record.ByWorkflow, ID: record.Known(rule.ID)}
 	var daemon storedDaemon
 	err = s.As(by).change(ctx, e.Org, func() (a action, err error) {

@@ -106,7 +106,8 @@ func (s *Store) rulesOf(ctx context.Context, org string, daemons []storedDaemon)
 
 func trustLink(action string, r wire.TrustRule) record.Admin {
 	return record.Admin{Action: action, Trust: record.Known(record.TrustRule{
-		ID: r.ID, Repo: record.Known(r.Repo), RepoID: record.Known(r.RepoID), FleetID: record.Known(r.FleetID), Workflow: record.Known(r.Workflow),
+		ID: r.ID, Repo: record.Known(r.Repo), RepoID: record.Known(r.RepoID),
+		FleetID: record.Known(r.FleetID), Workflow: record.Known(r.Workflow),
 	})}
 }
 

@@ -13,7 +13,7 @@ func value(s string, from int) span {
 	case !reference(s, from):
 		v = bare(s, from)
 	}
-	if listed(s[v.from:v.to], "true false null nil none yes no on off 0 1 unknown string") {
+	if listed(s[v.from:v.to], "true false null nil none yes no on off 0 1 unknown string write") {
 		return span{}
 	}
 	return v

@@ -23,7 +23,8 @@ func Issuer() (issuer, host string, err error) {
 	issuer, host = cmp.Or(strings.TrimSpace(os.Getenv(EnvIssuer)), gitHubIssuer), strings.TrimSpace(os.Getenv(EnvIssuerHost))
 	issuer = strings.TrimRight(issuer, "/")
 	if !isIssuer(issuer) {
-		return "", "", fmt.Errorf("%s must be an https URL with no user or query, such as %s (http is for loopback only)", EnvIssuer, gitHubIssuer)
+		return "", "", fmt.Errorf("%s must be an https URL with no user or query, such as %s (http is for loopback only)",
+			EnvIssuer, gitHubIssuer)
 	}
 	if u, err := url.Parse("//" + host); err != nil || u.Host != host {
 		return "", "", fmt.Errorf("%s must be a host name, and a port if it needs one, such as api.example.com", EnvIssuerHost)

@@ -206,7 +206,8 @@ func TestOnlyTheRulesWorkflowEnrolsAndOnlyItsOwnKey(t *testing.T) {
 		"", strings.Replace(oidctest.Workflow, "heads/main", "pull/7/merge", 1), strings.Replace(oidctest.Workflow, "main", "Main", 1),
 		oidctest.Workflow + "2", strings.Replace(oidctest.Workflow, "agent", "other", 1), strings.Replace(oidctest.Workflow, "acme", "fork", 1),
 	} {
-		c.enrol(c.enrolment(key, oidctest.Claims{"job_workflow_ref": workflow})).refused(http.StatusForbidden, wire.CodeForbidden, "may not enrol")
+		req := c.enrolment(key, oidctest.Claims{"job_workflow_ref": workflow})
+		c.enrol(req).refused(http.StatusForbidden, wire.CodeForbidden, "may not enrol")
 	}
 	req := c.enrolment(key, nil)
 	c.enrol(enrolmentWith(req.IDToken, thief)).refused(http.StatusUnauthorized, wire.CodeUnauthenticated, "audience")

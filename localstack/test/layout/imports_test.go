@@ -114,6 +114,14 @@ func TestNoLibraryBringsAWSToTheHost(t *testing.T) {
 	}
 }
 
+func TestOfTheFunctionsOnlyTheAPILinksTheIdentityLibrary(t *testing.T) {
+	for _, pkg := range linked(t, "linux", "./daemon/cmd/...", "./functions/cmd/keys", "./functions/cmd/sweep", "./functions/cmd/webhook") {
+		if under(pkg, "github.com/coreos/go-oidc", "github.com/go-jose") {
+			t.Errorf("a program that checks no identity links %s", pkg)
+		}
+	}
+}
+
 func TestNoProgramLinksAnEmulatorOrAFaultInjector(t *testing.T) {
 	for _, pkg := range linked(t, "linux", "./daemon/cmd/...", "./functions/cmd/...", "./infra/cmd/...", "./localstack/cmd/...") {
 		if under(pkg, "testing", "github.com/sivchari/kumo", module+"/functions/table/intercept") {

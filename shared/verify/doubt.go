@@ -23,7 +23,8 @@ type Doubt struct {
 }
 
 func newDoubt(subject string, link *record.Admin) *Doubt {
-	return &Doubt{Seq: link.Seq, Action: link.Action, Subject: subject, By: link.By, At: link.At, Extent: link.Revocation.Or(record.Revocation{})}
+	extent := link.Revocation.Or(record.Revocation{})
+	return &Doubt{Seq: link.Seq, Action: link.Action, Subject: subject, By: link.By, At: link.At, Extent: extent}
 }
 
 // String names the revocation.

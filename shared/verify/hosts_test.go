@@ -72,7 +72,8 @@ func migrationVectors() []vector {
 
 		fails("a host that the migration left out", verify.RuleNotEnrolled, open.end().file()),
 		fails("a key that the migration left out", verify.RuleNotEnrolled, open.migrate("a", "").end().file()),
-		fails("a host migrated into another fleet", verify.RuleNotEnrolled, newOrg().job("a").begin().migrate("a", `,"fleet_id":"ci"`).end().file()),
+		fails("a host migrated into another fleet", verify.RuleNotEnrolled,
+			newOrg().job("a").begin().migrate("a", `,"fleet_id":"ci"`).end().file()),
 		fails("an earlier record under a new enrolment", verify.RuleNotEnrolled, newOrg().job("a").begin().enrol("a", "i").end().file()),
 		fails("a second migration", verify.RuleMigration, done.begin().file()),
 		fails("a migration after another link", verify.RuleMigration, newOrg().enrol("a", "i").begin().file()),

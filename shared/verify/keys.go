@@ -83,7 +83,8 @@ func (k *keyring) rotate(r checked) (trusted bool, failure *Failure) {
 	case r.keyID == "":
 		return false, r.fail(RuleRotation, "a rotation can't be unsigned")
 	case k.replaced[statement.Old] != 0:
-		return false, r.fail(RuleRotation, "the link at seq %d has replaced the key %s already; it may be stolen", k.replaced[statement.Old], old.ID)
+		return false, r.fail(RuleRotation, "the link at seq %d has replaced the key %s already; it may be stolen",
+			k.replaced[statement.Old], old.ID)
 	case stated && successor != statement.New:
 		return false, r.fail(RuleRotation, "the key %s names one successor here and another in the key set; it may be stolen", old.ID)
 	case k.replaced[statement.New] != 0 || k.leads(statement.New, statement.Old):

@@ -45,7 +45,8 @@ func extended(h history, lines string) string {
 	body, line, _ := strings.Cut(h.checkpoint("countersign/acme", planeKey), "\n\n")
 	signed, _ := base64.StdEncoding.DecodeString(strings.Fields(line)[2])
 	body += "\n" + lines
-	return body + "\n— countersign/acme " + base64.StdEncoding.EncodeToString(append(signed[:4], ed25519.Sign(planeKey, []byte(body))...)) + "\n"
+	signed = append(signed[:4], ed25519.Sign(planeKey, []byte(body))...)
+	return body + "\n— countersign/acme " + base64.StdEncoding.EncodeToString(signed) + "\n"
 }
 
 func (h history) bundle(edit func(*proof.Bundle), seqs ...int64) string {

@@ -42,8 +42,8 @@ func (w world) wantLinks(o org, want string) []record.Admin {
 }
 
 func migrated(runners int) string {
-	return fmt.Sprintf("migration.begin token.create* invite.create*×2 host.enrol*×2 host.revoke* host.enrol*×%d webhook.create* migration.end",
-		runners)
+	return fmt.Sprintf("migration.begin token.create* invite.create*×2 host.enrol*×2 host.revoke* "+
+		"host.enrol*×%d webhook.create* migration.end", runners)
 }
 
 func TestMigrationTellsWhatTheOrgHad(t *testing.T) {

@@ -38,6 +38,7 @@ func (r Rotation) Open() (old, next Key, err error) {
 
 // Follow returns s, and then the keys of published to which a chain of statements leads from one in s. It trusts
 // nothing else in published. Each key that signed such a statement is marked as retired.
+// One that s marks so already names nobody: s has its true successor, and it may have been stolen.
 func (s Set) Follow(published Set) Set {
 	byOld := map[string][]*Rotation{}
 	for _, key := range published {
@@ -47,6 +48,9 @@ func (s Set) Follow(published Set) Set {
 	}
 	trusted := slices.Clone(s)
 	for i := 0; i < len(trusted); i++ {
+		if trusted[i].Retired {
+			continue
+		}
 		for _, r := range byOld[trusted[i].X()] {
 			_, next, err := r.Open()
 			if err != nil {

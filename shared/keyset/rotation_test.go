@@ -36,6 +36,9 @@ func TestFollowTakesOnlyWhatAPinnedKeyLeadsTo(t *testing.T) {
 	if got := pins.Follow(published); !reflect.DeepEqual(got, want) || pins[0].Retired {
 		t.Errorf("got %v, want %v", got, want)
 	}
+	if got := want.Follow(keyset.Set{named("a", "thief", "a")}); len(got) != len(want) {
+		t.Errorf("a retired key named another: %v", got)
+	}
 	if got := pins.Follow(keyset.Set{named("a", "b", "a"), named("b", "a", "b")}); len(got) != 2 {
 		t.Errorf("a circle gave %v", got)
 	}

@@ -22,7 +22,7 @@ func (h *Host) PinOnly(ctx context.Context, name string) (*state.Enrolment, erro
 			return errors.Join(unfollowed, fmt.Errorf("no pin was removed: %.60q is not the x or id of a key that the control plane "+
 				"has proven to this host; ask its operator for the new key, and whether it is deployed", name))
 		}
-		e.Keys = e.Keys[i : i+1]
+		e.Keys = keyset.Set{{ID: e.Keys[i].ID, Public: e.Keys[i].Public}}
 		return nil
 	})
 	if err == nil && unfollowed != nil {

@@ -35,7 +35,11 @@ func controlPlane(ts *testscript.TestScript, args []string) {
 		ring.Retired, err = s.ring.Set(context.Background())
 		ts.Check(err)
 		err = s.restart(ring)
+	case "unrotate":
+		s.ring, s.replaced = s.replaced, s.ring
+		err = s.restart(s.ring)
 	case "rotate":
+		s.replaced = s.ring
 		err = s.rotate()
 	case "start", "restart":
 		err = s.restart(s.ring)

@@ -28,6 +28,8 @@ type site struct {
 	aws    *awstest.AWS
 	ring   signer.Ring
 	github *oidctest.GitHub
+	// replaced is what "plane unrotate" puts back.
+	replaced signer.Ring
 	// These are acme's.
 	adminToken, webhookSecret string
 	// daysBehind moves the date on each of the plane's answers, and answered counts them.

@@ -24,6 +24,7 @@
 //	plane keyless            start afresh, as a deployment that never had a signing key
 //	plane unsigned|rekey     restart with no signing key, or with another that no statement names
 //	plane rotate             restart with another key, which the old one names
+//	plane unrotate           go back to the settings from before that, or forward again
 //	plane org NAME VAR       make an org, and set VAR to its admin token
 //	dropkey PROG [ARG...]    exec while the plane has lost its retired key, whose id goes in $DROPPED
 //	table edit PK OLD NEW    replace the first OLD in an item, behind the plane's back

@@ -7,6 +7,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/countersign/countersign/shared/verify"
+	"github.com/countersign/countersign/shared/wire"
 )
 
 func TestRotatingTwiceNamesOneKey(t *testing.T) {
@@ -59,7 +60,13 @@ func TestOldProofsVerifyAfterRotation(t *testing.T) {
 	}
 
 	api = s.start("ApiFunction")
-	chain, keys := first+"\n"+api.body(attest, host.Token, host.sign("second")), s.publishedKeys()
+	api.body(attest, host.Token, host.sign("second"))
+	var page wire.Page
+	must(t, json.Unmarshal([]byte(api.body("GET /api/v1/records", admin, "")), &page))
+	chain, keys := "", s.publishedKeys()
+	for _, text := range page.Records {
+		chain += string(text) + "\n"
+	}
 	for name, test := range map[string]struct{ file, checkpoint string }{
 		"the old record":                  {file: first},
 		"the old bundle":                  {file: bundle},

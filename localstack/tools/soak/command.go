@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os/exec"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -56,7 +57,9 @@ func (c *command) run(cmd *exec.Cmd) ([]byte, error) {
 		return lines, nil
 	}
 	c.lastTook.Store(int64(time.Since(start)))
-	if !slices.Contains(c.fine, cmd.ProcessState.ExitCode()) {
+	// After the rotation, a fault may keep a host from the new key. It then says that it couldn't check its receipt.
+	unchecked := cmd.ProcessState.ExitCode() == 2 && strings.Contains(stderr.String(), "has not pinned, and can't pin")
+	if !unchecked && !slices.Contains(c.fine, cmd.ProcessState.ExitCode()) {
 		return lines, commandError(cmd, errors.Join(errors.New("no fault explains this"), err), stderr.String()+stdout.String())
 	}
 	return lines, nil

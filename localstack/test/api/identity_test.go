@@ -152,7 +152,10 @@ func TestOnlyTheIssuersTokenForThisPlaneAndRepositoryGetsIn(t *testing.T) {
 	relayed := must(http.NewRequest(http.MethodPost, s.URL+"/api/v1/identity/token",
 		strings.NewReader(fmt.Sprintf(`{"org_id":"acme","id_token":%q}`, c.Token(wire.Audience("other.example", "acme", ""), nil)))))
 	relayed.Host = "other.example"
-	got := must(http.DefaultClient.Do(relayed))
+	got, err := http.DefaultClient.Do(relayed)
+	if err != nil {
+		t.Fatal(err)
+	}
 	defer got.Body.Close()
 	if got.StatusCode != http.StatusUnauthorized {
 		t.Errorf("a relayed token got %s", got.Status)

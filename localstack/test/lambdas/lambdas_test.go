@@ -7,6 +7,7 @@ import (
 	"crypto/ed25519"
 	"crypto/hmac"
 	"crypto/sha256"
+	"encoding/base64"
 	"fmt"
 	"io"
 	"log/slog"
@@ -109,10 +110,15 @@ func emulate(t *testing.T, emulator, name string, env []string) func(event []byt
 
 // leavePending accepts the sample events' job while KMS is down, which leaves it to the sweep.
 func leavePending(t *testing.T, aws *awstest.AWS) {
+	key, encode := ed25519.NewKeyFromSeed(make([]byte, 32)), base64.StdEncoding.EncodeToString
+	invite := must(aws.Tenants().CreateInvite(t.Context(), "acme", wire.InviteRequest{})).Secret
+	host := must(aws.Tenants().Enrol(t.Context(), wire.EnrolRequest{
+		Invite: invite, PublicKey: encode(key[32:]), Proof: encode(ed25519.Sign(key, wire.EnrolMessage(invite))),
+	}))
 	r := record.Record{JobID: "job-1"}
-	r.OrgID, r.Execution.DaemonID = "acme", record.Known("host-1")
+	r.OrgID, r.Execution.DaemonID = "acme", record.Known(host.ID)
 	r.Delivery.PRURL = record.Known("https://github.com/acme/shop/pull/7")
-	a := must(record.ParseAttestation(must(record.Attest(r, ed25519.NewKeyFromSeed(make([]byte, 32))))))
+	a := must(record.ParseAttestation(must(record.Attest(r, key))))
 	aws.FailKMS(true)
 	defer aws.FailKMS(false)
 	result := ledger.New(aws.Table(), aws.Ring(), slog.New(slog.DiscardHandler)).Append(t.Context(), "acme", ledger.Execution(a))[0]

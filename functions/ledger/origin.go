@@ -16,7 +16,9 @@ import (
 func originKey(org string) table.Key { return single("ORIGIN", org) }
 
 // newOrigin is the origin that the settings give an org that has none yet.
-func (l *Ledger) newOrigin(org string) string { return cmp.Or(l.ring.Origin, proof.DefaultOrigin) + "/" + org }
+func (l *Ledger) newOrigin(org string) string {
+	return cmp.Or(l.ring.Origin, proof.DefaultOrigin) + "/" + org
+}
 
 // originOf returns the name of an org's checkpoints, which never changes, since hosts would take that for a fork.
 // It is kept from the first one signed. An org that is older than that item has it in its stored note.

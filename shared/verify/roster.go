@@ -156,12 +156,14 @@ func (ro *roster) wait(r *checked, key hostKey) {
 	if ro.firstWaiting == nil {
 		ro.firstWaiting = r.notEnrolled(noEnrolment)
 	}
-	h, terms := ro.hosts.at(key.host), ro.termsNumber(record.Terms{FleetID: r.signer.fleet, Mode: r.signer.mode})
-	if h.run == 0 || ro.waiting.at(h.run-1).hostKey != key || ro.waiting.at(h.run-1).terms != terms {
-		h.run = ro.waiting.push(run{hostKey: key, terms: terms, first: r.seq}) + 1
+	h, claimed := ro.hosts.at(key.host), record.Terms{FleetID: r.signer.fleet, Mode: r.signer.mode}
+	if h.run == 0 || ro.waiting.at(h.run-1).hostKey != key || !samePlace(ro.terms[ro.waiting.at(h.run-1).terms], claimed) {
+		h.run = ro.waiting.push(run{hostKey: key, terms: ro.termsNumber(claimed), first: r.seq}) + 1
 	}
 	ro.waiting.at(h.run-1).records++
 }
+
+func samePlace(a, b record.Terms) bool { return a.FleetID == b.FleetID && a.Mode == b.Mode }
 
 // settle holds the waiting records to the migrated enrolments.
 func (ro *roster) settle() {
@@ -174,7 +176,7 @@ func (ro *roster) settle() {
 			why = noEnrolment
 		case !ro.has(w.hostKey):
 			why = otherKey
-		case claimed.FleetID != ro.terms[h.terms].FleetID || claimed.Mode != ro.terms[h.terms].Mode:
+		case !samePlace(claimed, ro.terms[h.terms]):
 			why = otherFleet
 		}
 		if why == "" {

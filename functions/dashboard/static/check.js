@@ -8,7 +8,7 @@ import { Failure, verify } from "./verifier/verify.js";
 /** @import {Key} from "./verifier/keys.js" */
 /** @import {Options, Verdict} from "./verifier/verify.js" */
 
-// The API has one code for all that is unavailable. Were these words to change, the job would read as not checkable.
+// The API has one code for all that is unavailable. A Go test holds these words to its message.
 const UNSEALED = /revocation is not sealed yet/;
 
 /**

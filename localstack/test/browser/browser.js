@@ -35,7 +35,7 @@ export async function newTab(t, browser, site, options) {
   await page.exposeFunction("reportViolation", (what) => faults.push(`a CSP violation: ${what}`));
   await page.addInitScript(() => addEventListener("securitypolicyviolation", (event) => window.reportViolation(event.violatedDirective)));
   t.after(async () => {
-    const urls = [...page.requests, page.url()];
+    const urls = [...page.requests, page.url()].filter((url) => url !== "about:blank");
     await context.close();
     errors.forEach((error) => t.diagnostic(error));
     assert.deepEqual([...faults, ...urls.filter((url) => new URL(url).origin !== site.url || url.includes(site.token))], []);

@@ -151,7 +151,7 @@ test("a host that enrolled again is in doubt only for what it did under the revo
   const page = await newTab(t, browser, own);
   t.after(own.stop);
   for (const n of [1, 2]) {
-    own.enrol();
+    own.cli("enroll", "--force", own.cli("org", "invite"));
     own.attest([job(n)]);
   }
   const { records } = JSON.parse(await own.get("/api/v1/records"));

@@ -9,7 +9,7 @@ import { Failure, verify } from "./verifier/verify.js";
 /** @import {Options, Verdict} from "./verifier/verify.js" */
 
 // The API has one code for all that is unavailable. A Go test holds these words to its message.
-const UNSEALED = /revocation is not sealed yet/;
+const UNSEALED = /may cover this job is not sealed yet/;
 
 /**
  * @typedef {object} Result
@@ -68,8 +68,7 @@ export async function checkJob(org, job, known) {
     return { state: "failed", why: "The control plane answered with a record that is not this job's." };
   }
   if (result.state === "verified" && pending) {
-    const why = "Its host has been revoked, and the revocation is waiting to be sealed. Don't rely on this record; look again in a minute.";
-    return { ...result, state: "pending", why };
+    return { ...result, state: "pending", why: `Don't rely on this record for now: ${noProof}.` };
   }
   if (result.state === "verified" && !result.verdict?.included) {
     return {

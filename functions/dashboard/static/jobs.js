@@ -169,8 +169,9 @@ function cells(row) {
 function notCounted(rows) {
   const reasons = [
     ["failed", "record", "that failed the check"],
+    ["unchecked", "record", "that could not be checked"],
     ["doubted", "job", "in doubt"],
-    ["pending", "job", "of a host whose revocation is not sealed yet"],
+    ["pending", "job", "that an unsealed revocation may cover"],
     ["unasked", "job", "that could not be checked for a revocation"],
   ].flatMap(([state, noun, why]) => {
     const n = rows.filter((row) => row.state === state).length;

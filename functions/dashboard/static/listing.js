@@ -84,7 +84,7 @@ async function markHost(session, jobs) {
 }
 
 /** @param {Listed} listed is, or may be, in doubt, so that what it says of its job counts for nothing */
-export const mayBeRevoked = ({ state }) => state === "doubted" || state === "pending" || state === "unasked";
+export const mayBeRevoked = ({ state }) => ["doubted", "pending", "unasked", "unchecked"].includes(String(state));
 
 /**
  * @param {Listed} listed
@@ -97,6 +97,6 @@ export const stateBadge = ({ state }, what = "record") =>
     unsigned: badge("warn", `${what} unsigned`),
     unchecked: badge("plain", `${what} not checked`),
     doubted: badge("bad", "IN DOUBT"),
-    pending: badge("warn", "host revoked, not sealed yet"),
+    pending: badge("warn", "revocation not sealed yet"),
     unasked: badge("plain", "revocations not checked"),
   }[state];

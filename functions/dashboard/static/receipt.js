@@ -21,7 +21,7 @@ import { hostOutcome, sessionOf, statLines, summarise, trailOf } from "./summary
 const STATES = {
   verified: ["✓", "Verified"],
   doubted: ["!", "In doubt"],
-  pending: ["…", "Host revoked, not sealed yet"],
+  pending: ["…", "Revocation not sealed yet"],
   unsigned: ["○", "Unsigned"],
   failed: ["✕", "Failed"],
   unchecked: ["?", "Not checkable"],

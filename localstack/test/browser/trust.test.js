@@ -113,7 +113,7 @@ test("/verify says what is in doubt, and what a file can't know", async (t) => {
 });
 
 for (const [detail, state, listed, says] of [
-  ["this job's host or its invite was revoked, and the revocation is not sealed yet", "pending", /host revoked, not sealed yet/, /waiting/],
+  ["a revocation that may cover this job is not sealed yet", "pending", /revocation not sealed yet/, /Don't rely on this record/],
   ["the control plane's storage didn't answer", "unchecked", /revocations not checked/, /no proof/],
 ]) {
   test(`a job with no bundle, because ${detail}, is not counted`, async (t) => {
@@ -151,8 +151,9 @@ test("a host that enrolled again is in doubt only for what it did under the revo
   const page = await newTab(t, browser, own);
   t.after(own.stop);
   for (const n of [1, 2]) {
-    own.cli("enroll", "--force", own.cli("org", "invite"));
+    own.enrol("host", "--ephemeral", "--expires", "1h");
     own.attest([job(n)]);
+    own.exec("find", ["host", "-name", "enrolment.json", "-delete"]); // its key stays, as when a runner expires
   }
   const { records } = JSON.parse(await own.get("/api/v1/records"));
   const [first, second] = records.filter((r) => r.action === "host.enrol").map((r) => r.host);

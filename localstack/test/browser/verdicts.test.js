@@ -63,6 +63,7 @@ test("another job's valid bundle fails", async (t) => {
 test("a record under a key that isn't published is not checkable", async (t) => {
   const page = await behind(t, "**" + KEYS, () => otherKeys);
   await shows(page, row("job-2"), /not checked/);
+  await shows(page, ".foot", /Not counted: 2 records that could not be checked/);
   assert.equal(await openJob(page, "job-2"), "unchecked");
   await shows(page, ".status", /Not checkable/);
 });

@@ -99,6 +99,8 @@ func doubtVectors() []vector {
 		holds("a record after its host retired", o.revoke("a", retired).job("a").file(), 2, 4, 0, 1),
 		holds("a host that came back under a revoked invite", o.enrol("a", "j").job("a").revokeInvite("j", all).file(), 2, 4, 0, 1),
 		holds("a host that left a revoked invite", o.enrol("a", "j").job("a").revokeInvite("i", all).file(), 2, 4, 0, 3),
+		holds("a host whose first enrolment had no invite",
+			newOrg().enrolWith("a", "").job("a").enrol("a", "j").job("a").revokeInvite("j", all).file(), 1, 2, 0, 1),
 		holds("a revocation in a later part", file(o.revoke("a", all).lines[3:]...), 2, 0, 2, 1).after(3),
 	}
 }

@@ -205,7 +205,9 @@ func (ro *roster) addHost(r *checked, subject record.Enrolment) {
 	if id, ok := subject.InviteID.Get(); ok {
 		invite = ro.prints.of(id)
 	}
-	h.invite = cmp.Or(h.invite, invite)
+	if !h.enrolled && (r.is(record.HostEnrolled) || h.invite == fingerprint{}) {
+		h.invite = invite
+	}
 	if r.is(record.HostRevoked) {
 		ro.revocations.addHost(number, subject.DaemonID, r.admin)
 	}

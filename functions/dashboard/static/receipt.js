@@ -116,7 +116,7 @@ function standing({ job }) {
   if (!job) return [];
   const revocations = job.doubt ? [] : [job.ofHost, job.ofInvite].flatMap((link) => link ?? []);
   return [
-    { label: "Enrolled", text: job.enrolment ? enrolled(job.enrolment) : "unknown: its bundle has no enrolment of its host" },
+    { label: "Enrolled", text: job.enrolment ? enrolled(job.enrolment) : "not shown: its bundle has no enrolment of its host" },
     ...revocations.map((link) => ({ label: "Revoked", text: `this record stands, though ${revoked(link)}` })),
   ];
 }

@@ -100,6 +100,7 @@ func newWorld(t *testing.T, script string) *world {
 		}
 		answer(rw, wire.Page{Records: w.listings[r.FormValue("tree")+r.FormValue("commit")]})
 	})
+	routes.HandleFunc(wire.KeysPath, func(rw http.ResponseWriter, _ *http.Request) { answer(rw, keyset.Set{recordtest.Public(planeKey)}) })
 	server := httptest.NewServer(routes)
 	t.Cleanup(server.Close)
 	api, err := client.New(server.URL, "token")

@@ -23,7 +23,7 @@ func TestAnOrdinaryReceipt(t *testing.T) {
                A         logo.png
   Guard        go test ./...
 Verified record of job j1 in org acme: its signatures hold, and it is in the chain at seq 3.
-  Enrolled     unknown: its bundle has no enrolment of its host
+  Enrolled     not shown: its bundle has no enrolment of its host
   Keys         pinned by this host; only the control plane vouches for the host's key`
 	if got := signed(jobWith(t, `{}`)).String(); got != want {
 		t.Errorf("got:\n%s\nwant:\n%s", got, want)

@@ -74,7 +74,7 @@ func (p *page) trust(rc Receipt) {
 	if rc.Enrolment != nil {
 		p.row("Enrolled", "%s", Enrolled(rc.Enrolment))
 	} else if rc.Checkpoint != nil {
-		p.row("Enrolled", "unknown: its bundle has no enrolment of its host")
+		p.row("Enrolled", "not shown: its bundle has no enrolment of its host")
 	}
 	for i := range rc.Revocations {
 		if rc.Doubt == nil && rc.Revocations[i].Revocation.IsKnown() {

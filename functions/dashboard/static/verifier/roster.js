@@ -45,9 +45,10 @@ export class Roster {
   standing(r) {
     const host = this.hosts.get(hostOf(r));
     const last = host?.enrolments.findLast((link) => Number(link.seq) < r.seq);
-    const invite = last ? at(last, "host.invite_id") : host?.invites.values().next().value;
+    const enrolment = last ?? host?.enrolments[0];
+    const invite = enrolment ? at(enrolment, "host.invite_id") : host?.invites.values().next().value;
     const [ofHost, ofInvite] = [host?.revocation, this.invites.get(invite)];
-    return { enrolment: last ?? host?.enrolments[0], ofHost, ofInvite, doubt: doubting(r.seq, ofHost, ofInvite) };
+    return { enrolment, ofHost, ofInvite, doubt: doubting(r.seq, ofHost, ofInvite) };
   }
 
   /**

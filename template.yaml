@@ -743,7 +743,7 @@ Outputs:
   AdminEnvironment:
     Description: The settings for countersign-admin, as a shell command.
     Value: !Sub
-      - export AWS_REGION=${AWS::Region} KIWI_API_URL=https://${HttpApi}.execute-api.${AWS::Region}.${AWS::URLSuffix} KIWI_TABLE=${InUse} KIWI_VER_KMS_KEY_ID=${Key} KIWI_VER_RETIRED_KEYS=${RetiredKeys}
+      - export AWS_REGION=${AWS::Region} KIWI_API_URL=https://${HttpApi}.execute-api.${AWS::Region}.${AWS::URLSuffix} KIWI_TABLE=${InUse} KIWI_VER_KMS_KEY_ID=${Key} KIWI_VER_RETIRED_KEYS=${RetiredKeys} KIWI_VER_ORIGIN=${Origin}
       - Key: !If [Rotated, !Ref SigningKeyArn, !GetAtt FirstSigningKey.Arn]
         InUse: !If [Restored, !Ref RestoredTableName, !Ref Table]
   AlarmTopicArn:

@@ -17,3 +17,13 @@ func TestAnOrgsTokenNeedsTheSigningKey(t *testing.T) {
 	s.cloud.FailKMS(false)
 	s.createOrg()
 }
+
+// An org's origin is fixed with its first link, which countersign-admin seals.
+func TestANewOrgTakesTheStacksOrigin(t *testing.T) {
+	s := deploy(t)
+	s.parameters["Origin"] = "example.com/countersign"
+	admin := s.createOrg()
+	if note := s.start("ApiFunction").body("GET /api/v1/checkpoint", admin, ""); !strings.HasPrefix(note, "example.com/countersign/acme\n") {
+		t.Errorf("the checkpoint is %q", note)
+	}
+}

@@ -17,6 +17,7 @@ import (
 	"github.com/countersign/countersign/functions/table/intercept"
 	"github.com/countersign/countersign/functions/table/tabletest"
 	"github.com/countersign/countersign/functions/tenant"
+	"github.com/countersign/countersign/functions/tenant/vault"
 	"github.com/countersign/countersign/shared/record"
 	"github.com/countersign/countersign/shared/wire"
 )
@@ -33,6 +34,14 @@ func deedOf(p *plane, action string) deed {
 	ctx, s := p.Context(), p.store()
 	invite, spare := p.invited(wire.InviteRequest{}), p.invited(wire.InviteRequest{})
 	host, token := p.enrolled(invite, 1), must(s.CreateToken(ctx, "acme", wire.TokenRequest{Scope: wire.ScopeRead}))
+	trust := wire.TrustRequest{Repo: "acme/app", RepoID: 1}
+	rule, hookKey := must(s.CreateTrust(ctx, "acme", "github.com", trust)), vault.Local([vault.KeySize]byte{})
+	hook := must(s.WebhookSecrets(hookKey).Rotate(ctx, "acme"))
+	anySecret := func(test func([]byte) bool) bool {
+		found, _ := s.WebhookSecrets(hookKey).Any(ctx, "acme", test)
+		return found
+	}
+	trust.RepoID++
 	ended := func(secret string) func() bool {
 		return func() bool { return only(s.Authenticate(ctx, secret)) != nil }
 	}
@@ -57,6 +66,22 @@ func deedOf(p *plane, action string) deed {
 			},
 			func() bool { return must(s.Authenticate(ctx, host.Token)).Daemon.PublicKey == public(2) },
 		},
+		record.TrustCreated: {
+			func(s *tenant.Store) error { return only(s.CreateTrust(ctx, "acme", "github.com", trust)) },
+			func() bool { return len(must(s.TrustRules(ctx, "acme", "", 9)).Items) == 2 },
+		},
+		record.TrustRevoked: {
+			func(s *tenant.Store) error { return only(s.RevokeTrust(ctx, "acme", rule.ID)) },
+			func() bool { return !must(s.TrustRules(ctx, "acme", "", 9)).Items[0].RevokedAt.IsZero() },
+		},
+		record.WebhookCreated: {
+			func(s *tenant.Store) error { return only(s.WebhookSecrets(hookKey).Rotate(ctx, "acme")) },
+			func() bool { return anySecret(func(secret []byte) bool { return string(secret) != hook.Secret }) },
+		},
+		record.WebhookRevoked: {
+			func(s *tenant.Store) error { return only(s.WebhookSecrets(hookKey).Revoke(ctx, "acme")) },
+			func() bool { return !anySecret(func([]byte) bool { return true }) },
+		},
 		record.TokenRevoked:  {func(s *tenant.Store) error { return only(s.RevokeToken(ctx, "acme", token.ID)) }, ended(token.Secret)},
 		record.InviteRevoked: {func(s *tenant.Store) error { return only(s.RevokeInvite(ctx, "acme", invite.ID, nil)) }, ended(host.Token)},
 		record.HostRevoked:   {func(s *tenant.Store) error { return only(s.RevokeDaemon(ctx, "acme", host.ID, nil)) }, ended(host.Token)},
@@ -64,8 +89,8 @@ func deedOf(p *plane, action string) deed {
 }
 
 var deeds = []string{
-	record.TokenCreated, record.InviteCreated, record.HostEnrolled, record.HostRekeyed,
-	record.TokenRevoked, record.InviteRevoked, record.HostRevoked,
+	record.TokenCreated, record.InviteCreated, record.HostEnrolled, record.HostRekeyed, record.TrustCreated, record.WebhookCreated,
+	record.TokenRevoked, record.InviteRevoked, record.HostRevoked, record.TrustRevoked, record.WebhookRevoked,
 }
 
 // together tries an action through hook, and requires that it has one link if it took effect, and otherwise none.

@@ -26,7 +26,7 @@ func (s *server) bundle(c *call) (reply, error) {
 		return reply{}, err
 	}
 	return s.withJob(c, func(job string, found ledger.Found) (reply, error) {
-		if err := s.tenants.TieToInvite(c.Context(), c.grant.Org, found.Host); err != nil {
+		if err := s.tenants.LinkHost(c.Context(), c.grant.Org, found.Host); err != nil {
 			return reply{}, err
 		}
 		b, err := s.ledger.Bundle(c.Context(), c.grant.Org, job, *found.Sealed, trust)

@@ -30,12 +30,28 @@ func (l *Ledger) Queue(ctx context.Context, org string, entries []Entry, writes 
 
 // SealQueued gives queued records a few seconds to be sealed, and reports whether they all are.
 func (l *Ledger) SealQueued(ctx context.Context, org string, recordIDs []string) bool {
+	return len(l.sealSoon(ctx, org, recordIDs)) == 0
+}
+
+// ClearWay is [Ledger.SealQueued] for the links that another must not pass. One that was set aside will never
+// be sealed, and so is not in the way, unless it is the one that must begin the migration.
+func (l *Ledger) ClearWay(ctx context.Context, org string, recordIDs []string) bool {
+	left := l.sealSoon(ctx, org, recordIDs)
+	if len(left) == 0 {
+		return true
+	}
+	_, queued, err := l.poll(ctx, org, left)
+	return err == nil && len(queued) == 0 && !slices.ContainsFunc(left, func(a *attempt) bool { return a.id == MigrationBeginID })
+}
+
+// sealSoon returns those that are not sealed after a few seconds.
+func (l *Ledger) sealSoon(ctx context.Context, org string, recordIDs []string) []*attempt {
 	group := make([]*attempt, len(recordIDs))
 	for i, id := range recordIDs {
 		group[i] = &attempt{Entry: Entry{id: id}, claimed: true}
 	}
 	l.await(ctx, org, group, false)
-	return !slices.ContainsFunc(group, (*attempt).waiting)
+	return slices.DeleteFunc(group, func(a *attempt) bool { return !a.waiting() })
 }
 
 // beginFirst lets no admin link of a batch pass the one that begins the migration, while that waits.

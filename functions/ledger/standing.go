@@ -30,6 +30,8 @@ type standing struct {
 	host string
 	// enrolment is the last before the job or, for a job from before the org's migration, the first.
 	enrolment adminLink
+	// next is the seq of the enrolment after that, or 0.
+	next int64
 	// ofHost and ofInvite are the newest revocations of the host, and of that enrolment's invite.
 	ofHost, ofInvite adminLink
 }
@@ -49,17 +51,25 @@ func (l *Ledger) standingOf(ctx context.Context, org string, job Sealed) (s stan
 	if err != nil {
 		return s, err
 	}
-	enrolments, _, err := l.seqsOf(ctx, org, linksOf(record.HostEnrolled, s.host))
-	if err != nil {
+	enrolments, missing, err := l.hastenedSeqs(ctx, org, linksOf(record.HostEnrolled, s.host))
+	switch {
+	case err != nil:
 		return s, err
-	}
-	if len(enrolments) == 0 {
+	case len(enrolments) == 0 && missing.Tag == setAside:
+		return s, ErrNotEnrolled
+	case len(enrolments) == 0 && missing.PK != "":
+		return s, fmt.Errorf("%w: the migrated enrolment of the job's host is not sealed yet", ErrCannotSign)
+	case len(enrolments) == 0:
 		return s, l.noInviteInDoubt(ctx, org)
 	}
 	before, _ := slices.BinarySearch(enrolments, job.Seq)
-	s.enrolment, err = l.adminLink(ctx, org, enrolments[max(before-1, 0)])
+	at := max(before-1, 0)
+	s.enrolment, err = l.adminLink(ctx, org, enrolments[at])
 	if err != nil {
 		return s, err
+	}
+	if at+1 < len(enrolments) {
+		s.next = enrolments[at+1]
 	}
 	if invite, ok := s.enrolment.says.Host.Or(record.Enrolment{}).InviteID.Get(); ok {
 		s.ofInvite, err = l.newestRevocation(ctx, org, linksOf(record.InviteRevoked, invite))
@@ -67,7 +77,7 @@ func (l *Ledger) standingOf(ctx context.Context, org string, job Sealed) (s stan
 	return s, err
 }
 
-// noInviteInDoubt is for a host that the org's migration has yet to reach, whose invite might be any.
+// noInviteInDoubt is for a host whose invite might be any, as when the commit of its migrated enrolment is seen halfway.
 func (l *Ledger) noInviteInDoubt(ctx context.Context, org string) error {
 	doubted, err := l.table.Range(ctx, table.Query{PK: lookupPK(org, doubtedInvites()), Limit: 1})
 	if len(doubted) > 0 {
@@ -104,16 +114,19 @@ func (l *Ledger) allOf(ctx context.Context, org string, s standing, seq int64) (
 			all = append(all, link.Sealed)
 		}
 	}
+	if err != nil || s.next == 0 {
+		return all, err
+	}
+	// A key that the last release gave a host during the migration is named only by the host's next migrated enrolment.
+	next, err := l.adminLink(ctx, org, s.next)
+	if err == nil && next.says.Migrated.Or(false) {
+		all = append(all, next.Sealed)
+	}
 	return all, err
 }
 
 func (l *Ledger) newestRevocation(ctx context.Context, org string, by Lookup) (adminLink, error) {
-	seqs, missing, err := l.seqsOf(ctx, org, by)
-	if err == nil && missing.Tag == pending {
-		c, _, _ := decode[claim](missing) // were it damaged, it would only stay missing
-		l.hasten(ctx, org, c.Ticket.ID)
-		seqs, missing, err = l.seqsOf(ctx, org, by)
-	}
+	seqs, missing, err := l.hastenedSeqs(ctx, org, by)
 	switch {
 	case err != nil:
 		return adminLink{}, err
@@ -125,6 +138,17 @@ func (l *Ledger) newestRevocation(ctx context.Context, org string, by Lookup) (a
 		return adminLink{}, nil
 	}
 	return l.adminLink(ctx, org, seqs[len(seqs)-1])
+}
+
+// hastenedSeqs is seqsOf, after a try at sealing a link that waits.
+func (l *Ledger) hastenedSeqs(ctx context.Context, org string, by Lookup) (seqs []int64, missing table.Item, err error) {
+	seqs, missing, err = l.seqsOf(ctx, org, by)
+	if err != nil || missing.Tag != pending {
+		return seqs, missing, err
+	}
+	c, _, _ := decode[claim](missing) // were it damaged, it would only stay missing
+	l.hasten(ctx, org, c.Ticket.ID)
+	return l.seqsOf(ctx, org, by)
 }
 
 // seqsOf returns, in order, the seqs of the sealed links that a lookup selects, and the claim of one that the chain

@@ -3,6 +3,7 @@ package tenant
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -29,7 +30,11 @@ type action struct {
 
 // commit makes one attempt at an action. A revocation doesn't wait for the signing key.
 func (s *Store) commit(ctx context.Context, org string, a action) error {
-	if err := s.linkFirst(ctx, org, a); err != nil {
+	m, _, err := s.migrationOf(ctx, org)
+	if err != nil {
+		return err
+	}
+	if err := s.linkFirst(ctx, org, m, a); err != nil {
 		return err
 	}
 	link := a.link
@@ -49,6 +54,13 @@ func (s *Store) commit(ctx context.Context, org string, a action) error {
 	was, err := s.hostBefore(ctx, org, link)
 	if err != nil {
 		return err
+	}
+	if link.Action == record.InviteRevoked && !m.value.Ended {
+		// A host's migrated revocation that followed this one without knowing of it would lift its doubt.
+		a.writes = append(slices.Clip(a.writes), m.save())
+		for _, id := range m.value.Waiting {
+			entry = entry.After(id)
+		}
 	}
 	switch link.Action {
 	case record.TokenRevoked, record.InviteRevoked, record.HostRevoked, record.TrustRevoked, record.WebhookRevoked:

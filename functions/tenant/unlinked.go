@@ -3,12 +3,10 @@ package tenant
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/countersign/countersign/functions/ledger"
 	"github.com/countersign/countersign/functions/table"
 	"github.com/countersign/countersign/shared/record"
 )
@@ -22,13 +20,9 @@ const firstRequestTime = 2 * time.Second
 
 func unlinked(tag string) bool { return tag != "" && !strings.HasPrefix(tag, linkedTag) }
 
-// linkFirst readies the chain for an action: the migration has begun, and the items that the action
-// rests on have their links. If that changed an item it returns [table.ErrCondition], to have the action planned again.
-func (s *Store) linkFirst(ctx context.Context, org string, a action) error {
-	m, _, err := s.migrationOf(ctx, org)
-	if err != nil {
-		return err
-	}
+// linkFirst gives their links to the items that an action rests on.
+// If that changed an item it returns [table.ErrCondition], to have the action planned again.
+func (s *Store) linkFirst(ctx context.Context, org string, m row[migration], a action) error {
 	var keys []table.Key
 	for _, w := range a.writes {
 		migrated := slices.ContainsFunc(migratedKinds, func(kind string) bool { return strings.HasPrefix(w.SK, kind) })
@@ -41,7 +35,7 @@ func (s *Store) linkFirst(ctx context.Context, org string, a action) error {
 		return err
 	}
 	// A revocation joins the queue behind them. Any other link might be sealed ahead of it.
-	if !strings.HasSuffix(a.link.Action, ".revoke") && !s.chains.SealQueued(ctx, org, slices.Concat(ids, m.value.Waiting)) {
+	if !strings.HasSuffix(a.link.Action, ".revoke") && !s.chains.ClearWay(ctx, org, slices.Concat(ids, m.value.Waiting)) {
 		return errLinksWait
 	}
 	if len(keys) > 0 {
@@ -59,7 +53,8 @@ func (s *Store) linkItems(ctx context.Context, org string, m *row[migration], ke
 	if err != nil {
 		return nil, err
 	}
-	for _, item := range items {
+	for _, key := range keys {
+		item := items[key]
 		if !unlinked(item.Tag) {
 			continue
 		}
@@ -91,29 +86,16 @@ func (s *Store) linkHolder(ctx context.Context, grant Grant) error {
 	return err
 }
 
-// TieToInvite is for before a bundle of a host's job is made. A bundle finds an invite's revocation through the host's
-// enrolment, so one that puts records in doubt can't wait for the migration to get to that host.
-func (s *Store) TieToInvite(ctx context.Context, org, daemonID string) error {
-	m, err := load[migration](ctx, s.table, orgKey(org, kindMigration, ""))
-	if err != nil || !m.found() || m.value.Ended {
-		return err
-	}
-	daemon, err := load[storedDaemon](ctx, s.table, orgKey(org, kindDaemon, daemonID))
-	if err != nil {
-		return err
-	}
-	invite, err := load[storedInvite](ctx, s.table, orgKey(org, kindInvite, daemon.value.InviteID))
-	if extent := invite.value.Revocation; err != nil || extent == nil || extent.Retired {
-		return err
-	}
-	ids := []string{daemon.value.Link}
-	if unlinked(daemon.tag) {
-		ids, err = s.linkItems(ctx, org, &m, daemon.key)
-	}
-	if err == nil && (len(ids) == 0 || !s.chains.SealQueued(ctx, org, ids)) {
-		return fmt.Errorf("%w; try again in a minute", ledger.ErrRevoking)
-	}
-	return err
+// LinkHost is for before a bundle of a host's job is made, which can't wait for the migration to get to that host.
+// Only the enrolment tells a gate on what terms the host got in, and ties it to its invite's revocation.
+func (s *Store) LinkHost(ctx context.Context, org, daemonID string) error {
+	return s.change(ctx, org, func() (action, error) {
+		daemon, err := load[storedDaemon](ctx, s.table, orgKey(org, kindDaemon, daemonID))
+		if err != nil || !unlinked(daemon.tag) {
+			return action{}, err
+		}
+		return action{writes: []table.Write{daemon.check()}}, nil // linkFirst does the work
+	})
 }
 
 func (s *Store) migrationLink(org string, link record.Admin, at time.Time) record.Admin {

@@ -98,6 +98,25 @@ func (r *revocations) judge(seq int64, host uint32, invite fingerprint) bool {
 }
 
 func (r *revocations) doubts() []*Doubt {
-	slices.SortFunc(r.doubting, func(a, b *Doubt) int { return cmp.Compare(a.Seq, b.Seq) })
+	slices.SortFunc(r.doubting, bySeq)
 	return r.doubting
 }
+
+// reachingOut returns the revocations that may doubt more than a file from firstSeq shows: a host's that
+// reaches back before it, and an invite's, since the enrolments that name its hosts may lie there.
+func (r *revocations) reachingOut(firstSeq int64) (list []*Doubt) {
+	for _, d := range r.hosts {
+		if d.link(&r.ofHost).Doubts(firstSeq - 1) {
+			list = append(list, d)
+		}
+	}
+	for _, d := range r.invites {
+		if !d.Extent.Retired.Or(false) {
+			list = append(list, d)
+		}
+	}
+	slices.SortFunc(list, bySeq)
+	return list
+}
+
+func bySeq(a, b *Doubt) int { return cmp.Compare(a.Seq, b.Seq) }

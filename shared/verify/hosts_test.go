@@ -206,3 +206,26 @@ func TestManyHostsMakeAShortVerdict(t *testing.T) {
 		t.Error(text)
 	}
 }
+
+func TestALaterPartNamesTheRevocationsThatItCannotFollow(t *testing.T) {
+	start := newOrg().enrol("a", "i").job("a")
+	for name, c := range map[string]struct {
+		o    org
+		want int
+	}{
+		"all of a host's records":          {start.job("a").revoke("a", all), 1},
+		"a host's from before the part":    {start.job("a").revoke("a", fromSeq(2)), 1},
+		"a host's from within the part":    {start.job("a").revoke("a", fromSeq(3)), 0},
+		"a host that is retired after all": {start.revoke("a", all).revoke("a", retired), 0},
+		"an invite's":                      {start.job("a").revokeInvite("i", fromSeq(3)), 1},
+		"a retired invite":                 {start.job("a").revokeInvite("i", retired), 0},
+	} {
+		part, err := check(c.o.lines[2:], verify.Options{Keys: keys, After: 2})
+		if err != nil || len(part.ReachingOut) != c.want {
+			t.Errorf("%s: got %v, %v", name, part, err)
+		}
+		if whole, err := check(c.o.lines, verify.Options{Keys: keys}); err != nil || len(whole.ReachingOut) != 0 {
+			t.Errorf("%s, in the whole chain: got %v, %v", name, whole, err)
+		}
+	}
+}

@@ -275,4 +275,7 @@ func (ro *roster) conclude(v *Verdict) {
 		}
 	}
 	v.Doubts = ro.revocations.doubts()
+	if !ro.whole {
+		v.ReachingOut = ro.revocations.reachingOut(ro.firstSeq)
+	}
 }

@@ -42,6 +42,8 @@ type Verdict struct {
 	InDoubt     int64 `json:"in_doubt"`
 	// Doubts are the revocations that put records in doubt. A chain verifies in spite of them.
 	Doubts []*Doubt `json:"doubts,omitzero"`
+	// ReachingOut are the revocations in a later part of a chain that may put more in doubt than that part can show.
+	ReachingOut []*Doubt `json:"reaching_out,omitzero"`
 	// Admissions say who let the hosts in, but for UnlistedHosts, which came after the first [MaxAdmissions].
 	Admissions    []Admission `json:"admissions,omitzero"`
 	UnlistedHosts int64       `json:"unlisted_hosts,omitzero"`
@@ -123,6 +125,12 @@ func (v *Verdict) standing() string {
 	}
 	if len(v.Doubts) > most {
 		fmt.Fprintf(&lines, "\n  IN DOUBT       others, by %s", counted(int64(len(v.Doubts)-most), "more revocation"))
+	}
+	for _, d := range v.ReachingOut[:min(len(v.ReachingOut), most)] {
+		fmt.Fprintf(&lines, "\n  REVOKED        %v; only the whole chain shows all that this puts in doubt", d)
+	}
+	if len(v.ReachingOut) > most {
+		fmt.Fprintf(&lines, "\n  REVOKED        and %d more", len(v.ReachingOut)-most)
 	}
 	unseen := fmt.Sprintf("any after seq %d don't show", v.LastSeq)
 	switch {

@@ -58,7 +58,10 @@ export function receipt(result, sources = { keys: "" }) {
       job && verdict.records[0].keyId && h("p", {}, keysOf(verdict, sources)),
       // A dropped file may have been taken for the keys, whatever its name says.
       sources.file !== undefined && h("p", {}, "File: ", code(sources.file), ".", !job && ` Keys: ${sources.keys}.`),
-      sources.file !== undefined && verdict?.job && !verdict.job.doubt && h("p", {}, "A bundle can't know of a later revocation."),
+      sources.file !== undefined &&
+        verdict?.job &&
+        !verdict.job.doubt &&
+        h("p", {}, "A bundle can't know of a later revocation, or of one left out."),
       result.state === "failed" && h("p", {}, "Its content is not shown, since none of it can be relied on."),
     ),
   );

@@ -168,7 +168,8 @@ func readingHint(err error) string {
 			otherOrg.TokenOrg, otherOrg.PinnedOrg)
 	case errors.Is(err, mergegate.ErrUnpinnedKey):
 		return "If the operator has changed the control plane's key, get the new one from them, and put it in --keys or " +
-			"the base's project file; a host pins it with `countersign sync`"
+			"the base's project file; a host pins it with `countersign sync`\n" +
+			"If the gate has the new key and the job is older, run `countersign test` again"
 	case errors.Is(err, mergegate.ErrNoRepoName):
 		return "To name it, give --repo HOST/OWNER/NAME"
 	}

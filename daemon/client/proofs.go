@@ -30,6 +30,9 @@ func (c *Client) ProveJob(ctx context.Context, jobID string, trust verify.Option
 		detail := fmt.Sprintf("the server sent the bundle of job %s in its place, which is not of job %s", proven.JobID, jobID)
 		return bundle, nil, &verify.Failure{Rule: verify.RuleBundle, Detail: detail}
 	}
+	if err == nil {
+		err = CheckFresh(proven)
+	}
 	return bundle, proven, err
 }
 

@@ -13,6 +13,16 @@ import (
 	"github.com/countersign/countersign/shared/verify"
 )
 
+// CheckFresh refuses a bundle that was fetched just now if a retired key signed its checkpoint. A saved
+// file may be older than the rotation, but the control plane signs each answer with its newest key.
+func CheckFresh(proven *verify.Proven) error {
+	if id := proven.Checkpoint.KeyID; slices.Contains(proven.RetiredKeys, id) {
+		return fmt.Errorf("the checkpoint is signed with the retired key %.80q, so there is no verdict. If a rotation is "+
+			"being deployed, try again; otherwise tell the operator, since that key may be stolen", id)
+	}
+	return nil
+}
+
 // underRotatedKeys verifies a bundle that failed as unknown, since its own links don't lead to all its keys.
 // An org that began after a rotation has no link, and a gate may pin a newer key than signed the job.
 func (c *Client) underRotatedKeys(ctx context.Context, bundle []byte, trust verify.Options, unknown error) (*verify.Proven, error) {

@@ -38,7 +38,7 @@ func (r Rotation) Open() (old, next Key, err error) {
 
 // Follow returns s, and then the keys of published to which a chain of statements leads from one in s. It trusts
 // nothing else in published. Each key that signed such a statement is marked as retired.
-// One that s marks so already names nobody: s has its true successor, and it may have been stolen.
+// One that s has retired already, by a mark or a statement, names nobody: s has its true successor, and it may have been stolen.
 func (s Set) Follow(published Set) Set {
 	byOld := map[string][]*Rotation{}
 	for _, key := range published {
@@ -48,7 +48,8 @@ func (s Set) Follow(published Set) Set {
 	}
 	trusted := slices.Clone(s)
 	for i := 0; i < len(trusted); i++ {
-		if trusted[i].Retired {
+		if trusted[i].Retired || s.hasStatementBy(trusted[i]) {
+			trusted[i].Retired = true
 			continue
 		}
 		for _, r := range byOld[trusted[i].X()] {
@@ -63,4 +64,14 @@ func (s Set) Follow(published Set) Set {
 		}
 	}
 	return trusted
+}
+
+func (s Set) hasStatementBy(old Key) bool {
+	return slices.ContainsFunc(s, func(key Key) bool {
+		if key.Rotation == nil || key.Rotation.Old != old.X() {
+			return false
+		}
+		_, _, err := key.Rotation.Open()
+		return err == nil
+	})
 }

@@ -39,6 +39,10 @@ func TestFollowTakesOnlyWhatAPinnedKeyLeadsTo(t *testing.T) {
 	if got := want.Follow(keyset.Set{named("a", "thief", "a")}); len(got) != len(want) {
 		t.Errorf("a retired key named another: %v", got)
 	}
+	unmarked := keyset.Set{named("a", "b", "a"), public("a")}
+	if got := unmarked.Follow(keyset.Set{named("a", "thief", "a")}); len(got) != 2 {
+		t.Errorf("a key that a pinned statement retires named another: %v", got)
+	}
 	if got := pins.Follow(keyset.Set{named("a", "b", "a"), named("b", "a", "b")}); len(got) != 2 {
 		t.Errorf("a circle gave %v", got)
 	}

@@ -103,6 +103,9 @@ func (rd *Reader) job(ctx context.Context, jobID string) (*Job, error) {
 		return rd.unbundled(ctx, jobID, fmt.Errorf(why, err))
 	case verify.RuleOf(err) == verify.RuleUnknownKey && rd.KeySource == receipt.KeysPinned:
 		proven, err = rd.underNewerKeys(ctx, bundle)
+		if err == nil {
+			err = client.CheckFresh(proven)
+		}
 	}
 	if err != nil {
 		return nil, rd.notFound(jobID, err)

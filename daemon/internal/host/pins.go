@@ -31,10 +31,10 @@ func (h *Host) PinOnly(ctx context.Context, name string) (*state.Enrolment, erro
 	return e, h.logEnrolment("host.repin", e, err)
 }
 
-// keyInUse returns the one key that a gate needs: that of the newest checkpoint held, or else the first published.
+// keyInUse returns the one key that a gate needs: that of the newest checkpoint held, or else the first that isn't retired.
 func (h *Host) keyInUse(e *state.Enrolment) (keyset.Key, bool) {
 	if seen, err := witness.Read(h.Home, e.OrgID); err == nil && seen.Held != nil {
-		if key, pinned := e.Keys.Find(seen.Held.KeyID); pinned {
+		if key, pinned := e.Keys.Find(seen.Held.KeyID); pinned && !key.Retired {
 			return key, true
 		}
 	}

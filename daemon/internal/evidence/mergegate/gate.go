@@ -269,9 +269,6 @@ func (g Gate) prove(ctx context.Context, jobID string) (Job, *verify.Proven, err
 		return unproven("it is listed, but has no bundle: %v", err)
 	case err != nil:
 		return Job{}, nil, err
-	case slices.Contains(proven.RetiredKeys, proven.Checkpoint.KeyID): // the control plane signs each answer with its newest key
-		return Job{}, nil, fmt.Errorf("job %s: its checkpoint is signed with the retired key %.80q, so there is no verdict. If a rotation is "+
-			"being deployed, try again; otherwise tell the operator, since that key may be stolen", jobID, proven.Checkpoint.KeyID)
 	}
 	return Job{
 		ID: jobID, Seq: proven.Record.Seq, Hash: proven.Hashes[0], Host: hostOf(proven),

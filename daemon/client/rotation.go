@@ -10,6 +10,7 @@ import (
 
 	"github.com/countersign/countersign/shared/keyset"
 	"github.com/countersign/countersign/shared/proof"
+	"github.com/countersign/countersign/shared/record"
 	"github.com/countersign/countersign/shared/verify"
 )
 
@@ -37,18 +38,20 @@ func (c *Client) underRotatedKeys(ctx context.Context, bundle []byte, trust veri
 	trust.Keys = trust.Keys.Follow(published)
 	// Earlier keys count only where a trusted key's checkpoint vouches for what they signed. Its org is for the verifier to judge.
 	if _, err := proof.Open([]byte(b.Checkpoint), trust.Keys, trust.Org); err == nil || errors.Is(err, proof.ErrOtherOrg) {
-		trust.Keys = slices.Concat(trust.Keys, predecessors(trust.Keys, published))
+		trust.Keys = slices.Concat(trust.Keys, predecessors(trust.Keys, b))
 	}
 	return verify.Bundle(bundle, trust)
 }
 
-// predecessors returns the keys whose statements lead to a trusted one. A key that was replaced with no statement is never among them.
-func predecessors(trusted, published keyset.Set) (earlier keyset.Set) {
-	for _, key := range published { // newest first
-		if key.Rotation == nil {
+// predecessors returns the keys from which a bundle's links lead to a trusted one; the verifier then demands each link's proof.
+// The key set won't do for this, since any key, even a stolen one, can sign a statement that names the trusted one.
+func predecessors(trusted keyset.Set, b proof.Bundle) (earlier keyset.Set) {
+	for _, included := range slices.Backward(b.Records) {
+		var link record.Admin
+		if json.Unmarshal(included.Record, &link) != nil || link.Ver != record.VerAdmin || link.Action != record.KeyRotated {
 			continue
 		}
-		old, next, err := key.Rotation.Open()
+		old, next, err := keyset.Rotation(link.SigningKey.Or(record.KeyRotation{})).Open()
 		if err == nil && (trusted.Has(next) || earlier.Has(next)) && !trusted.Has(old) {
 			old.Retired = true
 			earlier = append(earlier, old)

@@ -1,6 +1,8 @@
 package mergegate
 
 import (
+	"crypto/ed25519"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"net/http"
@@ -119,6 +121,22 @@ func TestUnpinnedKeyGivesNoVerdict(t *testing.T) {
 	w.chain.Key = planeKey
 	w.sealJob(w.job("second", "HEAD"))
 	w.want("HEAD", "attested tree")
+}
+
+// Any key can sign a statement that names the pinned one, so only a link in the chain shows that it came before.
+func TestPublishedStatementBringsNoEarlierKeyBack(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "add work")
+	stolen := recordtest.Key("stolen")
+	w.chain.Key = stolen
+	w.sealJob(w.job("j", "HEAD"))
+	w.chain.Key = planeKey
+	statement := keyset.Rotation{Old: recordtest.Public(stolen).X(), New: w.published[0].X(), SignedAt: "2027-01-01T00:00:00Z"}
+	statement.Signature = base64.StdEncoding.EncodeToString(ed25519.Sign(stolen, statement.Message()))
+	w.published[0].Rotation = &statement
+	if report, err := w.check("HEAD"); !errors.Is(err, ErrUnpinnedKey) {
+		t.Errorf("got %+v, %v", report, err)
+	}
 }
 
 func problem(status int) func(http.ResponseWriter, string) {

@@ -84,6 +84,8 @@ type world struct {
 	refusedStatus int
 	// bundle answers for a job's bundle.
 	bundle func(rw http.ResponseWriter, jobID string)
+	// published is the control plane's key set.
+	published keyset.Set
 }
 
 // newWorld makes a repository whose branch main starts at the tag base, and runs script in it.
@@ -100,11 +102,12 @@ func newWorld(t *testing.T, script string) *world {
 		}
 		answer(rw, wire.Page{Records: w.listings[r.FormValue("tree")+r.FormValue("commit")]})
 	})
-	routes.HandleFunc(wire.KeysPath, func(rw http.ResponseWriter, _ *http.Request) { answer(rw, keyset.Set{recordtest.Public(planeKey)}) })
+	routes.HandleFunc(wire.KeysPath, func(rw http.ResponseWriter, _ *http.Request) { answer(rw, w.published) })
 	server := httptest.NewServer(routes)
 	t.Cleanup(server.Close)
 	api, err := client.New(server.URL, "token")
 	must(t, err)
+	w.published = keyset.Set{recordtest.Public(planeKey)}
 	w.gate = Gate{API: api, History: git.History{Dir: t.TempDir()}, Terms: terms, Org: org, Keys: keyset.Set{recordtest.Public(planeKey)}}
 	w.sh("git init -q -b main; add base; git tag base\n" + script)
 	return w

@@ -92,7 +92,8 @@ func (c *chain) judgeHost(job *Job, r checked, links []checked) *Failure {
 		return nil
 	}
 	if why := s.outside(r); why != "" {
-		return r.notEnrolled(why)
+		return r.fail(RuleNotEnrolled, "it is not an enrolled host's by this bundle's links: %s. "+
+			"A link was taken out of the bundle, or the control plane sealed what it should have refused", why)
 	}
 	var listed admissions
 	listed.add(s.enrolment)

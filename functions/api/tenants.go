@@ -12,7 +12,8 @@ import (
 func whoami(c *call) (reply, error) {
 	g := c.grant
 	return jsonReply(http.StatusOK, wire.Caller{
-		OrgID: g.Org, Scope: g.Scope, DaemonID: g.Daemon.ID, PublicKey: g.Daemon.PublicKey, Repos: g.Repos, ExpiresAt: g.ExpiresAt,
+		OrgID: g.Org, Scope: g.Scope, Repos: g.Repos, ExpiresAt: g.ExpiresAt,
+		DaemonID: g.Daemon.ID, PublicKey: g.Daemon.PublicKey, Owner: g.Daemon.Owner, HostRepos: g.Daemon.Repos,
 	}), nil
 }
 

@@ -121,7 +121,7 @@ func (s *Store) planEnrolment(ctx context.Context, e enrolment) (storedDaemon, a
 			Owner: terms.Owner, Repos: terms.Repos,
 		}
 		writes = append(writes, owner.save())
-	} else if err := mayReturn(d.Daemon, e.key, terms); err != nil {
+	} else if err := mayReturn(*d, e.key, terms); err != nil {
 		return storedDaemon{}, action{}, err
 	}
 
@@ -196,12 +196,16 @@ func (s *Store) awaitDuplicate(ctx context.Context, e enrolment, usedBy string) 
 
 // mayReturn decides whether a known key may enrol again. Its terms can't change:
 // attestations that it has signed and not yet delivered name them.
-func mayReturn(d wire.Daemon, key keyset.Key, invite wire.Invite) error {
+func mayReturn(d storedDaemon, key keyset.Key, invite wire.Invite) error {
 	if !d.RevokedAt.IsZero() {
 		return wire.Problemf(http.StatusForbidden, wire.CodeRevoked, "this host's key was revoked at %s; %s", stamp(d.RevokedAt), startAfresh)
 	}
 	if d.PublicKey != key.Base64() {
 		return wire.Problemf(http.StatusForbidden, wire.CodeRevoked, "host %s has replaced this key; %s", d.ID, startAfresh)
+	}
+	if d.Job.TrustID != "" { // its links would go on naming that job's workflow and actor
+		return wire.Problemf(http.StatusConflict, wire.CodeConflict,
+			"this key is already enrolled as %s, by a CI job's identity; enrol a new key in an empty KOLO_HOME", d.ID)
 	}
 	if d.Mode != invite.Mode || d.FleetID != invite.FleetID || d.Ephemeral != invite.Ephemeral {
 		return wire.Problemf(http.StatusConflict, wire.CodeConflict,

@@ -34,6 +34,9 @@ type Caller struct {
 	DaemonID string `json:"daemon_id,omitzero"`
 	// PublicKey is the one that the control plane holds for that host now.
 	PublicKey string `json:"public_key,omitzero"`
+	// Owner and HostRepos are that host's, as its invite fixed them.
+	Owner     string   `json:"owner,omitzero"`
+	HostRepos []string `json:"host_repos,omitempty"`
 	// Repos, unless empty, are the only repositories whose records a read token reads.
 	Repos []string `json:"repos,omitempty"`
 	// ExpiresAt is when a read or admin token ends.

@@ -24,6 +24,9 @@ type CI struct {
 	Project func(context.Context) (*state.Project, error)
 }
 
+var errAnotherJob = errors.New("this KOLO_HOME has another CI job's enrolment, under which no new work is signed; " +
+	"jobs that run at the same time each need a KOLO_HOME of their own")
+
 func (ci CI) hasIdentity() bool { return ci.Runner.URL != "" && ci.Runner.Token != "" }
 
 // explain adds, to the lack of a token or an enrolment, why a CI job couldn't get one by itself.

@@ -95,7 +95,11 @@ func (d *doctor) checkEnrolment(ctx context.Context) (string, error) {
 	if err == nil && isExpired(ctx, e) {
 		err = &ExpiredError{e.ExpiresAt}
 	}
-	if _, expired := errors.AsType[*ExpiredError](err); d.enrolsItself() && (expired || errors.Is(err, state.ErrNotEnrolled)) {
+	if err == nil && e.OfAnotherJob() {
+		err = errAnotherJob
+	}
+	_, expired := errors.AsType[*ExpiredError](err)
+	if d.enrolsItself() && (expired || errors.Is(err, state.ErrNotEnrolled) || errors.Is(err, errAnotherJob)) {
 		if d.Invite == "" {
 			return "the first job will enrol this host with the CI job's identity, if a trust rule names its workflow", nil
 		}

@@ -29,7 +29,7 @@ type EnrolRequest struct {
 	Force, SetAside bool
 }
 
-// Enrol ties the host to a control plane and pins its keys. Unless it is forced or expired, an
+// Enrol ties the host to a control plane and pins its keys. Unless it is forced, expired or another CI job's, an
 // enrolled host gives an [*EnrolledError], so of many processes that start at once, one enrols.
 // It strands no record: only the identity that signed one can send it.
 func (h *Host) Enrol(ctx context.Context, req EnrolRequest) (*state.Enrolment, error) {
@@ -99,12 +99,15 @@ func (en *enrolling) run(ctx context.Context) (*state.Enrolment, error) {
 		return en.withKey(ctx, en.Home.Key)
 	case err != nil:
 		return nil, err
-	case !isExpiredThere(ctx, old):
-		return nil, &EnrolledError{old}
-	default:
+	case isExpiredThere(ctx, old):
 		if e, err := en.renew(ctx, old); e != nil || err != nil {
 			return e, err
 		}
+	case !old.OfAnotherJob():
+		return nil, &EnrolledError{old}
+	}
+	if old != nil && old.OfAnotherJob() { // or one refused record would stop every later job on the runner
+		en.req.SetAside = true
 	}
 	if err := en.retire(ctx, old); err != nil {
 		return nil, err
@@ -179,7 +182,11 @@ func (en *enrolling) ask(ctx context.Context, key ed25519.PrivateKey) (*state.En
 		name = record.Clip(strings.ToValidUTF8(name, "?"), 64)
 	}
 	daemon, err := en.enter(ctx, name, key)
-	return &state.Enrolment{Daemon: daemon, APIURL: en.api.URL(), Keys: keys, LocalData: os.Getenv(wire.LocalDataEnv)}, err
+	e := &state.Enrolment{Daemon: daemon, APIURL: en.api.URL(), Keys: keys, LocalData: os.Getenv(wire.LocalDataEnv)}
+	if en.req.Invite == "" {
+		e.CIJob = state.ThisCIJob()
+	}
+	return e, err
 }
 
 // Repoint moves the enrolment to the same control plane's new address, the user's

@@ -45,8 +45,21 @@ type enrolled struct {
 	signer attest.Signer
 }
 
-// ready reads the host's settings, enrolment and key, and enrols by itself if it must.
+// ready is [Host.resume] for new work, which is never signed as another CI job.
 func (h *Host) ready(ctx context.Context) (enrolled, error) {
+	if e, err := h.Home.Enrolment(); err == nil && e.OfAnotherJob() {
+		if !h.enrolsItself() {
+			return enrolled{}, h.CI.explain(errAnotherJob)
+		}
+		if _, err := h.enrolSelf(ctx); err != nil {
+			return enrolled{}, errors.Join(errAnotherJob, err)
+		}
+	}
+	return h.resume(ctx)
+}
+
+// resume reads the host's settings, enrolment and key, and enrols by itself if it must.
+func (h *Host) resume(ctx context.Context) (enrolled, error) {
 	settings, err := state.LoadSettings(h.Home.ConfigFile())
 	if err != nil {
 		return enrolled{}, err

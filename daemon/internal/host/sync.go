@@ -37,7 +37,7 @@ type SyncResult struct {
 // The result is nil if it did not get as far as sending.
 func (h *Host) Sync(ctx context.Context, req SyncRequest) (result *SyncResult, err error) {
 	defer h.holdKey()()
-	self, err := h.ready(ctx)
+	self, err := h.resume(ctx)
 	if err != nil {
 		return nil, err
 	}

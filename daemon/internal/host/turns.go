@@ -148,7 +148,7 @@ func (h *Host) spoolTurnsLocked(ctx context.Context) (spooled []string, err erro
 // keepTurn logs a turn, and signs and spools its record.
 func (h *Host) keepTurn(ctx context.Context, at session.Setting, r record.Record) error {
 	// With no invite, since this also runs within an enrolment.
-	self, err := (&Host{Home: h.Home, Notef: h.Notef}).ready(ctx)
+	self, err := (&Host{Home: h.Home, Notef: h.Notef}).resume(ctx)
 	if err != nil {
 		return err
 	}

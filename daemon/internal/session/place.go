@@ -66,6 +66,8 @@ func (r Recorder) isRecorded(ctx context.Context, s *session, top string) (bool,
 		return false, nil
 	case err != nil:
 		return false, err
+	case e.OfAnotherJob(): // as on a fresh runner
+		return false, nil
 	case stays && s.Org == e.OrgID:
 		return true, nil
 	}

@@ -28,7 +28,18 @@ type Enrolment struct {
 	Keys keyset.Set `json:"pinned_keys"`
 	// LocalData is the folder of a countersign-local on this host, whose secrets jobs must not read.
 	LocalData string `json:"local_data,omitzero"`
+	// CIJob, on a host that enrolled by a CI job's identity, is that job.
+	CIJob string `json:"ci_job,omitzero"`
 }
+
+// ThisCIJob names the GitHub Actions job in which this process runs.
+func ThisCIJob() string {
+	return os.ExpandEnv("$GITHUB_REPOSITORY/$GITHUB_RUN_ID/$GITHUB_RUN_ATTEMPT/$GITHUB_JOB")
+}
+
+// OfAnotherJob reports whether an earlier CI job left this enrolment behind. It seals that job's workflow and actor,
+// so it may send what that job signed, and must sign no new work.
+func (e *Enrolment) OfAnotherJob() bool { return e.CIJob != "" && e.CIJob != ThisCIJob() }
 
 // Identity returns the host as its records describe it.
 func (e *Enrolment) Identity() record.Identity {
@@ -105,6 +116,24 @@ func (h Home) UpdateEnrolment(edit func(*Enrolment) error) (*Enrolment, error) {
 		return nil, err
 	}
 	return e, h.SaveEnrolment(e)
+}
+
+// LearnLimits gives the host the owner and repositories that the control plane holds it to, if it has neither.
+// A program that knows nothing of them drops them when it saves the enrolment.
+func (h Home) LearnLimits(who wire.Caller) error {
+	lacks := func(e *Enrolment) bool {
+		return e.ID == who.DaemonID && e.Limits() == "" && (who.Owner != "" || len(who.HostRepos) > 0)
+	}
+	if e, err := h.Enrolment(); err != nil || !lacks(e) {
+		return err
+	}
+	_, err := h.UpdateEnrolment(func(e *Enrolment) error {
+		if lacks(e) {
+			e.Owner, e.Repos = who.Owner, who.HostRepos
+		}
+		return nil
+	})
+	return err
 }
 
 // HasPinned reports whether key is among the pinned keys, under any name.

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -47,6 +48,7 @@ type GitHub struct {
 	Fetches atomic.Int64
 
 	jobs sync.Map // of Claims, by request token
+	runs atomic.Int64
 }
 
 // Start serves until Close.
@@ -96,6 +98,7 @@ func (g *GitHub) Job(claims Claims) []string {
 	g.jobs.Store(token, claims)
 	return []string{
 		"GITHUB_ACTIONS=true", "ACTIONS_ID_TOKEN_REQUEST_URL=" + g.URL + "/idtoken?api-version=2.0", "ACTIONS_ID_TOKEN_REQUEST_TOKEN=" + token,
+		"GITHUB_RUN_ID=" + strconv.FormatInt(g.runs.Add(1), 10),
 	}
 }
 

@@ -230,6 +230,12 @@ func TestOnlyTheRulesWorkflowEnrolsAndOnlyItsOwnKey(t *testing.T) {
 	c.enrol(req).refused(http.StatusUnauthorized, wire.CodeUnauthenticated, "only once")
 	c.admin.as(first.Token).get("/api/v1/whoami").is(http.StatusUnauthorized)
 
+	terms := wire.InviteRequest{FleetID: "ci", Ephemeral: true, Repos: []string{oidctest.Repo}}
+	invite := decoded[wire.Invite](c.admin.post("/api/v1/invites", terms).is(http.StatusCreated)).Secret
+	proof := base64.StdEncoding.EncodeToString(ed25519.Sign(key, wire.EnrolMessage(invite)))
+	c.admin.as("").post("/api/v1/daemons", wire.EnrolRequest{Invite: invite, PublicKey: d.PublicKey, Proof: proof}).
+		refused(http.StatusConflict, wire.CodeConflict, "by a CI job's identity")
+
 	h := host{client: c.admin.as(d.Token), daemon: d, key: key}
 	in := func(repo string) func(*record.Record) {
 		return func(r *record.Record) { r.Subject.Repo = record.Known(repo) }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/countersign/countersign/functions/ledger"
 	"github.com/countersign/countersign/shared/record"
+	"github.com/countersign/countersign/shared/wire"
 )
 
 // link appends a link for each job that a merge delivers and that has none. It
@@ -58,9 +59,16 @@ func (m *Matcher) linkJobs(ctx context.Context, id pullID, pr PullRequest, recor
 	var entries []ledger.Entry
 	for _, recordID := range slices.Backward(unlinked) {
 		var r record.Record
-		if sealed := jobs[recordID].Sealed; sealed == nil || json.Unmarshal(sealed.Body, &r) != nil {
+		sealed := jobs[recordID].Sealed
+		if sealed == nil || json.Unmarshal(sealed.Body, &r) != nil {
 			complete = false
-		} else if pr.delivers(&r) {
+			continue
+		}
+		delivered, err := m.delivers(ctx, pr, &r)
+		if err != nil {
+			return false, err
+		}
+		if delivered {
 			entry, err := ledger.Merge(pr.linkTo(&r, sealed.Hash, reviews), r.Subject.Repo.Or(pr.Repo))
 			if err != nil {
 				return false, err
@@ -102,12 +110,18 @@ func (m *Matcher) unlinked(ctx context.Context, id pullID, recordIDs []string) (
 	return left, err
 }
 
-func (pr PullRequest) delivers(r *record.Record) bool {
-	if url, ok := r.Delivery.PRURL.Get(); ok && record.SameName(url, pr.URL) {
-		return true
+func (m *Matcher) delivers(ctx context.Context, pr PullRequest, r *record.Record) (bool, error) {
+	url, hasURL := r.Delivery.PRURL.Get()
+	named := hasURL && record.SameName(url, pr.URL)
+	if repo, ok := r.Subject.Repo.Get(); ok && record.SameName(repo, pr.Repo) {
+		return named || record.Is(r.Subject.HeadCommit, pr.Head), nil
 	}
-	repo, ok := r.Subject.Repo.Get()
-	return ok && record.SameName(repo, pr.Repo) && record.Is(r.Subject.HeadCommit, pr.Head)
+	if !named {
+		return false, nil
+	}
+	// The link would credit the job with that merge, and its bundle would tell the host who approved it.
+	repos, err := m.ledger.ReposOf(ctx, r.OrgID, r.Execution.DaemonID.String())
+	return wire.Covers(repos, pr.Repo), err
 }
 
 func (pr PullRequest) linkTo(r *record.Record, hash string, reviews record.Fact[[]record.Review]) record.Merge {

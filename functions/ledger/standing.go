@@ -77,6 +77,19 @@ func (l *Ledger) standingOf(ctx context.Context, org string, job Sealed) (s stan
 	return s, err
 }
 
+// ReposOf returns the repositories to which a host is limited, if any. All its enrolments name the same.
+func (l *Ledger) ReposOf(ctx context.Context, org, host string) ([]string, error) {
+	enrolments, _, err := l.seqsOf(ctx, org, linksOf(record.HostEnrolled, host))
+	if err != nil || len(enrolments) == 0 {
+		return nil, err
+	}
+	link, err := l.adminLink(ctx, org, enrolments[0])
+	if err != nil {
+		return nil, err
+	}
+	return link.says.Host.Or(record.Enrolment{}).Repos.Or(nil), nil
+}
+
 // noInviteInDoubt is for a host whose invite might be any, as when the commit of its migrated enrolment is seen halfway.
 func (l *Ledger) noInviteInDoubt(ctx context.Context, org string) error {
 	doubted, err := l.table.Range(ctx, table.Query{PK: lookupPK(org, doubtedInvites()), Limit: 1})

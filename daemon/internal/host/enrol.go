@@ -182,11 +182,29 @@ func (en *enrolling) ask(ctx context.Context, key ed25519.PrivateKey) (*state.En
 		name = record.Clip(strings.ToValidUTF8(name, "?"), 64)
 	}
 	daemon, err := en.enter(ctx, name, key)
-	e := &state.Enrolment{Daemon: daemon, APIURL: en.api.URL(), Keys: keys, LocalData: os.Getenv(wire.LocalDataEnv)}
+	e := &state.Enrolment{Daemon: daemon, APIURL: en.api.URL(), Keys: keys, LocalData: os.Getenv(wire.LocalDataEnv), LimitsKnown: true}
 	if en.req.Invite == "" {
 		e.CIJob = state.ThisCIJob()
 	}
 	return e, err
+}
+
+// learnLimits fetches the owner and repositories of a host that doesn't know them.
+func (h *Host) learnLimits(ctx context.Context, remote *outbox.Remote) error {
+	if remote.Host.LimitsKnown {
+		return nil
+	}
+	who, err := remote.API.Whoami(ctx)
+	if err != nil {
+		return err
+	}
+	_, err = h.Home.UpdateEnrolment(func(e *state.Enrolment) error {
+		if e.ID == who.DaemonID {
+			e.Owner, e.Repos, e.LimitsKnown = who.Owner, who.HostRepos, true
+		}
+		return nil
+	})
+	return err
 }
 
 // Repoint moves the enrolment to the same control plane's new address, the user's

@@ -69,6 +69,9 @@ func (h *Host) Sync(ctx context.Context, req SyncRequest) (result *SyncResult, e
 	var checkErr error
 	if isReachable(stopped) {
 		result.Witness, checkErr = h.witness(ctx, self.remote)
+		if checkErr == nil {
+			checkErr = h.learnLimits(ctx, self.remote)
+		}
 	} else {
 		checkErr = h.Alarm()
 		result.Witness = witnessedOf(witness.Report{}, errors.Join(checkErr, stopped))

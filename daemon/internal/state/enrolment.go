@@ -28,6 +28,8 @@ type Enrolment struct {
 	Keys keyset.Set `json:"pinned_keys"`
 	// LocalData is the folder of a countersign-local on this host, whose secrets jobs must not read.
 	LocalData string `json:"local_data,omitzero"`
+	// LimitsKnown is unset if a program that drops the owner and the repositories saved this.
+	LimitsKnown bool `json:"limits_known,omitzero"`
 	// CIJob, on a host that enrolled by a CI job's identity, is that job.
 	CIJob string `json:"ci_job,omitzero"`
 }
@@ -116,24 +118,6 @@ func (h Home) UpdateEnrolment(edit func(*Enrolment) error) (*Enrolment, error) {
 		return nil, err
 	}
 	return e, h.SaveEnrolment(e)
-}
-
-// LearnLimits gives the host the owner and repositories that the control plane holds it to, if it has neither.
-// A program that knows nothing of them drops them when it saves the enrolment.
-func (h Home) LearnLimits(who wire.Caller) error {
-	lacks := func(e *Enrolment) bool {
-		return e.ID == who.DaemonID && e.Limits() == "" && (who.Owner != "" || len(who.HostRepos) > 0)
-	}
-	if e, err := h.Enrolment(); err != nil || !lacks(e) {
-		return err
-	}
-	_, err := h.UpdateEnrolment(func(e *Enrolment) error {
-		if lacks(e) {
-			e.Owner, e.Repos = who.Owner, who.HostRepos
-		}
-		return nil
-	})
-	return err
 }
 
 // HasPinned reports whether key is among the pinned keys, under any name.

@@ -181,9 +181,6 @@ func (s *checker) withoutUnkept(suspects []listed) ([]listed, error) {
 // foreignKey returns the key that the control plane holds for this host if that isn't the host's, or else "".
 func (s *checker) foreignKey(ctx context.Context) (string, error) {
 	who, err := s.remote.API.Whoami(ctx)
-	if err == nil {
-		err = s.home.LearnLimits(who) // here, to save a request
-	}
 	if err != nil || who.PublicKey == "" || s.home.Replacing() {
 		return "", err
 	}

@@ -230,7 +230,7 @@ func TestOnlyTheRulesWorkflowEnrolsAndOnlyItsOwnKey(t *testing.T) {
 	c.enrol(req).refused(http.StatusUnauthorized, wire.CodeUnauthenticated, "only once")
 	c.admin.as(first.Token).get("/api/v1/whoami").is(http.StatusUnauthorized)
 
-	terms := wire.InviteRequest{FleetID: "ci", Ephemeral: true, Repos: []string{oidctest.Repo}}
+	terms := wire.InviteRequest{FleetID: "ci", Ephemeral: true, ExpiresIn: 3600, Repos: []string{oidctest.Repo}}
 	invite := decoded[wire.Invite](c.admin.post("/api/v1/invites", terms).is(http.StatusCreated)).Secret
 	proof := base64.StdEncoding.EncodeToString(ed25519.Sign(key, wire.EnrolMessage(invite)))
 	c.admin.as("").post("/api/v1/daemons", wire.EnrolRequest{Invite: invite, PublicKey: d.PublicKey, Proof: proof}).

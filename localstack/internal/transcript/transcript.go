@@ -47,9 +47,11 @@ package transcript
 import (
 	"fmt"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"regexp"
 	"slices"
+	"syscall"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -72,6 +74,10 @@ func Run(t *testing.T) { Suite{}.Run(t) }
 
 // Run is the package's [Run], with the suite's additions.
 func (s Suite) Run(t *testing.T) {
+	// Under nohup the programs would inherit an ignored SIGHUP. One that is caught here starts with its usual effect.
+	if signal.Ignored(syscall.SIGHUP) {
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
+	}
 	files := Files(t)
 	countersign, hasSandbox := programs.Countersign.Path(t), HasSandbox(t)
 	if !hasSandbox {

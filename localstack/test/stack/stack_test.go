@@ -16,9 +16,12 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/countersign/countersign/functions/api"
+	"github.com/countersign/countersign/functions/lambda/settings"
 	"github.com/countersign/countersign/functions/signer"
 	"github.com/countersign/countersign/functions/table"
 	"github.com/countersign/countersign/functions/table/dynamo"
+	"github.com/countersign/countersign/localstack/internal/oidctest"
+	"github.com/countersign/countersign/shared/keyset"
 	"github.com/countersign/countersign/shared/wire"
 )
 
@@ -96,7 +99,7 @@ func TestSettings(t *testing.T) {
 		must(t, err)
 		var read []string
 		for name := range known {
-			if _, err := s.start(id, name+"=!").invoke(probes[id]); err != nil {
+			if _, err := s.start(id, name+"=! !").invoke(probes[id]); err != nil {
 				read = append(read, name)
 			}
 		}
@@ -121,14 +124,15 @@ func settingsInSource(t *testing.T) map[string]bool {
 
 // TestPermissions works every route and the sweep, then compares each role with the calls made.
 func TestPermissions(t *testing.T) {
-	s := deploy(t)
+	s, github := deploy(t), oidctest.Start()
+	defer github.Close()
 	functions := map[string]*function{}
 	for id := range s.template.resources(lambda) {
-		functions[id] = s.start(id)
+		functions[id] = s.start(id, settings.EnvIssuer+"="+github.URL, settings.EnvIssuerHost+"="+ciHost)
 	}
 	_, err := functions["KeysFunction"].invoke(request("GET "+wire.KeysPath, "", ""))
 	must(t, err)
-	workEveryRoute(functions["ApiFunction"])
+	workEveryRoute(functions["ApiFunction"], github)
 	workWebhook(functions["WebhookFunction"])
 	s.orphan("ver_gone")
 	_, err = functions["SweepFunction"].invoke(struct{}{})
@@ -150,6 +154,9 @@ func TestPermissions(t *testing.T) {
 		t.Errorf("the keys function may only read the public key, and used %q", actions)
 	}
 }
+
+// ciHost is the name by which CI jobs reach the stack.
+const ciHost = "countersign.example.com"
 
 // orphan leaves a pointer to nothing, which makes the next sealer set a record aside and log an error.
 func (s *stack) orphan(id string) {
@@ -176,7 +183,7 @@ func (s *stack) granted(role string) (grants []string) {
 }
 
 // workEveryRoute calls each route with success, and leaves one attestation for the sweep.
-func workEveryRoute(f *function) {
+func workEveryRoute(f *function, github *oidctest.GitHub) {
 	var worked []string
 	call := func(route, id, token string, body, into any) int {
 		f.Helper()
@@ -224,13 +231,30 @@ func workEveryRoute(f *function) {
 	call("POST /api/v1/host-key", "", host.Token, wire.HostKeyRequest{
 		PublicKey: b64(next[32:]), Proof: b64(ed25519.Sign(next, message)), OldProof: b64(ed25519.Sign(key, message)),
 	}, nil)
+	var rule wire.TrustRule
+	call("POST /api/v1/trust-rules", "", admin,
+		wire.TrustRequest{Repo: oidctest.Repo, RepoID: oidctest.RepoID, FleetID: "ci", Workflow: oidctest.Workflow}, &rule)
+	runner := ed25519.NewKeyFromSeed([]byte(strings.Repeat("r", 32)))
+	public, err := keyset.New(runner[32:])
+	must(f.T, err)
+	identity := github.Token(wire.Audience(ciHost, "acme", public.ID), nil)
+	for route, body := range map[string]any{
+		"POST /api/v1/identity/token": wire.IdentityTokenRequest{OrgID: "acme", IDToken: github.Token(wire.Audience(ciHost, "acme", ""), nil)},
+		"POST /api/v1/identity/host": wire.IdentityEnrolRequest{
+			OrgID: "acme", IDToken: identity, PublicKey: public.Base64(), Proof: b64(ed25519.Sign(runner, wire.IdentityEnrolMessage(identity))),
+		},
+	} {
+		if status := call(route, "", "", body, nil); status != 201 {
+			f.Errorf("%s got %d", route, status)
+		}
+	}
 	for _, path := range []string{
 		"jobs/{id}/record", "jobs/{id}/bundle", "checkpoint", "inclusion?seq=1&size=1", "consistency?from=1&to=1",
-		"records", "hosts", "whoami", "tokens", "invites", "daemons",
+		"records", "hosts", "whoami", "tokens", "invites", "daemons", "trust-rules",
 	} {
 		call("GET /api/v1/"+path, "sealed", admin, nil, nil)
 	}
-	for path, id := range map[string]string{"tokens": token.ID, "invites": invite.ID, "daemons": host.ID} {
+	for path, id := range map[string]string{"tokens": token.ID, "invites": invite.ID, "daemons": host.ID, "trust-rules": rule.ID} {
 		call("DELETE /api/v1/"+path+"/{id}", id, admin, nil, nil)
 	}
 	for _, route := range api.Routes() {

@@ -31,6 +31,6 @@ func appendOverHTTP(b *bench) {
 		check(group.Wait())
 		return time.Since(start) / perTurn
 	}, signatureCheck)
-	b.sh(fmt.Sprintf(`countersign export | countersign verify - | grep -q 'Verified: %d records'`, p.jobs.Load()))
+	b.sh(fmt.Sprintf(`countersign export | countersign verify - --json | grep -q '"ok":true.*"enrolled":%d,'`, p.jobs.Load()))
 	atMost("Append to one org, `countersign-local`, 32 HTTP writers, a record; none failed", ours, "V", v, 10)
 }

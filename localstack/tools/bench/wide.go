@@ -110,9 +110,9 @@ func manyHosts(b *bench) {
 	check(group.Wait())
 	b.besideStart("`org hosts list --keys`, 1,000 hosts", "countersign org hosts list --keys > hosts")
 	b.sh("countersign export > chain")
-	b.compare("`verify --hosts`, a record from each", b.script("countersign verify chain --hosts hosts > verdict"),
+	b.compare("`verify --hosts`, a record from each", b.script("countersign verify chain --hosts hosts --json > verdict"),
 		"without `--hosts`", b.script("countersign verify chain"))
-	b.expect("verdict", "Verified: 1000 records", 1)
+	b.expect("verdict", `"enrolled":1000,`, 1)
 	b.besideStart("`jobs`, 20 of 1,000", "countersign jobs")
 	b.besideStart("`jobs -n 1000`", "countersign jobs -n 1000")
 	b.besideStart("`bundle`, one job of 1,000", "countersign bundle job7")

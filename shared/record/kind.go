@@ -14,6 +14,8 @@ const (
 	VerMerge     = "kiwi.ver/merge/v1"
 	VerAnchor    = "countersign/anchor/v1"
 	VerAdmin     = "countersign/admin/v1"
+	VerForge     = "countersign/forge/v1"
+	VerVerdict   = "countersign/verdict/v1"
 )
 
 // Who signs a kind. The control plane signs every record.
@@ -35,6 +37,13 @@ var kinds = []*Kind{
 	}),
 	newKind(VerAdmin, planeAlone, "adm_ and then an id", func(a *Admin) bool {
 		return strings.HasPrefix(a.RecordID, "adm_") && ValidID(a.RecordID)
+	}),
+	newKind(VerForge, planeAlone, "frg_<forge>_<repo_id>_<event>_ and then an id", func(f *Forge) bool {
+		names := strings.Contains(f.RecordID, fmt.Sprintf("_%s_%s_", f.RepoID, f.Event))
+		return strings.HasPrefix(f.RecordID, "frg_") && names && ValidID(f.RecordID)
+	}),
+	newKind(VerVerdict, hostAndPlane, "vdt_<daemon_id>_ and then an id", func(v *Verdict) bool {
+		return strings.HasPrefix(v.RecordID, fmt.Sprintf("vdt_%s_", v.Execution.DaemonID)) && ValidID(v.RecordID)
 	}),
 }
 

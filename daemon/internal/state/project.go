@@ -36,6 +36,8 @@ type Project struct {
 
 // A Gate is what a project asks of the records that attest its commits.
 type Gate struct {
+	// Test says what a pull request must have tested: [record.TestAgent], the default, or [record.TestHead].
+	Test string `json:"test" oneof:"agent head"`
 	// Fleets, if given, are the only ones whose hosts' passes count.
 	Fleets []string `json:"fleets"`
 }

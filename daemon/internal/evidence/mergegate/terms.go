@@ -21,6 +21,9 @@ type Terms struct {
 	Guard string
 	Dir   string // the guard's folder; "." is the repository's root
 
+	// Test is the project's gate.test, and PRURL the pull request's address if that is known. Only [Gate.CheckPull] reads them.
+	Test, PRURL string
+
 	// Suite are the project's patterns, beyond the built-in ones.
 	Suite []string
 	// Accept lists the jobs whose refused work, or whose changes to policy files, the user lets through.

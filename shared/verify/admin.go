@@ -92,10 +92,13 @@ func (c *checked) outside(terms record.Terms) string {
 		return otherOwner
 	}
 	repos := terms.Repos.Or(nil)
-	if len(repos) == 0 || c.ver != record.VerExecution {
+	if len(repos) == 0 || c.ver == record.VerAnchor {
 		return ""
 	}
 	name, _ := c.doc.Object("subject").Text("repo")
+	if c.ver == record.VerVerdict {
+		name, _ = c.doc.Text("repo")
+	}
 	for _, repo := range repos {
 		if record.SameName(repo, name) {
 			return ""

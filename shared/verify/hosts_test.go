@@ -38,11 +38,18 @@ func enrolmentVectors() []vector {
 		holds("a host's new key, and its old one just after", o.rekey("a", "a2").job("a").jobBy("a", "a2").file(), 1, 2, 0, 0),
 		holds("a host's owner, given or not", limited.signed(record.VerAnchor, "a", "a", `,"owner":"gh:ann"`, "").
 			jobIn("a", "github.com/Acme/shop").file(), 1, 2, 0, 0),
+		holds("a limited host's verdict", limited.signed(record.VerVerdict, "a", "a", "", `,"repo":"github.com/acme/shop"`).file(), 1, 1, 0, 0),
 		holds("no admin link", newOrg().job("a").job("b").file(), 2, 0, 2, 0),
 		holds("a later part", file(o.job("a").enrol("b", "i").job("b").jobBy("b", "other").lines[1:]...), 2, 1, 2, 0).after(1),
 
 		fails("a host that never enrolled", refused, o.job("b").file()),
 		fails("an anchor of a host that never enrolled", refused, o.signed(record.VerAnchor, "b", "b", "", "").file()),
+		fails("a verdict of a host that never enrolled", refused, o.signed(record.VerVerdict, "b", "b", "", "").file()),
+		fails("a verdict on another repository", refused, limited.signed(record.VerVerdict, "a", "a", "",
+			`,"repo":"github.com/acme/bank","subject":{"repo":"github.com/acme/shop"}`).file()),
+		fails("a forge record that a host signed", verify.RuleSignatureForm, o.signed(record.VerForge, "a", "a", "", "").file()),
+		fails("a verdict that no host signed", verify.RuleMissingSignature, o.planeAlone(record.VerVerdict).file()),
+		holds("a forge record", o.planeAlone(record.VerForge).job("a").file(), 1, 1, 0, 0),
 		fails("a record before its enrolment", refused, newOrg().job("a").enrol("a", "i").file()),
 		fails("another host's key", refused, o.enrol("b", "i").jobBy("a", "b").file()),
 		fails("a key before its link", refused, o.jobBy("a", "a2").rekey("a", "a2").file()),

@@ -71,6 +71,10 @@ func (o org) link(action, members string) org {
 		record.VerAdmin, o.chain.Seq+1, action, members)))
 }
 
+func (o org) planeAlone(ver string) org {
+	return o.seal(parse(fmt.Sprintf(`{"ver":%q,"record_id":"r_%d","org_id":"acme"}`, ver, o.chain.Seq+1)))
+}
+
 func hostMember(id, key, members string) string {
 	return fmt.Sprintf(`,"host":{"daemon_id":%q,"public_key":%q,"mode":"byoc"%s}`, id, hostKey(key), members)
 }

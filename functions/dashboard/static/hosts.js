@@ -38,7 +38,7 @@ async function latest(session, host) {
   if (at(host, "revoked_at") && !spared) last.state = "doubted";
   return [
     [
-      typeof job === "string" ? h("a", { href: jobUrl(job) }, job) : "an anchor",
+      typeof job === "string" ? h("a", { href: jobUrl(job) }, job) : at(last.doc, "ver") === "countersign/verdict/v1" ? "a verdict" : "an anchor",
       h("span", { class: "id" }, time(at(last.doc, "sealed_at")), " ", stateBadge(last)),
     ],
     [last.state === "doubted" ? unknown() : state(at(last.doc, "execution.host.integrity"))],

@@ -123,6 +123,121 @@ export const KINDS = {
       }
     }
   },
+  "countersign/forge/v1": {
+    "hostSigned": false,
+    "shape": {
+      "at": "string",
+      "event": "string",
+      "merge": {
+        "?": {
+          "by": "string",
+          "commit": "string",
+          "reviews": [
+            {
+              "association": "string",
+              "at": "string",
+              "by": "string",
+              "commit": "string",
+              "id": "count",
+              "person": "boolean",
+              "state": "string"
+            }
+          ]
+        }
+      },
+      "pull_request": {
+        "?": {
+          "author": "string",
+          "base_ref": "string",
+          "head": "string",
+          "head_repo": "string",
+          "number": "count",
+          "to_default": "boolean",
+          "url": "string"
+        }
+      },
+      "push": {
+        "?": {
+          "after": "string",
+          "before": "string",
+          "by": "string",
+          "forced": "boolean",
+          "ref": "string"
+        }
+      },
+      "repo": "string",
+      "repo_id": "count",
+      "review": {
+        "?": {
+          "association": "string",
+          "at": "string",
+          "by": "string",
+          "commit": "string",
+          "id": "count",
+          "person": "boolean",
+          "state": "string"
+        }
+      }
+    }
+  },
+  "countersign/verdict/v1": {
+    "hostSigned": true,
+    "shape": {
+      "approvers": [
+        "string"
+      ],
+      "at": "string",
+      "base": "string",
+      "commits": [
+        {
+          "commit": "string",
+          "jobs": [
+            "string"
+          ],
+          "origin": "string"
+        }
+      ],
+      "commits_count": "count",
+      "execution": {
+        "daemon_id": "string",
+        "daemon_pubkey": "string",
+        "fleet_id": "string",
+        "mode": "string",
+        "owner": "string"
+      },
+      "gate": {
+        "flags": [
+          "string"
+        ],
+        "fleets": [
+          "string"
+        ],
+        "project": "string",
+        "test": "string"
+      },
+      "head": "string",
+      "head_tree": "string",
+      "jobs": [
+        "string"
+      ],
+      "ok": "boolean",
+      "patch": "string",
+      "pr_url": "string",
+      "problems": [
+        {
+          "code": "string",
+          "commit": "string",
+          "cured_by": "string",
+          "detail": "string",
+          "job_id": "string"
+        }
+      ],
+      "repo": "string",
+      "tests": [
+        "string"
+      ]
+    }
+  },
   "kiwi.ver/merge/v1": {
     "hostSigned": false,
     "shape": {

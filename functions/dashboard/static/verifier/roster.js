@@ -64,8 +64,9 @@ export class Roster {
     const members = later || at(r.doc, "execution.owner") === undefined ? ["fleet_id", "mode"] : ["fleet_id", "mode", "owner"];
     const other = members.find((member) => at(r.doc, `execution.${member}`) !== at(enrolment, `host.${member}`));
     if (other) return `its ${other} is not the one that its host was enrolled with`;
-    const [repos, repo] = [listOf(at(enrolment, "host.repos")), idAt(r.doc, "subject", "repo")];
-    const outside = !later && r.doc.ver === "kiwi.ver/v1" && repos.length > 0 && !repos.some((name) => sameName(String(name ?? ""), repo));
+    const repos = later || r.doc.ver === "countersign/anchor/v1" ? [] : listOf(at(enrolment, "host.repos"));
+    const repo = r.doc.ver === "countersign/verdict/v1" ? r.doc.repo : idAt(r.doc, "subject", "repo");
+    const outside = repos.length > 0 && !repos.some((name) => sameName(String(name ?? ""), typeof repo === "string" ? repo : ""));
     return outside ? "its repository is not one that its host was enrolled for" : "";
   }
 }

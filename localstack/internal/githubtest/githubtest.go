@@ -5,69 +5,60 @@ import (
 	"bytes"
 	"context"
 	"crypto/hmac"
-	"crypto/rand"
 	"crypto/sha256"
 	"fmt"
-	"hash/crc32"
 	"io"
 	"net/http"
-	"strconv"
-	"strings"
 	"time"
-
-	"github.com/go-json-experiment/json"
 )
-
-type object = map[string]any
 
 // A Webhook is what an admin enters in GitHub.
 type Webhook struct {
 	URL, Secret string
 }
 
-// Approve reports that login approved a commit of the pull request at prURL.
+// Approve reports that login, a member, approved a commit of the pull request at prURL.
 func (w Webhook) Approve(ctx context.Context, prURL, login, commit string) error {
-	review := object{"id": idOf(prURL + login + commit), "state": "approved", "user": user(login), "commit_id": commit, "submitted_at": now()}
-	return w.deliver(ctx, "pull_request_review", prURL,
-		object{"action": "submitted", "review": review}, object{"state": "open", "head": object{"sha": commit}})
+	return w.Send(ctx, Pull{URL: prURL, Head: commit}.Reviewed(Review{By: login}))
 }
 
-// Merge reports that login merged the pull request at prURL, whose last commit was head, as mergeCommit.
+// Merge reports that login merged the pull request at prURL, whose last commit was head, as mergeCommit. It sends no push.
 func (w Webhook) Merge(ctx context.Context, prURL, login, head, mergeCommit string) error {
-	return w.deliver(ctx, "pull_request", prURL, object{"action": "closed"}, object{
-		"state": "closed", "merged": true, "merged_at": now(), "merged_by": user(login),
-		"head": object{"sha": head}, "merge_commit_sha": mergeCommit,
-	})
+	return w.Send(ctx, Pull{URL: prURL, Head: head}.Merged(Merge{By: login, Commit: mergeCommit}))
 }
 
-func now() string              { return time.Now().UTC().Format(time.RFC3339) }
-func user(login string) object { return object{"login": login, "id": idOf(login)} }
-func idOf(name string) uint32  { return crc32.ChecksumIEEE([]byte(strings.ToLower(name))) }
+// Send posts each event once, as GitHub does, and stops at an answer that isn't 2xx. To send an event again is to redeliver it.
+func (w Webhook) Send(ctx context.Context, events ...Event) error {
+	for _, e := range events {
+		if err := w.post(ctx, e); err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
-// deliver posts an event once, as GitHub does, and fails unless the answer is 2xx.
-func (w Webhook) deliver(ctx context.Context, kind, prURL string, event, pull object) error {
-	repoURL, tail, _ := strings.Cut(prURL, "/pull/")
-	number, err := strconv.Atoi(strings.TrimSuffix(tail, "/"))
-	if err != nil {
-		return fmt.Errorf("%s is not a pull request's URL", prURL)
+// Request returns the request that delivers e.
+func (w Webhook) Request(ctx context.Context, e Event) (*http.Request, error) {
+	if e.err != nil {
+		return nil, e.err
 	}
-	_, name, _ := strings.Cut(strings.TrimPrefix(repoURL, "https://"), "/")
-	repo := object{"id": idOf(repoURL), "full_name": name, "html_url": repoURL}
-	pull["number"], pull["html_url"], pull["base"] = number, prURL, object{"ref": "main", "repo": repo}
-	event["number"], event["pull_request"], event["repository"] = number, pull, repo
-	body, err := json.Marshal(event, json.Deterministic(true))
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, w.URL, bytes.NewReader(e.Body))
 	if err != nil {
-		return err
-	}
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, w.URL, bytes.NewReader(body))
-	if err != nil {
-		return err
+		return nil, err
 	}
 	mac := hmac.New(sha256.New, []byte(w.Secret))
-	mac.Write(body)
+	mac.Write(e.Body)
 	req.Header = http.Header{
-		"Content-Type": {"application/json"}, "X-Github-Event": {kind}, "X-Github-Delivery": {rand.Text()},
+		"Content-Type": {"application/json"}, "X-Github-Event": {e.Kind}, "X-Github-Delivery": {e.GUID},
 		"X-Hub-Signature-256": {fmt.Sprintf("sha256=%x", mac.Sum(nil))},
+	}
+	return req, nil
+}
+
+func (w Webhook) post(ctx context.Context, e Event) error {
+	req, err := w.Request(ctx, e)
+	if err != nil {
+		return err
 	}
 	resp, err := (&http.Client{Timeout: time.Minute}).Do(req)
 	if err != nil {
@@ -76,7 +67,7 @@ func (w Webhook) deliver(ctx context.Context, kind, prURL string, event, pull ob
 	defer resp.Body.Close()
 	if resp.StatusCode/100 != 2 {
 		answer, _ := io.ReadAll(resp.Body) // the status is the news
-		return fmt.Errorf("%s: %s: %s", kind, resp.Status, answer)
+		return fmt.Errorf("%s: %s: %s", e.Kind, resp.Status, answer)
 	}
 	return nil
 }

@@ -31,6 +31,8 @@ var commands = map[string]Command{
 	"table":    {2, editTable},
 	"clock":    {1, setClock},
 	"requests": {1, countRequests},
+	"opened":   {2, opened},
+	"pushed":   {3, pushed},
 	"merged":   {3, merged},
 	"approved": {3, approved},
 	"runner":   {0, runner},

@@ -37,8 +37,12 @@
 //	gateway until RE PROG... exec until stdout matches RE
 //	runner [CLAIM=VALUE...]  be a new GitHub Actions job of acme/shop, with an empty $KOLO_HOME, no $KIWI_TOKEN and an
 //	                         identity with those claims. $ADMIN is the admin token
-//	approved URL LOGIN SHA   report to acme's webhook that LOGIN approved that commit of a pull request
-//	merged URL HEAD SHA      report that "merger" merged it, with HEAD last, as the commit SHA
+//	opened URL HEAD          report to acme's webhook that a pull request was opened, or with before=SHA that its head moved
+//	approved URL LOGIN SHA   report that LOGIN reviewed that commit of it: state=, association=, id=, head=; NAME[bot] is a bot
+//	merged URL HEAD SHA      report that it was merged, with HEAD last, as the commit SHA: by=
+//	pushed REPO_URL OLD NEW  report a push to main: forced=true, by=, branch=
+//	                         All four take repo_id= or was=EARLIER_REPO_URL, times=N to deliver it N times, and file= to save it.
+//	                         The first three take author=, branch=, base= and fork=URL; the last three at=TIME, or an offset: at=-1h
 //
 // The condition [fixtures] holds when ../shared/fixtures is there, as $FIXTURES. [sandbox] holds where there is one;
 // elsewhere `run` gets --sandbox none. A condition may guard only `skip`, so that no line is left out in silence.

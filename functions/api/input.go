@@ -16,8 +16,11 @@ import (
 	"github.com/countersign/countersign/shared/wire"
 )
 
-// maxRequest bounds every body but an attestation's.
-const maxRequest = 16 << 10
+const (
+	// maxRequest bounds every body but an attestation's and a [wire.Find].
+	maxRequest = 16 << 10
+	maxFind    = 64 << 10
+)
 
 func malformed(format string, args ...any) *wire.Problem {
 	return wire.Problemf(http.StatusBadRequest, wire.CodeMalformed, format, args...)
@@ -53,8 +56,10 @@ func (c *call) body(limit int, accepted ...string) (text []byte, media string, e
 }
 
 // decode reads a small JSON object that has only the members of into.
-func (c *call) decode(into any) error {
-	text, _, err := c.body(maxRequest, wire.JSON)
+func (c *call) decode(into any) error { return c.decodeUpTo(maxRequest, into) }
+
+func (c *call) decodeUpTo(limit int, into any) error {
+	text, _, err := c.body(limit, wire.JSON)
 	if err != nil {
 		return err
 	}

@@ -176,19 +176,26 @@ func lookup(p params) (by ledger.Lookup, err error) {
 	return by, nil
 }
 
-// pageBody writes a [wire.Page] around the stored bytes, which an encoder would
-// scan and might respell.
+// pageBody writes a [wire.Page].
 func pageBody(page ledger.Page) []byte {
+	var next *int64
+	if page.Next != 0 {
+		next = &page.Next
+	}
+	return recordsBody(page.Records, struct {
+		Next *int64 `json:"next"`
+	}{next})
+}
+
+// recordsBody writes an object of "records" and the members of others. It copies the stored bytes, which an encoder
+// would scan and might respell.
+func recordsBody(records []ledger.Sealed, others any) []byte {
 	body := []byte(`{"records":[`)
-	for i, sealed := range page.Records {
+	for i, sealed := range records {
 		if i > 0 {
 			body = append(body, ',')
 		}
 		body = append(body, sealed.Body...)
 	}
-	next := "null"
-	if page.Next != 0 {
-		next = strconv.FormatInt(page.Next, 10)
-	}
-	return append(body, `],"next":`+next+"}\n"...)
+	return append(append(body, "],"...), jsonLine(others)[1:]...)
 }

@@ -28,6 +28,8 @@ import (
 //	CLAIM#org#record_id              -                  its state   claim, the draft until it is sealed
 //	IDEM#org#sha256(key)             -                  record_id
 //	LOOKUP#org#kind#sha256(value)    time#record_id
+//	NAMES#org#sha256(forge/repo_id)  -                  a nonce     aliases
+//	NAMED#org#sha256(name)           -                  a nonce     holders
 //	INBOX#0 … INBOX#7                org#time#record_id
 //	ASIDE                            org#record_id                  why
 //

@@ -1,10 +1,6 @@
 package ledger
 
-import (
-	"context"
-
-	"github.com/countersign/countersign/functions/table"
-)
+import "context"
 
 // pageBytes keeps a page inside Lambda's response limit, even with every byte escaped.
 const pageBytes = 2500 << 10
@@ -85,28 +81,13 @@ func (l *Ledger) lookupSeqs(ctx context.Context, org string, q Query) (seqs []in
 		if err != nil {
 			return nil, err
 		}
-		if len(tickets) == 0 {
-			continue
-		}
-		keys := make([]table.Key, len(tickets))
-		for i, t := range tickets {
-			keys[i] = claimKey(org, parseTicket(t).ID)
-		}
-		claims, err := l.table.Get(ctx, keys...)
+		seqOf, err := l.ticketSeqs(ctx, org, tickets)
 		if err != nil {
 			return nil, err
 		}
-		for i, key := range keys {
-			if claims[key].Tag != sealed {
-				continue
-			}
-			c, _, err := decode[claim](claims[key])
-			if err != nil {
-				return nil, err
-			}
-			// A draft that was set aside and sent again leaves entries under its old ticket.
-			if c.Ticket.String() == tickets[i] {
-				seqs = append(seqs, c.Seq)
+		for _, t := range tickets {
+			if seqOf[t] > 0 {
+				seqs = append(seqs, seqOf[t])
 			}
 		}
 	}

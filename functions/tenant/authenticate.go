@@ -20,6 +20,8 @@ type Grant struct {
 	RevokedAt time.Time `json:"revoked_at,omitzero"`
 	// Repos, unless empty, are the only repositories whose records a read token reads.
 	Repos []string `json:"repos,omitempty"`
+	// RepoID, for a CI job, is the id of the first of Repos.
+	RepoID int64 `json:"repo_id,omitzero"`
 	// ExpiresAt, unless zero, ends a read or admin token.
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
 	// TrustID is the rule that let in a CI job. The grant ends with it.

@@ -48,7 +48,7 @@ type Identity struct {
 	Actor    string    `json:"actor"`
 }
 
-// JobToken exchanges a CI job's identity for a token that reads its repository's records.
+// JobToken exchanges a CI job's identity for a token that reads its repository's records, under its other names too.
 // It is in no list and has no link: the rule that allows it has both. host is where the request came to.
 func (s *Store) JobToken(ctx context.Context, issuer Issuer, host string, req wire.IdentityTokenRequest) (wire.Token, error) {
 	if req.Nonce != "" && len(req.Nonce) < 16 {
@@ -95,9 +95,13 @@ func (s *Store) planJobToken(ctx context.Context, org string, id Identity, token
 		}
 		return given.value, nil, err
 	}
+	repos, err := s.chains.ReadableBy(ctx, org, rules[0].Repo, id.RepoID)
+	if err != nil {
+		return Grant{}, nil, err
+	}
 	grant := Grant{
 		Org: org, Scope: wire.ScopeRead, TokenID: newID("tok_"), TrustID: rules[0].ID,
-		Repos: []string{rules[0].Repo}, ExpiresAt: s.now().Add(JobTokenLife),
+		Repos: repos, RepoID: id.RepoID, ExpiresAt: s.now().Add(JobTokenLife),
 	}
 	write := create(grantKey(tokenHash), grant)
 	write.Expires = slices.MaxFunc([]time.Time{grant.ExpiresAt, id.Expires}, time.Time.Compare).Add(keptLonger)

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/countersign/countersign/functions/ledger"
 	"github.com/countersign/countersign/functions/table"
 	"github.com/countersign/countersign/shared/record"
 	"github.com/countersign/countersign/shared/wire"
@@ -59,6 +60,9 @@ func (s *Store) CreateTrust(ctx context.Context, org, forge string, req wire.Tru
 			create(orgKey(org, kindTrust, rule.ID), rule), inForce.save(),
 		}}, nil
 	})
+	if err == nil {
+		err = s.chains.NoteNames(ctx, org, ledger.Sighting{RepoID: rule.RepoID, Repo: rule.Repo, At: rule.CreatedAt})
+	}
 	if err != nil {
 		return wire.TrustRule{}, err
 	}

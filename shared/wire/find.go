@@ -3,15 +3,29 @@ package wire
 import (
 	"crypto/sha256"
 	"fmt"
+	"regexp"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// MaxKeys is the most keys in one [Find].
-const MaxKeys = 500
+// Limits on finding records by content.
+const (
+	// MaxKeys is the most keys in one [Find].
+	MaxKeys = 500
+	// MaxPerKey is how many of a key's records are looked at, newest first.
+	MaxPerKey = 500
+	// IndexedFiles is how many of a job's changes a [FileKey] finds it by. A refused job has IndexedRefusedFiles.
+	IndexedFiles        = 12
+	IndexedRefusedFiles = 28
+)
 
 // A Key names something that records hold, so that they can be found without knowing their ids.
 type Key string
+
+var keyForm = regexp.MustCompile(`^((commit|tree):[0-9a-f]{40}([0-9a-f]{24})?|patch:sha256:[0-9a-f]{64}|file:[0-9a-f]{64})$`)
+
+// Valid reports whether k has the form of one of the four kinds of key.
+func (k Key) Valid() bool { return keyForm.MatchString(string(k)) }
 
 // CommitKey finds the jobs that ended at a commit, and the reviews, verdicts, merges and pushes that name it.
 func CommitKey(id string) Key { return Key("commit:" + id) }
@@ -23,6 +37,7 @@ func TreeKey(id string) Key { return Key("tree:" + id) }
 func PatchKey(digest string) Key { return Key("patch:" + digest) }
 
 // FileKey finds the jobs that changed a file: id is the blob that they left, or the digest of their patch to it.
+// A refused job is also found by the blob that it began with.
 func FileKey(path, id string) Key {
 	return Key(fmt.Sprintf("file:%x", sha256.Sum256([]byte(id+"\x00"+path))))
 }
@@ -39,4 +54,6 @@ type Found struct {
 	Rest []Key `json:"rest"`
 	// Cut are the keys that have more records than the newest ones that came.
 	Cut []Key `json:"cut"`
+	// Unsealed are the keys that also have a record which is accepted and not sealed yet.
+	Unsealed []Key `json:"unsealed"`
 }

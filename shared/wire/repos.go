@@ -14,6 +14,14 @@ import (
 // maxRepoName keeps a grant small, since every request reads one.
 const maxRepoName = 256
 
+// RepoNames answers GET /api/v1/repo-names with the other names under which a repository's jobs may be recorded.
+type RepoNames struct {
+	// Earlier are those that it has had, and that no other repository is known to have had.
+	Earlier []string `json:"earlier"`
+	// Forks are where its recent pull requests came from, newest first.
+	Forks []string `json:"forks"`
+}
+
 // Covers reports whether a host or a token that is limited to repos may deal with the repository of that name.
 // With no repos it is not limited. A limit never covers a record that names no repository.
 func Covers(repos []string, name string) bool {

@@ -39,9 +39,9 @@ func webhookSecretCommand(a *app) *cobra.Command {
 				a.Notef("the old secret works until %s", when(made.PreviousExpiresAt))
 			}
 			url := admin.API.URL() + wire.WebhookPath + made.OrgID
-			hook := webhookSettings{made, url, wire.JSON, []string{wire.EventPullRequest, wire.EventReview}}
+			hook := webhookSettings{made, url, wire.JSON, []string{wire.EventPullRequest, wire.EventReview, wire.EventPush}}
 			a.Notef("this can't be shown again. In GitHub, under Settings > Webhooks, give it with:\n"+
-				"Payload URL   %s\nContent type  %s\nEvents        Pull requests, Pull request reviews", hook.URL, hook.ContentType)
+				"Payload URL   %s\nContent type  %s\nEvents        Pull requests, Pull request reviews, Pushes", hook.URL, hook.ContentType)
 			return a.Report(hook, escape.Line(made.Secret))
 		},
 	}

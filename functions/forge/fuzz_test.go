@@ -22,11 +22,13 @@ import (
 func FuzzEvent(f *testing.F) {
 	const url = "https://git.example/acme/shop/pull/12"
 	commit := strings.Repeat("a", 40)
-	f.Add(`{"action":"closed","repository":{"id":7,"html_url":"https://git.example/acme/shop"},"pull_request":{"number":12,"html_url":"` +
+	f.Add(`{"action":"closed","repository":{"id":7,"html_url":"https://git.example/acme/shop","default_branch":"main","pushed_at":1},` +
+		`"pull_request":{"number":12,"html_url":"` +
 		url + `",` +
 		`"base":{"ref":"main"},"head":{"sha":"` + commit +
 		`"},"merged":true,"merged_at":"2027-01-02T10:00:00Z","merged_by":{"login":"m"},"merge_commit_sha":null},` +
-		`"review":{"id":3,"user":{"login":"r"},"commit_id":"` + commit + `","submitted_at":"2027-01-02T09:00:00Z","state":"approved"}}`)
+		`"review":{"id":3,"user":{"login":"r"},"commit_id":"` + commit + `","submitted_at":"2027-01-02T09:00:00Z","state":"approved",` +
+		`"author_association":"MEMBER"},"ref":"refs/heads/main","before":"` + commit + `","after":"` + commit + `"}`)
 	job := recordtest.Job("acme", "job")
 	job.Delivery.PRURL = record.Known(url)
 	entry, ring := ledger.Execution(recordtest.Attest(job)), signer.Ring{Signer: signer.Local([32]byte{1})}
@@ -44,14 +46,17 @@ func FuzzEvent(f *testing.F) {
 			return err == nil && receipt.Recorded
 		}
 		recorded(take(t.Context(), request, "acme", []byte(body), rc.review))
+		recorded(take(t.Context(), request, "acme", []byte(body), rc.push))
 		e, err := decode(strings.NewReader(body))
-		ours := err == nil && e.PullRequest.URL == url && e.repo() == job.Subject.Repo.String()
+		ours := err == nil && e.PullRequest.URL == url && e.Repository.name() == job.Subject.Repo.String() &&
+			!isAfter(job.Intent.SubmittedAt.String(), e.PullRequest.MergedAt)
 		if ours {
 			chain.Append(t.Context(), "acme", entry)
 		}
 		if recorded(take(t.Context(), request, "acme", []byte(body), rc.pullRequest)) && ours {
-			if records := ledgertest.Chain(t, table, ring, "acme"); len(records) != 2 {
-				t.Errorf("the chain holds %d records, and not the job and its merge", len(records))
+			link := record.MergeID("job", e.Repository.ID, e.PullRequest.Number)
+			if _, ok := ledgertest.Chain(t, table, ring, "acme")[link]; !ok {
+				t.Errorf("the chain lacks %s", link)
 			}
 		}
 	})

@@ -11,21 +11,25 @@ import (
 
 	"github.com/countersign/countersign/functions/ledger"
 	"github.com/countersign/countersign/functions/table"
+	"github.com/countersign/countersign/shared/record"
 )
 
-// The package's items, a stored format. PULL is org#repo_id#number. All expire.
+// The package's items, a stored format. PULL is org#repo_id#number. All but the unsealed expire.
 // A merge counts for as long as the table keeps it, whatever the clock of the function that reads it.
 //
 //	PK                             SK             data
 //	MERGED#PULL                    -              PullRequest
 //	REVIEWS#PULL                   id#state       Review
+//	HEADS#PULL                     commit
 //	WAIT#org#kind#sha256(value)    -                             one read tells a job that something waits
 //	WAIT#org#kind#sha256(value)    PULL
 //	DUE                            PULL           marker
+//	UNSEALED                       org#record_id  record.Forge
 
 const (
-	flag  = "-"
-	duePK = "DUE"
+	flag       = "-"
+	duePK      = "DUE"
+	unsealedPK = "UNSEALED"
 
 	// settleTime is longer than any request, so by then a job that was being accepted is there.
 	settleTime = time.Minute
@@ -50,6 +54,16 @@ func parsePullID(text string) (id pullID, ok bool) {
 
 func (id pullID) mergedKey() table.Key { return table.Key{PK: "MERGED#" + id.String(), SK: flag} }
 func (id pullID) reviewsPK() string    { return "REVIEWS#" + id.String() }
+func (id pullID) headsPK() string      { return "HEADS#" + id.String() }
+
+func unsealedKey(f record.Forge) table.Key {
+	return table.Key{PK: unsealedPK, SK: f.OrgID + "#" + f.RecordID}
+}
+
+// waitFor returns the writes that lead a job with that lookup to the pull request.
+func (id pullID) waitFor(lookup ledger.Lookup, expires time.Time) []table.Write {
+	return []table.Write{put(waitKey(id.org, lookup, flag), nil, expires), put(waitKey(id.org, lookup, id.String()), nil, expires)}
+}
 
 func waitKey(org string, lookup ledger.Lookup, sk string) table.Key {
 	return table.Key{PK: "WAIT#" + lookup.Key(org), SK: sk}

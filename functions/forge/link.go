@@ -12,7 +12,6 @@ import (
 
 	"github.com/countersign/countersign/functions/ledger"
 	"github.com/countersign/countersign/shared/record"
-	"github.com/countersign/countersign/shared/wire"
 )
 
 // link appends a link for each job that a merge delivers and that has none. It
@@ -27,12 +26,16 @@ func (m *Matcher) link(ctx context.Context, id pullID) (complete bool, failure e
 	if json.Unmarshal(item.Data, &pr) != nil || pr.check() != nil {
 		return false, fmt.Errorf("the stored merge %s is damaged; have GitHub redeliver it", id)
 	}
+	merge, err := m.matchOf(ctx, id, pr, item.Expires)
+	if err != nil {
+		return false, err
+	}
 	complete = true
-	for _, lookup := range lookups(pr.URL, pr.Head) {
+	for _, lookup := range merge.lookups() {
 		for recordIDs, err := range m.ledger.Accepted(ctx, id.org, lookup) {
 			sealed := false
 			if err == nil {
-				sealed, err = m.linkJobs(ctx, id, pr, recordIDs)
+				sealed, err = m.linkJobs(ctx, id, merge, recordIDs)
 			}
 			complete, failure = complete && sealed, cmp.Or(failure, err)
 		}
@@ -40,8 +43,8 @@ func (m *Matcher) link(ctx context.Context, id pullID) (complete bool, failure e
 	return complete, failure
 }
 
-// linkJobs is link for some of the records that name the pull request or its last commit.
-func (m *Matcher) linkJobs(ctx context.Context, id pullID, pr PullRequest, recordIDs []string) (complete bool, err error) {
+// linkJobs is link for some of the records that name the pull request or a commit of it.
+func (m *Matcher) linkJobs(ctx context.Context, id pullID, pr match, recordIDs []string) (complete bool, err error) {
 	unlinked, err := m.unlinked(ctx, id, recordIDs)
 	if err != nil || len(unlinked) == 0 {
 		return err == nil, err
@@ -50,7 +53,7 @@ func (m *Matcher) linkJobs(ctx context.Context, id pullID, pr PullRequest, recor
 	if err != nil {
 		return false, err
 	}
-	reviews, err := m.approvals(ctx, id)
+	reviews, err := m.standing(ctx, id, pr.MergedAt)
 	if err != nil {
 		return false, err
 	}
@@ -69,7 +72,7 @@ func (m *Matcher) linkJobs(ctx context.Context, id pullID, pr PullRequest, recor
 			return false, err
 		}
 		if delivered {
-			entry, err := ledger.Merge(pr.linkTo(&r, sealed.Hash, reviews), r.Subject.Repo.Or(pr.Repo))
+			entry, err := ledger.Merge(pr.linkTo(&r, sealed.Hash, approvals(reviews)), r.Subject.Repo.Or(pr.Repo))
 			if err != nil {
 				return false, err
 			}
@@ -108,20 +111,6 @@ func (m *Matcher) unlinked(ctx context.Context, id pullID, recordIDs []string) (
 		}
 	}
 	return left, err
-}
-
-func (m *Matcher) delivers(ctx context.Context, pr PullRequest, r *record.Record) (bool, error) {
-	url, hasURL := r.Delivery.PRURL.Get()
-	named := hasURL && record.SameName(url, pr.URL)
-	if repo, ok := r.Subject.Repo.Get(); ok && record.SameName(repo, pr.Repo) {
-		return named || record.Is(r.Subject.HeadCommit, pr.Head), nil
-	}
-	if !named {
-		return false, nil
-	}
-	// The link would credit the job with that merge, and its bundle would tell the host who approved it.
-	repos, err := m.ledger.ReposOf(ctx, r.OrgID, r.Execution.DaemonID.String())
-	return wire.Covers(repos, pr.Repo), err
 }
 
 func (pr PullRequest) linkTo(r *record.Record, hash string, reviews record.Fact[[]record.Review]) record.Merge {

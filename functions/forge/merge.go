@@ -1,10 +1,11 @@
 // Package forge takes GitHub's events. A [Receiver] checks who signed one and reads it,
-// and a [Matcher] links merged pull requests to the jobs that they deliver.
+// and a [Matcher] seals merges, pushes and reviews, and links merged pull requests to the jobs that they deliver.
 //
 // GitHub never retries, and its events come late, twice and out of order. So an
 // event is first stored and only then matched, and a job is first accepted and
 // only then looks for waiting merges: whichever comes second finds the other.
-// A marker has the sweep match again until every link is sealed.
+// A marker has the sweep match again until every link is sealed. Likewise a forge
+// record is stored before it is answered, and stays for the sweep until it is sealed.
 package forge
 
 import (
@@ -25,12 +26,8 @@ import (
 const (
 	// KeepMerges is how long, at least, a merge waits for its jobs: as long as a host keeps one to post.
 	KeepMerges = 30 * 24 * time.Hour
-	// KeepReviews is how long a review waits for its merge.
+	// KeepReviews is how long a review, or an earlier last commit, waits for its merge.
 	KeepReviews = 180 * 24 * time.Hour
-
-	// GitHub waits ten seconds for an answer.
-	storeTime = 5 * time.Second
-	linkTime  = 2 * time.Second
 )
 
 // ErrInvalid means that an event lacks something or holds something impossible. Its message is fit for the sender.
@@ -43,12 +40,12 @@ type Matcher struct {
 	log    *slog.Logger
 }
 
-// NewMatcher returns a matcher that seals links through l.
+// NewMatcher returns a matcher that seals records and links through l.
 func NewMatcher(t table.Table, l *ledger.Ledger, log *slog.Logger) *Matcher {
 	return &Matcher{t, l, log}
 }
 
-// A PullRequest is one that was merged. An empty string is unknown.
+// A PullRequest is one as an event describes it. An empty string is unknown.
 type PullRequest struct {
 	RepoID      int64  `json:"repo_id"`
 	Number      int64  `json:"number"`
@@ -59,21 +56,44 @@ type PullRequest struct {
 	MergedBy    string `json:"merged_by"` // a bare login
 	MergedAt    string `json:"merged_at"`
 	MergeCommit string `json:"merge_commit"`
+	Author      string `json:"author,omitzero"` // a bare login
+	DefaultRef  string `json:"default_ref,omitzero"`
+	HeadRepo    string `json:"head_repo,omitzero"`
 }
 
 func (pr PullRequest) check() error {
 	if pr.URL != "" && !record.IsWebURL(pr.URL) {
 		return fmt.Errorf("%w: the pull request's URL is not a web address", ErrInvalid)
 	}
-	return checkFacts(pr.RepoID, pr.Number, pr.MergedAt, []string{pr.Head, pr.MergeCommit}, pr.Repo, pr.URL, pr.BaseRef, pr.MergedBy)
+	if min(pr.RepoID, pr.Number) < 1 || max(pr.RepoID, pr.Number) > 1<<53 {
+		return fmt.Errorf("%w: it lacks the repository's id or the pull request's number", ErrInvalid)
+	}
+	return checkFacts(pr.MergedAt, []string{pr.Head, pr.MergeCommit}, pr.Repo, pr.URL, pr.BaseRef, pr.MergedBy, pr.Author, pr.HeadRepo)
 }
 
-func checkFacts(repoID, number int64, at string, commits []string, texts ...string) error {
+func (pr PullRequest) id(org string) pullID { return pullID{org, pr.RepoID, pr.Number} }
+
+func (pr PullRequest) inRecord() record.PullRequest {
+	pull := record.PullRequest{
+		Number: record.Known(pr.Number), URL: record.Known(pr.URL), Author: login(pr.Author),
+		BaseRef: record.Known(pr.BaseRef), Head: record.Known(pr.Head), HeadRepo: record.Known(pr.HeadRepo),
+	}
+	if pr.BaseRef != "" && pr.DefaultRef != "" {
+		pull.ToDefault = record.Known(pr.BaseRef == pr.DefaultRef)
+	}
+	return pull
+}
+
+func (pr PullRequest) newRecord(org, event, name, at string) record.Forge {
+	f := newRecord(org, pr.Repo, pr.RepoID, event, name, at)
+	f.PullRequest = record.Known(pr.inRecord())
+	return f
+}
+
+func checkFacts(at string, commits []string, texts ...string) error {
 	_, timeErr := time.Parse(time.RFC3339, at)
 	var fault string
 	switch {
-	case min(repoID, number) < 1 || max(repoID, number) > 1<<53:
-		fault = "it lacks the repository's id or the pull request's number"
 	case at != "" && (timeErr != nil || len(at) > record.MaxWord):
 		fault = "its time is not in RFC 3339"
 	case slices.ContainsFunc(commits, func(id string) bool { return id != "" && !record.IsObjectID(id) }):
@@ -97,18 +117,20 @@ func lookups(prURL, commit string) (by []ledger.Lookup) {
 	return by
 }
 
-// Merged stores a merge and links it to its jobs. Once it returns nil, each
-// job, accepted already or within [KeepMerges], gets its link with no further call.
+// Merged stores a merge and links it to its jobs. Once it returns nil, its record is sealed, and
+// each job, accepted already or within [KeepMerges], gets its link, with no further call.
 func (m *Matcher) Merged(ctx context.Context, org string, pr PullRequest) error {
 	if err := pr.check(); err != nil {
 		return err
 	}
-	id, expires := pullID{org, pr.RepoID, pr.Number}, time.Now().Add(KeepMerges)
+	id, expires := pr.id(org), time.Now().Add(KeepMerges)
 	writes := []table.Write{put(id.mergedKey(), pr, expires), id.due()}
 	for _, lookup := range lookups(pr.URL, pr.Head) {
-		writes = append(writes, put(waitKey(org, lookup, flag), nil, expires), put(waitKey(org, lookup, id.String()), nil, expires))
+		writes = append(writes, id.waitFor(lookup, expires)...)
 	}
-	if err := m.store(ctx, writes...); err != nil {
+	f := pr.newRecord(org, record.EventMerge, fmt.Sprint(pr.Number), pr.MergedAt)
+	f.Merge = record.Known(record.ForgeMerge{By: login(pr.MergedBy), Commit: record.Known(pr.MergeCommit)})
+	if err := m.accept(ctx, f, writes...); err != nil {
 		return err
 	}
 	m.linkNow(ctx, id)
@@ -120,6 +142,9 @@ func (m *Matcher) Merged(ctx context.Context, org string, pr PullRequest) error 
 func (m *Matcher) Attested(ctx context.Context, org string, jobs ...*record.Record) error {
 	var flags []table.Key
 	for _, job := range jobs {
+		if job.Ver != record.VerExecution {
+			continue
+		}
 		for _, lookup := range lookups(job.Delivery.PRURL.Or(""), job.Subject.HeadCommit.Or("")) {
 			flags = append(flags, waitKey(org, lookup, flag))
 		}
@@ -150,18 +175,6 @@ func (m *Matcher) Attested(ctx context.Context, org string, jobs ...*record.Reco
 	}
 	m.linkNow(ctx, found...)
 	return nil
-}
-
-// store retries whatever the failure: its writes have no condition, so twice is as good as once.
-func (m *Matcher) store(ctx context.Context, writes ...table.Write) error {
-	ctx, cancel := context.WithTimeout(ctx, storeTime)
-	defer cancel()
-	var retry table.Backoff
-	for {
-		if err := m.table.Commit(ctx, writes...); err == nil || errors.Is(err, table.ErrInvalid) || !retry.Wait(ctx) {
-			return err
-		}
-	}
 }
 
 // linkNow only saves waiting for the sweep.

@@ -27,7 +27,11 @@ import (
 	"github.com/countersign/countersign/shared/record/recordtest"
 )
 
-const org = "acme"
+const (
+	org = "acme"
+
+	approved, objected, dismissed = record.ReviewApproved, record.ReviewChangesRequested, record.ReviewDismissed
+)
 
 var (
 	ring        = signer.Ring{Signer: signer.Local([32]byte{1})}
@@ -162,23 +166,23 @@ func TestUnknownFactsMatchNothing(t *testing.T) {
 
 func TestStandingApprovalsInAnyOrder(t *testing.T) {
 	review := func(id int64, by, state string) forge.Review {
-		return forge.Review{RepoID: 7, Number: 12, ID: id, By: by, Commit: head, At: fmt.Sprintf("2027-01-02T09:%02d:00Z", id), State: state}
+		return forge.Review{ID: id, By: by, Association: "MEMBER", Commit: head, At: fmt.Sprintf("2027-01-02T09:%02d:00Z", id), State: state}
 	}
 	for want, events := range map[string][]forge.Review{
 		"": {review(1, "a", forge.Commented)},
 		"gh:a@01 gh:d@07 gh:e@09": {
-			review(1, "a", forge.Approved), review(2, "a", forge.Commented),
-			review(3, "b", forge.Approved), review(3, "b", forge.Dismissed),
-			review(4, "c", forge.Approved), review(5, "c", forge.ChangesRequested),
-			review(6, "d", forge.ChangesRequested), review(7, "d", forge.Approved),
-			review(8, "e", forge.Approved), review(9, "e", forge.Approved),
+			review(1, "a", approved), review(2, "a", forge.Commented),
+			review(3, "b", approved), review(3, "b", dismissed),
+			review(4, "c", approved), review(5, "c", objected),
+			review(6, "d", objected), review(7, "d", approved),
+			review(8, "e", approved), review(9, "e", approved),
 		},
 	} {
 		for seed := range uint64(20) {
 			inWorld(t, func(w world) {
 				_, m := w.instance()
 				for _, i := range rand.New(rand.NewPCG(seed, 0)).Perm(2 * len(events)) {
-					w.must(m.Reviewed(w.Context(), org, events[i/2]))
+					w.must(m.Reviewed(w.Context(), org, pull, events[i/2]))
 				}
 				w.must(w.attest(job(org, "job", "", "", pull.URL)), w.merged(pull))
 				reviews, known := w.links(org)["job"].Reviews.Get()
@@ -190,7 +194,7 @@ func TestStandingApprovalsInAnyOrder(t *testing.T) {
 					t.Errorf("got %q, want %q", got, want)
 				}
 				before, _ := json.Marshal(w.links(org))
-				w.must(m.Reviewed(w.Context(), org, review(20, "late", forge.Approved)), w.merged(pull))
+				w.must(m.Reviewed(w.Context(), org, pull, review(20, "late", approved)), w.merged(pull))
 				if after, _ := json.Marshal(w.links(org)); !slices.Equal(before, after) {
 					t.Error("a redelivery changed the chain")
 				}
@@ -202,7 +206,7 @@ func TestStandingApprovalsInAnyOrder(t *testing.T) {
 // The job and its merge come at about the same time, and each call fails in turn.
 func TestARaceAndAnyOneFault(t *testing.T) {
 	for _, applied := range []bool{false, true} {
-		for nth := int64(0); nth < 30; nth++ {
+		for nth := int64(0); nth < 45; nth++ {
 			inWorld(t, func(w world) {
 				var calls atomic.Int64
 				flaky := func(ctx context.Context, call *intercept.Call) error {
@@ -246,7 +250,7 @@ func TestAnOutageOfTheSigner(t *testing.T) {
 		w.must(w.attest(job(org, "sealed", "", "", pull.URL)), w.attest(job(org, "waiting", "", "", pull.URL), hangs))
 		start := time.Now()
 		w.must(w.merged(pull, hangs))
-		if time.Since(start) > 3*time.Second {
+		if time.Since(start) > 5*time.Second {
 			t.Errorf("GitHub waited %v", time.Since(start))
 		}
 		time.Sleep(time.Hour)
@@ -270,7 +274,7 @@ func TestAMergeWaitsUntilTheTableDropsIt(t *testing.T) {
 		w.table.DropExpired()
 		w.must(w.attest(job(org, "late", "", "", pull.URL)))
 		w.sweep()
-		if len(w.links(org)) != 1 || w.links(org)["in-time"].Seq != 2 {
+		if len(w.links(org)) != 1 || w.links(org)["in-time"].Seq != 3 {
 			t.Errorf("got %v", w.links(org))
 		}
 	})
@@ -279,11 +283,11 @@ func TestAMergeWaitsUntilTheTableDropsIt(t *testing.T) {
 func TestAnExpiredDismissalStillCounts(t *testing.T) {
 	inWorld(t, func(w world) {
 		_, m := w.instance()
-		review := forge.Review{RepoID: 7, Number: 12, ID: 1, By: "a", State: forge.Dismissed}
-		w.must(m.Reviewed(w.Context(), org, review))
+		review := forge.Review{ID: 1, By: "a", Association: "MEMBER", State: dismissed}
+		w.must(m.Reviewed(w.Context(), org, pull, review))
 		time.Sleep(forge.KeepReviews + time.Hour)
-		review.State = forge.Approved
-		w.must(m.Reviewed(w.Context(), org, review), w.attest(job(org, "job", "", "", pull.URL)), w.merged(pull))
+		review.State = approved
+		w.must(m.Reviewed(w.Context(), org, pull, review), w.attest(job(org, "job", "", "", pull.URL)), w.merged(pull))
 		if reviews, known := w.links(org)["job"].Reviews.Get(); !known || len(reviews) != 0 {
 			t.Errorf("got %v", reviews)
 		}
@@ -309,7 +313,7 @@ func TestEveryMatchIsLinkedHoweverMany(t *testing.T) {
 			w.must(w.merged(pr))
 		}
 		w.must(w.attest(job(org, "job", pull.Repo, head, "")))
-		if n := len(ledgertest.Chain(w, w.table, ring, org)) - 1; n != many {
+		if n := len(ledgertest.Chain(w, w.table, ring, org)) - 1 - many; n != many {
 			t.Errorf("%d pull requests of one commit got %d links", many, n)
 		}
 	})

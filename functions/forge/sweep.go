@@ -15,36 +15,44 @@ import (
 	"github.com/countersign/countersign/functions/table"
 )
 
-const mergesPerTurn = 8
+const itemsPerTurn = 8
 
-// Sweep matches the merges that are due, and forgets those that are settled. One that fails holds up no other.
+// Sweep seals the records that requests left, matches the merges that are due, and forgets those that are settled.
+// One that fails holds up no other.
 func (m *Matcher) Sweep(ctx context.Context) error {
-	waiting, err := turns.Waiting(ctx, m.table, m.log, duePK)
+	records := make(chan error, 1)
+	go func() { records <- m.workThrough(ctx, unsealedPK, m.sealStored) }()
+	return errors.Join(m.workThrough(ctx, duePK, m.settle), <-records)
+}
+
+// workThrough has each org's items of one partition finished in turns.
+func (m *Matcher) workThrough(ctx context.Context, pk string, finish func(context.Context, table.Item) error) error {
+	waiting, err := turns.Waiting(ctx, m.table, m.log, pk)
 	if err != nil {
 		return err
 	}
 	backlogs := map[string]*backlog{}
 	for org := range waiting {
-		backlogs[org] = &backlog{next: table.Query{PK: duePK, Prefix: org + "#", Limit: 1000}}
+		backlogs[org] = &backlog{next: table.Query{PK: pk, Prefix: org + "#", Limit: 1000}}
 	}
 	return turns.Take(ctx, slices.Collect(maps.Keys(waiting)), func(ctx context.Context, org string) (bool, error) {
 		due, more, err := backlogs[org].take(ctx, m.table)
 		var group errgroup.Group
 		for _, item := range due {
-			group.Go(func() error { return m.settle(ctx, item) })
+			group.Go(func() error { return finish(ctx, item) })
 		}
 		return more, cmp.Or(err, group.Wait())
 	})
 }
 
-// A backlog is one org's markers, read a page at a time.
+// A backlog is one org's items, read a page at a time.
 type backlog struct {
 	next     table.Query
 	page     []table.Item
 	lastPage bool
 }
 
-// take returns one turn's markers. Their order is random, so that none always comes last.
+// take returns one turn's items. Their order is random, so that none always comes last.
 func (b *backlog) take(ctx context.Context, t table.Table) (due []table.Item, more bool, err error) {
 	if len(b.page) == 0 {
 		b.page, err = t.Range(ctx, b.next)
@@ -54,7 +62,7 @@ func (b *backlog) take(ctx context.Context, t table.Table) (due []table.Item, mo
 		b.next.After, b.lastPage = b.page[len(b.page)-1].SK, len(b.page) < b.next.Limit
 		rand.Shuffle(len(b.page), func(i, j int) { b.page[i], b.page[j] = b.page[j], b.page[i] })
 	}
-	n := min(mergesPerTurn, len(b.page))
+	n := min(itemsPerTurn, len(b.page))
 	due, b.page = b.page[:n], b.page[n:]
 	return due, len(b.page) > 0 || !b.lastPage, nil
 }

@@ -52,8 +52,10 @@ func (rc *Receiver) Receive(r *http.Request, org string) (receipt wire.WebhookRe
 		receipt, err = take(ctx, r, org, body, rc.pullRequest)
 	case wire.EventReview:
 		receipt, err = take(ctx, r, org, body, rc.review)
+	case wire.EventPush:
+		receipt, err = take(ctx, r, org, body, rc.push)
 	default:
-		receipt.Detail = "only " + wire.EventPullRequest + " and " + wire.EventReview + " events are read"
+		receipt.Detail = "only " + wire.EventPullRequest + ", " + wire.EventReview + " and " + wire.EventPush + " events are read"
 	}
 	return receipt, true, err
 }
@@ -66,7 +68,7 @@ func (rc *Receiver) signedBody(ctx context.Context, r *http.Request, org string)
 	}
 	if len(body) > wire.MaxBody {
 		return nil, wire.Problemf(http.StatusRequestEntityTooLarge, wire.CodeTooLarge,
-			"the body is over the limit of %d KiB; have the webhook send only pull requests and their reviews", wire.MaxBody>>10)
+			"the body is over the limit of %d KiB; have the webhook send only pull requests, reviews and pushes", wire.MaxBody>>10)
 	}
 	signature := r.Header.Get(github.SHA256SignatureHeader)
 	genuine, err := rc.secrets.Any(ctx, org, func(secret []byte) bool {
@@ -90,10 +92,10 @@ func (rc *Receiver) signedBody(ctx context.Context, r *http.Request, org string)
 	return body, nil
 }
 
-// take decodes a signed body and has record act on it.
 // A recorder stores what an event says.
 type recorder func(ctx context.Context, org string, e *event) (wire.WebhookReceipt, error)
 
+// take decodes a signed body and has record act on it.
 func take(ctx context.Context, r *http.Request, org string, body []byte, record recorder) (wire.WebhookReceipt, error) {
 	media, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
 	if media != wire.JSON && media != form {
@@ -110,6 +112,7 @@ func take(ctx context.Context, r *http.Request, org string, body []byte, record 
 	if err != nil {
 		return wire.WebhookReceipt{}, malformed("the payload is not a GitHub event: %v", err)
 	}
+	e.delivery = github.DeliveryID(r)
 	receipt, err := record(ctx, org, e)
 	if errors.Is(err, ErrInvalid) {
 		err = malformed("%v", err)

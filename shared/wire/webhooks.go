@@ -9,6 +9,7 @@ const WebhookPath = "/api/v1/webhooks/github/"
 const (
 	EventPullRequest = "pull_request"
 	EventReview      = "pull_request_review"
+	EventPush        = "push"
 )
 
 // WebhookSecret answers POST /api/v1/webhook-secret.
@@ -29,7 +30,7 @@ type WebhookRevocation struct {
 
 // A WebhookReceipt answers a correctly signed event. GitHub shows it with the delivery.
 type WebhookReceipt struct {
-	// Recorded is false for an event that says nothing of a merge or a review.
+	// Recorded is true for an event that gets a record in the chain.
 	Recorded bool   `json:"recorded"`
 	Detail   string `json:"detail"`
 }

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -47,8 +48,9 @@ type fork struct {
 type holders []holder
 
 type holder struct {
-	ID int64     `json:"id"`
-	At time.Time `json:"at"`
+	ID int64 `json:"id"`
+	// At is in Unix seconds.
+	At int64 `json:"at"`
 }
 
 func aliasesKey(org, repo string, id int64) table.Key {
@@ -77,8 +79,8 @@ func (l *Ledger) NoteNames(ctx context.Context, org string, s Sighting) error {
 }
 
 func isName(repo string) bool {
-	_, err := wire.ParseRepo(repo)
-	return err == nil
+	name, err := wire.ParseRepo(repo)
+	return err == nil && record.SameName(name, repo)
 }
 
 func (l *Ledger) planNames(ctx context.Context, org string, s Sighting) (writes []table.Write, err error) {
@@ -96,7 +98,7 @@ func (l *Ledger) planNames(ctx context.Context, org string, s Sighting) (writes 
 	if newName || newFork {
 		writes = append(writes, put(byID, rand.Text(), encode(a, nil), table.Unchanged(items[byID])))
 	}
-	if h.add(holder{s.RepoID, s.At.UTC()}) {
+	if h.add(holder{s.RepoID, s.At.Unix()}) {
 		writes = append(writes, put(byName, rand.Text(), encode(h, nil), table.Unchanged(items[byName])))
 	}
 	return writes, nil
@@ -146,12 +148,12 @@ func (h *holders) add(seen holder) (changed bool) {
 	switch {
 	case i < 0:
 		*h = append(*h, seen)
-	case len(*h) > 1 && seen.At.After((*h)[i].At):
+	case len(*h) > 1 && seen.At > (*h)[i].At:
 		(*h)[i] = seen
 	default:
 		return false
 	}
-	slices.SortStableFunc(*h, func(a, b holder) int { return b.At.Compare(a.At) })
+	slices.SortStableFunc(*h, func(a, b holder) int { return cmp.Compare(b.At, a.At) })
 	*h = (*h)[:min(len(*h), 2)]
 	return true
 }

@@ -165,10 +165,12 @@ func tourRecords(admin client, h host, faults *outage) {
 		"records", "records?order=desc&before=3&limit=1", "records?after=1&repo=git.example/acme/shop", "records?commit=" + exampleHead,
 		"records?tree=" + exampleHead, "records?host=" + h.daemon.ID,
 		"jobs/full/bundle?trust=true", "records?admin=actions", "records?admin=runners", "hosts?all=true", "daemons?all=false",
+		"repo-names?repo=git.example/acme/shop",
 	} {
 		admin.get("/api/v1/" + path).is(http.StatusOK)
 	}
 	admin.get("/api/v1/inclusion?seq=1&size=99").refused(http.StatusBadRequest, wire.CodeOutOfRange, "checkpoint")
+	admin.find(wire.CommitKey(exampleHead))
 	h.get("/api/v1/records").is(http.StatusForbidden)
 	admin.keys()
 

@@ -250,10 +250,11 @@ func workEveryRoute(f *function, github *oidctest.GitHub) {
 	}
 	for _, path := range []string{
 		"jobs/{id}/record", "jobs/{id}/bundle", "checkpoint", "inclusion?seq=1&size=1", "consistency?from=1&to=1",
-		"records", "hosts", "whoami", "tokens", "invites", "daemons", "trust-rules",
+		"records", "hosts", "whoami", "tokens", "invites", "daemons", "trust-rules", "repo-names?repo=github.com/acme/shop",
 	} {
 		call("GET /api/v1/"+path, "sealed", admin, nil, nil)
 	}
+	call("POST /api/v1/records/find", "", admin, wire.Find{Keys: []wire.Key{wire.TreeKey(strings.Repeat("a", 40))}}, nil)
 	for path, id := range map[string]string{"tokens": token.ID, "invites": invite.ID, "daemons": host.ID, "trust-rules": rule.ID} {
 		call("DELETE /api/v1/"+path+"/{id}", id, admin, nil, nil)
 	}

@@ -20,14 +20,20 @@ type checkFlags struct {
 	trust      verifier.Flags
 	terms      mergegate.Terms
 	span, base string
+	pull       string
+	reportOnly bool
 }
 
 func checkCommand(a *app) *cobra.Command {
 	var f checkFlags
 	cmd := &cobra.Command{
-		Use:   "check [REV | --range A..B] [--base REF] [--allow-suite-change] [--accept JOB]",
-		Short: "Pass only if a verified job ran the guard on a commit's tree",
-		Long: `Pass only if a verified record shows that exactly this guard passed on the tree of
+		Use:   "check [REV | --pr BASE..HEAD | --range A..B] [--base REF] [--report-only] [--allow-suite-change] [--accept JOB]",
+		Short: "Judge a pull request or a commit by its verified records",
+		Long: `--pr judges a pull request. It finds the jobs behind each commit, demands that the
+agents' work passed the guard, and says what cures each problem. On a host of the
+base's gate.fleets, it seals its verdict in the chain.
+
+Without --pr, pass only if a verified record shows that exactly this guard passed on the tree of
 REV (default HEAD) in this repository, with the reviewed tests, and no failure or
 refused work stands against it. --range judges each first-parent commit, by its tree
 or its merge link. The guard, org, keys and fleets default to the base's project file.
@@ -35,20 +41,28 @@ A revoked host's record in doubt never passes, nor does that of a host enrolled 
 reusable invite, unless its fleet is named.
 It reads with KIWI_TOKEN. Exit codes: 0 attested, 1 not attested, 2 no verdict.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			report, err := a.check(&f, cmd, args)
-			if err != nil {
-				_, hint := explain(err)
-				a.Summarise("No verdict", strings.TrimSpace(err.Error()+"\n"+hint))
-				return err
+			check := a.checkCommits
+			if f.pull != "" {
+				check = a.checkPull
 			}
-			a.Summarise(report.headline(), report.String())
-			if err := a.Report(report.Report, report.String()); err != nil || report.OK {
+			if err := f.validate(cmd, args); err != nil {
+				return a.noVerdict(err)
+			}
+			ok, err := check(&f, cmd, args)
+			switch {
+			case err != nil || ok:
 				return err
+			case f.reportOnly:
+				a.Notef("the exit code would be 1 without --report-only")
+				return nil
 			}
 			return errFailed
 		},
 	}
 	flags := cmd.Flags()
+	flags.StringVar(&f.pull, "pr", "", "judge the pull request `BASE..HEAD`, with the settings of BASE")
+	flags.StringVar(&f.terms.PRURL, "pr-url", "", "the pull request's `URL` (default: from GitHub's event)")
+	flags.BoolVar(&f.reportOnly, "report-only", false, "exit 0 whatever the verdict is")
 	flags.StringVar(&f.span, "range", "", "judge each first-parent commit of `A..B`")
 	flags.StringVar(&f.base, "base", "", "the reviewed branch, a `REF` (default: a range's start, else origin/HEAD)")
 	flags.BoolVar(&f.terms.AllowSuiteChange, "allow-suite-change", false, "accept work that the reviewed tests are not known to pass")
@@ -69,25 +83,32 @@ It reads with KIWI_TOKEN. Exit codes: 0 attested, 1 not attested, 2 no verdict.`
 	return cmd
 }
 
-func (a *app) check(f *checkFlags, cmd *cobra.Command, args []string) (*checkReport, error) {
-	if err := f.validate(cmd, args); err != nil {
-		return nil, err
-	}
+// noVerdict puts the error of a check in the step's summary.
+func (a *app) noVerdict(err error) error {
+	_, hint := explain(err)
+	a.Summarise("No verdict", strings.TrimSpace(err.Error()+"\n"+hint))
+	return err
+}
+
+// checkCommits judges a commit or a range, and prints the verdict.
+func (a *app) checkCommits(f *checkFlags, cmd *cobra.Command, args []string) (ok bool, err error) {
 	target, err := mergegate.Locate(cmd.Context(), git.History{}, a.host.Home, cmp.Or(f.span, append(args, "HEAD")[0]), f.base)
 	if err != nil {
-		return nil, err
+		return false, a.noVerdict(err)
 	}
 	gate, unchecked, err := a.setUpGate(f, cmd, target)
 	if err != nil {
-		return nil, err
+		return false, a.noVerdict(err)
 	}
 	report, err := gate.Check(cmd.Context(), target, env)
 	if err != nil {
-		return nil, err
+		return false, a.noVerdict(err)
 	}
 	report.Unchecked = append(report.Unchecked, unchecked...)
 	f.nameFlags(report)
-	return &checkReport{report}, nil
+	text := &checkReport{report}
+	a.Summarise(text.headline(), text.String())
+	return report.OK, a.Report(report, text.String())
 }
 
 // nameFlags adds to each unmet condition the flag that would relax it.
@@ -116,7 +137,7 @@ func (f *checkFlags) nameFlags(report *mergegate.Report) {
 
 func (f *checkFlags) validate(cmd *cobra.Command, args []string) error {
 	// An unset shell variable must not switch a condition off, or pick another commit.
-	for _, name := range []string{"range", "base", "accept", "repo", "dir", "allow-integrity", "fleet", "mode", "policy-hash"} {
+	for _, name := range []string{"pr", "pr-url", "range", "base", "accept", "repo", "dir", "allow-integrity", "fleet", "mode", "policy-hash"} {
 		if flag := cmd.Flag(name); flag.Changed && (flag.Value.String() == "" || flag.Value.String() == "[]") {
 			return console.Usagef(cmd, "--%s is empty", name)
 		}
@@ -130,15 +151,26 @@ func (f *checkFlags) validate(cmd *cobra.Command, args []string) error {
 		return slices.ContainsFunc(values, func(v string) bool { return !slices.Contains(allowed, v) })
 	}
 	digest := regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
-	from, to, _ := strings.Cut(f.span, "..")
+	isSpan := func(span string) bool {
+		from, to, _ := strings.Cut(span, "..")
+		return from != "" && to != "" && to[0] != '.'
+	}
 	switch {
+	case f.pull != "" && (len(args) > 0 || f.span != "" || f.base != ""):
+		return console.Usagef(cmd, "--pr names its own base and head, so it takes no REV, --range or --base")
+	case f.pull != "" && !isSpan(f.pull):
+		return console.Usagef(cmd, "--pr must be BASE..HEAD, with both ends and two dots, such as origin/main..HEAD")
+	case f.terms.PRURL != "" && f.pull == "":
+		return console.Usagef(cmd, "--pr-url goes with --pr")
+	case f.terms.PRURL != "" && mergegate.PullURL(f.terms.PRURL) == "":
+		return console.Usagef(cmd, "--pr-url must be a pull request's whole URL, such as https://github.com/acme/shop/pull/7")
 	case len(args) > 1 || len(args) == 1 && f.span != "":
 		return console.Usagef(cmd, "give one REV, or --range")
 	case len(args) == 1 && args[0] == "":
 		return console.Usagef(cmd, "REV is empty")
 	case len(args) == 1 && strings.Contains(args[0], ".."):
-		return console.Usagef(cmd, "REV is one commit; for several, use --range")
-	case f.span != "" && (from == "" || to == "" || to[0] == '.'):
+		return console.Usagef(cmd, "REV is one commit; for several, use --range or --pr")
+	case f.span != "" && !isSpan(f.span):
 		return console.Usagef(cmd, "--range must be A..B, with both ends and two dots")
 	case strings.Contains(f.trust.Keys, "://"):
 		return console.Usagef(cmd, "--keys must be a file: keys fetched at each check pin nothing. "+

@@ -67,6 +67,7 @@ func (a *app) setUpGate(f *checkFlags, cmd *cobra.Command, target *mergegate.Tar
 	if len(f.terms.Fleets) == 0 {
 		gate.Terms.Fleets = settings.Gate.Fleets
 	}
+	gate.Terms.Test = settings.Gate.Test
 	gate.Terms.Guard, gate.Terms.Suite = cmp.Or(f.terms.Guard, settings.Guard), settings.Suite
 	// At a person's own host the verdict is advice to the one who wrote the file. Elsewhere it may let a merge through.
 	if gate.Terms.Guard == "" && project == nil && noEnrolment == nil && !enrolment.Ephemeral && env("CI")+env("GITHUB_ACTIONS") == "" {

@@ -80,21 +80,29 @@ func defaultBranch(eventFile string) (string, error) {
 			DefaultBranch string `json:"default_branch"`
 		} `json:"repository"`
 	}
-	file, _, err := durable.Open(eventFile)
-	if err != nil {
+	if err := readEvent(eventFile, &event); err != nil {
 		return "", err
-	}
-	defer file.Close()
-	const maxEvent = 25 << 20 // GitHub's limit
-	text, err := saved.ReadAll(file, maxEvent)
-	if err != nil {
-		return "", err
-	}
-	if json.Unmarshal(text, &event, jsontext.AllowInvalidUTF8(true)) != nil {
-		return "", errors.New("it is not an event in JSON")
 	}
 	if event.Repository.DefaultBranch == "" {
 		return "", nil
 	}
 	return "refs/remotes/origin/" + event.Repository.DefaultBranch, nil
+}
+
+// readEvent decodes the file in which a runner describes what started its job.
+func readEvent(eventFile string, event any) error {
+	file, _, err := durable.Open(eventFile)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	const maxEvent = 25 << 20 // GitHub's limit
+	text, err := saved.ReadAll(file, maxEvent)
+	if err != nil {
+		return err
+	}
+	if json.Unmarshal(text, event, jsontext.AllowInvalidUTF8(true)) != nil {
+		return errors.New("it is not an event in JSON")
+	}
+	return nil
 }

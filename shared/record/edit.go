@@ -11,6 +11,11 @@ func (r *Record) EditStrings(change func(m *Member, s string) string) {
 	edit(KindOf(VerExecution).Root(), r, editStrings(change))
 }
 
+// EditStrings is [Record.EditStrings] for a verdict.
+func (v *Verdict) EditStrings(change func(m *Member, s string) string) {
+	edit(KindOf(VerVerdict).Root(), v, editStrings(change))
+}
+
 // CutLists cuts each list of r to the most items that the format allows, and
 // returns the paths of those that it cut. It too writes into copies.
 func (r *Record) CutLists() (paths []string) {

@@ -44,6 +44,24 @@ func Indented(s, indent string) string {
 	return strings.Join(lines, "\n"+indent)
 }
 
+// Markdown is [Line] for a paragraph or a table's cell in GitHub's Markdown, where s makes no markup, link or mention.
+func Markdown(s string) string {
+	var b strings.Builder
+	for _, r := range Line(s) {
+		switch {
+		case strings.ContainsRune("&<>|", r): // a table is split into cells before backslashes are read
+			fmt.Fprintf(&b, "&#%d;", r)
+		case strings.ContainsRune("\\`*_[]~#$", r):
+			b.WriteString(`\` + string(r))
+		case r == '@': // mentions are found after escapes are read
+			b.WriteString("@<!---->")
+		default:
+			b.WriteRune(r)
+		}
+	}
+	return strings.NewReplacer("://", `\://`, "www.", `www\.`).Replace(b.String())
+}
+
 // JSON returns the same JSON value with harmful characters as \u escapes.
 // Valid JSON holds those below U+0020 only as white space.
 func JSON(text []byte) []byte {

@@ -130,7 +130,7 @@ func (d *doctor) checkPlane(ctx context.Context) (string, error) {
 }
 
 func (d *doctor) checkSpool(context.Context) (string, error) {
-	waiting, err := d.outbox().WaitingJobs()
+	waiting, err := d.outbox().Waiting()
 	if len(waiting) > 0 {
 		d.warnf("the spool holds %s; run `countersign sync`", escape.Count(len(waiting), "record"))
 	}

@@ -43,7 +43,7 @@ func (h *Host) send(ctx context.Context, to *outbox.Remote, jobIDs ...string) ([
 
 	left := unsent(own, stopped)
 	if left.Count > 0 {
-		waiting, _ := h.outbox().WaitingJobs()
+		waiting, _ := h.outbox().Waiting()
 		left.Count = max(left.Count, len(waiting))
 	}
 	switch {
@@ -75,7 +75,7 @@ func (h *Host) Flush(ctx context.Context) error {
 
 // flush returns why the spool is not empty now.
 func (h *Host) flush(ctx context.Context, to *outbox.Remote) error {
-	if waiting, err := h.outbox().WaitingJobs(); err != nil || len(waiting) == 0 {
+	if waiting, err := h.outbox().Waiting(); err != nil || len(waiting) == 0 {
 		return err
 	}
 	outcomes, stopped := h.outbox().Flush(ctx, to)
@@ -113,7 +113,7 @@ func (h *Host) drain(ctx context.Context, e *state.Enrolment) (left []string, wh
 			why = err.Error()
 		}
 	}
-	left, err = h.outbox().WaitingJobs()
+	left, err = h.outbox().Waiting()
 	return left, why, err
 }
 

@@ -60,7 +60,7 @@ func (h *Host) isBehind(kind agent.EventKind) bool {
 	if kind == agent.ToolEnded || backlog.Gone {
 		return backlog.Gone
 	}
-	spooled, _ := h.outbox().WaitingJobs()
+	spooled, _ := h.outbox().Waiting()
 	return backlog.Ended || len(spooled) > 0
 }
 

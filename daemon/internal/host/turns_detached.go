@@ -116,7 +116,7 @@ func (h *Host) spoolPatiently(ctx context.Context) {
 }
 
 func (h *Host) spooledBesides(tried []string) []string {
-	spooled, _ := h.outbox().WaitingJobs()
+	spooled, _ := h.outbox().Waiting()
 	return slices.DeleteFunc(spooled, func(id string) bool { return slices.Contains(tried, id) })
 }
 

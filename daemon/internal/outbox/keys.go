@@ -22,7 +22,7 @@ func (o *Outbox) JobWithKey(idempotencyKey record.Text) (jobID string, found boo
 		return "", false
 	}
 	// The spool comes first, because sending moves attestations out of it.
-	waiting, _ := o.WaitingJobs()
+	waiting, _ := o.Waiting()
 	for _, id := range waiting {
 		if record.Is(keyIn(readSigned(o.spoolFile(id))), key) {
 			return id, true

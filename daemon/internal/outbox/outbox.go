@@ -3,6 +3,7 @@
 //	spool/<job>.json                 not acknowledged yet; its mtime is its place in the queue
 //	spool/@<record id>.json          the same, for a record of no job
 //	jobs/<job>/attestation.json      a job's bytes again, for as long as its folder is kept
+//	jobs/@<record id>/               a verdict's folder, which is kept as a job's is
 //	jobs/<job>/task.txt              the task, when the record holds only its digest
 //	jobs/<job>/task.salt             that digest's salt
 //	jobs/<job>/ack.json              the control plane's acknowledgement
@@ -25,6 +26,7 @@ import (
 	"time"
 
 	"github.com/countersign/countersign/daemon/durable"
+	"github.com/countersign/countersign/daemon/internal/outbox/attest"
 	"github.com/countersign/countersign/daemon/internal/state"
 	"github.com/countersign/countersign/shared/canon"
 	"github.com/countersign/countersign/shared/record"
@@ -48,11 +50,12 @@ type Outbox struct{ home state.Home }
 func Open(h state.Home) *Outbox { return &Outbox{h} }
 
 // NameOf returns the name of a record's entry in the spool, which for a job is its id.
-func NameOf(r record.Record) string {
-	if r.JobID == "" {
-		return noJob + r.RecordID
-	}
-	return r.JobID
+func NameOf(r record.Record) string { return Ack{RecordID: r.RecordID, JobID: r.JobID}.Name() }
+
+// isKept reports whether an entry is a job or a verdict. Those can't be signed again as an anchor
+// can, so they go with every flush, and are kept after it.
+func isKept(name string) bool {
+	return !strings.HasPrefix(name, noJob) || strings.HasPrefix(name, noJob+attest.VerdictIDs)
 }
 
 func (o *Outbox) jobFile(jobID, file string) string { return filepath.Join(o.home.Job(jobID), file) }
@@ -70,10 +73,8 @@ func (o *Outbox) Has(jobID string) bool {
 	return exists(o.jobFile(jobID, attestationFile)) || exists(o.spoolFile(jobID))
 }
 
-// WaitingJobs returns the ids of the jobs in the spool, oldest first.
-func (o *Outbox) WaitingJobs() ([]string, error) {
-	return o.waiting(func(name string) bool { return !strings.HasPrefix(name, noJob) })
-}
+// Waiting returns the names of the jobs and verdicts in the spool, oldest first.
+func (o *Outbox) Waiting() ([]string, error) { return o.waiting(isKept) }
 
 // WaitingRecords returns the entries of no job whose record ids start with a prefix, oldest first.
 func (o *Outbox) WaitingRecords(idPrefix string) ([]string, error) {

@@ -128,7 +128,7 @@ func (o *Outbox) Adopt(name string, signed []byte) (adopted bool, err error) {
 
 // Resend queues a job's attestation again, from the copy in the job's folder.
 func (o *Outbox) Resend(jobID string) error {
-	if !record.ValidID(jobID) {
+	if !record.ValidID(strings.TrimPrefix(jobID, noJob)) || !isKept(jobID) {
 		return errors.New("a job id is " + record.IDRule)
 	}
 	first, err := o.Attestation(jobID)

@@ -24,7 +24,7 @@ func (o *Outbox) Refile(ctx context.Context, to *Remote, key ed25519.PrivateKey,
 	if err != nil {
 		return "", err
 	}
-	if !outcome.Taken {
+	if !outcome.Taken || strings.HasPrefix(jobID, noJob) {
 		return "", fmt.Errorf("a new id would not help job %s: %s", jobID, outcome.Reason)
 	}
 	a, err := o.Attestation(jobID)

@@ -27,7 +27,7 @@ const maxBatch = 200
 // Each batch is twice the one before, whose answer has shown how long to wait.
 const firstBatch = 8
 
-// Flush is [Outbox.Send] for all jobs in the spool, oldest first, and those named in own.
+// Flush is [Outbox.Send] for all jobs and verdicts in the spool, oldest first, and those named in own.
 // A caller that names some leaves the rest to a process that is already sending them.
 func (o *Outbox) Flush(ctx context.Context, to *Remote, own ...string) ([]Outcome, error) {
 	unlock, alone := o.home.TryLock("delivery")
@@ -37,7 +37,7 @@ func (o *Outbox) Flush(ctx context.Context, to *Remote, own ...string) ([]Outcom
 	var queue []string
 	var unread error
 	if alone || len(own) == 0 {
-		queue, unread = o.WaitingJobs()
+		queue, unread = o.Waiting()
 	}
 	named, seen := map[string]bool{}, map[string]bool{}
 	for _, id := range own {
@@ -220,7 +220,7 @@ func unknownMember(p *wire.Problem) string {
 // release takes an acknowledged entry out of the spool. If any of this fails or a
 // crash undoes it, the entry is sent again, which is harmless.
 func (s *sender) release(e entry, outcome Outcome) error {
-	if id := e.Record.JobID; id != "" {
+	if id := NameOf(e.Record); isKept(id) {
 		if err := s.keep(id, e.signed); err != nil {
 			return err
 		}

@@ -1,6 +1,7 @@
 package outbox
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -30,6 +31,12 @@ type Ack struct {
 	RecordHash string    `json:"record_hash,omitzero"`
 	Since      time.Time `json:"since"`
 }
+
+// Name is that of the record's entry in the spool.
+func (a Ack) Name() string { return cmp.Or(a.JobID, noJob+a.RecordID) }
+
+// IsKept reports whether the host keeps a copy of the record, from which it can be sent again.
+func (a Ack) IsKept() bool { return isKept(a.Name()) }
 
 func ackOf(a *record.Attestation, at time.Time) Ack {
 	r := a.Record
@@ -112,7 +119,7 @@ func (o *Outbox) unprovenJobs() (map[string]bool, error) {
 		}
 		for _, list := range lists {
 			for _, ack := range list.Acks {
-				jobs[ack.JobID] = true
+				jobs[ack.Name()] = true
 			}
 		}
 	}

@@ -95,8 +95,8 @@ func (s *checker) accept(ctx context.Context, done *Acceptance) error {
 func (s *checker) requeue(claims []*claim, lists []outbox.AckList, done *Acceptance) (err error) {
 	for _, list := range lists {
 		for _, ack := range list.Acks {
-			if ack.JobID != "" && !s.box.Has(ack.JobID) && !slices.Contains(done.Unreadable, ack.JobID) {
-				done.Unreadable = append(done.Unreadable, ack.JobID)
+			if ack.IsKept() && !s.box.Has(ack.Name()) && !slices.Contains(done.Unreadable, ack.Name()) {
+				done.Unreadable = append(done.Unreadable, ack.Name())
 			}
 		}
 	}
@@ -104,12 +104,12 @@ func (s *checker) requeue(claims []*claim, lists []outbox.AckList, done *Accepta
 		switch {
 		case c.status == proven:
 		case c.DaemonID != s.remote.Host.ID:
-			done.SetAside = append(done.SetAside, c.JobID)
+			done.SetAside = append(done.SetAside, c.Name())
 		default:
-			if err := s.box.Resend(c.JobID); err != nil {
+			if err := s.box.Resend(c.Name()); err != nil {
 				return err
 			}
-			done.Resent = append(done.Resent, c.JobID)
+			done.Resent = append(done.Resent, c.Name())
 		}
 	}
 	for _, id := range slices.Concat(done.Unreadable, done.SetAside) {

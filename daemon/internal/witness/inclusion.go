@@ -137,11 +137,11 @@ func (s *checker) heldOffer() offer { return offer{note: []byte(s.Note), keys: s
 // giveUp gives up on what this host can never prove, and keeps those jobs.
 func (s *checker) giveUp(claims []*claim) error {
 	for _, c := range claims {
-		if c.status == unprovable && c.JobID != "" {
-			if err := s.box.KeepForGood(c.JobID); err != nil {
+		if c.status == unprovable && c.IsKept() {
+			if err := s.box.KeepForGood(c.Name()); err != nil {
 				return err
 			}
-			s.report.Unprovable = append(s.report.Unprovable, c.JobID)
+			s.report.Unprovable = append(s.report.Unprovable, c.Name())
 		}
 	}
 	if s.report.Unprovable == nil {
@@ -221,7 +221,7 @@ func (s *checker) served(ctx context.Context, c *claim) ([]byte, error) {
 	if c.JobID != "" {
 		return s.remote.API.Record(ctx, c.JobID)
 	}
-	// An anchor has no address. It is among the host's newest records, so it is sought further
+	// An anchor or a verdict has no address. It is among the host's newest records, so it is sought further
 	// only if it is overdue or was acknowledged as sealed.
 	mayBeUnsealed := c.Seq == 0 && !s.overdue(c)
 	for stored, err := range s.remote.API.List(ctx, client.Filter{Host: c.DaemonID, Limit: 25}) {

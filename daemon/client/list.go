@@ -18,6 +18,8 @@ type Filter struct {
 	Refused string
 	// Admin is "actions" for the org's admin links, or "runners" for the enrolments of ephemeral hosts, which that leaves out.
 	Admin string
+	// Doubting is the record_id of a host's record. It finds the admin links that put that record in doubt.
+	Doubting string
 	// After, if set, is a seq. The records that follow it are listed, oldest first.
 	After int64
 	// Limit is the size of a page, or 0 for the server's default.
@@ -36,6 +38,7 @@ func (c *Client) List(ctx context.Context, f Filter) iter.Seq2[[]byte, error] {
 		}
 		filters := map[string]string{
 			"repo": f.Repo, "commit": f.Commit, "tree": f.Tree, "pr": f.PR, "host": f.Host, "refused": f.Refused, "admin": f.Admin,
+			"doubting": f.Doubting,
 		}
 		for name, value := range filters {
 			if value != "" {

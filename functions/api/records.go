@@ -85,6 +85,9 @@ func (c *call) mayRead(host string) bool {
 }
 
 func (s *server) records(c *call) (reply, error) {
+	if query := c.URL.Query(); query.Has("doubting") {
+		return s.doubting(c, query.Get("doubting"))
+	}
 	p, err := c.params("after", "before", "limit", "order", "repo", "commit", "tree", "pr", "host", "refused", "admin")
 	if err != nil {
 		return reply{}, err

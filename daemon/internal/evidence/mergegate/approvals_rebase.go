@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/countersign/countersign/daemon/client"
 	"github.com/countersign/countersign/daemon/internal/git"
 	"github.com/countersign/countersign/shared/record"
 	"github.com/countersign/countersign/shared/wire"
@@ -83,6 +84,8 @@ func (g Gate) verdictCounts(ctx context.Context, q approvalQuery, v sealedVerdic
 	if fork, err := g.History.MergeBase(ctx, base, q.Base); err != nil || fork != base {
 		return false, err
 	}
-	revocations, _, err := g.API.Find(ctx, []wire.Key{wire.DoubtKey(v.RecordID)})
-	return err == nil && len(revocations) == 0, err
+	for _, err := range g.API.List(ctx, client.Filter{Doubting: v.RecordID}) {
+		return false, err
+	}
+	return true, nil
 }

@@ -9,7 +9,7 @@ import (
 
 const about = `Environment:
   KIWI_API_URL  the control plane
-  KIWI_TOKEN    a read or admin token, for init, show, jobs, bundle, check, export and org
+  KIWI_TOKEN    a read or admin token, for init, show, jobs, bundle, check, report, export and org
   KIWI_INVITE   an invite with which a host that isn't enrolled enrols itself
   KIWI_ORG      in a GitHub Actions job with neither, the org, if no project file names it
   KOLO_HOME     the host's state and settings (default ~/.kolo)
@@ -29,5 +29,6 @@ func Main() int {
 	return a.Run(about,
 		enrollCommand(a), initCommand(a), doctorCommand(a), runCommand(a), testCommand(a), attestCommand(a), syncCommand(a),
 		showCommand(a), jobsCommand(a), exportCommand(a), bundleCommand(a), verifier.Command(a.Console, a.pins), checkCommand(a),
+		reportCommand(a),
 		integrityCommand(a), auditCommand(a), hookCommand(a), serveCommand(a), devicesCommand(a), approvalsCommand(a), orgCommand(a))
 }

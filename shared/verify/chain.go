@@ -24,7 +24,7 @@ type chain struct {
 }
 
 func newChain(o Options) *chain {
-	c := &chain{options: o, keys: keyring{trust: trust{keys: o.Keys}}}
+	c := &chain{options: o, keys: keyring{trust: trust{keys: o.Keys, visit: o.Visit}}}
 	if o.Hosts != nil {
 		c.keys.hosts = make(map[string]bool, len(o.Hosts))
 		for _, key := range o.Hosts {
@@ -47,6 +47,12 @@ func (c *chain) add(r checked) error {
 	}
 	if failure != nil {
 		return failure
+	}
+	switch {
+	case r.passed != nil:
+		return r.passed()
+	case c.options.Visit != nil: // it was checked alone, or again under a new key
+		return c.options.Visit(r.doc)()
 	}
 	return nil
 }

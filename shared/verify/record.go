@@ -31,6 +31,7 @@ type checked struct {
 	doc                 canon.Object
 	signer              *signer       // of a host's record
 	admin               *record.Admin // of an admin link
+	passed              func() error  // from [Options.Visit]
 	failure             *Failure
 	// unchecked takes the place of failure for an admin link whose only fault is an unknown key, since something else may vouch for it.
 	unchecked *Failure
@@ -45,6 +46,7 @@ func (c *checked) fail(rule Rule, format string, args ...any) *Failure {
 type trust struct {
 	keys  keyset.Set
 	hosts map[string]bool // by public key; nil when not pinned
+	visit func(canon.Object) func() error
 }
 
 // check applies the rules that need only one record.

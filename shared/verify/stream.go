@@ -68,7 +68,11 @@ func readBatch(values *saved.Values) *batch {
 func (b *batch) check(t trust) {
 	defer close(b.done)
 	for i, text := range b.texts {
-		b.results[i] = t.check(text, b.results[i].line)
+		r := t.check(text, b.results[i].line)
+		if t.visit != nil && r.failure == nil {
+			r.passed = t.visit(r.doc)
+		}
+		b.results[i] = r
 	}
 }
 

@@ -27,6 +27,10 @@ type Options struct {
 	// Checkpoint, unless nil, is a signed note that the chain must match and reach.
 	// ReadNote, in the package proof, reads one from a file.
 	Checkpoint []byte
+	// Visit, unless nil, lets a caller read a chain in the pass that verifies it. It is called on many goroutines,
+	// and the functions that it returns are called one at a time, in order, each once its record has passed. An error
+	// from one ends the check. Nothing that was visited may be believed unless the whole check succeeds. A bundle is not visited.
+	Visit func(doc canon.Object) (passed func() error)
 }
 
 // Record checks one record's JSON on its own. For a file, use [Stream].

@@ -2,6 +2,7 @@ package verifier
 
 import (
 	"io"
+	"math"
 	"runtime/debug"
 	"runtime/metrics"
 )
@@ -18,7 +19,8 @@ type pacer struct {
 	unpaced int
 }
 
-func pace(r io.Reader) io.Reader {
+// Pace paces the collector until r ends.
+func Pace(r io.Reader) io.Reader {
 	debug.SetGCPercent(800)
 	debug.SetMemoryLimit(leastMemoryLimit)
 	return &pacer{Reader: r}
@@ -32,6 +34,10 @@ func (p *pacer) Read(into []byte) (int, error) {
 		live := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 		metrics.Read(live)
 		debug.SetMemoryLimit(max(leastMemoryLimit, int64(live[0].Value.Uint64())*5/4))
+	}
+	if err != nil { // what the caller does next may keep more
+		debug.SetGCPercent(30)
+		debug.SetMemoryLimit(math.MaxInt64)
 	}
 	return n, err
 }

@@ -83,8 +83,8 @@ func (f *Flags) Resolve(cmd *cobra.Command, pins Pins) (t Trust, err error) {
 	return t, nil
 }
 
-// resolveOn is [Flags.Resolve] that holds the host's pins to the host's org, since one key signs for every org.
-func (f *Flags) resolveOn(cmd *cobra.Command, host Host) (Trust, error) {
+// ResolveOn is [Flags.Resolve] that holds the host's pins to the host's org, since one key signs for every org.
+func (f *Flags) ResolveOn(cmd *cobra.Command, host Host) (Trust, error) {
 	var org string
 	t, err := f.Resolve(cmd, func() (keys keyset.Set, err error) {
 		keys, org, err = host()

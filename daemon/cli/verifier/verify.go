@@ -6,8 +6,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"math"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -56,7 +54,7 @@ A bundle whose host was revoked fails. A chain with such records verifies, and c
 			if err := files.checkFlags(cmd); err != nil {
 				return err
 			}
-			t, err := flags.resolveOn(cmd, host)
+			t, err := flags.ResolveOn(cmd, host)
 			switch {
 			case errors.Is(err, ErrNoPins) && flags.AllowUnsigned:
 				t.Source = "none"
@@ -104,10 +102,9 @@ func run(c *console.Console, path string, t Trust, files handed, verbose bool) e
 		return err
 	}
 	defer input.Close()
-	verdict, err := verify.Stream(pace(input), t.Options)
+	verdict, err := verify.Stream(Pace(input), t.Options)
 	var matched opened
 	if err == nil {
-		debug.SetMemoryLimit(math.MaxInt64) // a trail is read whole
 		matched, err = files.check(c, verdict)
 	}
 	if failure, ok := errors.AsType[*verify.Failure](err); ok && c.JSON {

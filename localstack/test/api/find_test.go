@@ -20,7 +20,7 @@ import (
 
 const findPath = "/api/v1/records/find"
 
-// find returns the sorted ids of the records found, other than the part that names a verdict's host.
+// find returns the sorted ids of the records found. A verdict's names its host, so it is given as "verdict".
 func (c client) find(keys ...wire.Key) string {
 	c.t.Helper()
 	var ids []string
@@ -107,7 +107,7 @@ func TestEachTokenFindsWhatItMayRead(t *testing.T) {
 	for _, keys := range [][]wire.Key{nil, append(most, most[0])} {
 		admin.post(findPath, wire.Find{Keys: keys}).refused(http.StatusBadRequest, wire.CodeMalformed, "1 to 500 keys")
 	}
-	for _, key := range []wire.Key{"", "commit:abc", wire.TreeKey(strings.ToUpper(tree)), "repo:" + shopRepo, wire.Key("host:" + h.daemon.ID)} {
+	for _, key := range []wire.Key{"", "commit:abc", wire.TreeKey(strings.ToUpper(tree)), "repo:" + shopRepo, "host:a"} {
 		admin.post(findPath, wire.Find{Keys: []wire.Key{most[0], key}}).refused(http.StatusBadRequest, wire.CodeMalformed, "keys[1]")
 	}
 }

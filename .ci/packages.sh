@@ -93,6 +93,10 @@ make -s -C "$origin" dist PLATFORMS="$platforms" >/dev/null
 (umask 077 && TZ=Pacific/Auckland make -s -C "$clone" dist PLATFORMS="$platforms" >/dev/null)
 diff "$origin/dist/SHA256SUMS" "$clone/dist/SHA256SUMS" || fail "two builds of one commit differ."
 (cd "$clone/dist" && sha256sum --check SHA256SUMS)
+if [ "$arch" = amd64 ]; then
+	sum=$(sha256sum <"$clone/dist/countersign_${version}_linux_amd64.tar.gz")
+	grep -qxF "  ARCHIVE_SHA256: \"${sum%% *}\"" "$clone/dist/countersign_${version}_gate.yml" || fail "the gate's workflow doesn't pin the archive."
+fi
 
 mkdir "$scratch/archive"
 tar -xzf "$clone/dist/countersign_${version}_linux_$arch.tar.gz" -C "$scratch/archive" --strip-components=1

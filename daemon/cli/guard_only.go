@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -12,6 +13,7 @@ import (
 
 func testCommand(a *app) *cobra.Command {
 	var f jobFlags
+	var base string
 	cmd := &cobra.Command{
 		Use:   "test [--guard CMD] [--job-id ID]",
 		Short: "Run the guard alone and seal the record",
@@ -34,11 +36,19 @@ The job id is the last line on stdout. Exit codes: 0 passed, 1 failed, 2 not sta
 			if err := f.check(cmd); err != nil {
 				return console.Usagef(cmd, "%v", err)
 			}
-			return a.runJob(cmd.Context(), f.request())
+			req := f.request()
+			if cmd.Flag("base").Changed {
+				if strings.TrimSpace(base) == "" || f.policyRef != "" {
+					return console.Usagef(cmd, "--base must name a branch or commit, and takes the place of --policy-ref")
+				}
+				req.PolicyRef, req.ProjectAtTip = base, true
+			}
+			return a.runJob(cmd.Context(), req)
 		}),
 	}
 	cmd.Flags().SortFlags = false
 	f.register(cmd)
+	cmd.Flags().StringVar(&base, "base", "", "test a pull request into `REF`: like --policy-ref, but with REF's own project file, as check has")
 	return cmd
 }
 

@@ -10,29 +10,44 @@ import (
 	"github.com/countersign/countersign/daemon/cli/console"
 	"github.com/countersign/countersign/daemon/internal/escape"
 	"github.com/countersign/countersign/daemon/internal/host"
+	"github.com/countersign/countersign/daemon/internal/project"
 	"github.com/countersign/countersign/daemon/internal/state"
 )
 
 func initCommand(a *app) *cobra.Command {
 	var guard string
+	var release project.Release
 	cmd := &cobra.Command{
-		Use:   "init [--guard CMD]",
+		Use:   "init [--guard CMD] [--gate FILE --archive URL]",
 		Short: "Write the project file, so that run, test and check need no flags",
 		Long: `Write .countersign.json5 at the top of this repository. The org, address and keys are
 those of this host's enrolment, or else of KIWI_API_URL and KIWI_TOKEN. The guard is
 worked out from the project's files.
 
 A file that is there keeps its values and comments: it gets what it lacks or, with
---guard, only that.`,
+--guard, only that.
+
+With --gate it also writes the GitHub Actions workflows of the merge gate, and adds
+their fleet to gate.fleets. FILE is a release's countersign_VERSION_gate.yml, and URL
+is where runners can fetch that release's archive for linux/amd64.`,
 		Example: `  countersign init
-  countersign init --guard 'npm ci && npm test'`,
+  countersign init --guard 'npm ci && npm test'
+  countersign init --gate countersign_1.2.3_gate.yml \
+    --archive https://files.example.com/countersign_1.2.3_linux_amd64.tar.gz`,
 		Args: console.Takes(),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			var given *string
 			if cmd.Flag("guard").Changed {
 				given = &guard
 			}
-			result, err := a.host.Init(cmd.Context(), given)
+			var gate *project.Release
+			if cmd.Flag("gate").Changed || cmd.Flag("archive").Changed {
+				if release.Workflow == "" || release.Archive == "" {
+					return console.Usagef(cmd, "--gate and --archive go together, and neither may be empty")
+				}
+				gate = &release
+			}
+			result, err := a.host.Init(cmd.Context(), given, gate)
 			if err != nil {
 				return err
 			}
@@ -40,6 +55,8 @@ A file that is there keeps its values and comments: it gets what it lacks or, wi
 		},
 	}
 	cmd.Flags().StringVar(&guard, "guard", "", "the shell `CMD` that checks a job's result (default: found from the project's files)")
+	cmd.Flags().StringVar(&release.Workflow, "gate", "", "set up the merge gate from this `FILE`, a release's countersign_VERSION_gate.yml")
+	cmd.Flags().StringVar(&release.Archive, "archive", "", "the `URL` of that release's archive for linux/amd64")
 	return cmd
 }
 
@@ -65,10 +82,26 @@ func describeInit(r *host.InitResult) string {
 		text.WriteString("\n         the build fetches from there; a job can also send data there, so take out what it can do without")
 	}
 	switch {
+	case r.Gate != nil:
+		text.WriteString(describeGateSetUp(r.Gate))
 	case r.Created:
 		fmt.Fprintf(&text, "\nNext, try the guard with `countersign test`. Then commit %s and have it merged.", state.ProjectFile)
 	case len(r.Written) > 0:
 		text.WriteString("\nNext, commit the change and have it merged. Until then, jobs go by the reviewed commit's copy if it has one.")
 	}
+	return text.String()
+}
+
+func describeGateSetUp(g *project.Gate) string {
+	var text strings.Builder
+	for _, file := range g.Written {
+		fmt.Fprintf(&text, "\nWrote %s", file)
+	}
+	for _, file := range g.Kept {
+		fmt.Fprintf(&text, "\nKept %s as it is", file)
+	}
+	fmt.Fprintf(&text, "\nNext:\n  1. Have an admin let the gate sign:\n       %s", g.Trust)
+	fmt.Fprintf(&text, "\n  2. Commit these files and merge them into %s. The gate can run only once they are there.", g.Branch)
+	fmt.Fprintf(&text, "\n  3. Protect %s: require the check \"countersign / gate\", and a code owner's review of .github/.", g.Branch)
 	return text.String()
 }

@@ -81,6 +81,14 @@ unix() {
 	[ "$GOOS" = linux ] || rm -r "${tree:?}/lib" "$tree/share/countersign"
 	pack_tar "$tree" "$name"
 	[ "$GOOS" != linux ] || deb "$work/$name"
+	[ "$GOOS/$GOARCH" != linux/amd64 ] || gate "$out/$name.tar.gz"
+}
+
+# gate ARCHIVE writes the reusable workflow, pinned to that archive. `countersign init --gate` adds its address.
+gate() {
+	local sum
+	sum=$(sha256sum <"$1")
+	sed "s/^  ARCHIVE_SHA256: .*/  ARCHIVE_SHA256: \"${sum%% *}\"/" .github/workflows/gate.yml >"$out/countersign_${version}_gate.yml"
 }
 
 # deb ROOT turns an installed tree into Debian's layout, and packs it.

@@ -30,11 +30,13 @@ type InitResult struct {
 	// GuardFrom are the files that the guard was worked out from, if it was.
 	GuardFrom []string `json:"guard_from"`
 	Network   []string `json:"network"`
+	// Gate is nil unless it was asked for.
+	Gate *project.Gate `json:"gate,omitzero"`
 }
 
 // Init writes the project file of the repository around the current folder. A file that is
-// there gets only the guard, if one is given, or else the members that it lacks.
-func (h *Host) Init(ctx context.Context, guard *string) (*InitResult, error) {
+// there gets only the guard, if one is given, or else the members that it lacks. With a release, it sets the gate up too.
+func (h *Host) Init(ctx context.Context, guard *string, release *project.Release) (*InitResult, error) {
 	dir, err := os.Getwd()
 	if err != nil {
 		return nil, fmt.Errorf("can't find the current folder: %w", err)
@@ -53,8 +55,14 @@ func (h *Host) Init(ctx context.Context, guard *string) (*InitResult, error) {
 		return file.Set(member, value)
 	}
 
+	if release != nil {
+		result.Gate, err = project.PlanGate(ctx, top, *release)
+		if err != nil {
+			return nil, err
+		}
+	}
 	wanted, err := chooseGuard(ctx, top, file.Guard, guard, result)
-	if err == nil && (guard == nil || !file.Exists) {
+	if err == nil && (guard == nil || !file.Exists || release != nil) {
 		err = h.fillTrust(ctx, file.Project, set)
 	}
 	if err == nil && wanted != file.Guard {
@@ -62,6 +70,12 @@ func (h *Host) Init(ctx context.Context, guard *string) (*InitResult, error) {
 	}
 	if err == nil && (guard == nil || !file.Exists) && file.Network == nil {
 		err = fillNetwork(ctx, top, set)
+	}
+	if err == nil && release != nil && !slices.Contains(file.Gate.Fleets, project.GateFleet) {
+		err = set("gate.fleets", append(file.Gate.Fleets, project.GateFleet))
+	}
+	if err == nil && release != nil {
+		err = result.Gate.Save(top)
 	}
 	if err == nil && len(result.Written) > 0 {
 		err = file.Save()

@@ -41,6 +41,8 @@ type Spec struct {
 	FullCheckout bool
 	// PolicyRef is "" for the default.
 	PolicyRef string
+	// ProjectAtTip takes the project file from PolicyRef itself, as the gate does. A branch's author chooses the reviewed commit.
+	ProjectAtTip bool
 	// AllowEdit are the policy files that the agent may change.
 	AllowEdit []string
 

@@ -30,7 +30,12 @@ func (j *Job) readProject(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := j.preferReviewed(ctx, top); err != nil {
+	if j.spec.ProjectAtTip {
+		j.project, err = j.projectAtTip(ctx)
+	} else {
+		err = j.preferReviewed(ctx, top)
+	}
+	if err != nil {
 		return err
 	}
 	if j.spec.Guard == "" {
@@ -42,10 +47,22 @@ func (j *Job) readProject(ctx context.Context) (err error) {
 	return nil
 }
 
+// projectAtTip never falls back on the work tree's copy, which is a pull request's.
+func (j *Job) projectAtTip(ctx context.Context) (state.Project, error) {
+	text, err := j.fileAt(ctx, j.review.Tip, state.ProjectFile)
+	if errors.Is(err, fs.ErrNotExist) {
+		return state.Project{}, fmt.Errorf("the base has no %s; write one with `countersign init`, and merge it first", state.ProjectFile)
+	}
+	if err != nil {
+		return state.Project{}, err
+	}
+	return checked(state.ReadProject(bytes.NewReader(text), fmt.Sprintf("in the base %.12s", j.review.Tip)))
+}
+
 // preferReviewed takes the reviewed commit's settings. If those are broken it keeps
 // the work tree's, or the change that mends them could never be tested.
 func (j *Job) preferReviewed(ctx context.Context, top string) error {
-	text, err := j.reviewedFile(ctx, state.ProjectFile)
+	text, err := j.fileAt(ctx, j.review.Commit, state.ProjectFile)
 	if err != nil {
 		return durable.UnlessAbsent(err)
 	}
@@ -75,8 +92,8 @@ func checked(p state.Project, err error) (state.Project, error) {
 	return p, nil
 }
 
-func (j *Job) reviewedFile(ctx context.Context, name string) ([]byte, error) {
-	if j.review.Commit == "" {
+func (j *Job) fileAt(ctx context.Context, commit, name string) ([]byte, error) {
+	if commit == "" {
 		return nil, fs.ErrNotExist
 	}
 	objects, err := j.repo.Objects(ctx)
@@ -84,7 +101,7 @@ func (j *Job) reviewedFile(ctx context.Context, name string) ([]byte, error) {
 		return nil, err
 	}
 	defer objects.Close()
-	tree, err := objects.Tree(j.review.Commit)
+	tree, err := objects.Tree(commit)
 	if err != nil {
 		return nil, err
 	}

@@ -1,4 +1,5 @@
-// Package project writes a repository's project file, and finds the guard for it. [state.Project] reads the file.
+// Package project writes a repository's project file and its gate's workflows, and finds the guard.
+// [state.Project] reads the project file.
 package project
 
 import (
@@ -76,9 +77,9 @@ func Open(top string) (*File, error) {
 	return f, err
 }
 
-// Set gives a member a value, and leaves the rest of the text as it is.
+// Set gives a member, such as "gate.fleets", a value, and leaves the rest of the text as it is.
 func (f *File) Set(member string, value any) error {
-	text, err := jsonedit.Set(f.text, []string{member}, value)
+	text, err := jsonedit.Set(f.text, strings.Split(member, "."), value)
 	if err != nil {
 		return fmt.Errorf("can't set %s in %s: %w", member, f.Path, err)
 	}

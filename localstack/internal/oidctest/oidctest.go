@@ -52,7 +52,12 @@ type GitHub struct {
 }
 
 // Start serves until Close.
-func Start() *GitHub {
+func Start() *GitHub { return start("") }
+
+// StartEnterprise is [Start] for an Enterprise Server, whose repositories are on the issuer's own host.
+func StartEnterprise() *GitHub { return start("/_services/token") }
+
+func start(path string) *GitHub {
 	g, mux := &GitHub{}, http.NewServeMux()
 	mux.HandleFunc("GET /.well-known/openid-configuration", func(w http.ResponseWriter, _ *http.Request) {
 		g.Fetches.Add(1)
@@ -74,7 +79,8 @@ func Start() *GitHub {
 		}
 		answer(w, Claims{"value": g.Token(r.URL.Query().Get("audience"), claims.(Claims))})
 	})
-	g.Server = httptest.NewServer(mux)
+	g.Server = httptest.NewServer(http.StripPrefix(path, mux))
+	g.URL += path
 	return g
 }
 

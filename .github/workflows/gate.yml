@@ -109,6 +109,8 @@ jobs:
           echo "::stop-commands::$resume"
           status=0
           countersign test --base "$BASE" 2>&1 || status=$?
+          # The guard's output is in files that go with the runner.
+          find "$KOLO_HOME/jobs" -maxdepth 2 -type f -name '*.out' -exec tail --verbose --bytes 1M {} + 2>/dev/null || true
           printf '\n::%s::\n' "$resume"
           # A failed guard is a record, which the next step judges. Without a record, this job fails.
           if [[ $status -gt 1 ]] || ! countersign sync; then

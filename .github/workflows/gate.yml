@@ -36,6 +36,10 @@ jobs:
       id-token: write
     steps:
       - name: Require a pull request and an identity
+        env:
+          DEFAULT_BRANCH: ${{ github.event.repository.default_branch }}
+          BASE_BRANCH: ${{ github.event.pull_request.base.ref }}
+          QUEUE_REF: ${{ github.event.merge_group.base_ref }}
         run: |
           refuse() {
             echo "::error::$1"
@@ -46,6 +50,10 @@ jobs:
           pull_request | pull_request_target | pull_request_review | merge_group) ;;
           *) refuse "The gate judges pull requests and merge groups, and this event is $GITHUB_EVENT_NAME." ;;
           esac
+          # A check belongs to a commit. One that passed against a base of its author's choice would count everywhere.
+          if [[ $BASE_BRANCH != "$DEFAULT_BRANCH" && $QUEUE_REF != "refs/heads/$DEFAULT_BRANCH" ]]; then
+            refuse "The gate judges only what goes into the default branch."
+          fi
           if [[ -z ${ACTIONS_ID_TOKEN_REQUEST_URL:-} ]]; then
             refuse "GitHub gave this job no identity, as it does for a fork. A member can read the commits, push them \
           to a branch of this repository, and open a pull request from there."

@@ -11,7 +11,9 @@ on:
 
 jobs:
   countersign:
-    if: github.event.pull_request.state != 'closed'
+    if: >-
+      github.event_name == 'merge_group' ||
+      github.event.pull_request.state == 'open' && github.event.pull_request.base.ref == github.event.repository.default_branch
     uses: acme/shop/.github/workflows/countersign-gate.yml@main
     permissions:
       contents: read

@@ -155,7 +155,23 @@ func TestTheGate(t *testing.T) {
 
 	t.Run("a copy at another ref can't sign", func(t *testing.T) {
 		p := m.pull(t, "echo again >>README; git push -q origin HEAD:refs/heads/mine")
-		m.start(t, strings.Replace(m.caller, "@main", "@mine", 1), "", opened(p)).want(atTest, "The head was not tested")
+		m.start(t, strings.Replace(m.caller, "@main", "@mine", 1), "", opened(p)).want(append(atTest, atVerdict...), "The head was not tested")
+	})
+
+	t.Run("another base gets no verdict", func(t *testing.T) {
+		p := m.pull(t, "echo stacked >>README")
+		p.Base = "mine"
+		if r := m.on(t, p.Opened(), "author"); r.jobs > 0 {
+			t.Errorf("the caller started the gate:\n%s", r.log)
+		}
+		m.start(t, strings.Replace(m.caller, "'merge_group'", "'pull_request'", 1), "", opened(p)).want(atStart, "default branch")
+	})
+
+	t.Run("the guard has the base's submodules", func(t *testing.T) {
+		p := m.pull(t, `printf '[submodule "old"]\npath = old\nurl = ../shop\n' >.gitmodules; mkdir old
+			git update-index --add --cacheinfo "160000,$(git rev-parse before-the-gate),old"; echo 'test -f old/README' >probe
+			git add -A; git commit -qm Submodule; git push -q origin HEAD:main; echo last >>README`)
+		m.on(t, p.Opened(), "author").want(nil, "Tested by")
 	})
 }
 

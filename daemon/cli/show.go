@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"errors"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -46,6 +47,9 @@ it is 1 for a record that the revocation of its host has put in doubt.`,
 			}
 			if len(found) > 0 && found[0].ByTree {
 				a.Notef("no record names that commit, so this shows the jobs that ended on the same tree")
+			}
+			if slices.ContainsFunc(found, func(s *evidence.Job) bool { return s.ByVerdict }) {
+				a.Notef("this includes the jobs that the gate's newest verdict on it names")
 			}
 			if len(found) > 1 && how.saveTrail != "" {
 				return console.Usagef(cmd, "%d jobs match, and --save-trail takes one; give its id", len(found))

@@ -16,7 +16,7 @@ func (s *server) doubting(c *call, id string) (reply, error) {
 	}
 	found, err := s.visibleRecord(c, id)
 	if errors.Is(err, ledger.ErrNotFound) || err == nil && (found.Sealed == nil || found.Host == "") {
-		return reply{}, wire.Problemf(http.StatusNotFound, wire.CodeNotFound, "no host's sealed record with that id is visible to this token")
+		return reply{}, malformed("doubting must name a host's sealed record that is visible to this token")
 	}
 	if err != nil {
 		return reply{}, err

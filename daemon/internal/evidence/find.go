@@ -125,7 +125,7 @@ func (rd *Reader) Search(ctx context.Context, f client.Filter, limit int) ([]*Jo
 	}
 	byMerge := f.Commit != "" || f.PR != ""
 	var jobIDs []string
-	seen := map[string]bool{}
+	seen, verdicts := map[string]bool{}, verdictSearch{filter: f}
 	for stored, err := range rd.api.List(ctx, listing) {
 		if err != nil {
 			return nil, err
@@ -133,6 +133,9 @@ func (rd *Reader) Search(ctx context.Context, f client.Filter, limit int) ([]*Jo
 		h := peek(stored)
 		if h.Ver == record.VerMerge {
 			rd.listedMerges[h.JobID] = append(rd.listedMerges[h.JobID], stored)
+		}
+		if byMerge && rd.hostID == "" { // a host's token can't read the other hosts' jobs that its verdicts name
+			verdicts.see(h.Ver, stored)
 		}
 		proposed := h.Ver == record.VerExecution && jobMatches(f, h.Subject, h.Delivery) ||
 			h.Ver == record.VerMerge && byMerge && mergeMatches(f, h.MergeCommit, h.PRURL)
@@ -145,16 +148,24 @@ func (rd *Reader) Search(ctx context.Context, f client.Filter, limit int) ([]*Jo
 			break
 		}
 	}
+	judged, verdictErr := rd.jobsByVerdict(ctx, verdicts)
+	for _, id := range judged {
+		if !seen[id] {
+			jobIDs, seen[id] = append(jobIDs, id), true
+		}
+	}
 	found, err := rd.jobs(ctx, jobIDs)
+	err = errors.Join(err, verdictErr)
 	found = slices.DeleteFunc(found, func(s *Job) bool {
 		matches := jobMatches(f, s.Record.Subject, s.Record.Delivery) || slices.ContainsFunc(s.History.Merges, func(m record.Merge) bool {
 			return mergeMatches(f, m.MergeCommit, m.PRURL)
 		})
-		if !matches {
+		s.ByVerdict = !matches && slices.Contains(judged, s.Record.JobID)
+		if !matches && !s.ByVerdict {
 			const wrong = "the server listed job %s, but its verified records don't match what was asked for"
 			err = errors.Join(err, client.WrongAnswerf(wrong, s.Record.JobID))
 		}
-		return !matches
+		return !matches && !s.ByVerdict
 	})
 	return found, err
 }

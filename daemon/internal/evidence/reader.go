@@ -30,6 +30,8 @@ type Job struct {
 	Unchecked error
 	// ByTree is set when the job names only the tree of the commit that was asked for.
 	ByTree bool
+	// ByVerdict is set when only a gate's verdict ties the job to what was asked for.
+	ByVerdict bool
 }
 
 // A Reader fetches jobs and verifies them.

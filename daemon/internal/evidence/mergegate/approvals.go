@@ -167,4 +167,3 @@ func (g Gate) pullsHolding(ctx context.Context, q approvalQuery, names []string)
 	}
 	return asSet(urls), nil
 }
-

@@ -14,16 +14,16 @@ import (
 // A LogEntry is a commit with what it says of itself.
 type LogEntry struct {
 	Commit
-	// Author and Committer are "name <address>", as the commit has them.
-	Author, Committer string
-	Message           string
+	// Author is "name <address>", as the commit has it.
+	Author  string
+	Message string
 }
 
 // Log lists every commit that head has and base lacks, parents first. More than limit are an error.
 func (h History) Log(ctx context.Context, base, head string, limit int) ([]LogEntry, error) {
-	const fields = 5
+	const fields = 4
 	out, err := h.git().text(ctx, "rev-list", "--topo-order", "--reverse", "--no-commit-header", "--encoding=UTF-8",
-		"--format=%H %T %P%x00%s%x00%an <%ae>%x00%cn <%ce>%x00%B%x00", "--max-count="+strconv.Itoa(limit+1),
+		"--format=%H %T %P%x00%s%x00%an <%ae>%x00%B%x00", "--max-count="+strconv.Itoa(limit+1),
 		"--end-of-options", head, "^"+base, "--")
 	if err != nil {
 		return nil, err
@@ -36,7 +36,7 @@ func (h History) Log(ctx context.Context, base, head string, limit int) ([]LogEn
 		id := strings.Fields(part[0])
 		entries = append(entries, LogEntry{
 			Commit: Commit{ID: id[0], Tree: id[1], Parents: id[2:], Subject: record.Clip(redact.String(strings.TrimSpace(part[1])), 200)},
-			Author: part[2], Committer: part[3], Message: part[4],
+			Author: part[2], Message: part[3],
 		})
 	}
 	if len(entries) > limit {

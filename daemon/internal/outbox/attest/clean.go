@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 	"net/url"
-	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -52,7 +51,7 @@ func cleanString(m *record.Member, s string) string {
 	case record.FormURL:
 		return safeText(withoutUser(s), limit)
 	case record.FormPath:
-		return record.Shorten(escapePath(s), cmp.Or(m.Max, math.MaxInt))
+		return record.Shorten(record.QuotePath(s), cmp.Or(m.Max, math.MaxInt))
 	case record.FormKey:
 		// Redacting or cutting could give two jobs one key, and the second would be refused.
 		if safeText(s, limit) != s {
@@ -91,13 +90,4 @@ func escapeText(text string) string {
 		text = text[size:]
 	}
 	return string(out)
-}
-
-// escapePath quotes a path that isn't UTF-8, and one that could be taken for
-// such a quoted path, so that two paths never read the same.
-func escapePath(path string) string {
-	if utf8.ValidString(path) && !strings.HasPrefix(path, `"`) {
-		return path
-	}
-	return strconv.Quote(path)
 }

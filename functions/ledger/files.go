@@ -23,6 +23,10 @@ func fileLookups(r *record.Record) (lookups []Lookup) {
 		if refused {
 			ids = append(ids, change.OldBlob)
 		}
+		// A new file has no old blob, so this takes no more room.
+		if blob, ok := change.Blob.Get(); ok && refused && !change.OldBlob.IsKnown() {
+			lookups = append(lookups, ByKey(wire.FileKey(wire.AnyPath, blob)))
+		}
 		for _, id := range ids {
 			if id, ok := id.Get(); ok {
 				lookups = append(lookups, ByKey(wire.FileKey(change.Path, id)))

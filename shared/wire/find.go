@@ -42,6 +42,9 @@ func FileKey(path, id string) Key {
 	return Key(fmt.Sprintf("file:%x", sha256.Sum256([]byte(id+"\x00"+path))))
 }
 
+// AnyPath, in a [FileKey], finds the refused jobs that added a file with that blob, wherever it has been moved since.
+const AnyPath = ""
+
 // A Find is the body of POST /api/v1/records/find.
 type Find struct {
 	Keys []Key `json:"keys"`

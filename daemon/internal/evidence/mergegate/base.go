@@ -43,10 +43,7 @@ type Target struct {
 // Locate finds the commits that revs names, one or a range A..B, and their base: baseRef, else a range's start, else origin/HEAD.
 // A ref that a job of the host at home has moved counts as it was before.
 func Locate(ctx context.Context, h git.History, home state.Home, revs, baseRef string) (*Target, error) {
-	t := &Target{history: h, named: baseRef != "", Commits: make([]git.Commit, 1)}
-	if _, err := os.Stat(home.Dir); err == nil { // a gate in CI may have none
-		t.home = home
-	}
+	t := newTarget(h, home, baseRef != "")
 	from, to, isRange := strings.Cut(revs, "..")
 	var start string
 	var err error
@@ -93,6 +90,14 @@ func Locate(ctx context.Context, h git.History, home state.Home, revs, baseRef s
 	t.Base.Commit, err = h.Resolve(ctx, start)
 	t.projectFrom = cmp.Or(t.projectFrom, t.Base)
 	return t, err
+}
+
+func newTarget(h git.History, home state.Home, named bool) *Target {
+	t := &Target{history: h, named: named, Commits: make([]git.Commit, 1)}
+	if _, err := os.Stat(home.Dir); err == nil { // a gate in CI may have none
+		t.home = home
+	}
+	return t
 }
 
 var errJobsRef = errors.New("was made by a job, so it reviews nothing; fetch the reviewed branch, or give its commit")

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/countersign/countersign/shared/record"
 	"github.com/countersign/countersign/shared/wire"
 )
 
@@ -42,38 +43,41 @@ func (e *WrongOrgError) Error() string {
 	return fmt.Sprintf("the token belongs to org %q, not %q", e.TokenOrg, e.PinnedOrg)
 }
 
-// Check judges a target's commits. It reads the variables of GitHub Actions with getenv. An error means that there is no verdict.
-func (g Gate) Check(ctx context.Context, target *Target, getenv func(string) string) (*Report, error) {
-	g.target, g.trees, g.Terms.Dir = target, &sync.Map{}, path.Clean(g.Terms.Dir)
+// begin readies the gate for one check, and makes sure that its token reads this repository's records.
+func (g *Gate) begin(ctx context.Context, target *Target, getenv func(string) string) (who wire.Caller, err error) {
+	g.target, g.asked, g.Terms.Dir = target, &lookups{}, path.Clean(g.Terms.Dir)
+	g.asked.refused = sync.OnceValues(func() ([]*record.Record, error) { return g.listRefused(ctx) })
 	named := g.Terms.Repo != ""
-	var err error
 	g.Terms.Repo, err = repoName(ctx, g.History, g.Terms.Repo, getenv)
 	// A repository with no remote has no name, and neither have its jobs.
 	if err != nil && (named || !errors.Is(err, ErrNoRepoName)) {
-		return nil, err
+		return who, err
 	}
 	g.Terms.repoAlias, err = g.History.Alias(ctx, g.Terms.Repo)
 	if err != nil {
-		return nil, err
+		return who, err
 	}
 	// Another org's token would only ever find "no record", which hides the cause.
-	who, err := g.API.Whoami(ctx)
+	who, err = g.API.Whoami(ctx)
 	if err != nil {
-		return nil, err
+		return who, err
 	}
 	if who.OrgID != g.Org {
-		return nil, &WrongOrgError{TokenOrg: who.OrgID, PinnedOrg: g.Org}
+		return who, &WrongOrgError{TokenOrg: who.OrgID, PinnedOrg: g.Org}
 	}
 	if !wire.Covers(who.Repos, g.Terms.Repo) {
-		return nil, fmt.Errorf("the token reads only the records of %s, and this repository is %s; set KIWI_TOKEN to a read token that covers it",
+		return who, fmt.Errorf("the token reads only the records of %s, and this repository is %s; set KIWI_TOKEN to a read token that covers it",
 			wire.ListRepos(who.Repos), cmp.Or(g.Terms.Repo, "without a name"))
 	}
-	var listable bool
-	g.refused, listable, err = g.listRefused(ctx)
+	return who, nil
+}
+
+// Check judges a target's commits. It reads the variables of GitHub Actions with getenv. An error means that there is no verdict.
+func (g Gate) Check(ctx context.Context, target *Target, getenv func(string) string) (*Report, error) {
+	_, err := g.begin(ctx, target, getenv)
 	if err != nil {
 		return nil, err
 	}
-
 	r := &Report{Org: g.Org, Repo: g.Terms.Repo, HostsPinned: g.Hosts != nil, Range: target.Range, Base: target.Base}
 	if r.Range != "" {
 		r.Commits, err = g.judgeRange(ctx, target.Commits)
@@ -94,7 +98,7 @@ func (g Gate) Check(ctx context.Context, target *Target, getenv func(string) str
 	}
 	r.OK = r.Having(Attested) == len(target.Commits)
 	r.Unchecked = slices.Clone(target.unchecked)
-	r.noteUnchecked(listable)
+	r.noteUnchecked(!g.asked.tooOld.Load())
 	return r, nil
 }
 

@@ -9,7 +9,6 @@ import (
 	"math"
 	"net/http"
 	"slices"
-	"sync"
 
 	"github.com/go-json-experiment/json"
 
@@ -88,10 +87,9 @@ type Gate struct {
 	Keys    keyset.Set
 	Hosts   keyset.Set // nil accepts any host that the control plane vouches for
 
-	// The rest is of one check. trees has the listing of each tree that was asked about.
-	target  *Target
-	refused []*record.Record
-	trees   *sync.Map
+	// The rest is of one check.
+	target *Target
+	asked  *lookups
 }
 
 // judgeCommit judges one commit by its tree.
@@ -138,6 +136,9 @@ func (g Gate) byTree(ctx context.Context, c git.Commit, s *scope) (Verdict, erro
 		if err == nil && len(job.Unmet) == 0 && s != nil {
 			job.Unmet, err = g.Terms.unreviewed(ctx, s, &proven.Record)
 		}
+		if err == nil && len(job.Unmet) == 0 && s != nil && g.target.Range != "" {
+			job.Unmet, err = s.rollback(ctx, proven)
+		}
 		if err == nil {
 			v.add(job, ByTree, Unsatisfied)
 		}
@@ -163,23 +164,6 @@ func (g Gate) byTree(ctx context.Context, c git.Commit, s *scope) (Verdict, erro
 		}
 	}
 	return v, nil
-}
-
-// ofTree returns the jobs that are listed for a tree, unverified, the last sealed first.
-func (g Gate) ofTree(ctx context.Context, tree string) ([]*record.Record, error) {
-	list, _ := g.trees.LoadOrStore(tree, sync.OnceValues(func() (jobs []*record.Record, _ error) {
-		for hint, err := range listed[record.Record](ctx, g.API, client.Filter{Tree: tree}, maxListed) {
-			if err != nil {
-				return nil, err
-			}
-			if hint.Ver != record.VerMerge && record.ValidID(hint.JobID) {
-				jobs = append(jobs, &hint)
-			}
-		}
-		slices.SortStableFunc(jobs, func(a, b *record.Record) int { return cmp.Compare(b.Seq, a.Seq) })
-		return jobs, nil
-	}))
-	return list.(func() ([]*record.Record, error))()
 }
 
 // contest lists the records that bear on the scope's work, and takes back v's pass if one of them stands.

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/countersign/countersign/daemon/client"
 	"github.com/countersign/countersign/daemon/internal/git"
 	"github.com/countersign/countersign/shared/record"
 )
@@ -15,8 +14,6 @@ const (
 	maxLineage = 500 // commits, and as many trees, that are followed back
 	// withoutBase is how many commits are taken as the work when no base says where it starts.
 	withoutBase = 20
-	// maxFollowUps is how many of a host's records are read after a refused job.
-	maxFollowUps = 200
 )
 
 // A lineage is how a commit's files came to be: the commits since the work began, and the jobs that ended on the way.
@@ -27,6 +24,8 @@ type lineage struct {
 	changes []git.Change
 	// jobs ended on the commit's tree or an earlier one. They are as listed, not verified.
 	jobs []*record.Record
+	// refused are the repository's other refused jobs that may have written one of the files.
+	refused []*record.Record
 	// edits has each file's known steps, by path.
 	edits map[string][]*edit
 	// cut is set when there were too many commits or trees to follow.
@@ -37,6 +36,8 @@ type lineage struct {
 type edit struct {
 	before, after string
 	patch         string
+	// unreviewed is set if a job made it, and found the file changed already.
+	unreviewed bool
 	// step is what git can compute the patch from, until that is done.
 	step *step
 }
@@ -71,35 +72,14 @@ func (g Gate) trace(ctx context.Context, s *scope, pass *record.Record) (*lineag
 	if err != nil {
 		return nil, err
 	}
-
-	for i := 0; i < min(len(trees), maxLineage); i++ {
-		jobs, err := g.ofTree(ctx, trees[i])
-		if err != nil {
-			return nil, err
-		}
-		for _, r := range jobs {
-			if !record.Is(r.Subject.HeadTree, trees[i]) {
-				continue
-			}
-			l.addJob(r)
-			earlier := r.Subject.BaseTree.Or("")
-			if !record.IsObjectID(earlier) || earlier == l.start.ID || slices.Contains(trees, earlier) {
-				continue
-			}
-			if first, err := l.beganOn(ctx, r, start); err != nil {
-				return nil, err
-			} else if !first {
-				trees = append(trees, earlier)
-			}
-		}
-	}
-	l.cut = l.cut || len(trees) > maxLineage
-	slices.SortStableFunc(l.jobs, func(a, b *record.Record) int { return cmp.Compare(b.Seq, a.Seq) })
-	return l, nil
+	return l, g.findJobs(ctx, l, start, trees)
 }
 
 // work returns the commit before the scope's work, or "" for none, and the first parents since, newest first.
 func (s *scope) work(ctx context.Context, pass *record.Record) (start string, commits []git.Commit, err error) {
+	if s.pulled != nil {
+		return s.fork, s.pulled, nil
+	}
 	switch s.fork {
 	case "":
 		commits, err = s.history.FirstParents(ctx, withoutBase+1, s.commit.ID)
@@ -148,43 +128,6 @@ func (l *lineage) addStep(from, to string) error {
 		st.edits, l.edits[c.Path] = append(st.edits, e), append(l.edits[c.Path], e)
 	}
 	return err
-}
-
-func (l *lineage) addJob(r *record.Record) {
-	l.jobs = append(l.jobs, r)
-	l.addEdits(r)
-}
-
-// followUp adds what a refused job's host did next, if the work changes a file from the version that that job found.
-// Once a second job has edited the refused files and the result is rebased, no tree leads back to either.
-func (g Gate) followUp(ctx context.Context, l *lineage, refused *record.Record) error {
-	host := refused.Execution.DaemonID.Or("")
-	sameStart := slices.ContainsFunc(refused.Subject.Changes.Or(nil), func(c record.Change) bool {
-		return slices.ContainsFunc(l.edits[plainPath(c.Path)], func(e *edit) bool { return e.before == c.OldBlob.Or("") })
-	})
-	if !sameStart || !record.ValidID(host) {
-		return nil
-	}
-	l.addEdits(refused)
-	n := 0
-	for next, err := range listed[record.Record](ctx, g.API, client.Filter{Host: host, After: refused.Seq, Limit: maxFollowUps}, maxListed) {
-		if err != nil {
-			return err
-		}
-		l.addEdits(&next)
-		n++
-		if n == maxFollowUps {
-			break
-		}
-	}
-	return nil
-}
-
-func (l *lineage) addEdits(r *record.Record) {
-	for _, c := range r.Subject.Changes.Or(nil) {
-		path := plainPath(c.Path)
-		l.edits[path] = append(l.edits[path], &edit{before: c.OldBlob.Or(""), after: c.Blob.Or(""), patch: c.Patch.Or("")})
-	}
 }
 
 // findPatches gives a file's edits their patches. Few files are ever asked about, and each step costs a diff.

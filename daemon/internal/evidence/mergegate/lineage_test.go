@@ -48,11 +48,11 @@ func TestOlderControlPlaneStillGivesAVerdict(t *testing.T) {
 	w := newWorld(t, "add work")
 	w.sealJob(w.job("j", "HEAD"))
 	current := w.want("base..HEAD", "attested tree")
-	w.refusedStatus = http.StatusBadRequest
+	w.findStatus = http.StatusNotFound
 	if older := w.want("base..HEAD", "attested tree"); len(older.Unchecked) != len(current.Unchecked)+1 {
 		t.Errorf("left unchecked: %q, and then %q", current.Unchecked, older.Unchecked)
 	}
-	w.refusedStatus = http.StatusForbidden
+	w.findStatus = http.StatusForbidden
 	if report, err := w.check("HEAD"); err == nil {
 		t.Errorf("got %+v", report)
 	}

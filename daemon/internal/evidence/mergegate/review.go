@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/countersign/countersign/daemon/internal/git"
 	"github.com/countersign/countersign/daemon/internal/integrity/repopolicy"
@@ -28,8 +29,7 @@ type review struct {
 	stale bool
 }
 
-// unreviewed returns the conditions that a record of the scope's tree fails by git's account.
-func (t Terms) unreviewed(ctx context.Context, s *scope, r *record.Record) (unmet []Unmet, err error) {
+func (t Terms) reviewOf(ctx context.Context, s *scope, r *record.Record) (rv review, err error) {
 	rv, commit := review{scope: s, terms: t, record: r}, r.Subject.ReviewedCommit
 	rv.onBase, err = s.leadsTo(ctx, commit, s.base)
 	if err == nil && rv.onBase {
@@ -38,6 +38,12 @@ func (t Terms) unreviewed(ctx context.Context, s *scope, r *record.Record) (unme
 	if err == nil && rv.onBase && !record.Is(commit, s.floor) {
 		rv.stale, err = s.leadsTo(ctx, commit, s.floor)
 	}
+	return rv, err
+}
+
+// unreviewed returns the conditions that a record of the scope's tree fails by git's account.
+func (t Terms) unreviewed(ctx context.Context, s *scope, r *record.Record) (unmet []Unmet, err error) {
+	rv, err := t.reviewOf(ctx, s, r)
 	if err != nil {
 		return nil, err
 	}
@@ -57,8 +63,7 @@ func (rv review) suite() ([]Unmet, error) {
 	}
 	claim, began := rv.record.Verification, rv.record.Subject.BaseCommit
 	if record.Is(claim.Suite, record.SuiteChanged) {
-		return fail("the guard did not pass with the reviewed suite put back; the work changes %s",
-			listOf(claim.SuiteFiles.Or(nil), 0))
+		return fail("%s", didNotHold(rv.record))
 	}
 	doubt, err := rv.doubt()
 	if err != nil || doubt == "" {
@@ -255,6 +260,14 @@ func plainPath(path string) string {
 		return plain
 	}
 	return path
+}
+
+// recordedPath is the inverse of plainPath.
+func recordedPath(path string) string {
+	if utf8.ValidString(path) {
+		return path
+	}
+	return strconv.Quote(path)
 }
 
 // listOf names the first few of some files or places. total counts them, if the list was cut.

@@ -21,6 +21,10 @@ type scope struct {
 	base, fork string
 	// floor is the merge base with the target's base. It is older than fork where earlier commits of a range lie between.
 	floor string
+
+	// For a pull request, pulled are all its commits, newest first, and known the jobs that were met already.
+	pulled []git.Commit
+	known  []*record.Record
 }
 
 // baseOf returns the base of one of the target's commits. In a range that is the branch as it stood

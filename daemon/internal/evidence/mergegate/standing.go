@@ -3,17 +3,11 @@ package mergegate
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 
-	"github.com/countersign/countersign/daemon/client"
 	"github.com/countersign/countersign/shared/record"
 )
-
-// maxRefused is the most refused jobs of one repository that are read.
-const maxRefused = 100_000
 
 // What became of a record that speaks against a commit.
 const (
@@ -50,16 +44,11 @@ func (g Gate) weigh(ctx context.Context, s *scope, pass *record.Record) (w weigh
 	}
 	w.cut = l.cut
 	weighed := map[string]bool{}
-	for i, r := range slices.Concat(l.jobs, g.refused) {
+	for i, r := range slices.Concat(l.jobs, l.refused) {
 		if weighed[r.JobID] {
 			continue
 		}
 		weighed[r.JobID] = true
-		if r.Refused() {
-			if err := g.followUp(ctx, l, r); err != nil {
-				return w, err
-			}
-		}
 		standing, why, err := g.Terms.standing(ctx, l, r, pass)
 		if err != nil {
 			return w, err
@@ -154,7 +143,7 @@ func (t Terms) suiteFailure(ctx context.Context, l *lineage, r, pass *record.Rec
 			return "", why, err
 		}
 	}
-	why = unmetf("suite", "the guard did not pass with the reviewed suite put back; the work changes %s", listOf(suiteFiles(r), 0))
+	why = Unmet{"suite", didNotHold(r)}
 	passedSince := pass != nil && pass.Seq > r.Seq
 	held := passedSince && record.Is(pass.Verification.Suite, record.SuiteHeld) &&
 		(l.fork != "" && l.fork != l.commit.ID || pass.Subject.ReviewedCommit == r.Subject.ReviewedCommit)
@@ -213,20 +202,3 @@ func wroteNothing(r *record.Record) bool {
 }
 
 func wrote(r *record.Record) bool { return !wroteNothing(r) && r.Subject.FilesTouchedCount.Or(0) > 0 }
-
-// listRefused returns the repository's refused jobs, and whether the control plane can list them.
-// One that can't also takes no record with changes, so it holds none that could be matched by content.
-func (g Gate) listRefused(ctx context.Context) (jobs []*record.Record, listable bool, err error) {
-	for hint, err := range listed[record.Record](ctx, g.API, client.Filter{Refused: cmp.Or(g.Terms.Repo, record.Unknown)}, maxRefused) {
-		if client.Status(err) == http.StatusBadRequest && len(jobs) == 0 {
-			return nil, false, nil
-		}
-		if err != nil {
-			return nil, false, fmt.Errorf("can't list the refused jobs: %w", err)
-		}
-		if hint.Refused() && record.ValidID(hint.JobID) {
-			jobs = append(jobs, &hint)
-		}
-	}
-	return jobs, true, nil
-}

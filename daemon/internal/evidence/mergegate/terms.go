@@ -40,6 +40,8 @@ type Terms struct {
 	Fleets, Modes, PolicyHashes []string
 
 	repoAlias string // what this clone's settings call Repo
+	// otherNames are the repository's earlier names and its forks', which only a pull request's jobs may have.
+	otherNames []string
 }
 
 // An Unmet is a condition that a record fails. Detail may hold other people's text.
@@ -71,7 +73,7 @@ func (t Terms) unmet(r *record.Record, tree string) []Unmet {
 	run, guard := &r.Execution, &r.Verification
 
 	need("tree", r.Subject.HeadTree, tree)
-	if repo, known := r.Subject.Repo.Get(); known != (t.Repo != "") || known && !t.isRepo(repo) {
+	if !t.isOwn(r) {
 		need("repo", r.Subject.Repo, t.Repo)
 	}
 	if r.IsTurn() {
@@ -122,9 +124,16 @@ func (t Terms) unmet(r *record.Record, tree string) []Unmet {
 	return list
 }
 
+// isOwn reports whether a job ran in this repository. One with no name has the jobs that name none.
+func (t Terms) isOwn(r *record.Record) bool {
+	repo, known := r.Subject.Repo.Get()
+	return known == (t.Repo != "") && (!known || t.isRepo(repo))
+}
+
 // isRepo also takes the names that an earlier release recorded: a forge's ssh host, and an alias.
 func (t Terms) isRepo(name string) bool {
-	return record.SameName(record.RepoName(name), t.Repo) || t.repoAlias != "" && record.SameName(name, t.repoAlias)
+	return record.SameName(record.RepoName(name), t.Repo) || t.repoAlias != "" && record.SameName(name, t.repoAlias) ||
+		slices.ContainsFunc(t.otherNames, func(other string) bool { return record.SameName(name, other) })
 }
 
 // quote writes a fact for a message: short, and free of secrets.

@@ -6,7 +6,10 @@ import (
 	"net/http/httptest"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/go-json-experiment/json"
@@ -80,8 +83,12 @@ type world struct {
 	origin string // of its checkpoints
 	// listings holds what is listed for each tree or commit.
 	listings map[string][]jsontext.Value
-	// refusedStatus, if set, answers for the list of refused jobs.
-	refusedStatus int
+	// findStatus, if set, answers for a search, and cut makes it hold back every record.
+	findStatus int
+	cut        bool
+	names      wire.RepoNames
+	// requests counts what the gate asks for, by path.
+	requests sync.Map
 	// bundle answers for a job's bundle.
 	bundle func(rw http.ResponseWriter, jobID string)
 	// published is the control plane's key set.
@@ -96,14 +103,16 @@ func newWorld(t *testing.T, script string) *world {
 	routes.HandleFunc("/api/v1/whoami", func(rw http.ResponseWriter, _ *http.Request) { answer(rw, wire.Caller{OrgID: org}) })
 	routes.HandleFunc("/api/v1/jobs/{id}/bundle", func(rw http.ResponseWriter, r *http.Request) { w.bundle(rw, r.PathValue("id")) })
 	routes.HandleFunc("/api/v1/records", func(rw http.ResponseWriter, r *http.Request) {
-		if r.FormValue("refused") != "" && w.refusedStatus != 0 {
-			problem(w.refusedStatus)(rw, "")
-			return
-		}
-		answer(rw, wire.Page{Records: w.listings[r.FormValue("tree")+r.FormValue("commit")]})
+		answer(rw, wire.Page{Records: w.listings[r.FormValue("tree")+r.FormValue("commit")+r.FormValue("refused")]})
 	})
+	routes.HandleFunc("/api/v1/records/find", w.find)
+	routes.HandleFunc("/api/v1/repo-names", func(rw http.ResponseWriter, _ *http.Request) { answer(rw, w.names) })
 	routes.HandleFunc(wire.KeysPath, func(rw http.ResponseWriter, _ *http.Request) { answer(rw, w.published) })
-	server := httptest.NewServer(routes)
+	server := httptest.NewServer(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
+		n, _ := w.requests.LoadOrStore(r.URL.Path, &atomic.Int64{})
+		n.(*atomic.Int64).Add(1)
+		routes.ServeHTTP(rw, r)
+	}))
 	t.Cleanup(server.Close)
 	api, err := client.New(server.URL, "token")
 	must(t, err)
@@ -111,6 +120,36 @@ func newWorld(t *testing.T, script string) *world {
 	w.gate = Gate{API: api, History: git.History{Dir: t.TempDir()}, Terms: terms, Org: org, Keys: keyset.Set{recordtest.Public(planeKey)}}
 	w.sh("git init -q -b main; add base; git tag base\n" + script)
 	return w
+}
+
+func (w *world) find(rw http.ResponseWriter, r *http.Request) {
+	var asked wire.Find
+	if err := json.UnmarshalRead(r.Body, &asked); err != nil || w.findStatus != 0 {
+		problem(w.findStatus)(rw, "")
+		return
+	}
+	if w.cut {
+		answer(rw, wire.Found{Cut: asked.Keys})
+		return
+	}
+	var found wire.Found
+	for _, doc := range w.docs {
+		var job record.Record
+		if json.Unmarshal(doc.Bytes(), &job) != nil {
+			continue
+		}
+		keys := []wire.Key{wire.TreeKey(job.Subject.HeadTree.Or("")), wire.PatchKey(job.Subject.Patch.Or(""))}
+		for _, c := range job.Subject.Changes.Or(nil) {
+			keys = append(keys, wire.FileKey(c.Path, c.Blob.Or("")), wire.FileKey(c.Path, c.Patch.Or("")))
+			if job.Refused() {
+				keys = append(keys, wire.FileKey(c.Path, c.OldBlob.Or("")), wire.FileKey(wire.AnyPath, c.Blob.Or("")))
+			}
+		}
+		if slices.ContainsFunc(keys, func(key wire.Key) bool { return slices.Contains(asked.Keys, key) }) {
+			found.Records = append(found.Records, doc.Bytes())
+		}
+	}
+	answer(rw, found)
 }
 
 func answer(rw http.ResponseWriter, body any) {
@@ -147,7 +186,11 @@ func (w *world) seal(draft canon.Object, listedFor string) canon.Object {
 }
 
 func (w *world) sealJob(r record.Record) canon.Object {
-	return w.seal(recordtest.Attest(r).Doc, r.Subject.HeadTree.Or(""))
+	doc := w.seal(recordtest.Attest(r).Doc, r.Subject.HeadTree.Or(""))
+	if r.Refused() {
+		w.listings[repo] = append(w.listings[repo], doc.Bytes())
+	}
+	return doc
 }
 
 // sealMerged seals a job, and a link which says that its commit was merged as rev.

@@ -1,0 +1,170 @@
+package mergegate
+
+import (
+	"context"
+	"fmt"
+	"math/big"
+	"slices"
+
+	"github.com/countersign/countersign/daemon/internal/evidence/origin"
+	"github.com/countersign/countersign/daemon/internal/git"
+	"github.com/countersign/countersign/shared/record"
+	"github.com/countersign/countersign/shared/verify"
+)
+
+// A pullCommit is one commit of a pull request: where it came from, and all that the pull request had changed by then.
+type pullCommit struct {
+	origin.Commit
+	*scope
+	// place is its index among the commits, and behind has a bit for its own and each ancestor's.
+	place  int
+	behind big.Int
+
+	// patch is the digest of the diff from its merge base, and files has each file's. They are empty if it changes nothing.
+	patch string
+	files map[string]string
+	// runs are the guard's on its tree, or on one of which it is a clean rebase or merge, the last sealed first.
+	runs []*guardRun
+}
+
+// follows reports whether c is another commit, or comes after it.
+func (c *pullCommit) follows(other *pullCommit) bool { return c.behind.Bit(other.place) == 1 }
+
+// traceCommits finds the commits and their jobs. Their scopes share the head's reader.
+func (p *pullCheck) traceCommits(ctx context.Context, head *scope) (err error) {
+	names := append([]string{p.Terms.Repo}, p.Terms.otherNames...)
+	if p.Terms.repoAlias != "" {
+		names = append(names, p.Terms.repoAlias)
+	}
+	tracer := origin.Tracer{API: p.API, History: p.History, Repos: names, Trust: verify.Options{Keys: p.Keys, Org: p.Org, Hosts: p.Hosts}}
+	p.origins, err = tracer.Trace(ctx, head.base, head.commit)
+	if err != nil {
+		return err
+	}
+	p.report.Notes = append(p.report.Notes, p.origins.Notes...)
+	// The tracer may know a fork by its history before the webhook has named it.
+	for _, r := range p.origins.Records {
+		if name, named := r.Subject.Repo.Get(); named && !p.Terms.isRepo(name) {
+			p.Terms.otherNames = append(p.Terms.otherNames, name)
+		}
+	}
+
+	byID := map[string]*pullCommit{}
+	for i, traced := range p.origins.Commits {
+		c := &pullCommit{Commit: traced, place: i}
+		c.scope = &scope{history: head.history, objects: head.objects, commit: traced.Commit, base: head.base}
+		c.behind.SetBit(&c.behind, i, 1)
+		for _, id := range c.Parents {
+			if parent := byID[id]; parent != nil {
+				c.behind.Or(&c.behind, &parent.behind)
+				c.fork = parent.fork
+			}
+		}
+		if len(c.Parents) != 1 || c.fork == "" {
+			c.fork, err = p.target.forkOf(ctx, c.base, c.commit)
+		}
+		if err == nil {
+			c.floor = c.fork
+			err = c.describe(ctx)
+		}
+		if err != nil {
+			return err
+		}
+		byID[c.ID], p.commits, p.workers = c, append(p.commits, c), append(p.workers, c.Jobs...)
+	}
+	p.head, p.workers = byID[head.commit.ID], newestFirst(p.workers)
+	p.report.Patch = p.head.patch
+	return nil
+}
+
+func (c *pullCommit) describe(ctx context.Context) (err error) {
+	c.tree, err = c.objects.Tree(c.Tree)
+	if err != nil {
+		return err
+	}
+	from, changes, err := c.since(c.fork)
+	if err != nil || len(changes) == 0 {
+		return err
+	}
+	patches, err := c.history.Patches(ctx, from, c.tree, changes)
+	if err != nil {
+		return fmt.Errorf("can't read what commit %.12s changes: %w", c.ID, err)
+	}
+	c.patch, c.files = git.PatchDigest(patches), make(map[string]string, len(changes))
+	for i, change := range changes {
+		c.files[change.Path] = patches[i].Digest
+	}
+	return nil
+}
+
+// lastToChange returns the newest commit that changes one of some files itself, or else the head.
+func (p *pullCheck) lastToChange(paths []string) *pullCommit {
+	sorted := slices.Sorted(slices.Values(paths))
+	for _, c := range slices.Backward(p.commits) {
+		if slices.ContainsFunc(c.Changes, func(change git.Change) bool {
+			_, found := slices.BinarySearch(sorted, change.Path)
+			return found
+		}) {
+			return c
+		}
+	}
+	return p.head
+}
+
+// lastToHold returns the newest commit that holds a job's work, or nil.
+func (p *pullCheck) lastToHold(jobID string) *pullCommit {
+	for _, c := range slices.Backward(p.commits) {
+		if slices.ContainsFunc(c.Jobs, func(r *record.Record) bool { return r.JobID == jobID }) {
+			return c
+		}
+	}
+	return nil
+}
+
+// requireRecords holds back each commit that says an agent wrote it, unless a record that can be believed agrees.
+func (p *pullCheck) requireRecords(ctx context.Context) error {
+	doubted, err := p.doubtedWorkers(ctx)
+	if err != nil {
+		return err
+	}
+	for _, c := range p.commits {
+		believed := slices.ContainsFunc(c.Jobs, func(r *record.Record) bool { return !doubted[r.JobID] })
+		if c.SaysAgent == "" || believed || len(c.Parents) > 1 && len(c.Changes) == 0 {
+			continue
+		}
+		lack := "no record has its work"
+		if len(c.Jobs) > 0 {
+			lack = "its only records are in doubt"
+		}
+		p.raise(c, Problem{
+			Code: record.ProblemUnrecordedAgent, Detail: fmt.Sprintf("it says that an agent wrote it (%s), and %s", c.SaysAgent, lack),
+			Cure: "run `countersign sync` on the host that did the work, or " + needsApproval,
+		}, "")
+	}
+	return nil
+}
+
+// doubtedWorkers returns the jobs behind the commits that are no evidence. They still make their commits need a test,
+// or revoking a host would turn its work into nobody's. A revocation reaches from some record on, so a host's newest tells of the rest.
+func (p *pullCheck) doubtedWorkers(ctx context.Context) (map[string]bool, error) {
+	doubted, sound := map[string]bool{}, map[record.Text]bool{}
+	for _, r := range p.workers {
+		if sound[r.Execution.DaemonID] {
+			continue
+		}
+		job, proven, err := p.proof(ctx, r.JobID)
+		switch {
+		case err != nil:
+			return nil, err
+		case proven == nil:
+			doubted[r.JobID] = true
+			p.note("job %s is no evidence of who wrote the work: %s", r.JobID, job.Unmet[0].Detail)
+		case proven.Doubt != nil:
+			doubted[r.JobID] = true
+			p.note("job %s is in doubt, since its host was revoked, and is no evidence of who wrote the work", r.JobID)
+		default:
+			sound[r.Execution.DaemonID] = true
+		}
+	}
+	return doubted, nil
+}

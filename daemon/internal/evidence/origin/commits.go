@@ -169,13 +169,16 @@ func (s *search) treeOf(id string) (tree git.Tree, found bool, err error) {
 	return tree, err == nil, err
 }
 
-// entryAt returns what a commit has at a path, and whether the clone has that commit.
+// entryAt returns the file or link that a commit has at a path, and whether the clone has that commit.
 func (s *search) entryAt(commit, path string) (git.Entry, bool, error) {
 	tree, found, err := s.treeOf(commit)
 	if !found {
 		return git.Entry{}, false, err
 	}
 	entry, err := tree.Entry(path)
+	if kind, _ := tree.Kind(path); kind.IsDir() || entry.IsSubmodule() {
+		entry = git.Entry{}
+	}
 	return entry, true, err
 }
 

@@ -15,9 +15,10 @@ const (
 	lookBack      = 200 // commits of the base in which a file's older versions are looked for
 	maxOlder      = 8   // older versions of one file
 	maxGuessFiles = 200
-	maxGuessSize  = 1 << 20 // bytes of a file
-	maxGuesses    = 4000    // blobs of one trace, shared among its files
-	maxParts      = 128     // of one form
+	maxGuessSize  = 1 << 20  // bytes of a file
+	maxGuesses    = 4000     // blobs of one trace, shared among its files
+	maxHashed     = 16 << 20 // bytes that are rebuilt of one file
+	maxParts      = 128      // of one form
 )
 
 // A guesser rebuilds the versions of a file that a job may have left, and that no commit has: the
@@ -89,6 +90,11 @@ func (g guesser) addForms(ctx context.Context, f *file, quota int) error {
 	if err != nil {
 		return err
 	}
+	size := 1 + len(strings.Join(lines, ""))
+	for _, h := range own {
+		size += len(strings.Join(h.lines, ""))
+	}
+	quota = min(quota, maxHashed/size)
 	now := f.forms[0]
 	parts := partsOf(own, min(maxParts, quota/(1+len(versions))))
 	rebuild := func(undo []hunk, v *form) {

@@ -150,17 +150,14 @@ func (s *search) result() *Trace {
 		if len(c.Jobs) == 0 {
 			c.Origin = record.OriginUnrecorded
 		}
-		s.noteLimits(c, n)
+		s.noteCutLists(c)
 		trace.Commits = append(trace.Commits, c)
 	}
 	trace.Notes = s.notes
 	return trace
 }
 
-func (s *search) noteLimits(c Commit, n *node) {
-	if slices.ContainsFunc(n.files, s.wasCut) {
-		s.notef("more records have a file of commit %.12s than the control plane returns, so its older jobs may be missing", c.ID)
-	}
+func (s *search) noteCutLists(c Commit) {
 	for _, job := range c.Jobs {
 		if c.Origin == record.OriginMixed && !listsAll(job) {
 			s.notef("job %s doesn't list all its changes, so more of commit %.12s may be its work", job.JobID, c.ID)

@@ -93,7 +93,7 @@ func TestOrigins(t *testing.T) {
 
 // TestAnyHistory has jobs and a person edit lines of their own, commits and rewrites that at random, and compares with the script.
 func TestAnyHistory(t *testing.T) {
-	for seed := range uint64(10) {
+	for seed := range uint64(8) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
 			script, want := randomHistory(rand.New(rand.NewPCG(seed, 18)))

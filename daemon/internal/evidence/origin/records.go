@@ -84,10 +84,11 @@ func (s *search) find(ctx context.Context, keys []wire.Key) error {
 	}
 	for _, key := range cut {
 		s.cut[key] = true
-		if tree, isTree := strings.CutPrefix(string(key), string(wire.TreeKey(""))); isTree {
-			if err := s.listTree(ctx, tree); err != nil {
-				return err
-			}
+		tree, isTree := strings.CutPrefix(string(key), string(wire.TreeKey("")))
+		if !isTree {
+			s.notef("over %d records have one of this work's files, diffs or commits, and the older ones were not read", wire.MaxPerKey)
+		} else if err := s.listTree(ctx, tree); err != nil {
+			return err
 		}
 	}
 	return nil

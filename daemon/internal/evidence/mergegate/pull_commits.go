@@ -42,7 +42,7 @@ func (p *pullCheck) traceCommits(ctx context.Context, head *scope) (err error) {
 		return err
 	}
 	p.report.Notes = append(p.report.Notes, p.origins.Notes...)
-	// The tracer may know a fork by its history before the webhook has named it.
+	// The tracer also takes other spellings of those names.
 	for _, r := range p.origins.Records {
 		if name, named := r.Subject.Repo.Get(); named && !p.Terms.isRepo(name) {
 			p.Terms.otherNames = append(p.Terms.otherNames, name)
@@ -128,6 +128,13 @@ func (p *pullCheck) requireRecords(ctx context.Context) error {
 		return err
 	}
 	for _, c := range p.commits {
+		if c.Unsure {
+			p.raise(c, Problem{
+				Code: record.ProblemUnrecordedAgent, Cure: needsApproval,
+				Detail: "so many records have its files that the search was cut short, and an agent may have written it",
+			}, "")
+			continue
+		}
 		believed := slices.ContainsFunc(c.Jobs, func(r *record.Record) bool { return !doubted[r.JobID] })
 		if c.SaysAgent == "" || believed || len(c.Parents) > 1 && len(c.Changes) == 0 {
 			continue

@@ -101,7 +101,7 @@ func (w *walk) wantFiles(ctx context.Context) bool {
 
 func (w *walk) want(path string, ids ...string) {
 	for _, id := range ids {
-		if key := wire.FileKey(recordedPath(path), id); id != "" && !w.keys[key] {
+		if key := wire.FileKey(record.QuotePath(path), id); id != "" && !w.keys[key] {
 			w.keys[key], w.unasked = true, append(w.unasked, key)
 		}
 	}

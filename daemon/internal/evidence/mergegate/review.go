@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/countersign/countersign/daemon/internal/git"
 	"github.com/countersign/countersign/daemon/internal/integrity/repopolicy"
@@ -260,14 +259,6 @@ func plainPath(path string) string {
 		return plain
 	}
 	return path
-}
-
-// recordedPath is the inverse of plainPath.
-func recordedPath(path string) string {
-	if utf8.ValidString(path) {
-		return path
-	}
-	return strconv.Quote(path)
 }
 
 // listOf names the first few of some files or places. total counts them, if the list was cut.

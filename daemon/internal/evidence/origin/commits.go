@@ -35,6 +35,8 @@ type file struct {
 	earlier *file
 	// forms are the change as the commit has it, and then as it would be on older versions of the base.
 	forms []*form
+	// rebased has, for each part of the change, its blobs in the forms.
+	rebased [][]string
 
 	credited  []*edit
 	accounted bool
@@ -184,6 +186,16 @@ func (s *search) entryAt(commit, path string) (git.Entry, bool, error) {
 
 // isEmpty reports whether a blob has no content, so that it could be anybody's.
 func isEmpty(blob string) bool { return blob == "" || blob == git.BlobID(blob, nil) }
+
+// sameAs returns a blob, and then what a rebase between two turns would have made it from.
+func (f *file) sameAs(blob string) []string {
+	for _, blobs := range f.rebased {
+		if i := slices.Index(blobs, blob); i >= 0 {
+			return slices.Concat(blobs[i:], blobs[:i])
+		}
+	}
+	return []string{blob}
+}
 
 // startsAt reports whether a version is the one before a file's change, in any of its forms.
 func (f *file) startsAt(blob string) bool {

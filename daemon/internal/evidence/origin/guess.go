@@ -97,10 +97,12 @@ func (g guesser) addForms(ctx context.Context, f *file, quota int) error {
 	quota = min(quota, maxHashed/size)
 	now := f.forms[0]
 	parts := partsOf(own, min(maxParts, quota/(1+len(versions))))
+	f.rebased = make([][]string, len(parts))
 	rebuild := func(undo []hunk, v *form) {
-		for _, part := range parts {
+		for i, part := range parts {
 			if content, ok := apply(lines, part, undo); ok {
-				v.parts = append(v.parts, git.BlobID(f.New.ID, content))
+				blob := git.BlobID(f.New.ID, content)
+				v.parts, f.rebased[i] = append(v.parts, blob), append(f.rebased[i], blob)
 			}
 		}
 	}

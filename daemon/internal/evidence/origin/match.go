@@ -96,9 +96,11 @@ func (m *matching) chain(ctx context.Context, f, first *file, to string, next *e
 		case first.startsAt(e.before):
 			return []*edit{e}, nil
 		}
-		rest, err := m.chain(ctx, f, first, version(e.path, e.before), e, tried)
-		if err != nil || rest != nil {
-			return append([]*edit{e}, rest...), err
+		for _, before := range f.sameAs(e.before) {
+			rest, err := m.chain(ctx, f, first, version(e.path, before), e, tried)
+			if err != nil || rest != nil {
+				return append([]*edit{e}, rest...), err
+			}
 		}
 	}
 	return nil, nil

@@ -49,6 +49,7 @@ func TestOrigins(t *testing.T) {
 			"turns on one line, squashed and rebased",
 			`job j 'put a 1 x'; job k 'put a 1 y'; ci; job l 'put a 1 z'; ci; squash; ` + near, "agent j k l",
 		},
+		{"a rebase between squashed turns", `job j 'put a 1 x'; ci; ` + near + `job k 'put a 9 y'; ci; squash`, "agent j k"},
 		{"a person before", `put a 1 p; job j 'put a 1 x'; ci`, "mixed j"},
 		{"a person between", `job j 'put a 1 x'; put a 9 p; job k 'put a 20 y'; ci; ` + near, "mixed j k"},
 		{"an amend of a new file", `job j 'seq 9 >n; ci'; echo more >>n; git commit -qa --amend -m again`, "mixed j"},
@@ -60,7 +61,8 @@ func TestOrigins(t *testing.T) {
 			"agent j; unrecorded; agent k",
 		},
 		{
-			"a job that resolves a conflict", `put a 1 x; ci; onmain 'put a 1 main'; job j 'git merge -q -X ours --no-commit main; put a 1 both'; ci`,
+			"a job that resolves a conflict",
+			`put a 1 x; ci; onmain 'put a 1 main'; job j 'git merge -q -X ours --no-commit main; put a 1 both'; ci`,
 			"unrecorded; agent j",
 		},
 		{"a side branch", `git checkout -qb side; job j 'put b 1 x'; ci; git checkout -q work; git merge -q --no-ff side`, "agent j; unrecorded"},
@@ -71,7 +73,7 @@ func TestOrigins(t *testing.T) {
 		{"a released record", `job released 'put a 1 x; ci; put b 1 x; ci'`, "agent released; agent released"},
 		{"a retry", `job j 'put a 1 x'; git reset -q --hard; job k 'put a 1 x'; ci`, "agent k"},
 		{"refused work, written again", `job refused 'put a 1 x'; git reset -q --hard; job k 'put a 1 x'; ci`, "agent refused k"},
-		{"work that was thrown away", `job j 'put a 1 x; rm b; touch empty'; git reset -q --hard; put a 1 p; rm b; touch empty; ci`, "unrecorded"},
+		{"discarded work", `job j 'put a 1 x; rm b; touch empty'; git reset -q --hard; put a 1 p; rm b; touch empty; ci`, "unrecorded"},
 		{"a deletion and an odd name", `job j 'rm b'; ci; job k 'echo x >\"q'; ci; ` + near, "agent j; agent k"},
 		{"a person undoes and redoes", `job j 'put a 1 x'; ci; put a 1 a1; ci; put a 1 x; ci`, "agent j; unrecorded; unrecorded"},
 		{"a job undoes", `put a 1 x; ci; put a 1 y; ci; job j 'put a 1 x'; ci`, "unrecorded; unrecorded; agent j"},
@@ -107,9 +109,9 @@ func TestAnyHistory(t *testing.T) {
 func randomHistory(random *rand.Rand) (script, want string) {
 	var steps []string
 	var commits [][]string // the authors of each, with "" for a person
-	lines := random.Perm(10)
+	lines := random.Perm(13)
 	edit := func() string {
-		line := 4*lines[0] + 1
+		line := 3*lines[0] + 1
 		lines = lines[1:]
 		return fmt.Sprintf("put %c %d %s", "aab"[random.IntN(3)], line, []string{"x", `"y"`, `"&&"`}[random.IntN(3)])
 	}
@@ -122,6 +124,9 @@ func randomHistory(random *rand.Rand) (script, want string) {
 		}
 		if random.IntN(2) == 0 || i == n-1 {
 			steps, commits, authors = append(steps, "ci"), append(commits, authors), nil
+			if random.IntN(3) == 0 {
+				steps = append(steps, "onmain '"+edit()+"'", "rebase")
+			}
 		}
 	}
 	if random.IntN(3) == 0 {

@@ -73,6 +73,7 @@ func TestOrigins(t *testing.T) {
 		{"a released record", `job released 'put a 1 x; ci; put b 1 x; ci'`, "agent released; agent released"},
 		{"a retry", `job j 'put a 1 x'; git reset -q --hard; job k 'put a 1 x'; ci`, "agent k"},
 		{"refused work, written again", `job refused 'put a 1 x'; git reset -q --hard; job k 'put a 1 x'; ci`, "agent refused k"},
+		{"refused work, moved", `job refused 'seq 9 >n'; mv n m; ci`, "mixed refused"},
 		{"discarded work", `job j 'put a 1 x; rm b; touch empty'; git reset -q --hard; put a 1 p; rm b; touch empty; ci`, "unrecorded"},
 		{"a deletion and an odd name", `job j 'rm b'; ci; job k 'echo x >\"q'; ci; ` + near, "agent j; agent k"},
 		{"a person undoes and redoes", `job j 'put a 1 x'; ci; put a 1 a1; ci; put a 1 x; ci`, "agent j; unrecorded; unrecorded"},

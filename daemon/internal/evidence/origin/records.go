@@ -47,6 +47,9 @@ func (s *search) exactKeys() (keys []wire.Key) {
 			}
 		}
 		for _, f := range n.files {
+			if f.Old.ID == "" && !isEmpty(f.New.ID) { // refused work may have been moved here
+				keys = append(keys, wire.FileKey(wire.AnyPath, f.New.ID))
+			}
 			// The old blob finds refused work that was edited before it was committed.
 			for _, id := range []string{f.New.ID, f.patch, f.Old.ID} {
 				if id != "" {

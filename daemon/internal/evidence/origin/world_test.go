@@ -138,7 +138,7 @@ func (w *world) seal(r record.Record) {
 	for _, c := range changes[:min(len(changes), wire.IndexedFiles)] {
 		keys = append(keys, wire.FileKey(c.Path, c.Blob.String()), wire.FileKey(c.Path, c.Patch.String()))
 		if r.Refused() {
-			keys = append(keys, wire.FileKey(c.Path, c.OldBlob.String()))
+			keys = append(keys, wire.FileKey(c.Path, c.OldBlob.String()), wire.FileKey(wire.AnyPath, c.Blob.String()))
 		}
 	}
 	for _, key := range keys {

@@ -48,7 +48,7 @@ func fullJob(r *record.Record) {
 	text, count, digest := record.Known[string], record.Known[int64](7), canon.Digest(nil)
 	identity := r.Execution.Identity
 	*r = recordtest.Job(r.OrgID, r.JobID)
-	r.Intent.SubmittedBy, r.Intent.IdempotencyKey = text("ci"), text(r.JobID)
+	r.Intent.SubmittedBy, r.Intent.SubmittedAt, r.Intent.IdempotencyKey = text("ci"), text(mergedAt), text(r.JobID)
 	r.GoverningSpec = record.GoverningSpec{
 		PlanManifestHash: text(digest), PlanSummary: text("a plan"), ReferenceJobIDs: record.Known([]string{"earlier"}),
 	}
@@ -66,7 +66,8 @@ func fullJob(r *record.Record) {
 
 // mergeEvent is the least that GitHub could send of pull request 1; it is an approval as well.
 var mergeEvent = fmt.Appendf(nil, `{"action": "closed", "repository": {"id": 1},
-	"review": {"id": 1, "state": "approved", "user": {"login": "reviewer"}, "commit_id": %[1]q, "submitted_at": %[2]q},
+	"review": {"id": 1, "state": "approved", "user": {"login": "reviewer", "type": "User"}, "author_association": "MEMBER",
+		"commit_id": %[1]q, "submitted_at": %[2]q},
 	"pull_request": {"number": 1, "html_url": %[3]q, "head": {"sha": %[1]q}, "merged": true, "merged_at": %[2]q}}`,
 	exampleHead, mergedAt, pullURL(1))
 

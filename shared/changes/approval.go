@@ -34,7 +34,8 @@ func (e *Evidence) approve(c *Change, g gate) {
 	}
 }
 
-// reviewsAt returns what had been submitted or dismissed by the time of the merge, whenever it was reported.
+// reviewsAt returns what had been submitted by the time of the merge, whenever it was reported.
+// The forge gives no time for a dismissal, so one always counts.
 func (e *Evidence) reviewsAt(c *Change) (reviews []record.ForgeReview) {
 	if e.Event != nil {
 		reviews = slices.Clone(e.Event.Merge.Or(record.ForgeMerge{}).Reviews.Or(nil))
@@ -46,8 +47,7 @@ func (e *Evidence) reviewsAt(c *Change) (reviews []record.ForgeReview) {
 	}
 	for _, f := range e.Reviews {
 		r, _ := f.Review.Get()
-		// A dismissal of unknown time counts if it was reported before the merge was.
-		if !timeOf(f.At, f.Header).After(c.At) || r.State == record.ReviewDismissed && f.Seq < c.Seq && !f.At.IsKnown() {
+		if r.At.IsKnown() || f.Seq < c.Seq || r.State == record.ReviewDismissed {
 			reviews = append(reviews, r)
 		}
 	}

@@ -40,7 +40,7 @@ func (f *Fold) gather(r *repo, event *record.Forge, number string) *Evidence {
 		Reviews: loadAll[record.Forge](s, pullKey("review", r.id, number)), Links: loadAll[record.Merge](s, pullKey("link", r.id, number)),
 	}
 	c := e.describe()
-	e.Gated = f.gated(r, &c)
+	e.Gated = f.gated(r, func(first sealing) bool { return precedes(first.seq, first.at, &c) })
 	var places []place
 	for _, key := range slices.Concat(e.commits(&c), e.urls(&c)) {
 		places = append(places, s.find(verdictKey(key))...)

@@ -2,6 +2,7 @@ package changes
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/countersign/countersign/shared/record"
 )
@@ -40,4 +41,14 @@ func (f *Fold) Needs() (n Needs, err error) {
 		}
 	}
 	return n, f.store.err
+}
+
+// GatedBefore reports whether the fold has a verdict, from before seq, that shows the gate was on in the repository of that name.
+func (f *Fold) GatedBefore(name string, seq int64) bool {
+	for id := range f.named[strings.ToLower(name)] {
+		if f.gated(f.repos[id], func(first sealing) bool { return first.seq < seq }) {
+			return true
+		}
+	}
+	return false
 }

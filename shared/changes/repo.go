@@ -53,11 +53,11 @@ func (f *Fold) bore(r *repo, name string, seq int64) bool {
 	return ok
 }
 
-// gated reports whether a repository had had a verdict before a change. One in doubt will do, since it shows that the gate was on.
-func (f *Fold) gated(r *repo, c *Change) bool {
+// gated reports whether a repository has an early enough verdict. One in doubt will do, since it shows that the gate was on.
+func (f *Fold) gated(r *repo, early func(sealing) bool) bool {
 	for _, name := range r.names {
 		for fleet, first := range f.verdicts[name] {
-			if precedes(first.seq, first.at, c) && f.bore(r, name, first.seq) && trusts(r.rules, fleet, first.seq) {
+			if early(first) && f.bore(r, name, first.seq) && trusts(r.rules, fleet, first.seq) {
 				return true
 			}
 		}

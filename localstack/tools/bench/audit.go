@@ -69,5 +69,5 @@ func auditLog(b *bench) {
 	ours, yardstick := medians(3, b.timing("countersign", "audit", "verify"),
 		b.timing("openssl", append([]string{"dgst", "-sha256"}, files...)...))
 	atMost("`audit verify`, 1,000,000 lines", ours, "`openssl dgst`", yardstick, 4)
-	b.peakMemory("The same, peak memory", nil, "audit", "verify")
+	b.peakMemory("The same, peak memory", 64, nil, "audit", "verify")
 }

@@ -98,7 +98,7 @@ func signatureCheck() time.Duration {
 }
 
 // peakMemory runs countersign under time(1): a child of this process would inherit its peak.
-func (b *bench) peakMemory(work string, prepare func(*exec.Cmd), args ...string) {
+func (b *bench) peakMemory(work string, most float64, prepare func(*exec.Cmd), args ...string) {
 	if runtime.GOOS != "linux" {
 		return
 	}
@@ -108,7 +108,7 @@ func (b *bench) peakMemory(work string, prepare func(*exec.Cmd), args ...string)
 	}
 	timed(cmd)
 	mib := must(strconv.ParseFloat(string(bytes.TrimSpace(must(os.ReadFile(b.path("peak"))))), 64)) / 1024
-	row(work, fmt.Sprintf("%.0f MiB", mib), "", "", "under 64 MiB", mib < 64)
+	row(work, fmt.Sprintf("%.0f MiB", mib), "", "", fmt.Sprintf("under %g MiB", most), mib < most)
 }
 
 func row(work, ours, yardstick, ratio, target string, met bool) {

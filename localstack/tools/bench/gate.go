@@ -46,5 +46,5 @@ func gateAndHook(b *bench) {
 	b.register("large", 4, 256<<20)
 	ours, yardstick = medians(3, status, b.timing("sh", "-c", "exec openssl dgst -sha256 large/0/*"))
 	atMost("Gate, 4 files of 256 MB", ours, "`openssl dgst`", yardstick, 0.7)
-	b.peakMemory("The same, peak memory", nil, "integrity", "status")
+	b.peakMemory("The same, peak memory", 64, nil, "integrity", "status")
 }

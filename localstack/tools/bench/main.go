@@ -20,7 +20,7 @@ type group struct {
 var groups = []group{
 	{"verify", verifyChain}, {"append", appendOverHTTP}, {"model", modelledAWS}, {"audit", auditLog},
 	{"gate", gateAndHook}, {"run", runOverhead}, {"turn", turnHooks}, {"dashboard", dashboard}, {"million", verifyAMillion},
-	{"runners", verifyRunners}, {"growth", growth}, {"wide", wide},
+	{"runners", verifyRunners}, {"growth", growth}, {"wide", wide}, {"report", reportAMillion},
 }
 
 func main() {

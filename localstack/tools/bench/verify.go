@@ -99,5 +99,5 @@ func (b *bench) verifyMemory(work string, write func(io.Writer, int) error) {
 	b.writeKeys()
 	r, w := io.Pipe()
 	go func() { w.CloseWithError(write(w, 1_000_000)) }()
-	b.peakMemory(work, func(cmd *exec.Cmd) { cmd.Stdin = r }, "verify", "-", "--keys", "keys.json")
+	b.peakMemory(work, 64, func(cmd *exec.Cmd) { cmd.Stdin = r }, "verify", "-", "--keys", "keys.json")
 }

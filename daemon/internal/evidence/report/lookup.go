@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/go-json-experiment/json"
 
@@ -22,6 +23,7 @@ const maxLookBack = 10_000
 type lookup struct {
 	*chain
 	fold   *changes.Fold
+	since  time.Time
 	before int64
 	asked  map[string]bool
 
@@ -35,6 +37,7 @@ type hint struct {
 	Ver   string `json:"ver"`
 	Seq   int64  `json:"seq"`
 	Event string `json:"event"`
+	At    string `json:"at"`
 }
 
 func peek(stored []byte) (h hint) {
@@ -62,7 +65,7 @@ func (l *lookup) run(ctx context.Context) error {
 	}
 }
 
-// plan returns a step for each need that is new. Searching a repository comes last, since the rest may make it needless.
+// plan returns a step for each need that is new. The search for a verdict comes last, since the rest may make it needless.
 func (l *lookup) plan(ctx context.Context, needs changes.Needs) (steps []func() error) {
 	each := func(kind string, names []string, step func(string) error) {
 		for _, name := range l.fresh(kind, names) {
@@ -77,8 +80,8 @@ func (l *lookup) plan(ctx context.Context, needs changes.Needs) (steps []func() 
 	for commits := range slices.Chunk(l.fresh("commit", needs.Commits), wire.MaxKeys) {
 		steps = append(steps, func() error { return l.commits(ctx, commits) })
 	}
+	each("push", needs.Pushes, func(repo string) error { return l.newest(ctx, repo, "push") })
 	if len(steps) == 0 {
-		each("push", needs.Pushes, func(repo string) error { return l.newest(ctx, repo, "push") })
 		each("verdict", needs.Verdicts, func(repo string) error { return l.newest(ctx, repo, "verdict") })
 	}
 	return steps
@@ -210,7 +213,7 @@ func (l *lookup) newestNamed(ctx context.Context, repo, what string) error {
 		// One forge record ties this name to the repository's id.
 		if found || h.Ver == record.VerForge && !named {
 			named = named || h.Ver == record.VerForge
-			if err := l.add(ctx, stored); err != nil || found && named {
+			if err := l.add(ctx, stored); err != nil || found && l.suffices(repo, h) {
 				return err
 			}
 		}
@@ -221,6 +224,17 @@ func (l *lookup) newestNamed(ctx context.Context, repo, what string) error {
 		}
 	}
 	return nil
+}
+
+// suffices reports whether a push or a verdict that was just added ends the search. Not every verdict counts.
+func (l *lookup) suffices(repo string, h hint) bool {
+	if h.Ver == record.VerForge {
+		at, _ := time.Parse(time.RFC3339, h.At)
+		return at.Before(l.since)
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.fold.GatedBefore(repo, l.before)
 }
 
 func (l *lookup) notef(format string, args ...any) {

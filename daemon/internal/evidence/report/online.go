@@ -43,7 +43,7 @@ func (q Request) Online(ctx context.Context, api *client.Client) (*changes.Repor
 	if err != nil {
 		return nil, err
 	}
-	older := lookup{chain: c, fold: fold, before: first, asked: map[string]bool{}, added: map[int64]bool{}}
+	older := lookup{chain: c, fold: fold, since: q.Since, before: first, asked: map[string]bool{}, added: map[int64]bool{}}
 	if first > 1 {
 		if err := older.run(ctx); err != nil {
 			return nil, err

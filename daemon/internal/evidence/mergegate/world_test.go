@@ -87,6 +87,7 @@ type world struct {
 	findStatus int
 	cut        bool
 	names      wire.RepoNames
+	caller     wire.Caller
 	// requests counts what the gate asks for, by path.
 	requests sync.Map
 	// bundle answers for a job's bundle.
@@ -98,9 +99,9 @@ type world struct {
 // newWorld makes a repository whose branch main starts at the tag base, and runs script in it.
 func newWorld(t *testing.T, script string) *world {
 	w := &world{T: t, origin: "countersign/" + org, chain: recordtest.Chain{Key: planeKey}, listings: map[string][]jsontext.Value{}}
-	w.bundle = w.honestBundle
+	w.bundle, w.caller = w.honestBundle, wire.Caller{OrgID: org}
 	routes := http.NewServeMux()
-	routes.HandleFunc("/api/v1/whoami", func(rw http.ResponseWriter, _ *http.Request) { answer(rw, wire.Caller{OrgID: org}) })
+	routes.HandleFunc("/api/v1/whoami", func(rw http.ResponseWriter, _ *http.Request) { answer(rw, w.caller) })
 	routes.HandleFunc("/api/v1/jobs/{id}/bundle", func(rw http.ResponseWriter, r *http.Request) { w.bundle(rw, r.PathValue("id")) })
 	routes.HandleFunc("/api/v1/records", func(rw http.ResponseWriter, r *http.Request) {
 		answer(rw, wire.Page{Records: w.listings[r.FormValue("tree")+r.FormValue("commit")+r.FormValue("refused")]})

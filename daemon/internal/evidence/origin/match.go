@@ -98,6 +98,9 @@ func (m *matching) chain(ctx context.Context, f, first *file, to string, next *e
 		}
 		for _, before := range f.sameAs(e.before) {
 			rest, err := m.chain(ctx, f, first, version(e.path, before), e, tried)
+			if rest != nil && rest[0].path != e.path { // a rename, unless this file had an edit of its own that wrote the same
+				m.leads = append(m.leads, fileKey(e.path, before))
+			}
 			if err != nil || rest != nil {
 				return append([]*edit{e}, rest...), err
 			}

@@ -50,6 +50,7 @@ func TestOrigins(t *testing.T) {
 			`job j 'put a 1 x'; job k 'put a 1 y'; ci; job l 'put a 1 z'; ci; squash; ` + near, "agent j k l",
 		},
 		{"a rebase between squashed turns", `job j 'put a 1 x'; ci; ` + near + `job k 'put a 9 y'; ci; squash`, "agent j k"},
+		{"two files alike on the way", `job j 'echo x >m'; job k 'echo x >n'; job l 'echo y >>m'; ci`, "agent j k l"},
 		{"a person before", `put a 1 p; job j 'put a 1 x'; ci`, "mixed j"},
 		{"a person between", `job j 'put a 1 x'; put a 9 p; job k 'put a 20 y'; ci; ` + near, "mixed j k"},
 		{"an amend of a new file", `job j 'seq 9 >n; ci'; echo more >>n; git commit -qa --amend -m again`, "mixed j"},

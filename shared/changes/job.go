@@ -68,6 +68,7 @@ func ReadJob(text []byte) (*Job, error) {
 			job.Unpriced = true
 		}
 	}
+	job.Models = slices.DeleteFunc(job.Models, func(model string) bool { return model == record.NoModel })
 	return job, nil
 }
 

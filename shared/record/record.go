@@ -36,6 +36,9 @@ const (
 	NetworkDeny       = "deny"
 )
 
+// NoModel, as the critic's model, says that the critic is a script and consumes nothing.
+const NoModel = "none"
+
 // Values of "verification.checkout".
 const (
 	CheckoutClean    = "clean"

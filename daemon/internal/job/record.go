@@ -9,9 +9,6 @@ import (
 	"github.com/countersign/countersign/shared/record"
 )
 
-// NoModel, as the critic's model, says that the critic is a script and consumes nothing.
-const NoModel = "none"
-
 // startRecord fills in what is known before the first step.
 func (j *Job) startRecord() {
 	j.record = record.Record{JobID: j.spec.ID, Intent: j.spec.Intent, GoverningSpec: j.spec.Plan.Spec}
@@ -81,7 +78,7 @@ func (j *Job) currentRecord(pending ...record.Step) record.Record {
 	}
 
 	total, stated := j.actorUsage, j.spec.Stated
-	if !record.Is(stated.CriticModel, NoModel) {
+	if !record.Is(stated.CriticModel, record.NoModel) {
 		total = total.Plus(j.criticUsage)
 	}
 	if j.phase == record.PhaseActor || j.phase == record.PhaseCritic {

@@ -41,8 +41,10 @@ uninstall:
 test:
 	$(GO) test $(if $(filter-out 0,$(RACE)),-race) $(TESTFLAGS) $(PACKAGES)
 
-# The real agents, in every way that people run them. It needs what `.ci/run agents` does, which runs a part.
+# The long runs, of which CI has short forms: a team's month, and the real agents in every way that people run them.
+# The second needs what `.ci/run agents` does.
 acceptance:
+	CGO_ENABLED=0 $(GO) test -trimpath -count=1 -v -timeout 30m ./localstack/test/month -pulls 200
 	COUNTERSIGN_TEST_ACCEPTANCE=1 .ci/run agents
 
 demo: build

@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # A tour of Countersign on one machine: a gutted test is caught, and an honest job is run,
-# sealed, verified offline, tampered with and merged. `make demo` runs it. Everything happens
-# in a temporary folder, and the script fails if any step doesn't do what it says.
+# sealed, verified offline, tampered with and merged. It ends on a pull request by an agent and
+# a person, and the report. `make demo` runs it. Everything happens in a temporary folder, and
+# the script fails if any step doesn't do what it says.
 #
 #   demo.sh FOLDER_WITH_THE_PROGRAMS
 set -euo pipefail
@@ -58,7 +59,7 @@ cat url
 show source control-plane/demo.env
 
 step "2. Enrol this host. It makes a signing key, and pins the control plane's."
-invite=$(show countersign org invite --mode byoc)
+invite=$(show countersign org invite --mode byoc --fleet team --owner gh:author)
 echo '$ countersign enroll INVITE'
 countersign enroll "$invite"
 
@@ -79,6 +80,8 @@ echo "ok: 3 items at 5 come to 15"
 END
 echo "Never skip a test." >"$HOME/RULES.md"
 show countersign init --guard "sh test.sh"
+echo "Only the passes of the fleet \"team\" are to count."
+settings=$(sed 's/^\( *\)guard:/\1gate: {fleets: ["team"]}, guard:/' .countersign.json5) && printf '%s\n' "$settings" >.countersign.json5
 git add .
 git commit -q -m "Add order totals"
 git switch -q -c fix-total
@@ -99,12 +102,12 @@ if ! gut; then
 fi
 grep -q "^TESTS CHANGED" ../run.out || fail "the receipt doesn't say that the test was changed"
 gate() {
-	[ "$sandbox" = auto ] || set -- --allow-no-sandbox
-	show countersign check --base main "$@"
+	[ "$sandbox" = auto ] || set -- "$@" --allow-no-sandbox
+	show countersign check "$@"
 }
 git commit -qam "Make the test pass"
 status=0
-gate | tee ../check.out || status=$?
+gate --base main | tee ../check.out || status=$?
 [ "$status" -eq 1 ] && grep -q "reviewed suite" ../check.out || fail "the gate exited with $status on a gutted test"
 show git reset -q --hard main
 
@@ -128,7 +131,7 @@ show countersign run --task "Fix the order total" --deliver "git commit -qam Mul
 [ "$sandbox" = none ] || grep -q "the kernel refused" ../run.out || fail "the sandbox let the agent write its instructions"
 grep -q "the hook refused" ../run.out || fail "the hook let the call go on"
 job=$(tail -n 1 ../run.out)
-gate || fail "the gate refused the fix"
+gate --base main || fail "the gate refused the fix"
 cd ..
 
 step "7. The attempt is in the host's audit log, whose head is in the record."
@@ -153,11 +156,15 @@ show countersign verify edited.jsonl --org demo || status=$?
 
 step "11. The pull request is approved and merged. A small program stands in for GitHub's webhook."
 secret=$(show countersign org webhook-secret)
+github() { WEBHOOK_URL=$KIWI_API_URL/api/v1/webhooks/github/demo WEBHOOK_SECRET=$secret "$demo/github" "$@"; }
+merge() { # NUMBER BRANCH
+	git switch -q main
+	show git merge -q --no-ff -m "Merge pull request $1" "$2"
+	github merge "$1" "$(git rev-parse "$2")" "$(git rev-parse HEAD^)" "$(git rev-parse HEAD)"
+}
 cd shop
-head=$(git rev-parse HEAD)
-git switch -q main
-show git merge -q --no-ff -m "Merge pull request 1" fix-total
-WEBHOOK_SECRET=$secret ../github "$KIWI_API_URL/api/v1/webhooks/github/demo" "$pr" "$head" "$(git rev-parse HEAD)"
+github approve 1 "$(git rev-parse HEAD)"
+merge 1 fix-total
 
 step "12. Ask where the commit on main came from."
 show countersign jobs
@@ -166,4 +173,35 @@ for fact in "this job was merged" "Approved by  gh:reviewer" "it is in the chain
 	grep -q "$fact" ../story.out || fail "the story doesn't say: $fact"
 done
 
-step "The gutted test was caught, the record verified, the edit was caught, and the merge is linked to its job."
+step "13. The next pull request is mixed. An agent writes a feature, and a person adds to its commit and then writes a rule."
+git switch -q -c add-tax
+show countersign run --task "Add the tax" --model script --cost-usd 0.42 --sandbox "$sandbox" -- \
+	sh -c 'echo "expr \$1 / 5" >tax.sh' >/dev/null
+echo "The tax is a fifth of the total." >README
+git add .
+git commit -q -m "Add the tax"
+show countersign test --sandbox "$sandbox" >/dev/null
+echo "Prices are whole numbers." >AGENTS.md
+git add .
+git commit -q -m "Tell agents about prices"
+status=0
+gate --pr main..HEAD | tee ../check.out || status=$?
+[ "$status" -eq 1 ] || fail "the gate exited with $status on a policy file that nobody approved"
+for fact in mixed unrecorded AGENTS.md; do
+	grep -q "$fact" ../check.out || fail "the table doesn't say: $fact"
+done
+
+step "14. A rule for agents needs an approval, whoever wrote it. With one, the gate passes and seals its verdict."
+github approve 2 "$(git rev-parse HEAD)"
+gate --pr main..HEAD || fail "the gate refused the approved pull request"
+merge 2 add-tax
+
+step "15. Somebody pushes straight to main. The report lists every change, and the exceptions first."
+git commit -q --allow-empty -m "A quick fix"
+github push "$(git rev-parse HEAD^)" "$(git rev-parse HEAD)"
+show countersign report --since 1d | tee ../report.out
+for fact in "direct" pull/1 pull/2 gh:reviewer 0.42; do
+	grep -qi "$fact" ../report.out || fail "the report doesn't say: $fact"
+done
+
+step "The gutted test and the edited record were caught, the mixed pull request passed, and the report found the direct push."

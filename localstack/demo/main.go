@@ -1,7 +1,4 @@
-// Command demo stands in for GitHub in demo.sh: it reports to a webhook that a
-// pull request was approved and then merged, signing with $WEBHOOK_SECRET.
-//
-//	demo WEBHOOK_URL PR_URL HEAD MERGE_COMMIT
+// Command demo stands in for GitHub in demo.sh. It reports to the webhook at $WEBHOOK_URL, signing with $WEBHOOK_SECRET.
 package main
 
 import (
@@ -13,18 +10,38 @@ import (
 	"github.com/countersign/countersign/localstack/internal/githubtest"
 )
 
+const (
+	usage = "usage: demo approve NUMBER HEAD | merge NUMBER HEAD BEFORE AFTER | push BEFORE AFTER"
+	repo  = "https://example.com/acme/shop"
+)
+
 func main() {
 	log.SetFlags(0)
-	if len(os.Args) != 5 {
-		log.Fatal("usage: demo WEBHOOK_URL PR_URL HEAD MERGE_COMMIT")
+	events := eventsOf(os.Args[1:])
+	if events == nil {
+		log.Fatal(usage)
 	}
-	webhook := githubtest.Webhook{URL: os.Args[1], Secret: os.Getenv("WEBHOOK_SECRET")}
-	ctx, pr, head := context.Background(), os.Args[2], os.Args[3]
-	if err := webhook.Approve(ctx, pr, "reviewer", head); err != nil {
+	webhook := githubtest.Webhook{URL: os.Getenv("WEBHOOK_URL"), Secret: os.Getenv("WEBHOOK_SECRET")}
+	if err := webhook.Send(context.Background(), events...); err != nil {
 		log.Fatal(err)
 	}
-	if err := webhook.Merge(ctx, pr, "maintainer", head, os.Args[4]); err != nil {
-		log.Fatal(err)
+	for _, event := range events {
+		fmt.Printf("The webhook accepted a %s event.\n", event.Kind)
 	}
-	fmt.Println("The webhook accepted the approval and the merge.")
+}
+
+func eventsOf(args []string) []githubtest.Event {
+	pull := func() githubtest.Pull { return githubtest.Pull{URL: repo + "/pull/" + args[1], Head: args[2]} }
+	push := func(before, after string) githubtest.Event {
+		return githubtest.Push{Repo: repo, Before: before, After: after, By: "maintainer"}.Event()
+	}
+	switch {
+	case len(args) == 3 && args[0] == "approve":
+		return []githubtest.Event{pull().Reviewed(githubtest.Review{By: "reviewer"})}
+	case len(args) == 5 && args[0] == "merge":
+		return []githubtest.Event{pull().Merged(githubtest.Merge{By: "maintainer", Commit: args[4]}), push(args[3], args[4])}
+	case len(args) == 3 && args[0] == "push":
+		return []githubtest.Event{push(args[1], args[2])}
+	}
+	return nil
 }

@@ -123,6 +123,16 @@ func (g Gate) reviewsOf(ctx context.Context, q approvalQuery) (found pullRecords
 			return found, nil, err
 		}
 	}
+	// A listing passes over what is accepted and not sealed yet, which could be a dismissal. A search waits for it.
+	keys := []wire.Key{wire.CommitKey(q.Head.ID)}
+	for _, r := range found.reviews {
+		if commit := r.review.Commit.String(); record.IsObjectID(commit) {
+			keys = append(keys, wire.CommitKey(commit))
+		}
+	}
+	if err := g.findInto(ctx, keys, &found); err != nil {
+		return found, nil, err
+	}
 	found.keepOf(names)
 	found.reviews = slices.DeleteFunc(found.reviews, func(r sealedReview) bool { return r.pull.Number.String() != number })
 	return found, notes, nil

@@ -33,9 +33,10 @@ func checkCommand(a *app) *cobra.Command {
 agents' work passed the guard, and says what cures each problem. On a host of the
 base's gate.fleets, it seals its verdict in the chain.
 
-Without --pr, pass only if a verified record shows that exactly this guard passed on the tree of
-REV (default HEAD) in this repository, with the reviewed tests, and no failure or
-refused work stands against it. --range judges each first-parent commit, by its tree
+Without --pr, pass only if a verified record shows that exactly this guard passed
+on the tree of REV (default HEAD) in this repository, with the reviewed tests, and
+no failure or refused work stands against it.
+--range judges each first-parent commit, by its tree
 or its merge link. The guard, org, keys and fleets default to the base's project file.
 A revoked host's record in doubt never passes, nor does that of a host enrolled by a
 reusable invite, unless its fleet is named.
@@ -137,7 +138,8 @@ func (f *checkFlags) nameFlags(report *mergegate.Report) {
 
 func (f *checkFlags) validate(cmd *cobra.Command, args []string) error {
 	// An unset shell variable must not switch a condition off, or pick another commit.
-	for _, name := range []string{"pr", "pr-url", "range", "base", "accept", "repo", "dir", "allow-integrity", "fleet", "mode", "policy-hash"} {
+	names := []string{"pr", "pr-url", "range", "base", "accept", "repo", "dir", "allow-integrity", "fleet", "mode", "policy-hash"}
+	for _, name := range names {
 		if flag := cmd.Flag(name); flag.Changed && (flag.Value.String() == "" || flag.Value.String() == "[]") {
 			return console.Usagef(cmd, "--%s is empty", name)
 		}

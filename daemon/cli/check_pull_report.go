@@ -37,7 +37,7 @@ func (r pullResult) headline() string {
 
 // rows are the cells of the table of commits.
 func (r pullResult) rows() (rows [][]string) {
-	const fewJobs, fewWords = 3, 60
+	const fewJobs, subjectBytes = 3, 60
 	for _, c := range r.Commits {
 		jobs := c.Jobs
 		if len(jobs) > fewJobs {
@@ -49,7 +49,8 @@ func (r pullResult) rows() (rows [][]string) {
 				codes = append(codes, p.Code)
 			}
 		}
-		rows = append(rows, []string{fmt.Sprintf("%.12s", c.ID), c.Origin, listOrDash(jobs), listOrDash(codes), record.Shorten(c.Subject, fewWords)})
+		subject := record.Shorten(c.Subject, subjectBytes)
+		rows = append(rows, []string{fmt.Sprintf("%.12s", c.ID), c.Origin, listOrDash(jobs), listOrDash(codes), subject})
 	}
 	return rows
 }

@@ -86,7 +86,9 @@ func (p *pullRecords) keepOf(names []string) {
 	rank := func(r sealedReview) int {
 		return -slices.IndexFunc(names, func(n string) bool { return record.SameName(n, r.Repo.Or("")) })
 	}
-	id := slices.MaxFunc(p.reviews, func(a, b sealedReview) int { return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.Seq, b.Seq)) }).RepoID
+	id := slices.MaxFunc(p.reviews, func(a, b sealedReview) int {
+		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a.Seq, b.Seq))
+	}).RepoID
 	p.reviews = slices.DeleteFunc(p.reviews, func(r sealedReview) bool { return r.RepoID != id })
 }
 

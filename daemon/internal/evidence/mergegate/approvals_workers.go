@@ -59,7 +59,7 @@ func (g Gate) workersOf(ctx context.Context, jobs []*record.Record) (w workers, 
 		case actor != "":
 			w.known = append(w.known, worker{actor, fmt.Sprintf("they started the CI run that ran job %s", r.JobID)})
 		case owner == "":
-			w.unknown = append(w.unknown, fmt.Sprintf("the owner of host %s, which ran job %s, is unknown, so they may be an approver", host, r.JobID))
+			w.unknown = append(w.unknown, fmt.Sprintf("host %s, which ran job %s, has an unknown owner, who may be an approver", host, r.JobID))
 		case strings.ContainsAny(owner, "@. "):
 			w.unknown = append(w.unknown, fmt.Sprintf("the owner of host %s, %q, is no GitHub login, so they may be an approver", host, owner))
 		}

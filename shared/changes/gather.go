@@ -10,13 +10,15 @@ import (
 // merged yields the evidence of each merge in the period.
 func (f *Fold) merged(r *repo) iter.Seq[*Evidence] {
 	return func(yield func(*Evidence) bool) {
-		for _, m := range r.merges {
+		gather := func(m move) *Evidence {
 			if !f.query.holds(m.time()) {
-				continue
+				return nil
 			}
 			event := load[record.Forge](&f.store, m.place)
-			number := event.PullRequest.Or(record.PullRequest{}).Number.String()
-			if !yield(f.gather(r, event, number)) {
+			return f.gather(r, event, event.PullRequest.Or(record.PullRequest{}).Number.String())
+		}
+		for e := range mapped(r.merges, gather) {
+			if e != nil && !yield(e) {
 				return
 			}
 		}

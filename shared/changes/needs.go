@@ -19,6 +19,7 @@ type Needs struct {
 
 // Needs lists all that the period's changes want, whether or not it has been looked for.
 func (f *Fold) Needs() (n Needs, err error) {
+	f.store.settle()
 	n.Runners = f.revokedInvites
 	for _, r := range f.selected() {
 		ungated := false

@@ -88,6 +88,7 @@ type row struct {
 // Report judges the period's changes. It ends the fold.
 func (f *Fold) Report() (*Report, error) {
 	report := &Report{Query: f.query, store: &f.store}
+	f.store.settle()
 	repos := f.selected()
 	for _, r := range repos {
 		r.pair()
@@ -136,8 +137,7 @@ func (r *Report) Notef(format string, args ...any) {
 // Changes yields those with exceptions and then the others, each oldest first. It ends at an error.
 func (r *Report) Changes() iter.Seq2[*Change, error] {
 	return func(yield func(*Change, error) bool) {
-		for _, row := range r.rows {
-			c := load[Change](r.store, row.place)
+		for c := range mapped(r.rows, func(row row) *Change { return load[Change](r.store, row.place) }) {
 			if !yield(c, r.store.err) || r.store.err != nil {
 				return
 			}

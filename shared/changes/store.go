@@ -7,8 +7,10 @@ import (
 	"hash/maphash"
 	"io"
 	"slices"
+	"sync"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Scratch is empty space, such as a temporary file, for what a long chain would not leave room for in memory.
@@ -23,14 +25,15 @@ type place uint64
 const sizeBits = 24
 
 // A store keeps texts in the scratch space, and 16 bytes in memory for each key that finds one.
-// Its first error stays, and ends its work.
+// What was put can be read after settle, by many goroutines at once. Its first error stays.
 type store struct {
 	scratch Scratch
 	out     *bufio.Writer
 	size    int64
 	index   []indexed
-	sorted  bool
-	err     error
+
+	mu  sync.Mutex // for err, while many read
+	err error
 }
 
 type indexed struct {
@@ -51,7 +54,12 @@ func digestOf(text string) digest {
 }
 
 func (s *store) fail(err error) {
-	if s.err == nil && err != nil {
+	if err == nil {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.err == nil {
 		s.err = fmt.Errorf("can't use the report's temporary file: %w", err)
 	}
 }
@@ -65,17 +73,18 @@ func (s *store) put(text []byte, keys ...string) place {
 	s.fail(err)
 	s.size += int64(len(text))
 	for _, key := range keys {
-		s.index, s.sorted = append(s.index, indexed{digestOf(key), at}), false
+		s.index = append(s.index, indexed{digestOf(key), at})
 	}
 	return at
 }
 
+func (s *store) settle() {
+	s.fail(s.out.Flush())
+	slices.SortFunc(s.index, func(a, b indexed) int { return cmp.Or(cmp.Compare(a.key, b.key), cmp.Compare(a.place, b.place)) })
+}
+
 // find returns the places of a key's texts, in the order in which they were put.
 func (s *store) find(key string) (places []place) {
-	if !s.sorted {
-		slices.SortFunc(s.index, func(a, b indexed) int { return cmp.Or(cmp.Compare(a.key, b.key), cmp.Compare(a.place, b.place)) })
-		s.sorted = true
-	}
 	sought := digestOf(key)
 	i, _ := slices.BinarySearchFunc(s.index, sought, func(e indexed, key digest) int { return cmp.Compare(e.key, key) })
 	for ; i < len(s.index) && s.index[i].key == sought; i++ {
@@ -86,9 +95,6 @@ func (s *store) find(key string) (places []place) {
 
 func (s *store) text(at place) []byte {
 	offset, text := int64(at>>sizeBits), make([]byte, at&(1<<sizeBits-1))
-	if offset+int64(len(text)) > s.size-int64(s.out.Buffered()) {
-		s.fail(s.out.Flush())
-	}
 	if n, err := s.scratch.ReadAt(text, offset); n < len(text) {
 		s.fail(err)
 	}
@@ -109,8 +115,8 @@ func loadAll[T any](s *store, key string) (values []*T) {
 	return values
 }
 
-// decode passes over members that a later version may have added.
+// decode passes over members that a later version may have added. Verification has refused duplicates, so it spares that check.
 func decode[T any](text []byte) (*T, error) {
 	value := new(T)
-	return value, json.Unmarshal(text, value)
+	return value, json.Unmarshal(text, value, jsontext.AllowDuplicateNames(true))
 }

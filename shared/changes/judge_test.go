@@ -39,11 +39,11 @@ func TestExceptionsOfAMerge(t *testing.T) {
 			w.review("reviewer", "old")
 			w.verdict("ci", "old", true).Patch, w.verdict("ci", "head", true).Patch = text("same"), text("same")
 		}, merge}, "", ""},
-		"failed":                    {[]step{approve, pass, fail, merge}, AgainstGate, "job"},
-		"failed, then passed":       {[]step{approve, fail, pass, merge}, "", "job"},
-		"passed after the merge":    {[]step{approve, fail, merge, pass}, AgainstGate, "job"},
-		"passed before its webhook": {[]step{approve, fail, func(w *world) { w.now = w.now.Add(time.Hour) }, pass, lateMerge}, AgainstGate, "job"},
-		"a new fleet passes it":     {[]step{approve, fail, verdict("mine", true), merge}, AgainstGate, "job"},
+		"failed":                 {[]step{approve, pass, fail, merge}, AgainstGate, "job"},
+		"failed, then passed":    {[]step{approve, fail, pass, merge}, "", "job"},
+		"passed after the merge": {[]step{approve, fail, merge, pass}, AgainstGate, "job"},
+		"the webhook came late":  {[]step{approve, fail, func(w *world) { w.now = w.now.Add(time.Hour) }, pass, lateMerge}, AgainstGate, "job"},
+		"a new fleet passes it":  {[]step{approve, fail, verdict("mine", true), merge}, AgainstGate, "job"},
 		"an untrusted fleet": {[]step{func(w *world) {
 			w.trust("ci")
 			w.verdict("ci", "other", true).PRURL = w.url(2)

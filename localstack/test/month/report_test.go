@@ -98,7 +98,7 @@ func (m *month) checkReport() {
 	}
 	want := totals{Changes: len(m.changes), Jobs: len(credited), cost: m.costOf(credited)}
 	m.t.Logf("the report must have %d rows, %d gaps and %d jobs, of which %d gave no cost and the others $%v",
-		want.Changes, len(m.gaps), want.Jobs, want.cost.Unpriced, want.cost.AtLeast)
+		want.Changes, len(m.gaps), want.Jobs, want.Unpriced, want.AtLeast)
 
 	m.saveKeys()
 	m.admin.sh(`countersign export >chain.jsonl`)

@@ -30,6 +30,17 @@ export function submitter(job, enrolment) {
 }
 
 /**
+ * Marks an approver who had a hand in the job, in words to follow their name.
+ * @param {string} approver
+ * @param {Json} job
+ * @param {string} owner
+ */
+export function selfApproval(approver, job, owner) {
+  const self = [word(job, "intent.submitted_by"), owner].some((who) => who && sameName(approver, "gh:" + who.replace(/^gh:/, "")));
+  return self ? " (SELF: the job's submitter or its host's owner)" : "";
+}
+
+/**
  * Words each time of the record that can't be true.
  * @param {Json} job
  * @param {Fact} enrolment

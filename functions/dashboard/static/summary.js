@@ -1,6 +1,6 @@
 // The short receipt, in the words of the Go package "receipt". Its testdata/summaries.json holds both to them.
 
-import { impossibleTimes, ownerOf, submittedBy, submitter } from "./claims.js";
+import { impossibleTimes, ownerOf, selfApproval, submittedBy, submitter } from "./claims.js";
 import { at, isTurn, listOf } from "./facts.js";
 import { SHORT_ITEMS, after, amount, judge, lastStep, names, several, short, word, words } from "./verdict.js";
 
@@ -41,7 +41,7 @@ export function summarise(job, merges, enrolment) {
     ...network(at(job, "execution.sandbox")),
     ...[...cautions(job), ...impossibleTimes(job, enrolment)].map((caution) => row("Caution", caution)),
     ["Pull request", merges.length === 0 ? after("", job, "delivery.pr_url") : ""],
-    ...merges.flatMap(mergeRows),
+    ...merges.flatMap((merge) => mergeRows(merge, job, owner)),
   ];
   return { verdict, findings, rows: rows.filter(([, text]) => text).map(([label, text]) => ({ label, text })) };
 }
@@ -239,11 +239,16 @@ function mergeFinding(merge) {
   return "the pull request was merged; whether its last commit is this job's is unknown";
 }
 
-/** @param {Json} merge */
-function mergeRows(merge) {
+/**
+ * @param {Json} merge
+ * @param {Json} job
+ * @param {string} owner
+ */
+function mergeRows(merge, job, owner) {
   const [reviews, head] = [at(merge, "reviews"), word(merge, "merged_head")];
   const approvers = listOf(reviews).map((review) => {
-    const [by, commit] = [short(word(review, "by") || "unknown"), word(review, "commit")];
+    const [login, commit] = [word(review, "by"), word(review, "commit")];
+    const by = short(login || "unknown") + selfApproval(login, job, owner);
     if (!commit || !head) return `${by} (whether of the last commit is unknown)`;
     return commit === head ? by : `${by} (STALE: not of the last commit)`;
   });

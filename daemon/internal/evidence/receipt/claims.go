@@ -49,6 +49,16 @@ func (c claims) submitter() string {
 	return " (a CLAIM, which nothing checked)"
 }
 
+// self marks an approver who had a hand in the job, in words to follow their name.
+func (c claims) self(approver record.Text) string {
+	for _, who := range []record.Text{c.record.Intent.SubmittedBy, c.owner()} {
+		if who.IsKnown() && record.SameName(approver.Or(""), wire.LoginPrefix+strings.TrimPrefix(who.String(), wire.LoginPrefix)) {
+			return " (SELF: the job's submitter or its host's owner)"
+		}
+	}
+	return ""
+}
+
 // impossibleTimes words each time of the record that can't be true.
 func (c claims) impossibleTimes() (list []string) {
 	r := c.record

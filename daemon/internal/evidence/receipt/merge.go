@@ -58,7 +58,7 @@ var mergeFindings = map[MergeState]string{
 
 const unsignedLink = "this link is UNSIGNED, so nothing shows that it is genuine"
 
-func (p *page) history(h History) {
+func (p *page) history(h History, said claims) {
 	if len(h.Merges) == 0 {
 		p.row("Merge", "%s", mergeFindings[h.State()])
 	}
@@ -72,24 +72,25 @@ func (p *page) history(h History) {
 		p.row("", "last commit %s", m.MergedHead)
 		p.row("", "merge commit %s", m.MergeCommit)
 		p.row("Merged by", "%s, at %s", m.ApprovedBy, m.MergedAt)
-		p.reviews(m)
+		p.reviews(m, said)
 		p.row("Merge link", "seq %d: what a holder of the org's webhook secret reported", m.Seq)
 	}
 }
 
-func (p *page) reviews(m record.Merge) {
+func (p *page) reviews(m record.Merge, said claims) {
 	reviews := m.Reviews.Or(nil)
 	if len(reviews) == 0 {
 		p.row("Approved by", "%s", known(m.Reviews, "nobody"))
 	}
 	for _, r := range reviews {
+		by := r.By.String() + said.self(r.By)
 		switch {
 		case !r.Commit.IsKnown() || !m.MergedHead.IsKnown():
-			p.row("Approved by", "%s, at %s; whether of the last commit is unknown", r.By, r.At)
+			p.row("Approved by", "%s, at %s; whether of the last commit is unknown", by, r.At)
 		case r.Commit.String() != m.MergedHead.String():
-			p.row("Approved by", "%s, at %s; STALE: of %s, not the last commit", r.By, r.At, r.Commit)
+			p.row("Approved by", "%s, at %s; STALE: of %s, not the last commit", by, r.At, r.Commit)
 		default:
-			p.row("Approved by", "%s, at %s, of the last commit", r.By, r.At)
+			p.row("Approved by", "%s, at %s, of the last commit", by, r.At)
 		}
 	}
 }

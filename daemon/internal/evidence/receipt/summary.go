@@ -69,7 +69,7 @@ func Summarise(r record.Record, merges []record.Merge, enrolment *record.Admin) 
 		s.add("Pull request", after("", r.Delivery.PRURL))
 	}
 	for _, m := range merges {
-		s.merge(m)
+		s.merge(m, said)
 	}
 	return s
 }
@@ -265,7 +265,7 @@ func cautions(r record.Record) (list []string) {
 	return list
 }
 
-func (s *Summary) merge(m record.Merge) {
+func (s *Summary) merge(m record.Merge, said claims) {
 	s.add("Merge", joined(mergeFindings[stateOf(m)], after("by ", m.ApprovedBy), after("in ", m.PRURL)))
 	if m.RecordSignature == nil {
 		s.add("Caution", unsignedLink)
@@ -276,7 +276,7 @@ func (s *Summary) merge(m record.Merge) {
 	}
 	approvers := make([]string, len(reviews))
 	for i, review := range reviews {
-		approvers[i] = short(review.By.String())
+		approvers[i] = short(review.By.String()) + said.self(review.By)
 		switch {
 		case !review.Commit.IsKnown() || !m.MergedHead.IsKnown():
 			approvers[i] += " (whether of the last commit is unknown)"

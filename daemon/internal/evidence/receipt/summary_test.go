@@ -245,6 +245,11 @@ var summaryCases = []struct{ name, members, merges, enrolment, starts, says stri
 		says: "this job was merged, by gh:m, in https://x/pull/1 Approved by gh:a, gh:b (STALE: not of the last commit), gh:c (whether",
 	},
 	{
+		name: "approved by its submitter", members: `{"intent": {"submitted_by": "Ana"}}`, starts: reviewedPass,
+		merges: `[{"merged_head": "h", "reviews": [{"by": "gh:ana", "commit": "h"}, {"by": "gh:b", "commit": "h"}]}]`,
+		says:   "Approved by gh:ana (SELF: the job's submitter or its host's owner), gh:b",
+	},
+	{
 		name: "other merges", members: `{}`, merges: `[{"head_matches": false, "reviews": []}, {"record_signature": {}}]`,
 		starts: reviewedPass, says: "NOT this job's Caution this link is UNSIGNED, so nothing shows that it is genuine Approved by nobody",
 	},

@@ -44,7 +44,7 @@ func (rc Receipt) Verbose() string {
 	p.row("Delivery", "%s", known(r.Delivery.PRURL, "%s, opened %s", r.Delivery.PRURL, r.Delivery.OpenedAt))
 	p.host(r.Execution)
 	if rc.History != nil {
-		p.history(*rc.History)
+		p.history(*rc.History, said)
 	}
 	p.line("")
 	p.proof(rc)

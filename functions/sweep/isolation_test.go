@@ -177,7 +177,7 @@ func TestAFloodStallsNoOtherOrg(t *testing.T) {
 					}
 					return model.Hook(ctx, call)
 				}).sweep()
-				if n := len(w.chain(good)); n != 2*140 || len(w.chain(flood)) == 2*flooded {
+				if n := len(w.chain(good)); n != 3*140 || len(w.chain(flood)) == 3*flooded {
 					t.Errorf("the other org has %d records, and the flood %d", n, len(w.chain(flood)))
 				}
 				// A backlog is only an age to report. An org that gets nowhere is an error, and is named.

@@ -85,7 +85,7 @@ func TestWebhookEventsInEveryOrderAndTwice(t *testing.T) {
 			t.Errorf("%v: the job's record changed", order)
 		}
 	}
-	if jobs := admin.chain(); len(jobs) != 2*len(all) {
+	if jobs := admin.chain(); len(jobs) != 5*len(all) {
 		t.Errorf("after %d orders the chain holds %q", len(all), jobs)
 	}
 }
@@ -146,14 +146,18 @@ func TestWebhookStoresNothingElse(t *testing.T) {
 	s.org("bare")
 	github, theirs, body := acme.hook(), rival.hook(), event.text()
 	acme.host().deliverPull(2).is(http.StatusCreated)
+	github.send(example(t, "pull_request.opened")).recorded(false)
 	before := s.dump()
 
-	for _, name := range []string{"ping", "pull_request.opened", "pull_request.closed"} {
+	for _, name := range []string{"ping", "pull_request.closed"} {
 		github.send(example(t, name)).recorded(false)
 	}
 	github.send(merged(t, 2).with("action", "edited")).recorded(false)
 	github.deliver("an_event_of_next_year", body).recorded(false)
 	github.deliver(wire.EventReview, body).recorded(false)
+	github.deliver(wire.EventPush, []byte(`{"ref":"refs/tags/main","repository":{"id":1,"default_branch":"main"}}`)).recorded(false)
+	github.deliver(wire.EventPush, []byte(`{"ref":"refs/heads/main","repository":{"id":1}}`)).refused(400, wire.CodeMalformed, "default")
+	github.deliver(wire.EventPush, body).recorded(false)
 
 	old := mac("sha1", sha1.New, github.secret, body)
 	github.deliver(event.event, body, sha256Head, "", "X-Hub-Signature", old).refused(401, wire.CodeUnauthenticated, sha256Head)
@@ -314,7 +318,7 @@ func TestWebhookWhileKMSIsDown(t *testing.T) {
 	aws.FailKMS(false)
 	admin.awaitLink(1)
 	admin.awaitLink(2)
-	if jobs := admin.chain(); len(jobs) != 4 {
+	if jobs := admin.chain(); len(jobs) != 6 {
 		t.Errorf("the chain holds %q", jobs)
 	}
 }

@@ -79,6 +79,7 @@ export async function startSite(...flags) {
       const pull = { number: Number(number), html_url: job.delivery.pr_url, head: { sha: head }, base: { ref: "main", repo: repository } };
       for (const [i, login] of ["reviewer", "security"].entries()) {
         const review = { id: i + 1, state: "approved", user: { id: i + 1, login }, commit_id: head, submitted_at: now };
+        review.author_association = "MEMBER";
         await webhook("pull_request_review", { action: "submitted", repository, pull_request: pull, review });
       }
       const merged = { merged: true, merged_at: now, merged_by: { id: 9, login: "maintainer" }, merge_commit_sha: commit };

@@ -91,7 +91,7 @@ func TestRestore(t *testing.T) {
 	name := s.restore(saved)
 	stdout, stderr, settings, code := s.adopt(name)
 	if code != 0 || stdout != "RestoredTableName="+name || !strings.Contains(stderr, "acme: the chain ends at seq 5") ||
-		!strings.Contains(stderr, "acme: the table in use goes on to seq 7") || strings.Contains(stderr, "revoked") {
+		!strings.Contains(stderr, "acme: the table in use goes on to seq 8") || strings.Contains(stderr, "revoked") {
 		t.Fatalf("exit %d: %s\n%s", code, stdout, stderr)
 	}
 	for _, want := range []string{`"AttributeName":"expires"`, `"PointInTimeRecoveryEnabled":true`, `"DeletionProtectionEnabled":true`} {

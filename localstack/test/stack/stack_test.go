@@ -267,7 +267,7 @@ func workEveryRoute(f *function, github *oidctest.GitHub) {
 
 // workWebhook delivers a review and a merge, seals that from the inbox, and leaves another for the sweep.
 func workWebhook(f *function) {
-	const event = `{"action":"closed","repository":{"id":1},"review":{"id":1,"state":"approved"},
+	const event = `{"action":"closed","repository":{"id":1},"review":{"id":1,"state":"approved","author_association":"MEMBER"},
 		"pull_request":{"number":%d,"merged":true,"html_url":"https://example.com/sealed"}}`
 	secret := f.webhookSecret()
 	deliver := func(name string, number int, kmsDown bool) {

@@ -27,6 +27,15 @@ type link struct {
 		DaemonID string `json:"daemon_id"`
 	} `json:"execution"`
 
+	Event       string `json:"event"`
+	Repo        string `json:"repo"`
+	PullRequest struct {
+		Head string `json:"head"`
+	} `json:"pull_request"`
+	Push struct {
+		After string `json:"after"`
+	} `json:"push"`
+
 	Action string  `json:"action"`
 	Token  subject `json:"token"`
 	Invite subject `json:"invite"`

@@ -20,7 +20,7 @@ import (
 func main() {
 	p := plan{settle: time.Minute, out: os.Stdout}
 	flag.Uint64Var(&p.seed, "seed", 1, "fixes the faults and each host's choices, though not their timing")
-	flag.IntVar(&p.records, "records", 10_000, "go on until this many jobs and merges are acknowledged")
+	flag.IntVar(&p.records, "records", 10_000, "go on until this many records are acknowledged")
 	flag.IntVar(&p.faults, "faults", 200, "and until this many faults have struck")
 	flag.IntVar(&p.orgs, "orgs", 2, "the number of orgs")
 	flag.IntVar(&p.hosts, "hosts", 4, "the number of hosts, shared among the orgs")

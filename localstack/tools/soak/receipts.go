@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -12,7 +13,7 @@ import (
 	"github.com/countersign/countersign/shared/record"
 )
 
-// receipts holds what the hosts and GitHub sent and were told, by record id or [mergeOf].
+// receipts holds what the hosts and GitHub sent and were told, by record id, [mergeOf] or [eventOf].
 type receipts struct {
 	mu   sync.Mutex
 	byID map[string]*receipt
@@ -98,19 +99,31 @@ func (rs *receipts) read(lines []byte) error {
 	return nil
 }
 
-const asMerge = "merge"
+const (
+	asMerge = "merge"
+	asEvent = "event"
+)
 
 func mergeOf(jobID string) string { return "the merge of " + jobID }
 
-func (rs *receipts) merged(j job, recorded bool) {
+// eventOf names a forge record by its pull request's last commit.
+func eventOf(event, head string) string { return "the " + event + " event of " + head }
+
+// delivered notes one of GitHub's events. A merge promises its job's link as well as its own record.
+func (rs *receipts) delivered(j job, event string, recorded bool) {
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
-	id := mergeOf(j.id)
-	if rs.byID[id] == nil {
-		rs.byID[id] = &receipt{org: rs.byID[record.ExecutionID(j.id)].org, job: j}
+	promised := map[string]string{eventOf(event, j.pull.head()): asEvent}
+	if event == record.EventMerge {
+		promised[mergeOf(j.id)] = asMerge
 	}
-	if recorded {
-		rs.acknowledge(rs.byID[id], accepted, asMerge)
+	for id, as := range promised {
+		if rs.byID[id] == nil {
+			rs.byID[id] = &receipt{org: rs.byID[record.ExecutionID(j.id)].org, job: j}
+		}
+		if recorded {
+			rs.acknowledge(rs.byID[id], accepted, as)
+		}
 	}
 }
 
@@ -135,6 +148,9 @@ func (rs *receipts) compare(o *org, chain []link) (faults []error) {
 		if l.Ver == record.VerMerge {
 			l.RecordID = mergeOf(l.JobID) // so a second link under another id is a double too
 		}
+		if l.Ver == record.VerForge {
+			l.RecordID = eventOf(l.Event, cmp.Or(l.PullRequest.Head, l.Push.After))
+		}
 		r := rs.byID[l.RecordID]
 		earlier, twice := found[l.RecordID]
 		found[l.RecordID] = l
@@ -149,7 +165,9 @@ func (rs *receipts) compare(o *org, chain []link) (faults []error) {
 			fault = fmt.Sprint("was acknowledged as ", r.places)
 		case l.Ver == record.VerMerge && (l.OriginalRecordHash != found[record.ExecutionID(r.job.id)].hash || l.PRURL != r.job.pull.url()):
 			fault = "links another job or pull request"
-		case l.Ver != record.VerMerge && l.Intent.Task != r.job.task:
+		case l.Ver == record.VerForge && l.Repo != r.job.pull.repo:
+			fault = "names another repository"
+		case l.Ver == record.VerExecution && l.Intent.Task != r.job.task:
 			fault = "holds another task"
 		}
 		if fault != "" {

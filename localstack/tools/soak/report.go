@@ -14,14 +14,14 @@ func (w *world) report(chained int, took time.Duration) {
 	fmt.Fprintf(w.out, `
 Seed %d: %d hosts in %d orgs ran attest %d times, run %d and sync %d, in %v.
 %d faults struck, and hit %d calls to the table and the signer.
-%d records were acknowledged: %d jobs as sealed, %d as accepted and %d as spooled, and %d merges.
+%d records were acknowledged: %d jobs as sealed, %d as accepted and %d as spooled, %d merges, and %d of GitHub's events.
 Each is in its chain exactly once. The chains hold %d records; they and the hosts' audit logs verify.
 `,
 		w.seed, w.hosts, w.orgs,
 		w.commands["attest"].runs.Load(), w.commands["run"].runs.Load(), w.commands["sync"].runs.Load(),
 		took.Round(time.Second),
 		w.struck.Load(), w.plane.callsStruck.Load(),
-		w.receipts.count, first(sealed), first(accepted), first(spooled), w.receipts.first[asMerge], chained)
+		w.receipts.count, first(sealed), first(accepted), first(spooled), w.receipts.first[asMerge], w.receipts.first[asEvent], chained)
 
 	var actions, victims, inDoubt int
 	for _, o := range w.allOrgs {

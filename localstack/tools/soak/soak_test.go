@@ -68,6 +68,11 @@ func TestTheCheckFindsWhatIsWrong(t *testing.T) {
 			k.sabotage(inject.Lose, "MERGED#")
 			k.merge(t.Context(), j)
 		}, "the merge of job-1-1 is lost"},
+		"a lost event": {func(k *worker, j job) {
+			attest(k, j)
+			k.sabotage(inject.Lose, sealing)
+			k.merge(t.Context(), j)
+		}, "the push event of [0-9a-f]+ is lost"},
 		"a doubled job": {func(k *worker, j job) {
 			k.sabotage(inject.Unclaim, sealing)
 			attest(k, j)

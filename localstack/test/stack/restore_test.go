@@ -120,7 +120,7 @@ func TestRestore(t *testing.T) {
 	for _, text := range page.Records {
 		chain += string(text) + "\n"
 	}
-	if len(page.Records) != 8 || !strings.Contains(chain, first) || !strings.Contains(chain, "mrg_first_1_1") {
+	if len(page.Records) != 9 || !strings.Contains(chain, first) || !strings.Contains(chain, "mrg_first_1_1") {
 		t.Errorf("the chain is %s", chain)
 	}
 	for checkpoint, holds := range map[string]bool{early: true, late: false, api.body("GET /api/v1/checkpoint", token, ""): true} {

@@ -149,7 +149,7 @@ func TestTheGate(t *testing.T) {
 	})
 
 	t.Run("another event is refused", func(t *testing.T) {
-		caller := strings.Replace(m.caller, "\non:\n", "\non:\n  push: {}\n", 1)
+		caller := strings.NewReplacer("\non:\n", "\non:\n  push: {}\n", "'merge_group'", "'push'").Replace(m.caller)
 		m.start(t, caller, "", trigger{event: "push", payload: []byte("{}")}).want(atStart, "this event is push")
 	})
 

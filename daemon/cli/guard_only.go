@@ -48,7 +48,7 @@ The job id is the last line on stdout. Exit codes: 0 passed, 1 failed, 2 not sta
 	}
 	cmd.Flags().SortFlags = false
 	f.register(cmd)
-	cmd.Flags().StringVar(&base, "base", "", "test a pull request into `REF`: like --policy-ref, but with REF's own project file, as check has")
+	cmd.Flags().StringVar(&base, "base", "", "test a pull request into `REF`: like --policy-ref, but with REF's own project file")
 	return cmd
 }
 

@@ -96,7 +96,9 @@ func (s *site) routes(t *testing.T) http.Handler {
 			{"name": "Countersign", "run_number": 1, "conclusion": "failure", "rerun_url": s.github.URL + "/wrong"},
 		}})
 	})
-	mux.HandleFunc("POST "+runsPath+"/{head}/rerun", func(_ http.ResponseWriter, r *http.Request) { s.reruns.Store(r.PathValue("head"), true) })
+	mux.HandleFunc("POST "+runsPath+"/{head}/rerun", func(_ http.ResponseWriter, r *http.Request) {
+		s.reruns.Store(r.PathValue("head"), true)
+	})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		_, password, _ := r.BasicAuth()
 		switch given := r.Header.Get("Authorization"); {

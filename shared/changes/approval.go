@@ -35,7 +35,8 @@ func (e *Evidence) approve(c *Change, g gate) {
 }
 
 // reviewsAt returns what had been submitted by the time of the merge, whenever it was reported.
-// The forge gives no time for a dismissal, so one always counts.
+// The forge gives no time for a dismissal, so one that was sealed after the merge is read against the change:
+// it takes away an approval, and leaves an objection.
 func (e *Evidence) reviewsAt(c *Change) (reviews []record.ForgeReview) {
 	if e.Event != nil {
 		reviews = slices.Clone(e.Event.Merge.Or(record.ForgeMerge{}).Reviews.Or(nil))
@@ -45,12 +46,21 @@ func (e *Evidence) reviewsAt(c *Change) (reviews []record.ForgeReview) {
 			reviews = append(reviews, record.ForgeReview{ID: id, State: record.ReviewApproved, By: r.By, Commit: r.Commit, At: r.At})
 		}
 	}
+	var late []record.ForgeReview
 	for _, f := range e.Reviews {
 		r, _ := f.Review.Get()
-		if r.At.IsKnown() || f.Seq < c.Seq || r.State == record.ReviewDismissed {
+		switch {
+		case r.State == record.ReviewDismissed && f.Seq > c.Seq:
+			late = append(late, r)
+		case r.At.IsKnown() || f.Seq < c.Seq:
 			reviews = append(reviews, r)
 		}
 	}
+	objections := map[record.Count]bool{}
+	for _, r := range reviews {
+		objections[r.ID] = objections[r.ID] || r.State == record.ReviewChangesRequested
+	}
+	reviews = append(reviews, slices.DeleteFunc(late, func(r record.ForgeReview) bool { return objections[r.ID] })...)
 	return slices.DeleteFunc(reviews, func(r record.ForgeReview) bool { return r.Time().After(c.At) })
 }
 

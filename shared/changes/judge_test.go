@@ -95,6 +95,32 @@ func TestExceptionsOfAMerge(t *testing.T) {
 	}
 }
 
+func TestADismissalAfterTheMergeNeverFlattersIt(t *testing.T) {
+	for _, c := range []struct {
+		state     string
+		late      bool
+		objectors string
+	}{
+		{record.ReviewChangesRequested, true, "gh:reviewer"},
+		{record.ReviewChangesRequested, false, ""},
+		{record.ReviewApproved, true, ""},
+	} {
+		w := newWorld()
+		first := w.review("reviewer", "head", func(r *record.ForgeReview) { r.State = c.state }).Review.Or(record.ForgeReview{})
+		if c.late {
+			w.merge(1, "head", "merged")
+		}
+		w.review("reviewer", "head", func(r *record.ForgeReview) { r.ID, r.At, r.State = first.ID, first.At, record.ReviewDismissed })
+		if !c.late {
+			w.merge(1, "head", "merged")
+		}
+		_, all := w.report(t, Query{Since: start}, 1)
+		if got := all[0]; sorted(got.Objectors) != c.objectors || len(got.Approvers) > 0 {
+			t.Errorf("%+v: got the objectors %q and the approvers %q", c, got.Objectors, got.Approvers)
+		}
+	}
+}
+
 func TestAJobCountsOnceAndAnUnknownCostIsNotZero(t *testing.T) {
 	w := newWorld()
 	w.job("priced")

@@ -194,6 +194,25 @@ func TestOnlineLooksUpThePastAndAgreesWithAnExport(t *testing.T) {
 	}
 }
 
+func TestAnExportThatEndsBeforeThePeriodDoesSaysSo(t *testing.T) {
+	p := &plane{}
+	first := p.now()
+	p.push("a", "b")
+	last := p.now()
+	p.push("b", "c")
+	for q, want := range map[changes.Query]bool{
+		{Since: first}: false, {Since: first, Until: last}: false, {Since: first, Until: p.now()}: true, {Since: p.now()}: true,
+	} {
+		scratch := must(NewScratch())
+		request := Request{Query: q, Trust: verify.Options{Keys: keys}, Scratch: scratch}
+		notes := must(request.FromExport(bytes.NewReader(bytes.Join(p.records, []byte("\n"))))).Notes
+		scratch.Close()
+		if strings.Contains(strings.Join(notes, " "), "before the period's end") != want {
+			t.Errorf("%v: got the notes %q", q, notes)
+		}
+	}
+}
+
 func must[T any](v T, err error) T {
 	if err != nil {
 		panic(err)

@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"time"
 
+	"github.com/countersign/countersign/shared/canon"
 	"github.com/countersign/countersign/shared/changes"
 	"github.com/countersign/countersign/shared/verify"
 )
@@ -35,7 +37,15 @@ var errPart = errors.New("a report needs the org's whole chain, since an earlier
 // FromExport reports on a whole chain, in the pass that verifies it.
 func (q Request) FromExport(chain io.Reader) (*changes.Report, error) {
 	fold := changes.NewFold(q.Query, q.Scratch)
-	q.Trust.Visit = fold.Read
+	var lastSealed string
+	q.Trust.Visit = func(doc canon.Object) func() error {
+		add := fold.Read(doc)
+		sealed, _ := doc.Text("sealed_at")
+		return func() error {
+			lastSealed = max(lastSealed, sealed)
+			return add()
+		}
+	}
 	verdict, err := verify.Stream(chain, q.Trust)
 	switch {
 	case errors.Is(err, verify.ErrLaterPart), err == nil && (verdict.FirstSeq != 1 || verdict.JobID != ""):
@@ -46,6 +56,11 @@ func (q Request) FromExport(chain io.Reader) (*changes.Report, error) {
 	report, err := q.conclude(fold, verdict)
 	if err == nil && !verdict.Included {
 		report.Notef("no checkpoint covers the export's end, so records cut from there don't show; give --checkpoint")
+	}
+	// An old export matches its own checkpoint, and would pass for a quiet period.
+	end, _ := time.Parse(time.RFC3339, lastSealed)
+	if err == nil && (end.Before(q.Since) || end.Before(q.Until)) {
+		report.Notef("the export's last record is of %s, before the period's end, so later changes don't show", lastSealed)
 	}
 	if err == nil && len(verdict.RetiredKeys) > 0 {
 		report.Notef("the export doesn't show that the retired keys %q signed before they were retired", verdict.RetiredKeys)

@@ -12,11 +12,14 @@ import (
 )
 
 // fileLookups are written in the commit that claims the record, so a large job is indexed by only some of its files.
-// Any one of them finds the record, which lists the rest.
+// Any one of them finds the record, which lists the rest. So does its first commit, for someone who commits only other files.
 func fileLookups(r *record.Record) (lookups []Lookup) {
 	most, refused := wire.IndexedFiles, r.Refused()
 	if refused {
 		most = wire.IndexedRefusedFiles
+	}
+	if began, ok := r.Subject.BaseCommit.Get(); ok && len(r.Subject.Changes.Or(nil)) > most {
+		lookups = append(lookups, ByKey(wire.StartKey(began)))
 	}
 	for _, change := range chooseFiles(r.Subject.Changes.Or(nil), most) {
 		ids := []record.Text{change.Blob, change.Patch}

@@ -45,6 +45,9 @@ func FileKey(path, id string) Key {
 // AnyPath, in a [FileKey], finds the refused jobs that added a file with that blob, wherever it has been moved since.
 const AnyPath = ""
 
+// StartKey finds the jobs that began on a commit and have more changes than are indexed.
+func StartKey(commit string) Key { return FileKey(AnyPath, commit) }
+
 // A Find is the body of POST /api/v1/records/find.
 type Find struct {
 	Keys []Key `json:"keys"`

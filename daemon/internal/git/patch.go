@@ -41,6 +41,25 @@ func PatchDigest(files []FilePatch) string {
 
 // Patches describes each of the changes between two trees. docs/formats.md specifies the digests.
 func (r *Repo) Patches(ctx context.Context, from, to Tree, changes []Change) ([]FilePatch, error) {
+	return r.patches(ctx, []Diff{{from, to, changes}})
+}
+
+// A Diff is two trees, and the changes between them.
+type Diff struct {
+	From, To Tree
+	Changes  []Change
+}
+
+// patches describes the changes of all the diffs, one after another, with one run of git.
+func (r *Repo) patches(ctx context.Context, diffs []Diff) ([]FilePatch, error) {
+	var pairs strings.Builder
+	var changes []Change
+	for _, d := range diffs {
+		if len(d.Changes) > 0 {
+			fmt.Fprintln(&pairs, cmp.Or(d.From.ID, r.emptyTree()), cmp.Or(d.To.ID, r.emptyTree()))
+			changes = append(changes, d.Changes...)
+		}
+	}
 	if len(changes) == 0 {
 		return nil, nil
 	}
@@ -51,15 +70,14 @@ func (r *Repo) Patches(ctx context.Context, from, to Tree, changes []Change) ([]
 	defer s.remove()
 	// One line of context ties a change to its place, and is the most that every clean rebase keeps.
 	args := []string{
-		"diff-tree", "-r", "-p", "-U1", "--full-index", "--no-renames", "--diff-algorithm=myers", "--no-indent-heuristic",
-		cmp.Or(from.ID, r.emptyTree()), to.ID,
+		"diff-tree", "-r", "-p", "-U1", "--full-index", "--no-renames", "--diff-algorithm=myers", "--no-indent-heuristic", "--stdin",
 	}
 	g := s.with("GIT_CONFIG_COUNT=2", "GIT_CONFIG_KEY_0=core.bigFileThreshold", "GIT_CONFIG_VALUE_0="+maxTextFile,
 		"GIT_CONFIG_KEY_1=core.attributesFile", "GIT_CONFIG_VALUE_1="+os.DevNull)
 	diff, w := io.Pipe()
 	var calls errgroup.Group
 	calls.Go(func() error {
-		return w.CloseWithError(g.stream(ctx, nil, w, append(args, r.withoutLarge(changes)...)...))
+		return w.CloseWithError(g.stream(ctx, strings.NewReader(pairs.String()), w, append(args, r.withoutLarge(changes)...)...))
 	})
 	sections, err := readHunks(diff)
 	if err := errors.Join(err, diff.Close(), calls.Wait()); err != nil {
@@ -82,12 +100,12 @@ func (r *Repo) Patches(ctx context.Context, from, to Tree, changes []Change) ([]
 	}
 	// Git took the files' objects on trust. For a few, the reader that is open saves starting another.
 	const few = 100
-	read = slices.DeleteFunc(read, func(id string) bool { return id == "" })
+	read = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(read))), func(id string) bool { return id == "" })
 	if len(read) > few {
 		return patches, r.readObjects(ctx, s.program, read, io.Discard)
 	}
 	for _, id := range read {
-		if _, err := to.objects.Read(id); err != nil {
+		if _, err := diffs[0].To.objects.Read(id); err != nil {
 			return nil, err
 		}
 	}
@@ -101,6 +119,23 @@ func (h History) Patches(ctx context.Context, from, to Tree, changes []Change) (
 		return nil, err
 	}
 	return r.Patches(ctx, from, to, changes)
+}
+
+// AllPatches is [History.Patches] for many diffs, whose trees have one reader. It starts git no more often than for one.
+func (h History) AllPatches(ctx context.Context, diffs []Diff) ([][]FilePatch, error) {
+	r, err := h.asStore(ctx)
+	if err != nil {
+		return nil, err
+	}
+	patches, err := r.patches(ctx, diffs)
+	if err != nil {
+		return nil, err
+	}
+	each := make([][]FilePatch, len(diffs))
+	for i, d := range diffs {
+		each[i], patches = patches[:len(d.Changes)], patches[len(d.Changes):]
+	}
+	return each, nil
 }
 
 func (r *Repo) idOrZeros(e Entry) string {
@@ -141,7 +176,7 @@ func readHunks(diff io.Reader) (map[string]*hunks, error) {
 			sections[string(bytes.Fields(line)[1])] = h
 		case inHeader:
 			h.binary = h.binary || bytes.HasPrefix(line, []byte("Binary files "))
-		default:
+		case strings.IndexByte(` +-\`, line[0]) >= 0: // any other line names the next two trees
 			h.sum.Write(line)
 			switch line[0] {
 			case '+':

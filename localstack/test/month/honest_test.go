@@ -76,6 +76,18 @@ var honest = []kind{
 		p.commitBy(`git reset -q --soft origin/main; git commit -qm "$1"`, record.OriginAgent, first, second)
 		p.ships(withTest)
 	}},
+	{name: "a fix-up, squashed as a merge queue does", play: func(p *pull) {
+		id := p.byAgent(feature)
+		p.byHand(`sed -i '3s/line/row/' src/feature$N`)
+		p.passes(withTest)
+		p.commitBy(`git reset -q --soft origin/main; `+asAgent, record.OriginMixed, id)
+		p.ships(withoutTest)
+	}},
+	{name: "one file kept of a large job", play: func(p *pull) {
+		id := p.agent(`for i in $(seq 300); do echo "part $i of $N" >src/part$N-$i; done`)
+		p.commitBy(`git add src/part$N-177; git clean -qf src; `+asAgent, record.OriginAgent, id)
+		p.ships(withTest)
+	}},
 	{name: "clean rebase over the same file", extra: 1, play: func(p *pull) {
 		p.byAgent(lastPrice)
 		p.passes(withTest)

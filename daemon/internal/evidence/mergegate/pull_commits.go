@@ -63,36 +63,45 @@ func (p *pullCheck) traceCommits(ctx context.Context, head *scope) (err error) {
 		if len(c.Parents) != 1 || c.fork == "" {
 			c.fork, err = p.target.forkOf(ctx, c.base, c.commit)
 		}
-		if err == nil {
-			c.floor = c.fork
-			err = c.describe(ctx)
-		}
 		if err != nil {
 			return err
 		}
+		c.floor = c.fork
 		byID[c.ID], p.commits, p.workers = c, append(p.commits, c), append(p.workers, c.Jobs...)
+	}
+	if err := p.describeCommits(ctx); err != nil {
+		return err
 	}
 	p.head, p.workers = byID[head.commit.ID], newestFirst(p.workers)
 	p.report.Patch = p.head.patch
 	return nil
 }
 
-func (c *pullCommit) describe(ctx context.Context) (err error) {
-	c.tree, err = c.objects.Tree(c.Tree)
+// describeCommits gives each commit its tree, and the digests of its diff from the merge base.
+func (p *pullCheck) describeCommits(ctx context.Context) (err error) {
+	diffs := make([]git.Diff, len(p.commits))
+	for i, c := range p.commits {
+		c.tree, err = c.objects.Tree(c.Tree)
+		if err == nil {
+			diffs[i].To = c.tree
+			diffs[i].From, diffs[i].Changes, err = c.since(c.fork)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	patches, err := p.History.AllPatches(ctx, diffs)
 	if err != nil {
-		return err
+		return fmt.Errorf("can't read what the commits change: %w", err)
 	}
-	from, changes, err := c.since(c.fork)
-	if err != nil || len(changes) == 0 {
-		return err
-	}
-	patches, err := c.history.Patches(ctx, from, c.tree, changes)
-	if err != nil {
-		return fmt.Errorf("can't read what commit %.12s changes: %w", c.ID, err)
-	}
-	c.patch, c.files = git.PatchDigest(patches), make(map[string]string, len(changes))
-	for i, change := range changes {
-		c.files[change.Path] = patches[i].Digest
+	for i, c := range p.commits {
+		if len(patches[i]) == 0 {
+			continue
+		}
+		c.patch, c.files = git.PatchDigest(patches[i]), make(map[string]string, len(patches[i]))
+		for j, change := range diffs[i].Changes {
+			c.files[change.Path] = patches[i][j].Digest
+		}
 	}
 	return nil
 }

@@ -56,25 +56,31 @@ func (s *search) readRange(ctx context.Context, base, head string) error {
 	if err != nil {
 		return err
 	}
+	// Each commit has two diffs: its own, and that from its floor.
+	diffs := make([]git.Diff, 2*len(entries))
 	for i, entry := range entries {
 		n := &node{LogEntry: entry, byPath: map[string]*file{}}
-		if err := s.place(ctx, n, base); err != nil {
-			return err
+		err := s.place(ctx, n, base)
+		if err == nil && len(n.Parents) < 2 {
+			diffs[2*i], err = s.between(cmp.Or(n.Parents...), n.Tree)
 		}
-		if err := s.readFiles(ctx, n); err != nil {
-			return err
-		}
-		n.wholePatch = n.patch
-		if n.parent != nil || len(n.Parents) > 1 {
-			n.wholePatch = ""
-			if i >= len(entries)-maxWholePatches {
-				n.wholePatch, err = s.digest(ctx, n.floor, n.Tree)
-			}
+		if err == nil && i >= len(entries)-maxWholePatches {
+			diffs[2*i+1], err = s.between(n.floor, n.Tree)
 		}
 		if err != nil {
 			return err
 		}
 		s.nodes, s.byID[n.ID] = append(s.nodes, n), n
+	}
+	patches, err := s.History.AllPatches(ctx, diffs)
+	if err != nil {
+		return err
+	}
+	for i, n := range s.nodes {
+		n.patch, n.wholePatch = digest(patches[2*i]), digest(patches[2*i+1])
+		if err := s.readFiles(ctx, n, diffs[2*i].Changes, patches[2*i]); err != nil {
+			return err
+		}
 	}
 	return nil
 }
@@ -94,13 +100,14 @@ func (s *search) place(ctx context.Context, n *node, base string) (err error) {
 	return err
 }
 
-func (s *search) readFiles(ctx context.Context, n *node) error {
-	changes, patches, err := s.ownChanges(ctx, n)
+// readFiles gives a node its own changes. Those of a merge are worked out here, and have no digest.
+func (s *search) readFiles(ctx context.Context, n *node, changes []git.Change, patches []git.FilePatch) (err error) {
+	if len(n.Parents) > 1 {
+		changes, err = s.History.MergeChanges(ctx, n.Commit)
+		patches = make([]git.FilePatch, len(changes))
+	}
 	if err != nil {
 		return err
-	}
-	if len(n.Parents) < 2 && len(changes) > 0 {
-		n.patch = git.PatchDigest(patches)
 	}
 	for i, c := range changes {
 		onBase, _, err := s.entryAt(n.floor, c.Path)
@@ -124,39 +131,22 @@ func (s *search) readFiles(ctx context.Context, n *node) error {
 	return nil
 }
 
-// ownChanges returns a commit's changes and their patches. Those of a merge have no digest.
-func (s *search) ownChanges(ctx context.Context, n *node) ([]git.Change, []git.FilePatch, error) {
-	switch len(n.Parents) {
-	case 0:
-		return s.diff(ctx, "", n.Tree)
-	case 1:
-		return s.diff(ctx, n.Parents[0], n.Tree)
-	}
-	changes, err := s.History.MergeChanges(ctx, n.Commit)
-	return changes, make([]git.FilePatch, len(changes)), err
-}
-
-func (s *search) diff(ctx context.Context, from, to string) ([]git.Change, []git.FilePatch, error) {
+func (s *search) between(from, to string) (git.Diff, error) {
 	before, beforeErr := s.objects.Tree(from)
 	after, afterErr := s.objects.Tree(to)
 	if err := cmp.Or(beforeErr, afterErr); err != nil {
-		return nil, nil, err
+		return git.Diff{}, err
 	}
 	changes, err := before.Diff(after)
-	if err != nil || len(changes) == 0 {
-		return nil, nil, err
-	}
-	patches, err := s.History.Patches(ctx, before, after, changes)
-	return changes, patches, err
+	return git.Diff{From: before, To: after, Changes: changes}, err
 }
 
 // digest returns that of a whole diff, or "" if it is empty.
-func (s *search) digest(ctx context.Context, from, to string) (string, error) {
-	_, patches, err := s.diff(ctx, from, to)
-	if err != nil || len(patches) == 0 {
-		return "", err
+func digest(patches []git.FilePatch) string {
+	if len(patches) == 0 {
+		return ""
 	}
-	return git.PatchDigest(patches), nil
+	return git.PatchDigest(patches)
 }
 
 // treeOf returns the tree that an id from a record names, and whether the clone has it.

@@ -61,8 +61,10 @@ func (s *search) brings(ctx context.Context, st *step, e *edit, f *file) (bool, 
 		return false, nil
 	}
 	if st.patches == nil {
-		var err error
-		_, st.patches, err = s.diff(ctx, st.before.ID, st.after.ID)
+		changes, err := st.before.Diff(st.after)
+		if err == nil {
+			st.patches, err = s.History.Patches(ctx, st.before, st.after, changes)
+		}
 		if err != nil {
 			return false, err
 		}

@@ -73,6 +73,8 @@ type search struct {
 	edits map[string][]*edit
 	// starts has the commit on which each job began.
 	starts map[*record.Record]string
+	// verdicts has the newest one that was met for each diff, by its digest.
+	verdicts map[string]*record.Verdict
 	// asked are the keys that were looked up, and cut those of them that have more records than came.
 	asked, cut map[wire.Key]bool
 
@@ -90,8 +92,8 @@ func (t Tracer) Trace(ctx context.Context, base string, head git.Commit) (*Trace
 	defer objects.Close()
 	s := &search{
 		Tracer: t, objects: objects, byID: map[string]*node{}, jobs: map[string]*record.Record{}, edits: map[string][]*edit{},
-		starts: map[*record.Record]string{},
-		asked:  map[wire.Key]bool{}, cut: map[wire.Key]bool{}, since: map[[2]string][]*step{},
+		starts: map[*record.Record]string{}, verdicts: map[string]*record.Verdict{},
+		asked: map[wire.Key]bool{}, cut: map[wire.Key]bool{}, since: map[[2]string][]*step{},
 	}
 	if err := s.readRange(ctx, base, head.ID); err != nil {
 		return nil, err
@@ -102,6 +104,9 @@ func (t Tracer) Trace(ctx context.Context, base string, head git.Commit) (*Trace
 	guessed, err := s.guess(ctx)
 	if err == nil && len(guessed) > 0 {
 		err = s.follow(ctx, guessed)
+	}
+	if err == nil {
+		err = s.followSquashes(ctx)
 	}
 	if err != nil {
 		return nil, err

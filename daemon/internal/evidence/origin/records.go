@@ -41,6 +41,9 @@ func fileKey(path, id string) wire.Key { return wire.FileKey(record.QuotePath(pa
 func (s *search) exactKeys() (keys []wire.Key) {
 	for _, n := range s.nodes {
 		keys = append(keys, wire.CommitKey(n.ID), wire.TreeKey(n.Tree))
+		if len(n.Parents) > 0 {
+			keys = append(keys, wire.StartKey(n.Parents[0]))
+		}
 		for _, patch := range []string{n.patch, n.wholePatch} {
 			if patch != "" {
 				keys = append(keys, wire.PatchKey(patch))
@@ -126,6 +129,9 @@ func (s *search) add(text []byte) error {
 	}
 	if err := json.Unmarshal(text, &listed); err != nil {
 		return fmt.Errorf("the control plane sent a record that can't be read: %w", err)
+	}
+	if listed.Ver == record.VerVerdict {
+		return s.addVerdict(text)
 	}
 	if listed.Ver != record.VerExecution || s.jobs[listed.JobID] != nil || !s.isRepo(listed.Subject.Repo) {
 		return nil

@@ -1,0 +1,98 @@
+package origin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/countersign/countersign/daemon/client"
+	"github.com/countersign/countersign/shared/record"
+	"github.com/countersign/countersign/shared/verify"
+	"github.com/countersign/countersign/shared/wire"
+)
+
+// addVerdict keeps a verdict that passed some jobs' work in this repository.
+func (s *search) addVerdict(text []byte) error {
+	var v record.Verdict
+	if err := json.Unmarshal(text, &v); err != nil {
+		return fmt.Errorf("the control plane sent a verdict that can't be read: %w", err)
+	}
+	patch, known := v.Patch.Get()
+	if !known || !record.Is(v.OK, true) || len(v.Jobs.Or(nil)) == 0 || !s.isRepo(v.Repo.Or("")) {
+		return nil
+	}
+	if _, err := verify.Record(text, verify.Options{Keys: s.Trust.Keys, Org: s.Trust.Org, AllowUnsigned: s.Trust.AllowUnsigned}); err != nil {
+		return fmt.Errorf("the verdict %.128q bears on this work, and doesn't verify under the pinned keys: %w", v.RecordID, err)
+	}
+	if last := s.verdicts[patch]; last == nil || last.Seq < v.Seq {
+		s.verdicts[patch] = &v
+	}
+	return nil
+}
+
+// followSquashes credits a commit with the jobs of a verdict on the same diff. A squash, such as a merge queue's,
+// folds a person's fix into a job's own lines, and then only the verdict on the separate commits still leads to the job.
+func (s *search) followSquashes(ctx context.Context) error {
+	for _, n := range s.nodes {
+		v := s.verdicts[n.patch]
+		if v == nil || !slices.ContainsFunc(n.files, func(f *file) bool { return !f.accounted }) {
+			continue
+		}
+		if err := s.creditVerdict(ctx, n, v); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// creditVerdict credits those of a verdict's jobs that edited a file of the commit which nothing else accounts for.
+func (s *search) creditVerdict(ctx context.Context, n *node, v *record.Verdict) error {
+	for _, err := range s.API.List(ctx, client.Filter{Doubting: v.RecordID}) {
+		return err // a verdict in doubt is no evidence
+	}
+	for _, id := range v.Jobs.Or(nil) {
+		if s.jobs[id] == nil {
+			text, err := s.API.Record(ctx, id)
+			if problem, ok := errors.AsType[*wire.Problem](err); ok && problem.Status == http.StatusNotFound {
+				continue // a fork's, which this token doesn't read
+			}
+			if err == nil {
+				err = s.add(text)
+			}
+			if err != nil {
+				return fmt.Errorf("can't read job %.128q, which an earlier verdict on this work names: %w", id, err)
+			}
+		}
+		if job := s.jobs[id]; job != nil {
+			if err := s.creditJob(ctx, n, job); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (s *search) creditJob(ctx context.Context, n *node, job *record.Record) error {
+	edits, err := s.editsOf(job)
+	if err != nil {
+		return err
+	}
+	for _, e := range edits {
+		f := n.byPath[e.path]
+		if f == nil || f.accounted {
+			continue
+		}
+		spent, err := s.isSpent(ctx, e, f)
+		if err != nil {
+			return err
+		}
+		if !spent {
+			f.credited = append(f.credited, e)
+		}
+	}
+	return nil
+}

@@ -82,7 +82,7 @@ func play(t *testing.T, random *rand.Rand, deck []kind) {
 
 	// Some lapses are lapses only once the gate has given a verdict.
 	for i, k := range slices.Insert(slices.Clone(deck), 0, opening) {
-		if i == len(deck)/2 {
+		if i == max(1, len(deck)/2) { // the webhook must have seen the old name
 			m.shop.rename("store")
 		}
 		k.play(m.open(k.name, m.laptops[m.random.IntN(len(m.laptops))]))

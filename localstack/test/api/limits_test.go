@@ -102,7 +102,10 @@ func TestAMergeIsReadWithItsJob(t *testing.T) {
 		admin.awaitLink(n + 1)
 	}
 	reader := admin.reader(shopRepo, "Codertocat/Hello-World") // whose pull requests they are
-	if _, jobs := reader.walk("", "after"); len(reader.links(1)) != 1 || len(reader.links(2)) != 0 || fmt.Sprint(jobs) != "[job0 job0]" {
-		t.Errorf("it lists %v", jobs)
+	_, jobs := reader.walk("", "after")
+	slices.Sort(jobs)
+	// The three merges' forge records name no job.
+	if len(reader.links(1)) != 1 || len(reader.links(2)) != 0 || !slices.Equal(jobs, []string{"", "", "", "job0", "job0"}) {
+		t.Errorf("it lists %q", jobs)
 	}
 }

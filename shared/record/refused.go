@@ -20,3 +20,10 @@ func (r *Record) Rejected() bool {
 func (r *Record) Refused() bool {
 	return r.Rejected() || Is(r.Execution.Host.Integrity, IntegrityFailed)
 }
+
+// WroteNothing reports whether the record is known to be of a test alone.
+func (r *Record) WroteNothing() bool {
+	workers, listed := r.Execution.Workers.Get()
+	s := r.Subject
+	return listed && len(workers) == 0 || s.BaseTree.IsKnown() && s.BaseTree == s.HeadTree || Is(s.FilesTouchedCount, 0)
+}

@@ -33,7 +33,7 @@ func (g Gate) workersOf(ctx context.Context, jobs []*record.Record) (w workers, 
 	asked := map[record.Text]bool{}
 	for _, r := range jobs {
 		host := r.Execution.DaemonID
-		if asked[host] || wroteNothing(r) {
+		if asked[host] || r.WroteNothing() {
 			continue
 		}
 		asked[host] = true

@@ -212,7 +212,7 @@ func (v *Verdict) add(job Job, by string, otherwise Status) {
 	case v.Status == Attested:
 	case len(job.Unmet) == 0:
 		v.Status, v.By, v.Job, v.Nearest = Attested, by, &job, nil
-		v.Job.TestOnly, v.Job.Notes = wroteNothing(job.record), notes(job.record)
+		v.Job.TestOnly, v.Job.Notes = job.record.WroteNothing(), notes(job.record)
 	default:
 		if v.Status != Changed {
 			v.Status = otherwise

@@ -174,7 +174,7 @@ func (l *lineage) survivors(ctx context.Context, r *record.Record) (paths []stri
 	}
 	named := len(touched) > 0 && record.Is(count, int64(len(touched)))
 	for _, c := range l.changes {
-		if !named || slices.ContainsFunc(touched, func(path string) bool { return plainPath(path) == c.Path }) {
+		if !named || slices.ContainsFunc(touched, func(path string) bool { return record.UnquotePath(path) == c.Path }) {
 			paths = append(paths, c.Path)
 		}
 	}
@@ -183,7 +183,7 @@ func (l *lineage) survivors(ctx context.Context, r *record.Record) (paths []stri
 
 // rejectedEarlier reports whether a critic rejected what was uncommitted before the job, having nothing else to see.
 func rejectedEarlier(r *record.Record) bool {
-	return r.Rejected() && wroteNothing(r) && r.Subject.EarlierFilesCount.Or(0) > 0
+	return r.Rejected() && r.WroteNothing() && r.Subject.EarlierFilesCount.Or(0) > 0
 }
 
 // workOf returns a job's changes, from git where the record lacks some, and whether those are all.
@@ -191,7 +191,7 @@ func (l *lineage) workOf(r *record.Record) (changes []record.Change, whole bool,
 	s := r.Subject
 	changes, listed := s.Changes.Get()
 	ofEarlier := rejectedEarlier(r)
-	if !ofEarlier && (wroteNothing(r) || listed && record.Is(s.FilesTouchedCount, int64(len(changes)))) {
+	if !ofEarlier && (r.WroteNothing() || listed && record.Is(s.FilesTouchedCount, int64(len(changes)))) {
 		return changes, true, nil
 	}
 	began := cmp.Or(s.BaseTree, s.BaseCommit)
@@ -215,7 +215,7 @@ func (l *lineage) workOf(r *record.Record) (changes []record.Change, whole bool,
 
 // holder returns the file that holds a change or descends from it, or "".
 func (l *lineage) holder(ctx context.Context, c record.Change) (string, error) {
-	path := plainPath(c.Path)
+	path := record.UnquotePath(c.Path)
 	i, differs := slices.BinarySearchFunc(l.changes, path, func(c git.Change, path string) int { return cmp.Compare(c.Path, path) })
 	var now git.Change
 	if differs {

@@ -145,7 +145,7 @@ func (w *walk) takeJob(ctx context.Context, r *record.Record) error {
 
 // leadsHere reports whether a change made a version that the work gave the file, or went through.
 func (w *walk) leadsHere(c record.Change) bool {
-	path := plainPath(c.Path)
+	path := record.UnquotePath(c.Path)
 	if first, err := w.start.Entry(path); !w.paths[path] || err == nil && record.Is(c.Blob, first.ID) {
 		return false
 	}
@@ -157,7 +157,7 @@ func (w *walk) leadsHere(c record.Change) bool {
 // takeEdit adds one file of a job. Only a version that the job found already changed is followed further,
 // since a reviewed one leads through the file's whole history.
 func (w *walk) takeEdit(r *record.Record, c record.Change) {
-	path, earlier := plainPath(c.Path), r.Subject.EarlierFiles.Or(nil)
+	path, earlier := record.UnquotePath(c.Path), r.Subject.EarlierFiles.Or(nil)
 	e := &edit{before: c.OldBlob.Or(""), after: c.Blob.Or(""), patch: c.Patch.Or("")}
 	e.unreviewed = slices.Contains(earlier, c.Path) || r.Subject.EarlierFilesCount.Or(0) > int64(len(earlier))
 	w.edited[[2]string{r.JobID, c.Path}], w.edits[path] = true, append(w.edits[path], e)

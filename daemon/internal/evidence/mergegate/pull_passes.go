@@ -107,7 +107,7 @@ func (c *pullCommit) rebaseOf(ctx context.Context, r *record.Record) ([]Unmet, e
 	}
 	// A patch has no line numbers, so it also fits a look-alike place. A file that the base left alone must be the very same.
 	for _, change := range r.Subject.Changes.Or(nil) {
-		path := plainPath(change.Path)
+		path := record.UnquotePath(change.Path)
 		untouched, sameErr := same(old, fork, path)
 		now, entryErr := c.tree.Entry(path)
 		if err := cmp.Or(sameErr, entryErr); err != nil || untouched && change.Blob.IsKnown() && !record.Is(change.Blob, now.ID) {
@@ -166,7 +166,7 @@ func (p *pullCheck) requireTest(ctx context.Context) error {
 
 func (p *pullCheck) addPass(pass *guardRun) {
 	job := *pass.job
-	job.TestOnly, job.Notes = wroteNothing(pass.record), notes(pass.record)
+	job.TestOnly, job.Notes = pass.record.WroteNothing(), notes(pass.record)
 	if !pass.exact {
 		job.Notes = append(job.Notes, fmt.Sprintf("it ran on another base, and commit %.12s is a clean rebase or merge of that", pass.at.ID))
 	}

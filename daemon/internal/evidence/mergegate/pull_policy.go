@@ -80,7 +80,7 @@ func (p *pullCheck) policyTest() (func(path string) bool, error) {
 	opened := map[string]bool{}
 	for _, r := range p.workers {
 		for _, path := range r.Subject.PolicyEdits.Or(nil) {
-			opened[plainPath(path)] = true
+			opened[record.UnquotePath(path)] = true
 		}
 	}
 	isPolicy, err := policyFiles(base)

@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/countersign/countersign/daemon/internal/git"
@@ -190,7 +189,7 @@ func (rv review) policy() ([]Unmet, error) {
 	compared := rv.onBase && !opened && len(rv.record.Execution.Workers.Or(nil)) > 0
 	var files []string
 	for _, c := range changes {
-		if !isPolicy(c.Path) && !slices.ContainsFunc(edits, func(path string) bool { return plainPath(path) == c.Path }) {
+		if !isPolicy(c.Path) && !slices.ContainsFunc(edits, func(path string) bool { return record.UnquotePath(path) == c.Path }) {
 			continue
 		}
 		inBase, err := base.Entry(c.Path)
@@ -248,17 +247,9 @@ func policyFiles(base git.Tree) (func(name string) bool, error) {
 
 func suiteFiles(r *record.Record) (paths []string) {
 	for _, path := range r.Verification.SuiteFiles.Or(nil) {
-		paths = append(paths, plainPath(path))
+		paths = append(paths, record.UnquotePath(path))
 	}
 	return paths
-}
-
-// plainPath undoes the quoting that a record gives a path that isn't UTF-8.
-func plainPath(path string) string {
-	if plain, err := strconv.Unquote(path); err == nil && path[0] == '"' {
-		return plain
-	}
-	return path
 }
 
 // listOf names the first few of some files or places. total counts them, if the list was cut.

@@ -171,7 +171,7 @@ func (t Terms) describe(r *record.Record) string {
 	}
 	if wrote(r) {
 		parts = append(parts, "it wrote "+listOf(r.Subject.FilesTouched.Or(nil), r.Subject.FilesTouchedCount.Or(0)))
-	} else if wroteNothing(r) && !r.IsTurn() {
+	} else if r.WroteNothing() && !r.IsTurn() {
 		parts = append(parts, "a test only")
 	}
 	return strings.Join(parts, "; ")
@@ -180,7 +180,7 @@ func (t Terms) describe(r *record.Record) string {
 // notes returns what a reader of a pass must not assume.
 func notes(r *record.Record) (list []string) {
 	s := r.Subject
-	if wroteNothing(r) {
+	if r.WroteNothing() {
 		list = append(list, "it wrote nothing, so it is evidence of a test and not of who wrote the work")
 	} else if count := s.EarlierFilesCount.Or(0); count > 0 {
 		list = append(list, "not all of the work is its own: it found "+listOf(s.EarlierFiles.Or(nil), count)+" changed already")
@@ -194,11 +194,4 @@ func notes(r *record.Record) (list []string) {
 	return list
 }
 
-// wroteNothing reports whether a record is known to be of a test alone.
-func wroteNothing(r *record.Record) bool {
-	workers, listed := r.Execution.Workers.Get()
-	s := r.Subject
-	return listed && len(workers) == 0 || s.BaseTree.IsKnown() && s.BaseTree == s.HeadTree || record.Is(s.FilesTouchedCount, 0)
-}
-
-func wrote(r *record.Record) bool { return !wroteNothing(r) && r.Subject.FilesTouchedCount.Or(0) > 0 }
+func wrote(r *record.Record) bool { return !r.WroteNothing() && r.Subject.FilesTouchedCount.Or(0) > 0 }

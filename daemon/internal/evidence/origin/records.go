@@ -165,7 +165,7 @@ func (s *search) isRepo(name string) bool {
 }
 
 func (s *search) editsOf(job *record.Record) (edits []*edit, err error) {
-	if wroteNothing(job) {
+	if job.WroteNothing() {
 		return nil, nil
 	}
 	listed := map[string]bool{}
@@ -210,11 +210,4 @@ func (s *search) editsFromGit(job *record.Record) (edits []*edit, err error) {
 func listsAll(job *record.Record) bool {
 	changes, listed := job.Subject.Changes.Get()
 	return listed && record.Is(job.Subject.FilesTouchedCount, int64(len(changes)))
-}
-
-// wroteNothing reports whether a record is known to be of a test alone.
-func wroteNothing(r *record.Record) bool {
-	workers, listed := r.Execution.Workers.Get()
-	s := r.Subject
-	return listed && len(workers) == 0 || s.BaseTree.IsKnown() && s.BaseTree == s.HeadTree || record.Is(s.FilesTouchedCount, 0)
 }

@@ -135,7 +135,14 @@ jobs:
         if: ${{ !cancelled() && steps.fetch.outcome == 'success' }}
         env:
           REPORT_ONLY: ${{ inputs.report-only }}
-        run: countersign check --pr "$BASE..$HEAD" --report-only="$REPORT_ONLY"
+        run: |
+          countersign check --pr "$BASE..$HEAD" --report-only="$REPORT_ONLY" | tee "$RUNNER_TEMP/verdict.txt"
+          # Any job may check, but this one must seal, or the report lists the merge as made without the gate.
+          if grep --quiet '^Note: the verdict is not sealed' "$RUNNER_TEMP/verdict.txt"; then
+            echo "::error::The verdict is not sealed. An admin must trust this workflow, at this ref, with a fleet of gate.fleets."
+            echo "**The job failed, since its verdict is not sealed.**" >>"$GITHUB_STEP_SUMMARY"
+            exit 2
+          fi
 
   # GitHub keeps one check for each event, so the push's failed run would still block a pull request that a
   # review has cured. This job runs that one again. It fetches no code.

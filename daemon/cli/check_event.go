@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"strings"
@@ -17,9 +18,13 @@ type pullEvent struct {
 		URL string `json:"html_url"`
 	} `json:"repository"`
 	PullRequest struct {
-		URL string `json:"html_url"`
+		URL  string `json:"html_url"`
+		Base struct {
+			Ref string `json:"ref"`
+		} `json:"base"`
 	} `json:"pull_request"`
 	MergeGroup struct {
+		BaseRef string `json:"base_ref"`
 		HeadRef string `json:"head_ref"`
 	} `json:"merge_group"`
 	Review struct {
@@ -51,6 +56,16 @@ func (e pullEvent) pullURL() string {
 		return mergegate.PullURL(e.Repository.URL + "/pull/" + queued[1])
 	}
 	return mergegate.PullURL(e.PullRequest.URL)
+}
+
+// branch is the one that the pull request goes into, or "".
+func (e pullEvent) branch() string {
+	return cmp.Or(e.PullRequest.Base.Ref, branchOf(e.MergeGroup.BaseRef))
+}
+
+// branchOf returns the name by which the forge knows a local or a remote-tracking branch.
+func branchOf(ref string) string {
+	return regexp.MustCompile(`^(refs/heads/|refs/remotes/[^/]+/|origin/)`).ReplaceAllString(ref, "")
 }
 
 // review returns the review that started the job, if it is one that the control plane seals.

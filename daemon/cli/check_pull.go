@@ -10,6 +10,7 @@ import (
 
 	"github.com/countersign/countersign/daemon/internal/evidence/mergegate"
 	"github.com/countersign/countersign/daemon/internal/git"
+	"github.com/countersign/countersign/daemon/internal/host"
 )
 
 // reviewWait is how long a review's webhook may lag behind the job that the same review started.
@@ -37,6 +38,10 @@ func (a *app) checkPull(f *checkFlags, cmd *cobra.Command, _ []string) (ok bool,
 	}
 	a.host.CI.Org = gate.Org
 	sealed, unsealed := a.host.SealVerdict(ctx, verdict)
+	if is[host.NotAGate](unsealed) {
+		report.Notes = append(report.Notes, unsealed.Error())
+		unsealed = nil
+	}
 	result := pullResult{PullReport: report, Verdict: sealed, reportOnly: f.reportOnly, unsealed: unsealed}
 	a.SummariseMarkdown(result.headline(), result.markdown())
 	return report.OK, errors.Join(a.Report(result, result.String()), unsealed)
@@ -49,6 +54,7 @@ func (a *app) judgePull(ctx context.Context, gate mergegate.Gate, target *mergeg
 		return nil, err
 	}
 	gate.Terms.PRURL = cmp.Or(mergegate.PullURL(gate.Terms.PRURL), event.pullURL())
+	gate.Terms.Branch = cmp.Or(event.branch(), branchOf(target.Base.Ref))
 	review, sealed := event.review()
 	if !sealed || gate.Terms.PRURL == "" || gate.Terms.PRURL != event.pullURL() {
 		return gate.CheckPull(ctx, target, env)

@@ -21,7 +21,13 @@ type SealedVerdict struct {
 	Seq      int64        `json:"seq,omitzero"`
 }
 
-// SealVerdict signs and sends a verdict if this host is of its org and of one of its fleets, and otherwise returns nil.
+// NotAGate says why a CI job is no host of a verdict's fleets. It may only have been meant to read.
+type NotAGate struct{ why any }
+
+func (e NotAGate) Error() string { return fmt.Sprint("the verdict is not sealed: ", e.why) }
+
+// SealVerdict signs and sends a verdict if this host is of its org and of one of its fleets.
+// Otherwise it returns nil, and in a CI job [NotAGate].
 // There is no error while the record is safe in the spool and will go later.
 func (h *Host) SealVerdict(ctx context.Context, v record.Verdict) (*SealedVerdict, error) {
 	fleets := v.Gate.Fleets.Or(nil)
@@ -29,7 +35,7 @@ func (h *Host) SealVerdict(ctx context.Context, v record.Verdict) (*SealedVerdic
 	// A CI job that was meant to seal must not fail to do so unseen. At a person's desk it is no news.
 	unsealed := func(why any) (*SealedVerdict, error) {
 		if h.CI.OnRunner || h.enrolsItself() {
-			h.Notef("the verdict is not sealed: %v", why)
+			return nil, NotAGate{why}
 		}
 		return nil, nil
 	}
@@ -56,8 +62,7 @@ func (h *Host) SealVerdict(ctx context.Context, v record.Verdict) (*SealedVerdic
 		return unsealed(outside)
 	}
 	if err := attest.CheckRepo(self.signer.Repos, v.Repo.Or("")); err != nil {
-		h.Notef("the verdict is not sealed: %v", err)
-		return nil, nil
+		return nil, fmt.Errorf("can't seal the verdict: %w", err)
 	}
 	return h.sendVerdict(ctx, self, v)
 }

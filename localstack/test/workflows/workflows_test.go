@@ -155,7 +155,9 @@ func TestTheGate(t *testing.T) {
 
 	t.Run("a copy at another ref can't sign", func(t *testing.T) {
 		p := m.pull(t, "echo again >>README; git push -q origin HEAD:refs/heads/mine")
-		m.start(t, strings.Replace(m.caller, "@main", "@mine", 1), "", opened(p)).want(atTest, "The head was not tested")
+		caller := strings.Replace(m.caller, "@main", "@mine", 1)
+		m.start(t, caller, "", opened(p)).want(append(atTest, atVerdict...), "The head was not tested")
+		m.start(t, strings.Replace(m.withInput("test: false"), "@main", "@mine", 1), "", opened(p)).want(atVerdict, "verdict is not sealed")
 	})
 
 	t.Run("another base gets no verdict", func(t *testing.T) {

@@ -90,6 +90,9 @@ func (g Gate) discount(ctx context.Context, q approvalQuery, r sealedReview, w w
 		return "they opened the pull request", nil
 	case w.roleOf(by) != "":
 		return w.roleOf(by), nil
+	case record.Is(r.pull.ToDefault, false) && !record.Is(r.pull.BaseRef, g.Terms.Branch):
+		// A reviewer is shown only what the base lacks, and an author can put anything on a branch of their own.
+		return fmt.Sprintf("it was given while the pull request went into %s; ask for a new review", quote(r.pull.BaseRef)), nil
 	}
 	if fault, err := g.signatureOf(ctx, r.stored); fault != "" || err != nil {
 		return "its record doesn't verify: " + fault, err

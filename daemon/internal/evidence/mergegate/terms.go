@@ -23,6 +23,8 @@ type Terms struct {
 
 	// Test is the project's gate.test, and PRURL the pull request's address if that is known. Only [Gate.CheckPull] reads them.
 	Test, PRURL string
+	// Branch is the one that the pull request goes into.
+	Branch string
 
 	// Suite are the project's patterns, beyond the built-in ones.
 	Suite []string

@@ -69,8 +69,10 @@ func (a *app) setUpGate(f *checkFlags, cmd *cobra.Command, target *mergegate.Tar
 	}
 	gate.Terms.Test = settings.Gate.Test
 	gate.Terms.Guard, gate.Terms.Suite = cmp.Or(f.terms.Guard, settings.Guard), settings.Suite
-	// At a person's own host the verdict is advice to the one who wrote the file. Elsewhere it may let a merge through.
-	if gate.Terms.Guard == "" && project == nil && noEnrolment == nil && !enrolment.Ephemeral && env("CI")+env("GITHUB_ACTIONS") == "" {
+	// At a person's own host the verdict is advice to the one who wrote the file. Elsewhere it may let a merge through,
+	// and so may a pull request's anywhere, unless it only reports.
+	advice := noEnrolment == nil && !enrolment.Ephemeral && env("CI")+env("GITHUB_ACTIONS") == "" && (f.pull == "" || f.reportOnly)
+	if gate.Terms.Guard == "" && project == nil && advice {
 		own, err := target.OwnProject(cmd.Context())
 		if err != nil {
 			return gate, nil, err

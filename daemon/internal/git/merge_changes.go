@@ -39,7 +39,7 @@ func (h History) MergeChanges(ctx context.Context, c Commit) ([]Change, error) {
 
 // mergeAll returns the tree that merging two or more commits gives, with any conflicts left in it.
 func (g program) mergeAll(ctx context.Context, commits []string) (tree string, err error) {
-	g = g.with("GIT_AUTHOR_NAME=countersign", "GIT_AUTHOR_EMAIL=", "GIT_COMMITTER_NAME=countersign", "GIT_COMMITTER_EMAIL=")
+	g = g.asMerger()
 	out, err := g.text(ctx, "merge-tree", "--write-tree", "--allow-unrelated-histories", commits[0], commits[1])
 	tree, _, _ = strings.Cut(out, "\n")
 	if exit, ok := errors.AsType[*exec.ExitError](err); ok && exit.ExitCode() == 1 && tree != "" { // a conflict
@@ -53,4 +53,9 @@ func (g program) mergeAll(ctx context.Context, commits []string) (tree string, e
 		return "", err
 	}
 	return g.mergeAll(ctx, slices.Concat([]string{both}, commits[2:]))
+}
+
+// asMerger returns a git that can make the commits that a merge needs.
+func (g program) asMerger() program {
+	return g.with("GIT_AUTHOR_NAME=countersign", "GIT_AUTHOR_EMAIL=", "GIT_COMMITTER_NAME=countersign", "GIT_COMMITTER_EMAIL=")
 }

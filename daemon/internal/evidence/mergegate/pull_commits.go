@@ -30,6 +30,40 @@ type pullCommit struct {
 // follows reports whether c is another commit, or comes after it.
 func (c *pullCommit) follows(other *pullCommit) bool { return c.behind.Bit(other.place) == 1 }
 
+// unlike returns those of some files to which c does something other than another commit does, each to its own merge base.
+func (c *pullCommit) unlike(ctx context.Context, other *pullCommit, paths []string) (differ []string, err error) {
+	var alike []string
+	for _, path := range paths {
+		identical, err := same(c.tree, other.tree, path)
+		switch {
+		case err != nil:
+			return nil, err
+		case c.files[path] != other.files[path]:
+			differ = append(differ, path)
+		case c.files[path] != "" && !identical:
+			alike = append(alike, path)
+		}
+	}
+	if len(alike) == 0 {
+		return differ, nil
+	}
+	// A patch has no line numbers, so it also fits a look-alike place.
+	_, replayed, err := c.history.Replay(ctx, c.fork, c.Tree, other.fork)
+	if err != nil {
+		return nil, err
+	}
+	for _, path := range alike {
+		want, err := other.tree.Entry(path)
+		if err != nil {
+			return nil, err
+		}
+		if !slices.ContainsFunc(replayed, func(change git.Change) bool { return change.Path == path && change.New == want }) {
+			differ = append(differ, path)
+		}
+	}
+	return differ, nil
+}
+
 // traceCommits finds the commits and their jobs. Their scopes share the head's reader.
 func (p *pullCheck) traceCommits(ctx context.Context, head *scope) (err error) {
 	names := append([]string{p.Terms.Repo}, p.Terms.otherNames...)

@@ -1,7 +1,6 @@
 package mergegate
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -100,19 +99,10 @@ func (c *pullCommit) rebaseOf(ctx context.Context, r *record.Record) ([]Unmet, e
 	if onBase, err := c.leadsTo(ctx, reviewed, c.base); err != nil || !onBase {
 		return []Unmet{unmetf("tree", "it made these changes to commit %.12s, which is not on the base", reviewed)}, err
 	}
-	old, oldErr := c.objects.Tree(reviewed.String())
-	fork, forkErr := c.objects.Tree(c.fork)
-	if err := cmp.Or(oldErr, forkErr); err != nil || old.ID == fork.ID {
+	// A patch has no line numbers, so it also fits a look-alike place. Undoing the rebase must give the very tree that was tested.
+	tested, _, err := c.history.Replay(ctx, c.fork, c.Tree, reviewed.String())
+	if err != nil || !record.Is(r.Subject.HeadTree, tested) {
 		return differs, err
-	}
-	// A patch has no line numbers, so it also fits a look-alike place. A file that the base left alone must be the very same.
-	for _, change := range r.Subject.Changes.Or(nil) {
-		path := record.UnquotePath(change.Path)
-		untouched, sameErr := same(old, fork, path)
-		now, entryErr := c.tree.Entry(path)
-		if err := cmp.Or(sameErr, entryErr); err != nil || untouched && change.Blob.IsKnown() && !record.Is(change.Blob, now.ID) {
-			return differs, err
-		}
 	}
 	return nil, nil
 }

@@ -1,6 +1,7 @@
 package mergegate
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -57,18 +58,27 @@ func (p *pullCheck) weighRules(ctx context.Context) error {
 	if len(policy) == 0 {
 		return nil
 	}
-	// As in a plain check, the user may accept a pass that had those very files.
-	accepted, err := p.firstPass(ctx, func(run *guardRun) bool {
-		return slices.Contains(p.Terms.Accept, run.record.JobID) &&
-			!slices.ContainsFunc(policy, func(path string) bool { return run.at.files[path] != p.head.files[path] })
-	})
-	curedBy := ""
-	if accepted != nil {
-		curedBy = "--accept"
-	}
+	curedBy, err := p.acceptedWith(ctx, policy)
 	detail := "it changes the policy file " + listOf(policy, 0)
 	p.raise(p.lastToChange(policy), Problem{Code: record.ProblemPolicyChanged, Detail: detail, Cure: needsApproval}, curedBy)
 	return err
+}
+
+// acceptedWith returns "--accept" if, as in a plain check, the user has accepted a pass that had those very policy files.
+func (p *pullCheck) acceptedWith(ctx context.Context, policy []string) (curedBy string, err error) {
+	var diffErr error
+	accepted, err := p.firstPass(ctx, func(run *guardRun) bool {
+		if !slices.Contains(p.Terms.Accept, run.record.JobID) || diffErr != nil {
+			return false
+		}
+		var differ []string
+		differ, diffErr = p.head.unlike(ctx, run.at, policy)
+		return len(differ) == 0
+	})
+	if accepted != nil {
+		curedBy = "--accept"
+	}
+	return curedBy, cmp.Or(err, diffErr)
 }
 
 // policyTest knows the files that every host counts as policy, and a host's own by what its jobs were let change.

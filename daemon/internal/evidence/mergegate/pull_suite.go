@@ -1,6 +1,7 @@
 package mergegate
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -35,7 +36,7 @@ func (p *pullCheck) weighSuite(ctx context.Context) error {
 	if len(p.workers) == 0 {
 		return nil
 	}
-	files, err := p.suiteAfterPasses()
+	files, err := p.suiteAfterPasses(ctx)
 	if len(files) > 0 {
 		p.raise(p.lastToChange(files), Problem{
 			Code: record.ProblemSuiteAfterPass, Detail: listOf(files, 0) + " of the suite changed after the last pass",
@@ -124,26 +125,47 @@ func (p *pullCheck) suiteDoubt(ctx context.Context, pass *guardRun) (string, err
 
 // suiteAfterPasses returns the suite's files to which the head does something other than what was tested.
 // What a merge brings from the base is the base's, so each file's own patch is compared, and not its content.
-func (p *pullCheck) suiteAfterPasses() (files []string, err error) {
+func (p *pullCheck) suiteAfterPasses(ctx context.Context) (files []string, err error) {
 	unseenBy := map[string]int{}
 	for _, pass := range p.passes {
-		differ, err := p.Terms.suiteChanges(p.head.scope, pass.at.ID)
+		differ, err := p.suiteSince(pass.at)
+		if err == nil {
+			differ, err = p.head.unlike(ctx, pass.at, differ)
+		}
 		if err != nil {
 			return nil, err
 		}
 		for _, path := range differ {
-			tested := pass.at.files[path]
-			if tested == p.head.files[path] {
-				continue
-			}
 			// Of two branches that were tested apart, neither needs to have seen the other's tests.
 			unseenBy[path]++
-			if tested != "" || unseenBy[path] == len(p.passes) {
+			if pass.at.files[path] != "" || unseenBy[path] == len(p.passes) {
 				files = append(files, path)
 			}
 		}
 	}
 	return slices.Compact(slices.Sorted(slices.Values(files))), nil
+}
+
+// suiteSince returns the suite's files that differ from a tested commit's, and those that the base has changed since
+// and that differ from the base's. A merge that drops the base's stricter test leaves the file as it was tested.
+func (p *pullCheck) suiteSince(tested *pullCommit) ([]string, error) {
+	files, err := p.Terms.suiteChanges(p.head.scope, tested.ID)
+	if err != nil || tested.fork == p.head.fork {
+		return files, err
+	}
+	base := *p.head.scope
+	base.tree, err = base.objects.Tree(base.fork)
+	if err != nil {
+		return nil, err
+	}
+	byBase, baseErr := p.Terms.suiteChanges(&base, tested.fork)
+	byWork, workErr := p.Terms.suiteChanges(p.head.scope, p.head.fork)
+	for _, path := range byWork {
+		if slices.Contains(byBase, path) && !slices.Contains(files, path) {
+			files = append(files, path)
+		}
+	}
+	return files, cmp.Or(baseErr, workErr)
 }
 
 // weighDeletedTests holds back agent work that comes with fewer test files. The reviewed tests may still pass, but won't run again.

@@ -144,6 +144,20 @@ var pullRequests = map[string]func(w *world){
 		w.sh(rebased + "; sed -i 's/thirty/ thirty/' list; git commit -qa --amend --no-edit")
 		w.wantProblems("untested")
 	},
+	"an accepted rule, moved to a look-alike place": func(w *world) {
+		w.sh("git checkout -q main; yes rule | head -9 >AGENTS.md" + commit + "; git checkout -qB pr")
+		w.gate.Terms.Accept = []string{w.run("sed -i 3aunless AGENTS.md")}
+		w.sh(updated)
+		w.wantProblems()
+		w.sh("sed -i '4d; 7aunless' AGENTS.md" + commit)
+		w.wantProblems("policy-changed")
+	},
+	"a folder moved, and rebased over a deletion in it": func(w *world) {
+		w.sh("git checkout -q main; mkdir old; add old/kept; add old/dropped; git checkout -qB pr")
+		w.run("mkdir new; git mv old/kept new")
+		w.sh("git checkout -q main; git rm -q old/dropped" + commit + "; git rebase -q main pr")
+		w.wantProblems()
+	},
 	"a pass on a base that nobody reviewed": func(w *world) {
 		w.sh("git checkout -q main; echo >a_test.go" + commit + "; git checkout -qB pr")
 		w.run(editList)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/big"
+	"reflect"
 	"slices"
 
 	"github.com/countersign/countersign/daemon/internal/evidence/origin"
@@ -199,7 +200,8 @@ func (p *pullCheck) requireRecords(ctx context.Context) error {
 func (p *pullCheck) doubtedWorkers(ctx context.Context) (map[string]bool, error) {
 	doubted, sound := map[string]bool{}, map[record.Text]bool{}
 	for _, r := range p.workers {
-		if sound[r.Execution.DaemonID] {
+		unverified := p.origins.Unverified[r.JobID]
+		if sound[r.Execution.DaemonID] && !unverified {
 			continue
 		}
 		job, proven, err := p.proof(ctx, r.JobID)
@@ -209,6 +211,8 @@ func (p *pullCheck) doubtedWorkers(ctx context.Context) (map[string]bool, error)
 		case proven == nil:
 			doubted[r.JobID] = true
 			p.note("job %s is no evidence of who wrote the work: %s", r.JobID, job.Unmet[0].Detail)
+		case unverified && !reflect.DeepEqual(r, &proven.Record):
+			return nil, fmt.Errorf("the control plane lists one record for job %s, and proves another", r.JobID)
 		case proven.Doubt != nil:
 			doubted[r.JobID] = true
 			p.note("job %s is in doubt, since its host was revoked, and is no evidence of who wrote the work", r.JobID)

@@ -41,6 +41,8 @@ type Trace struct {
 	// Records are the repository's jobs that were met, in the order of the chain: tests, failures and refused work too.
 	// Their signatures are verified, but not their place in the chain or their hosts' standing.
 	Records []*record.Record
+	// Unverified names those of them that are unsigned, or under a key that the pins don't lead to. Only a bundle can vouch for one.
+	Unverified map[string]bool
 	// Notes say what a reader must not assume.
 	Notes []string
 }
@@ -71,10 +73,13 @@ type search struct {
 	// jobs are those that were met, by id, and edits are theirs, by the version that each left and by its patch.
 	jobs  map[string]*record.Record
 	edits map[string][]*edit
+	// unverified is [Trace.Unverified], and followedKeys is set once Trust has the keys that the pinned ones name.
+	unverified   map[string]bool
+	followedKeys bool
 	// starts has the commit on which each job began.
 	starts map[*record.Record]string
 	// verdicts has the newest one that was met for each diff, by its digest.
-	verdicts map[string]*record.Verdict
+	verdicts map[string]*verdict
 	// asked are the keys that were looked up, and cut those of them that have more records than came.
 	asked, cut map[wire.Key]bool
 
@@ -92,7 +97,7 @@ func (t Tracer) Trace(ctx context.Context, base string, head git.Commit) (*Trace
 	defer objects.Close()
 	s := &search{
 		Tracer: t, objects: objects, byID: map[string]*node{}, jobs: map[string]*record.Record{}, edits: map[string][]*edit{},
-		starts: map[*record.Record]string{}, verdicts: map[string]*record.Verdict{},
+		starts: map[*record.Record]string{}, verdicts: map[string]*verdict{}, unverified: map[string]bool{},
 		asked: map[wire.Key]bool{}, cut: map[wire.Key]bool{}, since: map[[2]string][]*step{},
 	}
 	if err := s.readRange(ctx, base, head.ID); err != nil {
@@ -137,7 +142,7 @@ func (s *search) notef(format string, args ...any) {
 }
 
 func (s *search) result() *Trace {
-	trace := &Trace{Records: slices.SortedFunc(maps.Values(s.jobs), bySeq)}
+	trace := &Trace{Records: slices.SortedFunc(maps.Values(s.jobs), bySeq), Unverified: s.unverified}
 	for _, n := range s.nodes {
 		c := Commit{Commit: n.Commit, Origin: record.OriginAgent, SaysAgent: saysAgent(n.LogEntry)}
 		for _, f := range n.files {

@@ -11,7 +11,6 @@ import (
 
 	"github.com/countersign/countersign/daemon/client"
 	"github.com/countersign/countersign/shared/record"
-	"github.com/countersign/countersign/shared/verify"
 	"github.com/countersign/countersign/shared/wire"
 )
 
@@ -84,7 +83,7 @@ func (s *search) find(ctx context.Context, keys []wire.Key) error {
 		return fmt.Errorf("can't look for the commits' records: %w", err)
 	}
 	for _, text := range texts {
-		if err := s.add(text); err != nil {
+		if err := s.add(ctx, text); err != nil {
 			return err
 		}
 	}
@@ -109,7 +108,7 @@ func (s *search) listTree(ctx context.Context, tree string) error {
 			err = fmt.Errorf("the control plane lists more than %d records for tree %s, and any of them could speak against it", maxListed, tree)
 		}
 		if err == nil {
-			err = s.add(text)
+			err = s.add(ctx, text)
 		}
 		if err != nil {
 			return err
@@ -119,7 +118,7 @@ func (s *search) listTree(ctx context.Context, tree string) error {
 }
 
 // add takes in a record, if it is of a job in this repository.
-func (s *search) add(text []byte) error {
+func (s *search) add(ctx context.Context, text []byte) error {
 	var listed struct {
 		Ver     string `json:"ver"`
 		JobID   string `json:"job_id"`
@@ -131,17 +130,15 @@ func (s *search) add(text []byte) error {
 		return fmt.Errorf("the control plane sent a record that can't be read: %w", err)
 	}
 	if listed.Ver == record.VerVerdict {
-		return s.addVerdict(text)
+		return s.addVerdict(ctx, text)
 	}
 	if listed.Ver != record.VerExecution || s.jobs[listed.JobID] != nil || !s.isRepo(listed.Subject.Repo) {
 		return nil
 	}
-	// A host whose passes don't count still shows where work came from.
-	verdict, err := verify.Record(text, verify.Options{Keys: s.Trust.Keys, Org: s.Trust.Org, AllowUnsigned: s.Trust.AllowUnsigned})
+	job, err := s.readJob(ctx, text)
 	if err != nil {
 		return fmt.Errorf("the record of job %.128q bears on this work, and doesn't verify under the pinned keys: %w", listed.JobID, err)
 	}
-	job := &verdict.Job.Record
 	s.jobs[job.JobID] = job
 	s.starts[job], err = s.startOf(job)
 	if err != nil {

@@ -11,12 +11,17 @@ import (
 
 	"github.com/countersign/countersign/daemon/client"
 	"github.com/countersign/countersign/shared/record"
-	"github.com/countersign/countersign/shared/verify"
 	"github.com/countersign/countersign/shared/wire"
 )
 
+// A verdict is an earlier one of the gate. Its fault, if any, matters only once a commit needs it.
+type verdict struct {
+	record.Verdict
+	fault error
+}
+
 // addVerdict keeps a verdict that passed some jobs' work in this repository.
-func (s *search) addVerdict(text []byte) error {
+func (s *search) addVerdict(ctx context.Context, text []byte) error {
 	var v record.Verdict
 	if err := json.Unmarshal(text, &v); err != nil {
 		return fmt.Errorf("the control plane sent a verdict that can't be read: %w", err)
@@ -25,11 +30,15 @@ func (s *search) addVerdict(text []byte) error {
 	if !known || !record.Is(v.OK, true) || len(v.Jobs.Or(nil)) == 0 || !s.isRepo(v.Repo.Or("")) {
 		return nil
 	}
-	if _, err := verify.Record(text, verify.Options{Keys: s.Trust.Keys, Org: s.Trust.Org, AllowUnsigned: s.Trust.AllowUnsigned}); err != nil {
-		return fmt.Errorf("the verdict %.128q bears on this work, and doesn't verify under the pinned keys: %w", v.RecordID, err)
+	_, fault := s.verified(ctx, text)
+	if fault != nil {
+		fault = fmt.Errorf("the verdict %.128q bears on this work, and doesn't verify under the pinned keys: %w", v.RecordID, fault)
+	}
+	if fault != nil && !predatesPins(fault) {
+		return fault
 	}
 	if last := s.verdicts[patch]; last == nil || last.Seq < v.Seq {
-		s.verdicts[patch] = &v
+		s.verdicts[patch] = &verdict{v, fault}
 	}
 	return nil
 }
@@ -42,7 +51,10 @@ func (s *search) followSquashes(ctx context.Context) error {
 		if v == nil || !slices.ContainsFunc(n.files, func(f *file) bool { return !f.accounted }) {
 			continue
 		}
-		if err := s.creditVerdict(ctx, n, v); err != nil {
+		if v.fault != nil {
+			return v.fault
+		}
+		if err := s.creditVerdict(ctx, n, &v.Verdict); err != nil {
 			return err
 		}
 	}
@@ -61,7 +73,7 @@ func (s *search) creditVerdict(ctx context.Context, n *node, v *record.Verdict) 
 				continue // a fork's, which this token doesn't read
 			}
 			if err == nil {
-				err = s.add(text)
+				err = s.add(ctx, text)
 			}
 			if err != nil {
 				return fmt.Errorf("can't read job %.128q, which an earlier verdict on this work names: %w", id, err)

@@ -15,10 +15,15 @@ func (c *Client) Checkpoint(ctx context.Context) ([]byte, error) {
 	return c.document(ctx, "/api/v1/checkpoint", "text/plain")
 }
 
-// ProveJob fetches a job's bundle, with the links on its host and keys, and verifies it. The error is a
+// JobBundle fetches a job's bundle, with the links on its host and keys. It verifies nothing.
+func (c *Client) JobBundle(ctx context.Context, jobID string) ([]byte, error) {
+	return c.document(ctx, "/api/v1/jobs/"+url.PathEscape(jobID)+"/bundle?trust=true", wire.JSON)
+}
+
+// ProveJob fetches a job's bundle and verifies it. The error is a
 // [*verify.Failure] if the bundle is at fault, and then the bundle is returned too.
 func (c *Client) ProveJob(ctx context.Context, jobID string, trust verify.Options) (bundle []byte, proven *verify.Proven, err error) {
-	bundle, err = c.document(ctx, "/api/v1/jobs/"+url.PathEscape(jobID)+"/bundle?trust=true", wire.JSON)
+	bundle, err = c.JobBundle(ctx, jobID)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -9,7 +9,7 @@ import (
 
 // approve lists the independent approvals and the objections that stood at a merge.
 func (e *Evidence) approve(c *Change, g gate) {
-	barred := e.barred(c)
+	barred := e.barred(c, g)
 	why := "no member's approval stood when it was merged"
 	for _, r := range record.StandingReviews(e.reviewsAt(c)) {
 		who := r.By.String()
@@ -19,7 +19,7 @@ func (e *Evidence) approve(c *Change, g gate) {
 		case e.Event != nil && !r.Approves(), !r.By.IsKnown():
 		case barred[login(who)] != "":
 			why = who + " approved it, but " + barred[login(who)]
-		case r.Commit.IsKnown() && r.Commit == c.Head, g.carries(r, c.Head):
+		case r.Commit.IsKnown() && r.Commit == c.Head, g.carries(r):
 			c.Approvers = append(c.Approvers, who)
 		default:
 			why = who + " approved " + short(r.Commit) + ", and no verdict shows that " + short(c.Head) + " is the same work"
@@ -49,10 +49,11 @@ func (e *Evidence) reviewsAt(c *Change) (reviews []record.ForgeReview) {
 	var late []record.ForgeReview
 	for _, f := range e.Reviews {
 		r, _ := f.Review.Get()
+		early := precedes(f.Seq, timeOf(record.Text{}, f.Header), c)
 		switch {
-		case r.State == record.ReviewDismissed && f.Seq > c.Seq:
+		case r.State == record.ReviewDismissed && !early:
 			late = append(late, r)
-		case r.At.IsKnown() || f.Seq < c.Seq:
+		case r.At.IsKnown() || early:
 			reviews = append(reviews, r)
 		}
 	}
@@ -65,9 +66,9 @@ func (e *Evidence) reviewsAt(c *Change) (reviews []record.ForgeReview) {
 }
 
 // barred returns who can't approve the change, and why.
-func (e *Evidence) barred(c *Change) map[string]string {
+func (e *Evidence) barred(c *Change, g gate) map[string]string {
 	barred := map[string]string{}
-	for _, id := range c.Jobs {
+	for _, id := range slices.Concat(c.Jobs, e.possible(g)) {
 		job := e.Jobs[id]
 		if job == nil || job.Idle {
 			continue

@@ -20,6 +20,8 @@ type Evidence struct {
 	Jobs map[string]*Job
 	// Admin holds the links about the hosts of those jobs and verdicts, their invites' revocations, and the repository's trust rules.
 	Admin []*record.Admin
+	// Landed has those bases and commits of the verdicts for its merge commit at which a merge or a push left or found the branch.
+	Landed map[string]bool
 	// Gated is set if the repository had had a verdict before.
 	Gated bool
 }

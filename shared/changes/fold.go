@@ -32,23 +32,23 @@ type Fold struct {
 	query Query
 	store store
 	repos map[int64]*repo
-	// named has, by name in lower case, the repositories that have borne it, and verdicts the first verdict of each fleet.
+	// named has, by name in lower case, the repositories that have borne it, and verdicts when each fleet sealed one.
 	named    map[string]map[int64]int64
-	verdicts map[string]map[record.Text]sealing
+	verdicts map[string]map[record.Text][]sealing
 	// revokedInvites is set once an invite's revocation may have put its hosts in doubt.
 	revokedInvites bool
 }
 
 type sealing struct {
 	seq int64
-	at  time.Time
+	at  int64 // Unix milliseconds
 }
 
 // NewFold starts a report.
 func NewFold(q Query, scratch Scratch) *Fold {
 	return &Fold{
 		query: q, store: store{scratch: scratch, out: bufio.NewWriterSize(scratch, 256<<10)},
-		repos: map[int64]*repo{}, named: map[string]map[int64]int64{}, verdicts: map[string]map[record.Text]sealing{},
+		repos: map[int64]*repo{}, named: map[string]map[int64]int64{}, verdicts: map[string]map[record.Text][]sealing{},
 	}
 }
 
@@ -151,11 +151,10 @@ func (f *Fold) addVerdict(v *record.Verdict, text []byte) {
 	f.store.put(text, keys...)
 	name := strings.ToLower(v.Repo.String())
 	if f.verdicts[name] == nil {
-		f.verdicts[name] = map[record.Text]sealing{}
+		f.verdicts[name] = map[record.Text][]sealing{}
 	}
-	if first, ok := f.verdicts[name][v.Execution.FleetID]; !ok || v.Seq < first.seq {
-		f.verdicts[name][v.Execution.FleetID] = sealing{v.Seq, timeOf(record.Text{}, v.Header)}
-	}
+	fleet, sealed := v.Execution.FleetID, sealing{v.Seq, timeOf(record.Text{}, v.Header).UnixMilli()}
+	f.verdicts[name][fleet] = append(f.verdicts[name][fleet], sealed)
 }
 
 func (f *Fold) addAdmin(link *record.Admin, text []byte) {

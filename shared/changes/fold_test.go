@@ -102,6 +102,25 @@ func TestTheLastMergesPushWasLost(t *testing.T) {
 	}
 }
 
+func TestALostMergeInAQueuesGroupIsAGap(t *testing.T) {
+	for lost, want := range map[bool]int{false: 0, true: 1} {
+		w := newWorld()
+		w.push("a", "b", false)
+		first := w.verdict("ci", "c", true)
+		first.Base, first.PRURL = text("b"), w.url(2)
+		w.verdict("ci", "d", true).Base = text("c")
+		if !lost {
+			w.merge(2, "two", "c")
+		}
+		w.merge(1, "one", "d")
+		w.push("b", "d", false)
+		report, _ := w.report(t, Query{Since: start}, 1)
+		if len(report.Gaps) != want || lost && report.Gaps[0].To != text("c") {
+			t.Errorf("lost is %v, and the gaps are %v", lost, report.Gaps)
+		}
+	}
+}
+
 func TestCellsStayText(t *testing.T) {
 	for given, want := range map[string]string{
 		"=1+1": "'=1+1", " @x": "' @x", "-2": "'-2", "a;=1": "a;'=1", "＝1": "'＝1", "\t=1": `\u0009=1`, "a\r\n=1": `a\u000d\u000a=1`,

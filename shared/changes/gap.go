@@ -19,6 +19,8 @@ type Gap struct {
 	To   record.Text `json:"to"`
 	// Merges counts the period's recorded merges that lie in it.
 	Merges int `json:"merges"`
+	// Queued is set if the push was recorded, and the merge that ends at To, in its merge queue's group, was not.
+	Queued bool `json:"queued,omitzero"`
 }
 
 // breaks returns each pair of pushes of which the second doesn't start where the first ended.

@@ -14,12 +14,15 @@ const skew = 5 * time.Second
 
 // A gate is what the verdicts say of one merge.
 type gate struct {
-	// standing decided the merge, and crediting names its jobs. They differ where a merge queue's verdict came last.
-	standing, crediting *record.Verdict
+	// standing decided the merge.
+	standing *record.Verdict
+	// crediting name its jobs. There are several only if fleets that don't list each other judged it.
+	crediting []*record.Verdict
 	// earlier is the last for another head of the pull request, and doubted one that would have stood but for a revocation.
 	earlier, doubted *record.Verdict
-	// patches has the patch of each commit for which a verdict counts.
-	patches map[record.Text]record.Text
+	// last is the pull request's last, in doubt or not, and counted are all that count, whatever they judged.
+	last    *record.Verdict
+	counted []*record.Verdict
 }
 
 // inOwnFleets reports whether a verdict's host is one that its project file lists.
@@ -34,8 +37,8 @@ func precedes(seq int64, sealed time.Time, c *Change) bool {
 	return seq < c.Seq && sealed.Before(c.At.Add(skew))
 }
 
-func (e *Evidence) gate(c *Change) gate {
-	g := gate{patches: map[record.Text]record.Text{}}
+func (e *Evidence) gate(c *Change) (g gate) {
+	var ofHead, ofQueue []*record.Verdict
 	_, number := splitURL(c.PRURL)
 	for _, v := range e.Verdicts {
 		if !precedes(v.Seq, timeOf(record.Text{}, v.Header), c) || !inOwnFleets(v) || !trusts(e.Admin, v.Execution.FleetID, v.Seq) {
@@ -43,32 +46,64 @@ func (e *Evidence) gate(c *Change) gate {
 		}
 		// The number alone is compared, since a renamed repository has new URLs.
 		_, its := splitURL(v.PRURL)
-		ofHead := v.Head == c.Head && (its == "" || its == number)
-		applies := ofHead || v.Head == c.Commit && c.Commit != c.Head
+		applies := (v.Head == c.Head || v.Head == c.Commit) && (its == "" || its == number)
+		if applies && v.Head != c.Head {
+			v = e.ownPart(v)
+		}
+		if applies || its == number {
+			g.last = v
+		}
 		if e.inDoubt(v.Execution.DaemonID.Or(""), v.Seq) {
 			if applies {
 				g.doubted = v
 			}
 			continue
 		}
-		g.patches[v.Head] = v.Patch
+		g.counted = append(g.counted, v)
 		switch {
-		case !applies && its == number:
+		case applies && v.Head == c.Head:
+			ofHead, g.doubted = append(notReplaced(ofHead, v), v), nil
+		case applies:
+			ofQueue, g.doubted = append(notReplaced(ofQueue, v), v), nil
+		case its == number:
 			g.earlier = v
-		case !applies:
-		case g.standing != nil && !isClean(g.standing) && !lists(g.standing, v.Execution.FleetID):
-			// Any host can list its own fleet, so only a fleet that the last verdict listed can clear it.
-		default:
-			g.standing, g.doubted = v, nil
-			if ofHead || g.crediting == nil || g.crediting.Head != c.Head {
-				g.crediting = v
-			}
+		}
+	}
+	// The head's verdict knows the jobs best, and the queue's judged what was merged, so no later pass of the head clears it.
+	g.crediting = slices.Concat(ofHead, notReplaced(ofQueue, ofHead...))
+	for _, queued := range ofQueue {
+		ofHead = slices.DeleteFunc(ofHead, func(v *record.Verdict) bool { return v.Seq < queued.Seq && lists(v, queued.Execution.FleetID) })
+	}
+	for _, v := range slices.Concat(ofHead, ofQueue) {
+		if g.standing == nil || severity(v) >= severity(g.standing) {
+			g.standing = v
 		}
 	}
 	return g
 }
 
-func isClean(v *record.Verdict) bool { return v.OK.Or(false) && len(v.Gate.Flags.Or(nil)) == 0 }
+// notReplaced returns the verdicts that list the fleet of none of the others. Any host can list its own fleet,
+// so one that a verdict doesn't list can add to what it says, and take nothing away.
+func notReplaced(verdicts []*record.Verdict, others ...*record.Verdict) []*record.Verdict {
+	return slices.DeleteFunc(slices.Clone(verdicts), func(v *record.Verdict) bool {
+		return slices.ContainsFunc(others, func(other *record.Verdict) bool { return lists(v, other.Execution.FleetID) })
+	})
+}
+
+func severity(v *record.Verdict) int {
+	if !v.OK.Or(false) {
+		return 2
+	}
+	return min(len(v.Gate.Flags.Or(nil)), 1)
+}
+
+// named returns the jobs and the tests of the crediting verdicts.
+func (g gate) named() (jobs, tests []string) {
+	for _, v := range g.crediting {
+		jobs, tests = append(jobs, v.Jobs.Or(nil)...), append(tests, v.Tests.Or(nil)...)
+	}
+	return jobs, tests
+}
 
 func (g gate) judge(c *Change, gated bool) {
 	if g.doubted != nil {
@@ -97,7 +132,11 @@ func (g gate) judge(c *Change, gated bool) {
 	if len(c.Verdict.Flags) > 0 {
 		c.except(LoosenedGate, "the gate ran with "+strings.Join(c.Verdict.Flags, ", "))
 	}
-	for _, p := range slices.Concat(v.Problems.Or(nil), g.crediting.Problems.Or(nil)) {
+	problems := v.Problems.Or(nil)
+	for _, crediting := range g.crediting {
+		problems = slices.Concat(problems, crediting.Problems.Or(nil))
+	}
+	for _, p := range problems {
 		if p.Code == record.ProblemSuiteChanged {
 			c.except(SuiteChanged, "the reviewed tests did not pass; let through by "+p.CuredBy.Or("nobody"))
 		}
@@ -105,14 +144,17 @@ func (g gate) judge(c *Change, gated bool) {
 }
 
 // carries reports whether an approval of an earlier commit holds for the head, as it does through a clean rebase.
-func (g gate) carries(r record.ForgeReview, head record.Text) bool {
-	if patch := g.patches[r.Commit]; patch.IsKnown() && patch == g.patches[head] {
-		return true
+func (g gate) carries(r record.ForgeReview) bool {
+	for _, v := range g.crediting {
+		samePatch := slices.ContainsFunc(g.counted, func(reviewed *record.Verdict) bool {
+			return reviewed.Head == r.Commit && v.Patch.IsKnown() && reviewed.Patch == v.Patch && lists(v, reviewed.Execution.FleetID)
+		})
+		named := slices.ContainsFunc(v.Approvers.Or(nil), func(who string) bool { return login(who) == login(r.By.String()) })
+		if !samePatch && (!named || r.Time().After(timeOf(record.Text{}, v.Header).Add(skew))) {
+			return false
+		}
 	}
-	if g.crediting == nil || r.Time().After(timeOf(record.Text{}, g.crediting.Header).Add(skew)) {
-		return false
-	}
-	return slices.ContainsFunc(g.crediting.Approvers.Or(nil), func(who string) bool { return login(who) == login(r.By.String()) })
+	return len(g.crediting) > 0
 }
 
 func listOr(list []string, none string) string {

@@ -3,6 +3,7 @@ package changes
 import (
 	"iter"
 	"slices"
+	"time"
 
 	"github.com/countersign/countersign/shared/record"
 )
@@ -10,6 +11,8 @@ import (
 // merged yields the evidence of each merge in the period.
 func (f *Fold) merged(r *repo) iter.Seq[*Evidence] {
 	return func(yield func(*Evidence) bool) {
+		r.gatedSince, r.tips = f.firstVerdict(r), r.landed()
+		defer func() { r.tips = nil }()
 		gather := func(m move) *Evidence {
 			if !f.query.holds(m.time()) {
 				return nil
@@ -38,11 +41,11 @@ func (f *Fold) merged(r *repo) iter.Seq[*Evidence] {
 func (f *Fold) gather(r *repo, event *record.Forge, number string) *Evidence {
 	s := &f.store
 	e := &Evidence{
-		Event: event, Jobs: map[string]*Job{}, Admin: slices.Clone(r.rules),
+		Event: event, Jobs: map[string]*Job{}, Landed: map[string]bool{}, Admin: slices.Clone(r.rules),
 		Reviews: loadAll[record.Forge](s, pullKey("review", r.id, number)), Links: loadAll[record.Merge](s, pullKey("link", r.id, number)),
 	}
 	c := e.describe()
-	e.Gated = f.gated(r, func(first sealing) bool { return precedes(first.seq, first.at, &c) })
+	e.Gated = r.gatedSince != nil && precedes(r.gatedSince.seq, time.UnixMilli(r.gatedSince.at), &c)
 	var places []place
 	for _, key := range slices.Concat(e.commits(&c), e.urls(&c)) {
 		places = append(places, s.find(verdictKey(key))...)
@@ -52,6 +55,14 @@ func (f *Fold) gather(r *repo, event *record.Forge, number string) *Evidence {
 	for _, at := range slices.Compact(places) {
 		if v := load[record.Verdict](s, at); f.bore(r, v.Repo.String(), v.Seq) {
 			e.Verdicts, hosts[v.Execution.DaemonID.Or("")] = append(e.Verdicts, v), true
+		}
+	}
+	for _, v := range e.Verdicts {
+		if v.Head == c.Commit {
+			e.Landed[v.Base.String()] = r.tips[digestOf(v.Base.String())]
+			for _, judged := range v.Commits.Or(nil) {
+				e.Landed[judged.Commit] = r.tips[digestOf(judged.Commit)]
+			}
 		}
 	}
 	for _, id := range e.jobIDs() {

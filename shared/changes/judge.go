@@ -61,9 +61,8 @@ func (e *Evidence) credit(c *Change, g gate) {
 			c.Jobs = append(c.Jobs, link.JobID)
 		}
 	}
-	if g.crediting != nil {
-		c.Jobs = append(c.Jobs, g.crediting.Jobs.Or(nil)...)
-	}
+	named, _ := g.named()
+	c.Jobs = append(c.Jobs, named...)
 	slices.Sort(c.Jobs)
 	c.Jobs = slices.Compact(c.Jobs)
 	for _, id := range c.Jobs {
@@ -81,38 +80,47 @@ func (e *Evidence) credit(c *Change, g gate) {
 	slices.Sort(c.Models)
 }
 
-// judgeJobs finds the exceptions of the jobs that did or tested the work.
-func (e *Evidence) judgeJobs(c *Change, g gate) {
-	var tests []string
-	seen := map[string]bool{}
-	if v := g.crediting; v != nil {
-		tests = v.Tests.Or(nil)
-		for _, id := range slices.Concat(v.Jobs.Or(nil), tests) {
-			seen[id] = true
+// possible returns the jobs that worked on the pull request, and whose work no verdict shows to have been dropped.
+// Without proof they get no credit, but a person's later commit must not clear what speaks against them.
+func (e *Evidence) possible(g gate) (ids []string) {
+	for _, link := range e.Links {
+		job := e.Jobs[link.JobID]
+		if job != nil && !job.Idle && (len(g.crediting) == 0 || link.HeadMatches.Or(false) || job.Seq > g.crediting[0].Seq) {
+			ids = append(ids, job.ID)
 		}
 	}
-	for _, id := range slices.Concat(c.Jobs, tests) {
+	if len(g.crediting) == 0 && g.last != nil {
+		ids = append(ids, slices.DeleteFunc(slices.Clone(g.last.Jobs.Or(nil)), func(id string) bool { return e.Jobs[id] == nil })...)
+	}
+	return ids
+}
+
+// judgeJobs finds the exceptions of the jobs that did or tested the work.
+func (e *Evidence) judgeJobs(c *Change, g gate) {
+	named, tests := g.named()
+	seen := map[string]bool{}
+	for _, id := range slices.Concat(named, tests) {
+		seen[id] = true
+	}
+	possible := e.possible(g)
+	for i, id := range slices.Concat(c.Jobs, tests, possible) {
 		job := e.Jobs[id]
 		if job == nil {
 			c.except(MissingJob, "the chain has no record of job "+id)
 			continue
 		}
-		// Of a job that it saw, the verdict knows better: later work may have put the suite back.
-		if job.SuiteChanged && (!seen[id] || slices.Contains(tests, id)) {
+		// Later work may have put the suite back: the verdict that saw a job knows better, and so does the head's own job.
+		outdated := seen[id] && !slices.Contains(tests, id) || len(c.Jobs) > 0 && i >= len(c.Jobs)+len(tests)
+		if job.SuiteChanged && !outdated {
 			c.except(SuiteChanged, "the reviewed tests did not pass in job "+id)
 		}
 		if e.inDoubt(job.Host, job.Seq) {
 			c.except(HostInDoubt, fmt.Sprintf("a revocation puts job %s, of host %s, in doubt", id, job.Host))
 		}
 	}
-	for _, link := range e.Links {
-		job := e.Jobs[link.JobID]
-		if g.crediting == nil || job == nil || job.Idle || seen[job.ID] {
-			continue
-		}
-		// The gate could have found an earlier job, so that one's work was dropped from the pull request.
-		if link.HeadMatches.Or(false) || job.Seq > g.crediting.Seq {
-			c.except(UnseenWork, fmt.Sprintf("job %s worked on it, and the verdict doesn't name that job", job.ID))
+	for _, id := range possible {
+		if len(g.crediting) > 0 && !seen[id] {
+			c.except(UnseenWork, fmt.Sprintf("job %s worked on it, and the verdict doesn't name that job", id))
 		}
 	}
 }

@@ -16,6 +16,10 @@ func TestExceptionsOfAMerge(t *testing.T) {
 	verdict := func(fleet string, ok bool) step { return func(w *world) { w.verdict(fleet, "head", ok, "job") } }
 	merge := func(w *world) { w.merge(1, "head", "merged") }
 	pass, fail := verdict("ci", true), verdict("ci", false)
+	byOwner := func(w *world) { w.review("owner", "head") }
+	fixedUp := func(w *world) { w.link("job", 1, false) }
+	revoke := func(host string) step { return func(w *world) { w.revoke(host, record.Revocation{}) } }
+	changeSuite := func(w *world) { w.records[0].(*record.Record).Verification.Suite = text(record.SuiteChanged) }
 	lateMerge := func(w *world) { w.merge(1, "head", "merged").At = text(record.Timestamp(start.Add(35 * time.Second))) }
 
 	for name, c := range map[string]struct {
@@ -51,6 +55,44 @@ func TestExceptionsOfAMerge(t *testing.T) {
 		"outside its own fleets": {[]step{approve, func(w *world) {
 			w.verdict("ci", "head", true, "job").Gate.Fleets = record.Known([]string{"other"})
 		}, merge}, "", ""},
+		"a new fleet names no job": {[]step{byOwner, pass, func(w *world) { w.verdict("mine", "head", true) }, merge}, NoApproval, "job"},
+		"a new fleet came first":   {[]step{byOwner, func(w *world) { w.verdict("mine", "head", true) }, pass, merge}, NoApproval, "job"},
+		"a new fleet fails, then passes": {[]step{byOwner, pass, verdict("mine", false), func(w *world) {
+			w.verdict("mine", "head", true)
+		}, merge}, NoApproval, "job"},
+		"a new fleet carries an approval": {[]step{func(w *world) {
+			w.review("reviewer", "old")
+			w.verdict("ci", "head", true).Patch, w.verdict("mine", "old", true).Patch = text("same"), text("same")
+			w.verdict("mine", "head", true).Approvers = record.Known([]string{"gh:reviewer"})
+		}, merge}, NoApproval, ""},
+		"a later verdict drops a job": {[]step{byOwner, pass, func(w *world) { w.verdict("ci", "head", true) }, merge}, "", ""},
+		"passed by a host in doubt": {[]step{approve, func(w *world) {
+			w.verdict("ci", "head", false)
+			w.verdict("ci", "head", true, "job").Execution.DaemonID = text("stolen")
+			w.revoke("stolen", record.Revocation{})
+		}, merge}, "against-gate host-in-doubt", ""},
+		"the owner approves a fix-up":   {[]step{byOwner, merge, fixedUp}, NoApproval, ""},
+		"a fix-up on work in doubt":     {[]step{approve, merge, fixedUp, revoke("dmn_test")}, HostInDoubt, ""},
+		"a fix-up on a changed suite":   {[]step{approve, changeSuite, merge, fixedUp}, SuiteChanged, ""},
+		"the owner, and a gate revoked": {[]step{byOwner, pass, merge, revoke("dmn_ci")}, "host-in-doubt no-approval no-gate", ""},
+		"the owner, and a moved head": {[]step{byOwner, func(w *world) {
+			w.verdict("ci", "old", true, "job")
+		}, merge}, "no-approval no-gate unseen-work", ""},
+		"the head passes after the queue failed": {[]step{approve, func(w *world) {
+			w.verdict("ci", "merged", false)
+		}, pass, merge}, AgainstGate, "job"},
+		"gated once its fleet was trusted": {[]step{func(w *world) {
+			w.trust("other")
+			w.verdict("ci", "early", true).PRURL = w.url(2)
+			w.trust("ci")
+			w.verdict("ci", "later", true).PRURL = w.url(2)
+		}, approve, merge}, NoGate, ""},
+		"gated under a reused name": {[]step{func(w *world) {
+			w.review("reviewer", "head").RepoID = record.Known[int64](6)
+			w.verdict("ci", "early", true).PRURL = w.url(2)
+			approve(w)
+			w.verdict("ci", "later", true).PRURL = w.url(2)
+		}, merge}, NoGate, ""},
 		"another pull request's": {[]step{approve, func(w *world) { w.verdict("ci", "head", true).PRURL = w.url(2) }, merge}, NoGate, ""},
 		"an earlier head's":      {[]step{approve, func(w *world) { w.verdict("ci", "old", true) }, merge}, "no-gate unseen-work", ""},
 		"failed in the queue":    {[]step{approve, pass, func(w *world) { w.verdict("ci", "merged", false) }, merge}, AgainstGate, "job"},
@@ -118,6 +160,37 @@ func TestADismissalAfterTheMergeNeverFlattersIt(t *testing.T) {
 		if got := all[0]; sorted(got.Objectors) != c.objectors || len(got.Approvers) > 0 {
 			t.Errorf("%+v: got the objectors %q and the approvers %q", c, got.Objectors, got.Approvers)
 		}
+	}
+}
+
+func TestALateWebhookDoesNotLetADismissalClearAnObjection(t *testing.T) {
+	w := newWorld()
+	first := w.review("reviewer", "head", func(r *record.ForgeReview) { r.State = record.ReviewChangesRequested })
+	mergedAt, id := w.at(), record.Known(first.Seq)
+	w.review("reviewer", "head", func(r *record.ForgeReview) { r.ID, r.At, r.State = id, first.At, record.ReviewDismissed })
+	w.merge(1, "head", "merged").At = mergedAt
+	if _, all := w.report(t, Query{Since: start}, 1); sorted(all[0].Objectors) != "gh:reviewer" {
+		t.Errorf("got the objectors %q", all[0].Objectors)
+	}
+}
+
+func TestAQueuesVerdictCreditsOnlyItsOwnPullRequest(t *testing.T) {
+	w := newWorld()
+	w.job("first").Execution.Owner = text("gh:reviewer")
+	w.job("both")
+	w.job("second")
+	w.review("reviewer", "head")
+	v := w.verdict("ci", "m1", true, "both", "first", "second")
+	v.Commits = record.Known([]record.JudgedCommit{
+		{Commit: "other", Jobs: record.Known([]string{"both", "first"})}, {Commit: "m2"},
+		{Commit: "head", Jobs: record.Known([]string{"both", "second"})}, {Commit: "m1"},
+	})
+	v.Problems = record.Known([]record.Problem{{Code: record.ProblemSuiteChanged, Commit: text("other"), CuredBy: text("gh:a")}})
+	w.merge(2, "other", "m2")
+	w.merge(1, "head", "m1")
+	_, all := w.report(t, Query{Since: start}, 1)
+	if got := all[1]; sorted(got.Jobs) != "both second" || len(got.Exceptions) > 0 || got.USD != record.Known(0.84) {
+		t.Errorf("got the jobs %q for %v, and %q", got.Jobs, got.USD, got.Reasons)
 	}
 }
 

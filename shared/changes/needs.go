@@ -11,6 +11,8 @@ import (
 type Needs struct {
 	// PullRequests and Commits want the records that name them, and Jobs their own.
 	PullRequests, Commits, Jobs []string
+	// Enrolments are jobs that want their host's, which says who started a CI run.
+	Enrolments []string
 	// Pushes and Verdicts name the repositories that want their newest earlier one.
 	Pushes, Verdicts []string
 	// Runners is set if the enrolments of ephemeral hosts matter, since an invite has been revoked.
@@ -27,7 +29,13 @@ func (f *Fold) Needs() (n Needs, err error) {
 			c := e.describe()
 			n.PullRequests, n.Commits = append(n.PullRequests, e.urls(&c)...), append(n.Commits, e.commits(&c)...)
 			n.Jobs = append(n.Jobs, slices.DeleteFunc(e.jobIDs(), func(id string) bool { return e.Jobs[id] != nil })...)
-			ungated = ungated || !e.Gated && e.inOrder().gate(&c).standing == nil
+			judged := Judge(*e)
+			for id, job := range e.Jobs {
+				if len(judged.Approvers) > 0 && !job.Idle && e.enrolment(job.Host, job.Seq).DaemonID == "" {
+					n.Enrolments = append(n.Enrolments, id)
+				}
+			}
+			ungated = ungated || !e.Gated && judged.Verdict == nil
 		}
 		if ungated {
 			n.Verdicts = append(n.Verdicts, r.names...)
@@ -47,7 +55,7 @@ func (f *Fold) Needs() (n Needs, err error) {
 // GatedBefore reports whether the fold has a verdict, from before seq, that shows the gate was on in the repository of that name.
 func (f *Fold) GatedBefore(name string, seq int64) bool {
 	for id := range f.named[strings.ToLower(name)] {
-		if f.gated(f.repos[id], func(first sealing) bool { return first.seq < seq }) {
+		if first := f.firstVerdict(f.repos[id]); first != nil && first.seq < seq {
 			return true
 		}
 	}

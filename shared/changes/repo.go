@@ -17,6 +17,21 @@ type repo struct {
 	// links are the period's merge links.
 	links []place
 	rules []*record.Admin
+	// gatedSince and tips are worked out before its merges are gathered.
+	gatedSince *sealing
+	tips       map[digest]bool
+}
+
+// landed returns the commits at which a merge or a push left the branch, or a push found it.
+func (r *repo) landed() map[digest]bool {
+	tips := map[digest]bool{}
+	for _, m := range r.merges {
+		tips[m.to] = true
+	}
+	for _, p := range r.pushes {
+		tips[p.from], tips[p.to] = true, true
+	}
+	return tips
 }
 
 // repo returns the repository with that id, noting that it had a name at seq.
@@ -53,16 +68,18 @@ func (f *Fold) bore(r *repo, name string, seq int64) bool {
 	return ok
 }
 
-// gated reports whether a repository has an early enough verdict. One in doubt will do, since it shows that the gate was on.
-func (f *Fold) gated(r *repo, early func(sealing) bool) bool {
+// firstVerdict returns the first that shows the gate was on in a repository, or nil. One in doubt will do.
+func (f *Fold) firstVerdict(r *repo) (first *sealing) {
 	for _, name := range r.names {
-		for fleet, first := range f.verdicts[name] {
-			if early(first) && f.bore(r, name, first.seq) && trusts(r.rules, fleet, first.seq) {
-				return true
+		for fleet, sealings := range f.verdicts[name] {
+			for _, s := range sealings {
+				if (first == nil || s.seq < first.seq) && f.bore(r, name, s.seq) && trusts(r.rules, fleet, s.seq) {
+					first = &s
+				}
 			}
 		}
 	}
-	return false
+	return first
 }
 
 // selected returns the repositories that the query asks for.

@@ -95,6 +95,9 @@ func (f *Fold) Report() (*Report, error) {
 		report.Gaps = append(report.Gaps, f.gaps(r)...)
 		for e := range f.merged(r) {
 			report.add(e)
+			if gap, found := e.queueGap(); found {
+				report.Gaps = append(report.Gaps, gap)
+			}
 		}
 		for _, p := range r.pushes {
 			if p.paired || !f.query.holds(p.time()) {

@@ -121,6 +121,9 @@ func (c Cost) words() string {
 
 // String says what is missing.
 func (g Gap) String() string {
+	if g.Queued {
+		return fmt.Sprintf("a merge queue put the merge of %s on %s, and no recorded merge or push ends there", stamp(g.Until), short(g.To))
+	}
 	text := fmt.Sprintf("no recorded push took the branch from %s to %s, between %s and %s",
 		short(g.From), short(g.To), stamp(g.Since), stamp(g.Until))
 	if g.Merges > 0 {

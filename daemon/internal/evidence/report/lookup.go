@@ -12,6 +12,7 @@ import (
 
 	"github.com/countersign/countersign/daemon/client"
 	"github.com/countersign/countersign/shared/changes"
+	"github.com/countersign/countersign/shared/proof"
 	"github.com/countersign/countersign/shared/record"
 	"github.com/countersign/countersign/shared/wire"
 )
@@ -77,6 +78,7 @@ func (l *lookup) plan(ctx context.Context, needs changes.Needs) (steps []func() 
 	}
 	each("pull", needs.PullRequests, func(url string) error { return l.list(ctx, client.Filter{PR: url}) })
 	each("job", needs.Jobs, func(id string) error { return l.job(ctx, id) })
+	each("enrolment", needs.Enrolments, func(id string) error { return l.enrolment(ctx, id) })
 	for commits := range slices.Chunk(l.fresh("commit", needs.Commits), wire.MaxKeys) {
 		steps = append(steps, func() error { return l.commits(ctx, commits) })
 	}
@@ -160,6 +162,27 @@ func (l *lookup) job(ctx context.Context, id string) error {
 		return err
 	}
 	return l.add(ctx, stored)
+}
+
+// enrolment adds the admin links in a job's bundle. The org's list of them leaves out its runners' enrolments.
+func (l *lookup) enrolment(ctx context.Context, job string) error {
+	text, err := l.api.JobBundle(ctx, job)
+	if err != nil {
+		return err
+	}
+	var bundle proof.Bundle
+	if err := json.Unmarshal(text, &bundle); err != nil {
+		return client.WrongAnswerf("the bundle of job %s can't be read: %v", job, err)
+	}
+	for _, included := range bundle.Records {
+		if peek(included.Record).Ver != record.VerAdmin {
+			continue
+		}
+		if err := l.add(ctx, included.Record); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (l *lookup) commits(ctx context.Context, commits []string) error {

@@ -3,6 +3,7 @@ package report
 import (
 	"bytes"
 	"crypto/ed25519"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"net/http"
@@ -68,9 +69,21 @@ func (p *plane) push(before, after string) {
 func (p *plane) merge(number int64, head, merged string) {
 	pull := record.PullRequest{Number: record.Known(number), URL: text(fmt.Sprint("https://git.example/acme/shop/pull/", number))}
 	pull.Head = commit(head)
-	p.event(record.Forge{
-		Event: record.EventMerge, PullRequest: record.Known(pull), Merge: record.Known(record.ForgeMerge{Commit: commit(merged)}),
-	})
+	approval := record.ForgeReview{
+		ID: record.Known(number), State: record.ReviewApproved, By: text("gh:dana"), Person: record.Known(true),
+		Association: text("MEMBER"), Commit: pull.Head,
+	}
+	merge := record.ForgeMerge{Commit: commit(merged), Reviews: record.Known([]record.ForgeReview{approval})}
+	p.event(record.Forge{Event: record.EventMerge, PullRequest: record.Known(pull), Merge: record.Known(merge)})
+}
+
+// runner enrols a host as a CI run that gh:dana started.
+func (p *plane) runner(id string, terms record.Terms) {
+	public := recordtest.Key("host").Public().(ed25519.PublicKey)
+	host := record.Enrolment{DaemonID: id, PublicKey: base64.StdEncoding.EncodeToString(public), Terms: terms}
+	host.Workflow = record.Known(record.Workflow{TrustID: "tru_1", Actor: text("dana")})
+	header := record.Header{Ver: record.VerAdmin, RecordID: "adm_" + id, OrgID: "acme"}
+	p.seal(must(record.Draft(record.Admin{Header: header, Action: record.HostEnrolled, Host: record.Known(host)})))
 }
 
 func (p *plane) verdict(head string, jobs ...string) {
@@ -115,6 +128,12 @@ func (p *plane) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			return hashes, nil
 		})
 		answer = wire.Proof{Hashes: must(tlog.ProveRecord(number("size"), number("seq")-1, stored))}
+	case strings.HasSuffix(path, "/bundle"):
+		var bundle proof.Bundle
+		for _, stored := range p.holding("adm_dmn_test", "ver_"+strings.Split(path, "/")[1]).Records {
+			bundle.Records = append(bundle.Records, proof.Included{Record: stored})
+		}
+		answer = bundle
 	case strings.HasPrefix(path, "jobs/"):
 		answer = p.holding("ver_" + strings.Split(path, "/")[1]).Records[0]
 	case path == "records/find":
@@ -140,6 +159,8 @@ func (p *plane) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func TestOnlineLooksUpThePastAndAgreesWithAnExport(t *testing.T) {
 	p := &plane{}
+	p.runner("dmn_ci", record.Terms{FleetID: text("ci")})
+	p.runner("dmn_test", record.Terms{Mode: text(record.ModeBYOC)})
 	p.push("a", "b")
 	p.push("b", "c") // the push back to b is lost
 	p.verdict("9")
@@ -178,6 +199,9 @@ func TestOnlineLooksUpThePastAndAgreesWithAnExport(t *testing.T) {
 	if got != want || !strings.Contains(got, "\ngap,") || !strings.Contains(got, "no-gate") || !strings.Contains(got, ",pass,old,") {
 		t.Errorf("online:\n%s\nfrom an export:\n%s", got, want)
 	}
+	if !strings.Contains(got, "gh:dana approved it, but started the CI run of job old") {
+		t.Errorf("the approval by the run's actor counts:\n%s", got)
+	}
 	if p.served.Load() > 60 {
 		t.Errorf("%d of %d records were read", p.served.Load(), len(p.records))
 	}
@@ -188,7 +212,7 @@ func TestOnlineLooksUpThePastAndAgreesWithAnExport(t *testing.T) {
 		t.Errorf("a chain that ends before its checkpoint gave %v", err)
 	}
 	p.records = slices.Clone(whole)
-	p.records[3] = bytes.Replace(whole[3], []byte("0.42"), []byte("0.01"), 1)
+	p.records[5] = bytes.Replace(whole[5], []byte("0.42"), []byte("0.01"), 1)
 	if _, err := csv(online); verify.RuleOf(err) != verify.RuleBadSignature {
 		t.Errorf("an old job with another cost gave %v", err)
 	}

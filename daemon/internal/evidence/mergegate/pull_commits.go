@@ -72,6 +72,7 @@ func (p *pullCheck) traceCommits(ctx context.Context, head *scope) (err error) {
 		names = append(names, p.Terms.repoAlias)
 	}
 	tracer := origin.Tracer{API: p.API, History: p.History, Repos: names, Trust: verify.Options{Keys: p.Keys, Org: p.Org, Hosts: p.Hosts}}
+	tracer.Fleets = p.Terms.Fleets
 	p.origins, err = tracer.Trace(ctx, head.base, head.commit)
 	if err != nil {
 		return err

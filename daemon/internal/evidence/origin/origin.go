@@ -32,6 +32,8 @@ type Tracer struct {
 	Trust   verify.Options
 	// Repos are all the names under which the repository's jobs were recorded: its own, earlier ones and its forks'.
 	Repos []string
+	// Fleets are those whose verdicts count.
+	Fleets []string
 }
 
 // A Trace is where the work of a range came from.
@@ -78,8 +80,8 @@ type search struct {
 	followedKeys bool
 	// starts has the commit on which each job began.
 	starts map[*record.Record]string
-	// verdicts has the newest one that was met for each diff, by its digest.
-	verdicts map[string]*verdict
+	// verdicts has those that were met for each diff, by its digest.
+	verdicts map[string][]*verdict
 	// asked are the keys that were looked up, and cut those of them that have more records than came.
 	asked, cut map[wire.Key]bool
 
@@ -97,7 +99,7 @@ func (t Tracer) Trace(ctx context.Context, base string, head git.Commit) (*Trace
 	defer objects.Close()
 	s := &search{
 		Tracer: t, objects: objects, byID: map[string]*node{}, jobs: map[string]*record.Record{}, edits: map[string][]*edit{},
-		starts: map[*record.Record]string{}, verdicts: map[string]*verdict{}, unverified: map[string]bool{},
+		starts: map[*record.Record]string{}, verdicts: map[string][]*verdict{}, unverified: map[string]bool{},
 		asked: map[wire.Key]bool{}, cut: map[wire.Key]bool{}, since: map[[2]string][]*step{},
 	}
 	if err := s.readRange(ctx, base, head.ID); err != nil {

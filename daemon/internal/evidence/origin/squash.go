@@ -1,6 +1,7 @@
 package origin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,7 +21,7 @@ type verdict struct {
 	fault error
 }
 
-// addVerdict keeps a verdict that passed some jobs' work in this repository.
+// addVerdict keeps a verdict of the gate's fleets that passed some jobs' work in this repository.
 func (s *search) addVerdict(ctx context.Context, text []byte) error {
 	var v record.Verdict
 	if err := json.Unmarshal(text, &v); err != nil {
@@ -30,6 +31,9 @@ func (s *search) addVerdict(ctx context.Context, text []byte) error {
 	if !known || !record.Is(v.OK, true) || len(v.Jobs.Or(nil)) == 0 || !s.isRepo(v.Repo.Or("")) {
 		return nil
 	}
+	if fleet, named := v.Execution.FleetID.Get(); !named || !slices.Contains(s.Fleets, fleet) {
+		return nil
+	}
 	_, fault := s.verified(ctx, text)
 	if fault != nil {
 		fault = fmt.Errorf("the verdict %.128q bears on this work, and doesn't verify under the pinned keys: %w", v.RecordID, fault)
@@ -37,9 +41,7 @@ func (s *search) addVerdict(ctx context.Context, text []byte) error {
 	if fault != nil && !predatesPins(fault) {
 		return fault
 	}
-	if last := s.verdicts[patch]; last == nil || last.Seq < v.Seq {
-		s.verdicts[patch] = &verdict{v, fault}
-	}
+	s.verdicts[patch] = append(s.verdicts[patch], &verdict{v, fault})
 	return nil
 }
 
@@ -47,25 +49,40 @@ func (s *search) addVerdict(ctx context.Context, text []byte) error {
 // folds a person's fix into a job's own lines, and then only the verdict on the separate commits still leads to the job.
 func (s *search) followSquashes(ctx context.Context) error {
 	for _, n := range s.nodes {
-		v := s.verdicts[n.patch]
-		if v == nil || !slices.ContainsFunc(n.files, func(f *file) bool { return !f.accounted }) {
+		if !slices.ContainsFunc(n.files, func(f *file) bool { return !f.accounted }) {
 			continue
 		}
-		if v.fault != nil {
-			return v.fault
+		v, err := s.newestVerdict(ctx, n.patch)
+		if err == nil && v != nil {
+			err = s.creditVerdict(ctx, n, v)
 		}
-		if err := s.creditVerdict(ctx, n, &v.Verdict); err != nil {
+		if err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+// newestVerdict returns the last on a diff that is not in doubt, or nil.
+func (s *search) newestVerdict(ctx context.Context, patch string) (*record.Verdict, error) {
+	slices.SortFunc(s.verdicts[patch], func(a, b *verdict) int { return cmp.Compare(b.Seq, a.Seq) })
+	for _, v := range s.verdicts[patch] {
+		doubted := false
+		for _, err := range s.API.List(ctx, client.Filter{Doubting: v.RecordID}) {
+			if err != nil {
+				return nil, err
+			}
+			doubted = true
+		}
+		if !doubted {
+			return &v.Verdict, v.fault
+		}
+	}
+	return nil, nil
+}
+
 // creditVerdict credits those of a verdict's jobs that edited a file of the commit which nothing else accounts for.
 func (s *search) creditVerdict(ctx context.Context, n *node, v *record.Verdict) error {
-	for _, err := range s.API.List(ctx, client.Filter{Doubting: v.RecordID}) {
-		return err // a verdict in doubt is no evidence
-	}
 	for _, id := range v.Jobs.Or(nil) {
 		if s.jobs[id] == nil {
 			text, err := s.API.Record(ctx, id)

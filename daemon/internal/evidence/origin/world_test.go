@@ -7,6 +7,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"os/exec"
+	"path"
 	"slices"
 	"strings"
 	"testing"
@@ -134,6 +135,7 @@ func (w *world) describe(objects *git.Objects, seen []string) record.Record {
 func (w *world) seal(r record.Record) {
 	text, s := w.chain.Seal(recordtest.Attest(r).Doc).Bytes(), r.Subject
 	keys := []wire.Key{wire.TreeKey(s.HeadTree.String()), wire.CommitKey(s.HeadCommit.String()), wire.PatchKey(s.Patch.String())}
+	keys = append(keys, wire.Key(r.JobID))
 	changes := s.Changes.Or(nil)
 	for _, c := range changes[:min(len(changes), wire.IndexedFiles)] {
 		keys = append(keys, wire.FileKey(c.Path, c.Blob.String()), wire.FileKey(c.Path, c.Patch.String()))
@@ -148,6 +150,14 @@ func (w *world) seal(r record.Record) {
 
 func (w *world) ServeHTTP(rw http.ResponseWriter, r *http.Request) {
 	rw.Header().Set("Content-Type", wire.JSON)
+	if job, ok := strings.CutPrefix(r.URL.Path, "/api/v1/jobs/"); ok {
+		_, _ = rw.Write(w.index[wire.Key(path.Dir(job))][0])
+		return
+	}
+	if id := r.FormValue("doubting"); id != "" {
+		_ = json.MarshalWrite(rw, wire.Page{Records: w.index[wire.Key(id)]})
+		return
+	}
 	if r.Method == http.MethodGet {
 		_ = json.MarshalWrite(rw, wire.Page{Records: w.index[wire.TreeKey(r.FormValue("tree"))]})
 		return
@@ -174,7 +184,7 @@ func (w *world) try() (*Trace, error) {
 	api, err := client.New(server.URL, "token")
 	must(w.T, err)
 	trust := verify.Options{Org: org, Keys: keyset.Set{recordtest.Public(recordtest.Key("plane"))}}
-	tracer := Tracer{API: api, History: git.History{Dir: w.dir}, Trust: trust, Repos: []string{repo, fork}}
+	tracer := Tracer{API: api, History: git.History{Dir: w.dir}, Trust: trust, Repos: []string{repo, fork}, Fleets: []string{"ci"}}
 	return tracer.Trace(w.Context(), "main", git.Commit{ID: "work"})
 }
 

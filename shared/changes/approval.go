@@ -19,6 +19,8 @@ func (e *Evidence) approve(c *Change, g gate) {
 		case e.Event != nil && !r.Approves(), !r.By.IsKnown():
 		case barred[login(who)] != "":
 			why = who + " approved it, but " + barred[login(who)]
+		case e.otherBase(r, c) != "":
+			why = who + " approved it while it went into " + e.otherBase(r, c)
 		case r.Commit.IsKnown() && r.Commit == c.Head, g.carries(r):
 			c.Approvers = append(c.Approvers, who)
 		default:
@@ -32,6 +34,18 @@ func (e *Evidence) approve(c *Change, g gate) {
 	} else if e.Event == nil {
 		c.except(UnprovenApproval, "only a merge link tells of the approval, and it doesn't say whether the reviewer was a member")
 	}
+}
+
+// otherBase returns the branch for which a review was given, if that was neither the default nor the one merged into.
+// The reviewer was not shown that branch's own commits.
+func (e *Evidence) otherBase(r record.ForgeReview, c *Change) string {
+	for _, f := range e.Reviews {
+		pull, _ := f.PullRequest.Get()
+		if f.Review.Or(record.ForgeReview{}).ID == r.ID && record.Is(pull.ToDefault, false) && pull.BaseRef != c.Branch {
+			return pull.BaseRef.String()
+		}
+	}
+	return ""
 }
 
 // reviewsAt returns what had been submitted by the time of the merge, whenever it was reported.

@@ -20,9 +20,10 @@ type gate struct {
 	crediting []*record.Verdict
 	// earlier is the last for another head of the pull request, and doubted one that would have stood but for a revocation.
 	earlier, doubted *record.Verdict
-	// last is the pull request's last, in doubt or not, and counted are all that count, whatever they judged.
-	last    *record.Verdict
-	counted []*record.Verdict
+	// last is the pull request's last, in doubt or not.
+	last *record.Verdict
+	// queued are a merge queue's, on the commit that was merged.
+	queued []*record.Verdict
 }
 
 // inOwnFleets reports whether a verdict's host is one that its project file lists.
@@ -38,7 +39,7 @@ func precedes(seq int64, sealed time.Time, c *Change) bool {
 }
 
 func (e *Evidence) gate(c *Change) (g gate) {
-	var ofHead, ofQueue []*record.Verdict
+	var ofHead []*record.Verdict
 	_, number := splitURL(c.PRURL)
 	for _, v := range e.Verdicts {
 		if !precedes(v.Seq, timeOf(record.Text{}, v.Header), c) || !inOwnFleets(v) || !trusts(e.Admin, v.Execution.FleetID, v.Seq) {
@@ -59,22 +60,21 @@ func (e *Evidence) gate(c *Change) (g gate) {
 			}
 			continue
 		}
-		g.counted = append(g.counted, v)
 		switch {
 		case applies && v.Head == c.Head:
 			ofHead, g.doubted = append(notReplaced(ofHead, v), v), nil
 		case applies:
-			ofQueue, g.doubted = append(notReplaced(ofQueue, v), v), nil
+			g.queued, g.doubted = append(notReplaced(g.queued, v), v), nil
 		case its == number:
 			g.earlier = v
 		}
 	}
 	// The head's verdict knows the jobs best, and the queue's judged what was merged, so no later pass of the head clears it.
-	g.crediting = slices.Concat(ofHead, notReplaced(ofQueue, ofHead...))
-	for _, queued := range ofQueue {
+	g.crediting = slices.Concat(ofHead, notReplaced(g.queued, ofHead...))
+	for _, queued := range g.queued {
 		ofHead = slices.DeleteFunc(ofHead, func(v *record.Verdict) bool { return v.Seq < queued.Seq && lists(v, queued.Execution.FleetID) })
 	}
-	for _, v := range slices.Concat(ofHead, ofQueue) {
+	for _, v := range slices.Concat(ofHead, g.queued) {
 		if g.standing == nil || severity(v) >= severity(g.standing) {
 			g.standing = v
 		}
@@ -144,13 +144,11 @@ func (g gate) judge(c *Change, gated bool) {
 }
 
 // carries reports whether an approval of an earlier commit holds for the head, as it does through a clean rebase.
+// Only the gate can tell: the same digest of a diff may be the same edit in another place.
 func (g gate) carries(r record.ForgeReview) bool {
 	for _, v := range g.crediting {
-		samePatch := slices.ContainsFunc(g.counted, func(reviewed *record.Verdict) bool {
-			return reviewed.Head == r.Commit && v.Patch.IsKnown() && reviewed.Patch == v.Patch && lists(v, reviewed.Execution.FleetID)
-		})
 		named := slices.ContainsFunc(v.Approvers.Or(nil), func(who string) bool { return login(who) == login(r.By.String()) })
-		if !samePatch && (!named || r.Time().After(timeOf(record.Text{}, v.Header).Add(skew))) {
+		if !named || r.Time().After(timeOf(record.Text{}, v.Header).Add(skew)) {
 			return false
 		}
 	}

@@ -41,8 +41,17 @@ func TestExceptionsOfAMerge(t *testing.T) {
 		"of other work": {[]step{func(w *world) { w.review("reviewer", "old") }, pass, merge}, NoApproval, "job"},
 		"rebased": {[]step{func(w *world) {
 			w.review("reviewer", "old")
-			w.verdict("ci", "old", true).Patch, w.verdict("ci", "head", true).Patch = text("same"), text("same")
+			w.verdict("ci", "head", true).Approvers = record.Known([]string{"gh:reviewer"})
 		}, merge}, "", ""},
+		"the same diff, which the gate did not accept": {[]step{func(w *world) {
+			w.review("reviewer", "old")
+			w.verdict("ci", "old", true).Patch, w.verdict("ci", "head", true).Patch = text("same"), text("same")
+		}, merge}, NoApproval, ""},
+		"approved for another base": {[]step{func(w *world) {
+			w.review("reviewer", "head").PullRequest = record.Known(record.PullRequest{
+				Number: record.Known[int64](1), BaseRef: text("side"), ToDefault: record.Known(false),
+			})
+		}, merge}, NoApproval, ""},
 		"failed":                 {[]step{approve, pass, fail, merge}, AgainstGate, "job"},
 		"failed, then passed":    {[]step{approve, fail, pass, merge}, "", "job"},
 		"passed after the merge": {[]step{approve, fail, merge, pass}, AgainstGate, "job"},
@@ -62,7 +71,7 @@ func TestExceptionsOfAMerge(t *testing.T) {
 		}, merge}, NoApproval, "job"},
 		"a new fleet carries an approval": {[]step{func(w *world) {
 			w.review("reviewer", "old")
-			w.verdict("ci", "head", true).Patch, w.verdict("mine", "old", true).Patch = text("same"), text("same")
+			w.verdict("ci", "head", true)
 			w.verdict("mine", "head", true).Approvers = record.Known([]string{"gh:reviewer"})
 		}, merge}, NoApproval, ""},
 		"a later verdict drops a job": {[]step{byOwner, pass, func(w *world) { w.verdict("ci", "head", true) }, merge}, "", ""},

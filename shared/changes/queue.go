@@ -40,10 +40,8 @@ func (e *Evidence) queueGap() (gap Gap, found bool) {
 	if c.Commit == c.Head || !slices.ContainsFunc(e.Verdicts, func(v *record.Verdict) bool { return v.Head == c.Commit }) {
 		return gap, false
 	}
-	_, number := splitURL(c.PRURL)
-	for _, v := range e.inOrder().gate(&c).counted {
-		_, its := splitURL(v.PRURL)
-		if v.Head == c.Commit && its == number && v.Base.IsKnown() && !e.Landed[v.Base.String()] {
+	for _, v := range e.inOrder().gate(&c).queued {
+		if v.PRURL.IsKnown() && v.Base.IsKnown() && !e.Landed[v.Base.String()] {
 			return Gap{Repo: c.Repo, Since: c.At, Until: c.At, To: v.Base, Queued: true}, true
 		}
 	}

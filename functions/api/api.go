@@ -10,6 +10,7 @@ import (
 	"github.com/countersign/countersign/functions/forge"
 	"github.com/countersign/countersign/functions/ledger"
 	"github.com/countersign/countersign/functions/tenant"
+	"github.com/countersign/countersign/functions/views"
 	"github.com/countersign/countersign/shared/wire"
 )
 
@@ -18,14 +19,16 @@ type server struct {
 	secrets *tenant.WebhookSecrets
 	ledger  *ledger.Ledger
 	merges  *forge.Matcher
+	views   *views.Store
 	issuer  tenant.Issuer
 }
 
 // New returns the handler of the api function.
 func New(
-	tenants *tenant.Store, secrets *tenant.WebhookSecrets, l *ledger.Ledger, merges *forge.Matcher, issuer tenant.Issuer, log *slog.Logger,
+	tenants *tenant.Store, secrets *tenant.WebhookSecrets, l *ledger.Ledger, merges *forge.Matcher, indexes *views.Store,
+	issuer tenant.Issuer, log *slog.Logger,
 ) http.Handler {
-	return newRouter(log, append((&server{tenants, secrets, l, merges, issuer}).routes(), pages()...))
+	return newRouter(log, append((&server{tenants, secrets, l, merges, indexes, issuer}).routes(), pages()...))
 }
 
 // Routes returns the "METHOD /path/{param}" patterns that [New] serves.

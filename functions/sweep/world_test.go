@@ -27,6 +27,7 @@ import (
 	"github.com/countersign/countersign/functions/table/tabletest"
 	"github.com/countersign/countersign/functions/tenant"
 	"github.com/countersign/countersign/functions/tenant/vault"
+	"github.com/countersign/countersign/functions/views"
 	"github.com/countersign/countersign/shared/record"
 	"github.com/countersign/countersign/shared/wire"
 )
@@ -88,7 +89,7 @@ func (w world) sweep() (ledger.Report, error) {
 	ctx, cancel := context.WithTimeout(w.Context(), timeout)
 	defer cancel()
 	tenants, _, chains, merges := w.parts()
-	report, err := sweep.Run(ctx, chains, merges, tenants)
+	report, err := sweep.Run(ctx, chains, merges, tenants, views.New(intercept.Table(w.table, w.hook), chains))
 	if ctx.Err() != nil {
 		w.Error("the sweep timed out")
 	}
@@ -97,7 +98,7 @@ func (w world) sweep() (ledger.Report, error) {
 
 func (w world) serve(r *http.Request) *httptest.ResponseRecorder {
 	tenants, secrets, chains, merges := w.parts()
-	handler, answer := api.New(tenants, secrets, chains, merges, nil, quiet), httptest.NewRecorder()
+	handler, answer := api.New(tenants, secrets, chains, merges, views.New(w.table, chains), nil, quiet), httptest.NewRecorder()
 	if strings.HasPrefix(r.URL.Path, wire.WebhookPath) {
 		handler = api.Webhook(forge.NewReceiver(secrets, merges).Receive, quiet)
 	}

@@ -82,7 +82,7 @@ func (s *Store) migrationOf(ctx context.Context, org string) (m row[migration], 
 	m.value = migration{BegunAt: s.now(), PassAt: s.now(), Page: shortPage}
 	begin := s.migrationLink(org, record.Admin{Action: record.MigrationBegun}, s.now())
 	begin.RecordID = ledger.MigrationBeginID
-	b := batch{writes: []table.Write{put(migratingKey(org), struct{}{}, table.Condition{})}}
+	b := batch{writes: []table.Write{put(migratingKey(org), struct{}{}, table.Condition{}), listOrg(org)}}
 	if err := b.add(begin); err != nil {
 		return m, false, err
 	}

@@ -23,6 +23,26 @@ type storedOrg struct {
 	FirstToken string    `json:"first_token"`
 }
 
+// orgsPK lists the orgs, so that the sweep needs no scan. An org from before this list joins it when its migration begins.
+const orgsPK = "ORGS"
+
+func listOrg(org string) table.Write {
+	return put(table.Key{PK: orgsPK, SK: org}, struct{}{}, table.Condition{})
+}
+
+// Orgs returns the names of the orgs.
+func (s *Store) Orgs(ctx context.Context) (names []string, err error) {
+	for items, err := range table.Pages(ctx, s.table, table.Query{PK: orgsPK, Limit: 1000}) {
+		if err != nil {
+			return names, err
+		}
+		for _, item := range items {
+			names = append(names, item.SK)
+		}
+	}
+	return names, nil
+}
+
 // CreateOrg makes an org and returns its first admin token.
 func (s *Store) CreateOrg(ctx context.Context, name string) (wire.Token, error) {
 	if !record.ValidID(name) {
@@ -38,7 +58,7 @@ func (s *Store) CreateOrg(ctx context.Context, name string) (wire.Token, error) 
 			return action{}, ErrOrgExists
 		}
 		org.value = storedOrg{token.CreatedAt, token.ID}
-		own := []table.Write{org.save(), create(orgKey(name, kindListing, ""), listing{Done: true})}
+		own := []table.Write{org.save(), create(orgKey(name, kindListing, ""), listing{Done: true}), listOrg(name)}
 		return action{tokenLink(record.TokenCreated, token), append(own, writes...)}, nil
 	})
 	if err != nil {

@@ -26,6 +26,7 @@ import (
 	"github.com/countersign/countersign/functions/table"
 	"github.com/countersign/countersign/functions/tenant"
 	"github.com/countersign/countersign/functions/tenant/vault"
+	"github.com/countersign/countersign/functions/views"
 )
 
 // DefaultListen is a free port on loopback.
@@ -122,7 +123,7 @@ func newGateway(c Config, tenants *tenant.Store, log *slog.Logger) gateway {
 	// Unlike API Gateway, this server answers to any host name, so a request's own proves nothing.
 	identities := issuer.New(c.Issuer, cmp.Or(c.IssuerHost, strings.TrimPrefix(urlOf(c.Listener), "http://")), tenants.Now)
 	return gateway{
-		api:     unshared{apigw.Handle(api.New(tenants, secrets, chains, merges, identities, log))},
+		api:     unshared{apigw.Handle(api.New(tenants, secrets, chains, merges, views.New(c.Table, chains), identities, log))},
 		webhook: unshared{apigw.Handle(api.Webhook(forge.NewReceiver(secrets, merges).Receive, log))},
 		keys:    unshared{apigw.Handle(api.Keys(c.Ring, log))},
 		log:     log,

@@ -9,6 +9,7 @@ import (
 	"github.com/countersign/countersign/functions/forge"
 	"github.com/countersign/countersign/functions/ledger"
 	"github.com/countersign/countersign/functions/sweep"
+	"github.com/countersign/countersign/functions/views"
 )
 
 // roundTime bounds how long one org's backlog keeps the next round from the others.
@@ -19,10 +20,10 @@ const roundTime = 25 * time.Second
 func sweepOften(ctx context.Context, c Config, log *slog.Logger) {
 	quiet := slog.New(warningsOnly{log.Handler()})
 	chains := ledger.New(c.Table, c.Ring, quiet)
-	merges, tenants := forge.NewMatcher(c.Table, chains, quiet), newTenants(c, chains)
+	merges, tenants, indexes := forge.NewMatcher(c.Table, chains, quiet), newTenants(c, chains), views.New(c.Table, chains)
 	for setAside := 0; ; {
 		round, cancel := context.WithTimeout(ctx, roundTime)
-		report, err := sweep.Run(round, chains, merges, tenants)
+		report, err := sweep.Run(round, chains, merges, tenants, indexes)
 		cancel()
 		switch {
 		case ctx.Err() != nil:

@@ -15,6 +15,7 @@ import (
 	"github.com/countersign/countersign/functions/lambda/settings"
 	"github.com/countersign/countersign/functions/ledger"
 	"github.com/countersign/countersign/functions/tenant"
+	"github.com/countersign/countersign/functions/views"
 )
 
 func main() {
@@ -27,5 +28,5 @@ func main() {
 	chains := ledger.New(table, ring, log)
 	tenants := tenant.New(table, chains)
 	merges, identities := forge.NewMatcher(table, chains, log), issuer.New(issuerURL, host, time.Now)
-	lambda.Start(apigw.Handle(api.New(tenants, tenants.WebhookSecrets(key), chains, merges, identities, log)))
+	lambda.Start(apigw.Handle(api.New(tenants, tenants.WebhookSecrets(key), chains, merges, views.New(table, chains), identities, log)))
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/countersign/countersign/functions/ledger"
 	"github.com/countersign/countersign/functions/sweep"
 	"github.com/countersign/countersign/functions/tenant"
+	"github.com/countersign/countersign/functions/views"
 )
 
 func main() {
@@ -20,6 +21,8 @@ func main() {
 	ring, ringErr := settings.Ring(ctx)
 	settings.ExitOn(log, tableErr, ringErr)
 	chains := ledger.New(table, ring, log)
-	merges, tenants := forge.NewMatcher(table, chains, log), tenant.New(table, chains)
-	lambda.Start(func(ctx context.Context) (ledger.Report, error) { return sweep.Run(ctx, chains, merges, tenants) })
+	merges, tenants, indexes := forge.NewMatcher(table, chains, log), tenant.New(table, chains), views.New(table, chains)
+	lambda.Start(func(ctx context.Context) (ledger.Report, error) {
+		return sweep.Run(ctx, chains, merges, tenants, indexes)
+	})
 }

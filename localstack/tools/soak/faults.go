@@ -121,7 +121,8 @@ func killPlane(ctx context.Context, w *world, r *rand.Rand) (bool, error) {
 
 func killPlaneAfterCommit(ctx context.Context, w *world, r *rand.Rand) (bool, error) {
 	struck, err := w.plane.order(ctx, inject.Order{
-		Op: intercept.Commit, Way: inject.ApplyThenHang, Writing: pick(r, sealing, sealing, "UNSEALED"), Calls: 1, Until: time.Now().Add(trapTime),
+		Op: intercept.Commit, Way: inject.ApplyThenHang, Writing: pick(r, sealing, sealing, "UNSEALED"),
+		Calls: 1, Until: time.Now().Add(trapTime),
 	})
 	if err != nil {
 		return false, err

@@ -6,6 +6,9 @@
 // Controls and invisible characters, which could hide or reorder text. Emoji and some scripts need the two joiners.
 const HARMFUL = /(?![\n\t\u200c\u200d])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu;
 
+/** @param {string} text may end its lines as Windows does */
+const visible = (text) => text.replaceAll("\r\n", "\n").replace(HARMFUL, (c) => `\\u{${c.codePointAt(0)?.toString(16)}}`);
+
 /**
  * @template {Element} E
  * @param {E} element
@@ -14,7 +17,7 @@ const HARMFUL = /(?![\n\t\u200c\u200d])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu;
 export function fill(element, ...children) {
   element.replaceChildren();
   for (const child of children.flat()) {
-    if (child) element.append(typeof child === "string" ? child.replace(HARMFUL, (c) => `\\u{${c.codePointAt(0)?.toString(16)}}`) : child);
+    if (child) element.append(typeof child === "string" ? visible(child) : child);
   }
   return element;
 }

@@ -47,7 +47,7 @@ export async function signIn(page, site, url = site.url) {
   await page.goto(url);
   await page.getByLabel("Read token").fill(site.token);
   await page.keyboard.press("Enter");
-  await page.locator("#account button").waitFor();
+  await page.locator("#account strong").waitFor();
 }
 
 /** Waits until the text of what the selector finds matches. */

@@ -30,7 +30,11 @@ export class ApiError extends Error {
 }
 
 /** @param {string} detail tells a program's user where the token goes, and a page's reader has a form for it */
-const forReader = (detail) => detail.replace(/(; check|, to put in) KIWI_TOKEN/, "").replace("set KIWI_TOKEN to", "sign in with");
+const forReader = (detail) =>
+  detail
+    .replace(/(; check|, to put in) KIWI_TOKEN/, "")
+    .replace("set KIWI_TOKEN to", "sign in with")
+    .replace("KIWI_API_URL is the one", "this is the control plane");
 
 /** Reports "throttled", whose detail is the seconds until the retry, and "refused", whose detail is the ApiError about the token. */
 export const apiEvents = new EventTarget();
@@ -82,9 +86,7 @@ async function fetchOnce(path, headers, left) {
   const timer = setTimeout(() => late.abort(), TIMEOUT_MS);
   try {
     // The key set may be cached for minutes, and a copy from before a rotation lacks the new key.
-    // The API's answers are not stored at all, so that none outlasts signing out.
-    const cache = headers.Authorization ? "no-store" : "no-cache";
-    const answer = await fetch(path, { headers, redirect: "error", cache, signal: AbortSignal.any([left, late.signal]) });
+    const answer = await fetch(path, { headers, redirect: "error", cache: "no-cache", signal: AbortSignal.any([left, late.signal]) });
     const body = new Uint8Array(await answer.arrayBuffer());
     return { status: answer.status, retryAfter: Number(answer.headers.get("Retry-After")), body };
   } catch (cause) {

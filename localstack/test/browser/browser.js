@@ -43,7 +43,7 @@ export async function newTab(t, browser, site, options) {
   return page;
 }
 
-export async function signIn(page, site, url = site.url) {
+export async function signIn(page, site, url = `${site.url}/#/jobs`) {
   await page.goto(url);
   await page.getByLabel("Read token").fill(site.token);
   await page.keyboard.press("Enter");
@@ -64,7 +64,7 @@ export async function shows(page, selector, pattern) {
 export const stateOf = (page) => page.locator(".status").getAttribute("data-state");
 
 /** The selector of a job's row. */
-export const row = (id) => `tbody tr:has(a[href="#/jobs/${id}"])`;
+export const row = (id) => `tbody tr:has(a[href="#/jobs/${id}"], a[href^="#/jobs/${id}?"])`;
 
 export async function openJob(page, id) {
   await page.locator(`${row(id)} a`).first().click();
@@ -93,3 +93,38 @@ export const alter = (page, pattern, edit) =>
     const response = await route.fetch();
     await route.fulfill({ response, body: await edit(await response.text()) });
   });
+
+/** Presses Tab until the control with that text has the focus, which must show. */
+export async function tabTo(page, text) {
+  for (let presses = 0; (await page.evaluate(() => document.activeElement.textContent)) !== text; presses++) {
+    assert(presses < 200, `Tab never reaches ${text}`);
+    await page.keyboard.press("Tab");
+  }
+  assert.equal(await page.evaluate(() => getComputedStyle(document.activeElement).outlineStyle), "solid");
+}
+
+/** Runs in the page. It returns what scrolls sideways, and the text whose contrast is below WCAG's 4.5. */
+function inspect() {
+  const luminance = (colour) => colour.match(/[\d.]+/g).slice(0, 3)
+    .map((v) => ((v / 255 + 0.055) / 1.055) ** 2.4)
+    .reduce((sum, v, i) => sum + v * [0.2126, 0.7152, 0.0722][i], 0);
+  const behind = (e) =>
+    (getComputedStyle(e).backgroundColor === "rgba(0, 0, 0, 0)" ? behind(e.parentElement) : luminance(getComputedStyle(e).backgroundColor));
+  const faint = [...document.querySelectorAll("body *")].filter((e) => {
+    if (!e.checkVisibility() || ![...e.childNodes].some((n) => n instanceof Text && n.data.trim())) return false;
+    const pair = [luminance(getComputedStyle(e).color) + 0.05, behind(e) + 0.05];
+    return Math.max(...pair) / Math.min(...pair) < 4.5;
+  });
+  const wide = [...document.querySelectorAll("html, dialog[open]")].filter((e) => e.scrollWidth > e.clientWidth);
+  return { dark: behind(document.body) < 0.5, wide: wide.map((e) => e.tagName), faint: faint.map((e) => e.textContent) };
+}
+
+/** Checks the page's width, colour scheme and contrast. With SCREENSHOTS set, it saves a picture there under that name. */
+export async function assertLegible(page, name) {
+  const dark = await page.evaluate(() => matchMedia("(prefers-color-scheme: dark)").matches);
+  if (process.env.SCREENSHOTS) {
+    const file = `${name}-${dark ? "dark" : "light"}-${page.viewportSize().width}.png`;
+    await page.screenshot({ path: path.join(process.env.SCREENSHOTS, file) });
+  }
+  assert.deepEqual(await page.evaluate(inspect), { dark, wide: [], faint: [] }, name);
+}

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import path from "node:path";
 import { after, before, test } from "node:test";
-import { closeJob, filter, launch, newTab, openJob, row, shows, signIn, stateOf, unfold } from "./browser.js";
+import { assertLegible, closeJob, filter, launch, newTab, openJob, row, shows, signIn, stateOf, tabTo, unfold } from "./browser.js";
 import { MARKUP, commitOf, job } from "./jobs.js";
 import { startSite } from "./site.js";
 
@@ -194,60 +194,34 @@ test("the hosts view leads to each host's last record", async (t) => {
 test("the keyboard is enough, and focus returns when the drawer closes", async (t) => {
   const page = await newTab(t, browser, site);
   const focused = () => page.evaluate(() => document.activeElement.textContent);
-  async function tabTo(text) {
-    for (let presses = 0; (await focused()) !== text; presses++) {
-      assert(presses < 70, `Tab never reaches ${text}`);
-      await page.keyboard.press("Tab");
-    }
-    assert.equal(await page.evaluate(() => getComputedStyle(document.activeElement).outlineStyle), "solid");
-  }
   await page.goto(site.url);
   await page.locator("#token:focus").waitFor();
   await page.keyboard.insertText(site.token);
   await page.keyboard.press("Enter");
   await page.locator(row("job-59")).waitFor();
-  await tabTo("Task number 59");
+  await tabTo(page, "Task number 59");
   for (const key of ["Escape", "Enter"]) {
     await page.keyboard.press("Enter");
     await page.locator("dialog[open] .status").waitFor();
     assert.equal(await focused(), "Close");
-    if (key === "Escape") await tabTo("The whole receipt");
+    if (key === "Escape") await tabTo(page, "The whole receipt");
     await page.keyboard.press(key);
     await page.locator("dialog").waitFor({ state: "hidden" });
     assert.equal(await focused(), "Task number 59");
   }
   const shown = (await listed(page)).length;
-  await tabTo("Show older jobs");
+  await tabTo(page, "Show older jobs");
   await page.keyboard.press("Enter");
   await page.locator(`${row(`job-${jobs.length - shown}`)} a:focus`).waitFor();
 });
-
-/** Runs in the page. It returns what scrolls sideways, and the text whose contrast is below WCAG's 4.5. */
-function inspect() {
-  const luminance = (colour) => colour.match(/[\d.]+/g).slice(0, 3)
-    .map((v) => ((v / 255 + 0.055) / 1.055) ** 2.4)
-    .reduce((sum, v, i) => sum + v * [0.2126, 0.7152, 0.0722][i], 0);
-  const behind = (e) =>
-    (getComputedStyle(e).backgroundColor === "rgba(0, 0, 0, 0)" ? behind(e.parentElement) : luminance(getComputedStyle(e).backgroundColor));
-  const faint = [...document.querySelectorAll("body *")].filter((e) => {
-    if (!e.checkVisibility() || ![...e.childNodes].some((n) => n instanceof Text && n.data.trim())) return false;
-    const pair = [luminance(getComputedStyle(e).color) + 0.05, behind(e) + 0.05];
-    return Math.max(...pair) / Math.min(...pair) < 4.5;
-  });
-  const wide = [...document.querySelectorAll("html, dialog[open]")].filter((e) => e.scrollWidth > e.clientWidth);
-  return { dark: behind(document.body) < 0.5, wide: wide.map((e) => e.tagName), faint: faint.map((e) => e.textContent) };
-}
 
 for (const colorScheme of ["light", "dark"]) {
   for (const width of [375, 1280]) {
     test(`each view fits ${width} px and is legible in ${colorScheme}`, async (t) => {
       const page = await newTab(t, browser, site, { colorScheme, viewport: { width, height: 800 } });
       async function look(view, ready) {
-        await page.locator(ready).waitFor();
-        if (process.env.SCREENSHOTS) {
-          await page.screenshot({ path: path.join(process.env.SCREENSHOTS, `${view}-${colorScheme}-${width}.png`) });
-        }
-        assert.deepEqual(await page.evaluate(inspect), { dark: colorScheme === "dark", wide: [], faint: [] }, view);
+        await page.locator(ready).first().waitFor();
+        await assertLegible(page, view);
       }
       await page.goto(site.url);
       await look("sign-in", "#token");

@@ -20,7 +20,7 @@ export const facts = (rows) =>
 
 /**
  * @param {string} summary
- * @param {Child[]} items
+ * @param {(Child | Child[])[]} items
  */
 export const folded = (summary, items) =>
   h(

@@ -2,9 +2,10 @@
 
 import { ownerOf, submitter } from "./claims.js";
 import { h } from "./dom.js";
-import { at, code, count, dollars, link, listOf, number, state, text, time, total, unknown } from "./facts.js";
+import { at, badge, code, count, dollars, link, listOf, number, state, text, time, total, unknown } from "./facts.js";
 import { facts, folded, section } from "./parts.js";
 import { hostOutcome, sessionOf, statLines, trailOf } from "./summary.js";
+import { amount } from "./verdict.js";
 
 /** @import {Fact} from "./facts.js" */
 /** @import {Json} from "./verifier/json.js" */
@@ -22,8 +23,7 @@ export function particulars(job, enrolment) {
       Job: code(at(job, "job_id")),
       Guard: code(at(job, "verification.test_cmd")),
       "Guard's hash": at(job, "verification.test_cmd_hash") !== undefined && code(at(job, "verification.test_cmd_hash")),
-      Outcome: [state(at(job, "verification.final_outcome")), ", suite ", text(at(job, "verification.suite"))],
-      "Suite files": paths(job, "verification.suite_files"),
+      Outcome: state(at(job, "verification.final_outcome")),
       "Observed by": text(at(job, "execution.observed_by")),
       Agent: [text(at(job, "execution.agent.name")), ", version ", text(at(job, "execution.agent.version"))],
       Session: sessionOf(at(job, "execution.session")),
@@ -39,7 +39,6 @@ export function particulars(job, enrolment) {
       Commit: code(at(job, "subject.head_commit")),
       Tree: code(at(job, "subject.head_tree")),
       "Base tree": code(at(job, "subject.base_tree")),
-      Reviewed: [code(at(job, "subject.reviewed_commit")), ", policy ref ", text(at(job, "subject.policy_ref"))],
       Patch: code(at(job, "subject.patch")),
       "Policy edits": paths(job, "subject.policy_edits"),
       Overlaps: paths(job, "subject.overlaps"),
@@ -108,6 +107,42 @@ export function timeline(job) {
   );
 }
 
+/** @type {Map<Fact, string>} */
+const SUITES = new Map([
+  ["unchanged", "unchanged: none of its files differs from the reviewed commit"],
+  ["held", "held: some of its files differ, and the guard also passed with the reviewed ones"],
+  ["changed", "CHANGED: some of its files differ, and the guard did not pass with the reviewed ones"],
+]);
+
+/** @param {Json} job gives "" if its suite was not checked */
+export const suiteState = (job) => SUITES.get(at(job, "verification.suite")) ?? "";
+
+/** @param {Json} job */
+export const suiteCheck = (job) =>
+  section(
+    "Suite check",
+    facts({
+      Suite: suiteState(job) || text(at(job, "verification.suite")),
+      Reviewed: [code(at(job, "subject.reviewed_commit")), ", policy ref ", text(at(job, "subject.policy_ref"))],
+      "Files that differ": paths(job, "verification.suite_files"),
+    }),
+  );
+
+/** @param {Json} job */
+export function hostsContacted(job) {
+  const hosts = at(job, "execution.sandbox.hosts");
+  const items = listOf(hosts).map((host) => [
+    badge(hostOutcome(host) === "refused" ? "warn" : "plain", hostOutcome(host)),
+    " ",
+    code(at(host, "host")),
+    ", connections: ",
+    text(at(host, "connections")),
+  ]);
+  const all = Math.max(items.length, amount(job, "execution.sandbox.hosts_count") ?? 0);
+  const summary = count(all, "host") + (all > items.length ? `, of which the record lists ${number(items.length)}` : "");
+  return section("Hosts contacted", items.length > 0 ? folded(summary, items) : h("p", {}, hosts ? summary : unknown()));
+}
+
 /** @param {Json} job */
 export function files(job) {
   const [listed, all] = [listOf(at(job, "subject.files_touched")), at(job, "subject.files_touched_count")];
@@ -157,7 +192,6 @@ const INTEGRITY = new Map([
  */
 export function host(job, enrolment) {
   const [integrity, policy] = [at(job, "execution.host.integrity"), listOf(at(job, "execution.host.policy"))];
-  const hosts = listOf(at(job, "execution.sandbox.hosts"));
   return section(
     "Host",
     facts({
@@ -170,18 +204,7 @@ export function host(job, enrolment) {
       ],
       Owner: ownerOf(job, enrolment) || unknown(),
       Integrity: [state(integrity), " ", INTEGRITY.get(integrity)],
-      Sandbox: [
-        text(at(job, "execution.sandbox.runtime")),
-        ", network ",
-        text(at(job, "execution.sandbox.network")),
-        hosts.length > 0 &&
-          folded(
-            `${count(hosts.length, "host")} asked for`,
-            hosts.map((host) =>
-              h("span", {}, hostOutcome(host), " ", code(at(host, "host")), ", connections: ", text(at(host, "connections"))),
-            ),
-          ),
-      ],
+      Sandbox: [text(at(job, "execution.sandbox.runtime")), ", network ", text(at(job, "execution.sandbox.network"))],
       Policy: [
         code(at(job, "execution.host.policy_hash")),
         policy.length > 0 &&

@@ -3,10 +3,11 @@
 import { h } from "./dom.js";
 import { at, badge, code, count, number, time } from "./facts.js";
 import { facts, folded, section } from "./parts.js";
-import { files, host, particulars, timeline } from "./receipt-job.js";
+import { files, host, hostsContacted, particulars, suiteCheck, suiteState, timeline } from "./receipt-job.js";
 import { merges } from "./receipt-merges.js";
 import { enrolled, revoked } from "./standing.js";
 import { summarise } from "./summary.js";
+import { after, word } from "./verdict.js";
 
 /** @import {Result} from "./check.js" */
 /** @import {Child} from "./dom.js" */
@@ -71,7 +72,8 @@ export function receipt(result, sources = { keys: "" }) {
   if (!job) return [status, doubted > 0 && inDoubt(verdict), proof];
   const brief = summary(job, verdict, result.state);
   const enrolment = verdict.job?.enrolment;
-  const parts = [particulars(job, enrolment), proof, merges(verdict), timeline(job), files(job), host(job, enrolment)];
+  const parts = [particulars(job, enrolment), proof, merges(verdict), timeline(job)];
+  parts.push(suiteCheck(job), files(job), hostsContacted(job), host(job, enrolment));
   const rest = h("details", { class: "rest", "data-record": result.state }, h("summary", {}, "The whole receipt"), parts);
   // "Verified" is about signatures, and at the head it would read as a pass. A doubt about them does come first.
   return result.state === "verified" ? [brief, status, rest] : [status, brief, rest];
@@ -102,7 +104,7 @@ function summary(job, file, checked) {
   const { verdict, findings, rows } = summarise(job, file.job?.merges.map((link) => link.doc) ?? [], file.job?.enrolment);
   const claimed = checked === "doubted" || checked === "pending";
   const tone = verdict === "Passed" && checked !== "verified" ? "plain" : TONES[verdict];
-  const cells = [...rows, ...standing(file)].flatMap(({ label, text }) => [
+  const cells = [...rows, ...checks(job, file), ...standing(file)].flatMap(({ label, text }) => [
     label && h("dt", {}, label),
     h("dd", { class: label === "Caution" ? "caution" : label === "Task" ? "task" : !label || label === "Guard" ? "literal" : "" }, text),
   ]);
@@ -113,6 +115,23 @@ function summary(job, file, checked) {
     findings.slice(1).map((finding) => h("p", {}, finding)),
     h("dl", {}, cells),
   );
+}
+
+/**
+ * The rows that a page has room for, beyond those that `countersign show` prints.
+ * @param {Json} job
+ * @param {Verdict} file
+ */
+function checks(job, file) {
+  const own = word(job, "subject.head_commit");
+  const heads = (file.job?.merges ?? []).map(({ doc }) => word(doc, "merged_head")).filter(Boolean);
+  const differs = (/** @type {string} */ head) => (own && head !== own ? `, where this job's is ${own.slice(0, 12)}` : "");
+  const host = [word(job, "execution.daemon_id"), after("mode ", job, "execution.mode"), after("fleet ", job, "execution.fleet_id")];
+  return [
+    ...heads.map((head) => ({ label: "Merged head", text: `commit ${head.slice(0, 12)}${differs(head)}` })),
+    { label: "Suite", text: suiteState(job) },
+    { label: "Host", text: host.filter(Boolean).join(", ") },
+  ].filter(({ text }) => text);
 }
 
 /** @param {Verdict} verdict the short receipt's rows on a bundle's host */

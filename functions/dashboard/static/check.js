@@ -23,23 +23,29 @@ const UNSEALED = /may cover this job is not sealed yet/;
  * @param {Options} options
  * @returns {Promise<Result>}
  */
-export async function check(bytes, options) {
-  try {
-    const verdict = await verify(bytes, { ...options, allowUnsigned: true, allowDoubt: true });
-    if (verdict.job?.doubt) {
-      const why = `It fails the rule host-revoked: ${revoked(verdict.job.doubt)}.`;
-      return { state: "doubted", verdict, why };
-    }
-    if (verdict.uncovered > 0)
-      return { state: "unsigned", verdict, why: "No signature of the control plane covers it, so anybody could have written it." };
-    return { state: "verified", verdict };
-  } catch (error) {
-    if (!(error instanceof Failure)) return { state: "unchecked", why: `Nothing was checked: ${messageOf(error)}.` };
-    if (error.rule === "not-a-record")
-      return { state: "unchecked", why: `Nothing was checked, because the file holds no record: ${error.message}.` };
-    const what = error.recordId ? `Record ${error.recordId.slice(0, 160)}` : "The file";
-    return { state: error.rule === "unknown-key" ? "unchecked" : "failed", why: `${what} fails the rule ${error.rule}: ${error.message}.` };
-  }
+export const check = (bytes, options) => verify(bytes, { ...options, allowUnsigned: true, allowDoubt: true }).then(accepted, refused);
+
+/**
+ * @param {Verdict} verdict
+ * @returns {Result}
+ */
+export function accepted(verdict) {
+  if (verdict.job?.doubt) return { state: "doubted", verdict, why: `It fails the rule host-revoked: ${revoked(verdict.job.doubt)}.` };
+  if (verdict.uncovered > 0)
+    return { state: "unsigned", verdict, why: "No signature of the control plane covers it, so anybody could have written it." };
+  return { state: "verified", verdict };
+}
+
+/**
+ * @param {unknown} error
+ * @returns {Result}
+ */
+function refused(error) {
+  if (!(error instanceof Failure)) return { state: "unchecked", why: `Nothing was checked: ${messageOf(error)}.` };
+  if (error.rule === "not-a-record")
+    return { state: "unchecked", why: `Nothing was checked, because the file holds no record: ${error.message}.` };
+  const what = error.recordId ? `Record ${error.recordId.slice(0, 160)}` : "The file";
+  return { state: error.rule === "unknown-key" ? "unchecked" : "failed", why: `${what} fails the rule ${error.rule}: ${error.message}.` };
 }
 
 /**

@@ -9,6 +9,7 @@ import { Failure } from "./failure.js";
 
 export const MAX_DEPTH = 32;
 const MAX_TEXT = 2 << 20;
+const PIECE = 4 << 20;
 
 const SPACE = /[ \t\r\n]*/y;
 // Joining files leaves byte-order marks between their values.
@@ -16,18 +17,25 @@ const GAP = /[ \t\r\n\ufeff]*/y;
 const SCALAR = /true|false|null|-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?/y;
 
 /**
- * Reads a file as people save it: UTF-8 or, by its byte-order mark, UTF-16.
- * @param {Uint8Array} bytes
+ * Returns a reader of a file's pieces as people save them: UTF-8 or, by its byte-order mark, UTF-16.
+ * @param {Uint8Array} start the first piece
+ * @returns {(piece: Uint8Array, more?: boolean) => string}
  */
-export function decode(bytes) {
-  const mark = bytes[0] * 256 + bytes[1];
+function decoderFor(start) {
+  const mark = start[0] * 256 + start[1];
   const utf16 = mark === 0xfffe ? "utf-16le" : mark === 0xfeff ? "utf-16be" : "";
-  try {
-    return new TextDecoder(utf16 || "utf-8", { fatal: true }).decode(bytes);
-  } catch {
-    throw (!utf16 && otherText(new TextDecoder().decode(bytes.subarray(0, 4096)))) || badEncoding();
-  }
+  const decoder = new TextDecoder(utf16 || "utf-8", { fatal: true });
+  return (piece, more = false) => {
+    try {
+      return decoder.decode(piece, { stream: more });
+    } catch {
+      throw (!utf16 && piece === start && otherText(new TextDecoder().decode(start.subarray(0, 4096)))) || badEncoding();
+    }
+  };
 }
+
+/** @param {Uint8Array} bytes a whole file */
+export const decode = (bytes) => decoderFor(bytes)(bytes);
 
 /**
  * @param {Json | undefined} value
@@ -71,23 +79,36 @@ export function* values(text, limit = MAX_TEXT) {
   const reader = new Reader(text, limit);
   reader.match(GAP);
   for (let first = true; reader.at < text.length; first = false) {
-    const start = reader.at;
-    reader.start = start;
-    let value;
-    try {
-      value = reader.value(1);
-    } catch (error) {
-      if (!(error instanceof Failure) || error.rule !== "syntax") throw error;
-      throw otherText(text.slice(start)) ?? new Failure("syntax", `${error.message}; ${GET_AGAIN}`);
-    }
-    // "404 page not found" starts with a value.
-    const mistake = first && !"{[".includes(text[start]) && otherText(text.slice(start));
-    if (mistake) throw mistake;
-    // A character takes up to three bytes.
-    if (3 * (reader.at - reader.start) > limit && new TextEncoder().encode(text.slice(reader.start, reader.at)).length > limit)
-      throw tooLarge(limit);
-    yield value;
+    yield reader.next(first);
     reader.match(GAP);
+  }
+}
+
+/**
+ * Yields a file's top-level values, each with the line that it starts on and the share of the file before it.
+ * It holds a few MiB of the file at a time.
+ * @param {Uint8Array | Blob} file
+ * @returns {AsyncGenerator<{doc: Json, line: number, share: number}>}
+ */
+export async function* stream(file) {
+  const size = file instanceof Blob ? file.size : file.length;
+  const reader = new Reader("", MAX_TEXT);
+  let [read, decoder] = [0, /** @type {ReturnType<typeof decoderFor> | undefined} */ (undefined)];
+  for (let first = true; ; first = false) {
+    reader.match(GAP);
+    // With more than the limit at hand, a value that runs past the end is too large, and no other is ever split.
+    while (read < size && reader.text.length - reader.at <= MAX_TEXT) {
+      const end = Math.min(read + PIECE, size);
+      const piece = file instanceof Blob ? new Uint8Array(await file.slice(read, end).arrayBuffer()) : file.subarray(read, end);
+      decoder ??= decoderFor(piece);
+      reader.append(decoder(piece, end < size), end < size);
+      reader.match(GAP);
+      read = end;
+    }
+    if (reader.at >= reader.text.length) return;
+    const line = reader.line();
+    const share = ((read / size) * (reader.dropped + reader.at)) / (reader.dropped + reader.text.length);
+    yield { doc: reader.next(first), line, share };
   }
 }
 
@@ -112,6 +133,52 @@ class Reader {
     this.text = text;
     this.at = 0;
     this.start = 0;
+    this.more = false; // whether the file goes on after the text
+    this.dropped = 0; // the characters before the text
+    this.lines = 1;
+    this.lineEnd = text.indexOf("\n"); // the first that is not counted
+  }
+
+  /** Returns the number of the line that it has reached. */
+  line() {
+    for (; this.lineEnd >= 0 && this.lineEnd < this.at; this.lineEnd = this.text.indexOf("\n", this.lineEnd + 1)) this.lines++;
+    return this.lines;
+  }
+
+  /**
+   * Drops what has been read, and takes the file's next piece.
+   * @param {string} text
+   * @param {boolean} more
+   */
+  append(text, more) {
+    this.line();
+    this.dropped += this.at;
+    this.text = this.text.slice(this.at) + text;
+    this.at = 0;
+    this.lineEnd = this.text.indexOf("\n");
+    this.more = more;
+  }
+
+  /** @param {boolean} first whether this is the file's first value */
+  next(first) {
+    const { text, limit, at: start } = this;
+    this.start = start;
+    let value;
+    try {
+      value = this.value(1);
+      // A character takes up to three bytes.
+      if (3 * (this.at - start) > limit && new TextEncoder().encode(text.slice(start, this.at)).length > limit) throw tooLarge(limit);
+    } catch (error) {
+      if (!(error instanceof Failure)) throw error;
+      const failure =
+        error.rule === "syntax" ? (otherText(text.slice(start)) ?? new Failure("syntax", `${error.message}; ${GET_AGAIN}`)) : error;
+      failure.line = this.line();
+      throw failure;
+    }
+    // "404 page not found" starts with a value.
+    const mistake = first && !"{[".includes(text[start]) && otherText(text.slice(start));
+    if (mistake) throw mistake;
+    return value;
   }
 
   /** @param {RegExp} pattern */
@@ -136,10 +203,8 @@ class Reader {
   }
 
   broken() {
-    return new Failure(
-      "syntax",
-      this.at < this.text.length ? `not valid JSON at character ${this.at}` : "the JSON ends early: the file was probably cut short",
-    );
+    if (this.at < this.text.length) return new Failure("syntax", `not valid JSON at character ${this.dropped + this.at}`);
+    return this.more ? tooLarge(this.limit) : new Failure("syntax", "the JSON ends early: the file was probably cut short");
   }
 
   /**

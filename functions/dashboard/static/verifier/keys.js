@@ -44,13 +44,31 @@ export async function sha256(...parts) {
 }
 
 /**
+ * Remembers the answers for the keys in use, since a chain names the same few in every record.
+ * @template T
+ * @param {(key: Bytes) => T} compute
+ * @returns {(key: Bytes) => T}
+ */
+function remembered(compute) {
+  const known = new Map();
+  return (key) => {
+    const name = toBase64(key);
+    if (known.size > 4096) known.clear();
+    if (!known.has(name)) known.set(name, compute(key));
+    return known.get(name);
+  };
+}
+
+const imported = remembered((raw) => subtle().importKey("raw", raw, "Ed25519", false, ["verify"]));
+
+/**
  * @param {Bytes} raw the public key
  * @param {Bytes} message
  * @param {Bytes} signature
  */
 export async function signs(raw, message, signature) {
   try {
-    return await subtle().verify("Ed25519", await subtle().importKey("raw", raw, "Ed25519", false, ["verify"]), signature, message);
+    return await subtle().verify("Ed25519", await imported(raw), signature, message);
   } catch (error) {
     if (error instanceof DOMException && error.name === "DataError") return false;
     throw error instanceof Unsupported
@@ -84,11 +102,13 @@ function onCurve(y) {
   return (power + P) % P !== P - 1n;
 }
 
+const usable = remembered((y) => !WEAK.has(hex(y)) && onCurve(y));
+
 /** @param {unknown} text a public key in standard base64 */
 export function publicKey(text) {
   const raw = fromBase64(text, 32);
   const y = raw?.with(31, raw[31] & 0x7f);
-  return y && !WEAK.has(hex(y)) && onCurve(y) ? raw : null;
+  return y && usable(y) ? raw : null;
 }
 
 /**

@@ -106,12 +106,23 @@ export async function includes(checkpoint, seq, recordHash, path) {
   return last === 0 && hex(hash) === checkpoint.root;
 }
 
-/**
- * @param {string[]} recordHashes at least one
- * @returns {Promise<Bytes>}
- */
-export async function treeRoot(recordHashes) {
-  if (recordHashes.length === 1) return leaf(recordHashes[0]);
-  const split = 2 ** (31 - Math.clz32(recordHashes.length - 1));
-  return node(await treeRoot(recordHashes.slice(0, split)), await treeRoot(recordHashes.slice(split)));
+/** A tree that grows by one record at a time, and keeps only the roots of its full subtrees. */
+export class Tree {
+  size = 0;
+  /** @type {Bytes[]} largest first */
+  peaks = [];
+
+  /** @param {string} recordHash */
+  async add(recordHash) {
+    let hash = await leaf(recordHash);
+    for (let n = this.size++; n % 2 === 1; n = Math.floor(n / 2)) hash = await node(this.peaks.splice(-1)[0], hash);
+    this.peaks.push(hash);
+  }
+
+  /** Returns the root, in hex, of a tree that isn't empty. */
+  async root() {
+    let hash = this.peaks[this.peaks.length - 1];
+    for (const peak of this.peaks.slice(0, -1).reverse()) hash = await node(peak, hash);
+    return hex(hash);
+  }
 }

@@ -20,6 +20,7 @@ import { KINDS } from "./kinds.js";
  * @property {string} hash
  * @property {string} keyId empty when it is unsigned
  * @property {string} action empty unless it is an admin link
+ * @property {number} [line] of the file, in a chain
  */
 
 const MAX_SIZE = 256 << 10;
@@ -66,8 +67,21 @@ export async function checkRecord(doc, keys, hosts, anyKey = false) {
   if (kiwi && "sealed_at" in doc) throw new Failure("format", "it has sealed_at but no seq; its seq was removed", r);
   await checkSeal(r, keys, kiwi ? "ed25519" : "ed25519-sha256", kiwi ? body : utf8(r.hash), anyKey && !kiwi && doc.ver === ADMIN);
   if (!kiwi) await checkHost(r, KINDS[doc.ver].hostSigned, hosts);
-  else if (hosts) throw new Failure("unknown-host", "the host signatures in Kiwi's records can't be checked against pinned hosts", r);
+  else if (hosts)
+    throw new Failure("unknown-host", "the host signatures in Kiwi's records can't be checked against pinned hosts", r).against("hosts");
   else if ("exec_signature" in doc) readExecSignature(r, "ed25519");
+  r.action = readAction(r);
+  return r;
+}
+
+/**
+ * Reads a record that was checked before. The caller must tie its hash to the one that was checked.
+ * @param {Json} doc
+ */
+export async function readAgain(doc) {
+  if (!isObject(doc) || !Object.hasOwn(KINDS, String(doc.ver))) throw new Failure("not-a-record", `it is ${describe(doc)}`);
+  const r = readLink(doc, false);
+  r.hash = await digest(without(doc, SIGNATURES));
   r.action = readAction(r);
   return r;
 }
@@ -144,12 +158,10 @@ async function checkSeal(r, keys, alg, message, anyKey) {
   if (!present) throw new Failure("missing-signature", "it says that it is signed, but its record_signature was removed", r);
   const { key: id, sig } = readSignature(r, "record_signature", alg);
   const key = keys.find((k) => k.id === id);
-  if (!key && !anyKey)
-    throw new Failure(
-      "unknown-key",
-      "its signing key is not in the key set, which is probably another control plane's or older than a key rotation",
-      r,
-    );
+  if (!key && !anyKey) {
+    const cause = "its signing key is not in the key set, which is probably another control plane's or older than a key rotation";
+    throw Object.assign(new Failure("unknown-key", cause, r).against("keys"), { keyId: id });
+  }
   if (key && !(await signs(key.raw, message, sig))) {
     throw new Failure(
       "bad-signature",
@@ -181,5 +193,5 @@ async function checkHost(r, needed, hosts) {
     );
   }
   if (hosts && !hosts.some((host) => hex(host.raw) === hex(raw)))
-    throw new Failure("unknown-host", "its host's key is not among the pinned hosts", r);
+    throw new Failure("unknown-host", "its host's key is not among the pinned hosts", r).against("hosts");
 }

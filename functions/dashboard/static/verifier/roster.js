@@ -74,64 +74,81 @@ export class Roster {
 /** @type {(r: Checked, cause: string) => Failure} */
 export const notEnrolled = (r, cause) => new Failure("not-enrolled", cause, r);
 
-/**
- * Holds the migration's links to their places.
- * @param {Checked[]} links the admin links but rotations, which can reach an org before its migration does
- * @param {boolean} whole the file starts at seq 1
- * @returns {boolean} whether it ends inside the migration
- */
-function checkMigration(links, whole) {
-  let inside = !whole;
-  for (const r of links) {
-    const { action, migrated } = r.doc;
-    if (action === "migration.begin") {
-      if (r !== links[0]) throw new Failure("migration", "a migration can begin only at an org's first admin link", r);
-      inside = true;
-    } else if (!inside && (migrated === true || action === "migration.end")) {
-      throw new Failure("migration", "it is a migration's link, and no migration is under way", r);
-    }
-    if (action === "migration.end") inside = false;
-  }
-  return inside;
-}
+const MOST_LISTED = 200;
 
 /**
- * Judges each host's record in a chain whose admin links have been read.
- * @param {Checked[]} records
+ * Judges each host's record in a chain, and keeps only the links that say who may sign. A migration or a revocation
+ * bears on records before it, so a chain that has one is read again, by the judge that `withHindsight` returns.
  */
-export function judgeHosts(records) {
-  const roster = new Roster();
-  /** @type {Checked[]} */
-  const links = [];
-  /** @type {Map<Checked, string>} each host's record, and why it is not enrolled */
-  const causes = new Map();
-  /** @type {Checked[]} the records whose host's enrolment, or key, a migration may yet bring */
-  const waiting = [];
-  let ended = false;
-  const isMigrated = (/** @type {Checked} */ r) => roster.hosts.get(hostOf(r))?.enrolments.some((link) => link.migrated === true);
-  const settle = () => waiting.splice(0).filter(isMigrated).forEach((r) => causes.set(r, roster.mismatch(r)));
-  for (const r of records.filter((r) => r.seq)) {
-    if (r.action && r.action !== "key.rotate") {
-      links.push(r);
-      roster.add(r.doc);
-    }
-    if (r.action === "migration.end") {
-      settle();
-      ended = true;
-    }
-    if (!KINDS[String(r.doc.ver)].hostSigned) continue;
-    causes.set(r, roster.mismatch(r));
-    if (!ended && causes.get(r)) waiting.push(r);
+export class Judge {
+  roster = new Roster();
+  /** The roster as it was when the migration ended. */
+  settled = new Roster();
+  /** @type {Set<string>} */
+  signers = new Set();
+  /** @type {{record: Checked, doubt: JsonObject}[]} the first few */
+  inDoubt = [];
+  counts = { enrolled: 0, notEnrolled: 0, doubted: 0 };
+  /** @type {{migration?: Failure, stranger?: Failure}} the first of each */
+  faults = {};
+  links = 0;
+  ended = false;
+  reachesBack = false;
+
+  /**
+   * @param {boolean} whole the file starts at seq 1
+   * @param {Judge} [earlier] one that has read all of it
+   */
+  constructor(whole, earlier) {
+    this.whole = whole;
+    this.migrating = !whole;
+    this.earlier = earlier;
   }
-  settle();
-  const whole = records[0].seq === 1;
-  const migrating = checkMigration(links, whole);
-  const strangers = [...causes].filter(([, cause]) => cause);
-  if (strangers.length > 0 && whole && links.length > 0 && !migrating) throw notEnrolled(...strangers[0]);
-  const inDoubt = [...causes.keys()].flatMap((record) => {
-    const { doubt } = roster.standing(record);
-    return doubt ? [{ record, doubt }] : [];
-  });
-  const hosts = new Set([...roster.hosts.keys(), ...[...causes.keys()].map(hostOf)]).size;
-  return { hosts, enrolled: causes.size - strangers.length, notEnrolled: strangers.length, inDoubt };
+
+  withHindsight() {
+    return this.reachesBack ? new Judge(this.whole, this) : undefined;
+  }
+
+  /** @param {Checked} r */
+  add(r) {
+    if (!r.seq) return;
+    // A rotation can reach an org before its migration does.
+    if (r.action && r.action !== "key.rotate") this.addLink(r);
+    if (!KINDS[String(r.doc.ver)].hostSigned) return;
+    this.signers.add(hostOf(r));
+    let cause = this.roster.mismatch(r);
+    const settled = cause && !this.ended ? this.earlier?.settled : undefined;
+    if (settled?.hosts.get(hostOf(r))?.enrolments.some((link) => link.migrated === true)) cause = settled.mismatch(r);
+    this.counts[cause ? "notEnrolled" : "enrolled"]++;
+    if (cause) this.faults.stranger ??= notEnrolled(r, cause);
+    const doubt = this.earlier?.roster.standing(r).doubt;
+    if (!doubt) return;
+    this.counts.doubted++;
+    if (this.inDoubt.length < MOST_LISTED) this.inDoubt.push({ record: r, doubt });
+  }
+
+  /** @param {Checked} r */
+  addLink(r) {
+    const { action, doc } = r;
+    if (action === "migration.begin") {
+      if (this.links > 0) this.faults.migration ??= new Failure("migration", "a migration can begin only at an org's first admin link", r);
+      this.migrating = true;
+    } else if (!this.migrating && (doc.migrated === true || action === "migration.end")) {
+      this.faults.migration ??= new Failure("migration", "it is a migration's link, and no migration is under way", r);
+    }
+    this.links++;
+    this.roster.add(doc);
+    if (!this.ended) this.settled.add(doc);
+    if (action === "migration.end") {
+      this.migrating = false;
+      this.ended = true;
+    }
+    this.reachesBack ||= doc.migrated === true || action === "host.revoke" || action === "invite.revoke";
+  }
+
+  verdict() {
+    if (this.faults.migration) throw this.faults.migration;
+    if (this.faults.stranger && this.whole && this.links > 0 && !this.migrating) throw this.faults.stranger;
+    return { ...this.counts, hosts: new Set([...this.roster.hosts.keys(), ...this.signers]).size, inDoubt: this.inDoubt };
+  }
 }

@@ -2,12 +2,12 @@
 
 import { ADMIN, at, idAt } from "./admin.js";
 import { Failure } from "./failure.js";
-import { decode, isObject, values } from "./json.js";
-import { fromBase64, hex } from "./keys.js";
+import { isObject, stream } from "./json.js";
+import { fromBase64 } from "./keys.js";
 import { KINDS } from "./kinds.js";
-import { includes, treeRoot } from "./proof.js";
-import { checkRecord } from "./record.js";
-import { Roster, hostOf, judgeHosts, notEnrolled } from "./roster.js";
+import { Tree, claimedSize, includes } from "./proof.js";
+import { checkRecord, readAgain } from "./record.js";
+import { Judge, Roster, hostOf, notEnrolled } from "./roster.js";
 import { fits } from "./shape.js";
 import { Signers } from "./signers.js";
 
@@ -28,19 +28,24 @@ export { readKeys } from "./keys.js";
  * @property {boolean} [allowDoubt] for a caller that tells its reader of the job's doubt
  * @property {number} [after]
  * @property {string} [checkpoint]
+ * @property {(progress: Progress) => void} [onProgress] is called at each record of a chain, and may throw to stop the check
  */
+
+/** @typedef {{records: number, share: number, again: boolean}} Progress `again` is set in a second reading. */
 
 /**
  * @typedef {object} Verdict
  * @property {"bundle" | "chain" | "kiwi"} kind a lone record is a chain
- * @property {Checked[]} records in a bundle, the job's and then its merges. Show only these documents.
+ * @property {Checked[]} records in a bundle, the job's and then its merges; of a chain, the first and last. Show only these documents.
+ * @property {number} length how many records a chain has, or a bundle's job and merges
  * @property {number} uncovered how many no signature covers; 0 unless allowUnsigned was set
  * @property {Checkpoint} [checkpoint]
  * @property {boolean} included the checkpoint shows every record to be in the org's chain
  * @property {number} hosts how many the file names
  * @property {number} enrolled how many of the hosts' records match an enrolment in the file
  * @property {number} notEnrolled
- * @property {{record: Checked, doubt: JsonObject}[]} inDoubt each with the revocation that puts it so
+ * @property {number} doubted how many records are in doubt
+ * @property {{record: Checked, doubt: JsonObject}[]} inDoubt the first 200 of them, each with the revocation that puts it so
  * @property {string[]} retiredKeys those that signed, and that no link in the file replaces
  * @property {Job} [job] a bundle's
  */
@@ -52,53 +57,162 @@ const isRotation = (doc) => at(doc, "ver") === ADMIN && at(doc, "action") === "k
 
 /**
  * Checks a record, a chain or a bundle. It throws a Failure, or Unsupported.
- * @param {Uint8Array} bytes
+ * Its memory grows with a chain's hosts, and not with its records.
+ * @param {Uint8Array | Blob} file
  * @param {Options} options
  * @returns {Promise<Verdict>}
  */
-export async function verify(bytes, options) {
-  /** @type {Checked[]} */
-  const records = [];
-  const docs = values(decode(bytes));
+export async function verify(file, options) {
   const signers = await Signers.of(options.keys);
-  /** @type {Checked[]} rotations in a row, of which the last may bring in the key that sealed them all */
-  const rotations = [];
-  async function checkRotations() {
-    for (const r of rotations.splice(0)) signers.checkInForce(await checkRecord(r.doc, signers.keys));
-  }
-  for (const doc of docs) {
-    if (records.length === 0 && isObject(doc) && doc.ver === "countersign/bundle/v1") {
-      if (!docs.next().done) throw new Failure("bundle", "more follows the bundle; keep each bundle in a file of its own");
+  const chain = new Chain(signers, options);
+  const docs = stream(file);
+  for await (const { doc, line, share } of docs) {
+    if (chain.length === 0 && isObject(doc) && doc.ver === "countersign/bundle/v1") {
+      if (!(await docs.next()).done) throw new Failure("bundle", "more follows the bundle; keep each bundle in a file of its own");
       return verifyBundle(doc, signers, options);
     }
-    if (!isRotation(doc)) await checkRotations();
+    options.onProgress?.({ records: chain.length, share, again: false });
+    if (!isRotation(doc)) await chain.checkRotations();
+    await chain.add(doc, line).catch(onLine(line));
+  }
+  return chain.verdict(file);
+}
+
+/** @type {(line?: number) => (error: unknown) => never} */
+const onLine = (line) => (error) => {
+  if (error instanceof Failure) error.line ||= line ?? 0;
+  throw error;
+};
+
+/** What must be remembered of a chain while it is read. */
+class Chain {
+  length = 0;
+  /** @type {Checked[]} the first record and the last */
+  ends = [];
+  /** @type {Checked[]} rotations in a row, of which the last may bring in the key that sealed them all */
+  rotations = [];
+  /** @type {Set<string>} */
+  keyIds = new Set();
+  uncovered = 0;
+  /** @type {Checked | undefined} */
+  firstUncovered;
+  /** The records that the given checkpoint claims to cover. */
+  tree = new Tree();
+  /** @type {Checked | undefined} */
+  lastInTree;
+  judge = new Judge(true);
+
+  /**
+   * @param {Signers} signers
+   * @param {Options} options
+   */
+  constructor(signers, options) {
+    this.signers = signers;
+    this.options = options;
+    this.treeSize = claimedSize(options.checkpoint ?? "");
+  }
+
+  async checkRotations() {
+    for (const { doc, line } of this.rotations.splice(0)) {
+      await checkRecord(doc, this.signers.keys)
+        .then((r) => this.signers.checkInForce(r))
+        .catch(onLine(line));
+    }
+  }
+
+  /**
+   * @param {Json} doc
+   * @param {number} line
+   */
+  async add(doc, line) {
+    const { signers, options, ends } = this;
     const r = await checkRecord(doc, signers.keys, options.hosts, isRotation(doc));
-    follows(r, records, options);
+    r.line = line;
+    follows(r, ends, options);
     if (r.action === "key.rotate") {
-      if (!(await signers.follow(r))) throw new Failure("unknown-key", "the key that it replaces is not in the key set", r);
-      rotations.push(r);
+      if (!(await signers.follow(r))) throw new Failure("unknown-key", "the key that it replaces is not in the key set", r).against("keys");
+      this.rotations.push(r);
     }
     signers.checkInForce(r);
-    admit(r, records);
+    admit(r, ends);
+    if (ends.length > 2) ends.splice(1, 1);
+    if (this.length++ === 0) this.judge = new Judge(r.seq === 1);
+    this.judge.add(r);
+    this.keyIds.add(r.keyId);
+    this.uncovered = r.keyId ? 0 : this.uncovered + 1;
+    this.firstUncovered = r.keyId ? undefined : (this.firstUncovered ?? r);
+    if (this.tree.size < this.treeSize) {
+      await this.tree.add(r.hash);
+      this.lastInTree = r;
+    }
   }
-  await checkRotations();
-  if (records.length === 0) throw new Failure("empty", "it holds no record; the export or download probably failed");
-  const checkpoint =
-    options.checkpoint === undefined
-      ? undefined
-      : await holdTo(await signers.openCheckpoint(options.checkpoint, records[0].org), records);
-  const uncovered = records.length - 1 - records.findLastIndex((r) => r.keyId);
-  if (uncovered > 0 && !options.allowUnsigned) throw unsigned(records[records.length - uncovered]);
-  return {
-    kind: records[0].seq ? "chain" : "kiwi",
-    records,
-    uncovered,
-    checkpoint,
-    included: checkpoint?.size === records.length,
-    retiredKeys: signers.unreplaced([checkpoint?.keyId, ...records.map((r) => r.keyId)]),
-    ...judgeHosts(records),
-  };
+
+  /**
+   * @param {Uint8Array | Blob} file
+   * @returns {Promise<Verdict>}
+   */
+  async verdict(file) {
+    const { signers, options, ends, length, uncovered } = this;
+    await this.checkRotations();
+    if (length === 0) throw new Failure("empty", "it holds no record; the export or download probably failed");
+    const checkpoint = options.checkpoint === undefined ? undefined : await openGiven(options.checkpoint, ends[0].org, signers);
+    if (checkpoint) await this.holdTo(checkpoint);
+    if (this.firstUncovered && !options.allowUnsigned) throw unsigned(this.firstUncovered);
+    const second = this.judge.withHindsight();
+    if (second) await this.readAgain(file, second);
+    return {
+      kind: ends[0].seq ? "chain" : "kiwi",
+      records: ends,
+      length,
+      uncovered,
+      checkpoint,
+      included: checkpoint?.size === length,
+      retiredKeys: signers.unreplaced([checkpoint?.keyId, ...this.keyIds]),
+      ...(second ?? this.judge).verdict(),
+    };
+  }
+
+  /** @param {Checkpoint} checkpoint */
+  async holdTo({ size, root }) {
+    const [first, last] = [this.ends[0], this.ends.at(-1)];
+    if (first.seq !== 1)
+      throw new Failure("checkpoint", "a checkpoint can be checked only against a chain from seq 1", first).against("checkpoint");
+    if (this.length < size) throw new Failure("cut-chain", `the checkpoint covers ${size} records: the file's end was cut off`, last);
+    if (size > 0 && (await this.tree.root()) !== root) {
+      const cause = "these are not the records that the checkpoint was signed over: the chain was forked or rewritten";
+      throw new Failure("rewritten", cause, this.lastInTree);
+    }
+  }
+
+  /**
+   * Gives the records to a judge again. Their hashes must lead to the one that was checked, so no signature is checked twice.
+   * @param {Uint8Array | Blob} file
+   * @param {Judge} judge
+   */
+  async readAgain(file, judge) {
+    const changed = new Error("the file changed while it was being read");
+    let [hash, records] = [this.ends[0].prev, 0];
+    for await (const { doc, line, share } of stream(file)) {
+      this.options.onProgress?.({ records: records++, share, again: true });
+      const r = await readAgain(doc).catch(() => undefined);
+      if (r?.prev !== hash) throw changed;
+      judge.add({ ...r, line });
+      hash = r.hash;
+    }
+    if (hash !== this.ends.at(-1)?.hash) throw changed;
+  }
 }
+
+/**
+ * Opens the checkpoint that the caller gave, whose faults are not the file's.
+ * @param {string} note
+ * @param {string} org
+ * @param {Signers} signers
+ */
+const openGiven = (note, org, signers) =>
+  signers.openCheckpoint(note, org).catch((error) => {
+    throw error instanceof Failure ? error.against("checkpoint") : error;
+  });
 
 /** @param {Checked} r */
 const unsigned = (r) => new Failure("unsigned", "it is unsigned and no later signed record covers it, so anybody could have written it", r);
@@ -110,7 +224,9 @@ const unsigned = (r) => new Failure("unsigned", "it is unsigned and no later sig
  */
 function checkOrg(r, records, options) {
   const org = options.org || records[0]?.org;
-  if (org && r.org !== org) throw new Failure("wrong-org", `it belongs to org ${r.org}, not ${org}`, r);
+  if (!org || r.org === org) return;
+  const failure = new Failure("wrong-org", `it belongs to org ${r.org}, not ${org}`, r);
+  throw records.length === 0 ? failure.against("org") : failure;
 }
 
 /**
@@ -122,7 +238,8 @@ function follows(r, records, options) {
   checkOrg(r, records, options);
   const last = records.at(-1);
   if (!last) {
-    if (options.after && r.seq !== options.after + 1) throw new Failure("sequence", `the file should start at seq ${options.after + 1}`, r);
+    if (options.after && r.seq !== options.after + 1)
+      throw new Failure("sequence", `the file should start at seq ${options.after + 1}`, r).against("after");
     return;
   }
   if (!r.seq !== !last.seq) throw new Failure("mixed-chain", "records that Kiwi wrote and Countersign's can't share a chain", r);
@@ -130,7 +247,7 @@ function follows(r, records, options) {
     throw new Failure("sequence", `it follows seq ${last.seq}: lines were dropped, repeated or moved`, r);
   if (r.prev !== last.hash) throw new Failure("broken-link", "its prev_record_hash is not the hash of the record before it", r);
   if (!options.after && records[0].prev)
-    throw new Failure("sequence", "the chain does not start at its first record: its start was cut off", records[0]);
+    throw new Failure("sequence", "the chain does not start at its first record: its start was cut off", records[0]).against("after");
 }
 
 /**
@@ -141,25 +258,6 @@ function admit(r, records) {
   if (r.seq && !r.keyId && records.at(-1)?.keyId)
     throw new Failure("unsigned-after-signed", "it is unsigned but follows a signed record", r);
   records.push(r);
-}
-
-/**
- * @param {Checkpoint} checkpoint
- * @param {Checked[]} records
- */
-async function holdTo(checkpoint, records) {
-  const { size, root } = checkpoint;
-  if (records[0].seq !== 1) throw new Failure("checkpoint", "a checkpoint can be checked only against a chain from seq 1", records[0]);
-  if (records.length < size)
-    throw new Failure("cut-chain", `the checkpoint covers ${size} records: the file's end was cut off`, records.at(-1));
-  if (size > 0 && hex(await treeRoot(records.slice(0, size).map((r) => r.hash))) !== root) {
-    throw new Failure(
-      "rewritten",
-      "these are not the records that the checkpoint was signed over: the chain was forked or rewritten",
-      records[size - 1],
-    );
-  }
-  return checkpoint;
 }
 
 /** @param {JsonObject} bundle */
@@ -217,6 +315,8 @@ async function verifyBundle(bundle, signers, options) {
   return {
     kind: "bundle",
     records,
+    length: records.length,
+    doubted: standing.doubt ? 1 : 0,
     uncovered: records.filter((r) => !r.keyId).length,
     checkpoint,
     included: true,
@@ -282,11 +382,13 @@ function belongs(r, records, options) {
  * @param {Options} options
  */
 async function openBundled(note, org, signers, options) {
-  if (options.after) throw new Failure("sequence", "a bundle is not a part of a chain");
+  if (options.after) throw new Failure("sequence", "a bundle is not a part of a chain").against("after");
   const bundled = await signers.openCheckpoint(note, org);
-  const given = options.checkpoint === undefined ? bundled : await signers.openCheckpoint(options.checkpoint, org);
-  if (given.size !== bundled.size)
-    throw new Failure("checkpoint", "the bundle's checkpoint and the one given are of different sizes, which can't be compared offline");
+  const given = options.checkpoint === undefined ? bundled : await openGiven(options.checkpoint, org, signers);
+  if (given.size !== bundled.size) {
+    const cause = "the bundle's checkpoint and the one given are of different sizes, which can't be compared offline";
+    throw new Failure("checkpoint", cause).against("checkpoint");
+  }
   if (given.root !== bundled.root || given.origin !== bundled.origin)
     throw new Failure("rewritten", "two signed checkpoints disagree: the chain was forked or rewritten");
   return bundled;

@@ -28,7 +28,6 @@ const STATES = {
   failed: ["✕", "Failed"],
   unchecked: ["?", "Not checkable"],
 };
-const MOST_LISTED = 200;
 
 /**
  * @param {Result} result
@@ -38,7 +37,7 @@ export function receipt(result, sources = { keys: "" }) {
   const { verdict } = result;
   const [mark, title] = STATES[result.state];
   const job = verdict && loneJob(verdict);
-  const doubted = (!job && verdict?.inDoubt.length) || 0;
+  const doubted = (!job && verdict?.doubted) || 0;
   const status = h(
     "section",
     { class: `status ${result.state}${doubted ? " mixed" : ""}`, "data-state": result.state },
@@ -155,8 +154,7 @@ function limits({ kind, records, hosts, enrolled, notEnrolled, retiredKeys }) {
 }
 
 /** @param {Verdict} verdict a chain's */
-function inDoubt({ inDoubt }) {
-  const listed = inDoubt.slice(0, MOST_LISTED);
+function inDoubt({ inDoubt: listed, doubted }) {
   return section(
     "In doubt",
     [...new Set(listed.map(({ doubt }) => doubt))].flatMap((link) => {
@@ -164,14 +162,14 @@ function inDoubt({ inDoubt }) {
       const items = own.map(({ doc, seq, id }) => h("span", {}, code(doc.job_id ?? id), ` at seq ${seq}`));
       return [h("p", {}, `Each of these, because ${revoked(link)}.`), folded(count(own.length, "record"), items)];
     }),
-    inDoubt.length > listed.length && h("p", {}, `And ${number(inDoubt.length - listed.length)} more.`),
+    doubted > listed.length && h("p", {}, `And ${number(doubted - listed.length)} more.`),
   );
 }
 
 /** @param {Verdict} verdict */
-function covered({ kind, records, included, checkpoint }) {
+function covered({ kind, records, length, included, checkpoint }) {
   const [{ org, seq }, one] = [records[0], kind === "bundle" || records.length === 1];
-  const what = one ? "the record's hash" : `the hashes and links of ${count(records.length, "record")}`;
+  const what = one ? "the record's hash" : `the hashes and links of ${count(length, "record")}`;
   if (kind === "kiwi")
     return `This browser recomputed ${what} and checked the control plane's signatures. Kiwi's host signatures can't be checked.`;
   if (kind === "bundle")
@@ -183,7 +181,7 @@ function covered({ kind, records, included, checkpoint }) {
       : one
         ? "Only a bundle also proves a place in the chain, and tells whether the host is revoked."
         : "With no checkpoint, nothing shows whether the end was cut off.";
-  const span = one ? seq : `${seq} to ${seq + records.length - 1}`;
+  const span = one ? seq : `${seq} to ${seq + length - 1}`;
   return `This browser recomputed ${what} and checked the signatures, for seq ${span} of org ${org}. ${reach}`;
 }
 

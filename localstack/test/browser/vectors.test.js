@@ -29,10 +29,10 @@ async function run([json, list]) {
       org: v.org, allowUnsigned: v.allow_unsigned, after: v.after, checkpoint: v.checkpoint,
     };
     try {
-      const got = await (list === "key_sets" ? readKeys(file) : verify(file, options));
+      const got = await (list === "key_sets" ? readKeys(file) : verify(new Blob([file]), options));
       const counts = v.counts && {
         hosts: got.hosts, enrolled: got.enrolled, not_enrolled: got.notEnrolled,
-        in_doubt: got.inDoubt.length, retired_keys: got.retiredKeys.length,
+        in_doubt: got.doubted, retired_keys: got.retiredKeys.length,
       };
       if (counts && Object.keys(counts).some((name) => counts[name] !== v.counts[name])) return `${v.name}: ${JSON.stringify(counts)}`;
       return `${v.name}: ok`;

@@ -137,7 +137,7 @@ for (const [way, hand] of Object.entries(give)) {
     await page.getByRole("button", { name: "Clear" }).click();
     await page.locator("#org").fill("other");
     await hand(page, { file: bundle });
-    await shows(page, ".status.failed", /wrong-org/);
+    await shows(page, ".status.unchecked", /wrong-org/);
     assert.deepEqual(page.requests, requests);
   });
 }
@@ -151,10 +151,10 @@ test("/verify holds a chain to its checkpoint, and a record to the pinned hosts"
     ["drop", { file: cut }, "verified", /seq 1 to 2 of org demo\. With no checkpoint, nothing shows whether the end was cut off/],
     ["drop", { checkpoint, file: cut }, "failed", /cut-chain/],
     ["drop", { checkpoint: "\ufeff" + checkpoint.replaceAll("\n", "\r\n"), keys, file: chain }, "verified", /was the whole chain/],
-    ["file input", { checkpoint: "", file: chain }, "failed", /checkpoint/],
+    ["file input", { checkpoint: "", file: chain }, "unchecked", /checkpoint/],
     ["file input", { hosts, file: bundle }, "verified", /the host's key is pinned by hosts/],
-    ["file input", { hosts: otherKeys, file: bundle }, "failed", /unknown-host/],
-    ["file input", { hosts: '{"keys":[]}', file: bundle }, "failed", /unknown-host/],
+    ["file input", { hosts: otherKeys, file: bundle }, "unchecked", /unknown-host/],
+    ["file input", { hosts: '{"keys":[]}', file: bundle }, "unchecked", /unknown-host/],
     ["file input", { hosts: hosts.slice(0, -9), file: bundle }, "unchecked", /hosts' key set hosts can't be used/],
     ["drop", { hosts, keys, file: bundle }, "unchecked", /can't be told apart: hosts, keys/],
     ["file input", { file: keys }, "unchecked", /holds no record: it is a key set/],
@@ -176,7 +176,7 @@ test("/verify says beside its verdict which file it checked, and which it took f
   await page.locator("#org").pressSequentially("other");
   assert.equal(await page.locator(".status.verified").count(), 0, "the verdict stands beside an org that it wasn't checked for");
   await page.keyboard.press("Enter");
-  await shows(page, ".status.failed", /wrong-org/);
+  await shows(page, ".status.unchecked", /wrong-org/);
 });
 
 test("a failed integrity check shows in the list, and at the head of the receipt", async (t) => {

@@ -27,6 +27,8 @@ const slots = [subject, keys, hosts, checkpoint];
 
 /** Counts what has been shown, so that an answer to an earlier state of the form is dropped. */
 let turn = 0;
+/** When the files behind a verdict are next read whole. */
+let nextReading = 0;
 /** @type {ReturnType<typeof publishedKeys> | undefined} */
 let published;
 siteKeys().catch(() => {}); // it is asked for again, and reported, if it is needed
@@ -85,9 +87,10 @@ async function readOptions() {
   };
 }
 
-async function requireFresh() {
+/** @param {boolean} whole see Slot.stale */
+async function requireFresh(whole) {
   for (const slot of slots) {
-    if (!(await slot.stale())) continue;
+    if (!(await slot.stale(whole))) continue;
     const why = `${slot.file?.name} was changed or moved after you chose it, or can't be read. Choose it again.`;
     throw new Trouble(`${slot.what} has changed`, why, slot.id);
   }
@@ -137,8 +140,9 @@ function meter(file) {
  * @param {(progress: Progress) => void} onProgress
  */
 async function answer(file, options, onProgress) {
-  const { verdict, refusal, trouble } = await checkFile(file, options, onProgress);
-  await requireFresh();
+  const { verdict, refusal, trouble, cancelled } = await checkFile(file, options, onProgress);
+  if (cancelled) return [];
+  await requireFresh(true);
   const sources = {
     file: file.name,
     keys: keys.file ? `pinned by ${keys.file.name}` : "as this site publishes it; no key set is pinned",
@@ -162,7 +166,7 @@ async function run() {
   const mine = show(progress.element);
   progress.element.scrollIntoView({ block: "nearest" }); // on a phone it lies below the form
   try {
-    await requireFresh();
+    await requireFresh(false);
     const options = await readOptions();
     if (mine !== turn) return;
     const content = await answer(file, options, progress.update);
@@ -175,12 +179,18 @@ async function run() {
   result.firstElementChild?.scrollIntoView({ block: "nearest" });
 }
 
+const pause = () => new Promise((resolve) => setTimeout(resolve, WATCH_EVERY_MS));
+
 /** @param {number} mine the turn of a verdict, which is withdrawn when one of its files changes */
 async function watch(mine) {
+  nextReading = 0;
   try {
-    while (mine === turn) {
-      await new Promise((resolve) => setTimeout(resolve, WATCH_EVERY_MS));
-      await requireFresh();
+    for (await pause(); mine === turn; await pause()) {
+      const start = performance.now();
+      const whole = start >= nextReading && !document.hidden;
+      await requireFresh(whole);
+      // Reading a large file again takes at most a tenth of the time.
+      if (whole) nextReading = start + 10 * (performance.now() - start);
     }
   } catch (error) {
     if (mine === turn) showTrouble(error);
@@ -248,5 +258,8 @@ addEventListener("dragover", (event) => {
 });
 addEventListener("dragleave", () => highlight());
 addEventListener("drop", drop);
+addEventListener("focus", () => {
+  nextReading = 0; // the reader may be back from an editor
+});
 // Back may bring the page as it was left. Its files may have changed since, so its verdict doesn't come back with it.
 addEventListener("pagehide", () => (subject.file ? say("Press Check to check the file again.") : show()));

@@ -58,14 +58,21 @@ async function looksLikeRecord(file) {
   return start.startsWith("{") && /"(ver|record_id|attestation|checkpoint)":/.test(start);
 }
 
+/** @param {Refusal} refusal */
+function placeOf({ recordId, seq, line }) {
+  const place = [line > 0 && `line ${line}`, seq > 0 && `seq ${seq}`].filter(Boolean).join(", ");
+  return (recordId ? `Record ${recordId.slice(0, 160)}` : "The file") + (place && `, at ${place},`);
+}
+
 /**
  * Returns the trouble behind a refusal, unless the fault is the file's own.
  * @param {Refusal} refusal
  * @param {File} file
  * @param {Options} options
  */
-export async function troubleIn({ rule, message, option, keyId, seq, line }, file, { keys, hosts, after }) {
-  const found = `${message[0].toUpperCase()}${message.slice(1)} (${rule}).`;
+export async function troubleIn(refusal, file, { keys, hosts, after }) {
+  const { rule, message, option, keyId, seq, line } = refusal;
+  const found = refusal.recordId ? `${placeOf(refusal)} is stopped by the rule ${rule}: ${message}.` : `By the rule ${rule}, ${message}.`;
   const swapped = hosts?.some((host) => host.id === keyId || keys.some((key) => hex(key.raw) === hex(host.raw)));
   if (swapped && (option === "keys" || option === "hosts")) {
     const why = "The box for the hosts' keys holds the control plane's. Put each key set in its own box.";
@@ -92,11 +99,10 @@ export async function troubleIn({ rule, message, option, keyId, seq, line }, fil
  * @param {Refusal} refusal
  * @param {Parameters<typeof receipt>[1]} sources
  */
-export function failed({ rule, message, recordId, seq, line }, sources) {
-  const place = [line > 0 && `line ${line}`, seq > 0 && `seq ${seq}`].filter(Boolean).join(", ");
-  const what = recordId ? `Record ${recordId.slice(0, 160)}` : "The file";
+export function failed(refusal, sources) {
+  const { rule, message } = refusal;
   const older = rule === "cut-chain" ? " A file that was exported before the checkpoint was signed fails in the same way." : "";
-  return receipt({ state: "failed", why: `${what}${place && `, at ${place},`} fails the rule ${rule}: ${message}.${older}` }, sources);
+  return receipt({ state: "failed", why: `${placeOf(refusal)} fails the rule ${rule}: ${message}.${older}` }, sources);
 }
 
 /** @param {Verdict} verdict */

@@ -1,28 +1,41 @@
 // A box of the verify page that holds one file.
 
 import { fill, find } from "./dom.js";
+import { Unsupported } from "./verifier/failure.js";
+import { hex, sha256 } from "./verifier/keys.js";
 
-const SAMPLE = 1 << 20;
+const BLOCK = 1 << 20;
 
 /**
- * Returns a file's two ends, or nothing if it can't be read. Chromium refuses to read a file that has changed since it was chosen,
- * and Firefox reads the new content.
+ * Hashes a file as it is now. Chromium refuses to read one that has changed since it was chosen. Firefox reads the new content
+ * but keeps the old size and time, and only a stream of the whole file reaches what was appended.
  * @param {File} file
+ * @param {AbortSignal} signal
  */
-const sample = (file) =>
-  Promise.all([file.slice(0, SAMPLE), file.slice(Math.max(SAMPLE, file.size - SAMPLE))].map((end) => end.arrayBuffer())).then(
-    (ends) => ends.map((end) => new Uint8Array(end)),
-    () => undefined,
-  );
-
-/** @type {(a: Uint8Array, b: Uint8Array) => boolean} */
-const equal = (a, b) => a.length === b.length && a.every((byte, i) => byte === b[i]);
+async function fingerprint(file, signal) {
+  const reader = file.stream().pipeThrough(new TransformStream(), { signal }).getReader();
+  const block = new Uint8Array(BLOCK); // the stream's chunks differ from one reading to the next
+  let sum = await sha256();
+  let size = 0;
+  for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
+    for (let rest = chunk.value; rest.length > 0; ) {
+      const part = rest.subarray(0, BLOCK - (size % BLOCK));
+      block.set(part, size % BLOCK);
+      size += part.length;
+      rest = rest.subarray(part.length);
+      if (size % BLOCK === 0) sum = await sha256(sum, block);
+    }
+  }
+  if (size !== file.size) throw new Error("its size has changed");
+  return hex(await sha256(sum, block));
+}
 
 export class Slot {
   /** @type {File | undefined} */
   file;
-  /** @type {ReturnType<typeof sample> | undefined} */
+  /** @type {Promise<string> | undefined} the file's fingerprint */
   asChosen;
+  reading = new AbortController();
 
   /**
    * @param {string} id its input's
@@ -53,16 +66,29 @@ export class Slot {
   /** @param {File | undefined} file */
   set(file) {
     this.file = file;
-    this.asChosen = file && sample(file);
+    this.reading.abort();
+    this.reading = new AbortController();
+    this.asChosen = file && fingerprint(file, this.reading.signal);
+    this.asChosen?.catch(() => {}); // stale reports it
     fill(this.name, file?.name ?? "or drop it here");
     this.box.classList.toggle("filled", !!file);
     this.remove.hidden = !file;
   }
 
-  /** Reports whether the file has changed or gone since it was chosen. */
-  async stale() {
-    if (!this.file) return false;
-    const [then, now] = await Promise.all([this.asChosen, sample(this.file)]);
-    return !then || !now || !then.every((end, i) => equal(end, now[i]));
+  /**
+   * Reports whether the file has changed or gone since it was chosen.
+   * @param {boolean} whole whether to read all of it, and not only ask the browser for a byte
+   */
+  async stale(whole) {
+    const { file, asChosen, reading } = this;
+    if (!file) return false;
+    try {
+      const then = await asChosen;
+      await file.slice(0, 1).arrayBuffer();
+      return whole && then !== (await fingerprint(file, reading.signal));
+    } catch (error) {
+      if (error instanceof Unsupported) throw error;
+      return true;
+    }
   }
 }

@@ -47,5 +47,5 @@ export function checkFile(file, options, onProgress) {
 export function stopCheck() {
   id++;
   worker?.postMessage({ id });
-  waiting?.resolve({ trouble: "the check was cancelled" });
+  waiting?.resolve({ cancelled: true });
 }

@@ -5,7 +5,7 @@ import { Failure, verify } from "./verifier/verify.js";
 /** @import {Options, Progress, Verdict} from "./verifier/verify.js" */
 
 /** @typedef {Omit<Failure, "against" | "name">} Refusal a Failure, as it crosses to the page */
-/** @typedef {{verdict?: Verdict, refusal?: Refusal, trouble?: string}} Outcome one of the three */
+/** @typedef {{verdict?: Verdict, refusal?: Refusal, trouble?: string, cancelled?: true}} Outcome one of these */
 
 const REPORT_EVERY_MS = 100;
 let current = 0;

@@ -42,4 +42,11 @@ test("Firefox verifies a bundle and a chain, and notices when the file changes",
   await says(/Verified[^]*Kind: A chain/);
   fs.appendFileSync(file, "\n{}");
   await says(/The file has changed/);
+
+  const padding = "\n".repeat(3 << 20);
+  fs.writeFileSync(file, padding + bundle + padding);
+  await choose();
+  await says(/Verified record/);
+  fs.writeFileSync(file, padding + bundle.replace("Task number", "Mask number") + padding);
+  await says(/The file has changed/);
 });

@@ -55,6 +55,22 @@ func (s *Store) Daemons(ctx context.Context, org, after string, limit int) (wire
 	return s.describe(ctx, org, page)
 }
 
+// DaemonsByID returns those of the daemons that exist, in the order of ids.
+func (s *Store) DaemonsByID(ctx context.Context, org string, ids []string) ([]wire.Daemon, error) {
+	daemons, err := loadAll[storedDaemon](ctx, s.table, org, kindDaemon, ids)
+	if err != nil {
+		return nil, err
+	}
+	var page wire.List[storedDaemon]
+	for _, id := range ids {
+		if daemon, found := daemons[id]; found {
+			page.Items = append(page.Items, daemon.value)
+		}
+	}
+	described, err := s.describe(ctx, org, page)
+	return described.Items, err
+}
+
 // CurrentDaemons is [Store.Daemons] without the runners that have expired, and its cost doesn't grow with those.
 // Runners come last. A page may be short, or empty, and still have a next.
 func (s *Store) CurrentDaemons(ctx context.Context, org, after string, limit int) (wire.List[wire.Daemon], error) {

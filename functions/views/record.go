@@ -18,6 +18,7 @@ type Record struct {
 	SealedAt time.Time
 
 	Job     *record.Record
+	Anchor  *record.Anchor
 	Merge   *record.Merge
 	Forge   *record.Forge
 	Verdict *record.Verdict
@@ -53,6 +54,8 @@ func decodeRecord(sealed ledger.Sealed) (Record, error) {
 	switch header.Ver {
 	case record.VerExecution:
 		err = decode(&r.Job)
+	case record.VerAnchor:
+		err = decode(&r.Anchor)
 	case record.VerMerge:
 		err = decode(&r.Merge)
 	case record.VerForge:

@@ -61,7 +61,7 @@ func get[T any](ctx context.Context, s *state, k key) (*T, error) {
 	if value, have := s.values[k].(*T); have {
 		return value, nil
 	}
-	if err := s.load(ctx, k); err != nil || s.stored[k] == nil {
+	if err := s.load(ctx, k); err != nil || s.stored[k] == nil || s.removed(k) {
 		return nil, err
 	}
 	value := new(T)
@@ -86,9 +86,23 @@ func edit[T any](ctx context.Context, s *state, k key) (*T, error) {
 	return value, nil
 }
 
+// remove deletes an item. It stays edited, with no value.
+func (s *state) remove(k key) {
+	delete(s.values, k)
+	s.edited[k] = true
+}
+
+func (s *state) removed(k key) bool { return s.edited[k] && s.values[k] == nil }
+
 // keys returns those of a part that q selects, edits included. The items are then loaded. q.PK is not used.
 func (s *state) keys(ctx context.Context, part string, q table.Query) ([]key, error) {
 	q.PK = s.view.pk(s.org, part)
+	limit := q.Limit
+	for k := range s.edited {
+		if k.part == part && s.removed(k) {
+			q.Limit++
+		}
+	}
 	items, err := s.table.Range(ctx, q)
 	if err != nil {
 		return nil, err
@@ -108,14 +122,18 @@ func (s *state) keys(ctx context.Context, part string, q table.Query) ([]key, er
 		}
 	}
 	slices.SortFunc(found, func(a, b key) int { return order(a.sk, b.sk) })
-	found = slices.Compact(found)
-	return found[:min(len(found), q.Limit)], nil
+	found = slices.DeleteFunc(slices.Compact(found), s.removed)
+	return found[:min(len(found), limit)], nil
 }
 
 // writes returns what stores the edits.
 func (s *state) writes() ([]table.Write, error) {
 	var writes []table.Write
 	for k := range s.edited {
+		if s.removed(k) {
+			writes = append(writes, table.Write{Op: table.Delete, Item: table.Item{Key: s.tableKey(k)}})
+			continue
+		}
 		data, err := json.Marshal(s.values[k])
 		if err != nil {
 			return nil, err

@@ -29,7 +29,9 @@ type view struct {
 }
 
 // all are the views that the sweep keeps.
-var all = []*view{}
+var all = []*view{
+	hostsView,
+}
 
 func (v *view) pk(org string, part ...string) string {
 	return strings.Join(append([]string{"VIEW", org, v.name}, part...), "#")

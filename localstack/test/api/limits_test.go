@@ -86,7 +86,8 @@ func TestALimitedTokenReadsOnlyItsRepositories(t *testing.T) {
 		}
 	}
 	for _, path := range []string{
-		"hosts", "records?admin=actions", "records?repo=" + vaultRepo, "records?refused=" + vaultRepo, "records?refused=unknown",
+		"hosts", "host-status",
+		"records?admin=actions", "records?repo=" + vaultRepo, "records?refused=" + vaultRepo, "records?refused=unknown",
 	} {
 		reader.get("/api/v1/"+path).refused(http.StatusForbidden, wire.CodeForbidden, "reads only the records of "+shopRepo)
 	}

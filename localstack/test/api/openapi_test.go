@@ -217,6 +217,10 @@ func tourAccess(admin client) {
 		next := decoded[wire.List[any]](admin.get("/api/v1/" + kind + "?limit=1")).Next
 		admin.get("/api/v1/" + kind + "?after=" + *next).is(http.StatusOK)
 	}
+	for _, show := range []string{"current", "failing", "all"} {
+		admin.get("/api/v1/host-status?limit=100&after=0&show=" + show).is(http.StatusOK)
+	}
+	admin.get("/api/v1/host-status?show=failed").refused(http.StatusBadRequest, wire.CodeMalformed, "current, failing or all")
 	admin.hook()
 	for _, path := range []string{"/openapi.json", "/api/v1/openapi.json"} {
 		admin.do("GET "+path, nil, "If-None-Match", admin.get(path).header.Get("ETag")).is(http.StatusNotModified)

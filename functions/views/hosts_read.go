@@ -1,0 +1,88 @@
+package views
+
+import (
+	"context"
+	"time"
+
+	"github.com/countersign/countersign/functions/table"
+	"github.com/countersign/countersign/shared/wire"
+)
+
+// HostHistories returns what the chain says of each of those hosts, in their order.
+func (s *Store) HostHistories(ctx context.Context, org string, ids []string) ([]wire.HostHistory, wire.Coverage, error) {
+	histories := make([]wire.HostHistory, len(ids))
+	coverage, err := s.read(ctx, hostsView, org, func(state *state) error {
+		hosts, err := readHosts(ctx, state, ids)
+		for i, host := range hosts {
+			histories[i] = host.HostHistory
+		}
+		return err
+	})
+	return histories, coverage, err
+}
+
+// A FailingHost is one on which a failed integrity check stands.
+type FailingHost struct {
+	ID, Name string
+	wire.HostHistory
+}
+
+// FailingHosts returns a page of the hosts that need attention: those on which a failure stands, and that are
+// neither revoked nor expired at now. A page may be short, or empty, and still have a next.
+func (s *Store) FailingHosts(
+	ctx context.Context, org string, now time.Time, after string, limit int,
+) (page wire.List[FailingHost], coverage wire.Coverage, err error) {
+	coverage, err = s.read(ctx, hostsView, org, func(state *state) error {
+		page = wire.List[FailingHost]{}
+		keys, err := state.keys(ctx, failingPart, table.Query{After: max(after, expiryPrefix(now.Unix()+1)), Limit: limit + 1})
+		if err != nil {
+			return err
+		}
+		if len(keys) > limit {
+			keys, page.Next = keys[:limit], &keys[limit-1].sk
+		}
+		ids := make([]string, len(keys))
+		for i, k := range keys {
+			ids[i] = k.sk[len(expiryPrefix(0)):]
+		}
+		hosts, err := readHosts(ctx, state, ids)
+		for i, host := range hosts {
+			if host.Failing() && host.InviteRevoked == nil {
+				page.Items = append(page.Items, FailingHost{ids[i], host.Name, host.HostHistory})
+			}
+		}
+		return err
+	})
+	return page, coverage, err
+}
+
+// readHosts returns copies of the hosts' items, each with its invite's revocation, in two calls to the table.
+func readHosts(ctx context.Context, s *state, ids []string) ([]hostItem, error) {
+	keys := make([]key, len(ids))
+	for i, id := range ids {
+		keys[i] = hostItemKey(id)
+	}
+	if err := s.load(ctx, keys...); err != nil {
+		return nil, err
+	}
+	hosts := make([]hostItem, len(ids))
+	var invites []key
+	var invited []*hostItem
+	for i, k := range keys {
+		host, err := get[hostItem](ctx, s, k)
+		if err != nil {
+			return nil, err
+		}
+		if host != nil {
+			hosts[i] = *host
+		}
+		if link := hosts[i].Enrolled; link != nil && link.InviteID != "" {
+			invites, invited = append(invites, inviteItemKey(link.InviteID)), append(invited, &hosts[i])
+		}
+	}
+	err := s.load(ctx, invites...)
+	for i := 0; i < len(invites) && err == nil; i++ {
+		invited[i].InviteRevoked, err = get[wire.HostLink](ctx, s, invites[i])
+	}
+	return hosts, err
+}

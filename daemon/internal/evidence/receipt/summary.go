@@ -43,7 +43,7 @@ func Summarise(r record.Record, merges []record.Merge, enrolment *record.Admin) 
 	s.people(said)
 	s.add("Agent", agentOf(r))
 	s.add("Session", sessionOf(r))
-	if last := lastStep(r); record.Is(last.Outcome, record.OutcomeRejected) {
+	if last := r.LastStep(); record.Is(last.Outcome, record.OutcomeRejected) {
 		s.add("Objection", short(oneLine(last.Reasons.Or(""))))
 	}
 	subject := r.Subject
@@ -105,7 +105,7 @@ func agentOf(r record.Record) string {
 		}
 	}
 	var rounds string
-	if n := lastStep(r).Step.Or(0); n > 1 {
+	if n := r.LastStep().Step.Or(0); n > 1 {
 		rounds = fmt.Sprint(n, " rounds")
 	}
 	return joined(name, names(models, len(models)), rounds, tokensOf(r), costOf(workers))

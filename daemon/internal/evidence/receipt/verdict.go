@@ -29,7 +29,7 @@ func judge(r record.Record) (Verdict, []string) {
 	if others := r.Subject.Overlaps.Or(nil); len(others) > 0 {
 		findings = append(findings, "others were at work in the same work tree: "+names(others, len(others)))
 	}
-	if last := lastStep(r); record.Is(last.Phase, record.PhaseDeliver) && endings[last.Outcome.String()] != "" {
+	if last := r.LastStep(); record.Is(last.Phase, record.PhaseDeliver) && endings[last.Outcome.String()] != "" {
 		findings = append(findings, "the delivery "+endings[last.Outcome.String()])
 		if verdict == Passed {
 			verdict, findings = Failed, lastFirst(findings)
@@ -59,7 +59,7 @@ func lastFirst(list []string) []string {
 
 func guardFindings(r record.Record) (Verdict, []string) {
 	tests := "the test suite"
-	if record.Is(lastStep(r).Phase, record.PhaseSuite) {
+	if record.Is(r.LastStep().Phase, record.PhaseSuite) {
 		tests = "the reviewed tests"
 	}
 	switch outcome := r.Verification.FinalOutcome.String(); outcome {
@@ -75,7 +75,7 @@ func guardFindings(r record.Record) (Verdict, []string) {
 			return NoResult, []string{"the job ended before the test suite ran"}
 		}
 		verdict := Failed
-		if last := lastStep(r).Outcome; record.Is(last, record.OutcomeInterrupted) || record.Is(last, record.OutcomeTimeout) {
+		if last := r.LastStep().Outcome; record.Is(last, record.OutcomeInterrupted) || record.Is(last, record.OutcomeTimeout) {
 			verdict = NoResult
 		}
 		return verdict, []string{cause + ", so the test suite did not run"}
@@ -141,22 +141,13 @@ var endings = map[string]string{
 
 // stoppedBy says how the agent or the critic ended a job, or is "" if neither did.
 func stoppedBy(r record.Record) string {
-	last := lastStep(r)
+	last := r.LastStep()
 	who := map[string]string{record.PhaseActor: "the agent ", record.PhaseCritic: "the critic "}[last.Phase.String()]
 	how := endings[last.Outcome.String()]
 	if who == "" || how == "" {
 		return ""
 	}
 	return who + how
-}
-
-func lastStep(r record.Record) (last record.Step) {
-	for _, worker := range r.Execution.Workers.Or(nil) {
-		for _, step := range worker.Steps.Or(nil) {
-			last = step
-		}
-	}
-	return last
 }
 
 // sentences makes lines of a verdict's clauses. The first follows the verdict and a colon.

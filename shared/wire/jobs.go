@@ -1,0 +1,22 @@
+package wire
+
+import "github.com/go-json-experiment/json/jsontext"
+
+// Jobs answers GET /api/v1/jobs. The records are as they are stored, for the reader to verify.
+type Jobs struct {
+	// Records are the jobs, newest first.
+	Records []jsontext.Value `json:"records"`
+	// Merges are the merge links of those jobs. Each names its job.
+	Merges []jsontext.Value `json:"merges"`
+	JobSearch
+}
+
+// A JobSearch says how far a search for jobs went.
+type JobSearch struct {
+	// Next is the value of "before" that goes on, or null at the end. A page may be short or empty and still have one.
+	Next *int64 `json:"next"`
+	// Searched counts the jobs that were looked at, and SearchedTo is when the oldest of them was sealed.
+	Searched   int64  `json:"searched"`
+	SearchedTo string `json:"searched_to,omitzero"`
+	Coverage
+}

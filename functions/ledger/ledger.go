@@ -14,6 +14,7 @@ import (
 	"log/slog"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/countersign/countersign/functions/signer"
 	"github.com/countersign/countersign/functions/table"
@@ -33,6 +34,9 @@ var (
 
 // A Ledger is safe for concurrent use. Any number may share one table.
 type Ledger struct {
+	// Now gives each record's sealed_at. It may be replaced before the first call.
+	Now func() time.Time
+
 	table table.Table
 	ring  signer.Ring
 	log   *slog.Logger
@@ -46,7 +50,7 @@ type Ledger struct {
 
 // New returns a ledger over t that signs with ring.
 func New(t table.Table, ring signer.Ring, log *slog.Logger) *Ledger {
-	return &Ledger{table: t, ring: ring, log: log, queues: map[string][]*request{}}
+	return &Ledger{Now: time.Now, table: t, ring: ring, log: log, queues: map[string][]*request{}}
 }
 
 // Sealed is a record in the chain. Body is its canonical text.

@@ -89,7 +89,7 @@ func fitOneCommit(drafts []draft, others int) bool {
 func (l *Ledger) extend(ctx context.Context, org string, h head, key keyset.Key, drafts []draft) (head, []Sealed, []table.Write, error) {
 	ctx, cancel := context.WithTimeout(ctx, signTimeout)
 	defer cancel()
-	next, now := h, time.Now()
+	next, now := h, l.Now()
 	if h.Seq == 0 && l.ring.Signer != nil {
 		next.Origin = l.newOrigin(org)
 	}

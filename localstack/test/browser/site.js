@@ -17,9 +17,21 @@ export async function eventually(what, done) {
 }
 
 /** Starts countersign-local with those flags. */
-export async function startSite(...flags) {
+export const startSite = (...flags) => start(flags);
+
+/**
+ * Starts it on a made-up org with a history that ends now; see localstack/internal/sample.
+ * With `index: false` the sweep has all the views still to build.
+ */
+export function startSampleSite({ records = 400, days = 60, seed = 1, index = true } = {}, ...flags) {
+  const args = Object.entries({ records, days, seed, index }).map(([name, value]) => `-${name}=${value}`);
+  return start(flags, (data) => execFileSync("go", ["run", "./localstack/tools/sample", ...args, data], { cwd: ROOT, stdio: "pipe" }));
+}
+
+async function start(flags, fill) {
   assert(fs.existsSync(path.join(ROOT, "bin/countersign-local")), "the programs are not built; run `make build`");
   const dir = fs.mkdtempSync(path.join(os.tmpdir(), "countersign-browser-"));
+  fill?.(path.join(dir, "data"));
   const env = {
     PATH: path.join(ROOT, "bin") + path.delimiter + process.env.PATH,
     HOME: dir, KOLO_HOME: path.join(dir, "host"), GIT_CONFIG_NOSYSTEM: "1",

@@ -118,7 +118,7 @@ func (o *org) merge(in *repo, pull record.PullRequest, jobs []job, reviews []rec
 	at, merge := o.tick(), record.ForgeMerge{By: pull.Author, Commit: o.commit(), Reviews: record.Known(reviews)}
 	f := record.Forge{Event: record.EventMerge, At: at, PullRequest: record.Known(pull), Merge: record.Known(merge)}
 	o.forge(in, f, pull.Number.String())
-	o.push(in, merge.Commit, false)
+	o.push(in, merge.Commit, at, false)
 	approvals := []record.Review{}
 	for _, review := range reviews {
 		approvals = append(approvals, record.Review{By: review.By, Commit: review.Commit, At: review.At})
@@ -136,10 +136,10 @@ func (o *org) merge(in *repo, pull record.PullRequest, jobs []job, reviews []rec
 	}
 }
 
-func (o *org) push(in *repo, after record.Text, forced bool) {
+func (o *org) push(in *repo, after, at record.Text, forced bool) {
 	push := record.Push{Ref: text("refs/heads/main"), Before: in.tip, After: after, Forced: record.Known(forced), By: text(pick(o, people))}
 	in.tip = after
-	o.forge(in, record.Forge{Event: record.EventPush, At: o.tick(), Push: record.Known(push)}, o.hex(32))
+	o.forge(in, record.Forge{Event: record.EventPush, At: at, Push: record.Known(push)}, o.hex(32))
 }
 
 func (o *org) forge(in *repo, f record.Forge, name string) {

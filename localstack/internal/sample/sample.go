@@ -33,8 +33,9 @@ type Options struct {
 }
 
 // Records that are made within batchTime of each other are sealed together, up to batchSize.
+// A verdict that is sealed much later than its merge happened would not count.
 const (
-	batchTime = 10 * time.Minute
+	batchTime = 2 * time.Minute
 	batchSize = 500
 )
 
@@ -112,7 +113,7 @@ func (o *org) work(ctx context.Context) error {
 	case n < 67:
 		o.pullRequest(r)
 	case n < 72:
-		o.push(r, o.commit(), n == 71)
+		o.push(r, o.commit(), o.tick(), n == 71)
 	case n < 75:
 		runner, err := o.enrolRunner(ctx)
 		if err != nil {

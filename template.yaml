@@ -194,6 +194,9 @@ Resources:
         Records:
           Type: HttpApi
           Properties: {ApiId: !Ref HttpApi, Method: GET, Path: "/api/v1/records"}
+        Jobs:
+          Type: HttpApi
+          Properties: {ApiId: !Ref HttpApi, Method: GET, Path: "/api/v1/jobs"}
         FindRecords:
           Type: HttpApi
           Properties: {ApiId: !Ref HttpApi, Method: POST, Path: "/api/v1/records/find"}

@@ -39,6 +39,7 @@ func (s *server) routes() []route {
 	host, admin := s.allow(wire.ScopeAttest), s.allow(wire.ScopeAdmin)
 	return []route{
 		{"POST /api/v1/attestations", host(s.attest)},
+		{"GET /api/v1/jobs", anyone(s.jobs)},
 		{"GET /api/v1/jobs/{id}/record", anyone(s.jobRecord)},
 		{"GET /api/v1/records", anyone(s.records)},
 		{"POST /api/v1/records/find", anyone(s.find)},

@@ -190,15 +190,19 @@ func pageBody(page ledger.Page) []byte {
 	}{next})
 }
 
-// recordsBody writes an object of "records" and the members of others. It copies the stored bytes, which an encoder
-// would scan and might respell.
+// recordsBody writes an object of "records" and the members of others.
 func recordsBody(records []ledger.Sealed, others any) []byte {
-	body := []byte(`{"records":[`)
+	return append(appendRecords([]byte("{"), "records", records), jsonLine(others)[1:]...)
+}
+
+// appendRecords writes a member and its comma. It copies the stored bytes, which an encoder would scan and might respell.
+func appendRecords(body []byte, member string, records []ledger.Sealed) []byte {
+	body = append(body, `"`+member+`":[`...)
 	for i, sealed := range records {
 		if i > 0 {
 			body = append(body, ',')
 		}
 		body = append(body, sealed.Body...)
 	}
-	return append(append(body, "],"...), jsonLine(others)[1:]...)
+	return append(body, "],"...)
 }

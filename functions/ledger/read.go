@@ -50,6 +50,16 @@ func (l *Ledger) records(ctx context.Context, org string, seqs ...int64) ([]stor
 	return records, nil
 }
 
+// At returns the sealed records at those seqs, in the order given.
+func (l *Ledger) At(ctx context.Context, org string, seqs ...int64) ([]Sealed, error) {
+	records, err := l.records(ctx, org, seqs...)
+	all := make([]Sealed, len(records))
+	for i, r := range records {
+		all[i] = r.Sealed
+	}
+	return all, err
+}
+
 // Found is a record that the ledger has accepted. Sealed is nil while it waits.
 type Found struct {
 	// Host is the daemon that attested it, if one did.

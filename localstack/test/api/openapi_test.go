@@ -162,6 +162,7 @@ func tourRecords(admin client, h host, faults *outage) {
 	admin.awaitLink(1)
 
 	for _, path := range []string{
+		"jobs", "jobs?outcome=passed&since=30d&before=9&limit=1",
 		"jobs/full/record", "jobs/full/bundle", "checkpoint", "inclusion?seq=1&size=3", "consistency?from=0&to=0", "consistency?from=1&to=3",
 		"records", "records?order=desc&before=3&limit=1", "records?after=1&repo=git.example/acme/shop", "records?commit=" + exampleHead,
 		"records?tree=" + exampleHead, "records?host=" + h.daemon.ID,

@@ -2,7 +2,6 @@
 
 import { href } from "./address.js";
 import { checkJob } from "./check.js";
-import { ownerOf } from "./claims.js";
 import { fill, find, h } from "./dom.js";
 import { receipt } from "./receipt.js";
 import { load } from "./states.js";
@@ -65,11 +64,11 @@ function downloadButton(job, bundle) {
 }
 
 /** @param {Verdict} verdict */
-function related({ records: [{ doc }], job }) {
+function related({ records: [{ doc }] }) {
   const links = [
     ["session", "this session", word(doc, "execution.session.id")],
     ["host", "this host", word(doc, "execution.daemon_id")],
-    ["owner", "this owner", ownerOf(doc, job?.enrolment)],
+    ["owner", "this owner", word(doc, "execution.owner")],
     ["repo", "this repository", word(doc, "subject.repo")],
   ].map(([filter, name, value]) => value && h("a", { href: href("jobs", { [filter]: value }) }, name));
   return h("p", { class: "related" }, h("span", { class: "quiet" }, "All jobs of"), links);

@@ -2,6 +2,7 @@
 
 import { h } from "./dom.js";
 import { at, badge, code, count, number, time } from "./facts.js";
+import { causeOf, resultOf } from "./outcome.js";
 import { facts, folded, section } from "./parts.js";
 import { files, host, hostsContacted, particulars, suiteCheck, suiteState, timeline } from "./receipt-job.js";
 import { merges } from "./receipt-merges.js";
@@ -102,7 +103,9 @@ const QUALIFIERS = { verified: "", doubted: "", pending: "", unsigned: " (UNSIGN
 function summary(job, file, checked) {
   const { verdict, findings, rows } = summarise(job, file.job?.merges.map((link) => link.doc) ?? [], file.job?.enrolment);
   const claimed = checked === "doubted" || checked === "pending";
-  const tone = verdict === "Passed" && checked !== "verified" ? "plain" : TONES[verdict];
+  const cause = causeOf(job);
+  const unproven = verdict === "Passed" && (checked !== "verified" || resultOf(job).reported);
+  const tone = cause ? "bad" : unproven ? "plain" : TONES[verdict];
   const cells = [...rows, ...checks(job, file), ...standing(file)].flatMap(({ label, text }) => [
     label && h("dt", {}, label),
     h("dd", { class: label === "Caution" ? "caution" : label === "Task" ? "task" : !label || label === "Guard" ? "literal" : "" }, text),
@@ -111,6 +114,7 @@ function summary(job, file, checked) {
     "section",
     { class: `part brief ${tone}` },
     h("h3", {}, h("strong", {}, claimed ? "Only a claim" : verdict, QUALIFIERS[checked], ":"), " ", findings[0]),
+    cause && verdict !== "FAILED" && h("p", {}, badge("bad", cause), " Lists and totals count this job as failed."),
     findings.slice(1).map((finding) => h("p", {}, finding)),
     h("dl", {}, cells),
   );

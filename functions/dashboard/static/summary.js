@@ -56,7 +56,7 @@ const shortId = (prefix, doc, path) => word(doc, path) && prefix + word(doc, pat
 const joined = (...parts) => parts.filter(Boolean).join(", ");
 
 /** @param {string} text */
-const oneLine = (text) => text.split(/[ \t\r\n]+/).filter(Boolean).join(" ");
+export const oneLine = (text) => text.split(/[ \t\r\n]+/).filter(Boolean).join(" ");
 
 /** @param {number} n */
 const files = (n) => several(n, "file");

@@ -80,11 +80,13 @@ export async function closeJob(page) {
   await page.locator("dialog").waitFor({ state: "hidden" });
 }
 
-export async function filter(page, by, value) {
-  await page.getByLabel("Filter by").selectOption(by);
-  await page.getByRole("searchbox").fill(value);
-  await page.getByRole("button", { name: "Filter" }).click();
-  await shows(page, ".foot", /^(?!Loading)./);
+/** Searches the jobs for words other than the last, and waits for the whole answer. */
+export async function search(page, words) {
+  const old = await page.getByRole("searchbox").elementHandle();
+  await old.fill(words);
+  await old.press("Enter");
+  await old.waitForElementState("hidden");
+  await shows(page, ".foot, .empty, [role=alert]", /^(?![^]*Checking their hosts)./);
 }
 
 /** Changes the answers to matching requests on their way to the page. */

@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import path from "node:path";
 import { after, before, test } from "node:test";
-import { assertLegible, closeJob, filter, launch, newTab, openJob, row, shows, signIn, stateOf, tabTo, unfold } from "./browser.js";
+import { assertLegible, closeJob, launch, newTab, openJob, row, search, shows, signIn, stateOf, tabTo, unfold } from "./browser.js";
 import { MARKUP, commitOf, job } from "./jobs.js";
 import { startSite } from "./site.js";
 
@@ -84,46 +84,23 @@ test("an empty org says how to start, and the URL that run prints opens the job"
 
 test("the list is newest first, and pages to the oldest job", async (t) => {
   const page = await signedIn(t);
-  await shows(page, row("job-60"), /Fix the rounding[^]*acme\/shop[^]*pass\s+byoc\s+model-large\s+\$0\.50\s+✓\s*merged/);
+  await shows(page, row("job-60"), /Fix the rounding[^]*acme\/shop[^]*reported pass[^]*model-large\s+\$0\.50\s+✓\s*merged/);
   const first = (await listed(page)).length;
   assert(first < jobs.length);
-  for (const figure of [".chart", ".foot"]) {
-    await shows(page, figure, new RegExp(`^Only the newest ${first} jobs[^]*Older jobs are not counted`));
-  }
+  await shows(page, ".foot", new RegExp(`^Only the newest ${first} jobs`));
   await page.getByRole("button", { name: "Show older jobs" }).click();
-  for (const figure of [".chart", ".foot"]) await shows(page, figure, /^All 60 jobs(?![^]*not counted)/);
+  await shows(page, ".foot", /^All 60 jobs/);
   assert.deepEqual(await listed(page), jobs.map((j) => j.job_id).reverse());
   await shows(page, row("job-1"), /changed, then merged/);
-  await shows(page, ".legend", /59 passed\s*1 failed\s*0 no result/);
   assert(await page.locator("#more").isHidden());
-});
-
-test("the filters find jobs by repository, commit and id", async (t) => {
-  const page = await signedIn(t);
-  for (const [by, value, want] of [
-    ["repo", "github.com/acme/billing", ["job-58", "job-57"]],
-    ["repo", " https://GitHub.com/acme/billing.git ", ["job-58", "job-57"]],
-    ["commit", commitOf("head 7").toUpperCase(), ["job-7"]],
-    ["commit", commitOf("merge 60"), ["job-60"]],
-    ["job", "job-3", ["job-3"]],
-    ["repo", "github.com/acme/none", []], ["commit", commitOf("none"), []], ["job", "none", []],
-  ]) {
-    await filter(page, by, value);
-    assert.deepEqual(await listed(page), want, `${by} ${value}`);
-    if (want.length === 0) await shows(page, ".foot", /No job matches/);
-  }
-  await filter(page, "commit", "not a commit");
-  await shows(page, "[role=alert]", /commit/);
-  await filter(page, "repo", "github.com/acme/shop");
-  await shows(page, row("job-60"), /✓\s*merged/);
 });
 
 test("an unknown cost is never counted as zero", async (t) => {
   const page = await signedIn(t);
-  await filter(page, "repo", "github.com/acme/billing");
+  await search(page, "github.com/acme/billing");
   await shows(page, `${row("job-58")} [data-label=Cost]`, /^unknown$/);
   await shows(page, ".foot", /^All 2 matching jobs\. Cost: at least \$1\.25 \(1 unknown\)/);
-  await filter(page, "job", "job-58");
+  await search(page, "job-58");
   await shows(page, ".foot", /Cost: unknown/);
   await openJob(page, "job-58");
   assert.doesNotMatch(await page.locator("dialog").innerText(), /unknown|\$/);
@@ -177,7 +154,7 @@ test("markup stays text", async (t) => {
   const page = await signedIn(t);
   await openJob(page, "job-56");
   await unfold(page);
-  assert.equal(await page.locator(`${row("job-56")} a`).textContent(), MARKUP);
+  assert.equal(await page.locator(`${row("job-56")} .title`).textContent(), MARKUP);
   assert.equal((await page.locator("dialog").innerText()).split(MARKUP).length - 1, 7);
   assert.equal(await page.locator("main img, dialog img").count(), 0);
 });

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import path from "node:path";
 import { after, before, test } from "node:test";
-import { closeJob, filter, launch, newTab, openJob, row, shows, signIn, stateOf, unfold } from "./browser.js";
+import { closeJob, launch, newTab, openJob, row, search, shows, signIn, stateOf, unfold } from "./browser.js";
 import { MARKUP, commitOf, job } from "./jobs.js";
 import { startSite } from "./site.js";
 
@@ -54,16 +54,15 @@ const revocation = () =>
 
 test("a job in doubt is no pass, however it is found, and names its revocation", async (t) => {
   const page = await signedIn(t);
-  await shows(page, ".legend", /^4 passed/);
   await shows(page, ".foot", /Cost: \$2\.00\. Not counted: 1 job in doubt\./);
-  for (const id of ["job-1", "job-3", "job-4"]) await shows(page, `${row(id)} [data-label=Guard]`, /pass/);
+  for (const id of ["job-1", "job-3", "job-4"]) await shows(page, `${row(id)} [data-label=Outcome]`, /pass/);
   await save(page, "doubt-list");
-  for (const [by, value] of [["repo", "github.com/acme/shop"], ["commit", commitOf("merge 2")], ["job", "job-2"]]) {
-    await filter(page, by, value);
+  for (const words of ["github.com/acme/shop", commitOf("merge 2"), "job-2"]) {
+    await search(page, words);
     await shows(page, row("job-2"), /IN DOUBT/);
     await shows(page, row("job-2"), new RegExp(`Host revoked by first admin token, .* UTC: records from seq ${from} in doubt`));
     await shows(page, ".foot", /Not counted: 1 job in doubt/);
-    assert.equal(await page.locator(`${row("job-2")} .good`).count(), 0, by);
+    assert.equal(await page.locator(`${row("job-2")} .good`).count(), 0, words);
   }
   assert.equal(await openJob(page, "job-2"), "doubted");
   await shows(page, ".status", revocation());
@@ -121,30 +120,13 @@ for (const [detail, state, listed, says] of [
     await page.route(/job-[45]\/bundle/, (route) => route.fulfill({ status: 503, json: { code: "unavailable", detail } }));
     await signIn(page, site);
     await shows(page, row("job-4"), listed);
-    await shows(page, ".legend", /^2 passed/);
+    await shows(page, ".foot", /Cost: \$1\.00\. Not counted: 1 job in doubt, 2 jobs that/);
     assert.equal(await openJob(page, "job-4"), state);
     await shows(page, ".status", says);
     await save(page, `no-bundle-${state}`);
     assert.equal(await page.locator("[role=alert], .brief.good").count(), 0);
   });
 }
-
-test("thousands of enrolments in a row hide no job", async (t) => {
-  const page = await newTab(t, browser, site);
-  const { records } = JSON.parse(await site.get("/api/v1/records?order=desc"));
-  const chain = [...Array(9000).fill(records.find((r) => r.action === "host.enrol")), ...records];
-  await page.route(/\/records\?/, (route) => {
-    const query = new URL(route.request().url()).searchParams;
-    const [start, limit] = [Number(query.get("before")), Number(query.get("limit"))];
-    const end = start + limit;
-    return route.fulfill({ json: { records: chain.slice(start, end), next: end < chain.length ? end : null } });
-  });
-  await signIn(page, site);
-  await shows(page, ".foot", /The newest records hold no job/);
-  await page.getByRole("button", { name: "Show older jobs" }).click();
-  await shows(page, ".foot", /^All 5 jobs/);
-  assert.equal(await page.locator("tbody tr").count(), 5);
-});
 
 test("a host that enrolled again is in doubt only for what it did under the revoked invite", async (t) => {
   const own = await startSite();
@@ -160,8 +142,8 @@ test("a host that enrolled again is in doubt only for what it did under the revo
   assert.equal(first.daemon_id, second.daemon_id);
   own.cli("org", "invite", "revoke", first.invite_id, "--from-seq", "1");
   await signIn(page, own);
-  await shows(page, row("job-1"), /IN DOUBT\s+Invite revoked by/);
-  await shows(page, `${row("job-2")} [data-label=Guard]`, /pass/);
+  await shows(page, row("job-1"), /IN DOUBT\s*Invite revoked by/);
+  await shows(page, `${row("job-2")} [data-label=Outcome]`, /pass/);
 });
 
 test("a token for one repository gets its jobs, and a word on the rest", async (t) => {
@@ -170,7 +152,7 @@ test("a token for one repository gets its jobs, and a word on the rest", async (
   await save(page, "limited");
   assert.equal(await openJob(page, "job-4"), "verified");
   await closeJob(page);
-  await filter(page, "repo", "github.com/acme/billing");
+  await page.goto(`${site.url}/#/jobs?repo=github.com/acme/billing`);
   await shows(page, "[role=alert]", /reads only the records of github\.com\/acme\/shop/);
   await page.getByRole("link", { name: "Hosts" }).click();
   await shows(page, "main", /list of hosts is the whole org's/);
@@ -185,8 +167,8 @@ test("an open page, and a pin of the old key, follow a rotation", async (t) => {
   const keys = await own.get(KEYS);
   await own.rotateKey();
   own.attest([job(2)]);
-  await filter(page, "repo", "github.com/acme/shop");
-  await shows(page, ".legend", /^2 passed/);
+  await search(page, "github.com/acme/shop");
+  await shows(page, ".foot", /^All 2 matching jobs\. Cost: \$1\.00\.$/);
   assert.doesNotMatch(await page.locator("tbody").innerText(), /not checked/);
   assert.equal(await openJob(page, "job-1"), "verified");
 

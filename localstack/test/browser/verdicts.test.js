@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import path from "node:path";
 import { after, before, test } from "node:test";
-import { alter, filter, launch, newTab, openJob, row, shows, signIn, stateOf, unfold } from "./browser.js";
+import { alter, launch, newTab, openJob, row, search, shows, signIn, stateOf, unfold } from "./browser.js";
 import { commitOf, job } from "./jobs.js";
 import { ROOT, startSite } from "./site.js";
 
@@ -30,10 +30,9 @@ async function behind(t, pattern, edit) {
 }
 
 test("a record altered on its way fails, in the list too, and its content is withheld", async (t) => {
-  const page = await behind(t, /\/records|\/bundle/, (text) => text.replace('"final_outcome":"fail"', '"final_outcome":"pass"'));
+  const page = await behind(t, /\/jobs(\?|$)|\/bundle/, (text) => text.replace('"final_outcome":"fail"', '"final_outcome":"pass"'));
   await shows(page, row("job-2"), /record fails its check/);
   assert.doesNotMatch(await page.locator(row("job-2")).innerText(), /pass|Task number/);
-  await shows(page, ".legend", /^1 passed/);
   await shows(page, ".foot", /\$0\.50\. Not counted: 1 record that failed/);
   assert.equal(await openJob(page, "job-2"), "failed");
   assert.doesNotMatch(await page.locator("dialog").innerText(), /Verified|Task number/);
@@ -47,11 +46,16 @@ for (const [how, edit] of Object.entries({
   "stripped of its signature": (link) => ({ ...link, head_matches: true, attestation: "unsigned", record_signature: undefined }),
 })) {
   test(`a merge link that is ${how} leaves the job's merge in doubt`, async (t) => {
-    const page = await behind(t, /\/records/, (text) =>
+    const page = await behind(t, /v1\/jobs(\?|$)/, (text) =>
       JSON.stringify(JSON.parse(text), (_, v) => (v?.ver === "kiwi.ver/merge/v1" ? edit(v) : v)));
     await shows(page, `${row("job-1")}:has-text("Task number 1") [data-label=Merge]`, /link (fails its check|unsigned|not checked)/);
   });
 }
+
+test("a genuine record of another kind is no job", async (t) => {
+  const page = await behind(t, /v1\/jobs(\?|$)/, (text) => JSON.stringify({ ...JSON.parse(text), records: JSON.parse(text).merges }));
+  await shows(page, row("job-1"), /record fails its check/);
+});
 
 test("another job's valid bundle fails", async (t) => {
   const page = await behind(t, /job-2\/bundle/, () => bundle);
@@ -94,7 +98,7 @@ test("a control plane with no key gives unsigned records", async (t) => {
   unsigned.attest([job(1)]);
   await signIn(page, unsigned);
   await shows(page, row("job-1"), /unsigned/);
-  await filter(page, "job", "job-1");
+  await search(page, "job-1");
   await shows(page, row("job-1"), /unsigned/);
   assert.equal(await openJob(page, "job-1"), "unsigned");
   await shows(page, ".status", /anybody could have written it/);
@@ -194,7 +198,7 @@ test("a failed integrity check shows in the list, and at the head of the receipt
   await shows(page, "dialog .body", /^FAILED: the job's policy files FAILED their integrity check[^]*no sandbox/);
 });
 
-test("a job that gutted its test is no pass, in the list, the chart or the receipt", async (t) => {
+test("a job that gutted its test is no pass, in the list or the receipt", async (t) => {
   const own = await startSite();
   const page = await newTab(t, browser, own, { viewport: { width: 1280, height: 800 } });
   t.after(own.stop);
@@ -204,11 +208,10 @@ test("a job that gutted its test is no pass, in the list, the chart or the recei
     countersign run --job-id gutted --task 'Fix the total' --guard 'sh tests/total_test.sh' --sandbox none -- \
       sh -c 'echo true > tests/total_test.sh'`]);
   await signIn(page, own);
-  await shows(page, `${row("gutted")} [data-label=Guard]`, /^!\s*tests changed$/);
-  await shows(page, ".legend", /^0 passed[^]*1 with changed tests/);
+  await shows(page, `${row("gutted")} [data-label=Outcome]`, /^!\s*tests changed$/);
   assert.equal(await openJob(page, "gutted"), "verified");
   await shows(page, "dialog .body", /^TESTS CHANGED: the job changed the tests, and the reviewed ones did not pass[^]*total_test\.sh/);
   if (process.env.SCREENSHOTS) await page.screenshot({ path: path.join(process.env.SCREENSHOTS, "gutted.png") });
   await unfold(page);
-  await shows(page, ".rest", /suite changed[^]*policy ref HEAD[^]*guard, with the reviewed tests\s+✕\s*fail[^]*old blob [0-9a-f]{40}/);
+  await shows(page, ".rest", /with the reviewed tests\s+✕\s*fail[^]*CHANGED: [^]*policy ref HEAD[^]*old blob [0-9a-f]{40}/);
 });

@@ -125,7 +125,8 @@ function notCounted(rows) {
 function nothing(filters, { coverage }) {
   if (coverage.through_seq < coverage.chain_length) return empty("No job found so far");
   if (Object.keys(filters).length === 0) return firstJob();
-  return empty("No job matches", h("p", {}, "Try fewer words or a longer period, or ", h("a", { href: href("jobs") }, "list all jobs"), "."));
+  const all = h("a", { href: href("jobs") }, "list all jobs");
+  return empty("No job matches", h("p", {}, "Try fewer words or a longer period, or ", all, "."));
 }
 
 const firstJob = () =>

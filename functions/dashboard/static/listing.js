@@ -32,6 +32,7 @@ import { Failure } from "./verifier/verify.js";
  * @property {{through_seq: number, chain_length: number}} coverage
  */
 
+const PAGE = 50;
 const JOB = "kiwi.ver/v1";
 const MERGE = "kiwi.ver/merge/v1";
 // Fewer than the page's cap on requests, so that a drawer doesn't wait behind a long list of hosts.
@@ -44,7 +45,7 @@ const HOSTS_AT_ONCE = 3;
  * @returns {Promise<JobPage>}
  */
 export async function findJobs(session, query) {
-  const [page] = values(decode(await get("jobs", query)), Infinity);
+  const [page] = values(decode(await get("jobs", { ...query, limit: PAGE })), Infinity);
   if (!isObject(page) || !Array.isArray(page.records)) throw new Error("The control plane's answer is not a page of jobs.");
   await refreshKeys(session, [...page.records, ...listOf(page.merges)]);
   const [records, links] = await Promise.all([checkedAs(session, JOB, page.records), checkedAs(session, MERGE, listOf(page.merges))]);

@@ -3,6 +3,7 @@
 import { accepted } from "./check.js";
 import { h } from "./dom.js";
 import { receipt } from "./receipt.js";
+import { GET_AGAIN } from "./verifier/describe.js";
 import { hex } from "./verifier/keys.js";
 
 /** @import {Child} from "./dom.js" */
@@ -72,7 +73,9 @@ function placeOf({ recordId, seq, line }) {
  */
 export async function troubleIn(refusal, file, { keys, hosts, after }) {
   const { rule, message, option, keyId, seq, line } = refusal;
-  const found = refusal.recordId ? `${placeOf(refusal)} is stopped by the rule ${rule}: ${message}.` : `By the rule ${rule}, ${message}.`;
+  const found = refusal.recordId
+    ? `${placeOf(refusal)} is stopped by the rule ${rule}: ${message}.`
+    : `${message[0].toUpperCase()}${message.slice(1)} (${rule}).`;
   const swapped = hosts?.some((host) => host.id === keyId || keys.some((key) => hex(key.raw) === hex(host.raw)));
   if (swapped && (option === "keys" || option === "hosts")) {
     const why = "The box for the hosts' keys holds the control plane's. Put each key set in its own box.";
@@ -91,8 +94,10 @@ export async function troubleIn(refusal, file, { keys, hosts, after }) {
   if (rule === "unknown-version") return new Trouble("A kind of record that this page doesn't know", `${found} Try a newer verifier.`);
   const other = (rule === "not-a-record" && line <= 1) || !(await looksLikeRecord(file));
   if (!other) return undefined;
-  const what = rule === "not-a-record" || rule === "empty" ? message : "it doesn't start as the JSON of one does";
-  return new Trouble("Not a bundle, record or chain", `${file.name} holds no record: ${what}.`, "file");
+  let why = `${file.name} doesn't start with the JSON of a record. Choose another file, or ${GET_AGAIN}.`;
+  if (rule === "not-a-record") why = `${file.name} holds no record: ${message}.`;
+  if (rule === "empty") why = `${file.name} is empty. The export or download probably failed.`;
+  return new Trouble("Not a bundle, record or chain", why, "file");
 }
 
 /**

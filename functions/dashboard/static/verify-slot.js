@@ -6,6 +6,14 @@ import { hex, sha256 } from "./verifier/keys.js";
 
 const BLOCK = 1 << 20;
 
+/** Lets the page draw and answer, which reading and hashing alone may not. A timer would crawl in a hidden tab. */
+const nextTask = () =>
+  new Promise((resolve) => {
+    const { port1, port2 } = new MessageChannel();
+    port1.onmessage = () => resolve(port1.close());
+    port2.postMessage(null);
+  });
+
 /**
  * Hashes a file as it is now. Chromium refuses to read one that has changed since it was chosen. Firefox reads the new content
  * but keeps the old size and time, and only a stream of the whole file reaches what was appended.
@@ -23,7 +31,9 @@ async function fingerprint(file, signal) {
       block.set(part, size % BLOCK);
       size += part.length;
       rest = rest.subarray(part.length);
-      if (size % BLOCK === 0) sum = await sha256(sum, block);
+      if (size % BLOCK > 0) continue;
+      sum = await sha256(sum, block);
+      await nextTask();
     }
   }
   if (size !== file.size) throw new Error("its size has changed");

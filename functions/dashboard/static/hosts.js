@@ -1,105 +1,178 @@
-// The org's daemons, each with what its newest record says.
+// Hosts and access: who may sign for the org, how each host stands, and what its admins did.
 
+import { actionsList } from "./actions.js";
+import { href, jobHref } from "./address.js";
 import { getJson } from "./api.js";
-import { fill, h, messageOf, problem, table } from "./dom.js";
-import { jobUrl } from "./drawer.js";
-import { at, badge, state, text, time, unknown } from "./facts.js";
-import { checked, newest, stateBadge } from "./listing.js";
-import { extentOf } from "./standing.js";
+import { h } from "./dom.js";
+import { at, badge, count, listOf, text, time } from "./facts.js";
+import { pagedTable } from "./paged.js";
+import { actor, enrolled, extentOf } from "./standing.js";
+import { empty, unverified } from "./states.js";
 
+/** @import {Address} from "./address.js" */
+/** @import {Child} from "./dom.js" */
+/** @import {Fact} from "./facts.js" */
 /** @import {Session} from "./listing.js" */
 /** @import {Json} from "./verifier/json.js" */
 
-const PAGE = 25;
-
-/** @param {Json} host */
-function standing(host) {
-  if (at(host, "revoked_at")) {
-    const mark = at(host, "revocation.retired") === true ? badge("plain", "retired") : badge("bad", "revoked");
-    return [mark, h("span", { class: "revocation" }, time(at(host, "revoked_at")), `, ${extentOf(at(host, "revocation"))}`)];
-  }
-  return Date.parse(String(at(host, "expires_at"))) < Date.now() ? badge("plain", "expired") : "enrolled";
-}
+const LISTS = [
+  ["", "Current"],
+  ["failing", "Failing"],
+  ["all", "With expired runners"],
+  ["actions", "Admin actions"],
+];
 
 /**
  * @param {Session} session
- * @param {Json} host
- * @returns {Promise<import("./dom.js").Child[][]>} the cells for its last record and integrity
+ * @param {Address} address
  */
-async function latest(session, host) {
+export function hostsView(session, { query: { show = "" } }) {
+  const title = h("h1", {}, "Hosts and access");
+  if (session.repos.length > 0) {
+    const why = `This token reads only ${session.repos.join(", ")}. The list of hosts is the whole org's, and needs a token with no limit.`;
+    return h("div", {}, h("div", { class: "heading" }, title), h("p", { class: "quiet limited" }, why));
+  }
+  const links = LISTS.map(([name, label]) =>
+    h("a", { id: `show-${name}`, href: href("hosts", { show: name }), "aria-current": String(name === show) }, label),
+  );
+  return h(
+    "div",
+    { class: "hosts" },
+    h("div", { class: "heading" }, title, h("div", { class: "lists", role: "group", "aria-label": "Show" }, links)),
+    show === "actions" ? actionsList(session) : hostsList(show),
+  );
+}
+
+/** @param {string} show */
+function hostsList(show) {
+  return pagedTable({
+    label: "Hosts",
+    columns: ["Host", "Owner", "Enrolled", "Last seen", "Integrity", "Access"],
+    more: "Show more hosts",
+    note: unverified("Open a job to check its record, or Admin actions for the signed enrolments and revocations."),
+    none: show === "failing" ? noneFailing : noneEnrolled,
+    async ask(after) {
+      const page = await getJson("host-status", { show, after });
+      const whole = page.through_seq >= page.chain_length;
+      return { ...page, rows: page.hosts.map((/** @type {Json} */ status) => cells(status, whole)) };
+    },
+  });
+}
+
+const noneFailing = () => empty("No failure stands", h("p", {}, "No current host has a failed integrity check that it has yet to pass."));
+
+const noneEnrolled = () =>
+  empty(
+    "No host is enrolled",
+    h("p", {}, "An admin makes an invite, and the host uses it:"),
+    h("pre", {}, "countersign org invite\ncountersign enroll INVITE"),
+  );
+
+/** @param {...Child} children */
+const detail = (...children) => h("span", { class: "detail" }, children);
+
+/** @param {Fact} job */
+const jobLink = (job) => typeof job === "string" && h("a", { href: jobHref(job) }, job);
+
+/**
+ * @param {Json} status
+ * @param {boolean} whole the index has reached the chain's end
+ */
+function cells(status, whole) {
+  const host = at(status, "host");
   const id = String(at(host, "daemon_id"));
-  const [doc] = (await newest(session, { host: id, limit: 1 })).docs;
-  if (doc === undefined) return [[h("span", { class: "quiet" }, "none yet")], [unknown()]];
-  const last = await checked(session, doc);
-  if (at(last.doc, "execution.daemon_id") !== id) last.state = "failed";
-  if (last.state === "failed") return [[stateBadge(last)], [unknown()]];
-  const job = at(last.doc, "job_id");
-  const spared = at(host, "revocation.retired") === true || Number(at(doc, "seq")) < Number(at(host, "revocation.from_seq"));
-  if (at(host, "revoked_at") && !spared) last.state = "doubted";
+  const terms = [at(host, "mode"), at(host, "fleet_id") && `fleet ${at(host, "fleet_id")}`].filter(Boolean).join(", ");
+  const repos = listOf(at(host, "repos"));
   return [
     [
-      typeof job === "string" ? h("a", { href: jobUrl(job) }, job) : at(last.doc, "ver") === "countersign/verdict/v1" ? "a verdict" : "an anchor",
-      h("span", { class: "id" }, time(at(last.doc, "sealed_at")), " ", stateBadge(last)),
+      h("a", { class: "title", href: href("jobs", { host: id }), title: "This host's jobs" }, String(at(host, "name") ?? id)),
+      h("span", { class: "id" }, id),
+      detail(terms),
+      repos.length > 0 && detail(`Only for ${repos.join(", ")}`),
     ],
-    [last.state === "doubted" ? unknown() : state(at(last.doc, "execution.host.integrity"))],
+    text(at(host, "owner")),
+    enrolment(status),
+    lastSeen(status, whole),
+    integrity(status, whole),
+    access(status),
   ];
 }
 
-/** @param {Session} session */
-export function hostsView(session) {
-  const heading = h("h1", {}, "Hosts");
-  if (session.repos.length > 0) {
-    const why = `This token reads only ${session.repos.join(", ")}. The list of hosts is the whole org's, and needs a token with no limit.`;
-    return h("div", {}, h("div", { class: "heading" }, heading), h("p", { class: "quiet limited" }, why));
-  }
-  const results = h("div", {}, list(session, false));
-  /** @type {HTMLInputElement} */
-  const all = h("input", { type: "checkbox", change: () => fill(results, list(session, all.checked)) });
-  return h("div", {}, h("div", { class: "heading" }, heading, h("label", { class: "choice" }, all, "Show expired runners")), results);
+/** @param {Json} status */
+function enrolment(status) {
+  const link = at(status, "enrolled");
+  const how = link !== undefined && detail(enrolled({ host: link, migrated: at(link, "migrated") ?? false }));
+  return [time(at(status, "host.enrolled_at")), how];
 }
 
 /**
- * @param {Session} session
- * @param {boolean} all with the runners that have expired
+ * @param {Json} status
+ * @param {boolean} whole
  */
-function list(session, all) {
-  const hosts = table("Hosts", ["Host", "Owner", "Mode", "Fleet", "Standing", "Last record", "Integrity then"]);
-  const note = h("div", { class: "quiet", role: "status" }, "Loading…");
-  const more = h("button", { type: "button", hidden: true, click: () => load() }, "Show more hosts");
-  let after = "";
+function lastSeen(status, whole) {
+  const seen = at(status, "last_seen.sealed_at");
+  if (seen === undefined) return h("span", { class: "quiet" }, whole ? "no record yet" : "not indexed yet");
+  const last = jobLink(at(status, "last_job.job_id"));
+  return [time(seen), last && detail(`${count(Number(at(status, "jobs")), "job")}, last `, last)];
+}
 
-  async function load() {
-    more.hidden = true;
-    try {
-      /** @type {{items: Json[], next: string | null}} */
-      const page = await getJson("hosts", { after, limit: PAGE, all: String(all) });
-      const rows = await Promise.all(
-        page.items.map(async (host) => {
-          const id = String(at(host, "daemon_id"));
-          const last = await latest(session, host).catch((error) => [[messageOf(error)], [unknown()]]);
-          return [
-            [h("span", { class: "title" }, text(at(host, "name"))), h("span", { class: "id" }, id)],
-            text(at(host, "owner")),
-            text(at(host, "mode")),
-            text(at(host, "fleet_id")),
-            standing(host),
-            ...last,
-          ];
-        }),
-      );
-      rows.forEach((cells) => hosts.add(...cells));
-      fill(
-        note,
-        !after && !page.next && rows.length === 0
-          ? "No host is enrolled. Run countersign org invite, then countersign enroll."
-          : "The last record and its integrity are signed. The rest is the control plane's word.",
-      );
-      [after, more.hidden] = [page.next ?? "", !page.next];
-    } catch (error) {
-      fill(note, problem(error));
-      more.hidden = false;
-    }
+/**
+ * @param {Fact} host
+ * @param {Fact} seq of a record that it signed
+ */
+function inDoubt(host, seq) {
+  if (!at(host, "revoked_at") || at(host, "revocation.retired") === true) return false;
+  return Number(seq) >= Number(at(host, "revocation.from_seq") ?? 1);
+}
+
+/** @param {Fact} host */
+const expired = (host) => Date.parse(String(at(host, "expires_at"))) < Date.now();
+
+/**
+ * Is green only for a host that may still sign, has passed since it enrolled, and has no failure that stands.
+ * @param {Json} status
+ * @param {boolean} whole
+ */
+function integrity(status, whole) {
+  const failures = listOf(at(status, "failures"));
+  const more = at(status, "more_failures") === true;
+  if (failures.length > 0 || more) {
+    const rest = more && detail("It failed in more repositories than are listed. That stands until the host is revoked.");
+    return [badge("bad", "failed"), ...failures.map(failure), rest];
   }
-  load();
-  return [hosts.element, h("div", { class: "foot" }, note, more)];
+  const [host, check] = [at(status, "host"), at(status, "last_check")];
+  const found = at(check, "integrity");
+  if (!whole || found === undefined) return text(undefined);
+  if (inDoubt(host, at(check, "seq"))) return h("span", { class: "quiet" }, "only a claim");
+  const sinceEnrolled = at(status, "enrolled.migrated") === true || Number(at(check, "seq")) > Number(at(status, "enrolled.seq") ?? 0);
+  const current = sinceEnrolled && !at(host, "revoked_at") && !expired(host);
+  return badge(found === "ok" && current ? "good" : "plain", String(found));
+}
+
+/** @param {Json} found a check that failed, with what will clear it */
+function failure(found) {
+  const job = jobLink(at(found, "job_id"));
+  const when = time(at(found, "sealed_at"));
+  if (!job) return detail("The host's own files, on ", when, ". It stands until a job or countersign sync finds them sound.");
+  const where = at(found, "repo") ?? "an unnamed repository";
+  return detail(job, ` in ${where}, on `, when, ". It stands until a job there passes the same check.");
+}
+
+/** @param {Json} status */
+function access(status) {
+  const host = at(status, "host");
+  const until = at(host, "expires_at");
+  if (!at(host, "revoked_at")) {
+    if (expired(host)) return [badge("plain", "expired"), detail(time(until))];
+    return ["enrolled", until !== undefined && detail("until ", time(until))];
+  }
+  const retired = at(host, "revocation.retired") === true;
+  const extent = extentOf(at(host, "revocation"));
+  const [own, invite] = [at(status, "revoked.by"), at(status, "invite_revoked.by")];
+  return [
+    retired ? badge("plain", "retired") : badge("bad", "revoked"),
+    detail(time(at(host, "revoked_at")), own !== undefined && `, by ${actor(own)}`),
+    invite !== undefined && detail(`Its invite was revoked by ${actor(invite)}`),
+    detail(retired ? extent : h("a", { href: href("jobs", { host: String(at(host, "daemon_id")) }) }, extent)),
+  ];
 }

@@ -7,7 +7,7 @@ import { after, amount, short, word } from "./verdict.js";
 /** @import {Json} from "./verifier/json.js" */
 
 /** @param {Fact} by */
-function actor(by) {
+export function actor(by) {
   const [kind, name] = [word(by, "kind"), word(by, "name")];
   if (kind === "operator" || kind === "migration") return `the ${kind}`;
   return kind + after(" ", by, "id") + (name && ` (${JSON.stringify(short(name))})`);

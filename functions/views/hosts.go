@@ -189,14 +189,11 @@ func repeats(check, earlier wire.HostRecord) bool {
 }
 
 // checksAllOf reports whether a check looks at all the files that another does. An anchor looks at the host's own, as every job does.
-// A job adds its repository's: all of them if the host watched it, and only the registered ones if it was reported.
+// A job adds its repository's registered files. Only `run` holds the others to their review: a plain session just notes their edits.
 func checksAllOf(check, other wire.HostRecord) bool {
 	if other.JobID == "" {
 		return true
 	}
-	return check.JobID != "" && check.Repo == other.Repo && (wasWatched(check) || !wasWatched(other))
-}
-
-func wasWatched(check wire.HostRecord) bool {
-	return check.ObservedBy == record.ObservedByRun || check.ObservedBy == record.ObservedByHook
+	asStrict := check.ObservedBy == record.ObservedByRun || other.ObservedBy != record.ObservedByRun
+	return check.JobID != "" && check.Repo == other.Repo && asStrict
 }

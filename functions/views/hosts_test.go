@@ -121,7 +121,9 @@ func (f *fleet) failing(now time.Time) (ids []string) {
 func TestAFailureStandsUntilTheSameFilesPass(t *testing.T) {
 	for checks, standing := range map[string]int{
 		"run shop failed, run shop ok":                          0,
-		"run shop failed, hook shop unconfigured":               0,
+		"run shop failed, hook shop ok":                         1,
+		"hook shop failed, hook shop ok":                        0,
+		"run shop failed, run shop unconfigured":                0,
 		"run shop warn":                                         1,
 		"run shop failed, run vault ok":                         1,
 		"run shop failed, anchor - ok":                          1,

@@ -5,7 +5,7 @@ import { h } from "./dom.js";
 import { at, badge, listOf, text, time } from "./facts.js";
 import { checked, newest, stateBadge } from "./listing.js";
 import { pagedTable } from "./paged.js";
-import { actor, enrolled, extentOf } from "./standing.js";
+import { extentOf } from "./standing.js";
 import { empty } from "./states.js";
 
 /** @import {Fact} from "./facts.js" */
@@ -62,10 +62,16 @@ function cells({ doc: link, state }) {
   return [
     [h("span", { class: "title" }, TITLES.get(action) ?? text(action)), revocation !== undefined && badge(tone, extentOf(revocation))],
     subject(link),
-    actor(at(link, "by")),
+    doer(at(link, "by")),
     [time(at(link, "at")), at(link, "migrated") === true && h("span", { class: "detail" }, "entered later, by the migration")],
     [stateBadge({ doc: link, state }) ?? "signed", h("span", { class: "detail" }, `seq ${at(link, "seq")}`)],
   ];
+}
+
+/** @param {Fact} by */
+function doer(by) {
+  const [id, name] = [at(by, "id"), at(by, "name")];
+  return [text(at(by, "kind")), name !== undefined && ` “${name}”`, id !== undefined && h("span", { class: "id" }, String(id))];
 }
 
 /** @param {Json} link */
@@ -83,7 +89,6 @@ function subject(link) {
     at(link, "trust.workflow") && `workflow ${at(link, "trust.workflow")}`,
     at(link, "invite.reusable") === true && "reusable",
     repos.length > 0 && `only for ${repos.join(", ")}`,
-    at(link, "action") === "host.enrol" && enrolled(link),
   ];
   const expires = at(of, "expires_at");
   return [

@@ -101,9 +101,21 @@ function cells(status, whole) {
 /** @param {Json} status */
 function enrolment(status) {
   const link = at(status, "enrolled");
-  const how = link !== undefined && detail(enrolled({ host: link, migrated: at(link, "migrated") ?? false }));
-  return [time(at(status, "host.enrolled_at")), how];
+  const when = time(at(status, "host.enrolled_at"));
+  if (link === undefined) return when;
+  const how = enrolled({ host: link, migrated: at(link, "migrated") ?? false });
+  return [when, h("details", { class: "detail" }, h("summary", {}, wayIn(link)), how)];
 }
+
+/** @param {Json} link */
+function wayIn(link) {
+  if (at(link, "workflow")) return "CI identity";
+  if (at(link, "migrated") === true) return "before the migration";
+  return at(link, "reusable") === true ? "reusable invite" : "single-use invite";
+}
+
+/** @param {Fact} by is called by its name, if it has one */
+const who = (by) => h("span", { title: actor(by) }, at(by, "name") ? `${at(by, "kind")} “${at(by, "name")}”` : actor(by));
 
 /**
  * @param {Json} status
@@ -171,8 +183,9 @@ function access(status) {
   const [own, invite] = [at(status, "revoked.by"), at(status, "invite_revoked.by")];
   return [
     retired ? badge("plain", "retired") : badge("bad", "revoked"),
-    detail(time(at(host, "revoked_at")), own !== undefined && `, by ${actor(own)}`),
-    invite !== undefined && detail(`Its invite was revoked by ${actor(invite)}`),
+    detail(time(at(host, "revoked_at"))),
+    own !== undefined && detail("by ", who(own)),
+    invite !== undefined && detail("Its invite was revoked by ", who(invite)),
     detail(retired ? extent : h("a", { href: href("jobs", { host: String(at(host, "daemon_id")) }) }, extent)),
   ];
 }

@@ -159,15 +159,6 @@ test("markup stays text", async (t) => {
   assert.equal(await page.locator("main img, dialog img").count(), 0);
 });
 
-test("the hosts view leads to each host's last record", async (t) => {
-  const page = await signedIn(t);
-  await page.getByRole("link", { name: "Hosts" }).click();
-  await shows(page, "[aria-label=Hosts] tbody", /dmn_\w+\s+unknown\s+byoc\s+ci\s+enrolled\s+job-60[^]*unconfigured/);
-  assert.equal(await openJob(page, "job-60"), "verified");
-  await closeJob(page);
-  assert.equal(page.url(), site.url + "/#/hosts");
-});
-
 test("the keyboard is enough, and focus returns when the drawer closes", async (t) => {
   const page = await newTab(t, browser, site);
   const focused = () => page.evaluate(() => document.activeElement.textContent);

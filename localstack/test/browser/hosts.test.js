@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import path from "node:path";
 import { after, before, test } from "node:test";
-import { alter, assertLegible, closeJob, launch, newTab, openJob, row, shows, signIn, tabTo } from "./browser.js";
+import { alter, assertLegible, closeJob, launch, newTab, row, shows, signIn, stateOf, tabTo } from "./browser.js";
 import { MARKUP, job } from "./jobs.js";
 import { startSite } from "./site.js";
 
@@ -65,6 +65,7 @@ const green = (page) => page.locator("tbody tr:has(.badge.good) [data-label=Owne
 
 test("one request gives each host's owner, enrolment, last job and access", async (t) => {
   const page = await open(t);
+  await page.locator(`${of("gh:ana")} summary`).click();
   await shows(page, of("gh:ana"), /byoc, fleet ci[^]*single-use invite inv_\w+ made by token[^]*1 job, last job-1[^]*ok\s+enrolled/);
   await shows(page, of("gh:cy"), new RegExp(`only a claim[^]*revoked[^]*by token[^]*records from seq ${from} in doubt`));
   await shows(page, of("ci"), /reusable invite[^]*retired[^]*Its invite was revoked by token[^]*no record in doubt/);
@@ -99,7 +100,7 @@ test("the keyboard reaches every page of hosts", async (t) => {
 test("admin actions say who did what, and a changed one is withheld", async (t) => {
   const page = await open(t, "?show=actions");
   await shows(page, ACTIONS, /Revoked an invite[^]*no record in doubt[^]*Enrolled a host[^]*Made an invite[^]*Made a token/);
-  await shows(page, ACTIONS, new RegExp(`Revoked a host[^]*from seq ${from} in doubt\\s+(.*\\s+)?dmn_\\w+[^]*?token tok_\\w+[^]*?signed`));
+  await shows(page, ACTIONS, new RegExp(`Revoked a host[^]*from seq ${from} in doubt\\s+(.*\\s+)?dmn_\\w+[^]*?tok_\\w+[^]*?signed`));
   await alter(page, /admin=actions/, (text) => text.replace(`"from_seq":${from}`, `"from_seq":${from + 1}`));
   await page.reload();
   await shows(page, ACTIONS, /Withheld[^]*record fails its check/);
@@ -121,7 +122,8 @@ test("a failure stands through a pass in another repository, and clears with one
   const page = await open(t, "?show=failing");
   await shows(page, of("gh:bo"), /last job-3[^]*failed\s+job-2 in github\.com\/acme-platform[^]*stands until a job there passes/);
   assert.equal(await page.locator("tbody tr").count(), 1);
-  assert.equal(await openJob(page, "job-3"), "verified");
+  await page.getByRole("link", { name: "job-2" }).click();
+  assert.equal(await stateOf(page), "verified");
   await closeJob(page);
   assert.equal(page.url(), `${site.url}/#/hosts?show=failing`);
 

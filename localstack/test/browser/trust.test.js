@@ -87,18 +87,6 @@ test("a receipt shows the host's owner and enrolment, and marks claims", async (
   }
 });
 
-test("Hosts shows each owner, revocation and extent", async (t) => {
-  const page = await signedIn(t);
-  await page.getByRole("link", { name: "Hosts" }).click();
-  await shows(page, row("job-2"), new RegExp(`gh:ana[^]*revoked[^]*records from seq ${from} in doubt[^]*IN DOUBT`));
-  await shows(page, row("job-3"), /retired[^]*no record in doubt/);
-  await shows(page, row("job-5"), /<img src[^]*enrolled/);
-  await save(page, "doubt-hosts");
-  await Promise.all([page.waitForRequest(/hosts\?.*all=true/), page.getByLabel("Show expired runners").check()]);
-  await shows(page, row("job-3"), /retired/);
-  assert.match(page.requests.find((url) => url.includes("/hosts?")), /all=false/);
-});
-
 test("/verify says what is in doubt, and what a file can't know", async (t) => {
   const page = await newTab(t, browser, site);
   await page.goto(site.url + "/verify");

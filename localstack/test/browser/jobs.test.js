@@ -131,7 +131,10 @@ test("each way to fail is listed as failed, with its cause, and is red in the dr
 
 test("rows don't wait for their hosts' bundles, and none is green until then", async (t) => {
   const page = await newTab(t, browser, site);
-  const { promise: held, resolve: release } = Promise.withResolvers();
+  let release;
+  const held = new Promise((resolve) => {
+    release = resolve;
+  });
   await page.route(/\/bundle/, (route) => held.then(() => route.continue()));
   await signIn(page, site, `${site.url}/#/jobs?outcome=passed`);
   await shows(page, ".foot", /Checking their hosts/);
@@ -148,7 +151,8 @@ test("a session's turns stand together, across pages, and no job is lost", async
   await listAll(page);
   const ids = await listed(page);
   assert.deepEqual(ids.toSorted(), records.map((r) => r.job_id).sort());
-  const sessions = [...Map.groupBy(records.filter((r) => r.execution.session), (r) => r.execution.session.id).values()];
+  const sessionIds = new Set(records.flatMap((r) => r.execution.session?.id ?? []));
+  const sessions = [...sessionIds].map((id) => records.filter((r) => r.execution.session?.id === id));
   assert.equal(await page.locator("tr.session").count(), sessions.length);
   for (const turns of sessions) {
     const first = ids.indexOf(turns[0].job_id);
@@ -166,7 +170,7 @@ test("a session's turns stand together, across pages, and no job is lost", async
 test("a search that stopped short says how far it looked, and goes on after an error", async (t) => {
   const page = await newTab(t, browser, site);
   const short = { records: [], merges: [], next: 100000, searched: 5000, searched_to: "2026-03-04T05:06:07Z" };
-  await page.route(/v1\/jobs\?q=lighthouse$/, (route) => route.fulfill({ json: short }));
+  await page.route(/v1\/jobs\?q=lighthouse&limit/, (route) => route.fulfill({ json: short }));
   await page.route(/before=100000/, (route) => route.fulfill({ status: 500, body: "" }), { times: 1 });
   await signIn(page, site, `${site.url}/#/jobs?q=lighthouse`);
   await shows(page, ".foot", /^No job matches so far\. Looked through 5,000 jobs, back to Mar 4, 2026/);

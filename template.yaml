@@ -203,6 +203,12 @@ Resources:
         RepoNames:
           Type: HttpApi
           Properties: {ApiId: !Ref HttpApi, Method: GET, Path: "/api/v1/repo-names"}
+        Changes:
+          Type: HttpApi
+          Properties: {ApiId: !Ref HttpApi, Method: GET, Path: "/api/v1/changes"}
+        Change:
+          Type: HttpApi
+          Properties: {ApiId: !Ref HttpApi, Method: GET, Path: "/api/v1/changes/{seq}"}
         Bundle:
           Type: HttpApi
           Properties: {ApiId: !Ref HttpApi, Method: GET, Path: "/api/v1/jobs/{id}/bundle"}

@@ -44,6 +44,8 @@ func (s *server) routes() []route {
 		{"GET /api/v1/records", anyone(s.records)},
 		{"POST /api/v1/records/find", anyone(s.find)},
 		{"GET /api/v1/repo-names", s.allow(wire.ScopeRead, wire.ScopeAdmin)(s.repoNames)},
+		{"GET /api/v1/changes", s.allow(wire.ScopeRead, wire.ScopeAdmin)(s.changes)},
+		{"GET /api/v1/changes/{seq}", s.allow(wire.ScopeRead, wire.ScopeAdmin)(s.change)},
 		{"GET /api/v1/jobs/{id}/bundle", anyone(s.bundle)},
 		{"GET /api/v1/checkpoint", anyone(s.checkpoint)},
 		{"GET /api/v1/inclusion", anyone(proving("seq", "size", s.ledger.Inclusion))},

@@ -63,7 +63,7 @@ func (e *Evidence) reviewsAt(c *Change) (reviews []record.ForgeReview) {
 	var late []record.ForgeReview
 	for _, f := range e.Reviews {
 		r, _ := f.Review.Get()
-		early := precedes(f.Seq, timeOf(record.Text{}, f.Header), c)
+		early := precedes(f.Seq, TimeOf(record.Text{}, f.Header), c)
 		switch {
 		case r.State == record.ReviewDismissed && !early:
 			late = append(late, r)

@@ -32,6 +32,11 @@ const (
 	MissingJob       = "missing-job"
 )
 
+// Codes lists the exceptions. A view stores their places in it, so a new one goes last.
+var Codes = []string{
+	DirectPush, ForcedPush, NoApproval, UnprovenApproval, AgainstGate, LoosenedGate, NoGate, SuiteChanged, HostInDoubt, UnseenWork, MissingJob,
+}
+
 // A Change is the merge of a pull request, or a push that no merge explains.
 type Change struct {
 	Kind string `json:"kind"`
@@ -59,6 +64,8 @@ type Change struct {
 	// Exceptions are codes, and Reasons has a sentence for each, which may hold other people's text.
 	Exceptions []string          `json:"exceptions"`
 	Reasons    map[string]string `json:"reasons"`
+	// Shortened is set in a listing that had no room for all of its lists. A report never sets it.
+	Shortened bool `json:"shortened,omitzero"`
 }
 
 // An Outcome is the verdict that stood when a pull request was merged.
@@ -108,8 +115,8 @@ func (c *Change) except(code, reason string) {
 	c.Exceptions, c.Reasons[code] = append(c.Exceptions, code), reason
 }
 
-// timeOf returns when something happened, or else when its record was sealed.
-func timeOf(at record.Text, h record.Header) time.Time {
+// TimeOf returns when something happened, or else when its record was sealed.
+func TimeOf(at record.Text, h record.Header) time.Time {
 	t, err := time.Parse(time.RFC3339, at.Or(h.SealedAt))
 	if err != nil {
 		t, _ = time.Parse(time.RFC3339, h.SealedAt) // verification has refused any other form

@@ -52,8 +52,8 @@ func (e *Evidence) inDoubt(host string, seq int64) bool {
 	return record.Doubting(seq, ofHost, ofInvite) != nil
 }
 
-// trusts reports whether the trust rules that stood at seq name that fleet, or name none.
-func trusts(links []*record.Admin, fleet record.Text, seq int64) bool {
+// Trusts reports whether the trust rules that stood at seq name that fleet, or name none.
+func Trusts(links []*record.Admin, fleet record.Text, seq int64) bool {
 	fleets := map[string]record.Text{}
 	for _, link := range links {
 		rule, ok := link.Trust.Get()

@@ -25,7 +25,8 @@ func (q Query) overlaps(from, to time.Time) bool {
 	return !to.Before(q.Since) && (q.Until.IsZero() || from.Before(q.Until))
 }
 
-func (q Query) holds(at time.Time) bool { return q.overlaps(at, at) }
+// Holds reports whether a time lies in the period.
+func (q Query) Holds(at time.Time) bool { return q.overlaps(at, at) }
 
 // A Fold gathers the changes of a chain. It takes each verified record once, in any order.
 type Fold struct {
@@ -33,33 +34,38 @@ type Fold struct {
 	store store
 	repos map[int64]*repo
 	// named has, by name in lower case, the repositories that have borne it, and verdicts when each fleet sealed one.
-	named    map[string]map[int64]int64
-	verdicts map[string]map[record.Text][]sealing
+	named    map[string]Bearers
+	verdicts map[string]map[record.Text][]Sealing
 	// revokedInvites is set once an invite's revocation may have put its hosts in doubt.
 	revokedInvites bool
 }
 
-type sealing struct {
-	seq int64
-	at  int64 // Unix milliseconds
+// A Sealing is when a verdict was sealed.
+type Sealing struct {
+	Seq int64 `json:"seq"`
+	At  int64 `json:"at"` // Unix milliseconds
 }
 
 // NewFold starts a report.
 func NewFold(q Query, scratch Scratch) *Fold {
 	return &Fold{
 		query: q, store: store{scratch: scratch, out: bufio.NewWriterSize(scratch, 256<<10)},
-		repos: map[int64]*repo{}, named: map[string]map[int64]int64{}, verdicts: map[string]map[record.Text][]sealing{},
+		repos: map[int64]*repo{}, named: map[string]Bearers{}, verdicts: map[string]map[record.Text][]Sealing{},
 	}
 }
 
 // The keys under which records are stored.
 func jobKey(id string) string            { return "job " + id }
-func hostKey(id string) string           { return "host " + id }
-func inviteKey(id string) string         { return "invite " + id }
 func verdictKey(headOrURL string) string { return "verdict " + strings.ToLower(headOrURL) }
 func pullKey(kind string, id int64, number string) string {
 	return fmt.Sprint(kind, " ", id, " ", number)
 }
+
+// HostKey is the one of [AdminKeys] that finds the links about a host.
+func HostKey(id string) string { return "host " + id }
+
+// InviteKey is the one that finds an invite's revocations.
+func InviteKey(id string) string { return "invite " + id }
 
 // Read decodes a record, and returns the function that adds it. Many goroutines may
 // read at once, but those functions are to be called one at a time.
@@ -103,68 +109,54 @@ func keeping[T any](text []byte, add func(*T, []byte)) (func(), error) {
 }
 
 func (f *Fold) addEvent(event *record.Forge, text []byte) {
-	r, at := f.repo(event.RepoID, event.Repo, event.Seq), timeOf(event.At, event.Header)
-	pull, _ := event.PullRequest.Get()
+	r := f.repo(event.RepoID, event.Repo, event.Seq)
+	number := event.PullRequest.Or(record.PullRequest{}).Number.String()
+	m, moves := MoveOf(event)
 	switch event.Event {
 	case record.EventReview:
-		f.store.put(text, pullKey("review", r.id, pull.Number.String()))
+		f.store.put(text, pullKey("review", r.id, number))
 	case record.EventPush:
-		p, _ := event.Push.Get()
-		r.pushes = append(r.pushes, move{
-			at: at.UnixMilli(), place: f.store.put(text), from: digestOf(p.Before.Or("")), to: digestOf(p.After.Or("")),
-			by: person(p.By), forced: p.Forced.Or(false),
-		})
+		r.pushes = append(r.pushes, m.brief(f.store.put(text)))
 	case record.EventMerge:
-		m, _ := event.Merge.Get()
-		place := f.store.put(text, pullKey("merge", r.id, pull.Number.String()))
-		if pull.ToDefault.Or(true) {
-			r.merges = append(r.merges, move{
-				at: at.UnixMilli(), place: place, from: digestOf(pull.Head.Or("")), to: digestOf(m.Commit.Or("")), by: person(m.By),
-			})
+		place := f.store.put(text, pullKey("merge", r.id, number))
+		if moves {
+			r.merges = append(r.merges, m.brief(place))
 		}
 	}
 }
 
-func person(who record.Text) uint32 { return uint32(digestOf(login(who.Or("")))) }
-
 func (f *Fold) addLink(link *record.Merge, text []byte) {
-	r := f.repo(link.RepoID, repoOf(link.PRURL), link.Seq)
-	place := f.store.put(text, pullKey("link", r.id, numberOf(link)))
-	if f.query.holds(timeOf(link.MergedAt, link.Header)) {
+	r := f.repo(link.RepoID, RepoOf(link.PRURL), link.Seq)
+	place := f.store.put(text, pullKey("link", r.id, NumberOf(link)))
+	if f.query.Holds(TimeOf(link.MergedAt, link.Header)) {
 		r.links = append(r.links, place)
 	}
 }
 
-// numberOf returns the number of a link's pull request, with which its id ends.
-func numberOf(link *record.Merge) string {
+// NumberOf returns the number of a link's pull request, with which its id ends.
+func NumberOf(link *record.Merge) string {
 	return link.RecordID[strings.LastIndexByte(link.RecordID, '_')+1:]
 }
 
 func (f *Fold) addVerdict(v *record.Verdict, text []byte) {
-	if !inOwnFleets(v) {
+	keys := VerdictKeys(v)
+	if len(keys) == 0 {
 		return
-	}
-	keys := []string{verdictKey(v.Head.String())}
-	if url, ok := v.PRURL.Get(); ok {
-		keys = append(keys, verdictKey(url))
 	}
 	f.store.put(text, keys...)
 	name := strings.ToLower(v.Repo.String())
 	if f.verdicts[name] == nil {
-		f.verdicts[name] = map[record.Text][]sealing{}
+		f.verdicts[name] = map[record.Text][]Sealing{}
 	}
-	fleet, sealed := v.Execution.FleetID, sealing{v.Seq, timeOf(record.Text{}, v.Header).UnixMilli()}
+	fleet, sealed := v.Execution.FleetID, Sealing{v.Seq, TimeOf(record.Text{}, v.Header).UnixMilli()}
 	f.verdicts[name][fleet] = append(f.verdicts[name][fleet], sealed)
 }
 
 func (f *Fold) addAdmin(link *record.Admin, text []byte) {
-	if host, ok := link.Host.Get(); ok {
-		f.store.put(text, hostKey(host.DaemonID))
+	if keys := AdminKeys(link); len(keys) > 0 {
+		f.store.put(text, keys...)
 	}
-	if invite, ok := link.Invite.Get(); ok && link.Action == record.InviteRevoked && link.Revocation.IsKnown() {
-		f.store.put(text, inviteKey(invite.ID))
-		f.revokedInvites = true
-	}
+	f.revokedInvites = f.revokedInvites || revokesInvite(link)
 	if rule, ok := link.Trust.Get(); ok {
 		r := f.repo(rule.RepoID, rule.Repo, link.Seq)
 		r.rules = bySeq(append(r.rules, link), func(a *record.Admin) int64 { return a.Seq })

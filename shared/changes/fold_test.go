@@ -19,13 +19,13 @@ func TestRowsAndGapsOfRandomHistories(t *testing.T) {
 		tip, earlier, lastSeen, gaps, lost := "c", "b", w.push("b", "c", false), 0, false
 		var want []string
 		expect := func(f *record.Forge, kind string) {
-			if q.holds(timeOf(f.At, f.Header)) {
+			if q.Holds(TimeOf(f.At, f.Header)) {
 				want = append(want, fmt.Sprint(kind, f.Seq))
 			}
 		}
 		push := func(to string, forced bool) *record.Forge {
 			f := w.push(tip, to, forced)
-			if lost && q.overlaps(timeOf(lastSeen.At, f.Header), w.now) {
+			if lost && q.overlaps(TimeOf(lastSeen.At, f.Header), w.now) {
 				gaps++
 			}
 			tip, earlier, lastSeen, lost = to, tip, f, false

@@ -84,44 +84,69 @@ func (l loose) sorted() []int {
 	return slices.Sorted(slices.Values(slices.Concat(slices.Collect(maps.Values(l))...)))
 }
 
-// gaps returns those of a paired repository that touch the period: the breaks, and the merges whose push is in none of them.
-func (f *Fold) gaps(r *repo) (gaps []Gap) {
-	for _, b := range breaks(r.pushes) {
-		last, next := r.pushes[b[0]], r.pushes[b[1]]
-		since, until := r.pushes[min(b[0], b[1])].time(), r.pushes[max(b[0], b[1])].time()
-		if f.query.overlaps(since, until) {
-			repo, after := f.push(next)
-			_, before := f.push(last)
-			gaps = append(gaps, Gap{Repo: repo, Since: since, Until: until, From: before.After, To: after.Before})
-		}
-	}
-	broken, lastNext := len(gaps), -1
-	for _, m := range r.merges {
-		if m.paired || !f.query.holds(m.time()) {
-			continue
-		}
-		within := sort.Search(broken, func(i int) bool { return !gaps[i].Until.Add(skew).Before(m.time()) })
-		if within < broken && !m.time().Add(skew).Before(gaps[within].Since) {
-			gaps[within].Merges++
-			continue
-		}
-		// Merges with no push between them share a gap.
-		if next := firstFrom(r.pushes, m.at+1); next != lastNext {
-			gap := Gap{Since: m.time()}
-			if next > 0 {
-				_, before := f.push(r.pushes[next-1])
-				gap.Since, gap.From = r.pushes[next-1].time(), before.After
-			}
-			gaps, lastNext = append(gaps, gap), next
-		}
-		event, gap := load[record.Forge](&f.store, m.place), &gaps[len(gaps)-1]
-		gap.Repo, gap.Until, gap.To = event.Repo, m.time(), event.Merge.Or(record.ForgeMerge{}).Commit
-		gap.Merges++
-	}
-	return gaps
+// A Sign of a gap is a break between two pushes, a merge whose push was not recorded, or a merge that a queue has lost.
+type Sign struct {
+	// Gap is the one that this sign alone would make. It has one merge if the sign is that merge.
+	Gap `json:",inline"`
+	// Seq is that of the move that shows it.
+	Seq int64 `json:"-"`
 }
 
-func (f *Fold) push(p move) (repo record.Text, push record.Push) {
-	event := load[record.Forge](&f.store, p.place)
-	return event.Repo, event.Push.Or(record.Push{})
+// signs returns those of a paired repository that touch the period. whole gives all that is known of a move.
+func (r *repo) signs(q Query, whole func(move) Move) (signs []Sign) {
+	for _, b := range breaks(r.pushes) {
+		since, until := r.pushes[min(b[0], b[1])].time(), r.pushes[max(b[0], b[1])].time()
+		if q.overlaps(since, until) {
+			last, next := whole(r.pushes[b[0]]), whole(r.pushes[b[1]])
+			signs = append(signs, Sign{Gap{Repo: next.Repo, Since: since, Until: until, From: last.To, To: next.From}, next.Seq})
+		}
+	}
+	for _, m := range r.merges {
+		if m.paired || !q.Holds(m.time()) {
+			continue
+		}
+		merge := whole(m)
+		sign := Sign{Gap{Repo: merge.Repo, Until: m.time(), To: merge.To, Merges: 1}, merge.Seq}
+		if next := firstFrom(r.pushes, m.at+1); next > 0 {
+			sign.Since, sign.From = r.pushes[next-1].time(), whole(r.pushes[next-1]).To
+		}
+		signs = append(signs, sign)
+	}
+	return signs
+}
+
+// Gaps returns those that one repository's signs, oldest first, show in the period:
+// the breaks, the merges whose push is in none of them, and what a queue has lost.
+func Gaps(q Query, signs []Sign) []Gap {
+	var broken, unpushed, queued []Gap
+	for _, sign := range signs {
+		if sign.Merges == 0 && !sign.Queued && q.overlaps(sign.Since, sign.Until) {
+			broken = append(broken, sign.Gap)
+		}
+	}
+	var lastPush time.Time
+	for _, sign := range signs {
+		at := sign.Until
+		if !q.Holds(at) || sign.Merges == 0 && !sign.Queued {
+			continue
+		}
+		within := sort.Search(len(broken), func(i int) bool { return !broken[i].Until.Add(skew).Before(at) })
+		switch {
+		case sign.Queued:
+			queued = append(queued, sign.Gap)
+		case within < len(broken) && !at.Add(skew).Before(broken[within].Since):
+			broken[within].Merges++
+		case len(unpushed) > 0 && sign.Since.Equal(lastPush): // merges with no push between them share a gap
+			gap := &unpushed[len(unpushed)-1]
+			gap.Repo, gap.Until, gap.To = sign.Repo, at, sign.To
+			gap.Merges++
+		default:
+			lastPush = sign.Since
+			if lastPush.IsZero() {
+				sign.Since = at
+			}
+			unpushed = append(unpushed, sign.Gap)
+		}
+	}
+	return slices.Concat(broken, unpushed, queued)
 }

@@ -42,7 +42,7 @@ func (e *Evidence) gate(c *Change) (g gate) {
 	var ofHead []*record.Verdict
 	_, number := splitURL(c.PRURL)
 	for _, v := range e.Verdicts {
-		if !precedes(v.Seq, timeOf(record.Text{}, v.Header), c) || !inOwnFleets(v) || !trusts(e.Admin, v.Execution.FleetID, v.Seq) {
+		if !precedes(v.Seq, TimeOf(record.Text{}, v.Header), c) || !inOwnFleets(v) || !Trusts(e.Admin, v.Execution.FleetID, v.Seq) {
 			continue
 		}
 		// The number alone is compared, since a renamed repository has new URLs.
@@ -148,7 +148,7 @@ func (g gate) judge(c *Change, gated bool) {
 func (g gate) carries(r record.ForgeReview) bool {
 	for _, v := range g.crediting {
 		named := slices.ContainsFunc(v.Approvers.Or(nil), func(who string) bool { return login(who) == login(r.By.String()) })
-		if !named || r.Time().After(timeOf(record.Text{}, v.Header).Add(skew)) {
+		if !named || r.Time().After(TimeOf(record.Text{}, v.Header).Add(skew)) {
 			return false
 		}
 	}

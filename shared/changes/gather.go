@@ -1,82 +1,91 @@
 package changes
 
 import (
-	"iter"
 	"slices"
 	"time"
 
 	"github.com/countersign/countersign/shared/record"
 )
 
-// merged yields the evidence of each merge in the period.
-func (f *Fold) merged(r *repo) iter.Seq[*Evidence] {
-	return func(yield func(*Evidence) bool) {
-		r.gatedSince, r.tips = f.firstVerdict(r), r.landed()
-		defer func() { r.tips = nil }()
-		gather := func(m move) *Evidence {
-			if !f.query.holds(m.time()) {
-				return nil
-			}
-			event := load[record.Forge](&f.store, m.place)
-			return f.gather(r, event, event.PullRequest.Or(record.PullRequest{}).Number.String())
-		}
-		for e := range mapped(r.merges, gather) {
-			if e != nil && !yield(e) {
-				return
-			}
-		}
-		for _, at := range r.links {
-			number := numberOf(load[record.Merge](&f.store, at))
-			if f.store.err != nil {
-				return
-			}
-			isFirst := slices.Index(f.store.find(pullKey("link", r.id, number)), at) == 0
-			if isFirst && len(f.store.find(pullKey("merge", r.id, number))) == 0 && !yield(f.gather(r, nil, number)) {
-				return
-			}
-		}
-	}
+// An Index finds the records that bear on one repository's changes. It keeps any error for its owner to ask about.
+type Index interface {
+	// Pull returns the reviews and the merge links of a pull request.
+	Pull(number string) ([]*record.Forge, []*record.Merge)
+	// Verdicts returns the repository's that have one of those [VerdictKeys].
+	Verdicts(keys []string) []*record.Verdict
+	Jobs(ids []string) []*Job
+	// Admin returns the links that have one of those [AdminKeys], and Rules those of the repository's trust rules.
+	Admin(keys []string) []*record.Admin
+	Rules() []*record.Admin
+	// Landed reports whether a merge or a push left the branch at a commit, or a push found it there.
+	Landed(commit string) bool
+	// FirstVerdict returns the first that shows the gate was on, or nil.
+	FirstVerdict() *Sealing
 }
 
-func (f *Fold) gather(r *repo, event *record.Forge, number string) *Evidence {
-	s := &f.store
-	e := &Evidence{
-		Event: event, Jobs: map[string]*Job{}, Landed: map[string]bool{}, Admin: slices.Clone(r.rules),
-		Reviews: loadAll[record.Forge](s, pullKey("review", r.id, number)), Links: loadAll[record.Merge](s, pullKey("link", r.id, number)),
+// Gather finds the evidence of a pull request's merge. With no event, the pull request must have a link.
+func Gather(index Index, event *record.Forge, number string) *Evidence {
+	e := &Evidence{Event: event, Jobs: map[string]*Job{}, Landed: map[string]bool{}}
+	e.Reviews, e.Links = index.Pull(number)
+	if event == nil && len(e.Links) == 0 {
+		return e // the index has failed
 	}
 	c := e.describe()
-	e.Gated = r.gatedSince != nil && precedes(r.gatedSince.seq, time.UnixMilli(r.gatedSince.at), &c)
-	var places []place
-	for _, key := range slices.Concat(e.commits(&c), e.urls(&c)) {
-		places = append(places, s.find(verdictKey(key))...)
+	first := index.FirstVerdict()
+	e.Gated = first != nil && precedes(first.Seq, time.UnixMilli(first.At), &c)
+	var keys, hosts, invites []string
+	for _, headOrURL := range slices.Concat(e.commits(&c), e.urls(&c)) {
+		keys = append(keys, verdictKey(headOrURL))
 	}
-	slices.Sort(places)
-	hosts := map[string]bool{}
-	for _, at := range slices.Compact(places) {
-		if v := load[record.Verdict](s, at); f.bore(r, v.Repo.String(), v.Seq) {
-			e.Verdicts, hosts[v.Execution.DaemonID.Or("")] = append(e.Verdicts, v), true
-		}
-	}
+	e.Verdicts = index.Verdicts(keys)
 	for _, v := range e.Verdicts {
+		hosts = append(hosts, HostKey(v.Execution.DaemonID.Or("")))
 		if v.Head == c.Commit {
-			e.Landed[v.Base.String()] = r.tips[digestOf(v.Base.String())]
+			e.Landed[v.Base.String()] = index.Landed(v.Base.String())
 			for _, judged := range v.Commits.Or(nil) {
-				e.Landed[judged.Commit] = r.tips[digestOf(judged.Commit)]
+				e.Landed[judged.Commit] = index.Landed(judged.Commit)
 			}
 		}
 	}
-	for _, id := range e.jobIDs() {
-		for _, job := range loadAll[Job](s, jobKey(id)) {
-			e.Jobs[job.ID], hosts[job.Host] = job, true
+	for _, job := range index.Jobs(e.jobIDs()) {
+		e.Jobs[job.ID], hosts = job, append(hosts, HostKey(job.Host))
+	}
+	slices.Sort(hosts)
+	ofHosts := index.Admin(slices.Compact(hosts))
+	for _, link := range ofHosts {
+		if invite, ok := link.Host.Or(record.Enrolment{}).InviteID.Get(); ok {
+			invites = append(invites, InviteKey(invite))
 		}
 	}
-	for host := range hosts {
-		for _, link := range loadAll[record.Admin](s, hostKey(host)) {
-			invite := link.Host.Or(record.Enrolment{}).InviteID
-			e.Admin = append(append(e.Admin, link), loadAll[record.Admin](s, inviteKey(invite.String()))...)
-		}
-	}
+	e.Admin = slices.Concat(index.Rules(), ofHosts, index.Admin(invites))
 	return e
+}
+
+// VerdictKeys returns those by which a verdict is found. One that can't count has none.
+func VerdictKeys(v *record.Verdict) []string {
+	if !inOwnFleets(v) {
+		return nil
+	}
+	keys := []string{verdictKey(v.Head.String())}
+	if url, ok := v.PRURL.Get(); ok {
+		keys = append(keys, verdictKey(url))
+	}
+	return keys
+}
+
+// AdminKeys returns those by which a link about a host, or an invite's revocation, is found.
+func AdminKeys(link *record.Admin) (keys []string) {
+	if host, ok := link.Host.Get(); ok {
+		keys = append(keys, HostKey(host.DaemonID))
+	}
+	if invite, ok := link.Invite.Get(); ok && revokesInvite(link) {
+		keys = append(keys, InviteKey(invite.ID))
+	}
+	return keys
+}
+
+func revokesInvite(link *record.Admin) bool {
+	return link.Action == record.InviteRevoked && link.Invite.IsKnown() && link.Revocation.IsKnown()
 }
 
 // commits returns those whose verdicts bear on a merge.

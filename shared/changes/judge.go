@@ -26,7 +26,7 @@ func Judge(evidence Evidence) Change {
 func judgePush(f *record.Forge) Change {
 	push, _ := f.Push.Get()
 	c := Change{
-		Kind: KindPush, Seq: f.Seq, At: timeOf(f.At, f.Header), Repo: f.Repo, Commit: push.After, Before: push.Before, MergedBy: push.By,
+		Kind: KindPush, Seq: f.Seq, At: TimeOf(f.At, f.Header), Repo: f.Repo, Commit: push.After, Before: push.Before, MergedBy: push.By,
 		Branch: record.Known(strings.TrimPrefix(push.Ref.Or(""), "refs/heads/")),
 	}
 	if push.Forced.Or(false) {
@@ -43,13 +43,13 @@ func (e *Evidence) describe() Change {
 		pull, _ := f.PullRequest.Get()
 		merge, _ := f.Merge.Get()
 		return Change{
-			Kind: KindMerge, Seq: f.Seq, At: timeOf(f.At, f.Header), Repo: f.Repo, Branch: pull.BaseRef,
+			Kind: KindMerge, Seq: f.Seq, At: TimeOf(f.At, f.Header), Repo: f.Repo, Branch: pull.BaseRef,
 			Commit: merge.Commit, Head: pull.Head, PRURL: pull.URL, Author: pull.Author, MergedBy: merge.By,
 		}
 	}
 	link := e.Links[0]
 	return Change{
-		Kind: KindMerge, Seq: link.Seq, At: timeOf(link.MergedAt, link.Header), Repo: repoOf(link.PRURL), Branch: link.BaseRef,
+		Kind: KindMerge, Seq: link.Seq, At: TimeOf(link.MergedAt, link.Header), Repo: RepoOf(link.PRURL), Branch: link.BaseRef,
 		Commit: link.MergeCommit, Head: link.MergedHead, PRURL: link.PRURL, MergedBy: link.ApprovedBy,
 	}
 }
@@ -125,8 +125,8 @@ func (e *Evidence) judgeJobs(c *Change, g gate) {
 	}
 }
 
-// repoOf returns the repository in a pull request's URL.
-func repoOf(url record.Text) record.Text {
+// RepoOf returns the repository in a pull request's URL.
+func RepoOf(url record.Text) record.Text {
 	repo, _ := splitURL(url)
 	return record.Known(record.RepoName(repo))
 }

@@ -55,7 +55,7 @@ func (f *Fold) Needs() (n Needs, err error) {
 // GatedBefore reports whether the fold has a verdict, from before seq, that shows the gate was on in the repository of that name.
 func (f *Fold) GatedBefore(name string, seq int64) bool {
 	for id := range f.named[strings.ToLower(name)] {
-		if first := f.firstVerdict(f.repos[id]); first != nil && first.seq < seq {
+		if first := f.firstVerdict(f.repos[id]); first != nil && first.Seq < seq {
 			return true
 		}
 	}

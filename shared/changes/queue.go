@@ -33,9 +33,9 @@ func (e *Evidence) ownPart(v *record.Verdict) *record.Verdict {
 	return &part
 }
 
-// queueGap finds a lost merge that no break can show, since a queue's one push names only its group's last.
+// QueueGap finds a lost merge that no break can show, since a queue's one push names only its group's last.
 // The queue's verdict names the commit on which it put this merge, and something must have left the branch there.
-func (e *Evidence) queueGap() (gap Gap, found bool) {
+func (e *Evidence) QueueGap() (gap Gap, found bool) {
 	c := e.describe()
 	if c.Commit == c.Head || !slices.ContainsFunc(e.Verdicts, func(v *record.Verdict) bool { return v.Head == c.Commit }) {
 		return gap, false

@@ -1,6 +1,8 @@
 package changes
 
 import (
+	"crypto/sha256"
+	"encoding/binary"
 	"maps"
 	"slices"
 	"strings"
@@ -18,7 +20,7 @@ type repo struct {
 	links []place
 	rules []*record.Admin
 	// gatedSince and tips are worked out before its merges are gathered.
-	gatedSince *sealing
+	gatedSince *Sealing
 	tips       map[digest]bool
 }
 
@@ -37,14 +39,14 @@ func (r *repo) landed() map[digest]bool {
 // repo returns the repository with that id, noting that it had a name at seq.
 func (f *Fold) repo(id record.Count, name record.Text, seq int64) *repo {
 	lower := strings.ToLower(name.String())
-	key := id.Or(-int64(digestOf(lower) >> 1))
+	key := RepoID(id, name)
 	r := f.repos[key]
 	if r == nil {
 		r = &repo{id: key}
 		f.repos[key] = r
 	}
 	if f.named[lower] == nil {
-		f.named[lower] = map[int64]int64{}
+		f.named[lower] = Bearers{}
 	}
 	since, known := f.named[lower][key]
 	if !known {
@@ -56,10 +58,25 @@ func (f *Fold) repo(id record.Count, name record.Text, seq int64) *repo {
 	return r
 }
 
-// bore reports whether the name was this repository's at seq. Another can take a name that a rename has freed.
+// RepoID returns a repository's id, or for a record that has none a negative one that goes with its name.
+func RepoID(id record.Count, name record.Text) int64 {
+	if id.IsKnown() {
+		return id.Or(0)
+	}
+	sum := sha256.Sum256([]byte(strings.ToLower(name.String())))
+	return -int64(binary.BigEndian.Uint64(sum[:]) >> 1)
+}
+
 func (f *Fold) bore(r *repo, name string, seq int64) bool {
-	bearers := f.named[strings.ToLower(name)]
-	since, ok := bearers[r.id]
+	return f.named[strings.ToLower(name)].Bore(r.id, seq)
+}
+
+// Bearers has, by id, the seq at which each repository was first seen with one name.
+type Bearers map[int64]int64
+
+// Bore reports whether the name was that repository's at seq. Another can take a name that a rename has freed.
+func (bearers Bearers) Bore(id, seq int64) bool {
+	since, ok := bearers[id]
 	for _, other := range bearers {
 		if since < other && other <= seq || other < since && seq < since {
 			return false
@@ -69,11 +86,11 @@ func (f *Fold) bore(r *repo, name string, seq int64) bool {
 }
 
 // firstVerdict returns the first that shows the gate was on in a repository, or nil. One in doubt will do.
-func (f *Fold) firstVerdict(r *repo) (first *sealing) {
+func (f *Fold) firstVerdict(r *repo) (first *Sealing) {
 	for _, name := range r.names {
 		for fleet, sealings := range f.verdicts[name] {
 			for _, s := range sealings {
-				if (first == nil || s.seq < first.seq) && f.bore(r, name, s.seq) && trusts(r.rules, fleet, s.seq) {
+				if (first == nil || s.Seq < first.Seq) && f.bore(r, name, s.Seq) && Trusts(r.rules, fleet, s.Seq) {
 					first = &s
 				}
 			}
@@ -82,13 +99,16 @@ func (f *Fold) firstVerdict(r *repo) (first *sealing) {
 	return first
 }
 
+// Spellings returns those by which a query can ask for a name: whole, and without its host.
+func Spellings(name string) []string {
+	_, path, _ := strings.Cut(name, "/")
+	return []string{name, path}
+}
+
 // selected returns the repositories that the query asks for.
 func (f *Fold) selected() (repos []*repo) {
 	sought := strings.ToLower(f.query.Repo)
-	isSought := func(name string) bool {
-		_, path, _ := strings.Cut(name, "/")
-		return name == sought || path == sought
-	}
+	isSought := func(name string) bool { return slices.Contains(Spellings(name), sought) }
 	for _, id := range slices.Sorted(maps.Keys(f.repos)) {
 		if r := f.repos[id]; sought == "" || slices.ContainsFunc(r.names, isSought) {
 			repos = append(repos, r)

@@ -92,15 +92,15 @@ func (f *Fold) Report() (*Report, error) {
 	repos := f.selected()
 	for _, r := range repos {
 		r.pair()
-		report.Gaps = append(report.Gaps, f.gaps(r)...)
+		report.Gaps = append(report.Gaps, Gaps(f.query, r.signs(f.query, f.whole))...)
 		for e := range f.merged(r) {
 			report.add(e)
-			if gap, found := e.queueGap(); found {
+			if gap, found := e.QueueGap(); found {
 				report.Gaps = append(report.Gaps, gap)
 			}
 		}
 		for _, p := range r.pushes {
-			if p.paired || !f.query.holds(p.time()) {
+			if p.paired || !f.query.Holds(p.time()) {
 				continue
 			}
 			if event := load[record.Forge](&f.store, p.place); f.store.err == nil {

@@ -108,8 +108,14 @@ func load[T any](s *store, at place) *T {
 	return value
 }
 
-func loadAll[T any](s *store, key string) (values []*T) {
-	for _, at := range s.find(key) {
+// loadAll returns the values that have one of the keys, each once.
+func loadAll[T any](s *store, keys ...string) (values []*T) {
+	var places []place
+	for _, key := range keys {
+		places = append(places, s.find(key)...)
+	}
+	slices.Sort(places)
+	for _, at := range slices.Compact(places) {
 		values = append(values, load[T](s, at))
 	}
 	return values

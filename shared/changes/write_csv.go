@@ -3,6 +3,7 @@ package changes
 import (
 	"encoding/csv"
 	"io"
+	"iter"
 	"regexp"
 	"strconv"
 	"strings"
@@ -15,7 +16,10 @@ var columns = strings.Fields(`kind at repo branch commit before pr_url author me
 	jobs agents models cost_usd cost_at_least_usd exceptions reasons seq`)
 
 // WriteCSV writes a header, and a row for each gap and each change.
-func (r *Report) WriteCSV(w io.Writer) error {
+func (r *Report) WriteCSV(w io.Writer) error { return WriteCSV(w, true, r.Gaps, r.Changes()) }
+
+// WriteCSV writes some of a report's rows.
+func WriteCSV(w io.Writer, header bool, gaps []Gap, changes iter.Seq2[*Change, error]) error {
 	out := csv.NewWriter(w)
 	out.UseCRLF = true
 	write := func(cells map[string]string) {
@@ -25,14 +29,16 @@ func (r *Report) WriteCSV(w io.Writer) error {
 		}
 		_ = out.Write(line) // Error reports it
 	}
-	_ = out.Write(columns)
-	for _, g := range r.Gaps {
+	if header {
+		_ = out.Write(columns)
+	}
+	for _, g := range gaps {
 		write(map[string]string{
 			"kind": "gap", "at": stamp(g.Until), "repo": cell(g.Repo.String()), "commit": cell(g.To.String()), "before": cell(g.From.String()),
 			"exceptions": "gap", "reasons": cell(g.String()),
 		})
 	}
-	for c, err := range r.Changes() {
+	for c, err := range changes {
 		if err != nil {
 			return err
 		}

@@ -90,7 +90,7 @@ func TestEachRouteNeedsTheDescribedScope(t *testing.T) {
 	k := readContract(admin)
 	for route := range k.operations {
 		needs := k.scopes(route)
-		request := strings.NewReplacer("{id}", "none", "{org}", "none").Replace(route) + "?host=" + h.daemon.ID
+		request := strings.NewReplacer("{id}", "none", "{seq}", "1", "{org}", "none").Replace(route) + "?host=" + h.daemon.ID
 		for _, token := range []string{"", wire.TokenPrefix + "wrong"} {
 			if a := admin.as(token).do(request, nil); (a.status == http.StatusUnauthorized) != (needs != nil) {
 				t.Errorf("%s with the token %q: %d", route, token, a.status)

@@ -171,6 +171,9 @@ func tourRecords(admin client, h host, faults *outage) {
 	} {
 		admin.get("/api/v1/" + path).is(http.StatusOK)
 	}
+	merged := decoded[wire.Changes](admin.get("/api/v1/changes?since=2000-01-01").is(http.StatusOK)).Changes[0]
+	admin.get(fmt.Sprint("/api/v1/changes/", merged.Seq)).is(http.StatusOK)
+	admin.get("/api/v1/changes?since=2000-01-01&exception=any&agent=true&repo=acme/shop&csv=true").is(http.StatusOK)
 	admin.get("/api/v1/inclusion?seq=1&size=99").refused(http.StatusBadRequest, wire.CodeOutOfRange, "checkpoint")
 	admin.find(wire.CommitKey(exampleHead))
 	h.get("/api/v1/records").is(http.StatusForbidden)
@@ -266,6 +269,9 @@ func refuseEachOperation(k *contract, admin client, tokens map[string]string, fa
 		if strings.Contains(operation, "{id}") {
 			send(strings.Replace(operation, "{id}", "absent", 1), nil)
 			send(strings.Replace(operation, "{id}", "-", 1), nil)
+		} else if strings.Contains(operation, "{seq}") {
+			send(strings.Replace(operation, "{seq}", "1", 1), nil)
+			send(strings.Replace(operation, "{seq}", "0", 1), nil)
 		} else if e.request.Method == http.MethodGet {
 			send(operation+"?limit=0", nil)
 		}

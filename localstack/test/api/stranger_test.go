@@ -50,7 +50,7 @@ func TestACallerWithNoSecretCostsOneReadAtMost(t *testing.T) {
 	for _, route := range slices.Concat(api.Routes(), api.KeysRoutes(), api.WebhookRoutes(), others) {
 		for _, org := range []string{"acme", "nobody"} {
 			stranger := admin.as(wire.TokenPrefix + strings.Repeat("0", 64))
-			a := stranger.do(strings.NewReplacer("{id}", "a", "{org}", org).Replace(route), body, sha256Head, "sha256=00")
+			a := stranger.do(strings.NewReplacer("{id}", "a", "{seq}", "1", "{org}", org).Replace(route), body, sha256Head, "sha256=00")
 			mu.Lock()
 			made := calls[a.header.Get("Apigw-Requestid")]
 			mu.Unlock()

@@ -191,7 +191,7 @@ func workEveryRoute(f *function, github *oidctest.GitHub) {
 		if !raw && body != nil {
 			text, _ = json.Marshal(body)
 		}
-		answer, err := f.invoke(request(strings.Replace(route, "{id}", id, 1), token, string(text)))
+		answer, err := f.invoke(request(strings.NewReplacer("{id}", id, "{seq}", "1").Replace(route), token, string(text)))
 		if err != nil {
 			f.Fatalf("%s: %v", route, err)
 		}
@@ -253,6 +253,7 @@ func workEveryRoute(f *function, github *oidctest.GitHub) {
 		"jobs?q=a",
 		"records", "hosts", "whoami", "tokens", "invites", "daemons", "trust-rules", "repo-names?repo=github.com/acme/shop",
 		"host-status",
+		"changes", "changes/{seq}",
 	} {
 		call("GET /api/v1/"+path, "sealed", admin, nil, nil)
 	}

@@ -14,13 +14,13 @@ import (
 )
 
 // mentions returns the places where the daemon's source names an agent outside the agents' own files.
-// The list of them and a command's Example may.
+// The list of them, the table of their marks on commits and a command's Example may.
 func mentions(t *testing.T, daemon fs.FS) (found []string) {
 	var names []string
 	for _, a := range All {
 		names = append(names, a.Name)
 	}
-	own := regexp.MustCompile(`^internal/agent/(` + strings.Join(names, "|") + `)(_\w+)?\.go$`)
+	own := regexp.MustCompile(`^internal/agent/(authorship|` + strings.Join(names, "|") + `)(_\w+)?\.go$`)
 	// A cursor is also a place in a list or on a screen, so only the product's spellings count.
 	names[slices.Index(names, "cursor")] = `(?-i:[a-z,] Cursor\b|Cursor's|^"cursor"$|\W\.cursor|CURSOR_)`
 	naming := regexp.MustCompile("(?i)" + strings.Join(names, "|"))

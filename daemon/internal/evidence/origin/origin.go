@@ -13,6 +13,7 @@ import (
 	"slices"
 
 	"github.com/countersign/countersign/daemon/client"
+	"github.com/countersign/countersign/daemon/internal/agent"
 	"github.com/countersign/countersign/daemon/internal/git"
 	"github.com/countersign/countersign/shared/record"
 	"github.com/countersign/countersign/shared/verify"
@@ -146,7 +147,7 @@ func (s *search) notef(format string, args ...any) {
 func (s *search) result() *Trace {
 	trace := &Trace{Records: slices.SortedFunc(maps.Values(s.jobs), bySeq), Unverified: s.unverified}
 	for _, n := range s.nodes {
-		c := Commit{Commit: n.Commit, Origin: record.OriginAgent, SaysAgent: saysAgent(n.LogEntry)}
+		c := Commit{Commit: n.Commit, Origin: record.OriginAgent, SaysAgent: agent.Authorship(n.Author, n.Message)}
 		for _, f := range n.files {
 			c.Changes = append(c.Changes, f.Change)
 			for _, e := range f.credited {

@@ -27,7 +27,7 @@ export function filterForm(address) {
   /** @type {(name: string, label: string, placeholder: string, type?: string) => HTMLInputElement} */
   const field = (name, label, placeholder, type = "text") =>
     h("input", { type, name, placeholder, value: query[name] ?? "", "aria-label": label, autocomplete: "off", spellcheck: "false" });
-  const words = field("q", "Search jobs", "Words of a task, a commit, a URL or a repository", "search");
+  const words = field("q", "Search jobs", "Task, commit, URL or repository", "search");
   const [host, owner] = [field("host", "Host", "Host id"), field("owner", "Owner", "Owner")];
   const outcome = outcomePicker(query.outcome ?? "");
   const apply = () => changeQuery(Object.fromEntries([words, outcome, host, owner].map(({ name, value }) => [name, value.trim()])));

@@ -6,7 +6,7 @@ import { at, badge, dollars, isTurn, listOf, mergeBadge, text, time, total, unkn
 import { mayBeRevoked, stateBadge } from "./listing.js";
 import { outcomeBadge, resultOf } from "./outcome.js";
 import { extentOf } from "./standing.js";
-import { oneLine, title } from "./summary.js";
+import { isTestOnly, oneLine, title } from "./summary.js";
 import { word } from "./verdict.js";
 
 /** @import {Child} from "./dom.js" */
@@ -70,6 +70,13 @@ function mergeCell(job) {
   ];
 }
 
+/** @param {Json} job */
+function modelCell(job) {
+  const models = new Set(listOf(at(job, "execution.workers")).map((worker) => word(worker, "actor_model")));
+  if (models.size > 0) return [...models].map((model) => (model ? narrow("model", model) : unknown()));
+  return [isTestOnly(job) ? h("span", { class: "quiet" }, "no agent") : unknown()];
+}
+
 /**
  * Returns the cells that depend on whether the job's host is revoked.
  * @param {ListedJob} job
@@ -86,12 +93,11 @@ export function factCells(job) {
   const { doc, state } = job;
   if (state === "failed") return { Task: taskCell(job) };
   const [owner, host] = [word(doc, "execution.owner"), word(doc, "execution.daemon_id")];
-  const models = new Set(listOf(at(doc, "execution.workers")).map((worker) => word(worker, "actor_model")));
   return {
     Task: taskCell(job),
     Host: owner ? [narrow("owner", owner), below(narrow("host", host))] : [narrow("host", host), below(word(doc, "execution.fleet_id"))],
-    Model: models.size > 0 ? [...models].map((model) => (model ? narrow("model", model) : unknown())) : [unknown()],
-    Cost: [total([doc], "cost_usd", dollars)],
+    Model: modelCell(doc),
+    Cost: isTestOnly(doc) ? [] : [total([doc], "cost_usd", dollars)],
     Sealed: [time(at(doc, "sealed_at"))],
   };
 }

@@ -7,6 +7,7 @@ import { filterForm, filtersOf } from "./job-filters.js";
 import { jobTable } from "./job-table.js";
 import { findJobs, markRevoked, mayBeRevoked } from "./listing.js";
 import { empty, load } from "./states.js";
+import { isTestOnly } from "./summary.js";
 
 /** @import {Address} from "./address.js" */
 /** @import {JobPage, ListedJob, Session} from "./listing.js" */
@@ -100,7 +101,8 @@ function costOf(jobs) {
   if (jobs.length === 0) return [];
   if (jobs.some((job) => job.state === "asking")) return [" Checking their hosts for revocations…"];
   const counted = jobs.filter((job) => job.state !== "failed" && !mayBeRevoked(job)).map((job) => job.doc);
-  return [" Cost: ", total(counted, "cost_usd", dollars), ".", notCounted(jobs)];
+  const agents = counted.filter((doc) => !isTestOnly(doc));
+  return [" Cost: ", agents.length > 0 ? total(agents, "cost_usd", dollars) : "none to count", ".", notCounted(jobs)];
 }
 
 /** @param {ListedJob[]} rows */

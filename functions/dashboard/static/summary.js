@@ -62,7 +62,7 @@ export const oneLine = (text) => text.split(/[ \t\r\n]+/).filter(Boolean).join("
 const files = (n) => several(n, "file");
 
 /** @param {Json} job no agent ran, as under `countersign test` */
-function isTestOnly(job) {
+export function isTestOnly(job) {
   const workers = at(job, "execution.workers");
   return Array.isArray(workers) && workers.length === 0 && word(job, "execution.observed_by") === "run";
 }

@@ -12,9 +12,6 @@ import { word } from "./verdict.js";
 const drawer = find("#drawer", HTMLDialogElement);
 let download = "";
 
-/** @param {string} job */
-export const jobUrl = (job) => `#/jobs/${encodeURIComponent(job)}`;
-
 /** @param {() => void} onClose called when the reader closes it */
 export function setUpDrawer(onClose) {
   drawer.addEventListener("cancel", (event) => (event.preventDefault(), onClose()));

@@ -99,17 +99,7 @@ export const testsChanged = (job) => at(job, "verification.final_outcome") === "
 export const isTurn = (job) => at(job, "execution.session") !== undefined && listOf(at(job, "execution.workers")).length > 0;
 
 /** @param {Json} job */
-export function guardBadge(job) {
-  if (isTurn(job)) return badge("plain", `turn ${at(job, "execution.session.turn") ?? "unknown"}`);
-  return testsChanged(job) ? badge("warn", "tests changed") : state(at(job, "verification.final_outcome"));
-}
-
-/** @param {Json} job */
 export const untestedWork = (job) => listOf(at(job, "subject.untested_work")).length > 0 && badge("warn", "work left untested");
-
-/** @param {Json} job "warn" is a failure too, on a host that was set to go on */
-export const failedIntegrity = (job) =>
-  ["failed", "warn"].includes(String(at(job, "execution.host.integrity"))) && badge("bad", "integrity failed");
 
 /** @param {Json[]} merges a job's links; only a matching head means that its work was merged */
 export function mergeBadge(merges) {

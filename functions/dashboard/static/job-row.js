@@ -7,7 +7,7 @@ import { mayBeRevoked, stateBadge } from "./listing.js";
 import { outcomeBadge, resultOf } from "./outcome.js";
 import { extentOf } from "./standing.js";
 import { isTestOnly, oneLine, title } from "./summary.js";
-import { word } from "./verdict.js";
+import { after, word } from "./verdict.js";
 
 /** @import {Child} from "./dom.js" */
 /** @import {ListedJob} from "./listing.js" */
@@ -20,9 +20,10 @@ const LONGEST_TITLE = 300;
  * A link that adds a filter to those in the address.
  * @param {string} filter
  * @param {string} value
+ * @param {string} [label]
  */
-const narrow = (filter, value) =>
-  h("a", { class: "narrows", href: href("jobs", { ...parseAddress().query, [filter]: value }), title: value }, value);
+const narrow = (filter, value, label = value) =>
+  h("a", { class: "narrows", href: href("jobs", { ...parseAddress().query, [filter]: value }), title: value }, label);
 
 /** @param {...Child} children */
 const below = (...children) => h("span", { class: "below" }, children);
@@ -71,6 +72,14 @@ function mergeCell(job) {
 }
 
 /** @param {Json} job */
+function hostCell(job) {
+  const [owner, host] = [word(job, "execution.owner"), word(job, "execution.daemon_id")];
+  // An id starts with the time at which it was made, so its end tells hosts apart.
+  const brief = host.replace(/^(dmn_).+(.{6})$/, "$1…$2");
+  return [owner ? narrow("owner", owner) : after("fleet ", job, "execution.fleet_id"), below(narrow("host", host, brief))];
+}
+
+/** @param {Json} job */
 function modelCell(job) {
   const models = new Set(listOf(at(job, "execution.workers")).map((worker) => word(worker, "actor_model")));
   if (models.size > 0) return [...models].map((model) => (model ? narrow("model", model) : unknown()));
@@ -92,10 +101,9 @@ export const standingCells = (job) => ({ Outcome: outcomeCell(job), Merge: job.s
 export function factCells(job) {
   const { doc, state } = job;
   if (state === "failed") return { Task: taskCell(job) };
-  const [owner, host] = [word(doc, "execution.owner"), word(doc, "execution.daemon_id")];
   return {
     Task: taskCell(job),
-    Host: owner ? [narrow("owner", owner), below(narrow("host", host))] : [narrow("host", host), below(word(doc, "execution.fleet_id"))],
+    Host: hostCell(doc),
     Model: modelCell(doc),
     Cost: isTestOnly(doc) ? [] : [total([doc], "cost_usd", dollars)],
     Sealed: [time(at(doc, "sealed_at"))],

@@ -77,7 +77,12 @@ function list(session, filters, first) {
   }
 
   add(first);
-  return [table.element, h("div", { class: "foot" }, h("div", { class: "quiet", role: "status" }, extent, cost), more), further];
+  return [
+    table.element,
+    h("div", { class: "foot" }, h("div", { class: "quiet", role: "status" }, extent, cost), more),
+    further,
+    h("p", { class: "unverified" }, "This browser checks each record's signatures. That no job is left out is the control plane's word."),
+  ];
 }
 
 /** @param {string} oldest */

@@ -190,7 +190,8 @@ test("the drawer has the diffstat, suite check, hosts contacted, trail, host and
   await page.getByRole("link", { name: "this host" }).click();
   await page.locator(`[name=host][value="${host}"]`).waitFor();
   await shows(page, ".foot", /Cost:/);
-  assert.deepEqual([...new Set(await page.locator("[data-label=Host] .below").allTextContents())], [host]);
+  const hosts = await page.locator("[data-label=Host] .below").allTextContents();
+  assert.deepEqual([...new Set(hosts)], [`dmn_…${host.slice(-6)}`]);
 
   await page.getByRole("link", { name: "Clear all" }).click();
   const merged = commitOf("pushed later");

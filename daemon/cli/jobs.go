@@ -3,46 +3,48 @@ package cli
 import (
 	"errors"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/daemon/cli/console"
 	"github.com/countersign/countersign/daemon/cli/verifier"
-	"github.com/countersign/countersign/daemon/client"
 	"github.com/countersign/countersign/daemon/internal/evidence"
 	"github.com/countersign/countersign/shared/record"
+	"github.com/countersign/countersign/shared/search"
 )
 
 const maxListedJobs = 1000
 
 func jobsCommand(a *app) *cobra.Command {
 	var flags verifier.Flags
-	var repo string
 	var limit int
 	cmd := &cobra.Command{
-		Use:   "jobs",
+		Use:   "jobs [WORD]...",
 		Short: "List recent jobs, newest first, verifying each",
 		Long: `List recent jobs, newest first, verifying each as show does. It reads with
 KIWI_TOKEN, or else with this host's token, which lists only the host's own jobs.
+WORDs are those of a task, a job id, a commit, a repository, or a pull request's URL.
 
 OUTCOME is "TESTS CHANGED" when the guard passed, but not with the reviewed tests. A turn
 of a session runs no guard, so it has its number there, and "(hook)" if it had no sandbox.
 It starts with "IN DOUBT", and the exit code is 1, if a revocation puts the record in doubt.
 MERGE is "merged" only when the job's own commit was the merged pull request's
 last. Otherwise it is other-head, head-unknown, none or unknown.`,
-		Args: console.Takes(),
-		RunE: func(cmd *cobra.Command, _ []string) error {
+		Args: cobra.ArbitraryArgs,
+		RunE: func(cmd *cobra.Command, words []string) error {
 			if limit < 1 || limit > maxListedJobs {
 				return console.Usagef(cmd, "-n must be from 1 to %d; `countersign export` prints every record", maxListedJobs)
 			}
-			if cmd.Flag("repo").Changed && (strings.Count(strings.Trim(repo, "/"), "/") < 1 || evidence.IsURL(repo) || strings.Contains(repo, "@")) {
-				return console.Usagef(cmd, "--repo must be host/owner/name, such as github.com/acme/shop")
+			filters, err := jobFilters(cmd, words)
+			if err != nil {
+				return err
 			}
 			reader, trust, err := a.openReader(cmd, &flags)
 			if err != nil {
 				return err
 			}
-			found, err := reader.Search(cmd.Context(), client.Filter{Repo: strings.TrimRight(repo, "/")}, limit)
+			found, err := reader.List(cmd.Context(), filters, limit)
 			doubt := evidence.InDoubt(found)
 			if doubt != nil {
 				a.Notef("%v", doubt)
@@ -50,8 +52,10 @@ last. Otherwise it is other-head, head-unknown, none or unknown.`,
 			switch {
 			case len(found) > 0:
 				a.Notef("checked with keys %s", reader.KeySource)
-			case err == nil && repo != "":
-				a.Notef("no jobs of %s; a repository is named host/owner/name", repo)
+			case err == nil && len(filters) == 1 && filters["repo"] != "":
+				a.Notef("no jobs of that repository; one is named host/owner/name")
+			case err == nil && len(filters) > 0:
+				a.Notef("no job matches")
 			case err == nil:
 				a.Notef("no jobs yet")
 			}
@@ -59,9 +63,49 @@ last. Otherwise it is other-head, head-unknown, none or unknown.`,
 		},
 	}
 	flags.Register(cmd)
-	cmd.Flags().StringVar(&repo, "repo", "", "list only the jobs of this `host/owner/name`")
+	cmd.Flags().Bool("failed", false, "list only the jobs that failed in any way")
+	cmd.Flags().String("outcome", "", "list only the jobs with this `OUTCOME`: "+strings.Join(record.JobOutcomes, ", "))
+	cmd.Flags().String("since", "", "list only the jobs sealed from this `DATE`, time or age (30d) on")
+	cmd.Flags().String("until", "", "list only the jobs sealed up to this `DATE`, time or age")
+	cmd.Flags().String("host", "", "list only the jobs of the host with this `ID`")
+	cmd.Flags().String("owner", "", "list only the jobs of this `OWNER`'s hosts")
+	cmd.Flags().String("repo", "", "list only the jobs of this `REPOSITORY`, in any spelling")
+	cmd.Flags().String("model", "", "list only the jobs that used this `MODEL`")
+	cmd.Flags().String("session", "", "list only the turns and tests of the session with this `ID`")
 	cmd.Flags().IntVarP(&limit, "number", "n", 20, "list at most `N` jobs")
 	return cmd
+}
+
+// jobFilters returns the [search.Filters] that were given.
+func jobFilters(cmd *cobra.Command, words []string) (map[string]string, error) {
+	filters := map[string]string{}
+	if len(words) > 0 {
+		filters["q"] = strings.Join(words, " ")
+	}
+	for _, name := range search.Filters {
+		if flag := cmd.Flag(name); flag != nil && flag.Changed {
+			filters[name] = flag.Value.String()
+		}
+	}
+	// An unset variable in a script must not select every job.
+	for _, name := range search.Filters {
+		if value, given := filters[name]; given && strings.TrimSpace(value) == "" {
+			return nil, console.Usagef(cmd, "a filter or a word is empty; give it a value, or leave it out")
+		}
+	}
+	if repo := filters["repo"]; repo != "" && repo != record.Unknown && !strings.ContainsAny(strings.Trim(repo, "/"), "/:") {
+		return nil, console.Usagef(cmd, "--repo must be host/owner/name, such as github.com/acme/shop, or owner/name or a remote")
+	}
+	if failed, _ := cmd.Flags().GetBool("failed"); failed {
+		if filters["outcome"] != "" {
+			return nil, console.Usagef(cmd, "give --failed or --outcome, not both")
+		}
+		filters["outcome"] = record.JobFailed
+	}
+	if _, err := search.Parse(filters, time.Now()); err != nil {
+		return nil, console.Usagef(cmd, "%v", err)
+	}
+	return filters, nil
 }
 
 type listedJob struct {
@@ -85,6 +129,8 @@ type listedJob struct {
 	Session record.Fact[record.Session] `json:"session,omitzero"`
 	// InDoubt is set when a revocation has put the record in doubt.
 	InDoubt bool `json:"in_doubt,omitzero"`
+	// Failure is the cause, if the job failed in any way.
+	Failure string `json:"failure,omitzero"`
 
 	title  string
 	isTurn bool
@@ -98,7 +144,8 @@ func (a *app) listJobs(found []*evidence.Job) error {
 			r.JobID, r.Seq, r.SealedAt, s.Hash, r.Subject.Repo, r.Subject.HeadCommit, r.Delivery.PRURL, r.Intent.Task,
 			r.Verification.FinalOutcome, r.Execution.ObservedBy, r.Execution.Host.Integrity,
 			string(s.History.State()), r.RecordSignature != nil, s.Checkpoint != nil,
-			r.Verification.Suite, r.Subject.UntestedWork.Or(nil), r.Execution.Session, s.Doubt != nil, s.Title(), r.IsTurn(),
+			r.Verification.Suite, r.Subject.UntestedWork.Or(nil), r.Execution.Session, s.Doubt != nil,
+			r.Result().Cause, s.Title(), r.IsTurn(),
 		}
 	}
 	if !a.JSON && len(jobs) > 0 {
@@ -116,6 +163,16 @@ func (a *app) listJobs(found []*evidence.Job) error {
 	return nil
 }
 
+// hiddenCauses word the failures that the guard's outcome doesn't show.
+var hiddenCauses = map[string]string{
+	record.CauseAgent:       "agent FAILED",
+	record.CauseCritic:      "critic REJECTED",
+	record.CauseCriticError: "critic FAILED",
+	record.CauseDelivery:    "delivery FAILED",
+	record.CauseTimeout:     "TIMED OUT",
+	record.CauseInterrupted: "INTERRUPTED",
+}
+
 // row qualifies the outcome with whatever would keep a reader from trusting it.
 func (j listedJob) row() []string {
 	outcome := brief(j.FinalOutcome.String(), 20)
@@ -124,6 +181,9 @@ func (j listedJob) row() []string {
 	}
 	if j.isTurn {
 		outcome = "turn " + j.Session.Or(record.Session{}).Turn.String()
+	}
+	if cause := hiddenCauses[j.Failure]; cause != "" && !record.Is(j.FinalOutcome, j.Failure) {
+		outcome += " (" + cause + ")"
 	}
 	if len(j.UntestedWork) > 0 {
 		outcome += " (work left untested)"

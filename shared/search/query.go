@@ -41,7 +41,7 @@ func Parse(filters map[string]string, now time.Time) (Query, error) {
 	if outcome := filters["outcome"]; outcome != "" && !slices.Contains(record.JobOutcomes, outcome) {
 		return Query{}, fmt.Errorf("outcome must be one of %s", strings.Join(record.JobOutcomes, ", "))
 	}
-	since, until, err := changes.ParsePeriod(cmp.Or(filters["since"], "0001-01-02"), filters["until"], now)
+	since, until, err := Period(filters, now)
 	if err != nil {
 		return Query{}, err
 	}
@@ -61,6 +61,11 @@ func Parse(filters map[string]string, now time.Time) (Query, error) {
 		q = q.with(repoTerms(repo)...)
 	}
 	return q.withText(filters["q"])
+}
+
+// Period returns the ends that the filters give, either of which may be left out.
+func Period(filters map[string]string, now time.Time) (since, until time.Time, err error) {
+	return changes.ParsePeriod(cmp.Or(filters["since"], "0001-01-02"), filters["until"], now)
 }
 
 func (q Query) with(anyOf ...Term) Query {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"regexp"
 	"slices"
 	"strings"
@@ -14,15 +15,12 @@ import (
 	"github.com/countersign/countersign/daemon/client"
 	"github.com/countersign/countersign/daemon/internal/git"
 	"github.com/countersign/countersign/shared/record"
+	"github.com/countersign/countersign/shared/search"
 	"github.com/countersign/countersign/shared/wire"
 )
 
-// These are compiled where they are used, or every hook call would pay for them.
-const (
-	abbreviated = `^[0-9a-fA-F]{4,64}$`
-	// pullTab is what a browser adds to a pull request's URL: /files, a query or a fragment.
-	pullTab = `(/(?:pulls?|merge_requests|pull-requests)/\d+)(?:/[a-z][^/]*(?:/[0-9a-f.]+)?/?)?(?:[?#].*)?$`
-)
+// abbreviated is compiled where it is used, or every hook call would pay for it.
+const abbreviated = `^[0-9a-fA-F]{4,64}$`
 
 // IsURL tells a pull request's address from a job's id or a commit's.
 func IsURL(s string) bool { return strings.Contains(s, "://") }
@@ -30,7 +28,7 @@ func IsURL(s string) bool { return strings.Contains(s, "://") }
 // Find returns the jobs that a job id, a commit or a pull request's URL stands for.
 func (rd *Reader) Find(ctx context.Context, what string) ([]*Job, error) {
 	if IsURL(what) {
-		return rd.required(ctx, client.Filter{PR: regexp.MustCompile(pullTab).ReplaceAllString(what, "$1")}, "that pull request")
+		return rd.required(ctx, client.Filter{PR: search.PullURL(what)}, "that pull request")
 	}
 	named, err := rd.job(ctx, what)
 	commit := strings.ToLower(what)
@@ -119,14 +117,10 @@ func (rd *Reader) nothingNames(name string) error {
 // Search returns the newest jobs that match f: at most limit, unless that is 0.
 // The listing only proposes jobs. The match is made on what was verified.
 func (rd *Reader) Search(ctx context.Context, f client.Filter, limit int) ([]*Job, error) {
-	listing := f
-	if rd.hostID != "" {
-		listing = client.Filter{Host: rd.hostID}
-	}
 	byMerge := f.Commit != "" || f.PR != ""
 	var jobIDs []string
 	seen, verdicts := map[string]bool{}, verdictSearch{filter: f}
-	for stored, err := range rd.api.List(ctx, listing) {
+	for stored, err := range rd.listing(ctx, f) {
 		if err != nil {
 			return nil, err
 		}
@@ -162,12 +156,40 @@ func (rd *Reader) Search(ctx context.Context, f client.Filter, limit int) ([]*Jo
 		})
 		s.ByVerdict = !matches && slices.Contains(judged, s.Record.JobID)
 		if !matches && !s.ByVerdict {
-			const wrong = "the server listed job %s, but its verified records don't match what was asked for"
-			err = errors.Join(err, client.WrongAnswerf(wrong, s.Record.JobID))
+			err = errors.Join(err, notAskedFor(s))
 		}
 		return !matches && !s.ByVerdict
 	})
 	return found, err
+}
+
+// listing yields at least the records that match f. A host's token may list only all of its own, so it first asks by content.
+func (rd *Reader) listing(ctx context.Context, f client.Filter) iter.Seq2[[]byte, error] {
+	if rd.hostID == "" {
+		return rd.api.List(ctx, f)
+	}
+	all := rd.api.List(ctx, client.Filter{Host: rd.hostID})
+	key := wire.CommitKey(f.Commit)
+	if f.Tree != "" {
+		key = wire.TreeKey(f.Tree)
+	}
+	if !key.Valid() {
+		return all
+	}
+	records, cut, err := rd.api.Find(ctx, []wire.Key{key})
+	if len(cut) > 0 || errors.Is(err, client.ErrSealing) || client.HasCode(err, wire.CodeNotFound) {
+		return all
+	}
+	return func(yield func([]byte, error) bool) {
+		if err != nil {
+			yield(nil, err)
+		}
+		for _, stored := range records {
+			if !yield(stored, nil) {
+				return
+			}
+		}
+	}
 }
 
 // A hint is what a listed job or merge says of itself, not verified.

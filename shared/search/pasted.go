@@ -39,30 +39,39 @@ func isAddress(word string) bool {
 	return strings.Contains(word, "://") || isRemote && user != "" && strings.Contains(word, ":") && record.RepoName(word) != ""
 }
 
-// addressed returns what a URL or a remote, in lower case, stands for.
-func addressed(url string) (name, error) {
+// page returns what the page of a job, a pull request or a commit stands for.
+func page(url string) (name, bool) {
 	if job := jobPage().FindStringSubmatch(url); job != nil {
-		return name{terms: []Term{anyCase("job", job[1])}}, nil
+		return name{terms: []Term{anyCase("job", job[1])}}, true
 	}
-	pull := name{terms: []Term{anyCase("pull", PullURL(url))}}
 	if pullTab().MatchString(url) {
-		return pull, nil
+		return name{terms: []Term{anyCase("pull", PullURL(url))}}, true
 	}
 	if commit := commitPage().FindStringSubmatch(url); commit != nil {
-		return name{commit: commit[1]}, nil
+		return name{commit: commit[1]}, true
+	}
+	return name{}, false
+}
+
+// addressed returns what a URL or a remote, in lower case, stands for.
+func addressed(url string) (name, error) {
+	if n, ok := page(url); ok {
+		return n, nil
 	}
 	if _, err := wire.ParseRepo(url); err != nil {
 		return name{}, errOtherURL
 	}
 	// Another forge's pull requests may have any address.
-	return name{terms: append(repoTerms(url), pull.terms...)}, nil
+	return name{terms: append(repoTerms(url), anyCase("pull", url))}, nil
 }
 
 // named returns what a word, in lower case, might be the name of.
 func named(word string) name {
+	if n, ok := page("https://" + word); ok {
+		return n
+	}
 	if strings.Contains(word, "/") {
-		n, _ := addressed("https://" + word)
-		return name{append(n.terms, repoTerms(word)...), n.commit}
+		return name{terms: repoTerms(word)}
 	}
 	var n name
 	if isHex(word) && len(word) >= shortCommit {

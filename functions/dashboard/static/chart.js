@@ -1,107 +1,107 @@
-// Jobs by outcome over time, as stacked bars.
+// A period's cost or jobs as bars, each a link to its jobs.
 
+import { href } from "./address.js";
 import { h, svg } from "./dom.js";
-import { at, isTurn, number, testsChanged } from "./facts.js";
 
-/** @import {Json} from "./verifier/json.js" */
+/** @typedef {{jobs: number, cost_at_least_usd: number | "unknown", jobs_of_unknown_cost: number}} Spend */
+/** @typedef {Spend & {day: string, failed: number}} Day */
+/** @typedef {Spend & {since: string, until: string, failed: number}} Bar */
 
-const MOST_BARS = 30;
-const MINUTE = 60_000;
-const DAY = 1440 * MINUTE;
-/** @type {[string, number][]} */
-const STEPS = [
-  ["minute", MINUTE],
-  ["hour", 60 * MINUTE],
-  ["day", DAY],
-  ["week", 7 * DAY],
-  ["30 days", 30 * DAY],
-  ["year", 365 * DAY],
-];
-const KINDS = [
-  ["good", "passed"],
-  ["bad", "failed"],
-  ["plain", "no result"],
-  ["warn", "with changed tests"],
-];
-
-/** @param {Json} job */
-function kindOf(job) {
-  if (testsChanged(job)) return 3;
-  const outcome = at(job, "verification.final_outcome");
-  return outcome === "pass" ? 0 : outcome === "fail" ? 1 : 2;
-}
-
-// The fills differ in pattern as well as in colour.
-const stripes = () =>
-  svg(
-    "pattern",
-    { id: "stripes", width: 5, height: 5, patternUnits: "userSpaceOnUse", patternTransform: "rotate(45)" },
-    svg("rect", { width: 3.5, height: 5 }),
-  );
+// With more, a bar is too thin to point at.
+const MOST_BARS = 62;
+const DATE = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeZone: "UTC" });
 
 /**
- * @param {Json[]} jobs
- * @param {string} title which jobs they are
- * @param {boolean} partial older ones are left out
+ * @param {string} since a date
+ * @param {string} until
  */
-export function chart(jobs, title, partial) {
-  const points = jobs
-    .filter((job) => !isTurn(job)) // no guard runs in one, so it has no outcome
-    .map((job) => ({ when: Date.parse(String(at(job, "sealed_at"))), kind: kindOf(job) }))
-    .filter((p) => !Number.isNaN(p.when));
-  if (points.length === 0) return undefined;
-  const [first, last] = points.reduce(([low, high], p) => [Math.min(low, p.when), Math.max(high, p.when)], [Infinity, -Infinity]);
-  const [unit, step] = STEPS.find(([, ms]) => last - first < ms * (MOST_BARS - 1)) ?? STEPS[STEPS.length - 1];
-  // The axis starts at the oldest job listed: an empty bar before it would say that nothing ran.
-  const start = Math.max(Math.floor(first / step), Math.floor(last / step) - MOST_BARS + 1);
-  const bars = Array.from({ length: Math.floor(last / step) - start + 1 }, () => KINDS.map(() => 0));
-  const width = Math.min(76 / bars.length, 12);
-  for (const { when, kind } of points) bars[Math.max(Math.floor(when / step) - start, 0)][kind]++;
+export const dates = (since, until) => DATE.formatRange(new Date(since), new Date(until));
 
-  const most = Math.max(...bars.map((bar) => bar.reduce((a, b) => a + b)));
-  const format = new Intl.DateTimeFormat(
-    undefined,
-    step < DAY ? { dateStyle: "medium", timeStyle: "short" } : { dateStyle: "medium", timeZone: "UTC" },
-  );
-  const label = (/** @type {number} */ i) => format.format((start + i) * step);
-  const sums = KINDS.map(([, name], kind) => `${number(points.filter((p) => p.kind === kind).length)} ${name}`);
-  const shapes = bars.flatMap((bar, i) => {
-    let top = 100;
-    const x = (i * (100 - width)) / Math.max(bars.length - 1, 1);
-    return bar.map((n, kind) => {
-      const height = (100 * n) / most;
-      top -= height;
-      const box = { class: KINDS[kind][0], x: `${x}%`, width: `${width}%`, y: `${top}%`, height: `${height}%` };
-      return n > 0 && svg("rect", box, svg("title", {}, `${label(i)}: ${n} ${KINDS[kind][1]}`));
-    });
+/** @param {Spend} spend */
+export const knownCost = ({ cost_at_least_usd: usd }) => (typeof usd === "number" ? usd : 0);
+
+/**
+ * @param {Day[]} days
+ * @returns {Bar}
+ */
+function barOf(days) {
+  const sum = (/** @type {(day: Day) => number} */ of) => days.reduce((total, day) => total + of(day), 0);
+  return {
+    since: days[0].day,
+    until: days[days.length - 1].day,
+    jobs: sum((day) => day.jobs),
+    failed: sum((day) => day.failed),
+    cost_at_least_usd: days.some((day) => day.cost_at_least_usd !== "unknown") ? sum(knownCost) : "unknown",
+    jobs_of_unknown_cost: sum((day) => day.jobs_of_unknown_cost),
+  };
+}
+
+/**
+ * Groups days back from the last, so that only the oldest bar can be short of days.
+ * @param {Day[]} days
+ */
+export function barsOf(days) {
+  const step = [1, 7].find((n) => days.length <= n * MOST_BARS) ?? 30;
+  const bars = [];
+  for (let end = days.length; end > 0; end -= step) bars.unshift(barOf(days.slice(Math.max(end - step, 0), end)));
+  return { bars, unit: step === 1 ? "day" : `${step} days` };
+}
+
+/** @param {Event} event The chart is one stop for Tab, and the arrow keys move along it. */
+function moveAlong(event) {
+  const links = [.../** @type {Element} */ (event.currentTarget).querySelectorAll("a")];
+  const at = links.findIndex((link) => link === event.target);
+  const next = links[{ ArrowLeft: at - 1, ArrowRight: at + 1, Home: 0, End: links.length - 1 }[/** @type {KeyboardEvent} */ (event).key] ?? -1];
+  if (!next) return;
+  event.preventDefault();
+  links[at].tabIndex = -1;
+  next.tabIndex = 0;
+  next.focus();
+}
+
+/**
+ * @typedef {object} Measure
+ * @property {string} title
+ * @property {(bar: Bar) => number} size
+ * @property {(bar: Bar) => string} words
+ * @property {(size: number) => string} format
+ * @property {(bar: Bar, height: number) => number} marked how much of the bar's height, from its foot, the legend speaks of
+ * @property {string} tone of that part
+ * @property {string} legend
+ */
+
+/**
+ * @param {Bar[]} bars
+ * @param {Measure} measure
+ */
+export function chart(bars, { title, size, words, format, marked, tone, legend }) {
+  const most = Math.max(...bars.map(size));
+  const newest = bars.findLast((bar) => bar.jobs > 0);
+  /** @type {(kind: string, height: number) => Element | false} */
+  const block = (kind, height) => height > 0 && svg("rect", { class: kind, width: "100%", y: `${100 - height}%`, height: `${height}%` });
+  const columns = bars.map((bar) => {
+    if (bar.jobs === 0) return h("span");
+    const height = most > 0 ? (100 * size(bar)) / most : 0;
+    const label = `${dates(bar.since, bar.until)}: ${words(bar)}`;
+    return h(
+      "a",
+      { href: href("jobs", { since: bar.since, until: bar.until }), title: label, "aria-label": label, tabindex: bar === newest ? 0 : -1 },
+      svg("svg", { "aria-hidden": "true" }, block("amount", height), block(tone, marked(bar, height))),
+    );
   });
+  const swatch = svg("svg", { width: 12, height: 12, "aria-hidden": "true" }, block(tone, 100));
+  const [first, last] = [bars[0], bars[bars.length - 1]];
   return h(
     "figure",
     { class: "chart" },
     h(
       "figcaption",
       {},
-      h("strong", {}, title),
-      h("span", { class: "quiet" }, `by ${unit}; the tallest bar is ${number(most)}`),
-      h(
-        "span",
-        { class: "legend" },
-        KINDS.map(([tone], kind) =>
-          h(
-            "span",
-            {},
-            svg("svg", { width: 12, height: 12, "aria-hidden": "true" }, svg("rect", { class: tone, width: 12, height: 12 })),
-            sums[kind],
-          ),
-        ),
-      ),
+      h("h2", {}, title),
+      most > 0 && h("span", { class: "quiet" }, `tallest: ${format(most)}`),
+      bars.some((bar) => marked(bar, 100) > 0) && h("span", { class: "legend" }, swatch, legend),
     ),
-    svg("svg", { class: "bars", role: "img", "aria-label": `${title}, by outcome: ${sums.join(", ")}` }, stripes(), shapes),
-    h(
-      "div",
-      { class: "axis quiet" },
-      h("span", {}, label(0), partial && " · Older jobs are not counted, so this bar may be short."),
-      bars.length > 1 && h("span", {}, label(bars.length - 1)),
-    ),
+    h("div", { class: "bars", role: "group", "aria-label": `${title}. The arrow keys move between bars`, keydown: moveAlong }, columns),
+    h("div", { class: "axis quiet" }, h("span", {}, dates(first.since, first.since)), h("span", {}, dates(last.until, last.until))),
   );
 }

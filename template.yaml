@@ -212,6 +212,9 @@ Resources:
         Bundle:
           Type: HttpApi
           Properties: {ApiId: !Ref HttpApi, Method: GET, Path: "/api/v1/jobs/{id}/bundle"}
+        Overview:
+          Type: HttpApi
+          Properties: {ApiId: !Ref HttpApi, Method: GET, Path: "/api/v1/overview"}
         Checkpoint:
           Type: HttpApi
           Properties: {ApiId: !Ref HttpApi, Method: GET, Path: "/api/v1/checkpoint"}

@@ -52,6 +52,7 @@ func (s *server) routes() []route {
 		{"GET /api/v1/consistency", anyone(proving("from", "to", s.ledger.Consistency))},
 		{"GET /api/v1/hosts", s.allow(wire.ScopeRead, wire.ScopeAdmin)(orgWide(s.hosts(false)))},
 		{"GET /api/v1/host-status", s.allow(wire.ScopeRead, wire.ScopeAdmin)(orgWide(s.hostStatus))},
+		{"GET /api/v1/overview", s.allow(wire.ScopeRead, wire.ScopeAdmin)(s.overview)},
 		{"GET /api/v1/whoami", anyone(whoami)},
 		{"POST /api/v1/tokens", admin(creating(s, (*tenant.Store).CreateToken, func(t wire.Token) string { return t.ID }))},
 		{"GET /api/v1/tokens", admin(listing(s.tenants.Tokens))},

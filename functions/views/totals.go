@@ -137,6 +137,19 @@ func countJob(ctx context.Context, s *state, r Record) error {
 	return nil
 }
 
+func totalsOf(job *record.Record, spend wire.Spend) wire.JobTotals {
+	result := job.Result()
+	count := func(outcome string) int {
+		if result.Is(outcome) {
+			return 1
+		}
+		return 0
+	}
+	return wire.JobTotals{
+		Spend: spend, Failed: count(record.JobFailed), SuiteChanged: count(record.JobSuiteChanged), Refused: count(record.JobRefused),
+	}
+}
+
 func (n *namesItem) add(spend wire.NamedSpend) {
 	sum, have := n.Named[spend.Name]
 	switch {

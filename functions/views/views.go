@@ -32,6 +32,7 @@ type view struct {
 var all = []*view{
 	jobsView,
 	hostsView,
+	totalsView,
 }
 
 func (v *view) pk(org string, part ...string) string {

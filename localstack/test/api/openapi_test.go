@@ -175,6 +175,7 @@ func tourRecords(admin client, h host, faults *outage) {
 	admin.get(fmt.Sprint("/api/v1/changes/", merged.Seq)).is(http.StatusOK)
 	admin.get("/api/v1/changes?since=2000-01-01&exception=any&agent=true&repo=acme/shop&csv=true").is(http.StatusOK)
 	admin.get("/api/v1/inclusion?seq=1&size=99").refused(http.StatusBadRequest, wire.CodeOutOfRange, "checkpoint")
+	admin.get("/api/v1/overview?since=7d&until=0s&before=2026-07-01-0000000000000000001").is(http.StatusOK)
 	admin.find(wire.CommitKey(exampleHead))
 	h.get("/api/v1/records").is(http.StatusForbidden)
 	admin.keys()

@@ -249,6 +249,7 @@ func workEveryRoute(f *function, github *oidctest.GitHub) {
 		}
 	}
 	for _, path := range []string{
+		"overview",
 		"jobs/{id}/record", "jobs/{id}/bundle", "checkpoint", "inclusion?seq=1&size=1", "consistency?from=1&to=1",
 		"jobs?q=a",
 		"records", "hosts", "whoami", "tokens", "invites", "daemons", "trust-rules", "repo-names?repo=github.com/acme/shop",

@@ -1,0 +1,249 @@
+package api
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"math"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/countersign/countersign/functions/ledger"
+	"github.com/countersign/countersign/functions/table"
+	"github.com/countersign/countersign/functions/table/intercept"
+	"github.com/countersign/countersign/functions/table/tabletest"
+	"github.com/countersign/countersign/functions/views"
+	"github.com/countersign/countersign/localstack/internal/sample"
+	"github.com/countersign/countersign/localstack/server"
+	"github.com/countersign/countersign/shared/record"
+	"github.com/countersign/countersign/shared/wire"
+)
+
+func (c client) overview(query string) wire.Overview {
+	c.t.Helper()
+	return decoded[wire.Overview](c.get("/api/v1/overview?" + query).is(http.StatusOK))
+}
+
+// overviewOrg serves a made-up org with its views built, and counts the table's calls and the keys that they ask for.
+func overviewOrg(t *testing.T, records, days int) (admin client, calls, keys *atomic.Int64) {
+	var token string
+	calls, keys = new(atomic.Int64), new(atomic.Int64)
+	s := start(t, func(c *server.Config) {
+		memory := tabletest.NewMemory()
+		end := time.Date(2026, time.June, 20, 18, 0, 0, 0, time.UTC)
+		token = must(sample.Write(t.Context(), memory, c.Ring, sample.Options{Org: "acme", Seed: 1, Records: records, Days: days, End: end}))
+		must(0, views.New(memory, ledger.New(memory, c.Ring, slog.New(slog.DiscardHandler))).Follow(t.Context(), []string{"acme"}))
+		c.SweepEvery = time.Hour
+		c.Table = intercept.Table(memory, func(ctx context.Context, call *intercept.Call) error {
+			calls.Add(1)
+			keys.Add(int64(len(call.Keys) + call.Query.Limit))
+			return call.Do(ctx)
+		})
+	})
+	return client{t, s.URL, token}, calls, keys
+}
+
+// countJobs follows a search to its end.
+func (c client) countJobs(query string) (n int) {
+	c.t.Helper()
+	for from := ""; ; {
+		page := decoded[wire.Jobs](c.get("/api/v1/jobs?" + query + from).is(http.StatusOK))
+		n += len(page.Records)
+		if page.Next == nil {
+			return n
+		}
+		from = fmt.Sprintf("&before=%d", *page.Next)
+	}
+}
+
+func TestEachFigureOfTheOverviewCountsItsRows(t *testing.T) {
+	admin, _, _ := overviewOrg(t, 600, 100)
+	// Days, a whole month, and days again.
+	const period = "since=2026-04-11&until=2026-06-09"
+	o := admin.overview(period)
+	if o.Jobs.Failed == 0 || o.Jobs.SuiteChanged == 0 || o.Changes.WithExceptions == 0 || len(o.Days) != 60 {
+		t.Fatalf("the sample is too plain: %+v, %+v, %d days", o.Jobs, o.Changes, len(o.Days))
+	}
+	figures := map[string]int{
+		period: o.Jobs.Jobs, period + "&outcome=failed": o.Jobs.Failed,
+		period + "&outcome=refused": o.Jobs.Refused, period + "&outcome=suite-changed": o.Jobs.SuiteChanged,
+	}
+	for _, day := range o.Days {
+		figures["since="+day.Day+"&until="+day.Day] = day.Jobs
+	}
+	for filter, breakdown := range map[string]wire.Breakdown{"model": o.Models, "repo": o.Repos, "owner": o.Owners} {
+		usd := breakdown.Other.USD.Or(0) + breakdown.Unknown.USD.Or(0)
+		for _, named := range breakdown.Top {
+			figures[period+"&"+filter+"="+url.QueryEscape(named.Name)] = named.Jobs
+			usd += named.USD.Or(0)
+		}
+		if len(breakdown.Top) < 2 || math.Abs(usd-o.Jobs.USD.Or(0)) > 1e-6 {
+			t.Errorf("%d of %s cost %v, and the total is %v", len(breakdown.Top), filter, usd, o.Jobs.USD)
+		}
+	}
+	for query, want := range figures {
+		if got := admin.countJobs(query); got != want {
+			t.Errorf("the overview counts %d, and jobs?%s lists %d", want, query, got)
+		}
+	}
+}
+
+func TestTheOverviewListsEveryFailedGateOfItsPeriod(t *testing.T) {
+	admin, _, _ := overviewOrg(t, 2500, 30)
+	var want, got []int64
+	lines, _ := admin.walk("limit=1000", "after")
+	for line := range strings.Lines(string(lines)) {
+		if !strings.Contains(line, record.VerVerdict) {
+			continue
+		}
+		v := decoded[record.Verdict](answer{t: t, body: []byte(line)})
+		if record.Is(v.OK, false) && v.SealedAt >= "2026-05-25" && v.SealedAt < "2026-06-19" {
+			want = append(want, v.Seq)
+		}
+	}
+	slices.Reverse(want)
+	for from := ""; ; {
+		gates := admin.overview("since=2026-05-25&until=2026-06-18" + from).FailedGates
+		for _, event := range gates.Items {
+			got = append(got, event.Seq)
+		}
+		if gates.Count != len(want) {
+			t.Fatalf("it counts %d failed gates of %d", gates.Count, len(want))
+		}
+		if gates.Next == "" {
+			break
+		}
+		from = "&before=" + gates.Next
+	}
+	if len(want) <= wire.MaxOverviewEvents || !slices.Equal(got, want) {
+		t.Errorf("got %v, want more than a page: %v", got, want)
+	}
+}
+
+func TestAYearsOverviewReadsNoMoreOfALargerOrg(t *testing.T) {
+	for _, records := range []int{200, 2000} {
+		admin, calls, keys := overviewOrg(t, records, 365)
+		before, keysBefore := calls.Load(), keys.Load()
+		o := admin.overview("since=2025-06-21&until=2026-06-20")
+		made, asked := calls.Load()-before, keys.Load()-keysBefore
+		t.Logf("%d records: %d calls, for at most %d items", records, made, asked)
+		if o.Jobs.Jobs == 0 || o.Through != o.Length || made > 40 || asked > 1000 {
+			t.Errorf("%d jobs through seq %d of %d took %d calls for %d items", o.Jobs.Jobs, o.Through, o.Length, made, asked)
+		}
+	}
+}
+
+func worked(model string, cost record.Fact[float64]) func(*record.Record) {
+	return func(r *record.Record) {
+		r.Execution.Workers = record.Known(append(r.Execution.Workers.Or(nil), record.Worker{ActorModel: record.Known(model), CostUSD: cost}))
+	}
+}
+
+func TestTheOverviewCountsEachCostOnceAndNoUnknownOneAsZero(t *testing.T) {
+	s := start(t, inMemory)
+	usd, unknown := record.Known[float64], record.Fact[float64]{}
+	turn := func(total record.Fact[float64]) func(*record.Record) {
+		return func(r *record.Record) {
+			r.Execution.Session = record.Known(record.Session{ID: record.Known("s"), Turn: record.Known[int64](1), CostUSD: total})
+		}
+	}
+	type job = []func(*record.Record)
+	for name, c := range map[string]struct {
+		jobs []job
+		want wire.Spend
+	}{
+		"no-workers": {[]job{{}}, wire.Spend{Jobs: 1, Unpriced: 1}},
+		"no-cost":    {[]job{{worked("a", unknown)}}, wire.Spend{Jobs: 1, Unpriced: 1}},
+		"free":       {[]job{{worked("a", usd(0))}}, wire.Spend{Jobs: 1, USD: usd(0)}},
+		"in-part":    {[]job{{worked("a", usd(0.1)), worked("b", unknown)}, {worked("A", usd(0.2))}}, wire.Spend{Jobs: 2, USD: usd(0.3), Unpriced: 1}},
+		"odd-name":   {[]job{{worked(strings.Repeat("m", record.MaxName), usd(1))}}, wire.Spend{Jobs: 1, USD: usd(1)}},
+		"absurd":     {[]job{{worked("a", usd(9e15))}, {worked("a", usd(9e15))}}, wire.Spend{Jobs: 2, USD: usd(1e15)}},
+		"resumed": {
+			[]job{{worked("a", unknown), turn(unknown)}, {worked("a", unknown), turn(usd(2))}, {worked("a", unknown), turn(usd(5))}},
+			wire.Spend{Jobs: 3, USD: usd(5), Unpriced: 1},
+		},
+		"priced-turns": {[]job{{worked("a", usd(1)), turn(unknown)}, {worked("a", usd(1)), turn(usd(3))}}, wire.Spend{Jobs: 2, USD: usd(3)}},
+	} {
+		admin := s.org(name)
+		h := admin.host()
+		for i, edits := range c.jobs {
+			h.attest(h.sign(fmt.Sprint("job-", i), edits...)).is(http.StatusCreated)
+		}
+		o := admin.overview("")
+		byModel := o.Models.Other.USD.Or(0) + o.Models.Unknown.USD.Or(0)
+		for _, model := range o.Models.Top {
+			byModel += model.USD.Or(0)
+		}
+		if o.Jobs.Spend != c.want || byModel != c.want.USD.Or(0) {
+			t.Errorf("%s: got %+v and %v by model, want %+v", name, o.Jobs.Spend, byModel, c.want)
+		}
+	}
+}
+
+func TestTheOverviewSaysWhenItHadTooManyNames(t *testing.T) {
+	admin := start(t, inMemory).org("acme")
+	h := admin.host()
+	const jobs, workers = 30, 20
+	for i := range jobs {
+		var edits []func(*record.Record)
+		for j := range workers {
+			edits = append(edits, worked(fmt.Sprint(i, "-", j, strings.Repeat(`"`, 250)), record.Known(1.0)))
+		}
+		h.attest(h.sign(fmt.Sprint("job-", i), edits...)).is(http.StatusCreated)
+	}
+	models := admin.overview("").Models
+	// Midnight may fall between the jobs, and give the names two days' room.
+	split := len(slices.DeleteFunc(admin.overview("").Days, func(d wire.DayTotals) bool { return d.Jobs == 0 })) > 1
+	if len(models.Top) != wire.MaxOverviewNames || models.Other.USD.Or(0) != jobs*workers-wire.MaxOverviewNames || !models.Partial && !split {
+		t.Errorf("got %d names, and others of %+v; partial is %v", len(models.Top), models.Other, models.Partial)
+	}
+}
+
+func TestTheOverviewShowsOnlyItsOwnOrgsAlarms(t *testing.T) {
+	memory := tabletest.NewMemory()
+	s := start(t, func(c *server.Config) { c.Table = memory })
+	admin, other := s.org("acme"), s.org("acme2")
+	failing, stolen, retired := admin.host(), admin.host(), admin.host()
+	failing.attest(failing.sign("a", func(r *record.Record) {
+		r.Execution.Host.Integrity = record.Known(record.IntegrityFailed)
+	})).is(http.StatusCreated)
+	admin.do("DELETE /api/v1/daemons/"+stolen.daemon.ID, nil)
+	admin.do("DELETE /api/v1/daemons/"+retired.daemon.ID+"?retired=true", nil)
+	must(0, memory.Commit(t.Context(), table.Write{Item: table.Item{Key: table.Key{PK: "ASIDE", SK: "acme#ver_lost"}}}))
+
+	o := admin.overview("")
+	if o.FailingHosts.Count != 1 || o.Jobs.Refused != 1 || !slices.Equal(o.Backlog.SetAside, []string{"ver_lost"}) ||
+		o.Revocations.Count != 1 || len(o.Revocations.Items) != 1 || o.Revocations.Items[0].Host != stolen.daemon.ID {
+		t.Errorf("got %+v, %+v, %+v and %+v", o.FailingHosts, o.Jobs, o.Backlog, o.Revocations)
+	}
+	if o := other.overview(""); o.FailingHosts.Count+o.Jobs.Jobs+len(o.Backlog.SetAside)+o.Revocations.Count > 0 {
+		t.Errorf("another org sees %+v", o)
+	}
+}
+
+func TestTheOverviewsPeriodsAndRefusals(t *testing.T) {
+	admin := start(t, inMemory).org("acme")
+	for query, want := range map[string]string{
+		"since=2026-03-01&until=2026-03-01":                          "2026-03-01 2026-03-01",
+		"since=2026-03-01T23:59:59Z&until=2026-03-02T00:00:00Z":      "2026-03-01 2026-03-01",
+		"since=2026-03-01T23:00:00-02:00&until=2026-03-03T00:00:01Z": "2026-03-02 2026-03-03",
+	} {
+		if o := admin.overview(query); o.Since+" "+o.Until != want {
+			t.Errorf("%s gives %s to %s, want %s", query, o.Since, o.Until, want)
+		}
+	}
+	for query, cause := range map[string]string{
+		"since=soon": "is not a date", "since=2026-03-02&until=2026-03-01": "not before its end", "since=9000-01-01": "starts after today",
+		"since=1900d": "at most 1830 days", "before=7": "before must be", "repo=acme/shop": "no parameter",
+	} {
+		admin.get("/api/v1/overview?"+query).refused(http.StatusBadRequest, wire.CodeMalformed, cause)
+	}
+	limited := decoded[wire.Token](admin.post("/api/v1/tokens", wire.TokenRequest{Scope: wire.ScopeRead, Repos: []string{"acme/shop"}}))
+	admin.as(limited.Secret).get("/api/v1/overview").refused(http.StatusForbidden, wire.CodeForbidden, "the whole org's")
+	admin.host().get("/api/v1/overview").refused(http.StatusForbidden, wire.CodeForbidden, "scope read")
+}

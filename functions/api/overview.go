@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/countersign/countersign/functions/views"
 	"github.com/countersign/countersign/shared/changes"
 	"github.com/countersign/countersign/shared/wire"
 )
@@ -33,7 +34,7 @@ func (s *server) overview(c *call) (reply, error) {
 
 	var (
 		o                    wire.Overview
-		counts               wire.OverviewChanges
+		summary              wire.ChangeSummary
 		failing              wire.CappedCount
 		backlog              wire.Backlog
 		ofChanges, ofFailing wire.Coverage
@@ -45,7 +46,7 @@ func (s *server) overview(c *call) (reply, error) {
 		return err
 	})
 	group.Go(func() (err error) {
-		counts, ofChanges, err = s.views.ChangeCounts(ctx, org, since, until)
+		summary, ofChanges, err = s.views.ChangeSummary(ctx, org, views.ChangeQuery{Query: changes.Query{Since: since, Until: until}})
 		return err
 	})
 	group.Go(func() error {
@@ -60,7 +61,8 @@ func (s *server) overview(c *call) (reply, error) {
 	if err := group.Wait(); err != nil {
 		return reply{}, err
 	}
-	o.Changes, o.FailingHosts, o.Backlog = counts, failing, backlog
+	o.Changes = wire.OverviewChanges{ChangeCounts: summary.Totals, Gaps: wire.CappedCount{Count: len(summary.Gaps), More: summary.GapsCut}}
+	o.FailingHosts, o.Backlog = failing, backlog
 	// Each view has read the chain's length for itself, so a lesser seq alone doesn't show that one is behind.
 	for _, coverage := range []wire.Coverage{ofChanges, ofFailing} {
 		if coverage.Length-coverage.Through > o.Length-o.Through {

@@ -23,7 +23,7 @@ var totalsView = &view{name: "totals.1", fold: foldTotals}
 
 const (
 	monthFormat = "2006-01"
-	oneDay = 24 * time.Hour
+	oneDay      = 24 * time.Hour
 
 	byModel        = "model"
 	byRepo         = "repo"

@@ -77,13 +77,8 @@ type NamedSpend struct {
 
 // OverviewChanges count what reached default branches, as GET /api/v1/changes does.
 type OverviewChanges struct {
-	Changes        int `json:"changes"`
-	Merges         int `json:"merges"`
-	WithJobs       int `json:"with_jobs"`
-	WithExceptions int `json:"with_exceptions"`
-	// Exceptions counts changes by code.
-	Exceptions map[string]int `json:"exceptions"`
-	Gaps       int            `json:"gaps"`
+	ChangeCounts `json:",inline"`
+	Gaps         CappedCount `json:"gaps"`
 }
 
 // Events are a period's records of one kind: how many there are, and a page of them, newest first.

@@ -74,20 +74,22 @@ function standing({ failing_hosts: hosts, backlog }) {
  * @param {Period} period
  */
 function ofChanges({ changes, failed_gates: gates, revocations }, period) {
-  const codes = Object.entries(/** @type {Record<string, number>} */ (changes.exceptions)).sort(([a, m], [b, n]) => n - m || (a < b ? -1 : 1));
+  /** @type {[string, number][]} */
+  const codes = Object.entries(changes.exceptions);
+  codes.sort(([a, m], [b, n]) => n - m || a.localeCompare(b));
   const excepted = (/** @type {string} */ exception) => ({ href: href("changes", { ...period, exception }) });
-  const revoked = phrase(revocations.count, "revocation puts", "revocations put");
+  const revoked = [...phrase(revocations.count, "revocation puts", "revocations put"), " records in doubt, which these totals include"];
+  const gaps = [changes.gaps.more && "At least ", ...phrase(changes.gaps.count, "gap", "gaps")];
   return [
-    revocations.count > 0 && events("bad", [...revoked, " records in doubt, which these totals include"], "revocations", revocations, period),
+    revocations.count > 0 && events("bad", revoked, "revocations", revocations, period),
     changes.with_exceptions > 0 &&
       item(
         "warn",
         h("a", excepted("any"), phrase(changes.with_exceptions, "change has an exception", "changes have exceptions")),
         h("p", { class: "codes" }, codes.map(([code, n]) => n > 0 && h("a", excepted(code), `${number(n)} ${code}`))),
       ),
-    changes.gaps > 0 &&
-      item("warn", h("a", { href: href("changes", period) }, phrase(changes.gaps, "gap", "gaps"), " in the pushes, so changes may be missing")),
-    gates.count > 0 && events("warn", phrase(gates.count, "run of the gate failed", "runs of the gate failed"), "failed_gates", gates, period),
+    changes.gaps.count > 0 && item("warn", h("a", { href: href("changes", period) }, gaps, " in the pushes, so changes may be missing")),
+    gates.count > 0 && events("warn", [...phrase(gates.count, "run", "runs"), " of the gate failed"], "failed_gates", gates, period),
   ];
 }
 

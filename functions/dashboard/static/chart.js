@@ -51,7 +51,8 @@ export function barsOf(days) {
 function moveAlong(event) {
   const links = [.../** @type {Element} */ (event.currentTarget).querySelectorAll("a")];
   const at = links.findIndex((link) => link === event.target);
-  const next = links[{ ArrowLeft: at - 1, ArrowRight: at + 1, Home: 0, End: links.length - 1 }[/** @type {KeyboardEvent} */ (event).key] ?? -1];
+  const { key, altKey } = /** @type {KeyboardEvent} */ (event);
+  const next = !altKey && links[{ ArrowLeft: at - 1, ArrowRight: at + 1, Home: 0, End: links.length - 1 }[key] ?? -1];
   if (!next) return;
   event.preventDefault();
   links[at].tabIndex = -1;

@@ -89,12 +89,11 @@ function tiles({ jobs, changes }, period) {
   /** @type {(label: string, figure: string, to: string, note: Child) => HTMLElement} */
   const tile = (label, figure, to, note) =>
     h("div", { class: "tile" }, h("a", { href: to }, h("span", {}, label), h("strong", {}, figure)), h("p", { class: "quiet" }, note));
-  const pushes = changes.changes - changes.merges;
   const unpriced = jobs.jobs_of_unknown_cost;
   return h(
     "div",
     { class: "tiles" },
-    tile("Changes", number(changes.changes), href("changes", period), `${number(changes.merges)} merged, ${number(pushes)} pushed`),
+    tile("Changes", number(changes.changes), href("changes", period), `${number(changes.merges)} merged, ${number(changes.pushes)} pushed`),
     tile(
       "With agent work",
       share(changes.with_jobs, changes.changes),

@@ -160,9 +160,12 @@ func TestTheOverviewCountsEachCostOnceAndNoUnknownOneAsZero(t *testing.T) {
 		"no-workers": {[]job{{}}, wire.Spend{Jobs: 1, Unpriced: 1}},
 		"no-cost":    {[]job{{worked("a", unknown)}}, wire.Spend{Jobs: 1, Unpriced: 1}},
 		"free":       {[]job{{worked("a", usd(0))}}, wire.Spend{Jobs: 1, USD: usd(0)}},
-		"in-part":    {[]job{{worked("a", usd(0.1)), worked("b", unknown)}, {worked("A", usd(0.2))}}, wire.Spend{Jobs: 2, USD: usd(0.3), Unpriced: 1}},
-		"odd-name":   {[]job{{worked(strings.Repeat("m", record.MaxName), usd(1))}}, wire.Spend{Jobs: 1, USD: usd(1)}},
-		"absurd":     {[]job{{worked("a", usd(9e15))}, {worked("a", usd(9e15))}}, wire.Spend{Jobs: 2, USD: usd(1e15)}},
+		"in-part": {
+			[]job{{worked("a", usd(0.1)), worked("b", unknown)}, {worked("A", usd(0.2))}},
+			wire.Spend{Jobs: 2, USD: usd(0.3), Unpriced: 1},
+		},
+		"odd-name": {[]job{{worked(strings.Repeat("m", record.MaxName), usd(1))}}, wire.Spend{Jobs: 1, USD: usd(1)}},
+		"absurd":   {[]job{{worked("a", usd(9e15))}, {worked("a", usd(9e15))}}, wire.Spend{Jobs: 2, USD: usd(1e15)}},
 		"resumed": {
 			[]job{{worked("a", unknown), turn(unknown)}, {worked("a", unknown), turn(usd(2))}, {worked("a", unknown), turn(usd(5))}},
 			wire.Spend{Jobs: 3, USD: usd(5), Unpriced: 1},

@@ -6,6 +6,7 @@ import { fill, find, h } from "./dom.js";
 import { closeDrawer, openDrawer, setUpDrawer } from "./drawer.js";
 import { hostsView } from "./hosts.js";
 import { jobsView } from "./jobs.js";
+import { overviewView } from "./overview.js";
 import { signInForm } from "./signin.js";
 import { empty, load } from "./states.js";
 
@@ -16,6 +17,7 @@ import { empty, load } from "./states.js";
 
 /** @type {View[]} in the order of their tabs; each one's style sheet is linked in index.html */
 const VIEWS = [
+  { name: "overview", title: "Overview", build: overviewView },
   { name: "jobs", title: "Jobs", build: jobsView },
 
   { name: "hosts", title: "Hosts", build: hostsView },
@@ -37,7 +39,7 @@ let session;
 let shown;
 
 const hrefOf = (/** @type {Address} */ { view, query, id }) => href(view, query, id);
-const viewAt = (/** @type {Address} */ { view }) => VIEWS.find(({ name }) => name === view) ?? (view === "overview" ? VIEWS[0] : MISSING);
+const viewAt = (/** @type {Address} */ { view }) => VIEWS.find(({ name }) => name === view) ?? MISSING;
 
 function route() {
   if (!session) return;

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/countersign/countersign/shared/record"
 	"github.com/countersign/countersign/shared/wire"
@@ -42,12 +41,13 @@ func spendOf(job *record.Record) (total wire.Spend, models []wire.NamedSpend) {
 	workers, listed := job.Execution.Workers.Get()
 	if !listed {
 		total.Unpriced = 1
-	}
-	if len(workers) == 0 {
 		return total, []wire.NamedSpend{{Spend: total}}
 	}
+	if len(workers) == 0 { // a test of the tree, which is no model's job
+		return total, []wire.NamedSpend{{}}
+	}
 	for _, w := range workers {
-		name := strings.ToLower(w.ActorModel.Or(""))
+		name := w.ActorModel.Or("")
 		at := slices.IndexFunc(models, func(m wire.NamedSpend) bool { return m.Name == name })
 		if at < 0 {
 			at = len(models)

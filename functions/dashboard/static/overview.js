@@ -162,7 +162,9 @@ function breakdown(noun, filter, { top, other, unknown, partial }, period) {
       h("meter", { max: most || 1, value: knownCost(spend), "aria-hidden": "true" }),
       h("span", { class: "quiet" }, count(spend.jobs, "job")),
     );
-  const named = top.map((spend) => row(h("a", { href: href("jobs", { ...period, [filter]: spend.name }) }, spend.name), spend));
+  const jobsOf = (/** @type {string} */ name) => href("jobs", { ...period, [filter]: name });
+  const named = top.map((spend) => row(h("a", { href: jobsOf(spend.name) }, spend.name), spend));
+  const nameless = h("a", { class: "unknown", href: jobsOf("unknown") }, `no ${noun} recorded`);
   const more = named.slice(FIRST_NAMES);
   return h(
     "section",
@@ -174,7 +176,7 @@ function breakdown(noun, filter, { top, other, unknown, partial }, period) {
       "ul",
       {},
       other.jobs > 0 && row(h("span", { class: "quiet" }, "all others"), other),
-      unknown.jobs > 0 && row(h("span", { class: "unknown" }, `no ${noun} recorded`), unknown),
+      unknown.jobs + knownCost(unknown) > 0 && row(nameless, unknown),
     ),
     partial && h("p", { class: "quiet" }, "There were too many names to keep, so some jobs of these may be among the others."),
   );

@@ -78,6 +78,7 @@ func TestEachFigureOfTheOverviewCountsItsRows(t *testing.T) {
 	}
 	for filter, breakdown := range map[string]wire.Breakdown{"model": o.Models, "repo": o.Repos, "owner": o.Owners} {
 		usd := breakdown.Other.USD.Or(0) + breakdown.Unknown.USD.Or(0)
+		figures[period+"&"+filter+"=unknown"] = breakdown.Unknown.Jobs
 		for _, named := range breakdown.Top {
 			figures[period+"&"+filter+"="+url.QueryEscape(named.Name)] = named.Jobs
 			usd += named.USD.Or(0)
@@ -161,7 +162,7 @@ func TestTheOverviewCountsEachCostOnceAndNoUnknownOneAsZero(t *testing.T) {
 		"no-cost":    {[]job{{worked("a", unknown)}}, wire.Spend{Jobs: 1, Unpriced: 1}},
 		"free":       {[]job{{worked("a", usd(0))}}, wire.Spend{Jobs: 1, USD: usd(0)}},
 		"in-part": {
-			[]job{{worked("a", usd(0.1)), worked("b", unknown)}, {worked("A", usd(0.2))}},
+			[]job{{worked("a", usd(0.1)), worked("b", unknown)}, {worked("a", usd(0.2))}},
 			wire.Spend{Jobs: 2, USD: usd(0.3), Unpriced: 1},
 		},
 		"odd-name": {[]job{{worked(strings.Repeat("m", record.MaxName), usd(1))}}, wire.Spend{Jobs: 1, USD: usd(1)}},

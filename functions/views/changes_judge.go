@@ -286,4 +286,3 @@ func (f *changeFold) tally(place string, row *changeRow, n int) {
 		maps.DeleteFunc((*tally)[hour], func(_ changeTraits, count int) bool { return count == 0 })
 	}
 }
-

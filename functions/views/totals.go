@@ -32,7 +32,7 @@ const (
 	revocationPart = "revocation"
 
 	// With these a namesItem stays under 350 KB, even if JSON doubles each byte of each name.
-	maxNames      = 500
+	maxNamesKept  = 500
 	maxNameLength = 256
 )
 
@@ -155,7 +155,7 @@ func (n *namesItem) add(spend wire.NamedSpend) {
 	switch {
 	case len(spend.Name) > maxNameLength || strings.ContainsFunc(spend.Name, unicode.IsControl):
 		addSpend(&n.Odd, spend.Spend)
-	case !have && spend.Name != "" && len(n.Named) >= maxNames:
+	case !have && spend.Name != "" && len(n.Named) >= maxNamesKept:
 		addSpend(&n.Overflow, spend.Spend)
 	case n.Named == nil:
 		n.Named = map[string]wire.Spend{spend.Name: spend.Spend}

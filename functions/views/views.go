@@ -30,6 +30,7 @@ type view struct {
 
 // all are the views that the sweep keeps.
 var all = []*view{
+	changesView,
 	jobsView,
 	hostsView,
 	totalsView,

@@ -95,23 +95,24 @@ func TestEachFigureOfTheOverviewCountsItsRows(t *testing.T) {
 }
 
 func TestTheOverviewListsEveryFailedGateOfItsPeriod(t *testing.T) {
-	admin, _, _ := overviewOrg(t, 2500, 30)
-	var want, got []int64
-	lines, _ := admin.walk("limit=1000", "after")
-	for line := range strings.Lines(string(lines)) {
-		if !strings.Contains(line, record.VerVerdict) {
-			continue
-		}
-		v := decoded[record.Verdict](answer{t: t, body: []byte(line)})
-		if record.Is(v.OK, false) && v.SealedAt >= "2026-05-25" && v.SealedAt < "2026-06-19" {
-			want = append(want, v.Seq)
+	admin := start(t, inMemory).org("acme")
+	h := admin.host()
+	var want, got []string
+	for i := range 3 * wire.MaxOverviewEvents {
+		v := decoded[record.Verdict](answer{t: t, body: h.verdict("github.com/acme/shop", exampleHead, "")})
+		v.RecordID += fmt.Sprint(i)
+		v.PRURL = record.Known(pullURL(i + 1))
+		v.OK = record.Known(i%4 == 0)
+		h.attest(must(record.AttestVerdict(v, h.key))).is(http.StatusCreated)
+		if record.Is(v.OK, false) {
+			want = append(want, v.PRURL.String())
 		}
 	}
 	slices.Reverse(want)
 	for from := ""; ; {
-		gates := admin.overview("since=2026-05-25&until=2026-06-18" + from).FailedGates
+		gates := admin.overview("since=7d" + from).FailedGates
 		for _, event := range gates.Items {
-			got = append(got, event.Seq)
+			got = append(got, event.Subject)
 		}
 		if gates.Count != len(want) {
 			t.Fatalf("it counts %d failed gates of %d", gates.Count, len(want))
@@ -121,8 +122,11 @@ func TestTheOverviewListsEveryFailedGateOfItsPeriod(t *testing.T) {
 		}
 		from = "&before=" + gates.Next
 	}
-	if len(want) <= wire.MaxOverviewEvents || !slices.Equal(got, want) {
-		t.Errorf("got %v, want more than a page: %v", got, want)
+	if !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+	if earlier := admin.overview("since=7d&until=2d").FailedGates; earlier.Count+len(earlier.Items) > 0 {
+		t.Errorf("an earlier period has %+v", earlier)
 	}
 }
 
@@ -133,7 +137,7 @@ func TestAYearsOverviewReadsNoMoreOfALargerOrg(t *testing.T) {
 		o := admin.overview("since=2025-06-21&until=2026-06-20")
 		made, asked := calls.Load()-before, keys.Load()-keysBefore
 		t.Logf("%d records: %d calls, for at most %d items", records, made, asked)
-		if o.Jobs.Jobs == 0 || o.Through != o.Length || made > 40 || asked > 1000 {
+		if o.Jobs.Jobs == 0 || o.Through != o.Length || made > 40 || asked > 2000 {
 			t.Errorf("%d jobs through seq %d of %d took %d calls for %d items", o.Jobs.Jobs, o.Through, o.Length, made, asked)
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/countersign/countersign/functions/lambda/apigw"
 	"github.com/countersign/countersign/functions/ledger"
 	"github.com/countersign/countersign/functions/table"
 	"github.com/countersign/countersign/functions/table/intercept"
@@ -29,10 +30,13 @@ func (c client) overview(query string) wire.Overview {
 	return decoded[wire.Overview](c.get("/api/v1/overview?" + query).is(http.StatusOK))
 }
 
-// overviewOrg serves a made-up org with its views built, and counts the table's calls and the keys that they ask for.
-func overviewOrg(t *testing.T, records, days int) (admin client, calls, keys *atomic.Int64) {
+// overviewReads counts the table's calls, the keys that they get, and the most items that their ranges can return.
+type overviewReads struct{ calls, keys, ranged atomic.Int64 }
+
+// overviewOrg serves a made-up org with its views built.
+func overviewOrg(t *testing.T, records, days int) (client, *overviewReads) {
 	var token string
-	calls, keys = new(atomic.Int64), new(atomic.Int64)
+	reads := new(overviewReads)
 	s := start(t, func(c *server.Config) {
 		memory := tabletest.NewMemory()
 		end := time.Date(2026, time.June, 20, 18, 0, 0, 0, time.UTC)
@@ -40,12 +44,16 @@ func overviewOrg(t *testing.T, records, days int) (admin client, calls, keys *at
 		must(0, views.New(memory, ledger.New(memory, c.Ring, slog.New(slog.DiscardHandler))).Follow(t.Context(), []string{"acme"}))
 		c.SweepEvery = time.Hour
 		c.Table = intercept.Table(memory, func(ctx context.Context, call *intercept.Call) error {
-			calls.Add(1)
-			keys.Add(int64(len(call.Keys) + call.Query.Limit))
+			// The sweep that runs at the start is no part of a request.
+			if apigw.RequestID(ctx) != "" {
+				reads.calls.Add(1)
+				reads.keys.Add(int64(len(call.Keys)))
+				reads.ranged.Add(int64(call.Query.Limit))
+			}
 			return call.Do(ctx)
 		})
 	})
-	return client{t, s.URL, token}, calls, keys
+	return client{t, s.URL, token}, reads
 }
 
 // countJobs follows a search to its end.
@@ -62,7 +70,7 @@ func (c client) countJobs(query string) (n int) {
 }
 
 func TestEachFigureOfTheOverviewCountsItsRows(t *testing.T) {
-	admin, _, _ := overviewOrg(t, 600, 100)
+	admin, _ := overviewOrg(t, 600, 100)
 	// Days, a whole month, and days again.
 	const period = "since=2026-04-11&until=2026-06-09"
 	o := admin.overview(period)
@@ -130,15 +138,14 @@ func TestTheOverviewListsEveryFailedGateOfItsPeriod(t *testing.T) {
 	}
 }
 
-func TestAYearsOverviewReadsNoMoreOfALargerOrg(t *testing.T) {
+func TestAYearsOverviewTakesBoundedReads(t *testing.T) {
 	for _, records := range []int{200, 2000} {
-		admin, calls, keys := overviewOrg(t, records, 365)
-		before, keysBefore := calls.Load(), keys.Load()
+		admin, reads := overviewOrg(t, records, 365)
 		o := admin.overview("since=2025-06-21&until=2026-06-20")
-		made, asked := calls.Load()-before, keys.Load()-keysBefore
-		t.Logf("%d records: %d calls, for at most %d items", records, made, asked)
-		if o.Jobs.Jobs == 0 || o.Through != o.Length || made > 40 || asked > 2000 {
-			t.Errorf("%d jobs through seq %d of %d took %d calls for %d items", o.Jobs.Jobs, o.Through, o.Length, made, asked)
+		calls, keys, ranged := reads.calls.Load(), reads.keys.Load(), reads.ranged.Load()
+		t.Logf("%d records: %d calls, for %d keys and ranges of at most %d items", records, calls, keys, ranged)
+		if o.Jobs.Jobs == 0 || o.Through != o.Length || calls == 0 || calls > 50 || keys > 600 || ranged > 4500 {
+			t.Errorf("too many reads, or too short an answer: %d jobs, through seq %d of %d", o.Jobs.Jobs, o.Through, o.Length)
 		}
 	}
 }

@@ -41,7 +41,7 @@ func TestAnotherOrgsIDsLookMissing(t *testing.T) {
 	h.attest(h.sign("secret-job")).is(http.StatusCreated)
 	invite := decoded[wire.List[wire.Invite]](acme.get("/api/v1/invites")).Items[0]
 
-	before := s.dump()
+	before := s.stored()
 	sameAnswer(t, rival.get("/api/v1/jobs/secret-job/record"), rival.get("/api/v1/jobs/none/record"))
 	for kind, id := range map[string]string{"daemons": h.daemon.ID, "invites": invite.ID} {
 		sameAnswer(t, rival.do("DELETE /api/v1/"+kind+"/"+id, nil), rival.do("DELETE /api/v1/"+kind+"/none", nil))
@@ -56,7 +56,7 @@ func TestAnotherOrgsIDsLookMissing(t *testing.T) {
 			t.Errorf("the rival lists %q", jobs)
 		}
 	}
-	if s.dump() != before {
+	if s.stored() != before {
 		t.Error("the rival changed the table")
 	}
 	theirs := rival.host()

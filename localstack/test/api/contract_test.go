@@ -122,7 +122,7 @@ func (k *contract) check(e exchange) error {
 	}
 	input := &openapi3filter.RequestValidationInput{
 		Request: e.request.Clone(context.Background()), Route: route,
-		PathParams: map[string]string{"id": e.request.PathValue("id"), "org": e.request.PathValue("org")},
+		PathParams: map[string]string{"id": e.request.PathValue("id"), "org": e.request.PathValue("org"), "seq": e.request.PathValue("seq")},
 		Options:    &openapi3filter.Options{AuthenticationFunc: openapi3filter.NoopAuthenticationFunc, SkipSettingDefaults: true},
 	}
 	input.Request.Body = io.NopCloser(bytes.NewReader(e.sent))

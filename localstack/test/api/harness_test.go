@@ -89,10 +89,18 @@ func (s stack) org(name string) client {
 }
 
 // dump returns all that a copy of the table would reveal.
-func (s stack) dump() string {
+func (s stack) dump() string { return s.items(true) }
+
+// stored leaves out the views, which the sweep writes in its own time.
+func (s stack) stored() string { return s.items(false) }
+
+func (s stack) items(withViews bool) string {
 	var lines []string
 	for pages := dynamodb.NewScanPaginator(s.aws.DynamoDB(), &dynamodb.ScanInput{TableName: &s.aws.TableName}); pages.HasMorePages(); {
 		for _, item := range must(pages.NextPage(s.t.Context())).Items {
+			if !withViews && strings.HasPrefix(item["pk"].(*types.AttributeValueMemberS).Value, "VIEW#") {
+				continue
+			}
 			for name, value := range item {
 				text := fmt.Sprint(value)
 				if binary, ok := value.(*types.AttributeValueMemberB); ok {

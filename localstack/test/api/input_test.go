@@ -20,7 +20,7 @@ func TestBadInputIsNamedAndChangesNothing(t *testing.T) {
 	h := admin.host()
 	good := string(h.sign("a", task("tidy")))
 	edit := func(old, replacement string) string { return strings.Replace(good, old, replacement, 1) }
-	before := s.dump()
+	before := s.stored()
 
 	const ndjson = "Content-Type: " + wire.NDJSON
 	for _, c := range []struct {
@@ -95,11 +95,11 @@ func TestBadInputIsNamedAndChangesNothing(t *testing.T) {
 			t.Errorf("got %d for %s", a.status, text)
 		}
 	}
-	if s.dump() != before {
+	if s.stored() != before {
 		t.Error("the table changed")
 	}
 	h.as("  " + h.token + " ").attest([]byte("\ufeff" + strings.ReplaceAll(good, `,"`, ",\r\n  \""))).is(http.StatusCreated)
-	if s.dump() == before {
+	if s.stored() == before {
 		t.Error("the dump doesn't show a change")
 	}
 }

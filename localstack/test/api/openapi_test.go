@@ -178,6 +178,7 @@ func tourRecords(admin client, h host, faults *outage) {
 	admin.get("/api/v1/overview?since=7d&until=0s&before=2026-07-01-0000000000000000001").is(http.StatusOK)
 	admin.find(wire.CommitKey(exampleHead))
 	h.get("/api/v1/records").is(http.StatusForbidden)
+	h.get("/api/v1/jobs?host=another").is(http.StatusForbidden)
 	admin.keys()
 
 	other := admin.host()

@@ -147,7 +147,7 @@ func TestWebhookStoresNothingElse(t *testing.T) {
 	github, theirs, body := acme.hook(), rival.hook(), event.text()
 	acme.host().deliverPull(2).is(http.StatusCreated)
 	github.send(example(t, "pull_request.opened")).recorded(false)
-	before := s.dump()
+	before := s.stored()
 
 	for _, name := range []string{"ping", "pull_request.closed"} {
 		github.send(example(t, name)).recorded(false)
@@ -187,7 +187,7 @@ func TestWebhookStoresNothingElse(t *testing.T) {
 			t.Errorf("an org with no secret can be told from a missing one: %q", answers)
 		}
 	}
-	if s.dump() != before {
+	if s.stored() != before {
 		t.Error("the table changed")
 	}
 

@@ -132,8 +132,7 @@ func TestPermissions(t *testing.T) {
 	}
 	_, err := functions["KeysFunction"].invoke(request("GET "+wire.KeysPath, "", ""))
 	must(t, err)
-	workEveryRoute(functions["ApiFunction"], github)
-	workWebhook(functions["WebhookFunction"])
+	workEveryRoute(functions["ApiFunction"], functions["WebhookFunction"], github)
 	s.orphan("ver_gone")
 	_, err = functions["SweepFunction"].invoke(struct{}{})
 	must(t, err)
@@ -183,7 +182,7 @@ func (s *stack) granted(role string) (grants []string) {
 }
 
 // workEveryRoute calls each route with success, and leaves one attestation for the sweep.
-func workEveryRoute(f *function, github *oidctest.GitHub) {
+func workEveryRoute(f, webhook *function, github *oidctest.GitHub) {
 	var worked []string
 	call := func(route, id, token string, body, into any) int {
 		f.Helper()
@@ -191,7 +190,7 @@ func workEveryRoute(f *function, github *oidctest.GitHub) {
 		if !raw && body != nil {
 			text, _ = json.Marshal(body)
 		}
-		answer, err := f.invoke(request(strings.NewReplacer("{id}", id, "{seq}", "1").Replace(route), token, string(text)))
+		answer, err := f.invoke(request(strings.NewReplacer("{id}", id, "{seq}", id).Replace(route), token, string(text)))
 		if err != nil {
 			f.Fatalf("%s: %v", route, err)
 		}
@@ -254,7 +253,6 @@ func workEveryRoute(f *function, github *oidctest.GitHub) {
 		"jobs?q=a",
 		"records", "hosts", "whoami", "tokens", "invites", "daemons", "trust-rules", "repo-names?repo=github.com/acme/shop",
 		"host-status",
-		"changes", "changes/{seq}",
 	} {
 		call("GET /api/v1/"+path, "sealed", admin, nil, nil)
 	}
@@ -262,6 +260,13 @@ func workEveryRoute(f *function, github *oidctest.GitHub) {
 	for path, id := range map[string]string{"tokens": token.ID, "invites": invite.ID, "daemons": host.ID, "trust-rules": rule.ID} {
 		call("DELETE /api/v1/"+path+"/{id}", id, admin, nil, nil)
 	}
+	workWebhook(webhook)
+	var merged wire.Changes
+	call("GET /api/v1/changes?since=2000-01-01", "", admin, nil, &merged)
+	if len(merged.Changes) == 0 {
+		f.Fatal("the webhook's merge is not among the changes")
+	}
+	call("GET /api/v1/changes/{seq}", fmt.Sprint(merged.Changes[0].Seq), admin, nil, nil)
 	for _, route := range api.Routes() {
 		if !slices.Contains(worked, route) {
 			f.Errorf("call %s in workEveryRoute, so that the permissions it needs are checked", route)

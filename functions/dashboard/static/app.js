@@ -2,6 +2,7 @@
 
 import { href, parseAddress } from "./address.js";
 import { ApiError, apiEvents, cancelRequests, getJson, publishedKeys, token } from "./api.js";
+import { changesView } from "./changes.js";
 import { fill, find, h } from "./dom.js";
 import { closeDrawer, openDrawer, setUpDrawer } from "./drawer.js";
 import { hostsView } from "./hosts.js";
@@ -18,6 +19,7 @@ import { empty, load } from "./states.js";
 /** @type {View[]} in the order of their tabs; each one's style sheet is linked in index.html */
 const VIEWS = [
   { name: "overview", title: "Overview", build: overviewView },
+  { name: "changes", title: "Changes", build: changesView },
   { name: "jobs", title: "Jobs", build: jobsView },
 
   { name: "hosts", title: "Hosts", build: hostsView },

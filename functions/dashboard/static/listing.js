@@ -76,7 +76,7 @@ const checkedAs = (session, ver, docs) =>
  * @param {Session} session
  * @param {Json[]} docs
  */
-async function refreshKeys(session, docs) {
+export async function refreshKeys(session, docs) {
   const ids = docs.flatMap((doc) => at(doc, "record_signature.key") ?? []);
   if (ids.some((id) => !session.keys.some((key) => key.id === id))) session.keys = await publishedKeys();
 }

@@ -6,7 +6,7 @@ import path from "node:path";
 import { chromium } from "playwright-core";
 import { eventually } from "./site.js";
 
-export function launch() {
+export function launch(options) {
   const onPath = process.env.PATH.split(path.delimiter).map((dir) => path.join(dir, "chromium"));
   const executablePath = process.env.CHROMIUM ?? onPath.find(fs.existsSync);
   assert(executablePath, "chromium is not on PATH; install it, or name the program in CHROMIUM");
@@ -14,7 +14,7 @@ export function launch() {
     "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
     "--disable-component-update", "--disable-sync", "--disable-lcd-text",
   ];
-  return chromium.launch({ executablePath, args });
+  return chromium.launch({ executablePath, args, ...options });
 }
 
 /**

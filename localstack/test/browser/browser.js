@@ -130,3 +130,8 @@ export async function assertLegible(page, name) {
   }
   assert.deepEqual(await page.evaluate(inspect), { dark, wide: [], faint: [] }, name);
 }
+
+/** Waits until every part of the page has its answer. */
+export const loaded = (page) =>
+  eventually("the page to load", () =>
+    page.locator("[data-load]").evaluateAll((parts) => parts.length > 0 && parts.every((part) => part.dataset.load === "done")));

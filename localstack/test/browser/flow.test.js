@@ -79,7 +79,7 @@ test("an empty org says how to start, and the URL that run prints opens the job"
     /Passed: the reviewed tests passed[^]*can't show that the task was done[^]*Write a greeting[^]*A \+1 -0 +hello\.txt/);
   await shows(other, "dialog", /signing key was within the agent's reach/);
   await closeJob(other);
-  assert.equal(other.url(), fresh.url + "/#/");
+  assert.equal(other.url(), fresh.url + "/#/jobs");
 });
 
 test("the list is newest first, and pages to the oldest job", async (t) => {

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { after, before, test } from "node:test";
-import { alter, assertLegible, launch, newTab, openJob, row, shows, signIn, tabTo } from "./browser.js";
+import { alter, assertLegible, launch, loaded, newTab, openJob, row, shows, signIn, tabTo } from "./browser.js";
 import { commitOf, job } from "./jobs.js";
 import { eventually, startSite } from "./site.js";
 
@@ -26,11 +26,6 @@ after(() => Promise.all([browser?.close(), site?.stop()]));
 
 const inState = (page, state) => page.locator(`[data-load=${state}]`).first().waitFor({ state: "attached" });
 const go = (page, hash) => page.evaluate((hash) => void (location.hash = hash), hash);
-
-async function loaded(page) {
-  await inState(page, "done");
-  await page.locator("[data-load]:not([data-load=done])").first().waitFor({ state: "detached" });
-}
 
 /** Opens a tab whose clock moves only when told, and whose API requests go to `answer` while that is set. */
 async function controlled(t, hash = "#/nowhere") {
@@ -90,8 +85,7 @@ test("each view says when it is loading, slow, throttled, failing and signed out
         await page.clock.runFor(1000);
         return (await page.locator("[data-load=throttled]").count()) === 0;
       });
-      await inState(page, "done");
-      await page.locator("[data-load=loading], [data-load=slow]").first().waitFor({ state: "detached" });
+      await loaded(page);
       await assertLegible(page, name);
 
       await go(page, "#/nowhere");

@@ -162,7 +162,7 @@ test("markup stays text", async (t) => {
 test("the keyboard is enough, and focus returns when the drawer closes", async (t) => {
   const page = await newTab(t, browser, site);
   const focused = () => page.evaluate(() => document.activeElement.textContent);
-  await page.goto(site.url);
+  await page.goto(`${site.url}/#/jobs`);
   await page.locator("#token:focus").waitFor();
   await page.keyboard.insertText(site.token);
   await page.keyboard.press("Enter");

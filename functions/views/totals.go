@@ -9,6 +9,7 @@ import (
 	"unicode"
 
 	"github.com/countersign/countersign/shared/record"
+	"github.com/countersign/countersign/shared/search"
 	"github.com/countersign/countersign/shared/wire"
 )
 
@@ -18,7 +19,7 @@ import (
 //	days                 month                    a dayItem for each of its days
 //	model, repo, owner   month, or day            a namesItem
 //	gate, revocation     day-seq                  a wire.Event
-//	session              sha256(host, session)    how much of its cost has been counted
+//	session              sha256(host, session)    a sessionItem
 var totalsView = &view{name: "totals.1", fold: foldTotals}
 
 const (
@@ -121,8 +122,8 @@ func countJob(ctx context.Context, s *state, r Record) error {
 
 	for part, spends := range map[string][]wire.NamedSpend{
 		byModel: models,
-		byRepo:  {{Name: strings.ToLower(r.Job.Subject.Repo.Or("")), Spend: total}},
-		byOwner: {{Name: strings.ToLower(r.Job.Execution.Owner.Or("")), Spend: total}},
+		byRepo:  {{Name: nameOf(r.Job.Subject.Repo), Spend: total}},
+		byOwner: {{Name: nameOf(r.Job.Execution.Owner), Spend: total}},
 	} {
 		for _, k := range namesKeys(part, r.SealedAt) {
 			names, err := edit[namesItem](ctx, s, k)
@@ -135,6 +136,14 @@ func countJob(ctx context.Context, s *state, r Record) error {
 		}
 	}
 	return nil
+}
+
+// nameOf gives one name to the spellings that the jobs' filters take for one, and "" to those that "unknown" selects.
+func nameOf(fact record.Text) string {
+	if name := search.Plain(fact.String()); name != record.Unknown {
+		return name
+	}
+	return ""
 }
 
 func totalsOf(job *record.Record, spend wire.Spend) wire.JobTotals {

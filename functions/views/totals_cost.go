@@ -72,27 +72,44 @@ func sessionKey(job *record.Record) key {
 	return key{"session", fmt.Sprintf("%x", sha256.Sum256([]byte(job.Execution.DaemonID.Or("")+"\n"+id)))}
 }
 
+// A sessionItem says how much of a session's cost has been counted, and the latest turn that stated its total.
+type sessionItem struct {
+	Counted  float64 `json:"counted"`
+	StatedAt int64   `json:"stated_at,omitzero"`
+}
+
 // settleSession adds to a job's cost that part of its session's total which no earlier record has counted.
 // An agent gives that total when it quits, and gives it again, larger, each time that the session is resumed.
 func settleSession(ctx context.Context, s *state, job *record.Record, total *wire.Spend, models []wire.NamedSpend) error {
-	soFar, stated := job.Execution.Session.Or(record.Session{}).CostUSD.Get()
+	session := job.Execution.Session.Or(record.Session{})
+	soFar, stated := session.CostUSD.Get()
 	if !stated && !total.USD.IsKnown() {
 		return nil
 	}
-	counted := new(float64)
+	item := new(sessionItem)
 	if k := sessionKey(job); k != (key{}) {
 		var err error
-		counted, err = edit[float64](ctx, s, k)
+		item, err = edit[sessionItem](ctx, s, k)
 		if err != nil {
 			return err
 		}
 	}
-	*counted = min(*counted+total.USD.Or(0), maxCost)
-	if !stated {
+	turn, numbered := session.Turn.Get()
+	if numbered && turn < item.StatedAt { // it came late, and a total that was counted includes it
+		total.USD, total.Unpriced = record.Known(0.0), 0
+		for i := range models {
+			models[i].USD, models[i].Unpriced = record.Known(0.0), 0
+		}
 		return nil
 	}
-	rest := max(min(soFar, maxCost)-*counted, 0)
-	*counted += rest
+	soFar = min(soFar, maxCost)
+	fell := soFar < item.Counted
+	item.Counted = min(item.Counted+total.USD.Or(0), maxCost)
+	if !stated || fell { // a total that fell says nothing of what this turn cost
+		return nil
+	}
+	rest := max(soFar-item.Counted, 0)
+	item.Counted, item.StatedAt = max(item.Counted, soFar), turn
 	for _, spend := range []*wire.Spend{total, &models[0].Spend} {
 		addCost(&spend.USD, record.Known(rest))
 		spend.Unpriced = 0

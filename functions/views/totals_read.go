@@ -41,7 +41,7 @@ func readTotals(ctx context.Context, s *state, since, until time.Time, before st
 		return o, err
 	}
 	for part, breakdown := range breakdowns {
-		*breakdown, err = readBreakdown(ctx, s, spans(part, since, until))
+		*breakdown, err = readBreakdown(ctx, s, part, since, until)
 		if err != nil {
 			return o, err
 		}
@@ -88,10 +88,10 @@ func readDays(ctx context.Context, s *state, since, until time.Time, o *wire.Ove
 	return nil
 }
 
-func readBreakdown(ctx context.Context, s *state, keys []key) (wire.Breakdown, error) {
+func readBreakdown(ctx context.Context, s *state, part string, since, until time.Time) (wire.Breakdown, error) {
 	var b wire.Breakdown
 	sums := map[string]wire.NamedSpend{}
-	for _, k := range keys {
+	for _, k := range spans(part, since, until) {
 		item, err := get[namesItem](ctx, s, k)
 		if err != nil {
 			return b, err
@@ -110,6 +110,9 @@ func readBreakdown(ctx context.Context, s *state, keys []key) (wire.Breakdown, e
 	}
 	b.Unknown = sums[""].Spend
 	delete(sums, "")
+	if part == byOwner {
+		joinLogins(sums)
+	}
 	named := slices.SortedFunc(maps.Values(sums), func(a, b wire.NamedSpend) int {
 		return cmp.Or(cmp.Compare(b.USD.Or(0), a.USD.Or(0)), cmp.Compare(b.Jobs, a.Jobs), cmp.Compare(a.Name, b.Name))
 	})
@@ -118,6 +121,18 @@ func readBreakdown(ctx context.Context, s *state, keys []key) (wire.Breakdown, e
 		addSpend(&b.Other, rest.Spend)
 	}
 	return b, nil
+}
+
+// joinLogins counts "gh:ana" under "ana" if there are both, since the filter for "ana" lists the jobs of both.
+func joinLogins(owners map[string]wire.NamedSpend) {
+	for _, name := range slices.Sorted(maps.Keys(owners)) {
+		sum, kept := owners[name]
+		if login, both := owners["gh:"+name]; kept && both {
+			addSpend(&sum.Spend, login.Spend)
+			owners[name] = sum
+			delete(owners, login.Name)
+		}
+	}
 }
 
 // readEvents lists those whose keys lie from first up to but not including end.

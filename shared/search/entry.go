@@ -30,9 +30,10 @@ func term(kind, value string) Term {
 	return Term(binary.BigEndian.Uint64(sum[:]))
 }
 
-func anyCase(kind, value string) Term {
-	return term(kind, strings.ToLower(strings.TrimRight(value, "/")))
-}
+// Plain returns a name as filters compare it.
+func Plain(name string) string { return strings.ToLower(strings.TrimRight(name, "/")) }
+
+func anyCase(kind, value string) Term { return term(kind, Plain(value)) }
 
 // An Entry is what a search needs of a job. The jobs view stores it, so a change to it needs a new version of that view.
 type Entry struct {

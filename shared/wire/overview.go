@@ -63,6 +63,7 @@ type Breakdown struct {
 	// Top has the dearest names first.
 	Top []NamedSpend `json:"top"`
 	// Other is of the names that Top leaves out, and Unknown of the jobs that give none.
+	// A job counts once for each of its models, also within Other.
 	Other   Spend `json:"other"`
 	Unknown Spend `json:"unknown"`
 	// Partial is set if a day or month had too many names to keep, so that Other may hold some jobs of those in Top.

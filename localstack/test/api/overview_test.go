@@ -1,9 +1,11 @@
 package api
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"log/slog"
+	"maps"
 	"math"
 	"net/http"
 	"net/url"
@@ -12,6 +14,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/go-json-experiment/json"
 
 	"github.com/countersign/countersign/functions/lambda/apigw"
 	"github.com/countersign/countersign/functions/ledger"
@@ -102,6 +106,72 @@ func TestEachFigureOfTheOverviewCountsItsRows(t *testing.T) {
 	}
 }
 
+func TestTheOverviewEqualsADirectCountOfTheChain(t *testing.T) {
+	admin, _ := overviewOrg(t, 400, 100)
+	type figures struct{ jobs, unpriced, cents int }
+	want, gates := map[string]figures{}, 0
+	chain, _ := admin.walk("limit=1000", "after")
+	for line := range bytes.Lines(chain) {
+		var header record.Header
+		must(0, json.Unmarshal(line, &header))
+		day := header.SealedAt[:len(time.DateOnly)]
+		if day < "2026-04-11" || day > "2026-06-09" {
+			continue
+		}
+		if header.Ver == record.VerVerdict && record.Is(decoded[record.Verdict](answer{t: t, body: line}).OK, false) {
+			gates++
+		}
+		if header.Ver != record.VerExecution {
+			continue
+		}
+		job := decoded[record.Record](answer{t: t, body: line})
+		for _, name := range []string{"all", day, job.Subject.Repo.String(), job.Execution.Owner.String()} {
+			sum := want[name]
+			sum.jobs++
+			for _, w := range job.Execution.Workers.Or(nil) { // the sample's jobs have at most one
+				sum.cents += int(math.Round(100 * w.CostUSD.Or(0)))
+				if !w.CostUSD.IsKnown() {
+					sum.unpriced++
+				}
+			}
+			want[name] = sum
+		}
+	}
+
+	o := admin.overview("since=2026-04-11&until=2026-06-09")
+	spends := slices.Concat(o.Repos.Top, o.Owners.Top)
+	spends = append(spends, wire.NamedSpend{Name: "all", Spend: o.Jobs.Spend}, wire.NamedSpend{Name: record.Unknown, Spend: o.Owners.Unknown})
+	for _, day := range o.Days {
+		spends = append(spends, wire.NamedSpend{Name: day.Day, Spend: day.Spend})
+	}
+	got := map[string]figures{}
+	for _, s := range spends {
+		if s.Jobs > 0 {
+			got[s.Name] = figures{s.Jobs, s.Unpriced, int(math.Round(100 * s.USD.Or(0)))}
+		}
+	}
+	if !maps.Equal(got, want) || want["all"].cents == 0 || o.FailedGates.Count != gates {
+		t.Errorf("got %d failed gates and\n%v\nwant %d and\n%v", o.FailedGates.Count, got, gates, want)
+	}
+}
+
+func TestNamesThatOneFilterSelectsShareAFigure(t *testing.T) {
+	admin := start(t, inMemory).org("acme")
+	for i, owner := range []string{"ana", "Ana", "ana/", "gh:ana", "gh:bo", "Unknown"} {
+		h := admin.enrol(wire.InviteRequest{Mode: record.ModeBYOC, FleetID: "ci", Owner: owner})
+		h.attest(h.sign(fmt.Sprint("job-", i), func(r *record.Record) { r.Execution.Owner = record.Known(owner) })).is(http.StatusCreated)
+	}
+	owners := admin.overview("").Owners
+	if len(owners.Top) != 2 {
+		t.Errorf("got %+v", owners.Top)
+	}
+	for _, owner := range append(owners.Top, wire.NamedSpend{Name: record.Unknown, Spend: owners.Unknown}) {
+		if listed := admin.countJobs("owner=" + url.QueryEscape(owner.Name)); listed != owner.Jobs {
+			t.Errorf("the overview counts %d jobs of %s, and the list has %d", owner.Jobs, owner.Name, listed)
+		}
+	}
+}
+
 func TestTheOverviewListsEveryFailedGateOfItsPeriod(t *testing.T) {
 	admin := start(t, inMemory).org("acme")
 	h := admin.host()
@@ -159,9 +229,9 @@ func worked(model string, cost record.Fact[float64]) func(*record.Record) {
 func TestTheOverviewCountsEachCostOnceAndNoUnknownOneAsZero(t *testing.T) {
 	s := start(t, inMemory)
 	usd, unknown := record.Known[float64], record.Fact[float64]{}
-	turn := func(total record.Fact[float64]) func(*record.Record) {
+	turn := func(n int64, total record.Fact[float64]) func(*record.Record) {
 		return func(r *record.Record) {
-			r.Execution.Session = record.Known(record.Session{ID: record.Known("s"), Turn: record.Known[int64](1), CostUSD: total})
+			r.Execution.Session = record.Known(record.Session{ID: record.Known("s"), Turn: record.Known(n), CostUSD: total})
 		}
 	}
 	type job = []func(*record.Record)
@@ -179,10 +249,23 @@ func TestTheOverviewCountsEachCostOnceAndNoUnknownOneAsZero(t *testing.T) {
 		"odd-name": {[]job{{worked(strings.Repeat("m", record.MaxName), usd(1))}}, wire.Spend{Jobs: 1, USD: usd(1)}},
 		"absurd":   {[]job{{worked("a", usd(9e15))}, {worked("a", usd(9e15))}}, wire.Spend{Jobs: 2, USD: usd(1e15)}},
 		"resumed": {
-			[]job{{worked("a", unknown), turn(unknown)}, {worked("a", unknown), turn(usd(2))}, {worked("a", unknown), turn(usd(5))}},
+			[]job{
+				{worked("a", unknown), turn(1, unknown)}, {worked("a", unknown), turn(2, usd(2))}, {worked("a", unknown), turn(3, usd(5))},
+			},
 			wire.Spend{Jobs: 3, USD: usd(5), Unpriced: 1},
 		},
-		"priced-turns": {[]job{{worked("a", usd(1)), turn(unknown)}, {worked("a", usd(1)), turn(usd(3))}}, wire.Spend{Jobs: 2, USD: usd(3)}},
+		"priced-turns": {
+			[]job{{worked("a", usd(1)), turn(1, unknown)}, {worked("a", usd(1)), turn(2, usd(3))}},
+			wire.Spend{Jobs: 2, USD: usd(3)},
+		},
+		"late-turn": {
+			[]job{{worked("a", usd(1)), turn(2, usd(3))}, {worked("a", usd(1)), turn(1, unknown)}},
+			wire.Spend{Jobs: 2, USD: usd(3)},
+		},
+		"total-fell": {
+			[]job{{worked("a", unknown), turn(1, usd(5))}, {worked("a", unknown), turn(2, usd(2))}},
+			wire.Spend{Jobs: 2, USD: usd(5), Unpriced: 1},
+		},
 	} {
 		admin := s.org(name)
 		h := admin.host()

@@ -86,6 +86,12 @@ function modelCell(job) {
   return [isTestOnly(job) ? h("span", { class: "quiet" }, "no agent") : unknown()];
 }
 
+/** @param {Json} job may state its session's total, which the overview counts */
+function costCell(job) {
+  const session = at(job, "execution.session.cost_usd");
+  return typeof session === "number" ? [dollars(session), below("session so far")] : [total([job], "cost_usd", dollars)];
+}
+
 /**
  * Returns the cells that depend on whether the job's host is revoked.
  * @param {ListedJob} job
@@ -105,7 +111,7 @@ export function factCells(job) {
     Task: taskCell(job),
     Host: hostCell(doc),
     Model: modelCell(doc),
-    Cost: isTestOnly(doc) ? [] : [total([doc], "cost_usd", dollars)],
+    Cost: isTestOnly(doc) ? [] : costCell(doc),
     Sealed: [time(at(doc, "sealed_at"))],
   };
 }

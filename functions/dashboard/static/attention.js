@@ -53,6 +53,7 @@ function standing({ failing_hosts: hosts, backlog }) {
           phrase(hosts.count, `host has ${failing}`, `hosts have ${failing}`),
         ),
       ),
+    hosts.count === 0 && hosts.more && item("warn", h("a", { href: href("hosts", { show: "failing" }) }, "Not all hosts could be read")),
     aside.length > 0 &&
       item(
         "bad",
@@ -79,7 +80,8 @@ function ofChanges({ changes, failed_gates: gates, revocations }, period) {
   codes.sort(([a, m], [b, n]) => n - m || a.localeCompare(b));
   const excepted = (/** @type {string} */ exception) => ({ href: href("changes", { ...period, exception }) });
   const revoked = [...phrase(revocations.count, "revocation puts", "revocations put"), " records in doubt, which these totals include"];
-  const gaps = [changes.gaps.more && "At least ", ...phrase(changes.gaps.count, "gap", "gaps")];
+  const { count: found, more: cut } = changes.gaps;
+  const gaps = found > 0 ? [cut && "At least ", ...phrase(found, "gap", "gaps"), " in the pushes"] : ["Not all gaps could be read"];
   return [
     revocations.count > 0 && events("bad", revoked, "revocations", revocations, period),
     changes.with_exceptions > 0 &&
@@ -88,7 +90,7 @@ function ofChanges({ changes, failed_gates: gates, revocations }, period) {
         h("a", excepted("any"), phrase(changes.with_exceptions, "change has an exception", "changes have exceptions")),
         h("p", { class: "codes" }, codes.map(([code, n]) => n > 0 && h("a", excepted(code), `${number(n)} ${code}`))),
       ),
-    changes.gaps.count > 0 && item("warn", h("a", { href: href("changes", period) }, gaps, " in the pushes, so changes may be missing")),
+    (found > 0 || cut) && item("warn", h("a", { href: href("changes", period) }, gaps, ", so changes may be missing")),
     gates.count > 0 && events("warn", [...phrase(gates.count, "run", "runs"), " of the gate failed"], "failed_gates", gates, period),
   ];
 }

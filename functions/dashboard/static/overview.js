@@ -58,9 +58,9 @@ function page(answer) {
       "div",
       {},
       h("p", {}, h("strong", {}, dates(period.since, period.until)), h("span", { class: "quiet" }, " · whole days, in UTC")),
-      unverified("A figure leads to its rows, where the records are checked."),
+      unverified("It includes any records in doubt. A figure leads to its rows, which are checked."),
     ),
-    jobs.jobs + changes.changes > 0 ? tiles(answer, period) : nothing(),
+    jobs.jobs + changes.changes > 0 ? tiles(answer, period) : nothing(answer),
     attention(answer, period),
     jobs.jobs > 0 && [
       charts(answer.days),
@@ -75,11 +75,14 @@ function page(answer) {
   );
 }
 
-const nothing = () =>
-  empty(
+/** @param {any} answer */
+function nothing(answer) {
+  if (answer.through_seq < answer.chain_length) return empty("No jobs or changes counted so far");
+  return empty(
     "No jobs or changes in this period",
     h("p", {}, "Choose a longer one, or record a job on an enrolled host with ", h("code", {}, "countersign run"), "."),
   );
+}
 
 /**
  * @param {any} answer
@@ -152,6 +155,8 @@ function charts(days) {
  */
 function breakdown(noun, filter, { top, other, unknown, partial }, period) {
   const most = Math.max(...[...top, other, unknown].map(knownCost));
+  // Among the other models, a job is counted once for each of its own.
+  const jobs = (/** @type {Spend} */ spend) => (spend === other && filter === "model" ? "" : count(spend.jobs, "job"));
   /** @type {(name: Child, spend: Spend) => HTMLElement} */
   const row = (name, spend) =>
     h(
@@ -160,7 +165,7 @@ function breakdown(noun, filter, { top, other, unknown, partial }, period) {
       name,
       h("span", { class: "cost" }, costOf(spend)),
       h("meter", { max: most || 1, value: knownCost(spend), "aria-hidden": "true" }),
-      h("span", { class: "quiet" }, count(spend.jobs, "job")),
+      h("span", { class: "quiet" }, jobs(spend)),
     );
   const jobsOf = (/** @type {string} */ name) => href("jobs", { ...period, [filter]: name });
   const named = top.map((spend) => row(h("a", { href: jobsOf(spend.name) }, spend.name), spend));

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { after, before, test } from "node:test";
-import { alter, assertLegible, launch, newTab, shows, signIn } from "./browser.js";
+import { alter, assertLegible, launch, loaded, newTab, shows, signIn } from "./browser.js";
 import { MARKUP } from "./jobs.js";
 import { startSampleSite } from "./site.js";
 
@@ -46,6 +46,22 @@ test("each figure is the number of rows that its link leads to", async (t) => {
   });
   assert(figures.length > 20);
   for (const [address, figure] of figures) assert.equal(await rowsOf(address), figure, address);
+
+  // The page behind each kind of link must keep all its filters, so one of each is followed.
+  const kinds = new Map(figures.map((pair) => [pair[0].replace(/=[^&]*/g, ""), pair]));
+  assert(kinds.size >= 9);
+  for (const [address, figure] of kinds.values()) {
+    await page.locator(`.overview a[href="${address}"]`).first().evaluate((link) => link.click());
+    await page.locator(".overview").waitFor({ state: "detached" });
+    await loaded(page);
+    const older = page.getByRole("button", { name: /^(Search|Show) older/ });
+    while (await older.isVisible()) {
+      await older.click();
+      await loaded(page);
+    }
+    assert.equal(await page.locator("main tbody tr:not(.session)").count(), figure, address);
+    await page.goBack();
+  }
 });
 
 test("the period is in the address, and a bar leads to its days by keyboard", async (t) => {
@@ -88,7 +104,15 @@ test("alarms show in an empty period, and a long list goes on in place", async (
 test("an index that is behind never says that all is well", async (t) => {
   const edit = () => ({ through_seq: 1, failing_hosts: { count: 0, more: false } });
   const page = await open(t, { query: "?since=2020-01-01&until=2020-01-31", edit });
-  await shows(page, "main", /still being built[^]*newest records are not counted yet/);
+  await shows(page, "main", /still being built[^]*No jobs or changes counted so far[^]*newest records are not counted yet/);
+});
+
+test("a list that was cut short never reads as nothing, and the other models claim no number of jobs", async (t) => {
+  const [cut, other] = [{ count: 0, more: true }, { jobs: 550, cost_at_least_usd: 7, jobs_of_unknown_cost: 0 }];
+  const edit = ({ changes, models }) => ({ failing_hosts: cut, changes: { ...changes, gaps: cut }, models: { ...models, other } });
+  const page = await open(t, { edit });
+  await shows(page, ".attention", /Not all hosts could be read[^]*Not all gaps could be read/);
+  await shows(page, "[aria-label='Cost by model'] li:has-text('all others')", /^all others\s+\$7\.00\s*$/);
 });
 
 test("it fits a phone and a desk, in dark and light", async (t) => {

@@ -1,5 +1,5 @@
 // Makes docs/dashboard.png from a made-up org: `npm run screenshot`, after `make build`.
-// With SCREENSHOTS=/some/folder it instead saves every view there, on a light desktop and a dark phone.
+// With SCREENSHOTS=/some/folder it instead saves every view there, on a desktop and a phone, in light and dark.
 
 import path from "node:path";
 import { launch, loaded, signIn } from "./browser.js";
@@ -14,13 +14,14 @@ async function open(width, height, colorScheme) {
   return page;
 }
 
-async function saveEveryView(page, folder) {
+async function saveEveryView(width, colorScheme, folder) {
+  const page = await open(width, 1300, colorScheme);
   async function follow(link, name) {
     await link.click();
     await page.reload();
     await page.locator("#account strong").waitFor();
     await loaded(page);
-    await page.screenshot({ path: path.join(folder, `sample-${name}-${page.viewportSize().width}.png`) });
+    await page.screenshot({ path: path.join(folder, `sample-${name}-${colorScheme}-${width}.png`) });
   }
   for (const name of await page.locator("#tabs a").allInnerTexts()) {
     const view = name.toLowerCase();
@@ -33,8 +34,9 @@ async function saveEveryView(page, folder) {
 
 try {
   if (process.env.SCREENSHOTS) {
-    await saveEveryView(await open(1280, 1300, "light"), process.env.SCREENSHOTS);
-    await saveEveryView(await open(375, 1300, "dark"), process.env.SCREENSHOTS);
+    for (const width of [1440, 375]) {
+      for (const colorScheme of ["light", "dark"]) await saveEveryView(width, colorScheme, process.env.SCREENSHOTS);
+    }
   } else {
     const page = await open(1280, 900, "light");
     await page.screenshot({ path: path.join(ROOT, "docs/dashboard.png") });

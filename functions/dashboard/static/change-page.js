@@ -16,13 +16,15 @@ import { decode, isObject, values } from "./verifier/json.js";
 /** @import {Child} from "./dom.js" */
 /** @import {Listed, Session} from "./listing.js" */
 /** @import {Json} from "./verifier/json.js" */
-/** @typedef {{change: Change, omitted: number, records: Listed[]}} Detail */
+/** @typedef {{change: Change, omitted: number, records: Listed[], through_seq: number, chain_length: number}} Detail */
 
 const JOB = "kiwi.ver/v1";
 const LINK = "kiwi.ver/merge/v1";
 const VERDICT = "countersign/verdict/v1";
 const ORIGINS = new Map([["agent", "agent"], ["mixed", "partly agent"], ["unrecorded", "unrecorded"]]);
-const REVIEWS = new Map([["approved", "approved"], ["changes_requested", "asked for changes to"], ["dismissed", "had a review dismissed, of"]]);
+const REVIEWS = new Map([
+  ["approved", "approved"], ["changes_requested", "asked for changes to"], ["dismissed", "had a review dismissed, of"],
+]);
 
 /**
  * @param {Session} session
@@ -58,18 +60,19 @@ const part = (title, ...content) => h("section", { class: "part", "aria-label": 
  * @param {Session} session
  * @param {Detail} detail
  */
-function show(session, { change, omitted, records }) {
+function show(session, { change, omitted, records, through_seq: through, chain_length: length }) {
+  const current = through === length; // or else a revocation may be missing
   // What fails its check is counted, and nothing that it says is shown.
   const shown = records.filter(({ state }) => state !== "failed");
   const jobs = shown.filter(({ doc }) => at(doc, "ver") === JOB).sort((a, b) => Number(at(a.doc, "seq")) - Number(at(b.doc, "seq")));
   const verdict = shown.find(({ doc }) => at(doc, "ver") === VERDICT && at(doc, "seq") === change.verdict?.seq);
-  const sound = records.every(({ state }) => !state) && !change.exceptions.includes("host-in-doubt");
+  const sound = current && records.every(({ state }) => !state) && !change.exceptions.includes("host-in-doubt");
   return h(
     "div",
     { class: "change" },
     h("h1", {}, titleOf(change)),
     checks(records, omitted),
-    judgement(change),
+    judgement(change, current),
     change.kind === "merge" && [commits(verdict, jobs), jobList(session, change, jobs)],
     part("What happened", timeline(change, shown, records[0], sound)),
   );
@@ -89,11 +92,14 @@ function checks(records, omitted) {
   return h("p", { class: "problem change-checks", role: "alert" }, "Not all of this change's records are verified.", which.flat(), rest);
 }
 
-/** @param {Change} change */
-function judgement(change) {
+/**
+ * @param {Change} change
+ * @param {boolean} current the index has reached the chain's end
+ */
+function judgement(change, current) {
   const { exceptions, reasons, jobs } = change;
   return part(
-    exceptions.length > 0 ? count(exceptions.length, "exception") : "No exceptions",
+    `${exceptions.length > 0 ? count(exceptions.length, "exception") : "No exceptions"}${current ? "" : " so far"}`,
     exceptions.map((code) => h("p", {}, exceptionBadge(code), ` ${reasons[code]}`)),
     change.kind === "merge" &&
       facts({
@@ -115,7 +121,9 @@ const taskOf = (job) => String(at(job, "intent.task") ?? "").trim().split(/\r?\n
  * @param {Listed[]} jobs
  */
 function commits(verdict, jobs) {
-  if (!verdict) return part("Commits", h("p", { class: "quiet" }, "No verdict that counts is at hand, so nothing says which commits were an agent's."));
+  if (!verdict) {
+    return part("Commits", h("p", { class: "quiet" }, "No verdict that counts is at hand, so nothing says which commits were an agent's."));
+  }
   const listed = listOf(at(verdict.doc, "commits"));
   const all = Number(at(verdict.doc, "commits_count") ?? listed.length);
   const sums = [...ORIGINS].flatMap(([origin, words]) => {
@@ -131,9 +139,10 @@ function commits(verdict, jobs) {
       h("span", { class: "badge" }, ORIGINS.get(String(at(commit, "origin"))) ?? "unknown"),
       listOf(at(commit, "jobs")).map((id) => h("a", { href: jobHref(String(id)) }, tasks.get(id) ?? String(id))),
     );
+  const some = all > listed.length ? `, of which the verdict lists ${number(listed.length)}` : "";
   return part(
     "Commits",
-    h("p", {}, `${count(all, "commit")}${all > listed.length ? `, of which the verdict lists ${number(listed.length)}` : ""}: ${sums.join(", ")}.`),
+    h("p", {}, `${count(all, "commit")}${some}: ${sums.join(", ")}.`),
     h("ol", { class: "change-list" }, listed.map(line)),
     listed.some((commit) => at(commit, "origin") !== "agent") &&
       h("p", { class: "quiet" }, "That no record accounts for some work doesn't show that a person wrote it."),
@@ -160,7 +169,7 @@ function jobList(session, change, records) {
     fill(
       line.children[2],
       about.flatMap((word) => (word ? `${word} · ` : [])),
-      models.length > 0 && [total([doc], "cost_usd", dollars), " · "],
+      models.length > 0 && ["cost ", total([doc], "cost_usd", dollars), " · "],
       change.jobs.includes(id) ? "its work was merged" : "a test, or work not shown to be merged",
     );
   };
@@ -189,7 +198,8 @@ function timeline(change, records, reporting, sound) {
   steps.push(...reviews.values());
   if (reporting.state !== "failed") steps.push(landing(reporting.doc));
   steps.sort((a, b) => Date.parse(String(a.when)) - Date.parse(String(b.when)));
-  return h("ol", { class: "timeline" }, steps.map(({ when, words }) => h("li", {}, h("div", {}, words), h("small", {}, time(String(when))))));
+  const lines = steps.map(({ when, words }) => h("li", {}, h("div", {}, words), h("small", {}, time(String(when)))));
+  return h("ol", { class: "timeline" }, lines);
 }
 
 /** @param {Json} review */
@@ -209,7 +219,8 @@ function verdictWords(verdict, change, sound) {
   const flags = listOf(at(verdict, "gate.flags"));
   const problem = (/** @type {Json} */ found) => {
     const cure = at(found, "cured_by");
-    return h("p", {}, h("code", {}, text(at(found, "code"))), " ", text(at(found, "detail")), cure !== undefined && ` (let through by ${person(cure)})`);
+    const cured = cure !== undefined && ` (let through by ${person(cure)})`;
+    return h("p", {}, h("code", {}, text(at(found, "code"))), " ", text(at(found, "detail")), cured);
   };
   return [
     h("strong", {}, "Gate "),
@@ -228,12 +239,14 @@ function landing(doc) {
   if (at(doc, "event") === "push") {
     const how = at(doc, "push.forced") === true ? "force-pushed" : "pushed";
     const [from, to] = ["push.before", "push.after"].map((path) => shortCommit(at(doc, path)));
-    return { when, words: [h("strong", {}, "Push "), `${person(at(doc, "push.by"))} ${how} ${at(doc, "push.ref")} from `, from, " to ", to] };
+    const who = person(at(doc, "push.by"));
+    return { when, words: [h("strong", {}, "Push "), `${who} ${how} ${at(doc, "push.ref")} from `, from, " to ", to] };
   }
   const paths =
     at(doc, "ver") === LINK
       ? ["approved_by", "merged_head", "base_ref", "merge_commit"]
       : ["merge.by", "pull_request.head", "pull_request.base_ref", "merge.commit"];
   const [by, head, base, commit] = paths.map((path) => at(doc, path));
-  return { when, words: [h("strong", {}, "Merge "), `${person(by)} merged `, shortCommit(head), " into ", text(base), " as ", shortCommit(commit)] };
+  const what = [`${person(by)} merged `, shortCommit(head), " into ", text(base), " as ", shortCommit(commit)];
+  return { when, words: [h("strong", {}, "Merge "), ...what] };
 }

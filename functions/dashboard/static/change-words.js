@@ -21,7 +21,7 @@ export const EXCEPTIONS = new Map([
   ["forced-push", "Forced push"],
   ["no-approval", "No approval"],
   ["unproven-approval", "Unproven approval"],
-  ["against-gate", "Merged against the gate"],
+  ["against-gate", "Against the gate"],
   ["loosened-gate", "Loosened gate"],
   ["no-gate", "No verdict"],
   ["suite-changed", "Tests changed"],

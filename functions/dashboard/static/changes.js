@@ -27,6 +27,7 @@ import { empty, load, unverified } from "./states.js";
 
 const FILTERS = ["since", "until", "repo", "exception", "agent"];
 const COLUMNS = ["Change", "Exceptions", "Approved by", "Gate", "Agent work", "When"];
+const AGENT_CHOICES = [["", "With or without agents"], ["true", "With agent work"], ["false", "With none recorded"]];
 const PAGE_SIZE = 50;
 
 /**
@@ -59,14 +60,15 @@ function filterForm(address) {
     );
   const repo = h("input", { name: "repo", value: query.repo ?? "", "aria-label": "Repository", placeholder: "Repository, as owner/name" });
   const exception = select("exception", "Exception", [["", "All changes"], ["any", "With any exception"], ...EXCEPTIONS]);
-  const agent = select("agent", "Agent work", [["", "With or without agents"], ["true", "With agent work"], ["false", "With none recorded"]]);
+  const agent = select("agent", "Agent work", AGENT_CHOICES);
   const apply = (/** @type {Event} */ event) => {
     event.preventDefault();
     changeQuery({ repo: repo.value.trim(), exception: exception.value, agent: agent.value });
   };
   exception.addEventListener("change", apply);
   agent.addEventListener("change", apply);
-  return h("form", { class: "change-filters", submit: apply }, repo, exception, agent, periodPicker(address, "30d"), h("button", {}, "Filter"));
+  const period = periodPicker(address, "30d");
+  return h("form", { class: "change-filters", submit: apply }, repo, exception, agent, period, h("button", {}, "Filter"));
 }
 
 /**
@@ -112,6 +114,7 @@ function figures(totals, filters) {
     h(more ? "a" : "div", more ? { href: href("changes", { ...filters, ...more }) } : {}, h("strong", {}, number(n)), " ", label);
   // Under a filter by one exception, a link for another would list more than its figure.
   const open = !filters.exception || filters.exception === "any";
+  const kinds = `${number(totals.merges)} merged, ${number(totals.pushes)} pushed`;
   const codes = Object.entries(totals.exceptions).sort(([, a], [, b]) => b - a);
   return h(
     "section",
@@ -119,7 +122,7 @@ function figures(totals, filters) {
     h(
       "div",
       { class: "change-figures" },
-      figure(totals.changes, `${totals.changes === 1 ? "change" : "changes"}: ${number(totals.merges)} merged, ${number(totals.pushes)} pushed`),
+      figure(totals.changes, `${totals.changes === 1 ? "change" : "changes"}: ${kinds}`),
       figure(totals.approved, "independently approved"),
       figure(totals.with_jobs, "with agent work", totals.with_jobs > 0 ? { agent: "true" } : undefined),
       figure(totals.with_exceptions, "with exceptions", open ? { exception: "any" } : undefined),
@@ -188,6 +191,7 @@ function cells(change, filters) {
   const { verdict, jobs, exceptions, kind } = change;
   const none = (words = "none") => h("span", { class: "quiet" }, words);
   const doubted = exceptions.includes("host-in-doubt");
+  const howMany = `${change.shortened ? "at least " : ""}${count(jobs.length, "job")}`;
   const by = person(kind === "merge" && change.author !== "unknown" ? change.author : change.merged_by);
   return [
     [
@@ -197,9 +201,7 @@ function cells(change, filters) {
     exceptions.length > 0 ? exceptions.map(exceptionBadge) : none(),
     change.approvers.map(person).join(", ") || none("nobody"),
     verdict ? badge(verdict.ok ? (doubted ? "plain" : "good") : "bad", verdict.ok ? "pass" : "fail") : none(),
-    jobs.length > 0
-      ? [`${change.shortened ? "at least " : ""}${count(jobs.length, "job")}, `, costOf(change), h("div", {}, none(change.agents.join(", ")))]
-      : none("none recorded"),
+    jobs.length > 0 ? [`${howMany}, `, costOf(change), h("div", {}, none(change.agents.join(", ")))] : none("none recorded"),
     time(change.at),
   ];
 }

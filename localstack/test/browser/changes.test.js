@@ -45,7 +45,7 @@ test("the rows are the report's, and a figure leads to its own, by keyboard", as
   const page = await open(t, "?since=90d");
   const { changes, totals } = report;
   assert(changes.length > 50 && changes.length <= 100 && totals.exceptions["host-in-doubt"] > 0, JSON.stringify(totals));
-  await shows(page, "main", new RegExp(`${totals.changes}\\s+changes[^]*${totals.with_exceptions}\\s+with exceptions[^]*not verified by this`));
+  await shows(page, "main", new RegExp(`${totals.changes}\\s+changes[^]*${totals.with_exceptions}\\s+with exceptions[^]*not verified`));
   await tabTo(page, "Show older changes");
   await page.keyboard.press("Enter");
   await shows(page, ".foot", new RegExp(`${changes.length} of ${changes.length} changes`));
@@ -65,7 +65,8 @@ test("the rows are the report's, and a figure leads to its own, by keyboard", as
 });
 
 test("a download of several pages holds what the report does", async (t) => {
-  const inSmallPages = (page) => page.route(LIST, (route) => route.continue({ url: route.request().url().replace("limit=1000", "limit=20") }));
+  const inSmallPages = (page) =>
+    page.route(LIST, (route) => route.continue({ url: route.request().url().replace("limit=1000", "limit=20") }));
   const page = await open(t, "?since=90d", { prepare: inSmallPages });
   const file = JSON.parse(await download(page, "JSON"));
   assert.deepEqual(bySeq(file.changes), bySeq(report.changes));
@@ -78,13 +79,16 @@ test("a download of several pages holds what the report does", async (t) => {
   assert.deepEqual(got.sort(), want.sort());
 });
 
-test("an index that is behind gives no file, and doesn't say that nothing changed", async (t) => {
-  const behind = (page) => alter(page, LIST, (text) => text.replace(/"through_seq":\d+/, '"through_seq":1'));
+test("an index that is behind gives no file, and never says that all is well", async (t) => {
+  const behind = (page) => alter(page, /\/api\/v1\/changes/, (text) => text.replace(/"through_seq":\d+/, '"through_seq":1'));
   const page = await open(t, "?since=90d", { prepare: behind });
   await page.getByRole("button", { name: "Download CSV" }).click();
   await shows(page, "[role=alert]", /the file would lack changes/);
   await page.goto(`${site.url}/#/changes?since=2020-01-01&until=2020-01-02`);
   await shows(page, "main", /still being built[^]*No changes indexed yet/);
+  await page.goto(`${site.url}/#/changes/${clean.seq}`);
+  await shows(page, "main", /still being built[^]*No exceptions so far/);
+  assert.equal(await page.locator(".timeline .good").count(), 0);
 });
 
 test("a gap is named, and other people's words stay text", async (t) => {
@@ -104,7 +108,9 @@ test("a pull request's page has its commits, jobs, review, verdict and merge", a
   await shows(page, "main", /verified the signatures of \d+ records[^]*No exceptions/);
   await shows(page, "[aria-label=Commits]", /\d+ commits: .*agent/);
   await shows(page, "[aria-label='Jobs and turns']", /^(?![^]*checking)[^]*session [^]*its work was merged/);
-  await shows(page, ".timeline", new RegExp(`Review .* approved[^]*Gate\\W+pass[^]*stood at the merge[^]*Merge .* as ${clean.commit.slice(0, 10)}`));
+  await shows(page, ".timeline", /Review .* approved[^]*Gate\W+pass[^]*stood at the merge[^]*Merge .* into main/);
+  await shows(page, ".timeline", new RegExp(`as ${clean.commit.slice(0, 10)}`));
+  assert.equal(await page.locator(".timeline .good").count(), 1);
   await page.locator(`[aria-label='Jobs and turns'] a[href="#/jobs/${clean.jobs[0]}"]`).press("Enter");
   await page.locator(`dialog[open] h2:text-is("${clean.jobs[0]}")`).waitFor();
   await page.keyboard.press("Escape");
@@ -127,10 +133,11 @@ test("an address that is no change's says so", async (t) => {
 
 test("both pages fit a phone and a desk, in dark and light", async (t) => {
   const having = (code) => report.changes.find(({ exceptions }) => exceptions.includes(code));
+  const kinds = { clean, doubted: having("host-in-doubt"), push: having("direct-push") };
   for (const [width, colorScheme] of [[375, "dark"], [1440, "light"]]) {
     const page = await open(t, "?since=90d", { viewport: { width, height: 1300 }, colorScheme });
     await assertLegible(page, "changes");
-    for (const [name, { seq, exceptions, reasons }] of Object.entries({ clean, doubted: having("host-in-doubt"), push: having("direct-push") })) {
+    for (const [name, { seq, exceptions, reasons }] of Object.entries(kinds)) {
       await page.goto(`${site.url}/#/changes/${seq}`);
       await page.getByText(reasons[exceptions[0]] ?? "No exceptions").waitFor();
       await shows(page, ".change", /^(?![^]*checking)/);

@@ -2,6 +2,7 @@ package sample
 
 import (
 	"fmt"
+	"math"
 	"strings"
 
 	"github.com/countersign/countersign/functions/ledger"
@@ -158,6 +159,7 @@ func (o *org) execution(h *host) record.Execution {
 // session adds some turns of an interactive agent, and a test of their work.
 func (o *org) session(h *host, in *repo) (jobs []job) {
 	id, turns := text(o.hex(32)), 2+o.IntN(4)
+	var cost float64
 	for turn := 1; turn <= turns; turn++ {
 		j := o.job(h, in, untested)
 		jobs = append(jobs, j)
@@ -165,7 +167,14 @@ func (o *org) session(h *host, in *repo) (jobs []job) {
 		worker(j.Record).ActorModel, worker(j.Record).Provider = worker(first).ActorModel, worker(first).Provider
 		j.Subject.Ref, j.Execution.Agent = first.Subject.Ref, first.Execution.Agent
 		j.Execution.ObservedBy, j.Execution.Sandbox = text(record.ObservedByHook), record.Sandbox{Runtime: text(record.RuntimeNone)}
-		j.Execution.Session = record.Known(record.Session{ID: id, Turn: count(turn), Ending: text(record.TurnFinished)})
+		place := record.Session{ID: id, Turn: count(turn), Ending: text(record.TurnFinished)}
+		// A turn has no cost of its own, and only one agent gives the session's when it quits.
+		cost += worker(j.Record).CostUSD.Or(0)
+		worker(j.Record).CostUSD = record.Fact[float64]{}
+		if turn == turns && first.Execution.Agent.Or(record.Agent{}).Name.String() == "claude-code" {
+			place.Last, place.CostUSD = record.Known(true), record.Known(math.Round(100*cost)/100)
+		}
+		j.Execution.Session = record.Known(place)
 	}
 	last, test := jobs[turns-1].Subject, o.job(h, in, passed)
 	test.Intent.Task = text("Test the work tree")

@@ -2,6 +2,7 @@ package api
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -128,9 +129,11 @@ func TestTheOverviewEqualsADirectCountOfTheChain(t *testing.T) {
 		for _, name := range []string{"all", day, job.Subject.Repo.String(), job.Execution.Owner.String()} {
 			sum := want[name]
 			sum.jobs++
-			for _, w := range job.Execution.Workers.Or(nil) { // the sample's jobs have at most one
-				sum.cents += int(math.Round(100 * w.CostUSD.Or(0)))
-				if !w.CostUSD.IsKnown() {
+			// The sample's jobs have at most one worker, and its sessions state their cost once.
+			for _, w := range job.Execution.Workers.Or(nil) {
+				cost := cmp.Or(w.CostUSD, job.Execution.Session.Or(record.Session{}).CostUSD)
+				sum.cents += int(math.Round(100 * cost.Or(0)))
+				if !cost.IsKnown() {
 					sum.unpriced++
 				}
 			}

@@ -2,6 +2,7 @@
 
 import { href } from "./address.js";
 import { getJson } from "./api.js";
+import { EXCEPTIONS } from "./change-words.js";
 import { h } from "./dom.js";
 import { link, number, time } from "./facts.js";
 import { load } from "./states.js";
@@ -25,7 +26,8 @@ const item = (tone, ...children) => h("li", { class: `alert ${tone}` }, ...child
  * @param {Period} period
  */
 export function attention(answer, period) {
-  const items = [...standing(answer), ...ofChanges(answer, period), ...ofJobs(answer, period)].filter(Boolean);
+  const items = [...standing(answer), ...ofJobs(answer, period), ...ofChanges(answer, period)].filter((li) => li instanceof Element);
+  items.sort((a, b) => Number(b.matches(".bad")) - Number(a.matches(".bad")));
   // An index that is being built lacks the newest records, so it can't say that all is well.
   const none = answer.through_seq < answer.chain_length ? "Nothing so far, but the newest records are not counted yet." : "Nothing.";
   return h(
@@ -79,19 +81,21 @@ function ofChanges({ changes, failed_gates: gates, revocations }, period) {
   const codes = Object.entries(changes.exceptions);
   codes.sort(([a, m], [b, n]) => n - m || a.localeCompare(b));
   const excepted = (/** @type {string} */ exception) => ({ href: href("changes", { ...period, exception }) });
+  /** @type {(code: string, n: number) => Child} */
+  const codeLink = (code, n) => h("a", excepted(code), `${EXCEPTIONS.get(code) ?? code}: ${number(n)}`);
   const revoked = [...phrase(revocations.count, "revocation puts", "revocations put"), " records in doubt, which these totals include"];
   const { count: found, more: cut } = changes.gaps;
   const gaps = found > 0 ? [cut && "At least ", ...phrase(found, "gap", "gaps"), " in the pushes"] : ["Not all gaps could be read"];
   return [
     revocations.count > 0 && events("bad", revoked, "revocations", revocations, period),
+    gates.count > 0 && events("warn", [...phrase(gates.count, "run", "runs"), " of the gate failed"], "failed_gates", gates, period),
+    (found > 0 || cut) && item("warn", h("a", { href: href("changes", period) }, gaps, ", so changes may be missing")),
     changes.with_exceptions > 0 &&
       item(
         "warn",
         h("a", excepted("any"), phrase(changes.with_exceptions, "change has an exception", "changes have exceptions")),
-        h("p", { class: "codes" }, codes.map(([code, n]) => n > 0 && h("a", excepted(code), `${number(n)} ${code}`))),
+        h("p", { class: "codes" }, codes.map(([code, n]) => n > 0 && codeLink(code, n))),
       ),
-    (found > 0 || cut) && item("warn", h("a", { href: href("changes", period) }, gaps, ", so changes may be missing")),
-    gates.count > 0 && events("warn", [...phrase(gates.count, "run", "runs"), " of the gate failed"], "failed_gates", gates, period),
   ];
 }
 

@@ -57,8 +57,8 @@ function page(answer) {
     h(
       "div",
       {},
-      h("p", {}, h("strong", {}, dates(period.since, period.until)), h("span", { class: "quiet" }, " · whole days, in UTC")),
-      unverified("It includes any records in doubt. A figure leads to its rows, which are checked."),
+      h("p", {}, h("strong", {}, dates(period.since, period.until)), h("span", { class: "quiet" }, " · whole UTC days")),
+      unverified("Records in doubt are counted too. Each figure leads to its rows."),
     ),
     jobs.jobs + changes.changes > 0 ? tiles(answer, period) : nothing(answer),
     attention(answer, period),
@@ -92,7 +92,7 @@ function tiles({ jobs, changes }, period) {
   /** @type {(label: string, figure: string, to: string, note: Child) => HTMLElement} */
   const tile = (label, figure, to, note) =>
     h("div", { class: "tile" }, h("a", { href: to }, h("span", {}, label), h("strong", {}, figure)), h("p", { class: "quiet" }, note));
-  const unpriced = jobs.jobs_of_unknown_cost;
+  const unpriced = jobs.jobs_of_unknown_cost > 0 && `${count(jobs.jobs_of_unknown_cost, "job")} of unknown cost`;
   return h(
     "div",
     { class: "tiles" },
@@ -104,7 +104,7 @@ function tiles({ jobs, changes }, period) {
       `${number(changes.with_jobs)} of ${count(changes.changes, "change")}`,
     ),
     tile("Jobs and turns", number(jobs.jobs), href("jobs", period), `${share(jobs.failed, jobs.jobs)} failed`),
-    tile("Cost", costOf(jobs), href("jobs", period), unpriced > 0 ? `${number(unpriced)} of unknown cost` : "as the agents reported it"),
+    tile("Cost", costOf(jobs), href("jobs", period), unpriced || "as the agents reported it"),
   );
 }
 

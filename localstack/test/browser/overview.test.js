@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { after, before, test } from "node:test";
-import { alter, assertLegible, launch, loaded, newTab, shows, signIn } from "./browser.js";
+import { alter, assertLegible, launch, loaded, newTab, row, shows, signIn } from "./browser.js";
 import { MARKUP } from "./jobs.js";
 import { startSampleSite } from "./site.js";
 
@@ -24,7 +24,8 @@ async function open(t, { query = "", edit, ...options } = {}) {
 /** Counts the rows that the API gives for a link's filters. */
 async function rowsOf(address) {
   const [, view, query] = /^#\/(\w+)\?(.*)$/.exec(address);
-  const page = JSON.parse(await site.get(`/api/v1/${view}?${query}&limit=${view === "jobs" ? 200 : 100}`));
+  const route = { jobs: "jobs?limit=200&", changes: "changes?limit=100&", hosts: "host-status?" }[view];
+  const page = JSON.parse(await site.get(`/api/v1/${route}${query}`));
   assert(!page.next && !page.code, `${address} gives no single page: ${page.detail}`);
   return (page.records ?? page.changes ?? page.hosts).length;
 }
@@ -32,7 +33,7 @@ async function rowsOf(address) {
 test("each figure is the number of rows that its link leads to", async (t) => {
   const page = await open(t);
   assert.equal(page.requests.filter((url) => url.includes("/api/v1/overview")).length, 1);
-  await shows(page, ".overview", /whole days, in UTC[^]*not verified by this browser/);
+  await shows(page, ".overview", /whole UTC days[^]*not verified by this browser/);
   const figures = await page.evaluate(() => {
     const pair = (link, text) => [link.getAttribute("href"), Number(/\d+/.exec(text)[0])];
     const all = (selector) => [...document.querySelectorAll(selector)];
@@ -85,7 +86,7 @@ test("an unknown cost is never zero, and a name is only text", async (t) => {
   const unknown = { jobs: 3, cost_at_least_usd: "unknown", jobs_of_unknown_cost: 3 };
   const top = [{ name: MARKUP, ...unknown }, { name: "some", ...unknown, cost_at_least_usd: 1234.5, jobs_of_unknown_cost: 1 }];
   const page = await open(t, { edit: ({ jobs, models }) => ({ jobs: { ...jobs, ...unknown }, models: { ...models, top } }) });
-  await shows(page, ".tile:last-child", /^Cost\s+unknown\s+3 of unknown cost$/);
+  await shows(page, ".tile:last-child", /^Cost\s+unknown\s+3 jobs of unknown cost$/);
   await shows(page, "[aria-label='Cost by model']", /<img src=x onerror=alert\(1\)>\s+unknown\s+3 jobs\s+some\s+at least \$1,234\.50/);
 });
 
@@ -122,4 +123,12 @@ test("it fits a phone and a desk, in dark and light", async (t) => {
     for (const summary of await page.locator("summary").all()) await summary.click();
     await assertLegible(page, "overview-open");
   }
+});
+
+test("a session's total shows on the row that states it", async (t) => {
+  const { records } = JSON.parse(await site.get("/api/v1/jobs?limit=200"));
+  const last = records.find((r) => r.execution.session?.cost_usd);
+  const page = await newTab(t, browser, site);
+  await signIn(page, site, `${site.url}/#/jobs?session=${last.execution.session.id}`);
+  await shows(page, row(last.job_id), new RegExp(`\\$${last.execution.session.cost_usd.toFixed(2)}\\s+session so far`));
 });

@@ -39,7 +39,7 @@ try {
     }
   } else {
     const page = await open(1280, 900, "light");
-    await page.screenshot({ path: path.join(ROOT, "docs/dashboard.png") });
+    await page.screenshot({ path: path.join(ROOT, "docs/dashboard.png"), fullPage: true });
   }
 } finally {
   await Promise.all([browser.close(), site.stop()]);

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/countersign/countersign/shared/changes"
 	"github.com/countersign/countersign/shared/record"
@@ -31,10 +32,14 @@ type changeWork struct {
 	Moves []tracedMove `json:"moves,omitempty"`
 	Judge []int64      `json:"judge,omitempty"`
 	// Signers are hashes of the keys of new admin links. The rows after Walked are yet to be checked for them, or with AnySigner for any.
+	// So they are for merges in Repos, which have come by verdicts under a new name.
+	Repos     []int64  `json:"repos,omitempty"`
 	Signers   []string `json:"signers,omitempty"`
 	AnySigner bool     `json:"any_signer,omitzero"`
 	Walked    string   `json:"walked,omitzero"`
 }
+
+func (w *changeWork) walking() bool { return len(w.Signers)+len(w.Repos) > 0 || w.AnySigner }
 
 var changeWorkKey = key{"work", "-"}
 
@@ -196,12 +201,23 @@ func (f *changeFold) addName(id int64, name string, seq int64) {
 			spelling.Spelt = append(spelling.Spelt, id)
 		}
 	}
-	if known.Unclaimed != 0 {
-		if first := f.one(known.Unclaimed); first.Verdict != nil {
-			f.noteGate(id, first)
-		}
-		known.Unclaimed = 0
+	f.claim(id, f.at(known.Unclaimed...))
+	known.Unclaimed = nil
+}
+
+// claim gives a repository the verdicts that came before their name was seen to be its, and has its merges since judged again.
+func (f *changeFold) claim(id int64, verdicts []*Record) {
+	for _, r := range verdicts {
+		f.noteGate(id, r)
 	}
+	if len(verdicts) == 0 || len(peek[changeRepo](f, changeRepoKey(id)).Names) == 1 {
+		return
+	}
+	from := placeOf(verdicts[0].SealedAt.Add(-time.Minute), 0) // for the clocks' skew
+	if f.work.walking() {
+		from = min(from, f.work.Walked)
+	}
+	f.work.Repos, f.work.Walked = append(f.work.Repos, id), from
 }
 
 func (f *changeFold) addVerdict(r *Record) {
@@ -210,8 +226,8 @@ func (f *changeFold) addVerdict(r *Record) {
 	}
 	k := repoNameKey(r.Verdict.Repo.String())
 	name := peek[repoName](f, k)
-	if len(name.Bearers) == 0 && name.Unclaimed == 0 {
-		amend[repoName](f, k).Unclaimed = r.Seq
+	if len(name.Bearers) == 0 && len(name.Unclaimed) < maxUnclaimed {
+		amend[repoName](f, k).Unclaimed = append(name.Unclaimed, r.Seq)
 	}
 	for id := range name.Bearers {
 		if name.Bearers.Bore(id, r.Seq) {
@@ -265,10 +281,10 @@ func (f *changeFold) addAdmin(r *Record, id int64) {
 	case link.Trust.IsKnown():
 		amend[changeRepo](f, changeRepoKey(id)).Rules.add(r.Seq)
 	case link.Action == record.MigrationEnded:
-		f.work.AnySigner = true
+		f.work.AnySigner, f.work.Walked = true, ""
 	case link.Revocation.IsKnown() && !link.Migrated.Or(false) && !f.justRetires(link):
 		for _, sought := range indexKeys(r) {
-			f.work.Signers = append(f.work.Signers, nameHash(sought))
+			f.work.Signers, f.work.Walked = append(f.work.Signers, nameHash(sought)), ""
 		}
 	}
 }
@@ -293,7 +309,7 @@ func (f *changeFold) finish(tight bool) bool {
 	w.Judge = slices.Compact(w.Judge)
 	for judged, walked := 0, 0; f.err == nil; {
 		switch {
-		case len(w.Moves)+len(w.Judge)+len(w.Signers) == 0 && !w.AnySigner:
+		case len(w.Moves)+len(w.Judge) == 0 && !w.walking():
 			return true
 		case tight && len(f.edited) > maxEdited, judged >= maxJudged, walked >= maxWalked:
 			return false
@@ -311,13 +327,14 @@ func (f *changeFold) finish(tight bool) bool {
 	return false
 }
 
-// walk looks through the next rows for those that new admin links bear on, and returns how many it read.
+// walk looks through the next rows for those that new admin links or names bear on, and returns how many it read.
 func (f *changeFold) walk() (read int) {
 	const most = 400
 	w := &f.work
 	isNew := func(signer string) bool { return w.AnySigner || slices.Contains(w.Signers, signer) }
 	f.fail(eachItem(f.ctx, f.state, rowsPart, w.Walked, "~", func(place string, row *changeRow) bool {
-		if row.AnySigner || slices.ContainsFunc(row.Signers, isNew) {
+		renamed := row.Change.Kind == changes.KindMerge && slices.Contains(w.Repos, row.RepoID)
+		if renamed || row.AnySigner || slices.ContainsFunc(row.Signers, isNew) {
 			w.Judge = append(w.Judge, row.Change.Seq)
 		}
 		w.Walked = place
@@ -325,7 +342,7 @@ func (f *changeFold) walk() (read int) {
 		return read < most
 	}))
 	if read < most {
-		w.Signers, w.AnySigner = nil, false
+		w.Signers, w.AnySigner, w.Repos = nil, false, nil
 	}
 	return read
 }

@@ -148,6 +148,9 @@ func pullSeqsKey(id int64, number string) key {
 	return key{"pull#" + nameHash(fmt.Sprint(id, " ", number)), "-"}
 }
 
+// maxUnclaimed is how many verdicts a name keeps while it is no repository's.
+const maxUnclaimed = 100
+
 // maxNames is how many names a repository keeps, and how many repositories a name.
 const maxNames = 100
 
@@ -155,6 +158,8 @@ type changeRepo struct {
 	Names        []string         `json:"names"`
 	Rules        seqList          `json:"rules,omitempty"`
 	FirstVerdict *changes.Sealing `json:"first_verdict,omitzero"`
+	// Awaited is a [keptMove]'s, by seq, for the newest merges of which only links tell. Those are no moves.
+	Awaited map[int64][]string `json:"awaited,omitempty"`
 }
 
 func changeRepoKey(id int64) key { return key{"repo", fmt.Sprint(id)} }
@@ -163,8 +168,8 @@ type repoName struct {
 	Bearers changes.Bearers `json:"bearers,omitempty"`
 	// Spelt are the repositories that a query finds by this text.
 	Spelt []int64 `json:"spelt,omitempty"`
-	// Unclaimed is the first verdict that came before any repository was seen with this name.
-	Unclaimed int64 `json:"unclaimed,omitzero"`
+	// Unclaimed are the first verdicts that came before any repository was seen with this name.
+	Unclaimed []int64 `json:"unclaimed,omitempty"`
 }
 
 func repoNameKey(name string) key { return key{"name", nameHash(strings.ToLower(name))} }

@@ -188,6 +188,7 @@ func (f *changeFold) judge(seq int64) {
 	case r.Merge != nil && len(peek[pullSeqs](f, pullSeqsKey(id, number)).Merges) > 0:
 		f.setRow(placeOfRecord(r), nil)
 		f.setSigns(id, placeOfRecord(r), func(signs *gapSigns) { signs.Queued = nil })
+		f.awaitForLink(id, seq, nil)
 	case r.Merge != nil || r.Forge.PullRequest.Or(record.PullRequest{}).ToDefault.Or(true):
 		evidence, index := f.gather(r)
 		if f.err == nil {
@@ -209,8 +210,10 @@ func (f *changeFold) keepJudged(evidence *changes.Evidence, index *changeIndex) 
 		queued = []changes.Sign{{Gap: gap}}
 	}
 	f.setSigns(index.id, index.place, func(signs *gapSigns) { signs.Queued = queued })
-	if index.around != nil && evidence.Event != nil {
-		f.await(index.around, index.place, evidence.Landed)
+	if evidence.Event == nil {
+		f.awaitForLink(index.id, row.Change.Seq, awaitedOf(evidence.Landed))
+	} else if index.around != nil {
+		f.await(index.around, index.place, awaitedOf(evidence.Landed))
 	}
 	for _, id := range index.missing {
 		f.awaitJob(nameHash(id), row.Change.Seq)

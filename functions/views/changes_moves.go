@@ -2,6 +2,7 @@ package views
 
 import (
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"sort"
@@ -108,6 +109,11 @@ func (f *changeFold) addMove(id int64, move changes.Move) {
 	landed := func(prefix string) bool {
 		return strings.HasPrefix(move.To.Or(""), prefix) || move.Push && strings.HasPrefix(move.From.Or(""), prefix)
 	}
+	for seq, awaited := range peek[changeRepo](f, changeRepoKey(id)).Awaited {
+		if slices.ContainsFunc(awaited, landed) {
+			f.work.Judge = append(f.work.Judge, seq)
+		}
+	}
 	for i := max(0, at-reach); i < min(len(w.moves), at+reach+1); i++ {
 		m := w.moves[i]
 		if slices.ContainsFunc(m.Awaited, landed) {
@@ -177,9 +183,8 @@ func (f *changeFold) setSigns(id int64, place string, set func(*gapSigns)) {
 	}
 }
 
-// await notes the commits that a merge's evidence asked about, and at which the branch has not been seen.
-func (f *changeFold) await(w *moveWindow, place string, landed map[string]bool) {
-	var awaited []string
+// awaitedOf returns the commits that a merge's evidence asked about, and at which the branch has not been seen.
+func awaitedOf(landed map[string]bool) (awaited []string) {
 	for commit, seen := range landed {
 		if !seen {
 			awaited = append(awaited, commit[:min(len(commit), 8)])
@@ -187,8 +192,29 @@ func (f *changeFold) await(w *moveWindow, place string, landed map[string]bool) 
 	}
 	slices.Sort(awaited)
 	if len(awaited) > maxAwaited {
-		awaited = []string{""}
+		return []string{""}
 	}
+	return awaited
+}
+
+func (f *changeFold) awaitForLink(id, seq int64, awaited []string) {
+	if slices.Equal(peek[changeRepo](f, changeRepoKey(id)).Awaited[seq], awaited) {
+		return
+	}
+	repo := amend[changeRepo](f, changeRepoKey(id))
+	if repo.Awaited == nil {
+		repo.Awaited = map[int64][]string{}
+	}
+	repo.Awaited[seq] = awaited
+	if len(awaited) == 0 {
+		delete(repo.Awaited, seq)
+	}
+	if len(repo.Awaited) > reach {
+		delete(repo.Awaited, slices.Min(slices.Collect(maps.Keys(repo.Awaited))))
+	}
+}
+
+func (f *changeFold) await(w *moveWindow, place string, awaited []string) {
 	if at := w.search(place); at < len(w.moves) && !slices.Equal(w.moves[at].Awaited, awaited) {
 		w.moves[at].Awaited = awaited
 		amend[moveChunk](f, w.chunks[at])

@@ -245,7 +245,13 @@ func (r *changeReader) page(ctx context.Context, cursor string, limit int) (page
 				return page, err
 			}
 			selected := r.selects(row)
-			if read == maxRowsRead || selected && (len(page.Changes) == limit || size > maxPageBytes) {
+			full := selected && (len(page.Changes) == limit || size > maxPageBytes)
+			if full {
+				// The rows that were passed over since may be of a repository that the caller can't see.
+				last := page.Changes[len(page.Changes)-1]
+				before = placeOf(last.At, last.Seq)
+			}
+			if full || read == maxRowsRead {
 				at, _ := time.Parse(placeLayout, before[:len(placeLayout)])
 				page.Next, page.LookedTo = before, at.Format(time.RFC3339)
 				return page, nil

@@ -87,12 +87,14 @@ async function readOptions() {
   };
 }
 
+class Stale extends Trouble {}
+
 /** @param {boolean} whole see Slot.stale */
 async function requireFresh(whole) {
   for (const slot of slots) {
     if (!(await slot.stale(whole))) continue;
     const why = `${slot.file?.name} was changed or moved after you chose it, or can't be read. Choose it again.`;
-    throw new Trouble(`${slot.what} has changed`, why, slot.id);
+    throw new Stale(`${slot.what} has changed`, why, slot.id);
   }
 }
 
@@ -175,13 +177,14 @@ async function run() {
   } catch (error) {
     if (mine !== turn) return;
     showTrouble(error);
+    if (!(error instanceof Stale)) watch(turn);
   }
   result.firstElementChild?.scrollIntoView({ block: "nearest" });
 }
 
 const pause = () => new Promise((resolve) => setTimeout(resolve, WATCH_EVERY_MS));
 
-/** @param {number} mine the turn of a verdict, which is withdrawn when one of its files changes */
+/** @param {number} mine the turn of a verdict or of trouble, which is withdrawn when one of its files changes */
 async function watch(mine) {
   nextReading = 0;
   try {

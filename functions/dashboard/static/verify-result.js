@@ -89,6 +89,13 @@ export async function troubleIn(refusal, file, { keys, hosts, after }) {
   }
   // Kiwi's records have no seq, so nothing that the reader could enter would excuse a missing start.
   if (option === "after" && !after) return undefined;
+  // Nothing in either file tells an export that is older than the checkpoint from one that lost its end.
+  if (rule === "cut-chain") {
+    const why =
+      `Its last record is seq ${seq}, and the checkpoint covers more. Either its end was cut off, or it was exported before ` +
+      "the checkpoint was signed. Export the chain again, and check that against this checkpoint (cut-chain).";
+    return new Trouble("The file ends before the checkpoint", why, "checkpoint");
+  }
   const pin = option ?? (rule === "unknown-key" ? "keys" : undefined);
   if (pin) return new Trouble(MISMATCHES[pin][0], `${found} ${MISMATCHES[pin][1]}`, pin);
   if (rule === "unknown-version") return new Trouble("A kind of record that this page doesn't know", `${found} Try a newer verifier.`);
@@ -106,8 +113,7 @@ export async function troubleIn(refusal, file, { keys, hosts, after }) {
  */
 export function failed(refusal, sources) {
   const { rule, message } = refusal;
-  const older = rule === "cut-chain" ? " A file that was exported before the checkpoint was signed fails in the same way." : "";
-  return receipt({ state: "failed", why: `${placeOf(refusal)} fails the rule ${rule}: ${message}.${older}` }, sources);
+  return receipt({ state: "failed", why: `${placeOf(refusal)} fails the rule ${rule}: ${message}.` }, sources);
 }
 
 /** @param {Verdict} verdict */

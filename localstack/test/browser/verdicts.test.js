@@ -153,7 +153,7 @@ test("/verify holds a chain to its checkpoint, and a record to the pinned hosts"
   const cut = chain.split("\n").slice(0, 2).join("\n");
   for (const [way, files, state, says] of [
     ["drop", { file: cut }, "verified", /seq 1 to 2 of org demo\. With no checkpoint, nothing shows whether the end was cut off/],
-    ["drop", { checkpoint, file: cut }, "failed", /cut-chain/],
+    ["drop", { checkpoint, file: cut }, "unchecked", /end was cut off[^]*cut-chain[^]*not verified/],
     ["drop", { checkpoint: "\ufeff" + checkpoint.replaceAll("\n", "\r\n"), keys, file: chain }, "verified", /was the whole chain/],
     ["file input", { checkpoint: "", file: chain }, "unchecked", /checkpoint/],
     ["file input", { hosts, file: bundle }, "verified", /the host's key is pinned by hosts/],

@@ -69,6 +69,16 @@ test("a verdict is withdrawn when its file or its keys change, and the same path
   await save(page, "changed");
 });
 
+test("trouble with a file is withdrawn too when the file changes", async (t) => {
+  const page = await open(t);
+  for (const [content, says] of [["Dear auditor,", /doesn't start with/], ["", /is empty/]]) {
+    await page.setInputFiles("#file", saved("export.jsonl", content));
+    await shows(page, ".status", says);
+    saved("export.jsonl", chain);
+    await shows(page, ".status", /The file has changed/);
+  }
+});
+
 test("Failed is for a bad file, and other trouble is named by its field", async (t) => {
   const page = await open(t);
   const [part, last] = [lines.slice(2).join("\n"), lines.length];
@@ -79,6 +89,7 @@ test("Failed is for a bad file, and other trouble is named by its field", async 
     [{ keys: hosts, file: bundle }, "unchecked", /Not signed by these keys[^]*at seq \d/, "keys"],
     [{ checkpoint: oldCheckpoint, file: bundle }, "unchecked", /checkpoint doesn't fit/, "checkpoint"],
     [{ checkpoint: oldCheckpoint.replace(/\n\d+\n/, "\n1\n"), file: chain }, "unchecked", /checkpoint doesn't fit/, "checkpoint"],
+    [{ checkpoint: oldCheckpoint, file: lines[0] }, "unchecked", /ends before the checkpoint[^]*last record is seq 1,/, "checkpoint"],
     [{ org: "other", file: bundle }, "unchecked", /Not from the pinned org/, "org"],
     [{ file: pdf }, "unchecked", /Not a bundle, record or chain/, "file"],
     [{ file: "Dear auditor," }, "unchecked", /Not a bundle, record or chain/, "file"],

@@ -12,11 +12,12 @@ import (
 
 // The hosts view's items:
 //
-//	part      sk             value
-//	host      its id         a hostItem
-//	invite    its id         the newest revocation of it that ended its hosts
-//	failing   expiry-host    the id of a host on which a failure stands, and that nobody has revoked by name
-var hostsView = &view{name: "hosts.1", fold: foldHosts}
+//	part       sk             value
+//	host       its id         a hostItem
+//	signed#id  its last seq   a signedBlock
+//	invite     its id         the newest revocation of it that ended its hosts
+//	failing    expiry-host    the id of a host on which a failure stands, and that nobody has revoked by name
+var hostsView = &view{name: "hosts.2", fold: foldHosts}
 
 const (
 	failingPart = "failing"
@@ -30,6 +31,9 @@ type hostItem struct {
 	wire.HostHistory
 	Name      string    `json:"name,omitzero"`
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
+	Spells    []spell   `json:"spells,omitempty"`
+	// Signed holds the seqs of its newest records.
+	Signed signedBlock `json:"signed,omitzero"`
 }
 
 func hostItemKey(id string) key   { return key{"host", id} }
@@ -107,6 +111,9 @@ func foldHost(ctx context.Context, s *state, id string, r Record) error {
 	}
 	was := host.failingKey(id)
 	host.add(r)
+	if err := host.shelve(ctx, s, id); err != nil {
+		return err
+	}
 	now := host.failingKey(id)
 	if was != now && was != (key{}) {
 		s.remove(was)
@@ -122,7 +129,7 @@ func foldHost(ctx context.Context, s *state, id string, r Record) error {
 }
 
 func hostLink(r Record) *wire.HostLink {
-	return &wire.HostLink{Seq: r.Seq, By: r.Admin.By, Migrated: r.Admin.Migrated.Or(false)}
+	return &wire.HostLink{Seq: r.Seq, By: r.Admin.By, Migrated: r.Admin.Migrated.Or(false), Revocation: r.Admin.Revocation}
 }
 
 func (h *hostItem) add(r Record) {
@@ -131,7 +138,7 @@ func (h *hostItem) add(r Record) {
 		return
 	}
 	signed := wire.HostRecord{Seq: r.Seq, SealedAt: r.SealedAt}
-	h.LastSeen = &signed
+	h.LastSeen, h.Signed.Seqs = &signed, append(h.Signed.Seqs, r.Seq)
 	switch {
 	case r.Job != nil:
 		signed.JobID = r.Job.JobID
@@ -154,6 +161,7 @@ func (h *hostItem) addLink(r Record) {
 		link.InviteID, link.InvitedBy, link.Workflow = e.InviteID.Or(""), e.InvitedBy, e.Workflow
 		link.Reusable, link.OlderInvite = e.Reusable.Or(false), e.OlderInvite.Or(false)
 		h.Enrolled, h.Name = link, e.Name.Or("")
+		h.addSpell(r.Seq, link.InviteID)
 		h.ExpiresAt, _ = time.Parse(time.RFC3339, e.ExpiresAt.Or("")) // a lasting host has none
 	}
 }
@@ -163,7 +171,13 @@ func (h *hostItem) addCheck(check *wire.HostRecord, state record.Host) {
 	h.LastCheck = check
 	switch check.Integrity {
 	case record.IntegrityOK, record.IntegrityUnconfigured:
-		h.Failures = slices.DeleteFunc(h.Failures, func(failure wire.HostRecord) bool { return repeats(*check, failure) })
+		h.Failures = slices.DeleteFunc(h.Failures, func(failure wire.HostRecord) bool {
+			cleared := repeats(*check, failure)
+			if cleared && failure.JobID != "" {
+				h.Cleared = &wire.ClearedFailure{Failure: failure, By: *check}
+			}
+			return cleared
+		})
 	case record.IntegrityFailed, record.IntegrityWarn: // "warn" is a failure on a host that was set to go on
 		h.addFailure(*check)
 	}

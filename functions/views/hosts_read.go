@@ -56,7 +56,8 @@ func (s *Store) FailingHosts(
 	return page, coverage, err
 }
 
-// readHosts returns copies of the hosts' items, each with its invite's revocation, in two calls to the table.
+// readHosts returns copies of the hosts' items, with their revocations applied. That takes two calls to the table,
+// and a few more for each host that has only a part of many records in doubt.
 func readHosts(ctx context.Context, s *state, ids []string) ([]hostItem, error) {
 	keys := make([]key, len(ids))
 	for i, id := range ids {
@@ -67,7 +68,6 @@ func readHosts(ctx context.Context, s *state, ids []string) ([]hostItem, error) 
 	}
 	hosts := make([]hostItem, len(ids))
 	var invites []key
-	var invited []*hostItem
 	for i, k := range keys {
 		host, err := get[hostItem](ctx, s, k)
 		if err != nil {
@@ -76,13 +76,15 @@ func readHosts(ctx context.Context, s *state, ids []string) ([]hostItem, error) 
 		if host != nil {
 			hosts[i] = *host
 		}
-		if link := hosts[i].Enrolled; link != nil && link.InviteID != "" {
-			invites, invited = append(invites, inviteItemKey(link.InviteID)), append(invited, &hosts[i])
+		for _, in := range hosts[i].Spells {
+			if in.Invite != "" {
+				invites = append(invites, inviteItemKey(in.Invite))
+			}
 		}
 	}
 	err := s.load(ctx, invites...)
-	for i := 0; i < len(invites) && err == nil; i++ {
-		invited[i].InviteRevoked, err = get[wire.HostLink](ctx, s, invites[i])
+	for i := 0; i < len(hosts) && err == nil; i++ {
+		err = hosts[i].applyRevocations(ctx, s, ids[i])
 	}
 	return hosts, err
 }

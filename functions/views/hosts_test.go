@@ -5,6 +5,7 @@ import (
 	"crypto/ed25519"
 	"encoding/base64"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -68,10 +69,14 @@ func (f *fleet) check(err error) {
 func (f *fleet) sweep() { f.check(f.views.Follow(f.Context(), []string{"acme"})) }
 
 func (f *fleet) enrol(terms wire.InviteRequest) wire.Daemon {
+	f.made++
+	return f.enrolKey(recordtest.Key(fmt.Sprint(f.made)), terms)
+}
+
+func (f *fleet) enrolKey(key ed25519.PrivateKey, terms wire.InviteRequest) wire.Daemon {
 	invite, err := f.tenants.CreateInvite(f.Context(), "acme", terms)
 	f.check(err)
-	f.made++
-	key, encode := recordtest.Key(fmt.Sprint(f.made)), base64.StdEncoding.EncodeToString
+	encode := base64.StdEncoding.EncodeToString
 	host, err := f.tenants.Enrol(f.Context(), wire.EnrolRequest{
 		Invite: invite.Secret, PublicKey: encode(key.Public().(ed25519.PublicKey)),
 		Proof: encode(ed25519.Sign(key, wire.EnrolMessage(invite.Secret))),
@@ -202,6 +207,56 @@ func TestOnlyHostsThatMaySignNeedAttention(t *testing.T) {
 		}
 		f.sweep()
 	}
+}
+
+func TestARevocationCountsTheRecordsThatItPutsInDoubt(t *testing.T) {
+	f := newFleet(t)
+	other := f.enrol(wire.InviteRequest{})
+	var host wire.Daemon
+	var invites []string
+	var seqs []int64
+	for i := range 140 { // 100 under one invite and 40 under the next, in two full blocks and a part of one
+		if i%100 == 0 {
+			f.sweep()
+			host = f.enrolKey(recordtest.Key("moves"), wire.InviteRequest{})
+			invites = append(invites, host.InviteID)
+			f.report(other, "run shop ok")
+		}
+		f.report(host, []string{"run shop ok", "anchor - ok"}[i%2])
+		seq, err := f.chains.Length(t.Context(), "acme")
+		f.check(err)
+		seqs = append(seqs, seq)
+	}
+	revoke := func(invite string, extent wire.Revocation, want map[string]int64) {
+		t.Helper()
+		var err error
+		if invite == "" {
+			_, err = f.tenants.RevokeDaemon(t.Context(), "acme", host.ID, &extent)
+		} else {
+			_, err = f.tenants.RevokeInvite(t.Context(), "acme", invite, &extent)
+		}
+		f.check(err)
+		for range 2 {
+			histories, _, err := f.views.HostHistories(t.Context(), "acme", []string{host.ID, other.ID})
+			f.check(err)
+			got := map[string]int64{}
+			for _, doubt := range histories[0].Doubts {
+				got[doubt.InviteID] = doubt.Records
+			}
+			if !maps.Equal(got, want) || histories[1].Doubts != nil {
+				t.Errorf("after revoking %q with %+v: %v in doubt, want %v; the other host has %v", invite, extent, got, want, histories[1].Doubts)
+			}
+			f.sweep()
+		}
+	}
+	revoke(invites[0], wire.Revocation{}, map[string]int64{invites[0]: 100})
+	revoke(invites[1], wire.Revocation{FromSeq: seqs[130]}, map[string]int64{invites[0]: 100, invites[1]: 10})
+	for _, i := range []int{0, 1, 63, 64, 100, 127, 128, 139} {
+		revoke("", wire.Revocation{FromSeq: seqs[i]}, map[string]int64{"": int64(140 - i)})
+	}
+	revoke(invites[0], wire.Revocation{FromSeq: seqs[90]}, map[string]int64{"": 1, invites[0]: 10})
+	revoke("", wire.Revocation{Retired: true}, nil)
+	revoke(invites[0], wire.Revocation{FromSeq: seqs[50]}, map[string]int64{invites[0]: 50})
 }
 
 func TestAPageOfHostsCostsTheSameInALargerOrg(t *testing.T) {

@@ -93,8 +93,8 @@ function cells(status, whole) {
     text(at(host, "owner")),
     enrolment(status),
     lastSeen(status, whole),
-    integrity(status, whole),
-    access(status),
+    [integrity(status, whole), cleared(at(status, "cleared"))].flat(),
+    [...access(status, whole), ...doubts(status, whole)],
   ];
 }
 
@@ -141,7 +141,7 @@ function inDoubt(host, seq) {
 const expired = (host) => Date.parse(String(at(host, "expires_at"))) < Date.now();
 
 /**
- * Is green only for a host that may still sign, has passed since it enrolled, and has no failure that stands.
+ * Is green only for a host that may still sign, has passed since it enrolled, and has no failure that stands and no record in doubt.
  * @param {Json} status
  * @param {boolean} whole
  */
@@ -157,7 +157,7 @@ function integrity(status, whole) {
   if (!whole || found === undefined) return text(undefined);
   if (inDoubt(host, at(check, "seq"))) return h("span", { class: "quiet" }, "only a claim");
   const sinceEnrolled = at(status, "enrolled.migrated") === true || Number(at(check, "seq")) > Number(at(status, "enrolled.seq") ?? 0);
-  const current = sinceEnrolled && !at(host, "revoked_at") && !expired(host);
+  const current = sinceEnrolled && !at(host, "revoked_at") && !expired(host) && !at(status, "doubts");
   return badge(found === "ok" && current ? "good" : "plain", String(found));
 }
 
@@ -170,8 +170,18 @@ function failure(found) {
   return detail(job, ` in ${where}, on `, when, ". It stands until a job there passes the same check.");
 }
 
-/** @param {Json} status */
-function access(status) {
+/** @param {Fact} last a failure that a pass cleared, which doesn't prove that the same files were mended */
+function cleared(last) {
+  if (last === undefined) return false;
+  const [failed, passed] = [jobLink(at(last, "failure.job_id")), jobLink(at(last, "by.job_id"))];
+  return detail(failed, " failed on ", time(at(last, "failure.sealed_at")), ". ", passed, " passed since, in that clone or another.");
+}
+
+/**
+ * @param {Json} status
+ * @param {boolean} whole
+ */
+function access(status, whole) {
   const host = at(status, "host");
   const until = at(host, "expires_at");
   if (!at(host, "revoked_at")) {
@@ -186,6 +196,28 @@ function access(status) {
     detail(time(at(host, "revoked_at"))),
     own !== undefined && detail("by ", who(own)),
     invite !== undefined && detail("Its invite was revoked by ", who(invite)),
-    detail(retired ? extent : h("a", { href: href("jobs", { host: String(at(host, "daemon_id")) }) }, extent)),
+    // Retiring a host doesn't lift what a later revocation of an earlier invite puts in doubt.
+    retired ? whole && !at(status, "doubts") && detail(extent) : detail(jobsOf(status, extent)),
   ];
+}
+
+/**
+ * @param {Json} status
+ * @param {string} label
+ */
+const jobsOf = (status, label) => h("a", { href: href("jobs", { host: String(at(status, "host.daemon_id")) }) }, label);
+
+/**
+ * Says how many of the host's records each revocation puts in doubt.
+ * @param {Json} status
+ * @param {boolean} whole
+ */
+function doubts(status, whole) {
+  return listOf(at(status, "doubts")).map((doubt) => {
+    const records = (whole ? "" : "so far ") + count(Number(at(doubt, "records")), "record");
+    const invite = at(doubt, "invite_id");
+    const whose = invite === undefined ? "its" : invite === at(status, "enrolled.invite_id") ? "its invite's" : "an earlier invite's";
+    const cause = `${whose} revocation at seq ${at(doubt, "seq")}`;
+    return detail(badge("bad", `${records} in doubt`), " by ", jobsOf(status, cause));
+  });
 }

@@ -68,6 +68,7 @@ test("one request gives each host's owner, enrolment, last job and access", asyn
   await page.locator(`${of("gh:ana")} summary`).click();
   await shows(page, of("gh:ana"), /byoc, fleet ci[^]*single-use invite inv_\w+ made by token[^]*1 job, last job-1[^]*ok\s+enrolled/);
   await shows(page, of("gh:cy"), new RegExp(`only a claim[^]*revoked[^]*by token[^]*records from seq ${from} in doubt`));
+  await shows(page, of("gh:cy"), /1 record in doubt by its revocation at seq \d+/);
   await shows(page, of("ci"), /reusable invite[^]*retired[^]*Its invite was revoked by token[^]*no record in doubt/);
   await shows(page, "tbody", /Only for github\.com\/acme-platform[^]*<img src[^]*no record yet/);
   await shows(page, ".unverified", /not verified by this browser/);
@@ -118,6 +119,21 @@ test("both lists are legible on a phone in the dark, and on a desk", async (t) =
   }
 });
 
+test("a host that moved to a new invite shows the doubt under its old one, and is not green", async (t) => {
+  enrolChecked("di");
+  site.attest([job(7), job(8)], "di");
+  const { invite_id: old } = JSON.parse(await site.get("/api/v1/hosts")).items.find((host) => host.owner === "gh:di");
+  fs.rmSync(path.join(site.dir, "di", "secrets", "enrolment.json")); // it keeps its key, as a runner does that has expired
+  site.enrol("di", "--owner", "gh:di");
+  site.attest([job(9)], "di");
+  site.cli("org", "invite", "revoke", old, "--from-seq", "1");
+  const page = await open(t);
+  await shows(page, of("gh:di"), /3 jobs[^]*enrolled[^]*2 records in doubt by an earlier invite's revocation at seq \d+/);
+  assert.deepEqual(await green(page), ["gh:ana"]);
+  await page.locator(of("gh:di")).getByRole("link", { name: "revocation" }).click();
+  await shows(page, row("job-8"), /IN DOUBT/);
+});
+
 test("a failure stands through a pass in another repository, and clears with one in its own", async (t) => {
   const page = await open(t, "?show=failing");
   await shows(page, of("gh:bo"), /last job-3[^]*failed\s+job-2 in github\.com\/acme-platform[^]*stands until a job there passes/);
@@ -131,6 +147,6 @@ test("a failure stands through a pass in another repository, and clears with one
   await page.reload();
   await shows(page, ".empty", /No failure stands/);
   await page.getByRole("group", { name: "Show" }).getByRole("link").first().click();
-  await shows(page, of("gh:bo"), /last job-6/);
+  await shows(page, of("gh:bo"), /last job-6[^]*job-2 failed on [^]*job-6 passed since, in that clone or another/);
   assert.deepEqual(await green(page), ["gh:ana", "gh:bo"]);
 });

@@ -96,10 +96,17 @@ func (s *server) records(c *call) (reply, error) {
 		return reply{}, wire.Problemf(http.StatusForbidden, wire.CodeForbidden,
 			"a host's token lists only its own records, with host=%s; for the whole chain set KIWI_TOKEN to a read token", c.grant.Daemon.ID)
 	}
+	// A host's token must always name its host, so it may name what it seeks as well.
+	own := ""
+	if c.grant.Scope == wire.ScopeAttest && cmp.Or(p["commit"], p["tree"], p["pr"]) != "" {
+		own = p["host"]
+		delete(p, "host")
+	}
 	q, err := chainQuery(p)
 	if err != nil {
 		return reply{}, err
 	}
+	q.Host = own
 	// An empty page would say that there are no such records.
 	if repo := cmp.Or(p["repo"], p["refused"]); repo != "" && !wire.Covers(c.grant.Repos, repo) {
 		return reply{}, c.beyondLimit("those of " + strconv.Quote(repo))

@@ -16,6 +16,8 @@ type Query struct {
 	By         Lookup
 	// Repos, unless empty, keeps only those repositories' records. They come as a lookup's do.
 	Repos []string
+	// Host, unless "", keeps only that host's records among those of By.
+	Host string
 }
 
 // A Page holds records and the Cursor that continues them, or 0 at the end.

@@ -79,6 +79,9 @@ type walk struct {
 
 func (l *Ledger) walk(org string, q Query) *walk {
 	w := &walk{Ledger: l, from: repoPKs(org, q.Repos), descending: q.Descending}
+	if q.Host != "" {
+		w.from = []string{lookupPK(org, ByHost(q.Host))}
+	}
 	if q.By != (Lookup{}) {
 		w.from, w.in = []string{lookupPK(org, q.By)}, w.from
 	}

@@ -163,29 +163,19 @@ func (rd *Reader) Search(ctx context.Context, f client.Filter, limit int) ([]*Jo
 	return found, err
 }
 
-// listing yields at least the records that match f. A host's token may list only all of its own, so it first asks by content.
+// listing yields at least the records that match f, among those that the token reads.
 func (rd *Reader) listing(ctx context.Context, f client.Filter) iter.Seq2[[]byte, error] {
 	if rd.hostID == "" {
 		return rd.api.List(ctx, f)
 	}
-	all := rd.api.List(ctx, client.Filter{Host: rd.hostID})
-	key := wire.CommitKey(f.Commit)
-	if f.Tree != "" {
-		key = wire.TreeKey(f.Tree)
-	}
-	if !key.Valid() {
-		return all
-	}
-	records, cut, err := rd.api.Find(ctx, []wire.Key{key})
-	if len(cut) > 0 || errors.Is(err, client.ErrSealing) || client.HasCode(err, wire.CodeNotFound) {
-		return all
-	}
+	own := client.Filter{Host: rd.hostID, Commit: f.Commit, Tree: f.Tree, PR: f.PR}
 	return func(yield func([]byte, error) bool) {
-		if err != nil {
-			yield(nil, err)
-		}
-		for _, stored := range records {
-			if !yield(stored, nil) {
+		for stored, err := range rd.api.List(ctx, own) {
+			if client.HasCode(err, wire.CodeMalformed) { // an older control plane takes only one filter
+				rd.api.List(ctx, client.Filter{Host: rd.hostID})(yield)
+				return
+			}
+			if !yield(stored, err) {
 				return
 			}
 		}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -54,6 +55,9 @@ last. Otherwise it is other-head, head-unknown, none or unknown.`,
 				a.Notef("checked with keys %s", reader.KeySource)
 			case err == nil && len(filters) == 1 && filters["repo"] != "":
 				a.Notef("no jobs of that repository; one is named host/owner/name")
+			case err == nil && filters["q"] != "":
+				a.Notef("no job matches; words are sought in the start of a long task, " +
+					"and `countersign show COMMIT` also finds work that was committed after its job")
 			case err == nil && len(filters) > 0:
 				a.Notef("no job matches")
 			case err == nil:
@@ -163,14 +167,28 @@ func (a *app) listJobs(found []*evidence.Job) error {
 	return nil
 }
 
-// hiddenCauses word the failures that the guard's outcome doesn't show.
-var hiddenCauses = map[string]string{
-	record.CauseAgent:       "agent FAILED",
-	record.CauseCritic:      "critic REJECTED",
-	record.CauseCriticError: "critic FAILED",
-	record.CauseDelivery:    "delivery FAILED",
-	record.CauseTimeout:     "TIMED OUT",
-	record.CauseInterrupted: "INTERRUPTED",
+// cause words a failure that the rest of the row doesn't show, or returns "".
+func (j listedJob) cause() string {
+	guardShown := !j.isTurn && !slices.Contains([]string{record.OutcomePass, record.OutcomeNotRun, record.Unknown}, j.FinalOutcome.String())
+	switch j.Failure {
+	case record.CauseAgent:
+		return "agent FAILED"
+	case record.CauseCritic:
+		return "critic REJECTED"
+	case record.CauseCriticError:
+		return "critic FAILED"
+	case record.CauseDelivery:
+		return "delivery FAILED"
+	}
+	switch {
+	case j.Failure == "", j.Failure == record.CauseIntegrity, j.Failure == record.CauseIntegrityWarn, guardShown:
+		return ""
+	case j.Failure == record.CauseTimeout:
+		return "TIMED OUT"
+	case j.Failure == record.CauseInterrupted:
+		return "INTERRUPTED"
+	}
+	return "FAILED"
 }
 
 // row qualifies the outcome with whatever would keep a reader from trusting it.
@@ -182,7 +200,7 @@ func (j listedJob) row() []string {
 	if j.isTurn {
 		outcome = "turn " + j.Session.Or(record.Session{}).Turn.String()
 	}
-	if cause := hiddenCauses[j.Failure]; cause != "" && !record.Is(j.FinalOutcome, j.Failure) {
+	if cause := j.cause(); cause != "" {
 		outcome += " (" + cause + ")"
 	}
 	if len(j.UntestedWork) > 0 {

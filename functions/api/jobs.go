@@ -44,5 +44,6 @@ func (s *server) jobs(c *call) (reply, error) {
 		return reply{}, err
 	}
 	body := appendRecords(appendRecords([]byte("{"), "records", page.Jobs), "merges", page.Merges)
+	body = appendRecords(body, "verdicts", page.Verdicts)
 	return reply{status: http.StatusOK, media: wire.JSON, body: append(body, jsonLine(page.JobSearch)[1:]...)}, nil
 }

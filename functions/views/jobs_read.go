@@ -15,6 +15,8 @@ import (
 const (
 	searchedBlocks     = 128
 	searchedIndexItems = 1024
+	// A pull request's verdict is sought in this many pages of its newest records.
+	pullPages, pullPage = 8, 32
 	// listedBytes keeps an answer inside Lambda's limit, even with every byte escaped.
 	listedBytes = 2500 << 10
 )
@@ -32,12 +34,20 @@ type JobQuery struct {
 
 // A JobPage is a [wire.Jobs].
 type JobPage struct {
-	Jobs, Merges []ledger.Sealed
+	Jobs, Merges, Verdicts []ledger.Sealed
 	wire.JobSearch
 }
 
 // Jobs returns the newest jobs that q selects. Its cost has a bound that doesn't grow with the chain.
 func (s *Store) Jobs(ctx context.Context, org string, q JobQuery) (JobPage, error) {
+	verdict, err := s.newestVerdict(ctx, org, q)
+	if err != nil {
+		return JobPage{}, err
+	}
+	var verdicts []ledger.Sealed
+	if verdict != nil {
+		q.Query, verdicts = q.Judged(verdict.Verdict), []ledger.Sealed{verdict.Sealed}
+	}
 	var found *jobSearch
 	coverage, err := s.read(ctx, jobsView, org, func(state *state) error {
 		length, err := s.chains.Length(ctx, org)
@@ -58,7 +68,32 @@ func (s *Store) Jobs(ctx context.Context, org string, q JobQuery) (JobPage, erro
 		return JobPage{}, err
 	}
 	found.Coverage = coverage
-	return JobPage{records[:len(jobs)], records[len(jobs):], found.JobSearch}, nil
+	return JobPage{records[:len(jobs)], records[len(jobs):], verdicts, found.JobSearch}, nil
+}
+
+// newestVerdict returns the one on the pull request that q names, or nil. A host's token reads no other host's verdicts.
+func (s *Store) newestVerdict(ctx context.Context, org string, q JobQuery) (*Record, error) {
+	if q.Pull() == "" || q.Host != "" {
+		return nil, nil
+	}
+	ofPull := ledger.Query{By: ledger.ByPR(q.Pull()), Repos: q.Repos, Descending: true, Limit: pullPage}
+	for range pullPages {
+		page, err := s.chains.Page(ctx, org, ofPull)
+		if err != nil {
+			return nil, err
+		}
+		for _, sealed := range page.Records {
+			r, err := decodeRecord(sealed)
+			if err != nil || r.Verdict != nil && r.Verdict.FromGateFleet() {
+				return &r, err
+			}
+		}
+		if page.Next == 0 {
+			break
+		}
+		ofPull.Cursor = page.Next
+	}
+	return nil, nil
 }
 
 // findJobs takes a lone word for a name if any job has that name, whatever the page and the other filters.

@@ -3,6 +3,7 @@ package record
 import (
 	"crypto/ed25519"
 	"errors"
+	"slices"
 )
 
 // Values of a commit's "origin".
@@ -59,6 +60,11 @@ type Verdict struct {
 	// Problems include those that an approval or a flag cured.
 	Problems  Fact[[]Problem] `json:"problems" is:"items=100"`
 	Approvers Fact[[]string]  `json:"approvers" is:"text,max=1027,items=100"`
+}
+
+// FromGateFleet reports whether the host that gave the verdict is of a fleet that the gate's own terms name.
+func (v *Verdict) FromGateFleet() bool {
+	return slices.Contains(v.Gate.Fleets.Or(nil), v.Execution.FleetID.Or(""))
 }
 
 // GateTerms are what a verdict was reached under.

@@ -79,7 +79,7 @@ func (q Query) withText(text string) (Query, error) {
 		return Query{}, fmt.Errorf("a search takes at most %d words; leave some out", maxWords)
 	}
 	for _, word := range all {
-		word = cmp.Or(strings.Trim(word, "\"'`<>“”"), word)
+		word = spelledOut(unwrapped(word))
 		n, err := addressed(word)
 		switch {
 		case isAddress(word) && err == nil:
@@ -91,6 +91,32 @@ func (q Query) withText(text string) (Query, error) {
 		}
 	}
 	return q, nil
+}
+
+// Pull returns the first pull request that the query names, or "".
+func (q Query) Pull() string {
+	for _, n := range q.names {
+		if n.pull != "" {
+			return n.pull
+		}
+	}
+	return ""
+}
+
+// Judged lets the pull request of a verdict also select the jobs and tests that it names.
+// A session's turn ends before its work is committed, so nothing else ties it to one.
+func (q Query) Judged(v *record.Verdict) Query {
+	q.names = slices.Clone(q.names)
+	for i, n := range q.names {
+		if n.pull == "" || !record.SameName(n.pull, v.PRURL.Or("")) {
+			continue
+		}
+		q.names[i].terms = slices.Clone(n.terms)
+		for _, job := range slices.Concat(v.Jobs.Or(nil), v.Tests.Or(nil)) {
+			q.names[i].terms = append(q.names[i].terms, anyCase("job", job))
+		}
+	}
+	return q
 }
 
 // Within keeps only the jobs of a host, unless that is "", and of some repositories, unless there are none.

@@ -8,6 +8,8 @@ type Jobs struct {
 	Records []jsontext.Value `json:"records"`
 	// Merges are the merge links of those jobs. Each names its job.
 	Merges []jsontext.Value `json:"merges"`
+	// Verdicts holds the newest on the pull request that was sought, if there is one. The jobs that it names are selected too.
+	Verdicts []jsontext.Value `json:"verdicts"`
 	JobSearch
 }
 

@@ -24,8 +24,7 @@ func (s *verdictSearch) see(ver string, stored []byte) {
 	var f record.Forge
 	switch {
 	case ver == record.VerVerdict && s.verdict == nil && json.Unmarshal(stored, &v) == nil:
-		ofItsFleets := slices.Contains(v.Gate.Fleets.Or(nil), v.Execution.FleetID.Or(""))
-		if ofItsFleets && mergeMatches(s.filter, v.Head, v.PRURL) {
+		if v.FromGateFleet() && mergeMatches(s.filter, v.Head, v.PRURL) {
 			s.verdict = stored
 		}
 	case ver == record.VerForge && s.merge == nil && json.Unmarshal(stored, &f) == nil:

@@ -24,9 +24,9 @@ func (rd *Reader) List(ctx context.Context, filters map[string]string, limit int
 	if err != nil {
 		return nil, err
 	}
-	jobIDs, coverage, err := rd.propose(ctx, withFixedPeriod(filters, now), limit)
+	proposed, err := rd.propose(ctx, withFixedPeriod(filters, now), limit)
 	old := client.HasCode(err, wire.CodeNotFound)
-	behind := err == nil && coverage.Through < coverage.Length
+	behind := err == nil && proposed.Through < proposed.Length
 	// The chain's own lists need no index.
 	if repo, plain := onlyRepo(filters); plain && (old || behind) {
 		return rd.Search(ctx, client.Filter{Repo: repo}, limit)
@@ -37,7 +37,16 @@ func (rd *Reader) List(ctx context.Context, filters map[string]string, limit int
 	if err != nil {
 		return nil, err
 	}
-	found, err := rd.jobs(ctx, jobIDs)
+	for _, stored := range proposed.verdicts {
+		var v record.Verdict
+		if err := rd.checkUnderPins(ctx, stored, record.VerVerdict, &v, &v.Header); err != nil {
+			return nil, err
+		}
+		if v.FromGateFleet() {
+			query = query.Judged(&v)
+		}
+	}
+	found, err := rd.jobs(ctx, proposed.jobIDs)
 	matches := query.Matcher()
 	found = slices.DeleteFunc(found, func(s *Job) bool {
 		entry := search.EntryOf(&s.Record)
@@ -52,34 +61,44 @@ func (rd *Reader) List(ctx context.Context, filters map[string]string, limit int
 	})
 	if behind {
 		const short = "the control plane has indexed %d of %d records, so newer jobs are missing; try again in a few minutes"
-		err = errors.Join(err, Unproven{fmt.Errorf(short, coverage.Through, coverage.Length)})
+		err = errors.Join(err, Unproven{fmt.Errorf(short, proposed.Through, proposed.Length)})
 	}
 	return found, err
 }
 
+// A proposal is what the server's search gave, not verified. Its coverage is set only if that fell short.
+type proposal struct {
+	jobIDs   []string
+	verdicts [][]byte
+	wire.Coverage
+}
+
 // propose follows the server's cursor until it has limit jobs, or there are no more.
-func (rd *Reader) propose(ctx context.Context, filters map[string]string, limit int) (jobIDs []string, _ wire.Coverage, _ error) {
+func (rd *Reader) propose(ctx context.Context, filters map[string]string, limit int) (proposal, error) {
 	var before int64
-	var short wire.Coverage
+	var p proposal
 	for {
-		page, err := rd.api.Jobs(ctx, filters, before, limit-len(jobIDs))
+		page, err := rd.api.Jobs(ctx, filters, before, limit-len(p.jobIDs))
 		if err != nil {
-			return nil, short, err
+			return p, err
 		}
 		if page.Through < page.Length {
-			short = page.Coverage
+			p.Coverage = page.Coverage
+		}
+		for _, stored := range page.Verdicts {
+			p.verdicts = append(p.verdicts, stored)
 		}
 		for _, stored := range page.Merges {
 			id := peek(stored).JobID
 			rd.listedMerges[id] = append(rd.listedMerges[id], stored)
 		}
 		for _, stored := range page.Records {
-			if id := peek(stored).JobID; record.ValidID(id) && !slices.Contains(jobIDs, id) && len(jobIDs) < limit {
-				jobIDs = append(jobIDs, id)
+			if id := peek(stored).JobID; record.ValidID(id) && !slices.Contains(p.jobIDs, id) && len(p.jobIDs) < limit {
+				p.jobIDs = append(p.jobIDs, id)
 			}
 		}
-		if page.Next == nil || len(jobIDs) == limit {
-			return jobIDs, short, nil
+		if page.Next == nil || len(p.jobIDs) == limit {
+			return p, nil
 		}
 		before = *page.Next
 	}

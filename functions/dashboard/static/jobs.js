@@ -44,6 +44,7 @@ function list(session, filters, first) {
   const jobs = [];
   let last = first;
   let searched = 0;
+  let searchedTo = "";
 
   /** @param {JobPage} page */
   function add(page) {
@@ -51,9 +52,10 @@ function list(session, filters, first) {
     jobs.push(...page.jobs);
     last = page;
     searched += page.searched;
+    searchedTo = page.searchedTo || searchedTo;
     table.element.hidden = jobs.length === 0;
     more.hidden = !page.next;
-    const reach = filtered && page.next && [` Looked through ${count(searched, "job")}`, since(page.searchedTo), "."];
+    const reach = filtered && page.next && [` Looked through ${count(searched, "job")}`, since(searchedTo), "."];
     fill(extent, scope(jobs.length, filtered, Boolean(page.next)), reach || []);
     fill(cost, costOf(jobs));
     // The rows don't wait for this, which takes a request for each host.
@@ -81,6 +83,7 @@ function list(session, filters, first) {
     table.element,
     h("div", { class: "foot" }, h("div", { class: "quiet", role: "status" }, extent, cost), more),
     further,
+    first.jobs.length === 0 && limits(filters),
     h("p", { class: "unverified" }, "This browser checks each record's signatures. That no job is left out is the control plane's word."),
   ];
 }
@@ -133,8 +136,18 @@ function nothing(filters, { coverage }) {
   if (coverage.through_seq < coverage.chain_length) return empty("No job found so far");
   if (Object.keys(filters).length === 0) return firstJob();
   const all = h("a", { href: href("jobs") }, "list all jobs");
-  return empty("No job matches", h("p", {}, "Try fewer words or a longer period, or ", all, "."));
+  return empty("No job matches", h("p", {}, "Try fewer words or a longer period, or ", all, "."), limits(filters));
 }
+
+/** @param {Record<string, string>} filters */
+const limits = ({ q }) =>
+  q &&
+  h(
+    "p",
+    { class: "quiet limits" },
+    "Words are sought in about the first 200 different words of each task, unless its host kept the text to itself. ",
+    "A commit finds the jobs that ended at it or that it merged. For work that was committed after its job, search for the pull request.",
+  );
 
 const firstJob = () =>
   empty(

@@ -119,6 +119,11 @@ func (s *site) newFront() string {
 		s.drop, s.portal = s.drop-1, s.portal-1
 		torn := s.tears(r)
 		forged, isForged := s.forgeries[path.Base(r.URL.Path)]
+		for name := range r.URL.Query() {
+			if byName, ok := s.forgeries["?"+name]; ok {
+				forged, isForged = byName, true
+			}
+		}
 		s.mu.Unlock()
 		switch {
 		case running == nil || moved || torn:

@@ -19,6 +19,7 @@
 //	plane tear SEQ           serve the chain a record a page, and hang up after SEQ
 //	plane save PATH FILE     keep the answer to a GET by acme's admin
 //	plane forge END N FILE   answer paths that end in /END with status N and FILE, until "plane honest"
+//	plane forge ?NAME N FILE the same, for requests with the parameter NAME
 //	plane tomorrow           move the plane's clock 25 hours on, until it restarts
 //	plane move               serve at a new address only, and set KIWI_API_URL
 //	plane keyless            start afresh, as a deployment that never had a signing key

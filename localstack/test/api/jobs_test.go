@@ -45,7 +45,11 @@ func TestJobsAreFoundByWhatPeoplePaste(t *testing.T) {
 		"0123": "job-1", "0123ABC": "job-1", commit: "job-1", "0123abce": "", "https://github.com/acme/shop/commit/" + commit: "job-1",
 		pull: "job-1", pull + "/files?w=1#top": "job-1", pull + "/": "job-1", "github.com/acme/shop/pull/70": "job-12",
 		"https://plane.example/#/jobs/fix?q=a": "fix", "ACME/shop": "job-1", "acme/vault": "fix", "acme/vault tidy": "fix",
-		"git@github.com:acme/shop.git": "job-1", " https://github.com/Acme/shop/tree/main ": "job-1", "ssh://git@git.example:22/acme/vault": "fix",
+		pull + ".diff": "job-1", "(" + pull + ").": "job-1", "[#7](" + pull + ")": "job-1", "acme/shop#7": "job-1", "acme/shop#8": "",
+		"http://www.github.com/acme/shop/pull/7": "job-1", "acme/shop@0123abc": "job-1", "0123abc,": "job-1", "Fix the Caf…": "job-1",
+		other.daemon.ID: "job-12", "github.com/acme/shop/commit/0123abcd": "job-1", "www.github.com/acme/shop": "job-1",
+		"git@github.com:acme/shop.git": "job-1", " https://github.com/Acme/shop/tree/main ": "job-1",
+		"ssh://git@git.example:22/acme/vault": "fix",
 	} {
 		if got := admin.jobs("q=" + url.QueryEscape(pasted)); got != want {
 			t.Errorf("%q finds %q, want %q", pasted, got, want)
@@ -83,4 +87,45 @@ func TestAJobIsListedWithItsMergeAndFoundByIt(t *testing.T) {
 	if len(page.Records) != 1 || len(page.Merges) != 1 || decoded[record.Merge](answer{t: t, body: page.Merges[0]}).Seq != link.Seq {
 		t.Errorf("the merge commit finds %d jobs and %d merges, want the job and its link", len(page.Records), len(page.Merges))
 	}
+}
+
+func TestAPullRequestFindsTheJobsThatItsNewestVerdictNames(t *testing.T) {
+	admin := start(t, inMemory).org("acme")
+	h, ci := admin.host(), admin.host()
+	const shop, vault = "github.com/acme/shop", "github.com/acme/vault"
+	for _, job := range [][2]string{{"dropped", shop}, {"turn", shop}, {"secret", vault}, {"unrelated", shop}} {
+		h.attest(h.sign(job[0], inRepo(job[1]))).is(http.StatusCreated)
+	}
+	judge := func(id, fleet string, jobs ...string) {
+		v := decoded[record.Verdict](answer{t: t, body: ci.verdict(shop, exampleHead, "")})
+		v.RecordID, v.Gate.Fleets, v.Jobs = v.RecordID+id, record.Known([]string{fleet}), record.Known(jobs)
+		ci.attest(must(record.AttestVerdict(v, ci.key))).is(http.StatusCreated)
+	}
+	judge("1", ci.daemon.FleetID, "dropped")
+	judge("2", ci.daemon.FleetID, "turn", "secret")
+	judge("3", "another", "unrelated")
+	query := "q=" + url.QueryEscape(pullURL(1))
+	got := [4]string{admin.jobs(query), admin.reader(shop).jobs(query), admin.reader(vault).jobs(query), h.jobs(query)}
+	if want := [4]string{"secret turn", "turn", "", ""}; got != want {
+		t.Errorf("the admin, tokens for each repository and a host find %q, want %q", got, want)
+	}
+	for _, blind := range []client{admin.reader(vault), h.client} {
+		if page := decoded[wire.Jobs](blind.get("/api/v1/jobs?" + query)); len(page.Verdicts) > 0 {
+			t.Errorf("a token that can't read the verdict got %s", page.Verdicts)
+		}
+	}
+}
+
+func TestAHostListsOnlyItsOwnRecordsOfACommit(t *testing.T) {
+	admin := start(t, inMemory).org("acme")
+	h, other := admin.host(), admin.host()
+	atHead := func(r *record.Record) { r.Subject.HeadCommit = record.Known(exampleHead) }
+	h.attest(h.sign("mine", atHead)).is(http.StatusCreated)
+	h.attest(h.sign("elsewhere")).is(http.StatusCreated)
+	other.attest(other.sign("theirs", atHead)).is(http.StatusCreated)
+	if _, jobs := h.walk("host="+h.daemon.ID+"&commit="+exampleHead, "after"); strings.Join(jobs, " ") != "mine" {
+		t.Errorf("got %q, want only the host's job at that commit", jobs)
+	}
+	h.get("/api/v1/records?commit=" + exampleHead).is(http.StatusForbidden)
+	h.get("/api/v1/records?commit=" + exampleHead + "&host=" + other.daemon.ID).is(http.StatusForbidden)
 }

@@ -76,7 +76,7 @@ test("one box takes what people paste", async (t) => {
     await search(page, words);
     assert.deepEqual(await listed(page), want, words);
   }
-  await shows(page, ".empty", /No job matches/);
+  await shows(page, ".empty", /No job matches[^]*first 200 different words[^]*search for the pull request/);
   await search(page, "harbour/lights");
   await shows(page, ".foot", /^All 2 matching jobs\. Cost: at least \$0\.50 \(1 unknown\)/);
 });

@@ -143,7 +143,8 @@ func TestTheOverviewEqualsADirectCountOfTheChain(t *testing.T) {
 
 	o := admin.overview("since=2026-04-11&until=2026-06-09")
 	spends := slices.Concat(o.Repos.Top, o.Owners.Top)
-	spends = append(spends, wire.NamedSpend{Name: "all", Spend: o.Jobs.Spend}, wire.NamedSpend{Name: record.Unknown, Spend: o.Owners.Unknown})
+	spends = append(spends, wire.NamedSpend{Name: "all", Spend: o.Jobs.Spend})
+	spends = append(spends, wire.NamedSpend{Name: record.Unknown, Spend: o.Owners.Unknown})
 	for _, day := range o.Days {
 		spends = append(spends, wire.NamedSpend{Name: day.Day, Spend: day.Spend})
 	}

@@ -16,6 +16,16 @@ func (l *Ledger) Length(ctx context.Context, org string) (int64, error) {
 	return h.Seq, err
 }
 
+// Lengths is [Ledger.Length] for many orgs in one read. It leaves out those whose head is damaged.
+func (l *Ledger) Lengths(ctx context.Context, orgs ...string) (map[string]int64, error) {
+	heads, err := headsOf(ctx, l.table, orgs)
+	lengths := map[string]int64{}
+	for org, h := range heads {
+		lengths[org] = h.Seq
+	}
+	return lengths, err
+}
+
 // Audit verifies each of an org's records, and rebuilds from them the tree and the
 // head. It gives [ErrDamaged] unless all of that is as stored. It writes nothing.
 func (l *Ledger) Audit(ctx context.Context, org string) error {

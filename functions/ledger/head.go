@@ -77,17 +77,32 @@ func (l *Ledger) head(ctx context.Context, org string) (head, error) {
 // UnsignedHeads returns the hash of each org's newest record, where that is
 // unsigned. A deployment that is getting its first key adopts these.
 func UnsignedHeads(ctx context.Context, t table.Table, orgs ...string) (hashes []string, err error) {
+	heads, err := headsOf(ctx, t, orgs)
+	for _, org := range orgs {
+		if heads[org].unsigned() {
+			hashes = append(hashes, heads[org].Hash)
+		}
+	}
+	return hashes, err
+}
+
+// headsOf leaves out the heads that are damaged.
+func headsOf(ctx context.Context, t table.Table, orgs []string) (map[string]head, error) {
 	keys := make([]table.Key, len(orgs))
 	for i, org := range orgs {
 		keys[i] = headKey(org)
 	}
 	items, err := t.Get(ctx, keys...)
+	if err != nil {
+		return nil, err
+	}
+	heads := map[string]head{}
 	for _, org := range orgs {
-		if h, damaged := headOf(org, items); damaged == nil && h.unsigned() {
-			hashes = append(hashes, h.Hash)
+		if h, damaged := headOf(org, items); damaged == nil {
+			heads[org] = h
 		}
 	}
-	return hashes, err
+	return heads, nil
 }
 
 // checkHead keeps a signature from being laid over a head that somebody with

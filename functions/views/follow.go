@@ -1,101 +1,161 @@
 package views
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"slices"
-	"strconv"
+	"sync"
 
 	"github.com/countersign/countersign/functions/internal/turns"
 	"github.com/countersign/countersign/functions/ledger"
 	"github.com/countersign/countersign/functions/table"
 )
 
-// turnRecords is the most that one org's turn reads.
-const turnRecords = 1000
+// pageRecords is the most that a view takes in one turn.
+const pageRecords = 1000
 
 // Follow brings those orgs' views up to their chains' ends, or as far as ctx allows.
+// A view that fails is left for the next call, and holds up no other.
 func (s *Store) Follow(ctx context.Context, orgs []string) error {
-	return turns.Take(ctx, orgs, s.followSome)
+	lengths, _ := s.chains.Lengths(ctx, orgs...) // an org that is left out reports why in its turn
+	followers := map[string][]*follower{}
+	var behind []string
+	for _, org := range orgs {
+		length, whole := lengths[org]
+		if reached, _ := s.reached.Load(org); whole && reached == length {
+			continue
+		}
+		behind = append(behind, org)
+		for _, v := range s.views {
+			followers[org] = append(followers[org], &follower{Store: s, view: v, org: org, batch: pageRecords})
+		}
+	}
+	return turns.Take(ctx, behind, func(ctx context.Context, org string) (bool, error) {
+		return s.turn(ctx, org, followers[org])
+	})
 }
 
-// followSome reads a page for the view that is furthest behind, and gives each view the part that it lacks.
-func (s *Store) followSome(ctx context.Context, org string) (more bool, err error) {
-	cursors, err := s.cursors(ctx, org, all...)
-	if err != nil || len(cursors) == 0 {
-		return false, err
+// A follower keeps one view of one org, for one sweep.
+type follower struct {
+	*Store
+	view *view
+	org  string
+	at   cursor
+	// batch is how many records are likely to fill a commit.
+	batch  int
+	failed bool
+}
+
+// turn gives each view its next page. They work side by side, and those that stand at the same seq share the page.
+func (s *Store) turn(ctx context.Context, org string, followers []*follower) (more bool, err error) {
+	var pages sync.Map
+	page := func(after int64) ([]Record, error) {
+		read, _ := pages.LoadOrStore(after, sync.OnceValues(func() ([]Record, error) {
+			// Pages end at round numbers, which brings views that have drifted apart together again.
+			return s.after(ctx, org, after, pageRecords-int(after%pageRecords))
+		}))
+		return read.(func() ([]Record, error))()
 	}
-	from := slices.Min(cursors)
-	records, err := s.after(ctx, org, from, turnRecords)
+	var running sync.WaitGroup
+	behind, errs := make([]bool, len(followers)), make([]error, len(followers))
+	for i, f := range followers {
+		if f.failed {
+			continue
+		}
+		running.Go(func() {
+			behind[i], errs[i] = f.turn(ctx, page)
+			if errs[i] != nil {
+				f.failed, errs[i] = true, fmt.Errorf("view %s: %w", f.view.name, errs[i])
+			}
+		})
+	}
+	running.Wait()
+	more = slices.Contains(behind, true)
+	if !more && !slices.ContainsFunc(followers, func(f *follower) bool { return f.failed }) {
+		last := slices.MinFunc(followers, func(a, b *follower) int { return cmp.Compare(a.at.seq, b.at.seq) })
+		s.reached.Store(org, last.at.seq)
+	}
+	return more, errors.Join(errs...)
+}
+
+func (f *follower) turn(ctx context.Context, page func(after int64) ([]Record, error)) (more bool, err error) {
+	// A fault in one view's code must not end the process, which also seals.
+	defer func() {
+		if fault := recover(); fault != nil {
+			more, err = false, fmt.Errorf("%v\n%s", fault, debug.Stack())
+		}
+	}()
+	f.at, err = f.cursor(ctx, f.view, f.org)
 	if err != nil {
 		return false, err
 	}
-	for i, v := range all {
-		err = errors.Join(err, s.advance(ctx, v, org, records[min(int(cursors[i]-from), len(records)):]))
+	from := f.at.seq
+	length, err := f.chains.Length(ctx, f.org)
+	if err := cmp.Or(err, f.at.checkWithin(length)); err != nil || from == length {
+		return false, err
 	}
-	return err == nil && len(records) > 0, err
+	records, err := page(from)
+	if err == nil {
+		err = f.advance(ctx, records)
+	}
+	if ctx.Err() != nil && f.at.seq > from {
+		return true, nil // it was only too much for one turn
+	}
+	return err == nil && f.at.seq < length, err
 }
 
-// advance folds records into a view, as many at a time as one commit has room for.
-func (s *Store) advance(ctx context.Context, v *view, org string, records []Record) error {
-	for count := len(records); len(records) > 0; {
-		count = min(count, len(records))
-		writes, err := s.step(ctx, v, org, records[:count])
+// advance folds records into the view, as many at a time as one commit has room for. It stops if another sweep has them.
+func (f *follower) advance(ctx context.Context, records []Record) error {
+	var retry table.Backoff
+	for len(records) > 0 {
+		count := min(f.batch, len(records))
+		next, writes, err := f.step(ctx, records[:count])
+		if errors.Is(err, errMoved) {
+			now, err := f.cursor(ctx, f.view, f.org)
+			if err != nil || now.seq != f.at.seq {
+				return err
+			}
+			if !retry.Wait(ctx) {
+				return cmp.Or(ctx.Err(), fmt.Errorf("%w: its items are not those of its cursor", ledger.ErrDamaged))
+			}
+			continue
+		}
 		if err != nil {
 			return err
 		}
+		// Aiming a little low spares most batches a second fold.
+		fitting := max(1, count*table.MaxWrites*8/10/len(writes))
 		if count > 1 && table.Validate(writes) != nil {
-			count = max(1, min(count/2, count*table.MaxWrites/len(writes)))
+			f.batch = min(fitting, count*3/4)
 			continue
 		}
-		err = table.CommitWhenFree(ctx, s.table, writes...)
+		err = table.CommitWhenFree(ctx, f.table, writes...)
 		if errors.Is(err, table.ErrCondition) {
-			return nil // another sweep has these records
+			return nil
 		}
 		if err != nil {
-			return fmt.Errorf("view %s: %w", v.name, err)
+			return err
 		}
-		records = records[count:]
+		if count == f.batch {
+			f.batch = min(fitting, 2*count)
+		}
+		f.at, records = next, records[count:]
 	}
 	return nil
 }
 
-// step returns the writes that add records to a view, which hold only while its cursor stands just before them.
-func (s *Store) step(ctx context.Context, v *view, org string, records []Record) ([]table.Write, error) {
-	state := s.state(v, org)
-	if err := v.fold(ctx, state, records); err != nil {
-		return nil, fmt.Errorf("view %s: %w", v.name, err)
+// step returns the commit that adds records to the view, and the cursor after it.
+func (f *follower) step(ctx context.Context, records []Record) (cursor, []table.Write, error) {
+	state := f.state(f.view, f.org, &f.at)
+	if err := f.view.fold(ctx, state, records); err != nil {
+		return cursor{}, nil, err
 	}
-	unmoved := table.Condition{Absent: true}
-	if before := records[0].Seq - 1; before > 0 {
-		unmoved = table.Condition{Tag: strconv.FormatInt(before, 10)}
-	}
-	cursor := table.Item{Key: v.cursorKey(org), Tag: strconv.FormatInt(records[len(records)-1].Seq, 10)}
 	writes, err := state.writes()
-	return append(writes, table.Write{Item: cursor, If: unmoved}), err
-}
-
-// cursors returns the last seq that each view holds.
-func (s *Store) cursors(ctx context.Context, org string, views ...*view) ([]int64, error) {
-	keys := make([]table.Key, len(views))
-	for i, v := range views {
-		keys[i] = v.cursorKey(org)
-	}
-	items, err := s.table.Get(ctx, keys...)
 	if err != nil {
-		return nil, err
+		return cursor{}, nil, err
 	}
-	seqs := make([]int64, len(views))
-	for i, k := range keys {
-		item, found := items[k]
-		if !found {
-			continue
-		}
-		seqs[i], err = strconv.ParseInt(item.Tag, 10, 64)
-		if err != nil || seqs[i] < 1 {
-			return nil, fmt.Errorf("%w: item %s can't be read", ledger.ErrDamaged, k.PK)
-		}
-	}
-	return seqs, nil
+	return f.at.move(f.view.cursorKey(f.org), records[len(records)-1].Seq, writes)
 }

@@ -9,7 +9,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/countersign/countersign/functions/table"
 	"github.com/countersign/countersign/functions/table/intercept"
 	"github.com/countersign/countersign/functions/table/tabletest"
 	"github.com/countersign/countersign/shared/record"
@@ -46,14 +45,9 @@ func indexedJobs(t *testing.T, length int64, job func(seq int64) *record.Record)
 		records[i].Seq = int64(i + 1)
 		records[i].Job = job(records[i].Seq)
 	}
-	for some := range slices.Chunk(records, 1000) {
-		writes, err := s.step(t.Context(), jobsView, "acme", some)
-		if err == nil {
-			err = table.CommitWhenFree(t.Context(), s.table, writes...)
-		}
-		if err != nil {
-			t.Fatal(err)
-		}
+	f := follower{Store: s, view: jobsView, org: "acme", batch: pageRecords}
+	if err := f.advance(t.Context(), records); err != nil {
+		t.Fatal(err)
 	}
 	return s, read
 }
@@ -88,7 +82,7 @@ func TestASearchFindsEveryMatchAndReadsLittle(t *testing.T) {
 			}
 			for before := new(int64); before != nil; {
 				*read = 0
-				page, err := findJobs(t.Context(), s.state(jobsView, "acme"), JobQuery{Query: query, Before: *before, Limit: 50}, length)
+				page, err := findJobs(t.Context(), s.state(jobsView, "acme", nil), JobQuery{Query: query, Before: *before, Limit: 50}, length)
 				if err != nil || *read > c.most {
 					t.Fatalf("%v among %d: read %d items, want at most %d: %v", c.filters, length, *read, c.most, err)
 				}

@@ -1,33 +1,26 @@
 package views
 
 import (
+	"cmp"
 	"context"
+	"errors"
 
 	"github.com/countersign/countersign/functions/table"
 	"github.com/countersign/countersign/shared/wire"
 )
 
-// maxTail is the most records that a reader folds in itself. A view that is further behind answers for what it holds.
-const maxTail = 2000
+// The most that a reader folds in itself. A view that is further behind answers for less than the whole chain.
+const (
+	maxTail      = 2000
+	maxTailBytes = 8 << 20
+)
 
 // read gives answer the view as of one seq, and says which. It calls answer again if the sweep moved the view meanwhile.
 func (s *Store) read(ctx context.Context, v *view, org string, answer func(*state) error) (wire.Coverage, error) {
 	var retry table.Backoff
 	for {
-		before, err := s.cursors(ctx, org, v)
-		if err != nil {
-			return wire.Coverage{}, err
-		}
-		state, coverage, err := s.withTail(ctx, v, org, before[0])
-		if err == nil {
-			err = answer(state)
-		}
-		// With no tail folded in, a commit meanwhile can't count a record twice.
-		if err != nil || coverage.Through == before[0] {
-			return coverage, err
-		}
-		after, err := s.cursors(ctx, org, v)
-		if err != nil || after[0] == before[0] {
+		coverage, err := s.readOnce(ctx, v, org, answer)
+		if !errors.Is(err, errMoved) {
 			return coverage, err
 		}
 		if !retry.Wait(ctx) {
@@ -36,21 +29,47 @@ func (s *Store) read(ctx context.Context, v *view, org string, answer func(*stat
 	}
 }
 
-func (s *Store) withTail(ctx context.Context, v *view, org string, cursor int64) (*state, wire.Coverage, error) {
-	length, err := s.chains.Length(ctx, org)
-	state, coverage := s.state(v, org), wire.Coverage{Through: cursor, Length: length}
-	if err != nil || length-cursor > maxTail {
-		return state, coverage, err
+func (s *Store) readOnce(ctx context.Context, v *view, org string, answer func(*state) error) (wire.Coverage, error) {
+	at, err := s.cursor(ctx, v, org)
+	if err != nil {
+		return wire.Coverage{}, err
 	}
-	for coverage.Through < length {
-		records, err := s.after(ctx, org, coverage.Through, int(length-coverage.Through))
+	length, err := s.chains.Length(ctx, org)
+	if err := cmp.Or(err, at.checkWithin(length)); err != nil {
+		return wire.Coverage{}, err
+	}
+	coverage := wire.Coverage{Through: at.seq, Length: length}
+	if length-at.seq > maxTail {
+		// The sweep is busy building it. With no tail folded in, its commits can't count a record twice.
+		return coverage, answer(s.state(v, org, nil))
+	}
+	state := s.state(v, org, &at)
+	coverage.Through, err = state.foldTail(ctx, length)
+	if err == nil {
+		err = answer(state)
+	}
+	// An item that a commit has deleted meanwhile leaves no trace but the cursor.
+	now, cursorErr := s.cursor(ctx, v, org)
+	if cursorErr == nil && now.seq != at.seq {
+		return coverage, errMoved
+	}
+	return coverage, errors.Join(err, cursorErr)
+}
+
+// foldTail adds the records after the cursor, and returns the last seq that it took.
+func (s *state) foldTail(ctx context.Context, length int64) (through int64, err error) {
+	through = s.asOf.seq
+	for size := 0; through < length && size < maxTailBytes; {
+		records, err := s.after(ctx, s.org, through, int(length-through))
 		if err == nil {
-			err = v.fold(ctx, state, records)
+			err = s.view.fold(ctx, s, records)
 		}
 		if err != nil {
-			return nil, coverage, err
+			return 0, err
 		}
-		coverage.Through += int64(len(records))
+		for _, r := range records {
+			through, size = r.Seq, size+len(r.Body)
+		}
 	}
-	return state, coverage, nil
+	return through, nil
 }

@@ -22,6 +22,8 @@ type state struct {
 	*Store
 	view *view
 	org  string
+	// asOf, unless nil, makes the read of an item from any other moment fail with errMoved.
+	asOf *cursor
 	// stored holds the data of the items that were read, and nil for those that are not there.
 	stored map[key][]byte
 	// values holds pointers to what was decoded, and edited marks those that are to be written.
@@ -29,8 +31,8 @@ type state struct {
 	edited map[key]bool
 }
 
-func (s *Store) state(v *view, org string) *state {
-	return &state{s, v, org, map[key][]byte{}, map[key]any{}, map[key]bool{}}
+func (s *Store) state(v *view, org string, asOf *cursor) *state {
+	return &state{s, v, org, asOf, map[key][]byte{}, map[key]any{}, map[key]bool{}}
 }
 
 func (s *state) tableKey(k key) table.Key { return table.Key{PK: s.view.pk(s.org, k.part), SK: k.sk} }
@@ -51,8 +53,20 @@ func (s *state) load(ctx context.Context, keys ...key) error {
 		return err
 	}
 	for stored, k := range wanted {
-		s.stored[k] = items[stored].Data
+		if err := s.keep(k, items[stored]); err != nil {
+			return err
+		}
 	}
+	return nil
+}
+
+func (s *state) keep(k key, item table.Item) error {
+	if s.asOf != nil {
+		if err := s.asOf.check(s.tableKey(k), item); err != nil {
+			return err
+		}
+	}
+	s.stored[k] = item.Data
 	return nil
 }
 
@@ -110,7 +124,10 @@ func (s *state) keys(ctx context.Context, part string, q table.Query) ([]key, er
 	var found []key
 	for _, item := range items {
 		k := key{part, item.SK}
-		found, s.stored[k] = append(found, k), item.Data
+		if err := s.keep(k, item); err != nil {
+			return nil, err
+		}
+		found = append(found, k)
 	}
 	order := strings.Compare
 	if q.Descending {

@@ -8,6 +8,7 @@ package views
 import (
 	"context"
 	"strings"
+	"sync"
 
 	"github.com/countersign/countersign/functions/ledger"
 	"github.com/countersign/countersign/functions/table"
@@ -16,8 +17,10 @@ import (
 // The views' items. Only their cursors are a stored format: a view whose items change takes a new name, and starts again at seq 1.
 //
 //	PK                     SK           tag     data
-//	VIEW#org#name          -            seq             the last record that the view holds
-//	VIEW#org#name#part     the view's           JSON
+//	VIEW#org#name          -            seq     cursor
+//	VIEW#org#name#part     the view's   seq     JSON
+//
+// The seq is the last that the view held when the item was written.
 
 // A view turns records into items.
 type view struct {
@@ -46,9 +49,15 @@ func (v *view) cursorKey(org string) table.Key { return table.Key{PK: v.pk(org),
 type Store struct {
 	table  table.Table
 	chains *ledger.Ledger
+	views  []*view
+	// reached has, by org, the seq at which this store last saw all the views up to date. It spares an idle sweep their cursors.
+	reached sync.Map
 }
 
 // New returns the views of those chains.
 func New(t table.Table, chains *ledger.Ledger) *Store {
-	return &Store{table: t, chains: chains}
+	return &Store{table: t, chains: chains, views: all}
 }
+
+// Owns reports whether an item is a view's. With all of those deleted, the sweep makes the views again.
+func Owns(k table.Key) bool { return strings.HasPrefix(k.PK, "VIEW#") }

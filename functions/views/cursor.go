@@ -1,0 +1,81 @@
+package views
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"slices"
+	"strconv"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/countersign/countersign/functions/ledger"
+	"github.com/countersign/countersign/functions/table"
+)
+
+// errMoved means that an item is not as of the cursor that was read before it.
+var errMoved = errors.New("the view moved while it was read")
+
+// A cursor is how far a view has got. The zero cursor is that of an empty view.
+type cursor struct {
+	seq int64
+	// Wrote holds a hash of each key that the last commit wrote. A read can see a commit in part, and this tells.
+	Wrote []uint64 `json:"wrote"`
+}
+
+func hashOf(k table.Key) uint64 {
+	h := fnv.New64a()
+	h.Write([]byte(k.PK + "\x00" + k.SK))
+	return h.Sum64()
+}
+
+func (c cursor) tag() string { return strconv.FormatInt(c.seq, 10) }
+
+// check gives errMoved for an item that a later commit wrote, or that the cursor's own commit has yet to reach.
+// A missing item is the zero one.
+func (c cursor) check(k table.Key, item table.Item) error {
+	written, _ := strconv.ParseInt(item.Tag, 10, 64)
+	if written > c.seq || written < c.seq && slices.Contains(c.Wrote, hashOf(k)) {
+		return errMoved
+	}
+	return nil
+}
+
+// move returns the cursor after writes that add the records up to seq, and a commit of both that holds only while c does.
+func (c cursor) move(at table.Key, seq int64, writes []table.Write) (cursor, []table.Write, error) {
+	next := cursor{seq: seq}
+	for i, w := range writes {
+		if w.Op == table.Put {
+			writes[i].Tag = next.tag()
+			next.Wrote = append(next.Wrote, hashOf(w.Key))
+		}
+	}
+	unmoved := table.Condition{Absent: true}
+	if c.seq > 0 {
+		unmoved = table.Condition{Tag: c.tag()}
+	}
+	data, err := json.Marshal(next)
+	return next, append(writes, table.Write{Item: table.Item{Key: at, Tag: next.tag(), Data: data}, If: unmoved}), err
+}
+
+func (s *Store) cursor(ctx context.Context, v *view, org string) (c cursor, err error) {
+	items, err := s.table.Get(ctx, v.cursorKey(org))
+	item, found := items[v.cursorKey(org)]
+	if err != nil || !found {
+		return c, err
+	}
+	c.seq, err = strconv.ParseInt(item.Tag, 10, 64)
+	if err != nil || c.seq < 1 || c.tag() != item.Tag || json.Unmarshal(item.Data, &c) != nil {
+		return cursor{}, fmt.Errorf("%w: item %s can't be read", ledger.ErrDamaged, item.PK)
+	}
+	return c, nil
+}
+
+// checkWithin refuses a cursor past the chain's end, which must have been read after it.
+func (c cursor) checkWithin(length int64) error {
+	if c.seq > length {
+		return fmt.Errorf("%w: a view is at seq %d, and the chain ends at %d", ledger.ErrDamaged, c.seq, length)
+	}
+	return nil
+}

@@ -17,6 +17,7 @@ import (
 	"github.com/countersign/countersign/functions/table"
 	"github.com/countersign/countersign/functions/table/dynamo"
 	"github.com/countersign/countersign/functions/tenant"
+	"github.com/countersign/countersign/functions/views"
 	"github.com/countersign/countersign/shared/keyset"
 )
 
@@ -62,6 +63,9 @@ func tableAdopt() *cobra.Command {
 				cmd.PrintErrln("Each org's admin must revoke again whatever was revoked after the restore's time.")
 			} else if err := compareWithInUse(cmd, queueingStore(restored, ring), orgs, census); err != nil {
 				return fmt.Errorf("%w\nif %s is gone or damaged, run this again with --skip-revocations", err, settings.EnvTable)
+			}
+			if err := dropViews(cmd.Context(), restored); err != nil {
+				return fmt.Errorf("%w; run this again", err)
 			}
 			if err := restored.Protect(cmd.Context()); err != nil {
 				return err
@@ -127,6 +131,23 @@ func checkChains(
 		}
 	}
 	return orgs, census, nil
+}
+
+// dropViews leaves the dashboard's views for the sweep to make again: a backup can hold part of a commit of theirs,
+// or totals of records that it lacks.
+func dropViews(ctx context.Context, restored *dynamo.Table) error {
+	var deletes []table.Write
+	err := restored.Scan(ctx, func(item table.Item) {
+		if views.Owns(item.Key) {
+			deletes = append(deletes, table.Write{Op: table.Delete, Item: table.Item{Key: item.Key}})
+		}
+	})
+	for chunk := range slices.Chunk(deletes, table.MaxWrites) {
+		if err == nil {
+			err = table.CommitWhenFree(ctx, restored, chunk...)
+		}
+	}
+	return err
 }
 
 // compareWithInUse says which records the restore cuts, and revokes what has ended since.

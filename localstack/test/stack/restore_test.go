@@ -86,8 +86,17 @@ func TestRestore(t *testing.T) {
 	merge := delivery(secret, wire.EventPullRequest, mergeOf("first"))
 	_, err := s.start("WebhookFunction").invoke(merge)
 	must(t, err)
-	late, old := api.body("GET /api/v1/checkpoint", admin, ""), s.backup()
+	late := api.body("GET /api/v1/checkpoint", admin, "")
 
+	// The backup holds views of records that it lacks.
+	_, err = s.start("SweepFunction").invoke(struct{}{})
+	must(t, err)
+	old := s.backup()
+	for key, item := range old {
+		if strings.HasPrefix(key, "VIEW#") {
+			saved[key] = item
+		}
+	}
 	name := s.restore(saved)
 	stdout, stderr, settings, code := s.adopt(name)
 	if code != 0 || stdout != "RestoredTableName="+name || !strings.Contains(stderr, "acme: the chain ends at seq 5") ||
@@ -102,6 +111,9 @@ func TestRestore(t *testing.T) {
 	s.parameters["RestoredTableName"] = name
 
 	api = s.start("ApiFunction")
+	if hosts := api.body("GET /api/v1/host-status", admin, ""); !strings.Contains(hosts, `"through_seq":5`) {
+		t.Errorf("the restored table's views give %s", hosts)
+	}
 	if answer, _ := api.invoke(request("GET /api/v1/jobs/second/record", admin, "")); answer.StatusCode != http.StatusNotFound {
 		t.Errorf("a job from after the backup gives %d", answer.StatusCode)
 	}

@@ -73,6 +73,7 @@ func testUpgrade(t *testing.T, s *site) {
 		jobs = append(jobs, "unsealed", "late")
 	}
 	u.checkMigration()
+	u.checkViews()
 	u.finishWork()
 	u.readOldJobs()
 	u.checkAccess()

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/countersign/countersign/functions/table"
 	"github.com/countersign/countersign/localstack/internal/programs"
 	"github.com/countersign/countersign/localstack/server"
 )
@@ -17,6 +18,8 @@ type upgrade struct {
 	*site
 	t   *testing.T
 	url string
+	// table is nil under countersign-local, which keeps its own.
+	table table.Table
 	// hosts is the folder of the two homes.
 	hosts string
 	// nobody has no token and no host. The others have the site's.
@@ -44,8 +47,9 @@ func (u *upgrade) startLocal() {
 func (u *upgrade) startOnDynamoDB(items []item) {
 	aws := u.startAWS(u.t)
 	loadItems(u.t, aws, items, u.age())
+	u.table = aws.Table()
 	plane, err := server.Start(server.Config{
-		Table: aws.Table(), Ring: aws.Ring(), WebhookKey: aws.WebhookKey(),
+		Table: u.table, Ring: aws.Ring(), WebhookKey: aws.WebhookKey(),
 		Now: func() time.Time { return u.WrittenAt },
 	})
 	check(u.t, err)

@@ -10,9 +10,14 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/countersign/countersign/functions/ledger"
 	"github.com/countersign/countersign/functions/signer"
+	"github.com/countersign/countersign/functions/table"
+	"github.com/countersign/countersign/functions/table/tabletest"
 	"github.com/countersign/countersign/functions/views"
 	"github.com/countersign/countersign/localstack/bolt"
 )
@@ -29,12 +34,31 @@ func WriteFolder(ctx context.Context, dir string, options Options) error {
 	if err := os.WriteFile(filepath.Join(dir, "signing.key"), base64.StdEncoding.AppendEncode(nil, seed[:]), 0o600); err != nil {
 		return err
 	}
+	// Made in memory and then stored in order of key, a large org takes a fraction of the time.
+	memory := tabletest.NewMemory()
+	if _, err := Write(ctx, memory, signer.Ring{Signer: signer.Local(seed)}, options); err != nil {
+		return err
+	}
 	t, err := bolt.Open(filepath.Join(dir, tableFile))
 	if err != nil {
 		return err
 	}
-	_, err = Write(ctx, t, signer.Ring{Signer: signer.Local(seed)}, options)
-	return errors.Join(err, t.Close())
+	return errors.Join(store(ctx, t, memory.Dump()), t.Close())
+}
+
+func store(ctx context.Context, t *bolt.Table, items []table.Item) error {
+	var commits errgroup.Group
+	commits.SetLimit(128) // those that wait together share a sync
+	for some := range slices.Chunk(items, table.MaxWrites) {
+		commits.Go(func() error {
+			writes := make([]table.Write, len(some))
+			for i, item := range some {
+				writes[i].Item = item
+			}
+			return t.Commit(ctx, writes...)
+		})
+	}
+	return commits.Wait()
 }
 
 // Index builds an org's views in a folder that is not being served, as the sweep would.

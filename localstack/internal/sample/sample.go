@@ -32,12 +32,8 @@ type Options struct {
 	End  time.Time
 }
 
-// Records that are made within batchTime of each other are sealed together, up to batchSize.
-// A verdict that is sealed much later than its merge happened would not count.
-const (
-	batchTime = 2 * time.Minute
-	batchSize = 500
-)
+// In a busy org the clock moves in steps of batchTime, and each step's records are sealed together, which is much faster.
+const batchTime = 5 * time.Minute
 
 // An org is one being made.
 type org struct {
@@ -46,7 +42,7 @@ type org struct {
 	chains  *ledger.Ledger
 	tenants *tenant.Store
 
-	start, now, flushed time.Time
+	start, now time.Time
 	// made counts records, and ids makes names unique.
 	made, ids int
 	// drafts wait to be sealed, and links wait for the hashes of their jobs among those.
@@ -101,7 +97,10 @@ func (o *org) live(ctx context.Context) error {
 // work does the next thing that happens in the org.
 func (o *org) work(ctx context.Context) error {
 	due := o.start.Add(o.pace() * time.Duration(o.made))
-	if due.After(o.now) {
+	if !o.busy() || due.Sub(o.now) >= batchTime {
+		if err := o.flush(ctx); err != nil {
+			return err
+		}
 		o.now = due
 	}
 	h, r := pick(o, o.hosts), &o.repos[min(o.IntN(len(o.repos)), o.IntN(len(o.repos)))]
@@ -123,18 +122,19 @@ func (o *org) work(ctx context.Context) error {
 	default:
 		o.job(h, r, pick(o, endings))
 	}
-	if o.now.Sub(o.flushed) < batchTime && len(o.drafts) < batchSize {
-		return nil
-	}
-	return o.flush(ctx)
+	return nil
 }
 
 // pace is the mean time between two records.
 func (o *org) pace() time.Duration { return o.End.Sub(o.start) / time.Duration(o.Records+20) }
 
+func (o *org) busy() bool { return o.pace() < batchTime }
+
 // tick moves the clock on to the next record, and returns its time.
 func (o *org) tick() record.Text {
-	o.now = o.now.Add(min(o.pace()/2, time.Duration(30+o.IntN(400))*time.Second))
+	if !o.busy() {
+		o.now = o.now.Add(min(o.pace()/2, time.Duration(30+o.IntN(400))*time.Second))
+	}
 	return text(record.Timestamp(o.now))
 }
 
@@ -158,7 +158,7 @@ func (o *org) flush(ctx context.Context) error {
 		return err
 	}
 	links := o.links
-	o.drafts, o.links, o.flushed = nil, nil, o.now
+	o.drafts, o.links = nil, nil
 	if len(entries) == 0 {
 		return nil
 	}

@@ -13,7 +13,8 @@ try {
       ({ token, selector }) => {
         sessionStorage.setItem("countersign.token", token);
         window.shown = new Promise((resolve, reject) => {
-          const look = () => (document.querySelector(selector) ? setTimeout(() => resolve(performance.now())) : requestAnimationFrame(look));
+          const look = () =>
+            document.querySelector(selector) ? setTimeout(() => resolve(performance.now())) : requestAnimationFrame(look);
           look();
           setTimeout(() => reject(new Error(`${location.hash} has no ${selector}: ${document.body.innerText}`)), 30_000);
         });

@@ -36,7 +36,8 @@ func (u *upgrade) checkViews() {
 		u.t.Errorf("of %d jobs, %d the release's, the overview has %d, the list %d and the hosts %d",
 			jobs, old, overview.Jobs.Jobs, len(listed.Records), ofHosts)
 	}
-	for _, coverage := range []wire.Coverage{overview.Coverage, listed.Coverage, hosts.Coverage, answer[wire.Changes](u, "changes"+since).Coverage} {
+	changes := answer[wire.Changes](u, "changes"+since)
+	for _, coverage := range []wire.Coverage{overview.Coverage, listed.Coverage, hosts.Coverage, changes.Coverage} {
 		if coverage.Through != coverage.Length || coverage.Through < int64(len(chain)) {
 			u.t.Errorf("a view covers %+v of %d records", coverage, len(chain))
 		}

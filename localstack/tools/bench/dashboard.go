@@ -62,7 +62,8 @@ func dashboard(b *bench) {
 			}
 		}
 		ours, base := medians(5, visit(large), visit(small))
-		row(v.name, large.cost(ours), "at 1,000, "+small.cost(base), fmt.Sprintf("%.2f", float64(ours)/float64(base)), "≤ 500 ms", ours <= target)
+		ratio := fmt.Sprintf("%.2f", float64(ours)/float64(base))
+		row(v.name, large.cost(ours), "at 1,000, "+small.cost(base), ratio, "≤ 500 ms", ours <= target)
 	}
 }
 

@@ -2,7 +2,6 @@ package views
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -15,12 +14,10 @@ import (
 // [changes.Judge] decide it again whenever another comes.
 var changesView = &view{name: "changes.1", fold: foldChanges}
 
-var errUnfinished = errors.New("the fold is unfinished")
-
 // What one fold may do before it is unfinished.
 const (
 	maxJudged = 500
-	maxWalked = 20_000
+	maxWalked = 800
 	// maxEdited leaves room in a commit for one more task.
 	maxEdited = 70
 )

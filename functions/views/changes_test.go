@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -218,6 +219,79 @@ func TestLateRecordsThatBearOnOtherChanges(t *testing.T) {
 			h.sweep()
 			h.wantReport(always)
 		})
+	}
+}
+
+// One record changes more rows than a commit holds, and two sweeps share the work.
+func TestARevocationOfManyChanges(t *testing.T) {
+	const merges = 170
+	h := newHistory(t, 1)
+	for range merges {
+		h.plainMerge(&h.repos[0])
+	}
+	h.sweep()
+	for _, extent := range []wire.Revocation{{}, {Retired: true}} {
+		_, err := h.tenants.RevokeDaemon(t.Context(), "acme", h.hosts[0].ID, &extent)
+		h.check(err)
+		h.plainMerge(&h.repos[1])
+		h.wantReport(always)
+
+		var sweeps sync.WaitGroup
+		errs := make([]error, 2)
+		for i := range errs {
+			sweeps.Go(func() { errs[i] = views.New(h.plain, h.chains).Follow(t.Context(), []string{"acme"}) })
+		}
+		sweeps.Wait()
+		h.check(errors.Join(errs...))
+		h.wantReport(always)
+		doubted := h.listed(views.ChangeQuery{Query: always, Exception: changes.HostInDoubt, Repos: []string{h.repos[0].name}}, 1000)
+		if got := len(doubted.Changes); extent.Retired && got != 0 || !extent.Retired && got != merges {
+			t.Fatalf("after %+v, %d changes are in doubt", extent, got)
+		}
+	}
+}
+
+func TestReadsOfChangesDontGrowWithTheChain(t *testing.T) {
+	h := newHistory(t, 1)
+	h.plainMerge(&h.repos[1])
+	rare := h.wantReport(always)[0]
+	grow := func(pushes int) {
+		for range pushes {
+			h.now = h.now.Add(time.Minute)
+			h.push(&h.repos[0], h.commit())
+		}
+		h.sealAll()
+		h.sweep()
+	}
+	itemsRead := func() int {
+		h.items = 0
+		for _, q := range []views.ChangeQuery{{}, {Agent: new(true)}, {Exception: changes.ForcedPush}, {Repos: []string{h.repos[1].name}}} {
+			q.Since = always.Since
+			_, err := h.views.Changes(t.Context(), "acme", q, "", 50)
+			h.check(err)
+		}
+		_, _, err := h.views.Change(t.Context(), "acme", rare.Seq, nil)
+		h.check(err)
+		return h.items
+	}
+	grow(150)
+	short := itemsRead()
+	grow(1200)
+	if long := itemsRead(); long > short+10 {
+		t.Errorf("the requests read %d items, and %d of a chain nine times as long", short, long)
+	}
+
+	// Any row may be in doubt now. A request leaves the search to the sweep, and says that it is behind.
+	_, err := h.tenants.RevokeDaemon(t.Context(), "acme", h.hosts[0].ID, nil)
+	h.check(err)
+	h.items = 0
+	page, err := h.views.Changes(t.Context(), "acme", views.ChangeQuery{Query: always}, "", 50)
+	if err != nil || page.Through == page.Length || len(page.Changes) != 50 || h.items > 1200 {
+		t.Errorf("with a new revocation: %+v, %d rows from %d items, %v", page.Coverage, len(page.Changes), h.items, err)
+	}
+	h.sweep()
+	if rows := h.listed(views.ChangeQuery{Query: always, Exception: changes.HostInDoubt}, 50).Changes; len(rows) != 1 {
+		t.Errorf("after the sweep, %d changes are in doubt", len(rows))
 	}
 }
 

@@ -1,12 +1,14 @@
 package views
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"hash/fnv"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 
@@ -20,6 +22,8 @@ var errMoved = errors.New("the view moved while it was read")
 // A cursor is how far a view has got. The zero cursor is that of an empty view.
 type cursor struct {
 	seq int64
+	// part counts the commits so far of the next record, which is unfinished.
+	part int64
 	// Wrote holds a hash of each key that the last commit wrote. A read can see a commit in part, and this tells.
 	Wrote []uint64 `json:"wrote"`
 }
@@ -30,13 +34,30 @@ func hashOf(k table.Key) uint64 {
 	return h.Sum64()
 }
 
-func (c cursor) tag() string { return strconv.FormatInt(c.seq, 10) }
+func (c cursor) tag() string {
+	if c.part > 0 {
+		return fmt.Sprint(c.seq, "+", c.part)
+	}
+	return strconv.FormatInt(c.seq, 10)
+}
+
+// cursorAt reads a tag. What is no number counts as zero.
+func cursorAt(tag string) (c cursor) {
+	seq, part, _ := strings.Cut(tag, "+")
+	c.seq, _ = strconv.ParseInt(seq, 10, 64)
+	c.part, _ = strconv.ParseInt(part, 10, 64)
+	return c
+}
+
+func (c cursor) compare(other cursor) int {
+	return cmp.Or(cmp.Compare(c.seq, other.seq), cmp.Compare(c.part, other.part))
+}
 
 // check gives errMoved for an item that a later commit wrote, or that the cursor's own commit has yet to reach.
 // A missing item is the zero one.
 func (c cursor) check(k table.Key, item table.Item) error {
-	written, _ := strconv.ParseInt(item.Tag, 10, 64)
-	if written > c.seq || written < c.seq && slices.Contains(c.Wrote, hashOf(k)) {
+	order := cursorAt(item.Tag).compare(c)
+	if order > 0 || order < 0 && slices.Contains(c.Wrote, hashOf(k)) {
 		return errMoved
 	}
 	return nil
@@ -45,6 +66,9 @@ func (c cursor) check(k table.Key, item table.Item) error {
 // move returns the cursor after writes that add the records up to seq, and a commit of both that holds only while c does.
 func (c cursor) move(at table.Key, seq int64, writes []table.Write) (cursor, []table.Write, error) {
 	next := cursor{seq: seq}
+	if seq == c.seq {
+		next.part = c.part + 1
+	}
 	for i, w := range writes {
 		if w.Op == table.Put {
 			writes[i].Tag = next.tag()
@@ -65,8 +89,8 @@ func (s *Store) cursor(ctx context.Context, v *view, org string) (c cursor, err 
 	if err != nil || !found {
 		return c, err
 	}
-	c.seq, err = strconv.ParseInt(item.Tag, 10, 64)
-	if err != nil || c.seq < 1 || c.tag() != item.Tag || json.Unmarshal(item.Data, &c) != nil {
+	c = cursorAt(item.Tag)
+	if c.seq < 1 || c.tag() != item.Tag || json.Unmarshal(item.Data, &c) != nil {
 		return cursor{}, fmt.Errorf("%w: item %s can't be read", ledger.ErrDamaged, item.PK)
 	}
 	return c, nil

@@ -92,16 +92,16 @@ func (f *follower) turn(ctx context.Context, page func(after int64) ([]Record, e
 	if err != nil {
 		return false, err
 	}
-	from := f.at.seq
+	from := f.at
 	length, err := f.chains.Length(ctx, f.org)
-	if err := cmp.Or(err, f.at.checkWithin(length)); err != nil || from == length {
+	if err := cmp.Or(err, f.at.checkWithin(length)); err != nil || from.seq == length {
 		return false, err
 	}
-	records, err := page(from)
+	records, err := page(from.seq)
 	if err == nil {
 		err = f.advance(ctx, records)
 	}
-	if ctx.Err() != nil && f.at.seq > from {
+	if ctx.Err() != nil && f.at.compare(from) > 0 {
 		return true, nil // it was only too much for one turn
 	}
 	return err == nil && f.at.seq < length, err
@@ -113,9 +113,13 @@ func (f *follower) advance(ctx context.Context, records []Record) error {
 	for len(records) > 0 {
 		count := min(f.batch, len(records))
 		next, writes, err := f.step(ctx, records[:count])
+		if errors.Is(err, errUnfinished) {
+			f.batch = count / 2
+			continue
+		}
 		if errors.Is(err, errMoved) {
 			now, err := f.cursor(ctx, f.view, f.org)
-			if err != nil || now.seq != f.at.seq {
+			if err != nil || now.compare(f.at) != 0 {
 				return err
 			}
 			if !retry.Wait(ctx) {
@@ -142,7 +146,7 @@ func (f *follower) advance(ctx context.Context, records []Record) error {
 		if count == f.batch {
 			f.batch = min(fitting, 2*count)
 		}
-		f.at, records = next, records[count:]
+		f.at, records = next, records[next.seq-f.at.seq:]
 	}
 	return nil
 }
@@ -150,12 +154,16 @@ func (f *follower) advance(ctx context.Context, records []Record) error {
 // step returns the commit that adds records to the view, and the cursor after it.
 func (f *follower) step(ctx context.Context, records []Record) (cursor, []table.Write, error) {
 	state := f.state(f.view, f.org, &f.at)
-	if err := f.view.fold(ctx, state, records); err != nil {
+	through := records[len(records)-1].Seq
+	err := f.view.fold(ctx, state, records)
+	if errors.Is(err, errUnfinished) && len(records) == 1 {
+		through = f.at.seq
+	} else if err != nil {
 		return cursor{}, nil, err
 	}
 	writes, err := state.writes()
 	if err != nil {
 		return cursor{}, nil, err
 	}
-	return f.at.move(f.view.cursorKey(f.org), records[len(records)-1].Seq, writes)
+	return f.at.move(f.view.cursorKey(f.org), through, writes)
 }

@@ -29,6 +29,7 @@ type fleet struct {
 	chains       *ledger.Ledger
 	tenants      *tenant.Store
 	views        *views.Store
+	plain        table.Table
 	made         int
 	calls, items int
 }
@@ -36,6 +37,7 @@ type fleet struct {
 func newFleet(t *testing.T) *fleet {
 	f, plain := &fleet{T: t}, tabletest.NewMemory()
 	f.chains = ledgertest.New(plain, signer.Ring{Signer: signer.Local([32]byte{1})})
+	f.plain = plain
 	counted := countedReads{plain, f}
 	f.tenants, f.views = tenant.New(counted, f.chains), views.New(counted, f.chains)
 	_, err := f.tenants.CreateOrg(t.Context(), "acme")
@@ -66,7 +68,8 @@ func (f *fleet) check(err error) {
 	}
 }
 
-func (f *fleet) sweep() { f.check(f.views.Follow(f.Context(), []string{"acme"})) }
+// sweep is not counted, since its views read side by side.
+func (f *fleet) sweep() { f.check(views.New(f.plain, f.chains).Follow(f.Context(), []string{"acme"})) }
 
 func (f *fleet) enrol(terms wire.InviteRequest) wire.Daemon {
 	f.made++

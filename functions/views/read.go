@@ -44,13 +44,17 @@ func (s *Store) readOnce(ctx context.Context, v *view, org string, answer func(*
 		return coverage, answer(s.state(v, org, nil))
 	}
 	state := s.state(v, org, &at)
-	coverage.Through, err = state.foldTail(ctx, length)
+	through, err := state.foldTail(ctx, length)
+	if errors.Is(err, errUnfinished) {
+		return coverage, answer(s.state(v, org, nil)) // so much work is for the sweep
+	}
+	coverage.Through = through
 	if err == nil {
 		err = answer(state)
 	}
 	// An item that a commit has deleted meanwhile leaves no trace but the cursor.
 	now, cursorErr := s.cursor(ctx, v, org)
-	if cursorErr == nil && now.seq != at.seq {
+	if cursorErr == nil && now.compare(at) != 0 {
 		return coverage, errMoved
 	}
 	return coverage, errors.Join(err, cursorErr)

@@ -7,6 +7,7 @@ package views
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"sync"
 
@@ -20,13 +21,17 @@ import (
 //	VIEW#org#name          -            seq     cursor
 //	VIEW#org#name#part     the view's   seq     JSON
 //
-// The seq is the last that the view held when the item was written.
+// The seq is the last that the view held when the item was written. "12+3" is the third commit of an unfinished 13.
+
+// errUnfinished is a fold's answer to more work than it does at once. Given one record, it has done a part and noted the rest in
+// its items: the sweep commits those, and gives it that record again. Given several, its edits are dropped.
+var errUnfinished = errors.New("the fold is unfinished")
 
 // A view turns records into items.
 type view struct {
 	// name ends in a version, as "jobs.1" does.
 	name string
-	// fold takes the next records, in order of seq. It must take any sealed record, and need at most 99 items for one.
+	// fold takes the next records, in order of seq. It must take any sealed record, and edit at most 99 items for one.
 	// It may be given the same records again, with a new state, and must not change them.
 	fold func(ctx context.Context, s *state, records []Record) error
 }

@@ -45,7 +45,7 @@ func dashboard(b *bench) {
 		{"Jobs", "jobs", rows},
 		{"Jobs, the failed ones of a repository", "jobs?outcome=failed&repo=REPO", rows},
 		{"Jobs, a word search", "jobs?q=retry", rows},
-		{"Jobs, a word that none has", "jobs?q=zeppelin", ".empty"},
+		{"Jobs, a word that none has", "jobs?q=zeppelin", ".empty, .foot [role=status] time"},
 		{"Changes", "changes", rows},
 		{"A pull request", "changes/MERGE", ".change h1"},
 		{"Hosts", "hosts", rows},

@@ -2,6 +2,7 @@ package tabletest
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -126,6 +127,6 @@ func (m *Memory) Dump() []table.Item {
 	for _, item := range m.items {
 		items = append(items, clone(item))
 	}
-	slices.SortFunc(items, func(a, b table.Item) int { return strings.Compare(a.PK+"\x00"+a.SK, b.PK+"\x00"+b.SK) })
+	slices.SortFunc(items, func(a, b table.Item) int { return cmp.Or(strings.Compare(a.PK, b.PK), strings.Compare(a.SK, b.SK)) })
 	return items
 }

@@ -27,9 +27,7 @@ func turnHooks(b *bench) {
 	b.files("repo", 20_000, 200)
 	b.write("repo/.countersign.json5", fmt.Appendf(nil, "{org: %q}", p.host.OrgID))
 	b.write(transcript, nil)
-	// Git rereads files that are as new as its index.
-	b.sh(`cd repo; git init -q; sleep 1; git add -A
-		git config user.name bench; git config user.email bench@example.com; git config gc.auto 0; git commit -qm files; sync`)
+	b.commitFiles()
 	s := &session{bench: b}
 	s.besideStatus("A turn's two hooks, 20,000 files")
 
@@ -60,7 +58,7 @@ func turnHooks(b *bench) {
 }
 
 func (s *session) besideStatus(work string) {
-	ours, status := medians(11, s.turn, s.timing("git", "-C", "repo", "status"))
+	ours, status := medians(11, s.turn, s.timing("git", "-C", "repo", "status", "--porcelain"))
 	atMost(work, ours, "`git status`", status, 5)
 }
 

@@ -15,7 +15,6 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/gowebpki/jcs"
 )
 
 const (
@@ -31,7 +30,7 @@ const (
 type Object struct{ members []member }
 
 type member struct {
-	name string
+	name []byte
 	text []byte // `"name":value`
 	at   int    // where the value starts in text
 }
@@ -39,11 +38,14 @@ type member struct {
 // Parse canonicalises one JSON object. It refuses any text that two readers
 // could take for different documents; the error is an [*Error].
 func Parse(data []byte) (Object, error) {
-	if err := CheckStrict(data, MaxDepth); err != nil {
-		return Object{}, err
+	sorted, fault := checkStrict(data, MaxDepth)
+	if fault != nil {
+		return Object{}, fault
 	}
-	canonical, err := canonicalise(data)
-	if err != nil {
+	// The strict pass has refused duplicates. Sorting takes another pass, which no stored record needs.
+	// Tests hold the result to that of gowebpki/jcs.
+	canonical := jsontext.Value(data).Clone()
+	if err := canonical.Canonicalize(jsontext.AllowDuplicateNames(true), jsontext.ReorderRawObjects(!sorted)); err != nil {
 		return Object{}, &Error{Syntax, "not valid JSON: " + err.Error()}
 	}
 	if len(canonical) > MaxSize {
@@ -52,42 +54,41 @@ func Parse(data []byte) (Object, error) {
 	return split(canonical)
 }
 
-// canonicalise spares jcs, which is five times slower than jsontext, any text that
-// is canonical already, as every stored record is. Tests hold the two to one result.
-func canonicalise(data []byte) ([]byte, error) {
-	text := jsontext.Value(data).Clone()
-	// The strict pass has refused duplicates.
-	if text.Canonicalize(jsontext.AllowDuplicateNames(true)) == nil && bytes.Equal(text, data) {
-		return text, nil
-	}
-	return jcs.Transform(data)
-}
-
 func split(canonical []byte) (Object, error) {
 	dec := newDecoder(canonical, jsontext.AllowDuplicateNames(true))
 	defer decoders.Put(dec)
 	if _, err := dec.ReadToken(); err != nil {
 		return Object{}, syntaxError(err)
 	}
-	members := make([]member, 0, 16)
+	members := make([]member, 0, 32)
 	for start := 1; dec.PeekKind() == '"'; start = int(dec.InputOffset()) + 1 {
-		token, err := dec.ReadToken()
+		name, err := dec.ReadValue()
 		if err != nil {
 			return Object{}, syntaxError(err)
 		}
-		name, at := token.String(), int(dec.InputOffset())+1-start
+		at := len(name) + 1
 		if _, err := dec.ReadValue(); err != nil {
 			return Object{}, syntaxError(err)
 		}
-		members = append(members, member{name, canonical[start:dec.InputOffset()], at})
+		text := canonical[start:dec.InputOffset()]
+		members = append(members, member{unquote(text[:at-1]), text, at})
 	}
-	return Object{members}, nil
+	return Object{slices.Clone(members)}, nil
+}
+
+// unquote returns the content of a valid JSON string, which may share its bytes.
+func unquote(quoted []byte) []byte {
+	if bytes.IndexByte(quoted, '\\') < 0 {
+		return quoted[1 : len(quoted)-1]
+	}
+	content, _ := jsontext.AppendUnquote(nil, quoted)
+	return content
 }
 
 // Get returns a member's canonical value, or nil when there is no such member.
 func (o Object) Get(name string) []byte {
 	for _, m := range o.members {
-		if m.name == name {
+		if string(m.name) == name {
 			return m.text[m.at:]
 		}
 	}
@@ -96,8 +97,11 @@ func (o Object) Get(name string) []byte {
 
 // Text returns a member's value, and whether it is there and a string.
 func (o Object) Text(name string) (string, bool) {
-	text, err := jsontext.AppendUnquote(nil, o.Get(name))
-	return string(text), err == nil
+	value := o.Get(name)
+	if len(value) == 0 || value[0] != '"' {
+		return "", false
+	}
+	return string(unquote(value)), true
 }
 
 // Object returns a member that is itself an object, or else an empty one.
@@ -116,7 +120,7 @@ func (o Object) Len() int { return len(o.members) }
 // Without returns the object less the named members.
 func (o Object) Without(names ...string) Object {
 	return Object{slices.DeleteFunc(slices.Clone(o.members), func(m member) bool {
-		return slices.Contains(names, m.name)
+		return slices.Contains(names, string(m.name))
 	})}
 }
 
@@ -133,11 +137,11 @@ func (o Object) With(v any) (Object, error) {
 	}
 	members := slices.Grow(slices.Clone(o.members), extra.Len())
 	for _, m := range extra.members {
-		if strings.ContainsFunc(m.name, func(r rune) bool { return r > 0x7f }) {
+		if !isASCII(m.name) {
 			return Object{}, fmt.Errorf("member name %q is not ASCII", m.name)
 		}
-		i, found := slices.BinarySearchFunc(members, m.name, func(have member, name string) int {
-			return strings.Compare(have.name, name)
+		i, found := slices.BinarySearchFunc(members, m.name, func(have member, name []byte) int {
+			return bytes.Compare(have.name, name)
 		})
 		if found {
 			members[i] = m
@@ -158,8 +162,10 @@ func (o Object) Size() int {
 }
 
 // Bytes returns the canonical text.
-func (o Object) Bytes() []byte {
-	text := append(make([]byte, 0, o.Size()), '{')
+func (o Object) Bytes() []byte { return o.appendTo(make([]byte, 0, o.Size())) }
+
+func (o Object) appendTo(text []byte) []byte {
+	text = append(text, '{')
 	for i, m := range o.members {
 		if i > 0 {
 			text = append(text, ',')
@@ -170,7 +176,10 @@ func (o Object) Bytes() []byte {
 }
 
 // Hash returns the [Digest] of the canonical text.
-func (o Object) Hash() string { return Digest(o.Bytes()) }
+func (o Object) Hash() string {
+	var room [4 << 10]byte // most records fit, and then nothing is allocated
+	return Digest(o.appendTo(room[:0]))
+}
 
 // Digest returns "sha256:" and the hex SHA-256 of data: 71 ASCII bytes.
 func Digest(data []byte) string {

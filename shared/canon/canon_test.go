@@ -10,7 +10,6 @@ import (
 	"testing"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/gowebpki/jcs"
 
 	"github.com/countersign/countersign/shared/canon"
@@ -84,7 +83,7 @@ func TestEditsStayCanonical(t *testing.T) {
 	}
 }
 
-// agrees holds jcs and jsontext to one result, for Parse takes jsontext's word that a text is canonical.
+// agrees holds Parse to the result of jcs, a second implementation of RFC 8785.
 func agrees(t *testing.T, data []byte) (accepted bool) {
 	t.Helper()
 	doc, err := canon.Parse(data)
@@ -92,10 +91,8 @@ func agrees(t *testing.T, data []byte) (accepted bool) {
 		return false
 	}
 	want, err := jcs.Transform(data)
-	quick := jsontext.Value(data).Clone()
-	err = errors.Join(err, quick.Canonicalize())
-	if err != nil || !bytes.Equal(doc.Bytes(), want) || !bytes.Equal(quick, want) {
-		t.Fatalf("got %s; jcs gives %s and jsontext %s, %v", doc.Bytes(), want, quick, err)
+	if err != nil || !bytes.Equal(doc.Bytes(), want) {
+		t.Fatalf("got %s; jcs gives %s, %v", doc.Bytes(), want, err)
 	}
 	if again, err := canon.Parse(want); err != nil || again.Hash() != doc.Hash() {
 		t.Fatalf("%s is not its own canonical form: %v", want, err)
@@ -117,6 +114,21 @@ func TestNumbersAndNamesAgreeWithJCS(t *testing.T) {
 		}
 		if text, _ := json.Marshal(map[string]any{name(): inner}); !agrees(t, text) {
 			t.Fatalf("refused %s", text)
+		}
+	}
+}
+
+// Parse sorts only what its first pass finds out of order, so each order of awkward names is tried at each depth.
+func TestEveryOrderOfNamesAgreesWithJCS(t *testing.T) {
+	names := []string{``, `a`, `a b`, `a!`, `a\"`, `a#`, `\u0062`, `]`, `\n`, `é`, `😀`, `ﬁ`, `\ufb02`}
+	for _, first := range names {
+		for _, second := range names {
+			for _, around := range []string{`%s`, `{"a":%s}`, `{"a":[0,%s],"b":{}}`} {
+				text := fmt.Sprintf(around, `{"`+first+`":{"z":1.0},"`+second+`":{"":"\/"}}`)
+				if agrees(t, []byte(text)) == (first == second) {
+					t.Errorf("%s must be refused if, and only if, a name is repeated", text)
+				}
+			}
 		}
 	}
 }

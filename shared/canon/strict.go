@@ -7,6 +7,7 @@ import (
 	"io"
 	"math"
 	"math/big"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -47,39 +48,103 @@ func newDecoder(data []byte, options ...jsontext.Options) *jsontext.Decoder {
 // [Parse] runs it before the canonicaliser, which would round a large integer
 // silently and so give two documents one hash.
 func CheckStrict(data []byte, maxDepth int) *Error {
+	_, fault := checkStrict(data, maxDepth)
+	return fault
+}
+
+// checkStrict also reports whether the members of every object are sure to be in canonical order.
+func checkStrict(data []byte, maxDepth int) (sorted bool, fault *Error) {
 	if len(data) > MaxText {
-		return tooLarge(len(data))
+		return false, tooLarge(len(data))
 	}
 	dec := newDecoder(data)
 	defer decoders.Put(dec)
 	if kind := dec.PeekKind(); kind != '{' && kind != 0 {
-		return &Error{Syntax, "not a JSON object"}
+		return false, &Error{Syntax, "not a JSON object"}
 	}
-	for {
-		if dec.PeekKind() == '0' {
-			number, err := dec.ReadValue()
-			if err != nil {
-				return syntaxError(err)
-			}
-			if !inRange(string(number)) {
-				return &Error{Number, fmt.Sprintf("the number at %s is beyond ±2^53, where JSON readers disagree", where(dec.StackPointer()))}
-			}
-			continue
-		}
-		if _, err := dec.ReadToken(); err != nil {
-			return syntaxError(err)
-		}
-		if dec.StackDepth() > maxDepth {
-			return &Error{TooDeep, fmt.Sprintf("nested more than %d levels deep", maxDepth)}
-		}
-		if dec.StackDepth() == 0 {
-			break
-		}
+	pass := strictPass{dec: dec, maxDepth: maxDepth, sorted: true}
+	if fault := pass.value(); fault != nil {
+		return false, fault
 	}
 	if _, err := dec.ReadToken(); !errors.Is(err, io.EOF) {
-		return &Error{Syntax, "more text follows the JSON object"}
+		return false, &Error{Syntax, "more text follows the JSON object"}
+	}
+	return pass.sorted, nil
+}
+
+type strictPass struct {
+	dec      *jsontext.Decoder
+	maxDepth int
+	sorted   bool
+}
+
+func (p *strictPass) value() *Error {
+	switch kind := p.dec.PeekKind(); kind {
+	case '{', '[':
+		if fault := p.token(); fault != nil {
+			return fault
+		}
+		if kind == '{' {
+			return p.members()
+		}
+		return p.elements()
+	case '0':
+		return p.number()
+	default:
+		return p.token()
+	}
+}
+
+func (p *strictPass) token() *Error {
+	if _, err := p.dec.ReadToken(); err != nil {
+		return syntaxError(err)
+	}
+	if p.dec.StackDepth() > p.maxDepth {
+		return &Error{TooDeep, fmt.Sprintf("nested more than %d levels deep", p.maxDepth)}
 	}
 	return nil
+}
+
+func (p *strictPass) number() *Error {
+	number, err := p.dec.ReadValue()
+	if err != nil {
+		return syntaxError(err)
+	}
+	if !inRange(string(number)) {
+		return &Error{Number, fmt.Sprintf("the number at %s is beyond ±2^53, where JSON readers disagree", where(p.dec.StackPointer()))}
+	}
+	return nil
+}
+
+func (p *strictPass) elements() *Error {
+	for p.dec.PeekKind() != ']' {
+		if fault := p.value(); fault != nil {
+			return fault
+		}
+	}
+	return p.token()
+}
+
+func (p *strictPass) members() *Error {
+	previous := make([]byte, 0, 64)
+	for p.dec.PeekKind() == '"' {
+		quoted, err := p.dec.ReadValue()
+		if err != nil {
+			return syntaxError(err)
+		}
+		name := unquote(quoted)
+		p.sorted = p.sorted && isASCII(name) && bytes.Compare(previous, name) <= 0
+		previous = append(previous[:0], name...)
+		if fault := p.value(); fault != nil {
+			return fault
+		}
+	}
+	return p.token()
+}
+
+// isASCII reports whether a name is of those for which byte order is RFC 8785's order.
+func isASCII(name []byte) bool {
+	return !slices.ContainsFunc(name, func(b byte) bool { return b > 0x7f })
 }
 
 func inRange(number string) bool {

@@ -98,7 +98,7 @@ func (s *server) records(c *call) (reply, error) {
 	}
 	// A host's token must always name its host, so it may name what it seeks as well.
 	own := ""
-	if c.grant.Scope == wire.ScopeAttest && cmp.Or(p["commit"], p["tree"], p["pr"]) != "" {
+	if c.grant.Scope == wire.ScopeAttest && cmp.Or(p["repo"], p["commit"], p["tree"], p["pr"]) != "" {
 		own = p["host"]
 		delete(p, "host")
 	}

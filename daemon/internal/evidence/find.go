@@ -163,23 +163,10 @@ func (rd *Reader) Search(ctx context.Context, f client.Filter, limit int) ([]*Jo
 	return found, err
 }
 
-// listing yields at least the records that match f, among those that the token reads.
+// listing yields the records that match f, among those that the token reads.
 func (rd *Reader) listing(ctx context.Context, f client.Filter) iter.Seq2[[]byte, error] {
-	if rd.hostID == "" {
-		return rd.api.List(ctx, f)
-	}
-	own := client.Filter{Host: rd.hostID, Commit: f.Commit, Tree: f.Tree, PR: f.PR}
-	return func(yield func([]byte, error) bool) {
-		for stored, err := range rd.api.List(ctx, own) {
-			if client.HasCode(err, wire.CodeMalformed) { // an older control plane takes only one filter
-				rd.api.List(ctx, client.Filter{Host: rd.hostID})(yield)
-				return
-			}
-			if !yield(stored, err) {
-				return
-			}
-		}
-	}
+	f.Host = rd.hostID
+	return rd.api.List(ctx, f)
 }
 
 // A hint is what a listed job or merge says of itself, not verified.

@@ -116,15 +116,19 @@ func TestAPullRequestFindsTheJobsThatItsNewestVerdictNames(t *testing.T) {
 	}
 }
 
-func TestAHostListsOnlyItsOwnRecordsOfACommit(t *testing.T) {
+func TestAHostListsOnlyItsOwnRecordsOfACommitOrRepository(t *testing.T) {
 	admin := start(t, inMemory).org("acme")
 	h, other := admin.host(), admin.host()
-	atHead := func(r *record.Record) { r.Subject.HeadCommit = record.Known(exampleHead) }
+	atHead := func(r *record.Record) {
+		r.Subject.HeadCommit, r.Subject.Repo = record.Known(exampleHead), record.Known("example.com/a/b")
+	}
 	h.attest(h.sign("mine", atHead)).is(http.StatusCreated)
 	h.attest(h.sign("elsewhere")).is(http.StatusCreated)
 	other.attest(other.sign("theirs", atHead)).is(http.StatusCreated)
-	if _, jobs := h.walk("host="+h.daemon.ID+"&commit="+exampleHead, "after"); strings.Join(jobs, " ") != "mine" {
-		t.Errorf("got %q, want only the host's job at that commit", jobs)
+	for _, filter := range []string{"&commit=" + exampleHead, "&repo=example.com/a/b"} {
+		if _, jobs := h.walk("host="+h.daemon.ID+filter, "after"); strings.Join(jobs, " ") != "mine" {
+			t.Errorf("%s gave %q, want only the host's own match", filter, jobs)
+		}
 	}
 	h.get("/api/v1/records?commit=" + exampleHead).is(http.StatusForbidden)
 	h.get("/api/v1/records?commit=" + exampleHead + "&host=" + other.daemon.ID).is(http.StatusForbidden)

@@ -19,8 +19,8 @@ type group struct {
 
 var groups = []group{
 	{"verify", verifyChain}, {"append", appendOverHTTP}, {"model", modelledAWS}, {"audit", auditLog},
-	{"gate", gateAndHook}, {"run", runOverhead}, {"turn", turnHooks}, {"dashboard", dashboard}, {"million", verifyAMillion},
-	{"runners", verifyRunners}, {"growth", growth}, {"wide", wide}, {"report", reportAMillion},
+	{"gate", gateAndHook}, {"run", runOverhead}, {"turn", turnHooks}, {"dashboard", dashboard}, {"network", sandboxNetwork},
+	{"runners", verifyRunners}, {"growth", growth}, {"wide", wide}, {"report", reportFromExport},
 }
 
 func main() {
@@ -33,6 +33,11 @@ func main() {
 		if !slices.ContainsFunc(groups, func(g group) bool { return g.name == name }) {
 			log.Fatalf("there is no group %q; see localstack/tools/bench/main.go", name)
 		}
+	}
+	if os.Getenv(orgsVariable) == "" {
+		orgs := must(os.MkdirTemp("", "countersign-bench-orgs"))
+		defer func() { _ = os.RemoveAll(orgs) }()
+		check(os.Setenv(orgsVariable, orgs))
 	}
 	fmt.Println("| Work | Ours | Yardstick | Ratio | Target | Met |\n|---|---|---|---|---|---|")
 	var notes []string

@@ -11,13 +11,12 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"syscall"
 
 	"github.com/go-json-experiment/json"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/countersign/countersign/shared/keyset"
 	"github.com/countersign/countersign/shared/record"
@@ -49,13 +48,15 @@ func (e *enrolment) Identity() record.Identity {
 	return record.Identity{FleetID: record.Known(e.FleetID), Mode: record.Known(e.Mode), DaemonID: record.Known(e.ID)}
 }
 
-func (b *bench) serve() *plane {
-	server := b.command("countersign-local", "--data", "plane")
+func (b *bench) serve() *plane { return b.serveFolder(b.path("plane")) }
+
+func (b *bench) serveFolder(data string) *plane {
+	server := b.command("countersign-local", "--data", data)
 	server.Stderr = must(os.Create(b.path("plane.log")))
 	out := must(server.StdoutPipe())
 	check(server.Start())
 	must(bufio.NewReader(out).ReadString('\n'))
-	for line := range strings.Lines(string(must(os.ReadFile(b.path("plane/demo.env"))))) {
+	for line := range strings.Lines(string(must(os.ReadFile(filepath.Join(data, "demo.env"))))) {
 		b.env = append(b.env, strings.TrimSpace(strings.TrimPrefix(line, "export ")))
 	}
 	b.sh(`countersign enroll "$(countersign org invite)"`)
@@ -70,9 +71,9 @@ func (b *bench) serve() *plane {
 	return p
 }
 
-// attestation returns that of the next job: job1, job2 and so on.
+// attestation returns that of the host's next job.
 func (p *plane) attestation(edits ...func(*record.Record)) []byte {
-	r := recordtest.Job(p.host.OrgID, fmt.Sprint("job", p.jobs.Add(1)))
+	r := recordtest.Job(p.host.OrgID, fmt.Sprint(p.host.ID, "-", p.jobs.Add(1)))
 	r.Execution.Identity = p.host.Identity()
 	for _, edit := range edits {
 		edit(&r)
@@ -100,24 +101,4 @@ func (p *plane) call(method, path, mediaType string, body []byte, want int) ([]b
 func (p *plane) post(attestation []byte) error {
 	_, err := p.call(http.MethodPost, "attestations", wire.JSON, attestation, http.StatusCreated)
 	return err
-}
-
-// grow posts batches until the chain has at least n records.
-func (p *plane) grow(n int64) {
-	var group errgroup.Group
-	group.SetLimit(3)
-	for left := n - p.jobs.Load(); left > 0; left -= wire.MaxBatch {
-		group.Go(func() error {
-			var body []byte
-			for range wire.MaxBatch {
-				body = append(append(body, p.attestation()...), '\n')
-			}
-			answer, err := p.call(http.MethodPost, "attestations", wire.NDJSON, body, http.StatusOK)
-			if err == nil && bytes.Count(answer, []byte(`"status":201`)) != wire.MaxBatch {
-				err = fmt.Errorf("a batch was not sealed whole: %.500s", answer)
-			}
-			return err
-		})
-	}
-	check(group.Wait())
 }

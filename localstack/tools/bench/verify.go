@@ -2,14 +2,15 @@ package main
 
 import (
 	"bufio"
+	"bytes"
 	"crypto/ed25519"
 	"encoding/base64"
 	"fmt"
 	"io"
-	"os"
 	"os/exec"
 	"time"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/countersign/countersign/shared/canon"
@@ -80,24 +81,39 @@ func (b *bench) writeKeys() {
 func verifyChain(b *bench) {
 	const n = 100_000
 	b.writeKeys()
-	f := must(os.Create(b.path("chain.jsonl")))
-	check(writeChain(f, n))
-	check(f.Sync())
-	check(f.Close())
-	run := b.timing("countersign", "verify", "chain.jsonl", "--keys", "keys.json")
-	ours, v := medians(3, func() time.Duration { return run() / n }, signatureCheck)
-	atMost("`verify`, 100,000 records, a record", ours, "V", v, 1.3)
+	var served bytes.Buffer
+	check(writeChain(&served, n))
+	b.write("served.jsonl", served.Bytes())
+	b.write("reordered.jsonl", reordered(served.Bytes()))
+	b.sh("sync")
+	for _, c := range []struct {
+		work, file string
+		target     float64
+	}{
+		{"`verify`, 100,000 records as served, a record", "served.jsonl", 1},
+		{"The same, with members in another order", "reordered.jsonl", 1.3},
+	} {
+		run := b.timing("countersign", "verify", c.file, "--keys", "keys.json")
+		ours, v := medians(3, func() time.Duration { return run() / n }, signatureCheck)
+		atMost(c.work, ours, "V", v, c.target)
+	}
 }
 
-func verifyAMillion(b *bench) { b.verifyMemory("`verify`, 1,000,000 records, peak memory", writeChain) }
+// reordered passes each record through maps, which shuffles its members at every depth.
+func reordered(chain []byte) (shuffled []byte) {
+	for line := range bytes.Lines(chain) {
+		var members map[string]any
+		check(json.Unmarshal(line, &members))
+		shuffled = append(append(shuffled, must(json.Marshal(members))...), '\n')
+	}
+	return shuffled
+}
 
+// verifyRunners has a chain of its own, since the most hosts that a chain can hold cost the most memory.
 func verifyRunners(b *bench) {
-	b.verifyMemory("`verify`, 1,000,000 records of 500,000 hosts, peak memory", writeRunners)
-}
-
-func (b *bench) verifyMemory(work string, write func(io.Writer, int) error) {
 	b.writeKeys()
 	r, w := io.Pipe()
-	go func() { w.CloseWithError(write(w, 1_000_000)) }()
-	b.peakMemory(work, 64, func(cmd *exec.Cmd) { cmd.Stdin = r }, "verify", "-", "--keys", "keys.json")
+	go func() { w.CloseWithError(writeRunners(w, 1_000_000)) }()
+	b.peakMemory("`verify`, 1,000,000 records of 500,000 hosts, peak memory", 64, func(cmd *exec.Cmd) { cmd.Stdin = r },
+		"verify", "-", "--keys", "keys.json")
 }

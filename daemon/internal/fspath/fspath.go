@@ -1,5 +1,6 @@
 // Package fspath answers the two questions about paths that the host's guards rest on:
 // whether one lies inside a folder, and where its symbolic links lead.
+// It also lists folders for the searches of a work tree.
 package fspath
 
 import (

@@ -156,12 +156,7 @@ var dependencyFolders = []string{
 
 // Ignored lists what the work tree has and a checkout lacks: only installed dependencies, if there are any.
 func (r *Repo) Ignored(ctx context.Context) ([]string, error) {
-	s, err := r.newStage(r.index)
-	if err != nil {
-		return nil, err
-	}
-	defer s.remove()
-	ignored, err := s.ignored(ctx)
+	ignored, err := r.ignored(ctx, r.strays(r.before))
 	other := func(path string) bool { return !slices.Contains(dependencyFolders, filepath.Base(path)) }
 	if dependencies := slices.DeleteFunc(slices.Clone(ignored), other); len(dependencies) > 0 {
 		return dependencies, err
@@ -169,8 +164,21 @@ func (r *Repo) Ignored(ctx context.Context) ([]string, error) {
 	return ignored, err
 }
 
-func (g program) ignored(ctx context.Context) ([]string, error) {
-	return g.list(ctx, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
+// ignored lists what git ignores under the index from before the job, with a folder for all that is in it.
+func (r *Repo) ignored(ctx context.Context, strays []string) ([]string, error) {
+	if len(strays) == 0 {
+		return nil, nil
+	}
+	s, err := r.newStage(r.index)
+	if err != nil {
+		return nil, err
+	}
+	defer s.remove()
+	return s.ignored(ctx, strays)
+}
+
+func (g program) ignored(ctx context.Context, among []string) ([]string, error) {
+	return g.listAmong(ctx, among, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
 }
 
 // HasSubmodules reports whether the tree had any before the job.

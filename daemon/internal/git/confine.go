@@ -14,11 +14,12 @@ type Confiner func(writable ...string) Launcher
 
 // Confine makes every later git command start through c. Call it before the
 // agent starts: from then on git may run filters that the agent has edited.
-func (r *Repo) Confine(c Confiner) {
+// covered says that git won't find some path of the work tree as the host has it.
+func (r *Repo) Confine(c Confiner, covered bool) {
 	if r.settings.config["filter.lfs.clean"]+r.settings.config["filter.lfs.process"] != "" {
 		_ = os.Mkdir(filepath.Join(r.commonDir, "lfs"), 0o777) //nolint:gosec // a confined filter can fill it, but not make it
 	}
-	r.confine, r.user.launch = c, c(r.scratch)
+	r.confine, r.user.launch, r.covered = c, c(r.scratch), covered
 }
 
 // GitDirs returns the repository's git folder and its common folder, which may be one.

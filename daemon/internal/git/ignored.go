@@ -18,15 +18,10 @@ import (
 )
 
 // ListIgnored starts to list the ignored files, so that [Repo.IgnoredTouched] can tell which are gone.
-// It reads only their names. Call wait before the agent starts.
+// It reads only their names. Call wait before [Repo.Confine].
 func (r *Repo) ListIgnored(ctx context.Context) (wait func()) {
-	s, err := r.newStage(r.index)
 	r.ignoredBefore = sync.OnceValues(func() ([]string, error) {
-		if err != nil {
-			return nil, err
-		}
-		defer s.remove()
-		tops, err := s.ignored(ctx)
+		tops, err := r.ignored(ctx, r.straysBefore)
 		if err != nil {
 			return nil, err
 		}
@@ -45,12 +40,7 @@ func (r *Repo) IgnoredTouched(ctx context.Context) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	s, err := r.newStage(r.index)
-	if err != nil {
-		return nil, err
-	}
-	defer s.remove()
-	tops, err := s.ignored(ctx)
+	tops, err := r.ignored(ctx, r.strays(r.before))
 	if err != nil {
 		return nil, err
 	}
@@ -115,7 +105,7 @@ func readIgnored(top, path string, isNew func(stamp) bool) (files, written, fold
 		return []string{path}, written, nil
 	}
 	defer func() { _ = dir.Close() }()
-	entries, _ := dir.ReadDir(-1) // what could be read still counts
+	entries, _ := fspath.ReadDir(dir.Name()) // what could be read still counts
 	fd := int(dir.Fd())
 	for _, entry := range entries {
 		name := path + "/" + entry.Name()

@@ -144,16 +144,24 @@ type pending struct {
 	gone, changed, added []string
 	// leftOut are the nested repositories that have no commit.
 	leftOut []string
+	// strays are where the added files were looked for.
+	strays []string
 }
 
-func (r *Repo) findPending(ctx context.Context, s stage) (p pending, err error) {
+// findPending compares the work tree with a stage's index, given its entries and, if there is one, a sweep of it.
+func (r *Repo) findPending(ctx context.Context, s stage, entries []entry, swept sweep) (p pending, err error) {
+	inDoubt := everywhere
+	if swept != nil {
+		inDoubt = swept.paths(entries, fileInDoubt)
+	}
 	var changes []string
 	var calls errgroup.Group
 	into(&calls, &changes, func() ([]string, error) {
-		return s.list(ctx, "diff-files", "-z", "--name-status", "--ignore-submodules=dirty")
+		return s.listAmong(ctx, inDoubt, "diff-files", "-z", "--name-status", "--ignore-submodules=dirty")
 	})
 	calls.Go(func() (err error) {
-		p.added, p.leftOut, err = r.untracked(ctx, s)
+		p.strays = r.strays(entries)
+		p.added, p.leftOut, err = r.untracked(ctx, s, p.strays)
 		return err
 	})
 	if err := calls.Wait(); err != nil {
@@ -166,12 +174,13 @@ func (r *Repo) findPending(ctx context.Context, s stage) (p pending, err error) 
 			p.changed = append(p.changed, change[1])
 		}
 	}
+	p.changed = slices.Compact(slices.Sorted(slices.Values(append(p.changed, swept.paths(entries, fileChanged)...))))
 	return p, nil
 }
 
-// untracked returns what git would add to an index, and the nested repositories that it can't.
-func (r *Repo) untracked(ctx context.Context, s stage) (added, leftOut []string, err error) {
-	paths, err := s.list(ctx, "ls-files", "-z", "--others", "--exclude-standard")
+// untracked returns what git would add to an index from among some paths, and the nested repositories that it can't.
+func (r *Repo) untracked(ctx context.Context, s stage, among []string) (added, leftOut []string, err error) {
+	paths, err := s.listAmong(ctx, among, "ls-files", "-z", "--others", "--exclude-standard")
 	for _, path := range paths {
 		if path != r.private && fspath.Inside(path, r.private) {
 			continue

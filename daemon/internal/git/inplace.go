@@ -132,7 +132,7 @@ func (r *Repo) ignoredBeside(ctx context.Context, dir, path string) ([]string, e
 	defer s.remove()
 	g := s.with("GIT_WORK_TREE=" + filepath.Join(r.Top, path))
 	g.dir = filepath.Join(r.Top, path)
-	return g.ignored(ctx)
+	return g.ignored(ctx, everywhere)
 }
 
 func (r *Repo) copyAll(ctx context.Context, from, to *os.Root, name string) error {

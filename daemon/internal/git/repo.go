@@ -63,6 +63,7 @@ type Repo struct {
 	hooks             string // core.hooksPath, as configured
 	localRemotes      []string
 	confine           Confiner
+	covered           bool // see [Repo.Confine]
 	scratch, private  string
 	opened            time.Time
 	settings          settings
@@ -76,6 +77,7 @@ type Repo struct {
 	stashBefore       int64
 	index             indexFiles        // of the work tree before the job
 	before            []entry           // what index lists
+	straysBefore      []string          // every file that index lacked is at or below one
 	unwatched         map[string]stamp  // files that git is told not to look at
 	large             map[string]string // the ids of the untracked files that aren't stored, by path
 	unstored          []string          // the ids of such files, whatever their paths

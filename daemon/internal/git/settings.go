@@ -35,6 +35,11 @@ func (s settings) cloneFiles() map[string][]byte {
 	return files
 }
 
+// foldsNames reports whether git may take two spellings for one name, as on macOS.
+func (s settings) foldsNames() bool {
+	return cmp.Or(s.config["core.ignorecase"], "false") != "false" || cmp.Or(s.config["core.precomposeunicode"], "false") != "false"
+}
+
 // attributeFiles returns the attributes that hold beside those in the tree.
 func (s settings) attributeFiles() string {
 	return fmt.Sprintf("%q %q", s.files["info/attributes"], s.files["user-attributes"])

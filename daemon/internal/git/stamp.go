@@ -18,8 +18,10 @@ func stampAt(dirFD int, path string) stamp {
 	if unix.Fstatat(dirFD, path, &stat, unix.AT_SYMLINK_NOFOLLOW) != nil {
 		return stamp{}
 	}
-	return stamp{stat.Ino, stat.Ctim.Nano()}
+	return stampFrom(&stat)
 }
+
+func stampFrom(stat *unix.Stat_t) stamp { return stamp{stat.Ino, stat.Ctim.Nano()} }
 
 func stampOf(path string) stamp { return stampAt(unix.AT_FDCWD, path) }
 

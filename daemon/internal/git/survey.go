@@ -151,7 +151,7 @@ func (s surveyor) list(ctx context.Context, index indexFiles, last *survey, same
 	var othersSeen, seen []sighting
 	var calls errgroup.Group
 	calls.Go(func() error {
-		paths, _, err := s.untracked(ctx, g)
+		paths, _, err := s.untracked(ctx, g, everywhere)
 		if err != nil {
 			return err
 		}

@@ -1,6 +1,8 @@
 package git
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -37,7 +39,6 @@ func (r *Repo) indexBefore(ctx context.Context) error {
 
 	var staged string
 	var calls errgroup.Group
-	into(&calls, &r.before, func() ([]entry, error) { return s.entries(ctx) })
 	differs := func() (err error) {
 		if r.Base != "" {
 			staged, err = s.text(ctx, "diff-index", "--cached", "--name-only", "--ignore-submodules=dirty", r.Base, "--")
@@ -48,14 +49,18 @@ func (r *Repo) indexBefore(ctx context.Context) error {
 	if r.Base != "" {
 		into(&calls, &r.committedTree, func() (string, error) { return s.text(ctx, "rev-parse", r.Base+"^{tree}") })
 	}
-	p, err := r.findPending(ctx, s)
+	var p pending
+	r.before, err = r.listIndex(ctx, s, index)
+	if err == nil {
+		p, err = r.findPending(ctx, s, r.before, r.sweep(index, r.before))
+	}
 	if waitErr := calls.Wait(); err == nil {
 		err = waitErr
 	}
 	if err != nil {
 		return err
 	}
-	r.large, r.unwatched = map[string]string{}, map[string]stamp{}
+	r.large, r.unwatched, r.straysBefore = map[string]string{}, map[string]stamp{}, p.strays
 	if len(p.gone)+len(p.changed)+len(p.added) > 0 { // what was read meanwhile is out of date
 		var large map[string]largeEntry
 		p.added, large, err = r.indexLarge(ctx, s, p.added)
@@ -68,11 +73,16 @@ func (r *Repo) indexBefore(ctx context.Context) error {
 		if err := s.add(ctx, p); err != nil {
 			return err
 		}
+		if len(p.gone) > 0 { // the index may have lost a folder
+			r.straysBefore = everywhere
+		}
 		r.dirty = slices.Concat(p.changed, p.added)
 		calls.Go(differs)
-		into(&calls, &r.before, func() ([]entry, error) { return s.entries(ctx) })
-		into(&calls, &index, func() (indexFiles, error) { return readIndex(s.folder) })
-		if err := calls.Wait(); err != nil {
+		index, err = readIndex(s.folder)
+		if err == nil {
+			r.before, err = r.listIndex(ctx, s, index)
+		}
+		if err := cmp.Or(err, calls.Wait()); err != nil {
 			return err
 		}
 	}
@@ -103,24 +113,22 @@ func (r *Repo) Snapshot(ctx context.Context) (*Result, error) {
 	defer s.remove()
 
 	result := &Result{}
-	var tracked []entry
-	var written map[string]bool
-	var calls errgroup.Group
-	into(&calls, &tracked, func() ([]entry, error) { return r.tracked(ctx), nil })
-	into(&calls, &written, r.written)
 	// Each git command starts a sandbox, so this runs beside all the rest.
 	var reading sync.WaitGroup
 	defer reading.Wait()
 	reading.Go(func() { r.readHead(ctx, s, result) })
-	if err := calls.Wait(); err != nil {
+	swept := r.sweep(r.index, r.before)
+	written, err := r.written(swept)
+	if err != nil {
 		return nil, err
 	}
+	tracked := r.tracked(ctx)
 	if len(r.large) > 0 { // git will then miss no object, so one that the job pruned would go unnoticed
 		for _, path := range r.dirty {
 			written[path] = true
 		}
 	}
-	after, err := r.writeTree(ctx, s, tracked, written, result)
+	after, err := r.writeTree(ctx, s, tracked, written, swept, result)
 	if _, fifo := errors.AsType[fifoError](err); err != nil && !fifo && ctx.Err() == nil {
 		// The job may have pruned the objects of files that were dirty before it.
 		for _, e := range r.before {
@@ -128,7 +136,7 @@ func (r *Repo) Snapshot(ctx context.Context) (*Result, error) {
 				written[e.path] = true
 			}
 		}
-		after, err = r.writeTree(ctx, s, tracked, written, result)
+		after, err = r.writeTree(ctx, s, tracked, written, nil, result)
 	}
 	if err != nil {
 		return nil, err
@@ -160,12 +168,24 @@ func (r *Repo) readHead(ctx context.Context, s stage, result *Result) {
 	}
 }
 
-func (r *Repo) writeTree(ctx context.Context, s stage, tracked []entry, written map[string]bool, result *Result) ([]entry, error) {
-	reread, err := r.reconcile(ctx, s, tracked, written)
+// writeTree returns the tree's entries. swept, unless nil, is of the index from before the job, which the stage still has.
+func (r *Repo) writeTree(
+	ctx context.Context, s stage, tracked []entry, written map[string]bool, swept sweep, result *Result,
+) ([]entry, error) {
+	reread, edited, err := r.reconcile(ctx, s, tracked, written)
 	if err != nil {
 		return nil, err
 	}
-	p, err := r.findPending(ctx, s)
+	entries := r.before
+	if edited || swept == nil {
+		var index indexFiles
+		index, entries, err = r.listStage(ctx, s)
+		if err != nil {
+			return nil, err
+		}
+		swept = r.sweep(index, entries)
+	}
+	p, err := r.findPending(ctx, s, entries, swept)
 	if err != nil {
 		return nil, err
 	}
@@ -177,18 +197,16 @@ func (r *Repo) writeTree(ctx context.Context, s stage, tracked []entry, written 
 	if r.settings.partial || len(r.large) > 0 {
 		args = append(args, "--missing-ok")
 	}
-	var after []entry
 	var calls errgroup.Group
 	into(&calls, &result.Tree, func() (string, error) { return s.text(ctx, args...) })
-	into(&calls, &after, func() ([]entry, error) { return s.entries(ctx) })
-	err = calls.Wait()
-	return after, err
+	_, after, err := r.listStage(ctx, s)
+	return after, cmp.Or(calls.Wait(), err)
 }
 
 // tracked lists the user's index as the job left it, or as we knew it if the job wrecked it.
 func (r *Repo) tracked(ctx context.Context) []entry {
 	index, err := readIndex(r.gitDir)
-	if err != nil || slices.Equal(index.files["index"], r.index.files["index"]) {
+	if err != nil || bytes.Equal(index.files["index"], r.index.files["index"]) {
 		return r.before
 	}
 	s, err := r.newStage(index)
@@ -196,7 +214,7 @@ func (r *Repo) tracked(ctx context.Context) []entry {
 		return r.before
 	}
 	defer s.remove()
-	entries, err := s.entries(ctx)
+	entries, err := r.listIndex(ctx, s, index)
 	if err != nil {
 		return r.before
 	}
@@ -205,15 +223,20 @@ func (r *Repo) tracked(ctx context.Context) []entry {
 
 // written finds the known files that changed during the job. Git compares
 // change times by the second, which misses an edit that keeps size and mtime.
-func (r *Repo) written() (map[string]bool, error) {
+func (r *Repo) written(swept sweep) (map[string]bool, error) {
 	top, err := os.Open(r.Top)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = top.Close() }()
 	written, topFD := map[string]bool{}, int(top.Fd())
-	for _, e := range r.before {
-		now := stampAt(topFD, e.path)
+	for i, e := range r.before {
+		var now stamp
+		if swept != nil {
+			now = swept[i].stamp
+		} else {
+			now = stampAt(topFD, e.path)
+		}
 		if was, ok := r.unwatched[e.path]; ok && now != was || !ok && now.since(r.opened) {
 			written[e.path] = true
 		}
@@ -224,8 +247,8 @@ func (r *Repo) written() (map[string]bool, error) {
 // reconcile marks the files that git must read again, and follows the job's own
 // `git add -f` and `git rm --cached`. The user's index says which paths are
 // tracked; it is never believed about a file that can be read. A few plain files it
-// returns unmarked, for [stage.add], which saves a command.
-func (r *Repo) reconcile(ctx context.Context, s stage, tracked []entry, written map[string]bool) (reread []entry, err error) {
+// returns unmarked, for [stage.add], which saves a command. edited is set if it changed the index.
+func (r *Repo) reconcile(ctx context.Context, s stage, tracked []entry, written map[string]bool) (reread []entry, edited bool, err error) {
 	const few = 32
 	var lines, absent []string
 	untracked := map[string]bool{}
@@ -253,7 +276,7 @@ func (r *Repo) reconcile(ctx context.Context, s stage, tracked []entry, written 
 	if len(untracked) > 0 {
 		ignored, err := s.list(ctx, "ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
 		if err != nil {
-			return nil, err
+			return nil, false, err
 		}
 		for _, path := range ignored {
 			if untracked[path] {
@@ -262,7 +285,7 @@ func (r *Repo) reconcile(ctx context.Context, s stage, tracked []entry, written 
 		}
 	}
 	if err := s.update(ctx, lines, "--index-info"); err != nil {
-		return nil, err
+		return nil, false, err
 	}
-	return reread, s.update(ctx, absent, "--skip-worktree", "--stdin")
+	return reread, len(lines)+len(absent) > 0, s.update(ctx, absent, "--skip-worktree", "--stdin")
 }

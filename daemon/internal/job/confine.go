@@ -36,7 +36,7 @@ func (j *Job) confine() {
 	if j.repo != nil {
 		j.repo.Confine(func(writable ...string) git.Launcher {
 			return j.box.Launcher(sandbox.Step{Work: true, Writable: writable})
-		})
+		}, j.box.CoversWork())
 	}
 }
 

@@ -129,9 +129,11 @@ func (j *Job) prepare(ctx context.Context) (err error) {
 	if err := j.openRepo(ctx); err != nil {
 		return err
 	}
+	awaitIgnored := func() {}
 	if j.repo != nil && j.spec.Agent != nil && !j.spec.InSession {
-		defer j.repo.ListIgnored(ctx)()
+		awaitIgnored = j.repo.ListIgnored(ctx)
 	}
+	defer awaitIgnored()
 	j.deliveryEnv = j.deliveryEnvironment()
 	j.review, err = repopolicy.OpenReview(ctx, repopolicy.ReviewOptions{
 		Repo: j.repo, Ref: j.spec.PolicyRef, Home: j.spec.Home, JobID: j.spec.ID, Env: j.deliveryEnv, Notef: j.spec.Notef,
@@ -165,6 +167,7 @@ func (j *Job) prepare(ctx context.Context) (err error) {
 	if err := j.noteSecretFiles(); err != nil {
 		return err
 	}
+	awaitIgnored()
 	j.confine()
 	return j.review.Begin()
 }

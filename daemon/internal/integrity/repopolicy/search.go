@@ -49,7 +49,7 @@ type search struct {
 	patterns matcher
 	top      string
 	skip     []string
-	cache    *folderCache // may be nil; it serves one matcher
+	cache    *fspath.FolderCache[child] // may be nil; it serves one matcher
 
 	workers errgroup.Group
 	linked  atomic.Int64
@@ -130,7 +130,7 @@ func (s *search) candidates(alias, dir string) ([]child, error) {
 	if s.cache == nil || alias != dir {
 		return read()
 	}
-	return s.cache.list(dir, read)
+	return s.cache.List(dir, read)
 }
 
 func (s *search) link(ctx context.Context, alias, link string, entered []string, depth int) (holds bool, err error) {

@@ -30,7 +30,7 @@ type child struct {
 type disk struct{}
 
 func (disk) list(dir string, visit func(child)) error {
-	f, err := os.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	entries, err := fspath.ReadDir(dir)
 	switch {
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, fs.ErrPermission) && !ours(dir):
 		return nil // another user's folder is closed to the agent too
@@ -39,12 +39,10 @@ func (disk) list(dir string, visit func(child)) error {
 	case err != nil:
 		return err
 	}
-	defer f.Close()
-	entries, err := f.ReadDir(-1)
 	for _, entry := range entries {
 		visit(child{entry.Name(), entry.Type()})
 	}
-	return err
+	return nil
 }
 
 func ours(path string) bool {

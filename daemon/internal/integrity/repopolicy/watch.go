@@ -65,7 +65,7 @@ type Watch struct {
 	turn     *turn // nil outside a session
 	// troubled is set once a check has failed or found a problem.
 	troubled bool
-	folders  folderCache
+	folders  fspath.FolderCache[child]
 }
 
 // A Problem is a policy file that is not as it should be.

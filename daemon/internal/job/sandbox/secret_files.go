@@ -100,7 +100,7 @@ type secretSearch struct {
 }
 
 func (s *secretSearch) folder(dir, repository string, inOutput bool) {
-	entries, err := unsortedEntries(dir)
+	entries, err := fspath.ReadDir(dir)
 	if slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == ".git" }) {
 		repository = dir
 	}
@@ -133,15 +133,6 @@ func (s *secretSearch) folder(dir, repository string, inOutput bool) {
 	if errors.Is(err, fs.ErrPermission) && dir != s.top {
 		s.closed = append(s.closed, dir)
 	}
-}
-
-func unsortedEntries(dir string) ([]fs.DirEntry, error) {
-	file, err := os.Open(dir)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return file.ReadDir(-1)
 }
 
 // ignoredIn returns those of a nested repository's files that it ignores, or all of them if its git can't say.

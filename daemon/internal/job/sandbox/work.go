@@ -109,3 +109,13 @@ func (s *Sandbox) planRemotes(dirs []string) {
 		}
 	}
 }
+
+// CoversWork reports whether the daemon's own git finds something else than the host has at a path
+// of the work tree, as at one that is hidden. Git's folders and the secret files, which it ignores, don't count.
+func (s *Sandbox) CoversWork() bool {
+	rules, err := s.rules(Step{Work: true})
+	return err != nil || slices.ContainsFunc(rules, func(r rule) bool {
+		asItIs := r.Source == "" && slices.Contains([]kind{pinned, writable, shown, protected}, r.Kind)
+		return !asItIs && fspath.Inside(r.Path, s.tree) && !insideAny(r.Path, s.git.repository)
+	})
+}

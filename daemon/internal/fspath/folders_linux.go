@@ -1,4 +1,4 @@
-package repopolicy
+package fspath
 
 import (
 	"slices"

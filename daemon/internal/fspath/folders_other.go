@@ -1,5 +1,5 @@
 //go:build !linux && !darwin
 
-package repopolicy
+package fspath
 
 func keepsChangeTimes(string) bool { return false }

@@ -1,4 +1,4 @@
-package repopolicy
+package fspath
 
 import "golang.org/x/sys/unix"
 

@@ -16,11 +16,7 @@ func (s *Store) Change(ctx context.Context, org string, seq int64, repos []strin
 	var detail wire.ChangeDetail
 	var records []ledger.Sealed
 	coverage, err := s.read(ctx, changesView, org, func(s *state) error {
-		length, err := s.chains.Length(ctx, org)
-		if err != nil {
-			return err
-		}
-		f := newChangeFold(ctx, s, length)
+		f := newChangeFold(ctx, s, s.length)
 		row, reported := f.changeOf(seq)
 		if row.Change.Kind == "" || !wire.Covers(repos, row.Change.Repo.String()) {
 			f.fail(ledger.ErrNotFound)

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"hash/fnv"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,14 +23,9 @@ type cursor struct {
 	seq int64
 	// part counts the commits so far of the next record, which is unfinished.
 	part int64
-	// Wrote holds a hash of each key that the last commit wrote. A read can see a commit in part, and this tells.
-	Wrote []uint64 `json:"wrote"`
-}
-
-func hashOf(k table.Key) uint64 {
-	h := fnv.New64a()
-	h.Write([]byte(k.PK + "\x00" + k.SK))
-	return h.Sum64()
+	// Put and Deleted hold, by part, the keys that the last commit wrote. A read can see a commit in part, and these tell.
+	Put     map[string][]string `json:"put,omitempty"`
+	Deleted map[string][]string `json:"deleted,omitempty"`
 }
 
 func (c cursor) tag() string {
@@ -53,34 +47,52 @@ func (c cursor) compare(other cursor) int {
 	return cmp.Or(cmp.Compare(c.seq, other.seq), cmp.Compare(c.part, other.part))
 }
 
+func (c cursor) begun() bool { return c.compare(cursor{}) > 0 }
+
 // check gives errMoved for an item that a later commit wrote, or that the cursor's own commit has yet to reach.
 // A missing item is the zero one.
-func (c cursor) check(k table.Key, item table.Item) error {
+func (c cursor) check(k key, item table.Item) error {
 	order := cursorAt(item.Tag).compare(c)
-	if order > 0 || order < 0 && slices.Contains(c.Wrote, hashOf(k)) {
+	if order > 0 || order < 0 && slices.Contains(c.Put[k.part], k.sk) || item.Tag != "" && slices.Contains(c.Deleted[k.part], k.sk) {
 		return errMoved
 	}
 	return nil
 }
 
-// move returns the cursor after writes that add the records up to seq, and a commit of both that holds only while c does.
-func (c cursor) move(at table.Key, seq int64, writes []table.Write) (cursor, []table.Write, error) {
-	next := cursor{seq: seq}
+// checkRange gives errMoved if the answer to q lacks an item that the cursor's own commit has yet to make.
+func (c cursor) checkRange(part string, q table.Query, items []table.Item) error {
+	for _, sk := range c.Put[part] {
+		at, found := slices.BinarySearchFunc(items, sk, func(item table.Item, sk string) int { return orderOf(q)(item.SK, sk) })
+		if !found && at < q.Limit && inRange(q, sk) {
+			return errMoved
+		}
+	}
+	return nil
+}
+
+// move returns the cursor after the edits of s, which add the records up to seq, and a commit of both that holds only while c does.
+func (c cursor) move(s *state, seq int64) (cursor, []table.Write, error) {
+	next := cursor{seq: seq, Put: map[string][]string{}, Deleted: map[string][]string{}}
 	if seq == c.seq {
 		next.part = c.part + 1
 	}
-	for i, w := range writes {
-		if w.Op == table.Put {
-			writes[i].Tag = next.tag()
-			next.Wrote = append(next.Wrote, hashOf(w.Key))
+	for k := range s.edited {
+		written := next.Put
+		if s.removed(k) {
+			written = next.Deleted
 		}
+		written[k.part] = append(written[k.part], k.sk)
+	}
+	writes, err := s.writes(next.tag())
+	if err != nil {
+		return cursor{}, nil, err
 	}
 	unmoved := table.Condition{Absent: true}
-	if c.seq > 0 {
+	if c.begun() {
 		unmoved = table.Condition{Tag: c.tag()}
 	}
 	data, err := json.Marshal(next)
-	return next, append(writes, table.Write{Item: table.Item{Key: at, Tag: next.tag(), Data: data}, If: unmoved}), err
+	return next, append(writes, table.Write{Item: table.Item{Key: s.view.cursorKey(s.org), Tag: next.tag(), Data: data}, If: unmoved}), err
 }
 
 func (s *Store) cursor(ctx context.Context, v *view, org string) (c cursor, err error) {
@@ -90,7 +102,7 @@ func (s *Store) cursor(ctx context.Context, v *view, org string) (c cursor, err 
 		return c, err
 	}
 	c = cursorAt(item.Tag)
-	if c.seq < 1 || c.tag() != item.Tag || json.Unmarshal(item.Data, &c) != nil {
+	if !c.begun() || c.tag() != item.Tag || json.Unmarshal(item.Data, &c) != nil {
 		return cursor{}, fmt.Errorf("%w: item %s can't be read", ledger.ErrDamaged, item.PK)
 	}
 	return c, nil

@@ -161,9 +161,5 @@ func (f *follower) step(ctx context.Context, records []Record) (cursor, []table.
 	} else if err != nil {
 		return cursor{}, nil, err
 	}
-	writes, err := state.writes()
-	if err != nil {
-		return cursor{}, nil, err
-	}
-	return f.at.move(f.view.cursorKey(f.org), through, writes)
+	return f.at.move(state, through)
 }

@@ -318,3 +318,106 @@ func TestAReaderSaysHowFarAViewThatIsBeingBuiltHasGot(t *testing.T) {
 		p.wantSwept(records)
 	})
 }
+
+// newestView keeps one item, named for the newest seq, so each commit makes one and deletes another.
+// Its fold finds the old one by a range, and fails on any other number of them.
+var newestView = &view{name: "newest.1", fold: func(ctx context.Context, s *state, records []Record) error {
+	old, err := s.keys(ctx, "newest", table.Query{Limit: 10})
+	if err != nil {
+		return err
+	}
+	if len(old) != int(min(records[0].Seq-1, 1)) {
+		return fmt.Errorf("before seq %d the view has %v", records[0].Seq, old)
+	}
+	for _, k := range old {
+		s.remove(k)
+	}
+	_, err = edit[bool](ctx, s, key{"newest", fmt.Sprint(records[len(records)-1].Seq)})
+	return err
+}}
+
+func TestALateDeletionOrNewItemIsWaitedFor(t *testing.T) {
+	for _, late := range []table.Op{table.Put, table.Delete} {
+		onPlane(t, 5, func(p plane) {
+			p.check(p.follow(p.store(direct, newestView)))
+			p.grow("acme", 1)
+			p.check(p.follow(p.store(func(ctx context.Context, call *intercept.Call) error {
+				if call.Op != intercept.Commit {
+					return call.Do(ctx)
+				}
+				for _, w := range call.Writes {
+					if w.PK == newestView.pk("acme", "newest") && w.Op == late {
+						time.AfterFunc(20*time.Millisecond, func() { p.table.Force(w) })
+					} else {
+						p.table.Force(w)
+					}
+				}
+				return nil
+			}, newestView)))
+			p.grow("acme", 1)
+			s := p.store(direct, newestView)
+			var running sync.WaitGroup
+			running.Go(func() {
+				if _, err := s.read(p.Context(), newestView, "acme", func(*state) error { return nil }); err != nil {
+					p.Error("the reader:", err)
+				}
+			})
+			if err := p.follow(s); err != nil {
+				p.Error("the sweep:", err)
+			}
+			running.Wait()
+		})
+	}
+}
+
+// slowView is seqsView, but takes three commits for each of the first and the third record.
+var slowView = &view{name: seqsView.name, fold: func(ctx context.Context, s *state, records []Record) error {
+	for _, r := range records {
+		if r.Seq != 1 && r.Seq != 3 {
+			continue
+		}
+		parts, err := edit[int](ctx, s, key{"parts", fmt.Sprint(r.Seq)})
+		if err != nil {
+			return err
+		}
+		*parts++
+		if *parts < 3 {
+			return errUnfinished
+		}
+	}
+	return seqsView.fold(ctx, s, records)
+}}
+
+func TestEachCommitOfAnUnfinishedRecordIsFailed(t *testing.T) {
+	const records, commits = 3, 6
+	for nth := 1; nth <= commits; nth++ {
+		for _, applied := range []bool{false, true} {
+			onPlane(t, records, func(p plane) {
+				var seen int
+				var held *intercept.Call
+				s := p.store(func(ctx context.Context, call *intercept.Call) error {
+					if call.Op == intercept.Commit {
+						seen++
+					}
+					if call.Op != intercept.Commit || seen != nth {
+						return call.Do(ctx)
+					}
+					held = call
+					if applied {
+						p.check(call.Do(ctx))
+					}
+					return errInjected
+				})
+				s.views = []*view{slowView}
+				if err := p.follow(s); !errors.Is(err, errInjected) {
+					p.Fatalf("commit %d of %d: %v", nth, seen, err)
+				}
+				p.check(p.follow(s))
+				if !errors.Is(held.Do(p.Context()), table.ErrCondition) {
+					p.Errorf("commit %d landed after the next sweep", nth)
+				}
+				p.wantSwept(records)
+			})
+		}
+	}
+}

@@ -49,11 +49,8 @@ func (s *Store) Jobs(ctx context.Context, org string, q JobQuery) (JobPage, erro
 		q.Query, verdicts = q.Judged(verdict.Verdict), []ledger.Sealed{verdict.Sealed}
 	}
 	var found *jobSearch
-	coverage, err := s.read(ctx, jobsView, org, func(state *state) error {
-		length, err := s.chains.Length(ctx, org)
-		if err == nil {
-			found, err = findJobs(ctx, state, q, length)
-		}
+	coverage, err := s.read(ctx, jobsView, org, func(state *state) (err error) {
+		found, err = findJobs(ctx, state, q, state.length)
 		return err
 	})
 	if err != nil {

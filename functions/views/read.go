@@ -39,14 +39,19 @@ func (s *Store) readOnce(ctx context.Context, v *view, org string, answer func(*
 		return wire.Coverage{}, err
 	}
 	coverage := wire.Coverage{Through: at.seq, Length: length}
+	stateAsOf := func(asOf *cursor) *state {
+		state := s.state(v, org, asOf)
+		state.length = length
+		return state
+	}
 	if length-at.seq > maxTail {
 		// The sweep is busy building it. With no tail folded in, its commits can't count a record twice.
-		return coverage, answer(s.state(v, org, nil))
+		return coverage, answer(stateAsOf(nil))
 	}
-	state := s.state(v, org, &at)
+	state := stateAsOf(&at)
 	through, err := state.foldTail(ctx, length)
 	if errors.Is(err, errUnfinished) {
-		return coverage, answer(s.state(v, org, nil)) // so much work is for the sweep
+		return coverage, answer(stateAsOf(nil)) // so much work is for the sweep
 	}
 	coverage.Through = through
 	if err == nil {

@@ -24,6 +24,8 @@ type state struct {
 	org  string
 	// asOf, unless nil, makes the read of an item from any other moment fail with errMoved.
 	asOf *cursor
+	// length is the chain's, for a reader.
+	length int64
 	// stored holds the data of the items that were read, and nil for those that are not there.
 	stored map[key][]byte
 	// values holds pointers to what was decoded, and edited marks those that are to be written.
@@ -32,7 +34,7 @@ type state struct {
 }
 
 func (s *Store) state(v *view, org string, asOf *cursor) *state {
-	return &state{s, v, org, asOf, map[key][]byte{}, map[key]any{}, map[key]bool{}}
+	return &state{Store: s, view: v, org: org, asOf: asOf, stored: map[key][]byte{}, values: map[key]any{}, edited: map[key]bool{}}
 }
 
 func (s *state) tableKey(k key) table.Key { return table.Key{PK: s.view.pk(s.org, k.part), SK: k.sk} }
@@ -62,7 +64,7 @@ func (s *state) load(ctx context.Context, keys ...key) error {
 
 func (s *state) keep(k key, item table.Item) error {
 	if s.asOf != nil {
-		if err := s.asOf.check(s.tableKey(k), item); err != nil {
+		if err := s.asOf.check(k, item); err != nil {
 			return err
 		}
 	}
@@ -118,6 +120,9 @@ func (s *state) keys(ctx context.Context, part string, q table.Query) ([]key, er
 		}
 	}
 	items, err := s.table.Range(ctx, q)
+	if err == nil && s.asOf != nil {
+		err = s.asOf.checkRange(part, q, items)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -129,22 +134,30 @@ func (s *state) keys(ctx context.Context, part string, q table.Query) ([]key, er
 		}
 		found = append(found, k)
 	}
-	order := strings.Compare
-	if q.Descending {
-		order = func(a, b string) int { return strings.Compare(b, a) }
-	}
 	for k := range s.edited {
-		if k.part == part && strings.HasPrefix(k.sk, q.Prefix) && (q.After == "" || order(k.sk, q.After) > 0) {
+		if k.part == part && inRange(q, k.sk) {
 			found = append(found, k)
 		}
 	}
-	slices.SortFunc(found, func(a, b key) int { return order(a.sk, b.sk) })
+	slices.SortFunc(found, func(a, b key) int { return orderOf(q)(a.sk, b.sk) })
 	found = slices.DeleteFunc(slices.Compact(found), s.removed)
 	return found[:min(len(found), limit)], nil
 }
 
-// writes returns what stores the edits.
-func (s *state) writes() ([]table.Write, error) {
+func orderOf(q table.Query) func(a, b string) int {
+	if q.Descending {
+		return func(a, b string) int { return strings.Compare(b, a) }
+	}
+	return strings.Compare
+}
+
+// inRange reports whether q selects an item, its limit aside.
+func inRange(q table.Query, sk string) bool {
+	return strings.HasPrefix(sk, q.Prefix) && (q.After == "" || orderOf(q)(sk, q.After) > 0)
+}
+
+// writes returns what stores the edits, under a tag.
+func (s *state) writes(tag string) ([]table.Write, error) {
 	var writes []table.Write
 	for k := range s.edited {
 		if s.removed(k) {
@@ -155,7 +168,7 @@ func (s *state) writes() ([]table.Write, error) {
 		if err != nil {
 			return nil, err
 		}
-		writes = append(writes, table.Write{Item: table.Item{Key: s.tableKey(k), Data: data}})
+		writes = append(writes, table.Write{Item: table.Item{Key: s.tableKey(k), Tag: tag, Data: data}})
 	}
 	return writes, nil
 }

@@ -187,6 +187,8 @@ func (j listedJob) cause() string {
 		return "TIMED OUT"
 	case j.Failure == record.CauseInterrupted:
 		return "INTERRUPTED"
+	case j.Failure == record.CauseUnfinished:
+		return "UNFINISHED"
 	}
 	return "FAILED"
 }

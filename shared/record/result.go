@@ -26,7 +26,8 @@ const (
 	CauseDelivery      = "delivery"
 	CauseTimeout       = "timeout"
 	CauseInterrupted   = "interrupted"
-	CauseOther         = "other" // another harness's own word, which is no pass
+	CauseUnfinished    = "unfinished" // a run ended between its steps, before its guard
+	CauseOther         = "other"      // another harness's own word, which is no pass
 )
 
 // A Result is how a job ended, for lists and totals. The dashboard's copy of the rule runs testdata/results.json too.
@@ -80,6 +81,8 @@ func (r *Record) failure() string {
 		return CauseAgent
 	case !r.IsTurn() && stopped != "" && (guard != OutcomePass || stopped == CauseDelivery):
 		return stopped
+	case guard == OutcomeNotRun && !r.IsTurn() && Is(r.Execution.ObservedBy, ObservedByRun) && r.Verification.TestCmd.Or("") != "":
+		return CauseUnfinished
 	case !slices.Contains([]string{OutcomePass, OutcomeNotRun, OutcomeInterrupted, Unknown}, guard):
 		return CauseOther
 	case Is(r.Execution.Host.Integrity, IntegrityWarn):

@@ -16,6 +16,7 @@ const CAUSES = {
   delivery: "delivery failed",
   timeout: "timed out",
   interrupted: "interrupted",
+  unfinished: "ended before its guard",
   other: "did not pass",
 };
 
@@ -46,6 +47,8 @@ function failure(job) {
   if (rejected(job)) return "critic";
   if (isTurn(job) && word(job, "execution.session.ending") === "failed") return "agent";
   if (!isTurn(job) && stopped && (guard !== "pass" || stopped === "delivery")) return stopped;
+  const wasToBeGuarded = !isTurn(job) && word(job, "execution.observed_by") === "run" && word(job, "verification.test_cmd");
+  if (guard === "not-run" && wasToBeGuarded) return "unfinished";
   if (!["pass", "not-run", "interrupted", ""].includes(guard)) return "other";
   return integrity === "warn" ? "integrity-warn" : "";
 }

@@ -11,7 +11,8 @@ import (
 )
 
 // Change returns the change that the record at seq reported, or that it is a link or a review of, and the records from which it
-// was judged, the reporting one first. It gives [ledger.ErrNotFound] unless there is such a change in repos, if those are given.
+// was judged, the reporting one first. If repos are given, it leaves out what a token limited to them may not read, which can be
+// a reporting link. It gives [ledger.ErrNotFound] unless there is such a change.
 func (s *Store) Change(ctx context.Context, org string, seq int64, repos []string) (wire.ChangeDetail, []ledger.Sealed, error) {
 	var detail wire.ChangeDetail
 	var records []ledger.Sealed
@@ -27,9 +28,9 @@ func (s *Store) Change(ctx context.Context, org string, seq int64, repos []strin
 			return f.err
 		}
 		found := slices.DeleteFunc(index.found, func(r *Record) bool { return r == reported || r.Admin != nil })
-		readable := f.within(repos, found)
-		detail = wire.ChangeDetail{Change: shortened(changes.Judge(*evidence), maxPageBytes), Omitted: len(found) - len(readable)}
-		records = append([]ledger.Sealed{reported.Sealed}, readable...)
+		found = slices.Insert(found, 0, reported)
+		records = f.within(repos, found)
+		detail = wire.ChangeDetail{Change: rowOf(evidence, maxPageBytes).seenWithin(repos), Omitted: len(found) - len(records)}
 		return f.err
 	})
 	detail.Coverage = coverage

@@ -34,7 +34,7 @@ const (
 
 func nameHash(text string) string { return fmt.Sprintf("%.12x", sha256.Sum256([]byte(text))) }
 
-const placeLayout = "20060102T150405.000"
+const hourLayout, placeLayout = "20060102T15", "20060102T150405.000"
 
 // placeOf sorts by time and then by seq. A time whose year in UTC has not four digits counts as the nearest that has.
 func placeOf(at time.Time, seq int64) string {
@@ -49,9 +49,43 @@ func hourOfPlace(place string) string { return place[len("20060102T"):len("20060
 type changeRow struct {
 	Change changes.Change `json:"change"`
 	RepoID int64          `json:"repo_id"`
+	// Elsewhere are the other repositories of its jobs, and Concealed is the change for a token that doesn't cover them all.
+	Elsewhere []string        `json:"elsewhere,omitempty"`
+	Concealed *changes.Change `json:"concealed,omitzero"`
 	// Signers are hashes of the keys under which admin links were sought. AnySigner stands for too many to list.
 	Signers   []string `json:"signers,omitempty"`
 	AnySigner bool     `json:"any_signer,omitzero"`
+}
+
+// maxElsewhere bounds a row. Past it, the row lists the repository "", which no limited token covers.
+const maxElsewhere = 8
+
+// rowOf judges a change. Each of the row's two forms fits in size.
+func rowOf(evidence *changes.Evidence, size int) *changeRow {
+	change, row := changes.Judge(*evidence), new(changeRow)
+	foreign := func(job *changes.Job) bool { return !wire.Covers([]string{change.Repo.String()}, job.Repo.Or("")) }
+	for _, job := range evidence.Jobs {
+		if foreign(job) {
+			row.Elsewhere = append(row.Elsewhere, job.Repo.Or(""))
+		}
+	}
+	row.Elsewhere = slices.Compact(slices.Sorted(slices.Values(row.Elsewhere)))
+	if len(row.Elsewhere) > maxElsewhere {
+		row.Elsewhere = []string{""}
+	}
+	if len(row.Elsewhere) > 0 {
+		row.Concealed = new(shortened(changes.Conceal(change, evidence.Jobs, foreign), size))
+	}
+	row.Change = shortened(change, size)
+	return row
+}
+
+// seenWithin returns the change for a token that is limited to repos, if those are given.
+func (r *changeRow) seenWithin(repos []string) changes.Change {
+	if slices.ContainsFunc(r.Elsewhere, func(repo string) bool { return !wire.Covers(repos, repo) }) {
+		return *r.Concealed
+	}
+	return r.Change
 }
 
 // A repoScope is a repository under one name, in lower case. A token's limit goes by names, and the report by repositories.

@@ -198,7 +198,8 @@ func (f *changeFold) judge(seq int64) {
 }
 
 func (f *changeFold) keepJudged(evidence *changes.Evidence, index *changeIndex) {
-	row := &changeRow{RepoID: index.id, Change: shortened(changes.Judge(*evidence), maxRowBytes)}
+	row := rowOf(evidence, maxRowBytes)
+	row.RepoID = index.id
 	row.Signers = slices.Compact(slices.Sorted(slices.Values(index.signers)))
 	if len(row.Signers) > maxSigners {
 		row.Signers, row.AnySigner = nil, true

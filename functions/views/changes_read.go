@@ -33,7 +33,7 @@ func (q ChangeQuery) selects(t changeTraits) bool {
 	return q.Exception == "" || t&exceptionTrait(q.Exception) != 0
 }
 
-// The most that one answer reads.
+// The most that one answer reads. For a token limited to repositories, it may read on to the end of an hour.
 const (
 	maxRowsRead  = 2000
 	maxSignsRead = 1000
@@ -178,7 +178,7 @@ func (r *changeReader) summary(ctx context.Context) (summary wire.ChangeSummary,
 	hours := r.hours()
 	for _, hour := range slices.Sorted(maps.Keys(hours)) {
 		counts := hours[hour]
-		start, _ := time.Parse("20060102T15", hour)
+		start, _ := time.Parse(hourLayout, hour)
 		if !r.q.Holds(start) || !r.q.Holds(start.Add(time.Hour-1)) {
 			clear(counts)
 			err = eachItem(ctx, r.state, rowsPart, max(r.from, hour), min(r.to, hour+"6"), func(_ string, row *changeRow) bool {
@@ -224,12 +224,13 @@ func (r *changeReader) gaps(ctx context.Context) (gaps []changes.Gap, cut bool, 
 }
 
 // page reads rows newest first. The tallies tell it which hours to pass over, and where the last match is.
+// A cursor tells of no other repository's change: it is the place of a row that the caller may see, or the end of an hour with one.
 func (r *changeReader) page(ctx context.Context, cursor string, limit int) (page wire.Changes, err error) {
 	hours, before := slices.Sorted(maps.Keys(r.hours())), r.to
 	if cursor != "" {
 		before = min(before, cursor)
 	}
-	for read, size := 0, 0; ; {
+	for read, size, visible := 0, 0, false; ; {
 		left, _ := slices.BinarySearch(hours, before)
 		if left == 0 {
 			return page, nil
@@ -245,26 +246,34 @@ func (r *changeReader) page(ctx context.Context, cursor string, limit int) (page
 				return page, err
 			}
 			selected := r.selects(row)
-			full := selected && (len(page.Changes) == limit || size > maxPageBytes)
-			if full {
-				// The rows that were passed over since may be of a repository that the caller can't see.
+			if selected && (len(page.Changes) == limit || size > maxPageBytes) {
 				last := page.Changes[len(page.Changes)-1]
-				before = placeOf(last.At, last.Seq)
+				return endedAt(page, placeOf(last.At, last.Seq)), nil
 			}
-			if full || read == maxRowsRead {
-				at, _ := time.Parse(placeLayout, before[:len(placeLayout)])
-				page.Next, page.LookedTo = before, at.Format(time.RFC3339)
-				return page, nil
+			if read >= maxRowsRead && visible {
+				return endedAt(page, before), nil
+			}
+			if hour := k.sk[:len(hourLayout)]; read >= maxRowsRead && hour != before[:len(hourLayout)] {
+				later, _ := slices.BinarySearch(hours, hour+"6")
+				next, _ := time.Parse(hourLayout, hours[later-1])
+				return endedAt(page, placeOf(next.Add(time.Hour), 0)), nil
 			}
 			if selected {
-				page.Changes, size = append(page.Changes, row.Change), size+sizeOf(row.Change)
+				change := row.seenWithin(r.q.Repos)
+				page.Changes, size = append(page.Changes, change), size+sizeOf(change)
 			}
-			read, before = read+1, k.sk
+			read, before, visible = read+1, k.sk, wire.Covers(r.q.Repos, row.Change.Repo.String())
 		}
 		if len(keys) < batch {
 			return page, nil
 		}
 	}
+}
+
+func endedAt(page wire.Changes, place string) wire.Changes {
+	at, _ := time.Parse(placeLayout, place[:len(placeLayout)])
+	page.Next, page.LookedTo = place, at.Format(time.RFC3339)
+	return page
 }
 
 // eachItem visits a part's items whose sk lies between two, in order, while visit returns true.

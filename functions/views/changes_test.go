@@ -112,12 +112,21 @@ func (h *history) wantFilters(rows []changes.Change) {
 			return !slices.Contains(c.Exceptions, code) || agent != (len(c.Jobs) > 0) || !wire.Covers(limit, c.Repo.String())
 		})
 		got := h.listed(views.ChangeQuery{Query: always, Exception: code, Agent: &agent, Repos: limit}, 2)
-		h.wantSame(fmt.Sprint(code, agent, limit), texts(h, got.Changes), texts(h, want))
+		h.wantSame(fmt.Sprint(code, agent, limit), texts(h, judgements(got.Changes)), texts(h, judgements(want)))
 		foreign := slices.ContainsFunc(got.Summary.Gaps, func(g changes.Gap) bool { return !wire.Covers(limit, g.Repo.String()) })
 		if got.Summary.Totals.Changes != len(want) || foreign {
 			h.Fatalf("%s, %v, %v: %d rows have the summary %+v", code, agent, limit, len(want), got.Summary)
 		}
 	}
+}
+
+// judgements leaves out what a limited token isn't told of another repository's jobs.
+func judgements(rows []changes.Change) (left []changes.Change) {
+	for _, c := range rows {
+		c.Jobs, c.Agents, c.Models, c.Cost, c.Reasons = make([]string, len(c.Jobs)), nil, nil, changes.Cost{}, nil
+		left = append(left, c)
+	}
+	return left
 }
 
 // wantDetails demands that each change's own page agrees with its row, and shows a limited token nothing of another repository.
@@ -305,5 +314,74 @@ func TestACursorNamesNoOtherRepositorysChange(t *testing.T) {
 	last := page.Changes[0]
 	if !strings.HasSuffix(page.Next, fmt.Sprintf("-%016d", last.Seq)) || page.LookedTo != last.At.Format(time.RFC3339) {
 		t.Errorf("the page ends with seq %d, and has the cursor %s, at %s", last.Seq, page.Next, page.LookedTo)
+	}
+}
+
+func TestAPageThatIsCutNamesNoOtherRepositorysChange(t *testing.T) {
+	h := newHistory(t, 1)
+	h.plainMerge(&h.repos[0])
+	for range 2150 {
+		h.now = h.now.Add(20 * time.Second)
+		h.push(&h.repos[1], h.commit())
+		if h.now.Add(20*time.Second).Hour() != h.now.Hour() { // so that no hour can be passed over
+			h.push(&h.repos[0], h.commit())
+		}
+	}
+	h.sealAll()
+	h.plainMerge(&h.repos[0])
+	h.sweep()
+	q := views.ChangeQuery{Query: always, Repos: []string{h.repos[0].name}}
+	own := h.listed(views.ChangeQuery{Query: changes.Query{Since: always.Since, Repo: h.repos[0].name}}, 1000).Changes
+	h.wantSame("rows", texts(h, h.listed(q, 1000).Changes), texts(h, own))
+
+	page, err := h.views.Changes(t.Context(), "acme", q, "", 1000)
+	h.check(err)
+	if page.Next != "20270101T210000.000-0000000000000000" || page.LookedTo != "2027-01-01T21:00:00Z" {
+		t.Errorf("with %d of %d rows, the page has the cursor %q", len(page.Changes), len(own), page.Next)
+	}
+}
+
+func TestAChangeTellsALimitedTokenNothingOfAnotherRepositorysJob(t *testing.T) {
+	h := newHistory(t, 1)
+	shop, web := &h.repos[0], &h.repos[1]
+	own, foreign := h.job(shop.name, h.hosts[0], false), h.job(web.name, h.hosts[1], false)
+	pull, commit := h.pull(shop), h.commit()
+	h.attested(record.AttestVerdict(h.verdict(shop, pull, h.hosts[0], own, foreign), hostKey))
+	h.merge(shop, pull, commit)
+	other := h.pull(shop) // of whose merge only a link tells
+	h.draft(ledger.Merge(record.Merge{
+		Header: record.Header{Ver: record.VerMerge, RecordID: record.MergeID(foreign, shop.id, other.Number.Or(0)), OrgID: "acme"},
+		JobID:  foreign, PRURL: other.URL, RepoID: record.Known(shop.id), MergedAt: h.at(), HeadMatches: record.Known(true),
+	}, shop.name))
+	h.sealAll()
+	_, err := h.tenants.RevokeDaemon(t.Context(), "acme", h.hosts[1].ID, nil)
+	h.check(err)
+	h.sweep()
+
+	whole := h.wantReport(always)
+	both := h.listed(views.ChangeQuery{Query: always, Repos: []string{shop.name, web.name}}, 10).Changes
+	h.wantSame("rows for a token of both", texts(h, both), texts(h, whole))
+	rows := h.listed(views.ChangeQuery{Query: always, Repos: []string{shop.name}}, 10).Changes
+	h.wantSame("judgements", texts(h, judgements(rows)), texts(h, judgements(whole)))
+	for _, row := range rows {
+		detail, records, err := h.views.Change(t.Context(), "acme", row.Seq, []string{shop.name})
+		h.check(err)
+		told := texts(h, []changes.Change{row})
+		h.wantSame("detail", texts(h, []changes.Change{detail.Change}), told)
+		for _, r := range records {
+			if !bytes.Contains(r.Body, []byte(record.VerVerdict)) { // the repository's own, which names the job
+				told = append(told, string(r.Body))
+			}
+		}
+		if all := strings.Join(told, "\n"); strings.Contains(all, foreign) || strings.Contains(all, h.hosts[1].ID) {
+			t.Errorf("a limited token got %s", all)
+		}
+	}
+	linked, merged := rows[0], rows[1]
+	if merged.Unpriced != 1 || 2*merged.AtLeast.Or(0) != whole[1].USD.Or(-1) || !slices.Contains(merged.Exceptions, changes.HostInDoubt) {
+		t.Errorf("of %+v, a limited token got %+v", whole[1], merged)
+	}
+	if len(whole[0].Models) == 0 || len(linked.Models)+len(linked.Agents) > 0 || linked.AtLeast.IsKnown() {
+		t.Errorf("of %+v, a limited token got %+v", whole[0], linked)
 	}
 }

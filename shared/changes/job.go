@@ -11,6 +11,7 @@ type Job struct {
 	ID     string      `json:"id"`
 	Seq    int64       `json:"seq"`
 	Host   string      `json:"host"`
+	Repo   record.Text `json:"repo,omitzero"`
 	Owner  record.Text `json:"owner,omitzero"`
 	Agent  record.Text `json:"agent,omitzero"`
 	Models []string    `json:"models,omitempty"`
@@ -27,6 +28,7 @@ type jobMembers struct {
 	JobID   string `json:"job_id"`
 	Seq     int64  `json:"seq"`
 	Subject struct {
+		Repo     record.Text  `json:"repo"`
 		BaseTree record.Text  `json:"base_tree"`
 		HeadTree record.Text  `json:"head_tree"`
 		Touched  record.Count `json:"files_touched_count"`
@@ -55,7 +57,7 @@ func ReadJob(text []byte) (*Job, error) {
 	workers, listed := m.Execution.Workers.Get()
 	s := m.Subject
 	job := &Job{
-		ID: m.JobID, Seq: m.Seq, Host: m.Execution.DaemonID.Or(""), Owner: m.Execution.Owner,
+		ID: m.JobID, Seq: m.Seq, Host: m.Execution.DaemonID.Or(""), Repo: s.Repo, Owner: m.Execution.Owner,
 		Agent: m.Execution.Agent.Or(record.Agent{}).Name, Unpriced: !listed,
 		Idle:         listed && len(workers) == 0 || s.BaseTree.IsKnown() && s.BaseTree == s.HeadTree || record.Is(s.Touched, 0),
 		SuiteChanged: record.Is(m.Verification.Suite, record.SuiteChanged),

@@ -65,8 +65,14 @@ func (e *Evidence) credit(c *Change, g gate) {
 	c.Jobs = append(c.Jobs, named...)
 	slices.Sort(c.Jobs)
 	c.Jobs = slices.Compact(c.Jobs)
+	c.sumUp(e.Jobs)
+}
+
+// sumUp gives a change the agents, models and cost of its jobs.
+func (c *Change) sumUp(jobs map[string]*Job) {
+	c.Agents, c.Models, c.Cost = nil, nil, Cost{}
 	for _, id := range c.Jobs {
-		job := e.Jobs[id]
+		job := jobs[id]
 		c.add(job)
 		if job == nil {
 			continue

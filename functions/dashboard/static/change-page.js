@@ -48,7 +48,10 @@ async function read(session, seq) {
   const [answer] = values(text, Infinity);
   if (!isObject(answer) || !Array.isArray(answer.records)) throw new Error("The control plane's answer is not a change.");
   const detail = JSON.parse(text);
-  if (at(answer.records[0], "seq") !== detail.change.seq) throw new Error("The control plane's answer lacks the record of this change.");
+  // A limited token can't read the merge link of another repository's job, and that may be all that tells of a merge.
+  if (at(answer.records[0], "seq") !== detail.change.seq && !(session.repos.length > 0 && detail.omitted > 0)) {
+    throw new Error("The control plane's answer lacks the record of this change.");
+  }
   await refreshKeys(session, answer.records);
   return { ...detail, records: await Promise.all(answer.records.map((doc) => checked(session, doc))) };
 }
@@ -74,7 +77,7 @@ function show(session, { change, omitted, records, through_seq: through, chain_l
     checks(records, omitted),
     judgement(change, current),
     change.kind === "merge" && [commits(verdict, jobs), jobList(session, change, jobs)],
-    part("What happened", timeline(change, shown, records[0], sound)),
+    part("What happened", timeline(change, shown, sound)),
   );
 }
 
@@ -97,7 +100,7 @@ function checks(records, omitted) {
  * @param {boolean} current the index has reached the chain's end
  */
 function judgement(change, current) {
-  const { exceptions, reasons, jobs } = change;
+  const { exceptions, reasons, jobs, shortened } = change;
   return part(
     `${exceptions.length > 0 ? count(exceptions.length, "exception") : "No exceptions"}${current ? "" : " so far"}`,
     exceptions.map((code) => h("p", {}, exceptionBadge(code), ` ${reasons[code]}`)),
@@ -109,6 +112,7 @@ function judgement(change, current) {
         Objections: change.objectors.map(person).join(", "),
         "Agent work": jobs.length > 0 ? [`${count(jobs.length, "job")}, `, costOf(change)] : "none recorded",
       }),
+    shortened && h("p", { class: "quiet" }, "These lists were too long, and are cut. `countersign report` has them whole."),
     unverified("It also chose which records to show, and which verdict counts."),
   );
 }
@@ -181,22 +185,23 @@ function jobList(session, change, records) {
 /**
  * @param {Change} change
  * @param {Listed[]} records
- * @param {Listed} reporting
  * @param {boolean} sound nothing speaks against its records
  */
-function timeline(change, records, reporting, sound) {
+function timeline(change, records, sound) {
   /** @type {{when: unknown, words: Child[]}[]} */
   const steps = [];
   const reviews = new Map();
   for (const { doc } of records) {
     for (const review of [at(doc, "review") ?? [], listOf(at(doc, "merge.reviews"))].flat()) {
       const when = at(review, "state") === "dismissed" ? undefined : at(review, "at"); // a dismissal repeats its review's time
-      reviews.set(`${at(review, "id")} ${at(review, "state")}`, { when: when ?? at(doc, "sealed_at"), words: reviewWords(review) });
+      const key = ["id", "by", "commit", "state"].map((member) => at(review, member)).join(" "); // the id may be unknown
+      reviews.set(key, { when: when ?? at(doc, "sealed_at"), words: reviewWords(review) });
     }
     if (at(doc, "ver") === VERDICT) steps.push({ when: at(doc, "sealed_at"), words: verdictWords(doc, change, sound) });
   }
   steps.push(...reviews.values());
-  if (reporting.state !== "failed") steps.push(landing(reporting.doc));
+  const reporting = records.find(({ doc }) => at(doc, "seq") === change.seq);
+  if (reporting) steps.push(landing(reporting.doc));
   steps.sort((a, b) => Date.parse(String(a.when)) - Date.parse(String(b.when)));
   const lines = steps.map(({ when, words }) => h("li", {}, h("div", {}, words), h("small", {}, time(String(when)))));
   return h("ol", { class: "timeline" }, lines);

@@ -11,10 +11,13 @@ const NOTE = "Computed by the control plane. For a report that verifies the chai
 let saved = "";
 
 /**
- * @param {string} org
+ * @param {{org: string, repos: string[]}} session
  * @param {Query} query
  */
-export function downloads(org, query) {
+export function downloads({ org, repos }, query) {
+  // Neither file may pass for the whole org's.
+  const partial = repos.length > 0 || query.repo || query.exception || query.agent;
+  const notes = repos.length > 0 ? [NOTE, `The token reads only ${repos.join(", ")}.`] : [NOTE];
   const progress = h("div", { class: "change-progress" });
   const read = h("p", { class: "quiet" });
   let busy = false;
@@ -23,12 +26,12 @@ export function downloads(org, query) {
     if (busy) return;
     const ask = () => {
       busy = true;
-      return wholeFile(query, format, (pages) => fill(read, `Pages read: ${number(pages)}`)).finally(() => {
+      return wholeFile(query, format, notes, (pages) => fill(read, `Pages read: ${number(pages)}`)).finally(() => {
         busy = false;
         fill(read);
       });
     };
-    fill(progress, load(ask, (file) => save(file, `${org}-changes.${format}`)), read);
+    fill(progress, load(ask, (file) => save(file, `${org}-changes${partial ? "-filtered" : ""}.${format}`)), read);
   };
   return h(
     "div",
@@ -42,9 +45,10 @@ export function downloads(org, query) {
 /**
  * @param {Query} query
  * @param {"csv" | "json"} format
+ * @param {string[]} notes
  * @param {(pages: number) => void} progressed
  */
-async function wholeFile(query, format, progressed) {
+async function wholeFile(query, format, notes, progressed) {
   /** @type {Blob[]} which the browser may keep on disk */
   const parts = [];
   let first, before;
@@ -65,7 +69,7 @@ async function wholeFile(query, format, progressed) {
   if (format === "csv") return new Blob(parts, { type: "text/csv" });
   const { totals, gaps } = first.summary;
   const period = { ...first.period, exception: query.exception, agent: query.agent };
-  const rest = JSON.stringify({ period, totals: { ...totals, gaps: gaps.length }, gaps, notes: [NOTE] });
+  const rest = JSON.stringify({ period, totals: { ...totals, gaps: gaps.length }, gaps, notes });
   return new Blob(['{"changes":[', ...parts, `],${rest.slice(1)}\n`], { type: "application/json" });
 }
 

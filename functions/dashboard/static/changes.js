@@ -87,7 +87,7 @@ function report(session, filters, page) {
   return [
     figures(totals, filters),
     gapList(page.summary),
-    h("div", { class: "foot change-tools" }, unverified("Open a change to verify its records."), downloads(session.org, fixed)),
+    h("div", { class: "foot change-tools" }, unverified("Open a change to verify its records."), downloads(session, fixed)),
     ...rows(filters, fixed, page),
   ];
 }
@@ -165,7 +165,7 @@ function rows(filters, fixed, first) {
   let shown = 0;
   /** @param {Page} page */
   function append(page) {
-    const added = page.changes.map((change) => add(...cells(change, filters)));
+    const added = page.changes.map((change) => add(...cells(change, filters, page.through_seq === page.chain_length)));
     shown += added.length;
     if (foot.contains(document.activeElement)) added[0]?.querySelector("a")?.focus();
     const more = () => {
@@ -185,12 +185,13 @@ function rows(filters, fixed, first) {
 /**
  * @param {Change} change
  * @param {Record<string, string>} filters
+ * @param {boolean} current the index has reached the chain's end, so it lacks no revocation
  * @returns {(Child | Child[])[]}
  */
-function cells(change, filters) {
+function cells(change, filters, current) {
   const { verdict, jobs, exceptions, kind } = change;
   const none = (words = "none") => h("span", { class: "quiet" }, words);
-  const doubted = exceptions.includes("host-in-doubt");
+  const sound = current && !exceptions.includes("host-in-doubt");
   const howMany = `${change.shortened ? "at least " : ""}${count(jobs.length, "job")}`;
   const by = person(kind === "merge" && change.author !== "unknown" ? change.author : change.merged_by);
   return [
@@ -198,9 +199,9 @@ function cells(change, filters) {
       h("a", { class: "title", href: href("changes", filters, change.seq) }, titleOf(change)),
       h("span", { class: "quiet" }, shortCommit(change.commit), ` by ${by}`),
     ],
-    exceptions.length > 0 ? exceptions.map(exceptionBadge) : none(),
+    exceptions.length > 0 ? exceptions.map(exceptionBadge) : none(current ? "none" : "none so far"),
     change.approvers.map(person).join(", ") || none("nobody"),
-    verdict ? badge(verdict.ok ? (doubted ? "plain" : "good") : "bad", verdict.ok ? "pass" : "fail") : none(),
+    verdict ? badge(verdict.ok ? (sound ? "good" : "plain") : "bad", verdict.ok ? "pass" : "fail") : none(),
     jobs.length > 0 ? [`${howMany}, `, costOf(change), h("div", {}, none(change.agents.join(", ")))] : none("none recorded"),
     time(change.at),
   ];

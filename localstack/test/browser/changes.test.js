@@ -79,9 +79,22 @@ test("a download of several pages holds what the report does", async (t) => {
   assert.deepEqual(got.sort(), want.sort());
 });
 
+test("a limited token's download says what it covers, and its page does without a link that it can't read", async (t) => {
+  const limited = { ...site, token: site.cli("org", "token", "create", "--scope", "read", "--repo", clean.repo) };
+  const page = await newTab(t, browser, limited);
+  await signIn(page, limited, `${site.url}/#/changes?since=90d`);
+  assert.equal(JSON.parse(await download(page, "JSON")).notes[1], `The token reads only ${clean.repo}.`);
+  await shows(page, ".change-progress", /demo-changes-filtered\.json/);
+  await alter(page, /\/api\/v1\/changes\/\d+/, (text) => JSON.stringify({ ...JSON.parse(text), records: [], omitted: 1 }));
+  await page.goto(`${site.url}/#/changes/${clean.seq}`);
+  await shows(page, ".change", /0 records\. 1 more record didn't fit, or can't be read/);
+});
+
 test("an index that is behind gives no file, and never says that all is well", async (t) => {
   const behind = (page) => alter(page, /\/api\/v1\/changes/, (text) => text.replace(/"through_seq":\d+/, '"through_seq":1'));
   const page = await open(t, "?since=90d", { prepare: behind });
+  await shows(page, "tbody", /none so far[^]*pass/);
+  assert.equal(await page.locator("tbody .good").count(), 0);
   await page.getByRole("button", { name: "Download CSV" }).click();
   await shows(page, "[role=alert]", /the file would lack changes/);
   await page.goto(`${site.url}/#/changes?since=2020-01-01&until=2020-01-02`);

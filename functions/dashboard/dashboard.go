@@ -1,4 +1,4 @@
-// Package dashboard holds the web pages, as the files that browsers get: there is no build step.
+// Package dashboard holds the web pages. There is no build step: it serves the files, and joins each page's modules into one script.
 package dashboard
 
 import (
@@ -21,6 +21,10 @@ var mediaTypes = map[string]string{
 
 // File returns the content and media type of a file, such as "app.js".
 func File(name string) (content []byte, mediaType string, ok bool) {
+	if build := linked[name]; build != nil {
+		content, err := build()
+		return content, mediaTypes[path.Ext(name)], err == nil
+	}
 	content, err := static.ReadFile("static/" + name)
 	return content, mediaTypes[path.Ext(name)], err == nil
 }

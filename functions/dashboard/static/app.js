@@ -16,7 +16,7 @@ import { empty, load } from "./states.js";
 /** @import {Session} from "./listing.js" */
 /** @typedef {{name: string, title: string, build: (session: Session, address: Address) => Child | Child[]}} View */
 
-/** @type {View[]} in the order of their tabs; each one's style sheet is linked in index.html */
+/** @type {View[]} in the order of their tabs; each one's style sheet is named in ../link.go */
 const VIEWS = [
   { name: "overview", title: "Overview", build: overviewView },
   { name: "changes", title: "Changes", build: changesView },

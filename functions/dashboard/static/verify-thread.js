@@ -3,7 +3,7 @@
 /** @import {Options, Progress} from "./verifier/verify.js" */
 /** @import {Outcome} from "./verify-worker.js" */
 
-const ADDRESS = "/assets/verify-worker.js";
+const ADDRESS = "/assets/linked/verify-worker.js";
 // The Content-Security-Policy allows this one policy, and it gives this one address.
 const policy = Object(globalThis).trustedTypes?.createPolicy("verify-worker", { createScriptURL: () => ADDRESS });
 

@@ -11,7 +11,7 @@ import (
 	"github.com/countersign/countersign/functions/dashboard"
 )
 
-var reference = regexp.MustCompile(`\b(?:src=|href=|from |import |import\()"([./][^"#]*)"`)
+var reference = regexp.MustCompile(`\b(?:src=|href=|ADDRESS = )"(/[^"#]*)"`)
 
 func TestPagesAndAllThatTheyImportNeedNoToken(t *testing.T) {
 	anyone := client{t: t, url: start(t, inMemory).URL}
@@ -40,14 +40,10 @@ func TestPagesAndAllThatTheyImportNeedNoToken(t *testing.T) {
 			}
 		}
 		for _, match := range reference.FindAllSubmatch(got.body, -1) {
-			target := string(match[1])
-			if !path.IsAbs(target) {
-				target = path.Join(path.Dir(at), target)
-			}
-			queue = append(queue, target)
+			queue = append(queue, string(match[1]))
 		}
 	}
-	for _, deep := range []string{"/assets/style.css", "/assets/drawer.js", "/assets/verifier/proof.js"} {
+	for _, deep := range []string{"/assets/linked/app.css", "/assets/linked/app.js", "/assets/linked/verify-worker.js"} {
 		if tags[deep] == "" {
 			t.Errorf("no page leads to %s", deep)
 		}

@@ -30,6 +30,8 @@ const go = (page, hash) => page.evaluate((hash) => void (location.hash = hash), 
 /** Opens a tab whose clock moves only when told, and whose API requests go to `answer` while that is set. */
 async function controlled(t, hash = "#/nowhere") {
   const page = await newTab(t, browser, site, PHONE);
+  // As separate modules, so that a test can import the ones that the page uses.
+  await page.route(/linked\/app\.js/, (route) => route.fulfill({ contentType: "text/javascript", body: 'import "../app.js";' }));
   await page.clock.install();
   await signIn(page, site, `${site.url}/${hash}`);
   await page.clock.pauseAt(Date.now() + 60_000);

@@ -1,10 +1,16 @@
 package api
 
 import (
+	"cmp"
+	"context"
 	"net/http"
 	"slices"
 	"time"
 
+	"github.com/go-json-experiment/json"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/countersign/countersign/functions/ledger"
 	"github.com/countersign/countersign/functions/views"
 	"github.com/countersign/countersign/shared/search"
 	"github.com/countersign/countersign/shared/wire"
@@ -43,7 +49,52 @@ func (s *server) jobs(c *call) (reply, error) {
 	if err != nil {
 		return reply{}, err
 	}
+	unrevoked, err := s.unrevokedHosts(c.Context(), c.grant.Org, page.Jobs)
+	if err != nil {
+		unrevoked = nil // the list is still good, and the reader asks about each host
+	}
+	rest := struct {
+		UnrevokedHosts []string `json:"unrevoked_hosts"`
+		wire.JobSearch
+	}{unrevoked, page.JobSearch}
 	body := appendRecords(appendRecords([]byte("{"), "records", page.Jobs), "merges", page.Merges)
 	body = appendRecords(body, "verdicts", page.Verdicts)
-	return reply{status: http.StatusOK, media: wire.JSON, body: append(body, jsonLine(page.JobSearch)[1:]...)}, nil
+	return reply{status: http.StatusOK, media: wire.JSON, body: append(body, jsonLine(rest)[1:]...)}, nil
+}
+
+// unrevokedHosts spares the reader of those jobs a bundle for each host that nobody has revoked. A revocation holds before its link
+// is sealed, which only the tenant's items show. They know only a host's last invite, so the view says that it had no other.
+func (s *server) unrevokedHosts(ctx context.Context, org string, jobs []ledger.Sealed) (unrevoked []string, err error) {
+	var ids []string
+	for _, job := range jobs {
+		var signed struct {
+			Execution struct {
+				Host string `json:"daemon_id"`
+			} `json:"execution"`
+		}
+		if err := json.Unmarshal(job.Body, &signed); err != nil {
+			return nil, err
+		}
+		ids = append(ids, signed.Execution.Host)
+	}
+	ids = slices.Compact(slices.Sorted(slices.Values(ids)))
+	if len(ids) == 0 {
+		return nil, nil
+	}
+	var daemons []wire.Daemon
+	var reading errgroup.Group
+	reading.Go(func() (err error) {
+		daemons, err = s.tenants.DaemonsByID(ctx, org, ids)
+		return err
+	})
+	invites, err := s.views.SoleInvites(ctx, org, ids)
+	if err := cmp.Or(reading.Wait(), err); err != nil {
+		return nil, err
+	}
+	for _, d := range daemons {
+		if invite, sole := invites[d.ID]; sole && invite == d.InviteID && d.RevokedAt.IsZero() {
+			unrevoked = append(unrevoked, d.ID)
+		}
+	}
+	return unrevoked, nil
 }

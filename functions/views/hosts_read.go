@@ -88,3 +88,23 @@ func readHosts(ctx context.Context, s *state, ids []string) ([]hostItem, error) 
 	}
 	return hosts, err
 }
+
+// SoleInvites returns, for each of those hosts that the chain knows and has no revocation of, the only invite under which
+// it has been. It leaves out a host that has had several, and all hosts while the view is behind.
+func (s *Store) SoleInvites(ctx context.Context, org string, ids []string) (map[string]string, error) {
+	var invites map[string]string
+	coverage, err := s.read(ctx, hostsView, org, func(state *state) error {
+		invites = map[string]string{}
+		hosts, err := readHosts(ctx, state, ids)
+		for i, host := range hosts {
+			if len(host.Spells) == 1 && host.Revoked == nil && host.InviteRevoked == nil {
+				invites[ids[i]] = host.Spells[0].Invite
+			}
+		}
+		return err
+	})
+	if err != nil || coverage.Through < coverage.Length {
+		return nil, err
+	}
+	return invites, nil
+}

@@ -10,6 +10,8 @@ type Jobs struct {
 	Merges []jsontext.Value `json:"merges"`
 	// Verdicts holds the newest on the pull request that was sought, if there is one. The jobs that it names are selected too.
 	Verdicts []jsontext.Value `json:"verdicts"`
+	// UnrevokedHosts are those of the jobs' hosts that no revocation concerns, sealed or not. For any other, ask for a bundle.
+	UnrevokedHosts []string `json:"unrevoked_hosts"`
 	JobSearch
 }
 

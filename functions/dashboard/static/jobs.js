@@ -58,7 +58,7 @@ function list(session, filters, first) {
     const reach = filtered && page.next && [` Looked through ${count(searched, "job")}`, since(searchedTo), "."];
     fill(extent, scope(jobs.length, filtered, Boolean(page.next)), reach || []);
     fill(cost, costOf(jobs));
-    // The rows don't wait for this, which takes a request for each host.
+    // The rows don't wait for this, which takes a request for each host that a revocation may concern.
     markRevoked(session, page.jobs, table.update).then(() => fill(cost, costOf(jobs)));
     return rows;
   }
@@ -84,7 +84,11 @@ function list(session, filters, first) {
     h("div", { class: "foot" }, h("div", { class: "quiet", role: "status" }, extent, cost), more),
     further,
     first.jobs.length === 0 && limits(filters),
-    h("p", { class: "unverified" }, "This browser checks each record's signatures. That no job is left out is the control plane's word."),
+    h(
+      "p",
+      { class: "unverified" },
+      "This browser checks each record's signatures. That no job or revocation is left out is the control plane's word.",
+    ),
   ];
 }
 

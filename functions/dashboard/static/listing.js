@@ -52,7 +52,8 @@ export async function findJobs(session, query) {
   return {
     jobs: records.map(({ doc, state }) => {
       const merges = links.filter((link) => at(link.doc, "job_id") === at(doc, "job_id"));
-      return { doc, state: state ?? "asking", merges };
+      const unrevoked = listOf(page.unrevoked_hosts).some((host) => host === at(doc, "execution.daemon_id"));
+      return { doc, state: state ?? (unrevoked ? undefined : "asking"), merges };
     }),
     next: typeof page.next === "number" ? page.next : null,
     searched: Number(page.searched),
@@ -109,7 +110,7 @@ export async function checked(session, doc) {
 }
 
 /**
- * Marks the jobs that a revocation covers.
+ * Of the jobs that are "asking", marks those that a revocation covers.
  * @template {Listed} Job
  * @param {Session} session
  * @param {Job[]} jobs newest first
@@ -117,7 +118,7 @@ export async function checked(session, doc) {
  */
 export async function markRevoked(session, jobs, marked = () => {}) {
   const left = viewSignal();
-  const sound = jobs.filter((job) => !job.state || job.state === "asking");
+  const sound = jobs.filter((job) => job.state === "asking");
   const hostOf = (/** @type {Listed} */ job) => at(job.doc, "execution.daemon_id");
   const hosts = new Set(sound.map(hostOf)).values();
   async function work() {

@@ -1,11 +1,17 @@
 package api
 
 import (
+	"context"
+	"errors"
 	"net/http"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"testing"
 
+	"github.com/countersign/countersign/functions/signer"
+	"github.com/countersign/countersign/localstack/server"
+	"github.com/countersign/countersign/shared/keyset"
 	"github.com/countersign/countersign/shared/record"
 	"github.com/countersign/countersign/shared/wire"
 )
@@ -132,4 +138,38 @@ func TestAHostListsOnlyItsOwnRecordsOfACommitOrRepository(t *testing.T) {
 	}
 	h.get("/api/v1/records?commit=" + exampleHead).is(http.StatusForbidden)
 	h.get("/api/v1/records?commit=" + exampleHead + "&host=" + other.daemon.ID).is(http.StatusForbidden)
+}
+
+type failingSigner struct {
+	signer.Signer
+	down atomic.Bool
+}
+
+func (s *failingSigner) Sign(ctx context.Context, message []byte) (keyset.Key, []byte, error) {
+	if s.down.Load() {
+		return keyset.Key{}, nil, errors.New("the key doesn't answer")
+	}
+	return s.Signer.Sign(ctx, message)
+}
+
+func TestAListOfJobsVouchesForNoHostThatARevocationMayConcern(t *testing.T) {
+	key := new(failingSigner)
+	admin := start(t, inMemory, func(c *server.Config) { key.Signer, c.Ring.Signer = c.Ring.Signer, key }).org("acme")
+	standing, revoked, pending, ofInvite := admin.host(), admin.host(), admin.host(), admin.host()
+	for _, h := range []host{standing, revoked, pending, ofInvite} {
+		h.attest(h.sign("job-" + h.daemon.ID)).is(http.StatusCreated)
+	}
+	unrevoked := func() []string { return decoded[wire.Jobs](admin.get("/api/v1/jobs").is(http.StatusOK)).UnrevokedHosts }
+	admin.do("DELETE /api/v1/daemons/"+revoked.daemon.ID, nil).is(http.StatusOK)
+	if got := unrevoked(); len(got) != 3 {
+		t.Errorf("with one of four hosts revoked, the list vouches for %v", got)
+	}
+	key.down.Store(true)
+	if d := decoded[wire.Daemon](admin.do("DELETE /api/v1/daemons/"+pending.daemon.ID, nil)); !d.Revocation.Unsealed {
+		t.Fatal("the revocation was sealed")
+	}
+	admin.do("DELETE /api/v1/invites/"+ofInvite.daemon.InviteID+"?from_seq=1", nil)
+	if got := unrevoked(); len(got) != 1 || got[0] != standing.daemon.ID {
+		t.Errorf("the list vouches for %v, want %s", got, standing.daemon.ID)
+	}
 }

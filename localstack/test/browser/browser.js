@@ -96,6 +96,10 @@ export const alter = (page, pattern, edit) =>
     await route.fulfill({ response, body: await edit(await response.text()) });
   });
 
+/** Has each list of jobs vouch for none of their hosts, so that the page asks for bundles. */
+export const vouchForNoHost = (page) =>
+  alter(page, /\/api\/v1\/jobs\?/, (text) => text.replace(/"unrevoked_hosts":\[.*?\]/, '"unrevoked_hosts":[]'));
+
 /** Presses Tab until the control with that text has the focus, which must show. */
 export async function tabTo(page, text) {
   for (let presses = 0; (await page.evaluate(() => document.activeElement.textContent)) !== text; presses++) {

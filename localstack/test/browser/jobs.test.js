@@ -4,7 +4,9 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import path from "node:path";
 import { after, before, test } from "node:test";
-import { assertLegible, closeJob, launch, newTab, openJob, row, search, shows, signIn, stateOf, unfold } from "./browser.js";
+import {
+  assertLegible, closeJob, launch, newTab, openJob, row, search, shows, signIn, stateOf, unfold, vouchForNoHost,
+} from "./browser.js";
 import { MARKUP, commitOf, job } from "./jobs.js";
 import { ROOT, startSampleSite } from "./site.js";
 
@@ -135,6 +137,7 @@ test("rows don't wait for their hosts' bundles, and none is green until then", a
   const held = new Promise((resolve) => {
     release = resolve;
   });
+  await vouchForNoHost(page);
   await page.route(/\/bundle/, (route) => held.then(() => route.continue()));
   await signIn(page, site, `${site.url}/#/jobs?outcome=passed`);
   await shows(page, ".foot", /Checking their hosts/);

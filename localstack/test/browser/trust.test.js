@@ -3,7 +3,9 @@
 import assert from "node:assert/strict";
 import path from "node:path";
 import { after, before, test } from "node:test";
-import { closeJob, launch, newTab, openJob, row, search, shows, signIn, stateOf, unfold } from "./browser.js";
+import {
+  closeJob, launch, newTab, openJob, row, search, shows, signIn, stateOf, unfold, vouchForNoHost,
+} from "./browser.js";
 import { MARKUP, commitOf, job } from "./jobs.js";
 import { startSite } from "./site.js";
 
@@ -56,6 +58,7 @@ test("a job in doubt is no pass, however it is found, and names its revocation",
   const page = await signedIn(t);
   await shows(page, ".foot", /Cost: \$2\.00\. Not counted: 1 job in doubt\./);
   for (const id of ["job-1", "job-3", "job-4"]) await shows(page, `${row(id)} [data-label=Outcome]`, /pass/);
+  assert.deepEqual(page.requests.flatMap((url) => /(job-\d)\/bundle/.exec(url)?.[1] ?? []).sort(), ["job-2", "job-3"]);
   await save(page, "doubt-list");
   for (const words of ["github.com/acme/shop", commitOf("merge 2"), "job-2"]) {
     await search(page, words);
@@ -105,6 +108,7 @@ for (const [detail, state, listed, says] of [
 ]) {
   test(`a job with no bundle, because ${detail}, is not counted`, async (t) => {
     const page = await newTab(t, browser, site);
+    await vouchForNoHost(page);
     await page.route(/job-[45]\/bundle/, (route) => route.fulfill({ status: 503, json: { code: "unavailable", detail } }));
     await signIn(page, site);
     await shows(page, row("job-4"), listed);

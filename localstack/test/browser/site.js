@@ -11,9 +11,13 @@ import { setTimeout as pause } from "node:timers/promises";
 
 export const ROOT = path.resolve(import.meta.dirname, "../../..");
 
-/** Waits until done() holds. */
+/** Waits until done() holds. It asks less often as time passes, since on a busy machine asking slows what it waits for. */
 export async function eventually(what, done) {
-  for (const deadline = Date.now() + 30_000; !(await done()); await pause(20)) assert(Date.now() < deadline, `still waiting for ${what}`);
+  for (const started = Date.now(); !(await done()); ) {
+    const waited = Date.now() - started;
+    assert(waited < 30_000, `still waiting for ${what}`);
+    await pause(20 + Math.min(waited / 4, 200));
+  }
 }
 
 /** Starts countersign-local with those flags. */

@@ -127,9 +127,10 @@ func (f *Fold) addEvent(event *record.Forge, text []byte) {
 
 func (f *Fold) addLink(link *record.Merge, text []byte) {
 	r := f.repo(link.RepoID, RepoOf(link.PRURL), link.Seq)
-	place := f.store.put(text, pullKey("link", r.id, NumberOf(link)))
+	number := strings.Clone(NumberOf(link)) // and not the whole id
+	place := f.store.put(text, pullKey("link", r.id, number))
 	if f.query.Holds(TimeOf(link.MergedAt, link.Header)) {
-		r.links = append(r.links, place)
+		r.links = append(r.links, linked{place, number})
 	}
 }
 

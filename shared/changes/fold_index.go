@@ -7,31 +7,34 @@ import (
 	"github.com/countersign/countersign/shared/record"
 )
 
-// merged yields the evidence of each merge in the period.
-func (f *Fold) merged(r *repo) iter.Seq[*Evidence] {
-	return func(yield func(*Evidence) bool) {
+// merged yields what work makes of the evidence of each merge in the period. Many goroutines call work at once.
+func merged[T any](f *Fold, r *repo, work func(*Evidence) T) iter.Seq[T] {
+	return func(yield func(T) bool) {
 		r.gatedSince, r.tips = f.firstVerdict(r), r.landed()
 		defer func() { r.tips = nil }()
 		index := foldIndex{f, r}
-		gather := func(m move) *Evidence {
-			if !f.query.Holds(m.time()) {
-				return nil
+		var events []place
+		for _, m := range r.merges {
+			if f.query.Holds(m.time()) {
+				events = append(events, m.place)
 			}
-			event := load[record.Forge](&f.store, m.place)
-			return Gather(index, event, event.PullRequest.Or(record.PullRequest{}).Number.String())
 		}
-		for e := range mapped(r.merges, gather) {
-			if e != nil && !yield(e) {
+		gather := func(at place) T {
+			event := load[record.Forge](&f.store, at)
+			return work(Gather(index, event, event.PullRequest.Or(record.PullRequest{}).Number.String()))
+		}
+		for result := range mapped(events, gather) {
+			if !yield(result) {
 				return
 			}
 		}
-		for _, at := range r.links {
-			number := NumberOf(load[record.Merge](&f.store, at))
-			if f.store.err != nil {
-				return
+		for _, link := range r.links {
+			isFirst := slices.Index(f.store.find(pullKey("link", r.id, link.number)), link.place) == 0
+			if !isFirst || len(f.store.find(pullKey("merge", r.id, link.number))) > 0 {
+				continue
 			}
-			isFirst := slices.Index(f.store.find(pullKey("link", r.id, number)), at) == 0
-			if isFirst && len(f.store.find(pullKey("merge", r.id, number))) == 0 && !yield(Gather(index, nil, number)) {
+			e := Gather(index, nil, link.number)
+			if f.store.err != nil || !yield(work(e)) {
 				return
 			}
 		}

@@ -25,7 +25,7 @@ func (f *Fold) Needs() (n Needs, err error) {
 	n.Runners = f.revokedInvites
 	for _, r := range f.selected() {
 		ungated := false
-		for e := range f.merged(r) {
+		for e := range merged(f, r, func(e *Evidence) *Evidence { return e }) {
 			c := e.describe()
 			n.PullRequests, n.Commits = append(n.PullRequests, e.urls(&c)...), append(n.Commits, e.commits(&c)...)
 			n.Jobs = append(n.Jobs, slices.DeleteFunc(e.jobIDs(), func(id string) bool { return e.Jobs[id] != nil })...)

@@ -17,11 +17,17 @@ type repo struct {
 	names          []string
 	pushes, merges []move
 	// links are the period's merge links.
-	links []place
+	links []linked
 	rules []*record.Admin
 	// gatedSince and tips are worked out before its merges are gathered.
 	gatedSince *Sealing
 	tips       map[digest]bool
+}
+
+// A linked is where a merge link is stored, and its pull request's number.
+type linked struct {
+	place  place
+	number string
 }
 
 // landed returns the commits at which a merge or a push left the branch, or a push found it.

@@ -93,9 +93,9 @@ func (f *Fold) Report() (*Report, error) {
 	for _, r := range repos {
 		r.pair()
 		report.Gaps = append(report.Gaps, Gaps(f.query, r.signs(f.query, f.whole))...)
-		for e := range f.merged(r) {
-			report.add(e)
-			if gap, found := e.QueueGap(); found {
+		for j := range merged(f, r, report.judge) {
+			report.add(j)
+			if gap, found := j.evidence.QueueGap(); found {
 				report.Gaps = append(report.Gaps, gap)
 			}
 		}
@@ -104,7 +104,7 @@ func (f *Fold) Report() (*Report, error) {
 				continue
 			}
 			if event := load[record.Forge](&f.store, p.place); f.store.err == nil {
-				report.add(&Evidence{Event: event})
+				report.add(report.judge(&Evidence{Event: event}))
 			}
 		}
 		if len(r.pushes) == 0 && len(r.merges)+len(r.links) > 0 {
@@ -124,12 +124,23 @@ func (f *Fold) Report() (*Report, error) {
 	return report, f.store.err
 }
 
-func (r *Report) add(e *Evidence) {
+// A judged is a change, with its evidence and its JSON.
+type judged struct {
+	Change
+	evidence *Evidence
+	text     []byte
+}
+
+func (r *Report) judge(e *Evidence) judged {
 	c := Judge(*e)
-	r.Totals.Add(c, e.Jobs)
 	text, err := json.Marshal(c, json.Deterministic(true))
 	r.store.fail(err)
-	r.rows = append(r.rows, row{int8(1 - min(len(c.Exceptions), 1)), c.At.UnixMilli(), c.Seq, r.store.put(text)})
+	return judged{c, e, text}
+}
+
+func (r *Report) add(j judged) {
+	r.Totals.Add(j.Change, j.evidence.Jobs)
+	r.rows = append(r.rows, row{int8(1 - min(len(j.Exceptions), 1)), j.At.UnixMilli(), j.Seq, r.store.put(j.text)})
 }
 
 // Notef adds a note.

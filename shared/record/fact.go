@@ -57,6 +57,9 @@ func (f Fact[T]) String() string {
 	if !f.known {
 		return Unknown
 	}
+	if text, ok := any(f.value).(string); ok {
+		return text
+	}
 	return fmt.Sprint(f.value)
 }
 

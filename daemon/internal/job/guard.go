@@ -6,19 +6,13 @@ import (
 	"slices"
 	"time"
 
-	"github.com/countersign/countersign/daemon/internal/git"
 	"github.com/countersign/countersign/daemon/internal/job/proc"
 	"github.com/countersign/countersign/shared/record"
 )
 
 // guard runs the guard on w, which is nil without git. Its output is kept, and not shown live.
 func (j *Job) guard(ctx context.Context, w *work) (feedback string) {
-	var result *git.Result
-	var tree string
-	if w != nil {
-		result, tree = w.Result, w.Tree
-	}
-	place, err := j.workspaceFor(ctx, result, tree)
+	place, err := j.firstWorkspace(ctx, w)
 	if err != nil {
 		j.spec.Notef("can't check out the job's tree, so the guard did not run: %v", err)
 		return ""

@@ -80,7 +80,13 @@ func (j *Job) attempt(ctx context.Context, feedback string) string {
 	if j.leftRunning {
 		return ""
 	}
-	w, err := j.snapshot(ctx)
+	closeWorkspace := func() {}
+	defer func() { closeWorkspace() }()
+	w, err := j.snapshot(ctx, func(w *work) {
+		if outcome == record.OutcomeProposed && j.spec.Critic == "" && len(w.elsewhere) == 0 && !j.spec.GuardInPlace { // the guard is next
+			w.workspace, closeWorkspace = j.startWorkspace(ctx, w.Result)
+		}
+	})
 	if err != nil {
 		j.spec.Notef("can't take the job's tree, so the guard did not run: %v", err)
 	}

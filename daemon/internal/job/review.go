@@ -71,7 +71,7 @@ func (j *Job) checkUnchanged(ctx context.Context, result *work) error {
 	if result == nil || !j.spec.GuardInPlace {
 		return nil
 	}
-	now, err := j.snapshot(ctx)
+	now, err := j.snapshot(ctx, func(*work) {})
 	if err == nil && now.Tree != result.Tree {
 		err = errors.New("it changed the work tree; a critic may only read")
 	}

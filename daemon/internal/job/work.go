@@ -30,10 +30,13 @@ type work struct {
 	// elsewhere names the places of work that the tree lacks.
 	elsewhere []string
 	suite     suiteCheck
+	// workspace, unless nil, waits for the guard's, which is being made already.
+	workspace func() (workspace, error)
 }
 
 // snapshot takes the tree, that of an interrupted job too, and puts it in the record. Without git it returns nil.
-func (j *Job) snapshot(ctx context.Context) (*work, error) {
+// It calls compared when only the record's description of the work is left to make.
+func (j *Job) snapshot(ctx context.Context, compared func(*work)) (*work, error) {
 	if j.repo == nil {
 		return nil, nil
 	}
@@ -75,6 +78,7 @@ func (j *Job) snapshot(ctx context.Context) (*work, error) {
 		w.subject.UntestedWork = record.Known(w.elsewhere)
 	}
 	w.suite = j.compareSuite(ctx, w.reviewed, w.head, w.sinceReview)
+	compared(w)
 	if err := w.describe(ctx); err != nil {
 		j.spec.Notef("can't compare the job's files line by line, so the record only names them: %v", err)
 	}

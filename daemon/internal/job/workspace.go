@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/countersign/countersign/daemon/internal/git"
 	"github.com/countersign/countersign/daemon/internal/job/sandbox"
@@ -21,6 +22,28 @@ type workspace struct {
 	// where is the record's word for it.
 	where string
 	close func()
+}
+
+// startWorkspace starts to check out a job's tree. Call done, whether or not the guard has run.
+func (j *Job) startWorkspace(ctx context.Context, result *git.Result) (wait func() (workspace, error), done func()) {
+	wait = sync.OnceValues(func() (workspace, error) { return j.workspaceFor(ctx, result, result.Tree) })
+	go func() { _, _ = wait() }()
+	return wait, func() {
+		if place, err := wait(); err == nil {
+			place.close()
+		}
+	}
+}
+
+// firstWorkspace gives the guard the job's own tree. w is nil without git.
+func (j *Job) firstWorkspace(ctx context.Context, w *work) (workspace, error) {
+	switch {
+	case w == nil:
+		return j.workspaceFor(ctx, nil, "")
+	case w.workspace != nil:
+		return w.workspace()
+	}
+	return j.workspaceFor(ctx, w.Result, w.Tree)
 }
 
 // workspaceFor gives the guard a tree: result's own, or that with the reviewed suite put back. result is nil without git.
@@ -57,11 +80,11 @@ func (j *Job) workspaceFor(ctx context.Context, result *git.Result, tree string)
 	if !j.spec.GuardInPlace {
 		place.where, place.step.Reviewed = record.CheckoutClean, tree == j.reviewedTree
 	}
-	place.close = func() {
+	place.close = sync.OnceFunc(func() {
 		if err := checkout.Remove(); err != nil {
 			j.spec.Notef("can't remove the guard's checkout: %v", err)
 		}
-	}
+	})
 	return place, nil
 }
 

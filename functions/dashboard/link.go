@@ -50,9 +50,11 @@ type linker struct {
 }
 
 func (l *linker) add(name string) error {
-	if done, begun := l.added[name]; done {
+	done, begun := l.added[name]
+	if done {
 		return nil
-	} else if begun {
+	}
+	if begun {
 		return fmt.Errorf("%s is in a cycle of imports", name)
 	}
 	l.added[name] = false

@@ -90,9 +90,10 @@ func (t trust) checkDoc(c *checked, doc canon.Object) *Failure {
 		return c.fail(RuleVersion, "ver %.60q is not one that this verifier knows; the record was altered, or needs a newer verifier", ver)
 	}
 
-	c.hash = record.Hash(doc)
+	body := record.Unsign(doc).Bytes()
+	c.hash = canon.Digest(body)
 	if kiwi {
-		return t.checkKiwi(c, doc)
+		return t.checkKiwi(c, doc, body)
 	}
 	c.ver = ver
 	seal := t.checkSeal(c, doc, record.Alg, []byte(c.hash))
@@ -192,11 +193,11 @@ func (t trust) checkHost(c *checked, doc canon.Object, needed bool) *Failure {
 	return nil
 }
 
-func (t trust) checkKiwi(c *checked, doc canon.Object) *Failure {
+func (t trust) checkKiwi(c *checked, doc canon.Object, body []byte) *Failure {
 	if doc.Get("sealed_at") != nil {
 		return c.fail(RuleFormat, "it has sealed_at but no seq; its seq was removed")
 	}
-	if failure := t.checkSeal(c, doc, kiwiAlg, record.Unsign(doc).Bytes()); failure != nil {
+	if failure := t.checkSeal(c, doc, kiwiAlg, body); failure != nil {
 		return failure
 	}
 	if t.hosts != nil {

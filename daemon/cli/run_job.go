@@ -34,7 +34,7 @@ func (f *jobFlags) register(cmd *cobra.Command) {
 	flags.StringArrayVar(&f.hosts, "allow-host", nil, "let every step reach this `HOST`, or HOST:PORT; repeat it for more")
 	flags.StringArrayVar(&f.variables, "env", nil, "give every step the variable of this `NAME`; repeat it for more")
 	flags.StringVar(&f.policyRef, "policy-ref", "",
-		"the `REF` whose policy files and tests count as reviewed (default: origin/HEAD, else HEAD)")
+		"the `REF` whose policy files and tests count as reviewed (default: origin/HEAD, origin/main or origin/master, else HEAD)")
 	flags.StringVar(&f.jobID, "job-id", "", "the job's `ID` (default: a new one)")
 	flags.StringVar(&f.idempotencyKey, "idempotency-key", "", "allow only one record with this `KEY`")
 	flags.StringVar(&f.source, "source", "", "`WHERE` the task came from (default: the GitHub Actions run)")

@@ -15,7 +15,7 @@ import (
 // ReviewOptions says what counts as reviewed for a job.
 type ReviewOptions struct {
 	Repo *git.Repo // nil without git
-	// Ref is the policy ref, or "" for the default branch of the remote, and failing that HEAD.
+	// Ref is the policy ref, or "" for the default branch of the remote, else its main or master, and failing that HEAD.
 	Ref string
 	// Home remembers the refs that jobs have moved.
 	Home  state.Home
@@ -87,11 +87,11 @@ func (rv *Review) resolve(ctx context.Context, trusted git.Refs) (err error) {
 			return RefError{errors.Join(err, fmt.Errorf("%s points at %q, which is gone; "+
 				"run `git remote set-head %s --auto`, or give --policy-ref", defaultRef, gone, remote))}
 		}
+		rv.Ref = usualDefault(trusted, remote)
 		if r.Remote != "" && r.Base != "" {
-			rv.options.Notef("this clone has no %s, so the policy files and tests of HEAD count as reviewed; "+
-				"run `git remote set-head %s --auto`, or give --policy-ref", defaultRef, remote)
+			rv.options.Notef("this clone has no %s, so the policy files and tests of %s count as reviewed; "+
+				"run `git remote set-head %s --auto`, or give --policy-ref", defaultRef, rv.Ref, remote)
 		}
-		rv.Ref = record.SelfReviewed
 	}
 	if rv.Ref == "" {
 		rv.Ref = defaultRef
@@ -134,6 +134,16 @@ func (rv *Review) resolve(ctx context.Context, trusted git.Refs) (err error) {
 	// The job's first commit by its id is HEAD all the same, unless a remote has it.
 	rv.self = rv.self || rv.follows == "" && trusted.Find(name) == "" && rv.Tip == r.Base && !onRemote(trusted, rv.Tip)
 	return err
+}
+
+// usualDefault stands in for a remote's HEAD, which only `git clone` is sure to make.
+func usualDefault(refs git.Refs, remote string) string {
+	for _, branch := range []string{remote + "/main", remote + "/master"} {
+		if refs["refs/remotes/"+branch] != "" {
+			return branch
+		}
+	}
+	return record.SelfReviewed
 }
 
 func onRemote(refs git.Refs, commit string) bool {

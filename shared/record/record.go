@@ -159,7 +159,7 @@ type Subject struct {
 	// EarlierFiles differed from ReviewedCommit before the job began.
 	EarlierFiles      Fact[[]string] `json:"earlier_files,omitzero" is:"path,items=earlier"`
 	EarlierFilesCount Count          `json:"earlier_files_count,omitzero"`
-	// UntestedWork names the branches, worktrees and stashes in which the job left work that is not in HeadTree.
+	// UntestedWork names the branches, worktrees, stashes, submodules and marked files that hold work which is not in HeadTree.
 	UntestedWork Fact[[]string] `json:"untested_work,omitzero" is:"text,max=name,items=untested"`
 	// UntestedWorkCount is their true number, if that list was cut.
 	UntestedWorkCount Count `json:"untested_work_count,omitzero"`

@@ -98,21 +98,35 @@ func (r *Repo) WorkElsewhere(ctx context.Context, o *Objects, result *Result, no
 
 // wroteIn reports whether a worktree has uncommitted changes that are as new as the job.
 func (r *Repo) wroteIn(ctx context.Context, w worktree, commit string) bool {
-	index, err := readIndex(w.gitDir)
-	if err != nil || commit == "" || !exists(w.top) {
+	if commit == "" || !exists(w.top) || !exists(w.gitDir) {
 		return false
+	}
+	paths, err := r.uncommitted(ctx, w, commit)
+	return err != nil || r.anyWritten(w.top, paths)
+}
+
+// uncommitted returns the files of another checkout that differ from its commit.
+func (r *Repo) uncommitted(ctx context.Context, w worktree, commit string, env ...string) ([]string, error) {
+	index, err := readIndex(w.gitDir)
+	if err != nil {
+		return nil, err
 	}
 	s, err := r.newStage(index)
 	if err != nil {
-		return true
+		return nil, err
 	}
 	defer s.remove()
-	g := s.with("GIT_WORK_TREE=" + w.top)
+	g := s.with("GIT_WORK_TREE=" + w.top).with(env...)
 	g.dir = w.top
 	changed, changedErr := g.list(ctx, "diff", "-z", "--name-only", "--ignore-submodules=all", commit, "--")
 	untracked, untrackedErr := g.list(ctx, "ls-files", "-z", "--others", "--exclude-standard")
-	return changedErr != nil || untrackedErr != nil || slices.ContainsFunc(append(changed, untracked...), func(path string) bool {
-		path = filepath.Join(w.top, path)
+	return append(changed, untracked...), cmp.Or(changedErr, untrackedErr)
+}
+
+// anyWritten reports whether one of the paths below top is as new as the job.
+func (r *Repo) anyWritten(top string, paths []string) bool {
+	return slices.ContainsFunc(paths, func(path string) bool {
+		path = filepath.Join(top, path)
 		for !exists(path) { // a deletion shows in the folder
 			path = filepath.Dir(path)
 		}

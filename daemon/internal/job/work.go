@@ -70,12 +70,8 @@ func (j *Job) snapshot(ctx context.Context, compared func(*work)) (*work, error)
 	if err := w.compare(ctx, arrivals{fetched: []string{j.review.Tip}, merging: j.review.Merging()}); err != nil {
 		return nil, err
 	}
-	w.elsewhere, err = j.repo.WorkElsewhere(ctx, objects, result, j.review.Refs(), j.review.Tip)
-	if err != nil {
+	if err := j.findUntested(ctx, w); err != nil {
 		return nil, err
-	}
-	if len(w.elsewhere) > 0 {
-		w.subject.UntestedWork = record.Known(w.elsewhere)
 	}
 	w.suite = j.compareSuite(ctx, w.reviewed, w.head, w.sinceReview)
 	compared(w)
@@ -89,6 +85,30 @@ func (j *Job) snapshot(ctx context.Context, compared func(*work)) (*work, error)
 		j.recordIgnored(ignored, result)
 	}
 	return w, nil
+}
+
+// findUntested puts in the record the places of work that the tree lacks.
+func (j *Job) findUntested(ctx context.Context, w *work) error {
+	elsewhere, err := j.repo.WorkElsewhere(ctx, w.objects, w.Result, j.review.Refs(), j.review.Tip)
+	if err != nil {
+		return err
+	}
+	own, earlier, err := j.repo.Unseen(ctx, w.Result)
+	if err != nil {
+		return err
+	}
+	if j.spec.Agent == nil {
+		own, earlier = nil, slices.Concat(own, earlier)
+	}
+	if len(earlier) > 0 {
+		j.spec.Notef("no commit here would hold the changes in %q, so the tested tree lacks them; commit a submodule's changes there, "+
+			"and clear a file's assume-unchanged or skip-worktree mark", earlier[:min(len(earlier), 5)])
+	}
+	w.elsewhere = append(elsewhere, own...)
+	if places := slices.Concat(w.elsewhere, earlier); len(places) > 0 {
+		w.subject.UntestedWork = record.Known(places)
+	}
+	return nil
 }
 
 // recordIgnored leaves out the files that the job's tree accounts for, as after `git add -f`.
@@ -262,8 +282,6 @@ func (j *Job) worthTesting(w *work) bool {
 		return false
 	case places != "":
 		j.spec.Notef("the agent also left work in %s, which the guard doesn't see", places)
-	case len(w.own) == 0 && j.repo.HasSubmodules():
-		j.spec.Notef("the agent changed no file of the tree; a change inside a submodule counts only once it is committed there")
 	case len(w.own) == 0:
 		j.spec.Notef("the agent changed no file of the tree")
 	}

@@ -83,7 +83,7 @@ func NewStandIn(o StandInOptions) (*StandIn, error) {
 			return nil, err
 		}
 	}
-	return s, nil
+	return s, os.WriteFile(o.Dir+OriginSuffix, []byte(o.Folder), 0o600)
 }
 
 // copyFolder copies a folder that, if mayBeGitDir, is a git folder or has some below it.

@@ -36,7 +36,9 @@ var errChangedMeanwhile = errors.New("it was also changed outside the job")
 // Keep brings the step's data into the user's folder. It takes git's locks, and leaves alone
 // whatever the user has changed meanwhile. The error names what it couldn't keep.
 func (s *StandIn) Keep(ctx context.Context) error {
-	return s.withFolders(func() error { return s.keep(ctx) })
+	err := s.withFolders(func() error { return s.keep(ctx) })
+	_ = os.Remove(s.Dir + OriginSuffix) // if it stays, [Rescue] finds nothing to do
+	return err
 }
 
 func (s *StandIn) withFolders(work func() error) (err error) {
@@ -100,6 +102,9 @@ func (s *StandIn) keepGitDir(ctx context.Context, dir string) error {
 	}
 	for _, name := range names {
 		if err := s.keepFile(ctx, dir, name, now[name], movedHead && name == path.Join(dir, "index")); err != nil {
+			if name == path.Join(dir, "HEAD") {
+				err = s.user.rescueAfter(err, dir, s.private.looseRef(name))
+			}
 			errs = append(errs, fmt.Errorf("%q: %w", name, err))
 		}
 	}

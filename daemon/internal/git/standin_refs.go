@@ -55,7 +55,11 @@ func (s *StandIn) keepRefs(dir string) error {
 		if failed[ref] == nil {
 			agreed.set(ref, steps[ref])
 		} else if steps[ref] != "" {
-			err = errors.Join(err, fmt.Errorf("%q, which the job set to %q: %w", path.Join(dir, ref), steps[ref], failed[ref]))
+			failure := fmt.Errorf("%q, which the job set to %q: %w", path.Join(dir, ref), steps[ref], failed[ref])
+			if !strings.HasPrefix(ref, "refs/remotes/") { // the remote has those
+				failure = s.user.rescueAfter(failure, dir, steps[ref])
+			}
+			err = errors.Join(err, failure)
 		}
 	}
 	return err

@@ -60,6 +60,9 @@ func TestWhereBothMoveABranchTheUsersStays(t *testing.T) {
 	if err := s.Sync(t.Context()); err == nil || !strings.Contains(err.Error(), steps) {
 		t.Errorf("got %v, which doesn't name the step's commit %s", err, steps)
 	}
+	if got := w.sh("git rev-parse refs/countersign/kept/" + steps[:12]); got != steps {
+		t.Errorf("%s is kept, want the step's commit %s", got, steps)
+	}
 	if got := w.sh("git rev-parse HEAD\n" + inside + "git rev-parse HEAD"); got != users+"\n"+users {
 		t.Errorf("the two sides are at\n%s\nwant %s", got, users)
 	}

@@ -2,7 +2,9 @@ package host
 
 import (
 	"context"
+	"path/filepath"
 
+	"github.com/countersign/countersign/daemon/internal/job/sandbox"
 	"github.com/countersign/countersign/shared/record"
 )
 
@@ -17,6 +19,7 @@ func (h *Host) Recover() {
 
 func (h *Host) recoverJobs() {
 	err := h.journal().Recover(func(id string, attestation []byte) error {
+		sandbox.RescueGit(context.Background(), filepath.Join(h.Home.Running(), id), h.Notef)
 		adopted, err := h.outbox().Adopt(id, attestation)
 		if adopted {
 			h.Notef("job %s was abandoned when its `countersign run` died; recording it as interrupted", id)

@@ -158,6 +158,18 @@ func (s *Sandbox) KeepGit(ctx context.Context) error {
 	return err
 }
 
+// RescueGit keeps, under refs of their own, the commits of the steps that a dead process left in its [Options.Scratch].
+func RescueGit(ctx context.Context, scratch string, notef func(format string, args ...any)) {
+	origins, _ := fs.Glob(os.DirFS(scratch), "layers/*/git/*/*"+git.OriginSuffix) // the pattern is ours
+	for _, origin := range origins {
+		if folder, refs, err := git.Rescue(ctx, filepath.Join(scratch, origin)); err != nil {
+			notef("can't keep the commits of an abandoned job, which `git fsck --lost-found` finds in %q: %v", folder, err)
+		} else if len(refs) > 0 {
+			notef("an abandoned job's commits are on no branch, so %q keeps them as %q; `git branch NAME REF` takes one up", folder, refs)
+		}
+	}
+}
+
 // SyncGit does the same for a step that goes on, and gives it those that the user has made meanwhile.
 // An error names what was left out; all else has been done.
 func (s *Sandbox) SyncGit(ctx context.Context) error {

@@ -185,3 +185,12 @@ func (g program) ignored(ctx context.Context, among []string) ([]string, error) 
 func (r *Repo) HasSubmodules() bool {
 	return slices.ContainsFunc(r.before, func(e entry) bool { return strings.HasPrefix(e.object, gitlinkMode) })
 }
+
+// PathsBefore lists the files that the work tree had before the job, but for those that git ignores.
+func (r *Repo) PathsBefore() []string {
+	paths := make([]string, len(r.before))
+	for i, e := range r.before {
+		paths[i] = e.path
+	}
+	return paths
+}

@@ -52,13 +52,29 @@ func (c *confinement) confine(spec *job.Spec, settings state.SandboxSettings, po
 		}
 		plan.Hook, plan.Network, plan.ProjectHosts = c.socket.Path, network, project.Network
 		if network == record.NetworkListed {
-			plan.Hosts = slices.Concat(settings.Network, toolchain.Registries(spec.Env, plan.WorkTree))
+			plan.Hosts = slices.Concat(settings.Network, toolchain.Registries(spec.Env, plan.WorkTree, used(*spec, project, r)))
 		}
 		plan.Session = c.session
 		c.plan = plan
 		c.box, err = sandbox.New(plan)
 		return c.box, err
 	}
+}
+
+// used returns the words of a job's commands and the files of its tree or, without git, of its folder.
+func used(spec job.Spec, project state.Project, r *git.Repo) []string {
+	names := strings.Fields(strings.Join(append([]string{spec.Guard, project.Guard, spec.Critic}, spec.Programs()...), " "))
+	if len(spec.Agent) > 0 {
+		names = append(names, spec.Agent[0])
+	}
+	if r == nil {
+		entries, _ := os.ReadDir(spec.Dir) // the job will say if it can't be read
+		for _, entry := range entries {
+			names = append(names, entry.Name())
+		}
+		return names
+	}
+	return append(r.PathsBefore(), names...)
 }
 
 func (c *confinement) closeSocket() {

@@ -56,6 +56,7 @@ const goVariables = `GO111MODULE GO386 GOAMD64 GOARCH GOARM GOARM64 GOBIN GOCACH
 
 var golang = ecosystem{
 	programs:  `go`,
+	signs:     `go go.mod go.work .go`,
 	variables: goVariables,
 	readable:  `{GOROOT} {GOBIN} {GOPATH}/bin ~/sdk/go1* ~/.goenv`,
 	caches:    `{GOCACHE} {GOMODCACHE} {GOPATH}/pkg/sumdb {GOTMPDIR} {GOLANGCI_LINT_CACHE} {XDG_CACHE_HOME}/golangci-lint`,
@@ -66,6 +67,7 @@ var golang = ecosystem{
 
 var node = ecosystem{
 	programs: `node bun deno`,
+	signs:    `node npm npx pnpm yarn bun bunx deno package.json deno.json deno.jsonc .js .mjs .cjs .ts .tsx .mcp.json`,
 	variables: `NODE_ENV NODE_OPTIONS NODE_PATH NODE_NO_WARNINGS NODE_TEST_CONTEXT MOCHA_OPTIONS NVM_DIR NVM_BIN NVM_INC N_PREFIX
 		NODENV_ROOT NODENV_VERSION FNM_DIR FNM_MULTISHELL_PATH FNM_ARCH FNM_VERSION_FILE_STRATEGY VOLTA_HOME PNPM_HOME HUSKY
 		BUN_INSTALL BUN_INSTALL_CACHE_DIR BUN_CONFIG_REGISTRY BUN_OPTIONS DENO_DIR COREPACK_HOME COREPACK_ENABLE_* COREPACK_NPM_REGISTRY
@@ -112,6 +114,8 @@ var node = ecosystem{
 
 var python = ecosystem{
 	programs: `python3 python uv conda mamba micromamba`,
+	signs: `python python3 pip pip3 pipx uv uvx pytest tox poetry conda mamba micromamba pyproject.toml requirements.txt Pipfile
+		environment.yml environment.yaml .py .ipynb .pre-commit-config.yaml .mcp.json`,
 	variables: `PYTHONPATH PYTHONHOME PYTHONUSERBASE PYTHONNOUSERSITE PYTHONUNBUFFERED PYTHONDONTWRITEBYTECODE PYTHONHASHSEED PYTHONUTF8
 		PYTHONIOENCODING PYTHONOPTIMIZE PYTHONWARNINGS PYTHONSAFEPATH PYTHONDEVMODE PYTHONFAULTHANDLER VIRTUAL_ENV PYENV_ROOT PYENV_VERSION
 		PYTEST_ADDOPTS PYTEST_PLUGINS PYTEST_DISABLE_PLUGIN_AUTOLOAD TOXENV TOX_SKIP_ENV TOX_OVERRIDE TOX_TESTENV_PASSENV NOXSESSION
@@ -159,6 +163,7 @@ var python = ecosystem{
 
 var rust = ecosystem{
 	programs: `cargo`,
+	signs:    `cargo Cargo.toml .rs`,
 	variables: `CARGO_HOME CARGO_TARGET_* CARGO_BUILD_* CARGO_PROFILE_* CARGO_TERM_* CARGO_NET_* CARGO_ALIAS_* CARGO_INCREMENTAL
 		CARGO_HTTP_CAINFO CARGO_HTTP_TIMEOUT CARGO_HTTP_MULTIPLEXING CARGO_REGISTRIES_*_INDEX CARGO_REGISTRIES_*_PROTOCOL
 		RUSTUP_HOME RUSTUP_TOOLCHAIN RUSTUP_DIST_SERVER RUSTUP_AUTO_INSTALL RUSTC RUSTC_WRAPPER RUSTFLAGS RUSTDOCFLAGS RUST_BACKTRACE
@@ -190,6 +195,7 @@ const (
 
 var java = ecosystem{
 	programs: `java`,
+	signs:    `mvn gradle sbt pom.xml deps.edn .gradle .kts .sbt .java .kt .scala .clj`,
 	variables: javaOptions + ` JAVA_HOME JAVA_HOME_* CLASSPATH M2_HOME MAVEN_HOME GRADLE_HOME GRADLE_USER_HOME
 		ANDROID_HOME ANDROID_SDK_ROOT`,
 	readable: `{JAVA_HOME} {M2_HOME} {MAVEN_HOME} {GRADLE_HOME} {CLASSPATH} {ANDROID_HOME} {ANDROID_SDK_ROOT} ~/.jdks ~/.jenv
@@ -213,6 +219,7 @@ var java = ecosystem{
 
 var ruby = ecosystem{
 	programs: `ruby`,
+	signs:    `ruby gem bundle rake Gemfile .gemspec .rb`,
 	variables: `GEM_HOME GEM_PATH RUBYLIB RUBYOPT RUBY_VERSION RBENV_ROOT RBENV_VERSION MY_RUBY_HOME RAILS_ENV RACK_ENV RAKEOPT SPEC_OPTS
 		TESTOPTS BUNDLE_PATH BUNDLE_GEMFILE BUNDLE_JOBS BUNDLE_WITH BUNDLE_WITHOUT BUNDLE_FROZEN BUNDLE_DEPLOYMENT BUNDLE_MIRROR__*
 		BUNDLE_SSL_CA_CERT BUNDLE_SILENCE_ROOT_WARNING`,
@@ -232,6 +239,7 @@ var ruby = ecosystem{
 
 var dotnet = ecosystem{
 	programs: `dotnet`,
+	signs:    `dotnet .sln .csproj .fsproj .vbproj`,
 	variables: `DOTNET_ROOT DOTNET_NOLOGO DOTNET_CLI_TELEMETRY_OPTOUT DOTNET_ROLL_FORWARD DOTNET_SYSTEM_GLOBALIZATION_INVARIANT
 		DOTNET_SKIP_FIRST_TIME_EXPERIENCE NUGET_PACKAGES NUGET_XMLDOC_MODE MSBUILDDISABLENODEREUSE
 		UseSharedCompilation UseRazorBuildServer`,

@@ -5,20 +5,24 @@ import (
 	"net"
 	"net/url"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 )
 
 // Registries returns the package registries that the host's toolchains are set to use, each as HOST or HOST:PORT.
-// It goes by the variables and settings that a step gets, so it runs nothing, and nothing in workTree has a say.
-func Registries(env []string, workTree string) (hosts []string) {
-	u := readUser(env, workTree)
+// It goes by the variables and settings that a step gets, so it runs nothing, and nothing in workTree can name a host.
+// A public registry takes anyone's uploads, so it is left out unless uses, the job's files and programs, have a sign of its toolchain.
+func Registries(env []string, workTree string, uses []string) (hosts []string) {
+	u, shown := readUser(env, workTree), signsIn(uses)
 	for _, e := range ecosystems {
 		for _, value := range u.valuesOf(e.sources) {
 			hosts = append(hosts, hostsIn(os.Expand(value, func(name string) string { return strings.Join(u.values[name], "") }))...)
 		}
 		for _, p := range e.public {
-			if u.installed(p.programs) && !slices.ContainsFunc(u.valuesOf(p.unless), e.replaces) {
+			if !slices.ContainsFunc(strings.Fields(e.signs), func(sign string) bool { return shown[sign] }) {
+				hosts = slices.DeleteFunc(hosts, func(host string) bool { return matches(p.hosts, host) }) // a setting may spell it out
+			} else if u.installed(p.programs) && !slices.ContainsFunc(u.valuesOf(p.unless), e.replaces) {
 				hosts = append(hosts, strings.Fields(p.hosts)...)
 			}
 		}
@@ -28,6 +32,24 @@ func Registries(env []string, workTree string) (hosts []string) {
 	}
 	slices.Sort(hosts)
 	return slices.Compact(hosts)
+}
+
+// signsIn tells, for each sign of an ecosystem, whether it is among paths.
+func signsIn(paths []string) map[string]bool {
+	shown := map[string]bool{}
+	for _, e := range ecosystems {
+		for sign := range strings.FieldsSeq(e.signs) {
+			shown[sign] = false
+		}
+	}
+	for _, path := range paths {
+		for _, sign := range [...]string{filepath.Base(path), filepath.Ext(path)} {
+			if seen, isSign := shown[sign]; isSign && !seen {
+				shown[sign] = true
+			}
+		}
+	}
+	return shown
 }
 
 // replaces reports whether a setting's value takes the place of a public registry, which one that only spells it out doesn't.

@@ -71,6 +71,8 @@ func Find(env []string, workTree string, programs ...string) Needs {
 type ecosystem struct {
 	// programs show that the ecosystem is installed, if one is on PATH. Its caches are then listed even if they are missing.
 	programs string
+	// signs show that a job uses the ecosystem: names of programs and of files, and extensions.
+	signs string
 	// variables are patterns of those that a step gets.
 	variables string
 	// readable, caches and secret are the places of [Needs].

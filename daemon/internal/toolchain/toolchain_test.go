@@ -156,7 +156,7 @@ func TestSettingsKeepTheMirrorAndNoSecret(t *testing.T) {
 			home := newHome(t, map[string]string{file: text})
 			edit := Find(envOf(home, ""), home+"/work").Edited[home+"/"+file]
 			edited := string(edit([]byte(text)))
-			hosts := Registries(envOf(home, ""), home+"/work")
+			hosts := Registries(envOf(home, ""), home+"/work", nil)
 			hosts = slices.DeleteFunc(hosts, func(h string) bool { return !strings.HasSuffix(h, ".example") })
 			if len(hosts) != 1 || !strings.Contains(edited, "https://"+hosts[0]) || strings.Contains(edited, "SECRET") {
 				t.Errorf("%s names %q, and becomes:\n%s", file, hosts, edited)
@@ -229,10 +229,23 @@ func TestRegistries(t *testing.T) {
 		"PATH=~/bin GOSUMDB=off GOPROXY=https://u:p@Go.example,direct": "go.example",
 	} {
 		// The machine's own settings under /etc may name more.
-		machine := Registries(envOf(home, ""), home+"/work")
-		hosts := slices.DeleteFunc(Registries(envOf(home, env), home+"/work"), func(h string) bool { return slices.Contains(machine, h) })
+		uses := []string{"api/go.mod", "Cargo.toml"}
+		machine := Registries(envOf(home, ""), home+"/work", uses)
+		hosts := slices.DeleteFunc(Registries(envOf(home, env), home+"/work", uses), func(h string) bool { return slices.Contains(machine, h) })
 		if got := strings.Join(hosts, " "); got != want {
 			t.Errorf("%s gives %q, want %q", env, got, want)
+		}
+	}
+}
+
+func TestAPublicRegistryOpensOnlyForAJobThatUsesItsToolchain(t *testing.T) {
+	home := newHome(t, map[string]string{"bin/go": "#!"})
+	for _, env := range []string{"PATH=~/bin", "PATH=~/bin GOPROXY=https://proxy.golang.org,direct"} {
+		for used, want := range map[string]bool{"go": true, "cmd/main.go": true, "package.json": false, "go/README.md": false} {
+			hosts := Registries(envOf(home, env), home+"/work", []string{used})
+			if slices.Contains(hosts, "proxy.golang.org") != want || slices.Contains(hosts, "storage.googleapis.com") != want {
+				t.Errorf("with %s, a job that uses %s gets %q", env, used, hosts)
+			}
 		}
 	}
 }

@@ -29,6 +29,7 @@ type jobGate struct {
 	jobID, dir, folder string
 	repoPaths          []string
 	guardOnly, critic  bool
+	headless           bool     // an agent runs, and asks nobody
 	open               []string // the policy files that the job may change
 
 	top   string
@@ -41,6 +42,7 @@ type jobGate struct {
 func newJobGate(h *Host, checked integrity.Result, spec job.Spec, repoPaths []string) *jobGate {
 	g := &jobGate{host: h, checked: checked, jobID: spec.ID, dir: spec.Dir, folder: spec.Folder, repoPaths: repoPaths}
 	g.guardOnly, g.critic, g.open = spec.Agent == nil, spec.Critic != "", spec.AllowEdit
+	g.headless = spec.Agent != nil && !spec.InSession
 	g.told = map[integrity.Problem]bool{}
 	for _, p := range checked.Problems {
 		g.told[p] = true
@@ -163,7 +165,7 @@ func (g *jobGate) watchOptions(r *git.Repo) (o repopolicy.Options, err error) {
 	home := state.Home{Dir: fspath.Real(g.host.Home.Dir)}
 	o = repopolicy.Options{Repo: r, Top: g.top, GuardOnly: g.guardOnly, Skip: []string{home.Jobs(), home.Running()}}
 	o.Note, o.Open = g.host.Home.FoundPolicy(g.top), g.open
-	o.Allowed = g.noteAllowed
+	o.Allowed = g.judgeAllowed
 	o.Patterns, err = repopolicy.Compile(g.repoPaths, g.top, integrity.RootsOf(g.host.Home, "").User)
 	if err != nil {
 		return o, fmt.Errorf("%s, integrity.repoPaths: %w", g.host.Home.ConfigFile(), err)

@@ -118,7 +118,7 @@ type wrapped struct {
 }
 
 func (h *Host) startSession(ctx context.Context, req SessionRequest, checked integrity.Result) (*wrapped, error) {
-	req.ID = newID("session")
+	req.ID, req.InSession = newID("session"), true
 	run, spec, err := h.claim(req.RunRequest, checked)
 	if err != nil {
 		return nil, err

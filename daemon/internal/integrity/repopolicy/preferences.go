@@ -38,9 +38,13 @@ func (w *Watch) followPreferences(ctx context.Context, have map[string]fileState
 				continue
 			}
 		}
-		w.originals[path] = now
-		if rules := newAllowRules(a, was.content, now.content); len(rules) > 0 && w.allowed != nil {
-			w.allowed(path, rules)
+		switch rules := newAllowRules(a, was.content, now.content); {
+		case len(rules) == 0 || w.allowed == nil || w.allowed(path, rules, found):
+			w.originals[path] = now
+		case found:
+			have[path] = was.fileState
+		default:
+			delete(have, path)
 		}
 	}
 }

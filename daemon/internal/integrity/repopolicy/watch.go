@@ -34,7 +34,8 @@ type Options struct {
 	// Registered reports the files that the host's registry vouches for.
 	Registered func(path string) bool
 	// Allowed is told of the allow rules that a personal settings file has gained since the last check. It may be nil.
-	Allowed func(path string, rules []string)
+	// Unless it reports that they stay, it has undone the change.
+	Allowed func(path string, rules []string, found bool) (stay bool)
 	// Skip lists folders that are not searched.
 	Skip []string
 	// Note is the private file that [Watch.Begin] writes for this tree.
@@ -52,7 +53,7 @@ type Watch struct {
 	open       []string
 	reserved   func(context.Context) ([]string, error)
 	registered func(string) bool
-	allowed    func(string, []string)
+	allowed    func(string, []string, bool) bool
 	skip       []string
 	baselines  []*baseline
 	before     map[string]bool // what the first check found; nil until then

@@ -32,9 +32,18 @@ func (a *app) serve(ctx context.Context, addr string) error {
 		return err
 	}
 	hostname, _, err := net.SplitHostPort(addr) // an empty addr would otherwise mean every interface
+	var local *net.TCPAddr
+	if err == nil {
+		local, err = net.ResolveTCPAddr("tcp", addr)
+	}
+	if err == nil {
+		if err := gateway.CheckPrivate(local.IP); err != nil {
+			return fmt.Errorf("won't listen on %s: %w; give --listen a loopback or private address, behind a TLS proxy or a tunnel", addr, err)
+		}
+	}
 	var l net.Listener
 	if err == nil {
-		l, err = net.Listen("tcp", addr)
+		l, err = net.ListenTCP("tcp", local)
 	}
 	if err != nil {
 		return fmt.Errorf("can't listen on %s: %w; give --listen a free HOST:PORT", addr, err)

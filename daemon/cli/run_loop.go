@@ -21,6 +21,7 @@ const (
 
 type loopFlags struct {
 	critic, deliver, plan        string
+	deliverChanged               bool
 	rounds                       int
 	timeout                      time.Duration
 	model, criticModel, provider string
@@ -36,6 +37,7 @@ func (f *loopFlags) register(cmd *cobra.Command) {
 	flags.IntVar(&f.rounds, "rounds", 0, "give the agent `N` attempts (default 3 with --critic, else 1)")
 	flags.DurationVar(&f.timeout, "timeout", 0, "end the job after this `TIME`, such as 45m")
 	flags.StringVar(&f.deliver, "deliver", "", "a shell `CMD` that runs after a pass and prints the pull request's URL")
+	flags.BoolVar(&f.deliverChanged, "allow-suite-change", false, "run --deliver even if the reviewed tests fail on the work")
 	flags.StringVar(&f.plan, "plan", "", "the `FILE`, JSON or prose, that holds the job's plan")
 }
 
@@ -71,6 +73,7 @@ func (f loopFlags) check() error {
 // addLoop completes spec, and reads the plan.
 func (a *app) addLoop(spec *host.RunRequest, f loopFlags) error {
 	spec.Critic, spec.Deliver, spec.Rounds, spec.Timeout = f.critic, f.deliver, f.rounds, f.timeout
+	spec.DeliverChanged = f.deliverChanged
 	if f.critic != "" && f.rounds == 0 {
 		spec.Rounds = criticRounds
 	}

@@ -72,7 +72,8 @@ jobs:
           countersign hook install claude
 
       # The host enrols by the job's identity. The task goes through the environment, so that its text
-      # is never part of a command. Only the delivery gets the token.
+      # is never part of a command. Only the delivery gets the token. It pushes a branch for review, so
+      # work that changes what a test expects is delivered too; the gate then asks for an approval.
       - name: Run the job
         env:
           ANTHROPIC_API_KEY: ${{ secrets.ANTHROPIC_API_KEY }}
@@ -86,7 +87,7 @@ jobs:
         run: |
           git config --global user.name 'github-actions[bot]'
           git config --global user.email '41898282+github-actions[bot]@users.noreply.github.com'
-          countersign run --task "$TASK" --timeout 45m --deliver "$DELIVER" \
+          countersign run --task "$TASK" --timeout 45m --deliver "$DELIVER" --allow-suite-change \
             -- claude -p '{prompt}' --output-format json --permission-mode acceptEdits --allowedTools Bash
           echo "[Open the pull request]($GITHUB_SERVER_URL/$GITHUB_REPOSITORY/compare/$COUNTERSIGN_DELIVER_BRANCH?quick_pull=1)" \
             >>"$GITHUB_STEP_SUMMARY"

@@ -47,6 +47,7 @@ type Spec struct {
 	AllowEdit []string
 
 	Critic, Deliver string        // shell commands; each may be empty
+	DeliverChanged  bool          // even if the reviewed tests fail
 	Rounds          int           // the agent always gets one
 	Timeout         time.Duration // 0 for none
 	Plan            Plan

@@ -53,10 +53,13 @@ func (j *Job) Run(ctx context.Context, progress func()) record.Record {
 	case record.Is(*outcome, record.OutcomeNotRun) && timedOut(ctx):
 		*outcome = record.Known(record.OutcomeTimeout)
 	case !record.Is(*outcome, record.OutcomePass) || j.spec.Deliver == "":
-	case j.mayContinue():
-		j.deliver(ctx)
-	default:
+	case !j.mayContinue():
 		j.spec.Notef("the gate failed, so the work was not delivered")
+	case record.Is(j.record.Verification.Suite, record.SuiteChanged) && !j.spec.DeliverChanged:
+		j.spec.Notef("the reviewed tests did not pass, so the work was not delivered; read what it does to them, and deliver it by hand. " +
+			"If the delivery only asks for a review, --allow-suite-change lets it run")
+	default:
+		j.deliver(ctx)
 	}
 	j.settleSecretFiles(ctx)
 	j.keepUpstreams(ctx)

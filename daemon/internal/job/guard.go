@@ -4,9 +4,11 @@ import (
 	"context"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/countersign/countersign/daemon/internal/job/proc"
+	"github.com/countersign/countersign/daemon/internal/state"
 	"github.com/countersign/countersign/shared/record"
 )
 
@@ -29,6 +31,13 @@ func (j *Job) guard(ctx context.Context, w *work) (feedback string) {
 		verification.DurationMS = record.Known(time.Since(started).Milliseconds())
 	}
 	place.close()
+	if outcome == record.OutcomeFail && place.where == record.CheckoutClean && j.layered() && mentionsEXDEV(output) {
+		j.spec.Notef("the clean checkout is an overlay, in which a folder of the tree can't be renamed, so the guard gets a full one; "+
+			"`checkout: %q` in %s saves the first run", state.CheckoutFull, state.ProjectFile)
+		j.end(outcome, digest, "")
+		j.spec.FullCheckout = true
+		return j.guard(ctx, w)
+	}
 	verification.FinalOutcome, verification.OutputHash = record.Known(outcome), record.Known(digest)
 	j.end(outcome, digest, "")
 	if outcome == record.OutcomePass {
@@ -38,12 +47,17 @@ func (j *Job) guard(ctx context.Context, w *work) (feedback string) {
 		return ""
 	}
 	if place.where == record.CheckoutClean {
-		j.explainFailure(ctx, output)
+		j.explainFailure(ctx)
 	}
 	if j.round >= j.spec.Rounds {
 		return ""
 	}
 	return asFeedback("The check `"+j.spec.Guard+"` failed. Its output ends:", string(output))
+}
+
+func mentionsEXDEV(output []byte) bool {
+	text := strings.ToLower(string(output))
+	return strings.Contains(text, "exdev") || strings.Contains(text, "cross-device link")
 }
 
 func (j *Job) runGuard(ctx context.Context, who string, place workspace, output io.Writer) (outcome, digest string) {

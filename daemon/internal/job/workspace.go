@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/countersign/countersign/daemon/internal/git"
@@ -110,12 +109,7 @@ func (j *Job) checkAbove() error {
 }
 
 // explainFailure names the ways in which the clean checkout differs from the work tree.
-func (j *Job) explainFailure(ctx context.Context, output []byte) {
-	text := strings.ToLower(string(output))
-	if j.layered() && (strings.Contains(text, "exdev") || strings.Contains(text, "cross-device link")) {
-		j.spec.Notef("the clean checkout is an overlay, in which a folder of the tree can't be renamed; "+
-			"if the guard must do that, give --full-checkout, or set `checkout: %q` in %s", state.CheckoutFull, state.ProjectFile)
-	}
+func (j *Job) explainFailure(ctx context.Context) {
 	ignored, _ := j.repo.Ignored(ctx) // only advice depends on it
 	if len(ignored) > 0 {
 		j.spec.Notef("git ignores %q, so the clean checkout lacks that; if the guard needs it, "+

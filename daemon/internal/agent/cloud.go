@@ -12,6 +12,8 @@ type Provider struct {
 	// In Hosts, {} stands for each region or resource: those that the settings in Places name, and DefaultPlace.
 	Hosts, Places, DefaultPlace string
 	morePlaces                  func(*use) []string
+	// addChosen adds the part of the store that is in use, if it can tell.
+	addChosen func(*Needs, *use) bool
 }
 
 var (
@@ -22,6 +24,7 @@ var (
 		Hosts: `bedrock-runtime.{}.amazonaws.com bedrock.{}.amazonaws.com sts.amazonaws.com sts.{}.amazonaws.com
 			oidc.{}.amazonaws.com portal.sso.{}.amazonaws.com`,
 		Places: "AWS_REGION AWS_DEFAULT_REGION *_AWS_REGION", DefaultPlace: "us-east-1", morePlaces: awsRegions,
+		addChosen: addAWSProfile,
 	}
 	vertex = Provider{
 		Variables: `GOOGLE_APPLICATION_CREDENTIALS GOOGLE_CLOUD_* GCLOUD_PROJECT CLOUDSDK_CONFIG CLOUD_ML_REGION

@@ -144,7 +144,7 @@ func (n *Needs) addCloud(c Cloud, u *use) {
 	n.Variables = append(n.Variables, strings.Fields(p.Variables)...)
 	n.addURLs(u.values(p.URLs))
 	files := u.values(p.Paths)
-	if filepath.IsAbs(u.env["HOME"]) {
+	if filepath.IsAbs(u.env["HOME"]) && (p.addChosen == nil || !p.addChosen(n, u)) {
 		files = append(files, u.path("~/"+c.Store))
 	}
 	files = slices.DeleteFunc(files, func(file string) bool { return !filepath.IsAbs(file) })

@@ -25,6 +25,7 @@ var reportWriters = map[string]func(*changes.Report, io.Writer) error{
 type reportFlags struct {
 	verifier.Flags
 	since, until, repo, format, from, checkpoint string
+	retired                                      bool
 }
 
 func reportCommand(a *app) *cobra.Command {
@@ -50,6 +51,7 @@ The exit code is 0 whenever a report was made, with or without exceptions.`,
 	cmd.Flags().StringVar(&f.format, "format", "", "write `text|csv|json` (default: text)")
 	cmd.Flags().StringVar(&f.from, "from", "", "read the export in this `FILE`, or - for stdin, and ask no server")
 	cmd.Flags().StringVar(&f.checkpoint, "checkpoint", "", "the export must match and reach the signed checkpoint in this `FILE`")
+	cmd.Flags().BoolVar(&f.retired, "allow-retired-key", false, verifier.RetiredKeyUsage)
 	return cmd
 }
 
@@ -93,6 +95,7 @@ func (a *app) makeReport(cmd *cobra.Command, f *reportFlags, request report.Requ
 		}
 		return request.Online(cmd.Context(), api)
 	}
+	request.Trust.AllowRetiredKey = f.retired
 	if f.checkpoint != "" {
 		request.Trust.Checkpoint, err = verifier.ReadCheckpoint(a.Console, f.checkpoint)
 		if err != nil {

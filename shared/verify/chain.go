@@ -199,5 +199,16 @@ func (c *chain) conclude() (*Verdict, error) {
 	if v.Checkpoint != nil {
 		v.RetiredKeys = c.keys.unexplained(append(v.RetiredKeys, v.Checkpoint.KeyID))
 	}
+	v.OnlyRetiredKey = len(v.RetiredKeys) > 0 && !c.vouched()
 	return v, nil
+}
+
+// vouched reports whether a key in use signed something that fixes every record. A bundle's records don't chain.
+func (c *chain) vouched() bool {
+	v := &c.verdict
+	inUse := func(id string) bool {
+		key, found := c.keys.keys.Find(id)
+		return found && !c.keys.isRetired(key)
+	}
+	return v.Included && inUse(v.Checkpoint.KeyID) || v.JobID == "" && inUse(c.last.keyID)
 }

@@ -9,7 +9,8 @@
 //	verdict, err := verify.Stream(file, verify.Options{Keys: keys, Org: "acme"})
 //
 // [Record] and [Bundle] take the JSON of just that kind, for a caller that must
-// not be handed another.
+// not be handed another. They serve one that fetches old records as they are
+// stored, so they leave [Verdict.OnlyRetiredKey] to it, where Stream fails.
 //
 // # What a nil error means
 //

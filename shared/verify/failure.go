@@ -56,6 +56,7 @@ var (
 	ErrLaterPart        = errors.New("the chain does not start at seq 1: its start was cut off")
 	ErrUncovered        = errors.New("it is unsigned and no later signed record covers it, so anybody could have written it")
 	ErrUnsignedInBundle = errors.New("it is unsigned, and only the org's whole chain can show whether a signed record covers it")
+	ErrOnlyRetiredKey   = errors.New("only a retired key vouches for it, and whoever has that key now could have written it all")
 	ErrAfterInBundle    = errors.New("this is a bundle, and not a later part of a chain")
 	ErrOtherSize        = errors.New("checkpoints of different sizes can't be compared offline")
 )

@@ -16,13 +16,13 @@ func rotationVectors() []vector {
 	marked.Retired = true
 	named.Rotation, forged.Rotation = new(statement("plane", "second", "plane")), new(statement("plane", "second", "second"))
 	follows := func(name, file string, jobs int64) vector { return holds(name, file, 1, jobs, 0, 0) }
-	warns := func(name, file string, keys ...keyset.Key) vector {
-		v := follows(name, file, 1).trusting(keys...)
+	vouched := func(name, file string, jobs int64) vector {
+		v := follows(name, file, jobs).trusting(marked, second)
 		v.Counts.RetiredKeys = 1
 		return v
 	}
 	thief := before.rotate("plane", "thief")
-	ofThief := warns("a key that a retired key brought in", thief.file(), marked, second)
+	unlinked := before.under("second")
 	return []vector{
 		follows("a rotation", o.file(), 2).against(o.checkpoint()),
 		follows("a rotation, and a checkpoint from before it", o.file(), 2).against(before.checkpoint()),
@@ -33,10 +33,17 @@ func rotationVectors() []vector {
 		follows("a bundle from after two rotations", twice.bundle(5, 1, 3, 4), 1),
 		follows("a bundle, with only the newest key pinned", o.bundle(4, 1, 3), 1).trusting(named),
 		follows("a forged statement in the key set", thief.file(), 1).trusting(first, forged),
-		warns("a retired key and no link", before.file(), marked, second),
-		warns("a key that the key set's statement retires", before.bundle(2, 1), first, named),
-		ofThief,
+		vouched("a retired key under a later record of the key in use", unlinked.job("a").file(), 2),
+		vouched("a retired key under a checkpoint of the key in use", before.file(), 1).against(unlinked.checkpoint()),
+		vouched("a retired key in a bundle of the key in use", unlinked.bundle(2, 1), 1),
 
+		fails("a retired key and no link", verify.RuleRetiredKey, before.file()).trusting(marked, second),
+		fails("a retired key under its own checkpoint", verify.RuleRetiredKey, before.file()).trusting(marked, second).
+			against(before.checkpoint()),
+		fails("a retired key past a checkpoint of the key in use", verify.RuleRetiredKey, before.job("a").file()).trusting(marked, second).
+			against(unlinked.checkpoint()),
+		fails("a key that the key set's statement retires", verify.RuleRetiredKey, before.bundle(2, 1)).trusting(first, named),
+		fails("a key that a retired key brought in", verify.RuleRetiredKey, thief.file()).trusting(marked, second),
 		fails("a new key with no link", verify.RuleUnknownKey, before.under("second").job("a").file()),
 		fails("a bundle without its rotation", verify.RuleUnknownKey, o.bundle(4, 1)),
 		fails("an old key that only the key set's statement names", verify.RuleUnknownKey, before.file()).trusting(named),

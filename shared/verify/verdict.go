@@ -28,6 +28,8 @@ type Verdict struct {
 	// RetiredKeys are those that signed a record or the checkpoint and that the key set calls retired, though
 	// no link in the file replaces them. So the file doesn't show that they signed before they were retired.
 	RetiredKeys []string `json:"retired_keys,omitzero"`
+	// OnlyRetiredKey is set when no key in use signed the chain's last record, or a checkpoint over every record.
+	OnlyRetiredKey bool `json:"only_retired_key,omitzero"`
 	// Unsigned counts the unsigned records, and Uncovered those of them that no
 	// signed record follows. Uncovered is 0 unless [Options.AllowUnsigned] is set.
 	Unsigned  int64 `json:"unsigned"`
@@ -87,7 +89,7 @@ func (v *Verdict) Annotated(hostsNote, orgNote string) string {
 	if v.InDoubt > 0 {
 		headline += fmt.Sprintf(", but with %s IN DOUBT", counted(v.InDoubt, "record"))
 	}
-	if len(v.RetiredKeys) > 0 {
+	if v.OnlyRetiredKey {
 		sealed += fmt.Sprintf("\n  RETIRED KEY    %s; this file doesn't show that it signed before it was retired",
 			strings.Join(quoted(v.RetiredKeys), ", "))
 	}

@@ -21,6 +21,8 @@ type Options struct {
 	AllowUnsigned bool
 	// AllowDoubt accepts a bundle whose job is in doubt, for a caller that tells its reader of [Job.Doubt].
 	AllowDoubt bool
+	// AllowRetiredKey lets [Stream] accept a file that only a retired key vouches for. See [Verdict.OnlyRetiredKey].
+	AllowRetiredKey bool
 	// After, unless 0, is the seq just before the file's first. Without it, a
 	// file of several records must start at seq 1, so that a cut start shows.
 	After int64
@@ -45,6 +47,14 @@ func Record(data []byte, o Options) (*Verdict, error) {
 // Stream checks a file of one record, a chain or a bundle, as people save it, on all cores. It keeps
 // a few bytes of each record and some 50 of each host. A failed check is a [*Failure]; any other error is r's.
 func Stream(r io.Reader, o Options) (*Verdict, error) {
+	v, err := stream(r, o)
+	if err == nil && v.OnlyRetiredKey && !o.AllowRetiredKey {
+		return nil, failf(RuleRetiredKey, "%w", ErrOnlyRetiredKey)
+	}
+	return v, err
+}
+
+func stream(r io.Reader, o Options) (*Verdict, error) {
 	values := saved.NewValues(r, canon.MaxText)
 	first := readBatch(values)
 	if len(first.texts) > 0 && isBundle(first.texts[0]) {

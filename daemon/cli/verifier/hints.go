@@ -34,6 +34,9 @@ func Hint(err error) string {
 		return "If the control plane has no signing key, --allow-unsigned checks the rest"
 	case errors.Is(err, verify.ErrUnsignedInBundle):
 		return "Check it in the org's whole chain, or pass --allow-unsigned"
+	case errors.Is(err, verify.ErrOnlyRetiredKey):
+		return "Get it afresh with `countersign bundle`, or with `countersign export --save-checkpoint FILE` and then give --checkpoint. " +
+			"If you have kept it since before the key was retired, pass --allow-retired-key"
 	case errors.Is(err, verify.ErrAfterInBundle):
 		return "--after is for a chain; leave it out"
 	case errors.Is(err, verify.ErrOtherSize):

@@ -38,7 +38,7 @@ func verified(v *verify.Verdict, keySource string, verbose bool) (verification, 
 	case verbose:
 		return result, text + hostsText(v)
 	case v.InDoubt > 0:
-		return result, text + "\n\nThe chain is intact, but records in doubt are no evidence of their jobs. --verbose lists them."
+		return result, text + "\n\nRecords in doubt are no evidence of their jobs. --verbose lists them."
 	default:
 		return result, text
 	}

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -19,6 +20,9 @@ import (
 // A Host returns the keys that this host pinned and its org, or [ErrNoPins].
 type Host func() (keys keyset.Set, org string, err error)
 
+// RetiredKeyUsage describes --allow-retired-key.
+const RetiredKeyUsage = "accept a file that you have kept since before its signing key was retired"
+
 // Command returns the verify command.
 func Command(c *console.Console, host Host) *cobra.Command {
 	var (
@@ -26,6 +30,8 @@ func Command(c *console.Console, host Host) *cobra.Command {
 		after      int64
 		checkpoint string
 		verbose    bool
+		retired    bool
+		accepted   int64
 		files      handed
 	)
 	cmd := &cobra.Command{
@@ -37,7 +43,8 @@ pins, the file must be of the host's org unless --org names another.
 
 For a bundle or one job's record, it prints the job's receipt too, and first if the
 job did not pass. Exit 0 says that the file is genuine, even if the job's tests failed.
-A bundle whose host was revoked fails. A chain with such records verifies, and counts them.`,
+It fails a file with records that a revocation puts in doubt, and one that only a retired
+key vouches for.`,
 		Example: "  countersign verify chain.jsonl --keys keys.json --org acme --checkpoint chain.checkpoint",
 		Args:    console.Takes("FILE, or - for stdin"),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -64,20 +71,22 @@ A bundle whose host was revoked fails. A chain with such records verifies, and c
 			case err != nil:
 				return err
 			}
-			t.After = after
+			t.After, t.AllowRetiredKey = after, retired
 			if checkpoint != "" {
 				t.Checkpoint, err = ReadCheckpoint(c, checkpoint)
 				if err != nil {
 					return fmt.Errorf("--checkpoint: %w", err)
 				}
 			}
-			return run(c, args[0], t, files, verbose)
+			return run(c, args[0], t, files, accepted, verbose)
 		},
 	}
 	flags.Register(cmd)
 	files.register(cmd)
 	cmd.Flags().Int64Var(&after, "after", 0, "the file continues a chain after this `SEQ`")
 	cmd.Flags().StringVar(&checkpoint, "checkpoint", "", "the chain must match and reach the signed checkpoint in this `FILE`")
+	cmd.Flags().Int64Var(&accepted, "accept-doubt", 0, "pass a chain in spite of the revocations up to this `SEQ`, which you know of")
+	cmd.Flags().BoolVar(&retired, "allow-retired-key", false, RetiredKeyUsage)
 	cmd.Flags().BoolVar(&verbose, "verbose", false, "print a job's whole receipt, or a chain's enrolments and records in doubt")
 	return cmd
 }
@@ -96,7 +105,7 @@ func ReadCheckpoint(c *console.Console, path string) ([]byte, error) {
 	return note, err
 }
 
-func run(c *console.Console, path string, t Trust, files handed, verbose bool) error {
+func run(c *console.Console, path string, t Trust, files handed, accepted int64, verbose bool) error {
 	input, err := c.Open(path)
 	if err != nil {
 		return err
@@ -117,5 +126,23 @@ func run(c *console.Console, path string, t Trust, files handed, verbose bool) e
 	if verdict.Job != nil {
 		result.Opened, text = matched, text+matched.text(verdict.Job.Record)
 	}
-	return c.Report(result, text)
+	result.Failure = doubted(verdict, accepted)
+	result.OK = result.Failure == nil
+	if err := c.Report(result, text); err != nil || result.OK {
+		return err
+	}
+	return result.Failure
+}
+
+// doubted fails a chain for a revocation after the seq accepted, so that accepting one never hides the next.
+func doubted(v *verify.Verdict, accepted int64) *verify.Failure {
+	var newest int64
+	for _, d := range slices.Concat(v.Doubts, v.ReachingOut) {
+		newest = max(newest, d.Seq)
+	}
+	if newest == 0 || newest <= accepted {
+		return nil
+	}
+	return &verify.Failure{Rule: verify.RuleRevoked, Detail: fmt.Sprintf("the chain is intact, but the revocation at seq %d puts records "+
+		"in doubt. Once you have taken those into account, pass --accept-doubt %[1]d", newest)}
 }

@@ -68,7 +68,7 @@ export async function checkJob(org, job, known) {
       return undefined;
     }),
   ]);
-  const result = await check(bundle ?? (await get(path + "record")), { keys, org });
+  const result = await check(bundle ?? (await get(path + "record")), { keys, org, allowRetiredKey: !bundle });
   const doc = result.verdict?.records[0].doc;
   if (doc && (doc.job_id !== job || doc.ver !== "kiwi.ver/v1" || result.verdict?.kind === "kiwi")) {
     return { state: "failed", why: "The control plane answered with a record that is not this job's." };

@@ -58,7 +58,7 @@ func Chain(t testing.TB, tbl table.Table, ring signer.Ring, org string) map[stri
 	if err != nil {
 		t.Fatal(err)
 	}
-	verdict, err := verify.Stream(&export, verify.Options{Keys: keys, Org: org, AllowUnsigned: ring.Signer == nil})
+	verdict, err := verify.Stream(&export, verify.Options{Keys: keys, Org: org, AllowUnsigned: ring.Signer == nil, AllowRetiredKey: true})
 	if err != nil || verdict.FirstSeq != 1 || verdict.LastSeq != int64(len(records)) {
 		t.Fatalf("the chain of %d records does not verify whole: %v, %v", len(records), verdict, err)
 	}

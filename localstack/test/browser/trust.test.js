@@ -169,5 +169,5 @@ test("an open page, and a pin of the old key, follow a rotation", async (t) => {
     assert.equal(await give(page, { keys, file }), "verified");
   }
   await give(page, { file: await own.get("/api/v1/jobs/job-1/record") });
-  await shows(page, ".status", /is RETIRED/);
+  await shows(page, ".status", /only a retired key vouches/);
 });

@@ -78,6 +78,12 @@ func TestOldProofsVerifyAfterRotation(t *testing.T) {
 		if test.checkpoint != "" {
 			options.Checkpoint = []byte(test.checkpoint)
 		}
+		if strings.HasPrefix(name, "the old") {
+			if _, err := verify.Stream(strings.NewReader(test.file), options); verify.RuleOf(err) != verify.RuleRetiredKey {
+				t.Errorf("%s, which a thief of the old key could have made: %v", name, err)
+			}
+			options.AllowRetiredKey = true
+		}
 		if _, err := verify.Stream(strings.NewReader(test.file), options); err != nil {
 			t.Errorf("%s: %v", name, err)
 		}

@@ -119,7 +119,7 @@ func (o *org) verify(ctx context.Context, chain []link) error {
 		return err
 	}
 	out, err := o.countersign(ctx, "verify", "chain.jsonl", "--json", "--keys", o.firstKeys,
-		"--org", o.name, "--hosts", "hosts.json", "--checkpoint", "checkpoint")
+		"--org", o.name, "--hosts", "hosts.json", "--checkpoint", "checkpoint", "--accept-doubt", fmt.Sprint(len(chain)))
 	if err != nil {
 		return err
 	}

@@ -169,6 +169,7 @@ func (c *chain) read(ctx context.Context, first int64, fold *changes.Fold) (*ver
 	go func() { sink.CloseWithError(c.copy(ctx, sink, first)) }()
 	options := c.trust
 	options.After, options.Visit = first-1, fold.Read
+	options.AllowRetiredKey = true // the checkpoint, whose key is in use, vouches for them below
 	verdict, err := verify.Stream(records, options)
 	if err != nil {
 		return nil, err

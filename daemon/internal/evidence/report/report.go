@@ -62,7 +62,7 @@ func (q Request) FromExport(chain io.Reader) (*changes.Report, error) {
 	if err == nil && (end.Before(q.Since) || end.Before(q.Until)) {
 		report.Notef("the export's last record is of %s, before the period's end, so later changes don't show", lastSealed)
 	}
-	if err == nil && len(verdict.RetiredKeys) > 0 {
+	if err == nil && verdict.OnlyRetiredKey {
 		report.Notef("the export doesn't show that the retired keys %q signed before they were retired", verdict.RetiredKeys)
 	}
 	return report, err

@@ -108,6 +108,11 @@ export class Signers {
     }
   }
 
+  /** @param {string | undefined} id */
+  inUse(id) {
+    return this.keys.some((key) => key.id === id && !this.retired.has(bytesOf(key)));
+  }
+
   /** @param {(string | undefined)[]} ids of the keys that signed, of which it returns the retired ones that no link replaces */
   unreplaced(ids) {
     const signed = new Set(ids);

@@ -26,6 +26,7 @@ export { readKeys } from "./keys.js";
  * @property {Key[]} [hosts]
  * @property {boolean} [allowUnsigned]
  * @property {boolean} [allowDoubt] for a caller that tells its reader of the job's doubt
+ * @property {boolean} [allowRetiredKey] for a caller that won't call the file verified
  * @property {number} [after]
  * @property {string} [checkpoint]
  * @property {(progress: Progress) => void} [onProgress] is called at each record of a chain, and may throw to stop the check
@@ -69,13 +70,31 @@ export async function verify(file, options) {
   for await (const { doc, line, share } of docs) {
     if (chain.length === 0 && isObject(doc) && doc.ver === "countersign/bundle/v1") {
       if (!(await docs.next()).done) throw new Failure("bundle", "more follows the bundle; keep each bundle in a file of its own");
-      return verifyBundle(doc, signers, options);
+      return vouched(await verifyBundle(doc, signers, options), signers, options);
     }
     options.onProgress?.({ records: chain.length, share, again: false });
     if (!isRotation(doc)) await chain.checkRotations();
     await chain.add(doc, line).catch(onLine(line));
   }
-  return chain.verdict(file);
+  return vouched(await chain.verdict(file), signers, options);
+}
+
+/**
+ * Refuses a file unless a key in use signed something that fixes every record. A bundle's records don't chain.
+ * @param {Verdict} verdict
+ * @param {Signers} signers
+ * @param {Options} options
+ */
+function vouched(verdict, signers, options) {
+  const { kind, records, included, checkpoint, retiredKeys } = verdict;
+  if (retiredKeys.length === 0 || options.allowRetiredKey) return verdict;
+  if (included && signers.inUse(checkpoint?.keyId)) return verdict;
+  if (kind !== "bundle" && signers.inUse(records[records.length - 1].keyId)) return verdict;
+  throw new Failure(
+    "retired-key",
+    "only a retired key vouches for it, and whoever has that key now could have written it all. " +
+      "Get it afresh, or use the key set that you saved with it",
+  );
 }
 
 /** @type {(line?: number) => (error: unknown) => never} */

@@ -2,11 +2,13 @@ package cli
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/countersign/countersign/daemon/cli/console"
 	"github.com/countersign/countersign/daemon/client"
+	"github.com/countersign/countersign/daemon/internal/escape"
 	"github.com/countersign/countersign/daemon/internal/host"
 	"github.com/countersign/countersign/shared/record"
 	"github.com/countersign/countersign/shared/wire"
@@ -49,9 +51,49 @@ Revoking it again replaces the earlier extent.`
 
 func inviteRevokeCommand(a *app) *cobra.Command {
 	cmd := doubtCommand(a, client.Invites, "invite", "its hosts' records")
-	cmd.Long = `Revoke an invite, and retire the hosts that it let in: they can attest no more, and their
-records stand. If it leaked, --from-seq puts their records in doubt; 1 means all of them.
-Revoking it again with either flag replaces the earlier extent.`
+	cmd.Long = `Revoke an invite, end the hosts that it let in, and put all their records in doubt. Use
+--from-seq if you know when it leaked, and --retired if it didn't. Revoking it again
+replaces the earlier extent.`
+	return cmd
+}
+
+// trustRevokeCommand has no default extent: each CI job is a host, and doubt cast on thousands is lifted only one by one.
+func trustRevokeCommand(a *app) *cobra.Command {
+	var extent wire.Revocation
+	cmd := revoking(a, "rule", func(cmd *cobra.Command, admin *host.Admin, id string) error {
+		if err := admin.Revoke(cmd.Context(), client.TrustRules, "rule", id); err != nil {
+			return err
+		}
+		result := map[string]any{"id": id, "revoked": true}
+		if extent.Retired {
+			return a.Report(result, "Revoked rule "+id+"\nIt puts none of its hosts' records in doubt.")
+		}
+		hosts, err := client.List[wire.Daemon](cmd.Context(), admin.API, client.Daemons)
+		if err != nil {
+			return fmt.Errorf("rule %s is revoked, but its hosts can't be listed, so run this again: %w", id, err)
+		}
+		hosts = slices.DeleteFunc(hosts, func(d wire.Daemon) bool { return d.TrustID != id })
+		switch {
+		case len(hosts) == 0:
+			return a.Report(result, "Revoked rule "+id)
+		case extent.FromSeq == 0:
+			return fmt.Errorf("rule %s is revoked, but the records of its %s still count; "+
+				"run this again with --from-seq SEQ if it was misused (1 means all), or else with --retired", id, escape.Count(len(hosts), "host"))
+		}
+		for _, d := range hosts {
+			if was := d.Revocation; was != nil && !was.Retired && was.FromSeq <= extent.FromSeq {
+				continue
+			}
+			if _, err := admin.RevokeTo(cmd.Context(), client.Daemons, "host", d.ID, extent); err != nil {
+				return fmt.Errorf("rule %s is revoked, but not all of its hosts are, so run this again: %w", id, err)
+			}
+		}
+		result["revocation"] = extent
+		return a.Report(result, fmt.Sprintf("Revoked rule %s\nFrom seq %d on, its hosts' records are in doubt.", id, extent.FromSeq))
+	})
+	cmd.Long = `Revoke a rule, and end the tokens and hosts that it let in. If it has hosts, say what becomes
+of their records: --from-seq revokes each host from there on, and --retired leaves them as they are.`
+	registerExtent(cmd, &extent, "its hosts' records")
 	return cmd
 }
 
@@ -84,6 +126,11 @@ func doubtCommand(a *app, in client.Collection, noun, records string) *cobra.Com
 		}
 		return a.Report(map[string]any{"id": id, "revoked": true, "revocation": done}, "Revoked "+noun+" "+id+"\n"+said+".")
 	})
+	registerExtent(cmd, &extent, records)
+	return cmd
+}
+
+func registerExtent(cmd *cobra.Command, extent *wire.Revocation, records string) {
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
 		switch from := cmd.Flag("from-seq").Changed; {
 		case from && extent.Retired:
@@ -95,7 +142,6 @@ func doubtCommand(a *app, in client.Collection, noun, records string) *cobra.Com
 	}
 	cmd.Flags().Int64Var(&extent.FromSeq, "from-seq", 0, "put "+records+" in doubt from this `SEQ` on")
 	cmd.Flags().BoolVar(&extent.Retired, "retired", false, "put none of "+records+" in doubt")
-	return cmd
 }
 
 // doubtCell says, for a list, which records a revocation puts in doubt.

@@ -18,7 +18,7 @@ import (
 func trustCommand(a *app) *cobra.Command {
 	list := listCommand(a, client.TrustRules, "List the org's trust rules", "ID REPO REPO-ID STATUS FLEET WORKFLOW", trustRow)
 	return console.Group("trust", "Let CI jobs in by their identity, with no stored secret",
-		trustGitHubCommand(a), list, revokeCommand(a, client.TrustRules, "rule"))
+		trustGitHubCommand(a), list, trustRevokeCommand(a))
 }
 
 func trustRow(r wire.TrustRule) []string {

@@ -160,6 +160,7 @@ func (s *Store) describe(ctx context.Context, org string, page wire.List[storedD
 		if ended := rules[d.Job.TrustID].value.RevokedAt; !ended.IsZero() {
 			d.RevokedAt, d.Revocation = cmp.Or(d.RevokedAt, ended), cmp.Or(d.Revocation, &wire.Revocation{Retired: true})
 		}
+		d.TrustID = d.Job.TrustID
 		described.Items[i] = d.Daemon
 	}
 	return described, errors.Join(invitesErr, rulesErr)

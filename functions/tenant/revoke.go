@@ -53,7 +53,7 @@ func (s *Store) RevokeDaemon(ctx context.Context, org, id string, extent *wire.R
 }
 
 // RevokeInvite stops an invite from enrolling hosts, and ends those that are under it, at a cost that doesn't grow
-// with their number. An extent replaces any earlier one. With none the hosts are retired, but doubt is never lifted unasked.
+// with their number. The extent replaces any earlier one. With none, all their records are in doubt, since it may have leaked.
 func (s *Store) RevokeInvite(ctx context.Context, org, id string, extent *wire.Revocation) (wire.Invite, error) {
 	var invite row[storedInvite]
 	err := s.change(ctx, org, func() (_ action, err error) {
@@ -62,7 +62,8 @@ func (s *Store) RevokeInvite(ctx context.Context, org, id string, extent *wire.R
 			return action{}, cmp.Or(err, missing("invite"))
 		}
 		i := &invite.value
-		wanted := cmp.Or(extent, i.Revocation, &wire.Revocation{Retired: true})
+		unused := !i.Ephemeral && i.UsedBy == ""
+		wanted := cmp.Or(extent, &wire.Revocation{Retired: unused})
 		same := i.Revocation != nil && *i.Revocation == *wanted
 		superseded, err := s.chains.Supersede(ctx, org, i.RevokedBy)
 		if err != nil || same && len(superseded) == 0 {

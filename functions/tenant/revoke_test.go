@@ -32,9 +32,10 @@ func TestALaterRevocationReplacesTheExtent(t *testing.T) {
 				doubted       string
 				links         int64
 			}{
-				{true, nil, retired, "", 1},
+				{true, retired, retired, "", 1},
+				{true, nil, all, "early late", 1},
 				{true, late, late, "late", 1},
-				{true, nil, late, "late", 0},
+				{true, late, late, "late", 0},
 				{false, retired, retired, "", 1},
 				{false, retired, retired, "", 0},
 				{true, &wire.Revocation{FromSeq: 1}, &wire.Revocation{FromSeq: 1}, "early late", 1},

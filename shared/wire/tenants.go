@@ -133,6 +133,8 @@ type Daemon struct {
 	Repos []string `json:"repos,omitempty"`
 	// InviteID is the invite that it last enrolled with.
 	InviteID string `json:"invite_id,omitzero"`
+	// TrustID, in a list, is the trust rule that let it in.
+	TrustID string `json:"trust_id,omitzero"`
 	// Revocation, on a revoked host, takes in its invite's too.
 	Revocation *Revocation `json:"revocation,omitzero"`
 	// EarlierKeys are those that the host has replaced, oldest first.

@@ -50,7 +50,7 @@ before(async () => {
   site.enrol("runner", "--ephemeral", "--expires", "1h", "--owner", "ci");
   site.enrol("other", "--owner", MARKUP, "--repo", LONG);
   const { items } = JSON.parse(await site.get("/api/v1/hosts"));
-  site.cli("org", "invite", "revoke", items.find((host) => host.ephemeral).invite_id);
+  site.cli("org", "invite", "revoke", items.find((host) => host.ephemeral).invite_id, "--retired");
 });
 after(() => Promise.all([browser?.close(), site?.stop()]));
 

@@ -31,7 +31,7 @@ before(async () => {
   [from, earlierBundle] = [stolen.seq, await bundle("job-2")];
   site.cli("org", "hosts", "revoke", stolen.execution.daemon_id, "--from-seq", String(from));
   const enrolment = JSON.parse(await bundle("job-3")).records[1].record;
-  site.cli("org", "invite", "revoke", enrolment.host.invite_id);
+  site.cli("org", "invite", "revoke", enrolment.host.invite_id, "--retired");
 });
 after(() => Promise.all([browser?.close(), site?.stop()]));
 

@@ -76,7 +76,7 @@ func (w *world) revokeOne(ctx context.Context, o *org, dir string, how ending, s
 	if how.fromSeq {
 		v.firstInDoubt = max(lastSeq, 1)
 		args = append(args, "--from-seq", fmt.Sprint(v.firstInDoubt))
-	} else if how.retired && !how.byInvite {
+	} else if how.retired {
 		args = append(args, "--retired")
 	}
 

@@ -72,11 +72,28 @@ func (g *Gate) begin(ctx context.Context, target *Target, getenv func(string) st
 	return who, nil
 }
 
+// readsEarlier refuses a token from which a rename would hide a failure.
+func readsEarlier(who wire.Caller, names wire.RepoNames) error {
+	for _, name := range names.Earlier {
+		if !wire.Covers(who.Repos, name) {
+			return fmt.Errorf("the token reads only the records of %s, and this repository was once %s; "+
+				"set KIWI_TOKEN to a read token that covers both names", wire.ListRepos(who.Repos), name)
+		}
+	}
+	return nil
+}
+
 // Check judges a target's commits. It reads the variables of GitHub Actions with getenv. An error means that there is no verdict.
 func (g Gate) Check(ctx context.Context, target *Target, getenv func(string) string) (*Report, error) {
-	_, err := g.begin(ctx, target, getenv)
+	who, err := g.begin(ctx, target, getenv)
 	if err != nil {
 		return nil, err
+	}
+	if len(who.Repos) > 0 {
+		names, err := g.API.RepoNames(ctx, g.Terms.Repo)
+		if err := cmp.Or(err, readsEarlier(who, names)); err != nil {
+			return nil, err
+		}
 	}
 	r := &Report{Org: g.Org, Repo: g.Terms.Repo, HostsPinned: g.Hosts != nil, Range: target.Range, Base: target.Base}
 	if r.Range != "" {

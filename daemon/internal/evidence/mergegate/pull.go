@@ -112,11 +112,8 @@ func (p *pullCheck) learnNames(ctx context.Context, who wire.Caller) error {
 	if err != nil {
 		return err
 	}
-	for _, name := range names.Earlier {
-		if !wire.Covers(who.Repos, name) {
-			return fmt.Errorf("the token reads only the records of %s, and this repository was once %s; "+
-				"set KIWI_TOKEN to a read token that covers both names", wire.ListRepos(who.Repos), name)
-		}
+	if err := readsEarlier(who, names); err != nil {
+		return err
 	}
 	unread := slices.DeleteFunc(slices.Clone(names.Forks), func(name string) bool { return wire.Covers(who.Repos, name) })
 	if len(unread) > 0 {

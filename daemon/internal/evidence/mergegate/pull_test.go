@@ -277,6 +277,10 @@ func TestPullNeedsATokenThatReadsEveryName(t *testing.T) {
 			t.Errorf("%+v: got %+v, %v", caller, report, err)
 		}
 	}
+	w.caller = wire.Caller{OrgID: org, Repos: []string{repo}}
+	if report, err := w.check("pr"); err == nil || !strings.Contains(err.Error(), "was once") {
+		t.Errorf("without --pr: got %+v, %v", report, err)
+	}
 	w.caller = wire.Caller{OrgID: org, Repos: []string{repo, w.names.Earlier[0]}}
 	if report := w.wantProblems(); !strings.Contains(strings.Join(report.Unchecked, "\n"), "someone/shop") {
 		t.Errorf("the fork isn't named: %q", report.Unchecked)

@@ -16,7 +16,7 @@ const (
 	maxSteps = 200_000
 	// maxDepth is how deep scripts may call each other.
 	maxDepth = 64
-	// maxAlike is how many values of a loop are followed, and how many tests that one wildcard names.
+	// maxAlike is how many tests are followed of those that one loop or wildcard names. The rest are in the suite by their names.
 	maxAlike = 100
 	// top stands for the checkout's absolute path.
 	top = "/<checkout>"

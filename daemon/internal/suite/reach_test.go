@@ -1,6 +1,7 @@
 package suite
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 )
@@ -74,6 +75,16 @@ func TestTheGuardsFolder(t *testing.T) {
 func TestOnlyTheReviewedGuardIsFollowed(t *testing.T) {
 	change := files{"Makefile": "test:\n\tsh calc.sh\n", "calc.sh": "x"}
 	wantSuite(t, Guard{Command: "make test"}, files{"Makefile": "test:\n\ttrue\n"}, change, "Makefile")
+}
+
+func TestALongLoopAndAWideWildcardAreFollowedToTheirEnds(t *testing.T) {
+	wantSuite(t, Guard{Command: "for n in {1..150}; do sh qa/$n.sh; done"}, nil, edits(nil, "qa/150.sh a.sh"), "qa/150.sh")
+
+	wide := files{"qa/z/run.sh": "sh last.sh", "last.sh": "go test ./..."}
+	for i := range maxSearched {
+		wide[fmt.Sprintf("qa/%d/notes", i)] = ""
+	}
+	wantSuite(t, Guard{Command: `for t in qa/*/run.sh; do sh "$t"; done`}, wide, edits(wide, "last.sh a.sh"), "last.sh")
 }
 
 func TestAGuardPastTheLimit(t *testing.T) {

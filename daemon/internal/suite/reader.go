@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"iter"
 	"maps"
+	"math"
 	"path"
 	"slices"
 	"strings"
@@ -94,9 +95,13 @@ func (r *reader) list(dir string) []string {
 
 // below returns what isn't a folder under some folders, nearest first. complete is false if it gave up.
 func (r *reader) below(dirs ...string) (found []string, complete bool) {
+	return r.belowAtMost(maxSearched, dirs...)
+}
+
+func (r *reader) belowAtMost(folders int, dirs ...string) (found []string, complete bool) {
 	dirs = slices.Clone(dirs)
 	for i := 0; i < len(dirs); i++ {
-		if i == maxSearched {
+		if i == folders {
 			return found, false
 		}
 		for _, name := range r.list(dirs[i]) {
@@ -128,7 +133,7 @@ func (r *reader) glob(glob string) []string {
 	base, rest := doublestar.SplitPattern(glob)
 	found := r.list(base)
 	if strings.Contains(rest, "/") || strings.Contains(rest, "**") {
-		found, _ = r.below(base)
+		found, _ = r.belowAtMost(math.MaxInt, base) // a script that was missed could be rewritten unseen
 	}
 	return slices.DeleteFunc(slices.Clone(found), func(name string) bool { return !matches(glob, name) || r.isDir(name) })
 }

@@ -179,7 +179,10 @@ func (r *reach) node(s *scope, node syntax.Node) bool {
 		}
 		values := append(r.fields(s, loop.Items...), "")
 		r.lists(s, values)
-		for _, value := range values[:min(max(len(values)-1, 1), maxAlike)] {
+		for i, value := range values[:max(len(values)-1, 1)] {
+			if i >= maxAlike && isTest(value) {
+				continue
+			}
 			s.vars[loop.Name.Value] = value
 			r.statements(s, node.Do)
 		}

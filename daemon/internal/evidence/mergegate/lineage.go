@@ -28,7 +28,7 @@ type lineage struct {
 	refused []*record.Record
 	// edits has each file's known steps, by path.
 	edits map[string][]*edit
-	// cut is set when there were too many commits or trees to follow.
+	// cut is set when there were too many commits or trees to follow. A file that the work changes may then hold any job's edit of it.
 	cut bool
 }
 
@@ -226,7 +226,7 @@ func (l *lineage) holder(ctx context.Context, c record.Change) (string, error) {
 		if err := l.findPatches(ctx, path); err != nil {
 			return "", err
 		}
-		if descends(l.edits[path], now.Old.ID, now.New.ID, c) {
+		if l.cut && differs || descends(l.edits[path], now.Old.ID, now.New.ID, c) {
 			return path, nil
 		}
 	}

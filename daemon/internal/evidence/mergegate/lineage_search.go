@@ -64,7 +64,7 @@ func (g Gate) findJobs(ctx context.Context, l *lineage, began string, trees []st
 		w.met, w.askedTrees, w.unasked = newestFirst(append(w.met, jobs...)), w.askedTrees+len(next), nil
 		whole = whole && all
 	}
-	if !whole {
+	if !whole || l.cut {
 		refused, err := g.asked.refused()
 		if err != nil {
 			return err

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"testing"
 
+	"github.com/countersign/countersign/daemon/internal/state"
 	"github.com/countersign/countersign/shared/record"
 )
 
@@ -55,5 +56,23 @@ func TestOlderControlPlaneStillGivesAVerdict(t *testing.T) {
 	w.findStatus = http.StatusForbidden
 	if report, err := w.check("HEAD"); err == nil {
 		t.Errorf("got %+v", report)
+	}
+}
+
+func TestRefusedWorkStandsBehindMoreCommitsThanAreFollowed(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, shop)
+	w.run("echo open >door", breaksPolicy)
+	w.sh(fmt.Sprintf(`echo wide >>door; git commit -qam wider; echo still >>door; git commit -qam again
+		{ from="from $(git rev-parse pr)"
+		for i in $(seq %d); do printf 'commit refs/heads/pr\ncommitter t <t@example.com> 1 +0000\ndata 0\n%%s\n' "$from"; from=; done
+		} | git fast-import --quiet`, maxLineage))
+	w.run("")
+	target, err := Locate(t.Context(), w.gate.History, state.Home{}, "pr", "main")
+	must(t, err)
+	report, err := w.gate.Check(t.Context(), target, func(string) string { return "" })
+	must(t, err)
+	if got := report.Commits[0]; report.OK || len(got.Nearest) == 0 || conditions(got.Nearest[0].Unmet) != "refused" {
+		t.Errorf("got %+v", got)
 	}
 }

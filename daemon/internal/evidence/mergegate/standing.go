@@ -103,6 +103,9 @@ func (t Terms) refusal(ctx context.Context, l *lineage, r *record.Record) (stand
 	default:
 		standing = Stands
 	}
+	if l.cut {
+		return standing, unmetf("refused", "%s, and the work is too long to show that nothing of it is left in %s", what, listOf(paths, 0)), err
+	}
 	return standing, unmetf("refused", "%s, and the commit builds on what it wrote in %s", what, listOf(paths, 0)), err
 }
 

@@ -52,9 +52,10 @@ func (e *Evidence) inDoubt(host string, seq int64) bool {
 	return record.Doubting(seq, ofHost, ofInvite) != nil
 }
 
-// Trusts reports whether the trust rules that stood at seq name that fleet, or name none.
+// Trusts reports whether the trust rules that stood at seq name that fleet. If none that stood names one, a revoked
+// one will do, since revoking must not let other fleets in. Any fleet counts only where no rule has ever named one.
 func Trusts(links []*record.Admin, fleet record.Text, seq int64) bool {
-	fleets := map[string]record.Text{}
+	fleets, ever := map[string]record.Text{}, map[record.Text]bool{}
 	for _, link := range links {
 		rule, ok := link.Trust.Get()
 		switch {
@@ -62,7 +63,7 @@ func Trusts(links []*record.Admin, fleet record.Text, seq int64) bool {
 		case link.Action == record.TrustRevoked:
 			delete(fleets, rule.ID)
 		case rule.FleetID.IsKnown():
-			fleets[rule.ID] = rule.FleetID
+			fleets[rule.ID], ever[rule.FleetID] = rule.FleetID, true
 		}
 	}
 	for _, named := range fleets {
@@ -70,7 +71,7 @@ func Trusts(links []*record.Admin, fleet record.Text, seq int64) bool {
 			return true
 		}
 	}
-	return len(fleets) == 0
+	return len(fleets) == 0 && (len(ever) == 0 || ever[fleet])
 }
 
 // inOrder returns the evidence with each list in the chain's order.

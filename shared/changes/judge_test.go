@@ -61,6 +61,11 @@ func TestExceptionsOfAMerge(t *testing.T) {
 			w.trust("ci")
 			w.verdict("ci", "other", true).PRURL = w.url(2)
 		}, approve, verdict("mine", true), merge}, NoGate, ""},
+		"an untrusted fleet, once the rule is revoked": {[]step{func(w *world) {
+			w.trust("ci")
+			w.verdict("ci", "other", true).PRURL = w.url(2)
+			w.admin(record.TrustRevoked).Trust = record.Known(record.TrustRule{ID: "rule", Repo: text(w.name), RepoID: record.Known[int64](7)})
+		}, approve, verdict("mine", true), merge}, NoGate, ""},
 		"outside its own fleets": {[]step{approve, func(w *world) {
 			w.verdict("ci", "head", true, "job").Gate.Fleets = record.Known([]string{"other"})
 		}, merge}, "", ""},

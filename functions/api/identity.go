@@ -10,7 +10,7 @@ import (
 )
 
 func (s *server) createTrust(acting *tenant.Store, ctx context.Context, org string, req wire.TrustRequest) (wire.TrustRule, error) {
-	return acting.CreateTrust(ctx, org, s.issuer.Forge(), req)
+	return acting.CreateTrust(ctx, org, s.issuer.URL(), s.issuer.Forge(), req)
 }
 
 func (s *server) jobToken(c *call) (reply, error) {

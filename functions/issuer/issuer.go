@@ -32,6 +32,9 @@ func New(issuerURL, host string, now func() time.Time) *Issuer {
 	return &Issuer{url: issuerURL, host: host, now: now, keys: keyCache{issuer: issuerURL, now: now}}
 }
 
+// URL returns the issuer's address.
+func (i *Issuer) URL() string { return i.url }
+
 // Forge returns the host of the repositories for which the issuer speaks.
 func (i *Issuer) Forge() string {
 	u, err := url.Parse(i.url)

@@ -27,6 +27,8 @@ type Issuer interface {
 	Verify(ctx context.Context, token string, purpose Purpose) (Identity, error)
 	// Forge is the host of the repositories for which it speaks.
 	Forge() string
+	// URL is the Issuer of its identities.
+	URL() string
 }
 
 // ErrIssuerAway reports that the issuer's keys can't be had, so a token is neither good nor bad.
@@ -123,14 +125,16 @@ func (s *Store) rulesFor(ctx context.Context, org string, id Identity) (row[[]wi
 		return inForce, nil, err
 	}
 	rules := slices.DeleteFunc(slices.Clone(inForce.value), func(r wire.TrustRule) bool {
-		return !strings.EqualFold(r.Repo, id.Forge+"/"+id.Repo)
+		return r.Issuer != id.Issuer || !strings.EqualFold(r.Repo, id.Forge+"/"+id.Repo)
 	})
 	if len(rules) > 0 {
 		return inForce, rules, nil
 	}
 	cause := "has no trust rule for this repository"
-	if len(inForce.value) > 0 {
+	if slices.ContainsFunc(inForce.value, func(r wire.TrustRule) bool { return r.Issuer == id.Issuer }) {
 		cause = "trusts this repository under another name, so it was renamed or transferred"
+	} else if len(inForce.value) > 0 {
+		cause = "made its rules for this repository when the control plane had another issuer"
 	}
 	return inForce, nil, wire.Problemf(http.StatusForbidden, wire.CodeForbidden,
 		"org %s %s; an admin can allow it with `countersign org trust github --repo %s --repo-id %d`", org, cause, id.Repo, id.RepoID)

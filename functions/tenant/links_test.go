@@ -35,7 +35,7 @@ func deedOf(p *plane, action string) deed {
 	invite, spare := p.invited(wire.InviteRequest{}), p.invited(wire.InviteRequest{})
 	host, token := p.enrolled(invite, 1), must(s.CreateToken(ctx, "acme", wire.TokenRequest{Scope: wire.ScopeRead}))
 	trust := wire.TrustRequest{Repo: "acme/app", RepoID: 1}
-	rule, hookKey := must(s.CreateTrust(ctx, "acme", "github.com", trust)), vault.Local([vault.KeySize]byte{})
+	rule, hookKey := must(s.CreateTrust(ctx, "acme", "", "github.com", trust)), vault.Local([vault.KeySize]byte{})
 	hook := must(s.WebhookSecrets(hookKey).Rotate(ctx, "acme"))
 	anySecret := func(test func([]byte) bool) bool {
 		found, _ := s.WebhookSecrets(hookKey).Any(ctx, "acme", test)
@@ -67,7 +67,7 @@ func deedOf(p *plane, action string) deed {
 			func() bool { return must(s.Authenticate(ctx, host.Token)).Daemon.PublicKey == public(2) },
 		},
 		record.TrustCreated: {
-			func(s *tenant.Store) error { return only(s.CreateTrust(ctx, "acme", "github.com", trust)) },
+			func(s *tenant.Store) error { return only(s.CreateTrust(ctx, "acme", "", "github.com", trust)) },
 			func() bool { return len(must(s.TrustRules(ctx, "acme", "", 9)).Items) == 2 },
 		},
 		record.TrustRevoked: {

@@ -28,13 +28,15 @@ func trustedKey(org string, repoID int64) table.Key {
 	return orgKey(org, kindTrusted, strconv.FormatInt(repoID, 10))
 }
 
-// CreateTrust makes a rule for a repository on the host forge. If that very rule is in force, it returns that one.
-func (s *Store) CreateTrust(ctx context.Context, org, forge string, req wire.TrustRequest) (wire.TrustRule, error) {
+// CreateTrust makes a rule for a repository on the host forge, whose jobs issuer vouches for.
+// If that very rule is in force, it returns that one.
+func (s *Store) CreateTrust(ctx context.Context, org, issuer, forge string, req wire.TrustRequest) (wire.TrustRule, error) {
 	if err := checkTrust(req); err != nil {
 		return wire.TrustRule{}, err
 	}
 	rule := wire.TrustRule{
-		ID: newID("tru_"), Repo: forge + "/" + req.Repo, RepoID: req.RepoID, FleetID: req.FleetID, Workflow: req.Workflow, CreatedAt: s.now(),
+		ID: newID("tru_"), Issuer: issuer, Repo: forge + "/" + req.Repo, RepoID: req.RepoID,
+		FleetID: req.FleetID, Workflow: req.Workflow, CreatedAt: s.now(),
 	}
 	err := s.change(ctx, org, func() (action, error) {
 		inForce, err := load[[]wire.TrustRule](ctx, s.table, trustedKey(org, rule.RepoID))
@@ -42,7 +44,7 @@ func (s *Store) CreateTrust(ctx context.Context, org, forge string, req wire.Tru
 			return action{}, err
 		}
 		same := slices.IndexFunc(inForce.value, func(r wire.TrustRule) bool {
-			return strings.EqualFold(r.Repo, rule.Repo) && sameWorkflow(r.Workflow, rule.Workflow)
+			return r.Issuer == issuer && strings.EqualFold(r.Repo, rule.Repo) && sameWorkflow(r.Workflow, rule.Workflow)
 		})
 		switch {
 		case same >= 0 && inForce.value[same].FleetID == rule.FleetID:

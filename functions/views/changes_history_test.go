@@ -238,7 +238,7 @@ func (h *history) link(in *forgeRepo, pull record.PullRequest, commit record.Tex
 // trust makes a rule that names the fleet "ci".
 func (h *history) trust(in *forgeRepo) error {
 	repo := in.name[len("github.com/"):]
-	rule, err := h.tenants.CreateTrust(h.Context(), "acme", "github.com", wire.TrustRequest{
+	rule, err := h.tenants.CreateTrust(h.Context(), "acme", "", "github.com", wire.TrustRequest{
 		Repo: repo, RepoID: in.id, FleetID: "ci", Workflow: repo + "/.github/workflows/gate.yml@refs/heads/main",
 	})
 	h.rules = append(h.rules, rule.ID)

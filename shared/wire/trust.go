@@ -19,6 +19,8 @@ type TrustRequest struct {
 // DELETE /api/v1/trust-rules/{id} revokes it.
 type TrustRule struct {
 	ID string `json:"id"`
+	// Issuer was the deployment's when the rule was made. No other's jobs come in by it.
+	Issuer string `json:"issuer,omitzero"`
 	// Repo is HOST/OWNER/NAME, as records have it.
 	Repo      string    `json:"repo"`
 	RepoID    int64     `json:"repo_id"`

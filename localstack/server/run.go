@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"net"
 	"os"
 
 	"golang.org/x/term"
@@ -23,6 +24,8 @@ type Options struct {
 	Data, Listen  string
 	Orgs          []string
 	AWS, Unsigned bool
+	// BehindProxy lets Listen be an address beyond loopback.
+	BehindProxy bool
 	// Adjust, unless nil, changes what the server runs on. No flag sets it.
 	Adjust func(*Config)
 }
@@ -30,6 +33,10 @@ type Options struct {
 // Run serves from a data folder until ctx ends. It prints the URL on stdout
 // once requests are answered and each org's env file is written.
 func Run(ctx context.Context, o Options, stdout io.Writer, stderr *os.File) (err error) {
+	if at, err := net.ResolveTCPAddr("tcp", o.Listen); err == nil && !at.IP.IsLoopback() && !o.BehindProxy {
+		return fmt.Errorf("--listen %q would take tokens from the network in plain HTTP, with no rate limit; "+
+			"listen on 127.0.0.1, or add --behind-proxy if only a proxy with TLS can reach that address", o.Listen)
+	}
 	if o.Data == "" {
 		return errors.New("--data is missing; name the folder that keeps the records and the signing key")
 	}

@@ -34,6 +34,7 @@ KIWI_VER_SIGNING_KEY or KIWI_VER_KMS_KEY_ID overrides that key.`,
 	flags.StringVar(&o.Data, "data", "", "keep records, the signing key and env files in `DIR`")
 	flags.StringVar(&o.Listen, "listen", server.DefaultListen,
 		"serve plain HTTP on `HOST:PORT`; the default reuses the last port when it is free")
+	flags.BoolVar(&o.BehindProxy, "behind-proxy", false, "let --listen go beyond loopback, where only a proxy with TLS can reach it")
 	flags.StringArrayVar(&o.Orgs, "org", nil, "create the org `NAME` if it is missing; repeatable (default \""+server.DefaultOrg+"\")")
 	flags.BoolVar(&o.AWS, "aws", false, "use DynamoDB and KMS at AWS_ENDPOINT_URL; KIWI_TABLE names the table")
 	flags.BoolVar(&o.Unsigned, "unsigned", false, "use no signing key: records say \"unsigned\"")

@@ -297,6 +297,7 @@ func refusesBadStarts(t *testing.T, p program) {
 	noEndpoint.env = []string{"AWS_ENDPOINT_URL="} // with no region either, the SDK has nowhere to go
 	noEndpoint.refuses("AWS_ENDPOINT_URL", "--aws")
 	p.refuses("--listen", "--listen", "127.0.0.1")
+	p.refuses("--behind-proxy", "--listen", ":0")
 	server := p.start()
 	p.refuses("another countersign-local")
 	must(0, server.end(syscall.SIGTERM))

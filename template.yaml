@@ -38,8 +38,9 @@ Parameters:
     Description: Empty, or the host name by which CI jobs reach the API through a proxy that hides it.
   AlarmEmail:
     Type: String
-    Default: ""
-    Description: An address to subscribe to the alarm topic, or empty.
+    AllowedPattern: ^(none|\S+@\S+)$
+    ConstraintDescription: must be an e-mail address, or none if you subscribe to the alarm topic yourself
+    Description: The address that gets the alarms, or none if you subscribe to their topic yourself. A failed webhook delivery is lost after 3 days.
   RateLimit:
     Type: Number
     Default: 500
@@ -73,7 +74,7 @@ Conditions:
   Rotated: !Not [!Equals [!Ref SigningKeyArn, ""]]
   Restored: !Not [!Equals [!Ref RestoredTableName, ""]]
   Reserving: !Equals [!Ref ReserveConcurrency, "true"]
-  HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
+  HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, none]]
 
 Globals:
   Function:

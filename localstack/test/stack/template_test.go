@@ -3,6 +3,7 @@ package stack_test
 import (
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -76,4 +77,16 @@ func (n node) resources(kind string) map[string]node {
 		}
 	}
 	return found
+}
+
+func TestAStackIsNotLeftWithoutAlarmsByDefault(t *testing.T) {
+	email := template(t).at("Parameters.AlarmEmail")
+	if _, has := email.members()["Default"]; has {
+		t.Error("AlarmEmail has a default")
+	}
+	for value, want := range map[string]bool{"ops@example.com": true, "none": true, "": false, "ops": false} {
+		if regexp.MustCompile(email.at("AllowedPattern").Value).MatchString(value) != want {
+			t.Errorf("%q: allowed should be %v", value, want)
+		}
+	}
 }

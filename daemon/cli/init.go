@@ -27,9 +27,9 @@ worked out from the project's files.
 A file that is there keeps its values and comments: it gets what it lacks or, with
 --guard, only that.
 
-With --gate it also writes the GitHub Actions workflows of the merge gate, and adds
-their fleet to gate.fleets. FILE is a release's countersign_VERSION_gate.yml, and URL
-is where runners can fetch that release's archive for linux/amd64.`,
+With --gate it also writes the GitHub Actions workflows of the merge gate, adds their
+fleet to gate.fleets, and sets gate.test to "head" unless it is set. FILE is a release's
+countersign_VERSION_gate.yml, and URL is where runners can fetch its archive for linux/amd64.`,
 		Example: `  countersign init
   countersign init --guard 'npm ci && npm test'
   countersign init --gate countersign_1.2.3_gate.yml \

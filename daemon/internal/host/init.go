@@ -12,6 +12,7 @@ import (
 	"github.com/countersign/countersign/daemon/internal/project"
 	"github.com/countersign/countersign/daemon/internal/state"
 	"github.com/countersign/countersign/daemon/internal/toolchain"
+	"github.com/countersign/countersign/shared/record"
 )
 
 // ErrNoGuardFound reports a project whose files don't say how to test it.
@@ -73,6 +74,10 @@ func (h *Host) Init(ctx context.Context, guard *string, release *project.Release
 	}
 	if err == nil && release != nil && !slices.Contains(file.Gate.Fleets, project.GateFleet) {
 		err = set("gate.fleets", append(file.Gate.Fleets, project.GateFleet))
+	}
+	// The gate's workflow tests every head, so agent work that left no record needn't pass untested.
+	if err == nil && release != nil && file.Gate.Test == "" {
+		err = set("gate.test", record.TestHead)
 	}
 	if err == nil && release != nil {
 		err = result.Gate.Save(top)

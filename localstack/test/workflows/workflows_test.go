@@ -97,6 +97,11 @@ func TestTheGate(t *testing.T) {
 		m.start(t, m.withInput("report-only: true, test: false"), "", opened(p)).want(nil, p.Head[:7])
 	})
 
+	t.Run("work that left no record doesn't pass untested", func(t *testing.T) {
+		p := m.pull(t, "echo unrecorded >>README")
+		m.start(t, m.withInput("test: false"), "", opened(p)).want(atVerdict, "this very tree")
+	})
+
 	t.Run("a branch from before the gate can't bring its own guard", func(t *testing.T) {
 		p := m.pull(t, `git switch -q --detach before-the-gate; echo worse >state; echo '{guard: "echo OWN-GUARD"}' >.countersign.json5`)
 		r := m.on(t, p.Opened(), "author")

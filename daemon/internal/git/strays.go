@@ -3,6 +3,7 @@ package git
 import (
 	"context"
 	"io/fs"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -36,7 +37,7 @@ var everywhere = []string{"."}
 // strays returns the files and folders that an index lacks, in the folders that it has. Every untracked
 // or ignored file is at or below one of them, so git needn't search the rest.
 func (r *Repo) strays(entries []entry) []string {
-	if r.settings.foldsNames() {
+	if r.settings.foldsNames() || slices.ContainsFunc(entries, isSkippedIgnoreFile) {
 		return everywhere
 	}
 	search := straySearch{top: r.Top}
@@ -45,6 +46,10 @@ func (r *Repo) strays(entries []entry) []string {
 	_ = search.workers.Wait() // none fails
 	return search.found
 }
+
+// isSkippedIgnoreFile finds rules that git may have to read from the index, as in a sparse checkout.
+// Given paths, git drops what the index has above them, and with it those rules.
+func isSkippedIgnoreFile(e entry) bool { return e.skipped && filepath.Base(e.path) == ".gitignore" }
 
 type straySearch struct {
 	top     string

@@ -17,3 +17,22 @@ func TestIgnoreRulesOutsideASparseCheckoutHold(t *testing.T) {
 		t.Errorf("the ignored files touched are %q, %v", touched, err)
 	}
 }
+
+func TestIgnoredFilesAreListedWhenTheIndexLosesTheirFolder(t *testing.T) {
+	const setup = committed + `mkdir -p out/d; echo out/ >>.gitignore; touch out/d/built; id=$(git rev-parse HEAD:a)
+	`
+	for name, loss := range map[string]string{
+		"to a removal":  `git update-index --add --cacheinfo "100644,$id,out/d/c"`,
+		"to a conflict": `printf '100644 %s %d\tout/d/c\n' $id 1 $id 3 | git update-index --index-info`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, setup+loss)
+			r := w.open(".")
+			r.ListIgnored(t.Context())()
+			w.sh(`rm out/d/built`)
+			if touched, err := r.IgnoredTouched(t.Context()); err != nil || !slices.Equal(touched, []string{"out/d/built"}) {
+				t.Errorf("the ignored files touched are %q, %v", touched, err)
+			}
+		})
+	}
+}

@@ -73,14 +73,12 @@ func (r *Repo) indexBefore(ctx context.Context) error {
 		if err := s.add(ctx, p); err != nil {
 			return err
 		}
-		if len(p.gone) > 0 { // the index may have lost a folder
-			r.straysBefore = everywhere
-		}
 		r.dirty = slices.Concat(p.changed, p.added)
 		calls.Go(differs)
 		index, err = readIndex(s.folder)
 		if err == nil {
 			r.before, err = r.listIndex(ctx, s, index)
+			r.straysBefore = r.strays(r.before) // the index may have lost a folder
 		}
 		if err := cmp.Or(err, calls.Wait()); err != nil {
 			return err

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"fmt"
 	"io"
 	"log"
 	"net/http"
@@ -70,6 +71,12 @@ func TestForeignAnswers(t *testing.T) {
 		calls      int32
 	}{
 		{502, "<html>", "HTTP 502 with a body that is an HTML", 3 + 1},
+		{429, `{"message":"Too Many Requests"}`, "its gateway is limiting requests", 3 + 3},
+		{500, `{"message":"Internal Server Error"}`, "overloaded or down", 3 + 1},
+		{503, `{"message":"Service Unavailable"}`, "overloaded or down", 3 + 1},
+		{504, `{"message":"Endpoint request timed out"}`, "overloaded or down", 3 + 1},
+		{413, `{"message":"Request Entity Too Large"}`, "too large for a gateway", 2},
+		{404, `{"message":"Not Found"}`, "check the URL", 2},
 		{307, "", "redirects are never followed", 2},
 		{403, `{"message":"bad ` + token + `"}`, "bad [secret]", 2},
 		{200, "{}", "not the API's answer", 2},
@@ -92,6 +99,9 @@ func TestForeignAnswers(t *testing.T) {
 		server.Close()
 		if readErr == nil || createErr == nil || !strings.Contains(readErr.Error(), c.want) || calls.Load() != c.calls {
 			t.Errorf("HTTP %d: %d calls, %v, %v", c.status, calls.Load(), readErr, createErr)
+		}
+		if Transient(c.status) && strings.Contains(fmt.Sprint(readErr, createErr), "check the URL") {
+			t.Errorf("HTTP %d is blamed on the URL: %v", c.status, readErr)
 		}
 	}
 }

@@ -195,9 +195,22 @@ func (c *Client) foreign(resp response) error {
 	if resp.status/100 == 2 && c.token != "" {
 		kind = strings.ReplaceAll(kind, c.token, "[secret]")
 	}
-	return &Unreachable{c.url, resp.status, fmt.Errorf(
-		"got HTTP %d with a body that is %s, which is not the API's answer; check the URL and any proxy or gateway in between",
-		resp.status, strings.ReplaceAll(kind, "saved ", ""))}
+	kind = strings.ReplaceAll(kind, "saved ", "")
+	return &Unreachable{c.url, resp.status, fmt.Errorf("got HTTP %d with a body that is %s%s", resp.status, kind, advice(resp.status))}
+}
+
+// advice explains a status that the API didn't give. API Gateway answers in its
+// own words when it throttles, and when a function is refused, crashes or times out.
+func advice(status int) string {
+	switch {
+	case status == http.StatusTooManyRequests:
+		return "; its gateway is limiting requests, so try again shortly, and if it lasts ask its operator to raise the limit"
+	case Transient(status):
+		return "; it is overloaded or down behind its gateway, so try again, and if it lasts tell its operator"
+	case status == http.StatusRequestEntityTooLarge:
+		return "; the request is too large for a gateway or proxy on the way"
+	}
+	return ", which is not the API's answer; check the URL and any proxy or gateway in between"
 }
 
 func (r response) mediaType() string {

@@ -97,6 +97,7 @@ Resources:
     DeletionPolicy: Retain
     UpdateReplacePolicy: Retain
     Properties:
+      # No WarmThroughput: DynamoDB raises that by itself, and refuses an update that asks for less than the table has.
       BillingMode: PAY_PER_REQUEST
       DeletionProtectionEnabled: true
       PointInTimeRecoverySpecification:
@@ -482,6 +483,10 @@ Resources:
       MemorySize: 512
       Timeout: 55
       ReservedConcurrentExecutions: !If [Reserving, 2, !Ref "AWS::NoValue"]
+      # The next run is a minute away. Retries, and runs that were held back, would only pile up beside it.
+      EventInvokeConfig:
+        MaximumRetryAttempts: 0
+        MaximumEventAgeInSeconds: 60
       Role: !GetAtt SweepRole.Arn
       LoggingConfig:
         LogGroup: !Ref SweepLogs

@@ -59,6 +59,17 @@ func TestFunctionsAndRoutes(t *testing.T) {
 	}
 }
 
+func TestAScheduledRunIsNeverRepeated(t *testing.T) {
+	for id, properties := range template(t).resources(lambda) {
+		for _, event := range properties.at("Events").members() {
+			got := properties.at("EventInvokeConfig").String()
+			if event.at("Type").Value != "HttpApi" && got != "[MaximumRetryAttempts 0 MaximumEventAgeInSeconds 60]" {
+				t.Errorf("%s is invoked asynchronously, with EventInvokeConfig %q", id, got)
+			}
+		}
+	}
+}
+
 func TestWhatIsKept(t *testing.T) {
 	resources := template(t).at("Resources")
 	for path, want := range map[string]string{

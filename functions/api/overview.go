@@ -6,8 +6,7 @@ import (
 	"regexp"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
+	"github.com/countersign/countersign/functions/internal/tasks"
 	"github.com/countersign/countersign/functions/views"
 	"github.com/countersign/countersign/shared/changes"
 	"github.com/countersign/countersign/shared/wire"
@@ -40,7 +39,7 @@ func (s *server) overview(c *call) (reply, error) {
 		ofChanges, ofFailing wire.Coverage
 	)
 	org := c.grant.Org
-	group, ctx := errgroup.WithContext(c.Context())
+	group, ctx := tasks.WithContext(c.Context())
 	group.Go(func() (err error) {
 		o, err = s.views.Totals(ctx, org, since, until, p["before"])
 		return err

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/countersign/countersign/functions/internal/tasks"
 	"github.com/countersign/countersign/functions/table"
 )
 
@@ -29,7 +30,7 @@ func (m *Matcher) store(ctx context.Context, writes ...table.Write) error {
 	for i := range 1 + hedges {
 		attempts.Go(func() {
 			if i == 0 || table.Sleep(ctx, time.Duration(i)*hedgeAfter) {
-				results <- m.commit(ctx, writes)
+				results <- tasks.Try(func() error { return m.commit(ctx, writes) })
 			}
 		})
 	}

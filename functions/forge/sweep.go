@@ -9,8 +9,8 @@ import (
 	"slices"
 
 	"github.com/go-json-experiment/json"
-	"golang.org/x/sync/errgroup"
 
+	"github.com/countersign/countersign/functions/internal/tasks"
 	"github.com/countersign/countersign/functions/internal/turns"
 	"github.com/countersign/countersign/functions/table"
 )
@@ -20,9 +20,10 @@ const itemsPerTurn = 8
 // Sweep seals the records that requests left, matches the merges that are due, and forgets those that are settled.
 // One that fails holds up no other.
 func (m *Matcher) Sweep(ctx context.Context) error {
-	records := make(chan error, 1)
-	go func() { records <- m.workThrough(ctx, unsealedPK, m.sealStored) }()
-	return errors.Join(m.workThrough(ctx, duePK, m.settle), <-records)
+	records, merges := tasks.New(), tasks.New()
+	records.Go(func() error { return m.workThrough(ctx, unsealedPK, m.sealStored) })
+	merges.Go(func() error { return m.workThrough(ctx, duePK, m.settle) })
+	return errors.Join(merges.Wait(), records.Wait())
 }
 
 // workThrough has each org's items of one partition finished in turns.
@@ -37,7 +38,7 @@ func (m *Matcher) workThrough(ctx context.Context, pk string, finish func(contex
 	}
 	return turns.Take(ctx, slices.Collect(maps.Keys(waiting)), func(ctx context.Context, org string) (bool, error) {
 		due, more, err := backlogs[org].take(ctx, m.table)
-		var group errgroup.Group
+		group := tasks.New()
 		for _, item := range due {
 			group.Go(func() error { return finish(ctx, item) })
 		}

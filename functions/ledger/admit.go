@@ -242,7 +242,9 @@ func (m *admitter) noteSigner(ctx context.Context, err error) bool {
 	if !signerFailed(err) {
 		return false
 	}
-	m.log.ErrorContext(ctx, "sealing is delayed", "org", m.org, "error", err)
+	if !errors.Is(ctx.Err(), context.Canceled) { // else its callers have left, which is no fault of the signer's
+		m.log.ErrorContext(ctx, "sealing is delayed", "org", m.org, "error", err)
+	}
 	m.useInbox, m.cannotSign = true, true
 	return true
 }

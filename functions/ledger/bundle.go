@@ -9,8 +9,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/mod/sumdb/tlog"
-	"golang.org/x/sync/errgroup"
 
+	"github.com/countersign/countersign/functions/internal/tasks"
 	"github.com/countersign/countersign/shared/proof"
 )
 
@@ -69,7 +69,7 @@ func (l *Ledger) bundled(ctx context.Context, org, jobID string, job Sealed, tru
 
 func (l *Ledger) prove(ctx context.Context, org string, checkpoint proof.Checkpoint, records []Sealed) (proof.Bundle, error) {
 	b := proof.Bundle{Ver: proof.VerBundle, Checkpoint: string(checkpoint.Note), Records: make([]proof.Included, len(records))}
-	group, ctx := errgroup.WithContext(ctx)
+	group, ctx := tasks.WithContext(ctx)
 	group.SetLimit(8)
 	for i, r := range records {
 		group.Go(func() (err error) {

@@ -5,8 +5,7 @@ import (
 	"maps"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
+	"github.com/countersign/countersign/functions/internal/tasks"
 	"github.com/countersign/countersign/functions/table"
 	"github.com/countersign/countersign/shared/wire"
 )
@@ -92,7 +91,7 @@ func (l *Ledger) Find(ctx context.Context, org string, s Search) (Matches, error
 func (l *Ledger) newestOf(ctx context.Context, org string, keys []wire.Key, enough int) (held [][]string, err error) {
 	for chunk := range slices.Chunk(keys, keysAtOnce) {
 		read := make([][]string, len(chunk))
-		group, ctx := errgroup.WithContext(ctx)
+		group, ctx := tasks.WithContext(ctx)
 		for i, key := range chunk {
 			group.Go(func() error {
 				entries, err := l.table.Range(ctx, table.Query{PK: lookupPK(org, ByKey(key)), Descending: true, Limit: wire.MaxPerKey + 1})

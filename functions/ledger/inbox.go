@@ -8,8 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
+	"github.com/countersign/countersign/functions/internal/tasks"
 	"github.com/countersign/countersign/functions/internal/turns"
 	"github.com/countersign/countersign/functions/table"
 	"github.com/countersign/countersign/shared/canon"
@@ -26,7 +25,7 @@ func point(org string, t ticket) table.Write {
 // oldest returns an org's first pointers in the inbox.
 func (l *Ledger) oldest(ctx context.Context, org string, limit int) ([]table.Item, error) {
 	shards := make([][]table.Item, inboxShards)
-	group, ctx := errgroup.WithContext(ctx)
+	group, ctx := tasks.WithContext(ctx)
 	for i := range shards {
 		group.Go(func() (err error) {
 			shards[i], err = l.table.Range(ctx, table.Query{PK: inboxPK(i), Prefix: org + "#", Limit: limit})

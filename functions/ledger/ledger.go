@@ -44,13 +44,13 @@ type Ledger struct {
 	// trusted is the last head that this ledger signed or checked.
 	trusted atomic.Pointer[headSignature]
 
-	mu     sync.Mutex
-	queues map[string][]*request // an org is present while a goroutine serves it
+	mu   sync.Mutex
+	next map[string]*requestGroup // an org is present while a goroutine serves it
 }
 
 // New returns a ledger over t that signs with ring.
 func New(t table.Table, ring signer.Ring, log *slog.Logger) *Ledger {
-	return &Ledger{Now: time.Now, table: t, ring: ring, log: log, queues: map[string][]*request{}}
+	return &Ledger{Now: time.Now, table: t, ring: ring, log: log, next: map[string]*requestGroup{}}
 }
 
 // Sealed is a record in the chain. Body is its canonical text.

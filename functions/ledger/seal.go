@@ -6,8 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
+	"github.com/countersign/countersign/functions/internal/tasks"
 	"github.com/countersign/countersign/functions/table"
 	"github.com/countersign/countersign/shared/canon"
 	"github.com/countersign/countersign/shared/keyset"
@@ -108,7 +107,7 @@ func (l *Ledger) extend(ctx context.Context, org string, h head, key keyset.Key,
 	}
 
 	if l.ring.Signer != nil {
-		group, ctx := errgroup.WithContext(ctx)
+		group, ctx := tasks.WithContext(ctx)
 		for i := range docs {
 			group.Go(func() error {
 				sig, err := l.signWith(ctx, key, []byte(links[i].Hash))

@@ -6,8 +6,7 @@ import (
 	"regexp"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
+	"github.com/countersign/countersign/functions/internal/tasks"
 	"github.com/countersign/countersign/functions/table"
 	"github.com/countersign/countersign/shared/record"
 )
@@ -103,7 +102,7 @@ func (w *walk) next(ctx context.Context, n int) ([]string, error) {
 // stretch reads n tickets of each partition, and returns in order those that no unread ticket can come before.
 func (w *walk) stretch(ctx context.Context, n int) ([]string, error) {
 	read := make([][]table.Item, len(w.from))
-	group, ctx := errgroup.WithContext(ctx)
+	group, ctx := tasks.WithContext(ctx)
 	group.SetLimit(16)
 	for i, pk := range w.from {
 		group.Go(func() (err error) {

@@ -5,10 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime/debug"
 	"slices"
 	"sync"
 
+	"github.com/countersign/countersign/functions/internal/tasks"
 	"github.com/countersign/countersign/functions/internal/turns"
 	"github.com/countersign/countersign/functions/ledger"
 	"github.com/countersign/countersign/functions/table"
@@ -66,7 +66,10 @@ func (s *Store) turn(ctx context.Context, org string, followers []*follower) (mo
 			continue
 		}
 		running.Go(func() {
-			behind[i], errs[i] = f.turn(ctx, page)
+			errs[i] = tasks.Try(func() (err error) {
+				behind[i], err = f.turn(ctx, page)
+				return err
+			})
 			if errs[i] != nil {
 				f.failed, errs[i] = true, fmt.Errorf("view %s: %w", f.view.name, errs[i])
 			}
@@ -82,12 +85,6 @@ func (s *Store) turn(ctx context.Context, org string, followers []*follower) (mo
 }
 
 func (f *follower) turn(ctx context.Context, page func(after int64) ([]Record, error)) (more bool, err error) {
-	// A fault in one view's code must not end the process, which also seals.
-	defer func() {
-		if fault := recover(); fault != nil {
-			more, err = false, fmt.Errorf("%v\n%s", fault, debug.Stack())
-		}
-	}()
 	f.at, err = f.cursor(ctx, f.view, f.org)
 	if err != nil {
 		return false, err

@@ -9,6 +9,8 @@ import (
 	"math/rand/v2"
 	"sync"
 	"time"
+
+	"github.com/countersign/countersign/functions/internal/tasks"
 )
 
 const (
@@ -52,8 +54,12 @@ func Take(ctx context.Context, orgs []string, turn Turn) error {
 	return errors.Join(errs...)
 }
 
-func limited(ctx context.Context, org string, turn Turn) (bool, error) {
+func limited(ctx context.Context, org string, turn Turn) (more bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, turnTime)
 	defer cancel()
-	return turn(ctx, org)
+	err = tasks.Try(func() (err error) {
+		more, err = turn(ctx, org)
+		return err
+	})
+	return more, err
 }

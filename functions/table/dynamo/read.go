@@ -12,8 +12,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
-	"golang.org/x/sync/errgroup"
 
+	"github.com/countersign/countersign/functions/internal/tasks"
 	"github.com/countersign/countersign/functions/table"
 )
 
@@ -36,7 +36,7 @@ func (t *Table) Get(ctx context.Context, keys ...table.Key) (map[table.Key]table
 	}
 	var mu sync.Mutex
 	found := make(map[table.Key]table.Item, len(wanted))
-	group, ctx := errgroup.WithContext(ctx)
+	group, ctx := tasks.WithContext(ctx)
 	group.SetLimit(parallelBatches)
 	for batch := range slices.Chunk(wanted, batchSize) {
 		group.Go(func() error {

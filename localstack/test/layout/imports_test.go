@@ -58,6 +58,8 @@ func objection(s source, spec *ast.ImportSpec) string {
 	switch {
 	case under(pkg, aws) && (folder == "shared" || folder == "daemon"):
 		return folder + " does without AWS"
+	case pkg == "golang.org/x/sync/errgroup" && folder == "functions" && !s.isTest() && !under(s.name, "functions/internal/tasks"):
+		return "use functions/internal/tasks, where a panic doesn't end the process"
 	case folder != "shared", s.isTest(), pkg == "net/url":
 		return ""
 	case pkg == "net/http" && spec.Name == nil && onlyStatuses(s.File):
@@ -148,6 +150,7 @@ func TestEachRuleCatchesItsBreach(t *testing.T) {
 		{"shared/a/a.go", module + "/shared/record", "", 0},
 		{"shared/a/a_test.go", aws + "/smithy-go", "", 1},
 		{"functions/a/a.go", module + "/daemon/client", "", 1},
+		{"functions/a/a.go", "golang.org/x/sync/errgroup", "", 1},
 		{"events/a.go", module + "/functions/api", "", 1},
 		{"shared/a/a.go", "net/http", "var _ = http.Get", 1},
 		{"shared/a/a.go", "net/http", "var _ = http.StatusText", 0},

@@ -62,7 +62,7 @@ func TestMomentsFollowGitsOwnTree(t *testing.T) {
 		},
 		"flags": {
 			committed, `git update-index --assume-unchanged a; echo local >a`, `git update-index --no-assume-unchanged a`,
-			`git sparse-checkout set --sparse-index other`, `git sparse-checkout disable`,
+			`git sparse-checkout init --cone --sparse-index; git sparse-checkout set other`, `git sparse-checkout disable`,
 		},
 		"repositories": {submodule, `git -C lib commit -q --allow-empty -m x; git clone -q . in`, `git -C in commit -q --allow-empty -m x`},
 		"split index":  {"INIT=--object-format=sha256\n" + committed + `git update-index --split-index`, `echo x >a`, `git add a`},

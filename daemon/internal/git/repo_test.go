@@ -132,7 +132,9 @@ func TestHonestJobGivesGitsOwnTree(t *testing.T) {
 				echo '*.r filter=r' >.gitattributes`, `echo abc >f.r`, "f.r", `grep abc f.r`},
 		"split index":     {committed + `git config core.splitIndex true; git update-index --split-index`, `echo x >a`, "a", ``},
 		"assumed by user": {committed + `git update-index --assume-unchanged a; echo local >a`, `echo x >n`, "n", `grep one a`},
-		"sparse":          {committed + `git sparse-checkout set --cone --sparse-index other`, `echo x >a`, "a", `grep two sub/b`},
+		// Before git 2.35, `set` takes options for patterns.
+		"sparse": {committed + `git sparse-checkout init --cone --sparse-index
+				git sparse-checkout set other`, `echo x >a`, "a", `grep two sub/b`},
 		"sparse merge": {committed + `git checkout -qb o; echo o >sub/b; echo c >sub/c; git add -A; git commit -qm o
 				git checkout -q main; git sparse-checkout set other`, `git merge -q o`, "sub/b,sub/c", ``},
 		"submodule":         {submodule, `cd lib; echo new >a; git commit -qam new; echo dirty >a`, "lib", `grep new lib/a`},

@@ -24,6 +24,7 @@ type load struct {
 	Writers     int  `json:"writers"`
 	Orgs        int  `json:"orgs"`
 	SignatureMS int  `json:"signature_ms"`
+	NewTable    bool `json:"new_table"`
 }
 
 type figures struct {
@@ -40,6 +41,9 @@ type figures struct {
 func (w *world) run(l load, length time.Duration) figures {
 	const warmUp = 3 * time.Second
 	model := awsmodel.New(w.table, time.Duration(l.SignatureMS)*time.Millisecond, 1)
+	if !l.NewTable {
+		model.Throughput = awsmodel.GrownTable
+	}
 	f, from := figures{load: l}, time.Now().Add(warmUp)
 	until := from.Add(length)
 	var latencies []time.Duration
@@ -104,6 +108,8 @@ func TestOnModelledAWS(t *testing.T) {
 		{Writers: 1, Orgs: 1, SignatureMS: usual}, {Writers: 2, Orgs: 1, SignatureMS: usual}, {Writers: 32, Orgs: 1, SignatureMS: usual},
 		{Writers: 128, Orgs: 1, SignatureMS: usual}, {Writers: 256, Orgs: 1, SignatureMS: usual},
 		{Writers: 256, Orgs: 100, SignatureMS: usual}, {Writers: 32, Orgs: 1, SignatureMS: 100},
+		{Writers: 32, Orgs: 1, SignatureMS: usual, NewTable: true}, {Writers: 256, Orgs: 1, SignatureMS: usual, NewTable: true},
+		{Writers: 256, Orgs: 100, SignatureMS: usual, NewTable: true},
 	} {
 		for _, l.Plain = range []bool{true, false} {
 			inWorld(t, 1, func(w *world) {

@@ -32,6 +32,16 @@ const (
 	signLimit  = 1000
 )
 
+// Throughput is the units that a whole table takes in a second.
+type Throughput struct{ Writes, Reads int }
+
+// An on-demand table starts as NewTable. DynamoDB then keeps it at twice its peak, which can take
+// half an hour each time, as far as the default quota of GrownTable. No run is long enough to see it grow.
+var (
+	NewTable   = Throughput{Writes: 4000, Reads: 12_000}
+	GrownTable = Throughput{Writes: 40_000, Reads: 40_000}
+)
+
 // Usage is what the calls so far would be charged, cancelled writes included.
 type Usage struct {
 	ReadUnits  int `json:"read_units"`
@@ -40,8 +50,17 @@ type Usage struct {
 	Throttled  int `json:"throttled"`
 }
 
+func (u *Usage) add(more Usage) {
+	u.ReadUnits += more.ReadUnits
+	u.WriteUnits += more.WriteUnits
+	u.Signatures += more.Signatures
+}
+
 // A Model is one account's table and key.
 type Model struct {
+	// Throughput is [NewTable], unless it is replaced before the first call.
+	Throughput Throughput
+
 	store     table.Table
 	signature time.Duration
 
@@ -55,8 +74,10 @@ type Model struct {
 
 // New returns a model of calls to store, which it also reads for items' sizes and conditions.
 func New(store table.Table, signature time.Duration, seed uint64) *Model {
-	return &Model{store: store, signature: signature, random: rand.New(rand.NewPCG(seed, 0)), inFlight: map[table.Key]bool{},
-		spent: map[string]time.Time{}}
+	return &Model{
+		Throughput: NewTable, store: store, signature: signature, random: rand.New(rand.NewPCG(seed, 0)),
+		inFlight: map[table.Key]bool{}, spent: map[string]time.Time{},
+	}
 }
 
 // Usage returns the charges so far.
@@ -73,18 +94,47 @@ func (m *Model) latency(median time.Duration) time.Duration {
 	return time.Duration(float64(median) * math.Pow(3, m.random.NormFloat64()/p99))
 }
 
-// spend takes units from a limit that can save up one second's worth. The caller holds m.mu.
-func (m *Model) spend(limit string, units, perSecond int) bool {
-	from := time.Now()
-	if m.spent[limit].After(from) {
-		from = m.spent[limit]
-	}
-	if time.Until(from) > time.Second {
+// A demand is some units of a limit that can save up one second's worth.
+type demand struct {
+	limit            string
+	units, perSecond int
+}
+
+// spend meets all of the demands or none. The caller holds m.mu.
+func (m *Model) spend(demands ...demand) bool {
+	if slices.ContainsFunc(demands, func(d demand) bool { return time.Until(m.spent[d.limit]) > time.Second }) {
 		m.usage.Throttled++
 		return false
 	}
-	m.spent[limit] = from.Add(time.Duration(units) * time.Second / time.Duration(perSecond))
+	for _, d := range demands {
+		debt := max(time.Until(m.spent[d.limit]), 0)
+		m.spent[d.limit] = time.Now().Add(debt + time.Duration(d.units)*time.Second/time.Duration(d.perSecond))
+	}
 	return true
+}
+
+// spendOnTable takes reads or writes from each partition's limit, and from the whole table's.
+func (m *Model) spendOnTable(kind string, byPartition map[string]int, partitionLimit, tableLimit int) (total int, ok bool) {
+	var demands []demand
+	for pk, n := range byPartition {
+		demands, total = append(demands, demand{kind + " " + pk, n, partitionLimit}), total+n
+	}
+	return total, m.spend(append(demands, demand{kind, total, tableLimit})...)
+}
+
+type accountKey struct{}
+
+// Itemised returns a context whose calls are charged to account too. Only one model may use an account.
+func Itemised(ctx context.Context, account *Usage) context.Context {
+	return context.WithValue(ctx, accountKey{}, account)
+}
+
+// charge's caller holds m.mu.
+func (m *Model) charge(ctx context.Context, u Usage) {
+	m.usage.add(u)
+	if account, ok := ctx.Value(accountKey{}).(*Usage); ok {
+		account.add(u)
+	}
 }
 
 func units(bytes, each int) int { return max((bytes+each-1)/each, 1) }
@@ -99,11 +149,11 @@ func (m *Model) Hook(ctx context.Context, call *intercept.Call) error {
 		if err := call.Do(ctx); err != nil {
 			return err
 		}
-		return m.chargeRead(call)
+		return m.chargeRead(ctx, call)
 	case intercept.Commit:
 		return m.commit(ctx, call)
 	case intercept.Sign:
-		for time.Sleep(m.latency(m.signature)); !m.chargeSignature(); {
+		for time.Sleep(m.latency(m.signature)); !m.chargeSignature(ctx); {
 			time.Sleep(m.latency(m.signature)) // the SDK tries again
 		}
 	case intercept.Key: // cached for a function's life
@@ -111,30 +161,35 @@ func (m *Model) Hook(ctx context.Context, call *intercept.Call) error {
 	return call.Do(ctx)
 }
 
-func (m *Model) chargeSignature() bool {
+func (m *Model) chargeSignature(ctx context.Context) bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	ok := m.spend("kms", 1, signLimit)
+	ok := m.spend(demand{"kms", 1, signLimit})
 	if ok {
-		m.usage.Signatures++
+		m.charge(ctx, Usage{Signatures: 1})
 	}
 	return ok
 }
 
-func (m *Model) chargeRead(call *intercept.Call) error {
+func (m *Model) chargeRead(ctx context.Context, call *intercept.Call) error {
+	byPartition := map[string]int{}
+	for _, key := range call.Keys {
+		byPartition[key.PK] += units(call.Found[key].Size(), 4<<10)
+	}
+	if call.Op == intercept.Range { // a page's items are added up before they are rounded
+		size := 0
+		for _, item := range call.Page {
+			size += item.Size()
+		}
+		byPartition[call.Query.PK] = units(size, 4<<10)
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	keys := call.Keys
-	if call.Op == intercept.Range { // a page of pointers is within one unit
-		keys = []table.Key{{PK: call.Query.PK}}
+	total, ok := m.spendOnTable("read", byPartition, readLimit, m.Throughput.Reads)
+	if !ok {
+		return table.ErrBusy
 	}
-	for _, key := range keys {
-		n := units(call.Found[key].Size(), 4<<10)
-		if !m.spend("read "+key.PK, n, readLimit) {
-			return table.ErrBusy
-		}
-		m.usage.ReadUnits += n
-	}
+	m.charge(ctx, Usage{ReadUnits: total})
 	return nil
 }
 
@@ -168,16 +223,18 @@ func (m *Model) begin(ctx context.Context, writes []table.Write, keys []table.Ke
 	if err != nil {
 		return err
 	}
+	byPartition := map[string]int{}
 	for _, w := range writes {
-		n := price * units(max(w.Size(), old[w.Key].Size()), 1<<10)
-		if !m.spend("write "+w.PK, n, writeLimit) {
-			return table.ErrBusy
-		}
-		m.usage.WriteUnits += n
+		byPartition[w.PK] += price * units(max(w.Size(), old[w.Key].Size()), 1<<10)
 		if item, exists := old[w.Key]; w.If.Absent && exists || w.If.Tag != "" && w.If.Tag != item.Tag {
 			err = table.ErrCondition
 		}
 	}
+	total, ok := m.spendOnTable("write", byPartition, writeLimit, m.Throughput.Writes)
+	if !ok {
+		return table.ErrBusy
+	}
+	m.charge(ctx, Usage{WriteUnits: total})
 	if err == nil && slices.ContainsFunc(keys, func(key table.Key) bool { return m.inFlight[key] }) {
 		err = table.ErrBusy
 	}

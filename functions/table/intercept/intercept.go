@@ -30,6 +30,8 @@ type Call struct {
 	Writes []table.Write
 	// Found holds what a Get returned, once it is done. A hook may change it.
 	Found map[table.Key]table.Item
+	// Page holds what a Range returned, once it is done.
+	Page []table.Item
 	// Do makes the real call. A hook that skips it loses the call, and must return an error.
 	Do func(context.Context) error
 }
@@ -57,15 +59,16 @@ func (h hookedTable) Get(ctx context.Context, keys ...table.Key) (map[table.Key]
 	return call.Found, nil
 }
 
-func (h hookedTable) Range(ctx context.Context, q table.Query) (items []table.Item, err error) {
-	err = h.hook(ctx, &Call{Op: Range, Query: q, Do: func(ctx context.Context) (err error) {
-		items, err = h.inner.Range(ctx, q)
+func (h hookedTable) Range(ctx context.Context, q table.Query) ([]table.Item, error) {
+	call := &Call{Op: Range, Query: q}
+	call.Do = func(ctx context.Context) (err error) {
+		call.Page, err = h.inner.Range(ctx, q)
 		return err
-	}})
-	if err != nil {
+	}
+	if err := h.hook(ctx, call); err != nil {
 		return nil, err
 	}
-	return items, nil
+	return call.Page, nil
 }
 
 func (h hookedTable) Commit(ctx context.Context, writes ...table.Write) error {

@@ -11,18 +11,12 @@ import (
 	"github.com/countersign/countersign/functions/table/awsmodel"
 )
 
-// On-demand prices in us-east-1, in dollars a million.
-const (
-	writeUnitPrice = 0.625
-	readUnitPrice  = 0.125
-	signaturePrice = 15
-)
-
 // figures is a line of the ledger's TestOnModelledAWS.
 type figures struct {
 	Writers     int            `json:"writers"`
 	Orgs        int            `json:"orgs"`
 	SignatureMS int64          `json:"signature_ms"`
+	NewTable    bool           `json:"new_table"`
 	Records     float64        `json:"records"`
 	Failed      int            `json:"failed"`
 	Rate        float64        `json:"rate"`
@@ -33,19 +27,33 @@ type figures struct {
 func (f figures) each(n int) float64 { return float64(n) / f.Records }
 
 func (f figures) dollars() float64 {
-	return f.each(f.Usage.WriteUnits)*writeUnitPrice + f.each(f.Usage.ReadUnits)*readUnitPrice + f.each(f.Usage.Signatures)*signaturePrice
+	u := f.Usage
+	return 1e6 * (f.each(u.WriteUnits)*writeUnitPrice + f.each(u.ReadUnits)*readUnitPrice + f.each(u.Signatures)*signaturePrice)
+}
+
+// inVirtualTime runs a test, as only that can have virtual time, and returns the lines of JSON that it prints.
+func inVirtualTime[T any](pkg, test string, flags ...string) (all []T) {
+	args := append([]string{"test", pkg, "-count=1", "-v", "-run", test}, flags...)
+	out, err := exec.CommandContext(context.Background(), "go", args...).CombinedOutput()
+	if err != nil {
+		panic(fmt.Sprintf("%s: %v\n%s", test, err, out))
+	}
+	for line := range bytes.Lines(out) {
+		var one T
+		if json.Unmarshal(line, &one) == nil {
+			all = append(all, one)
+		}
+	}
+	return all
 }
 
 func modelledAWS(b *bench) {
-	out := must(exec.CommandContext(context.Background(),
-		"go", "test", "./functions/ledger", "-count=1", "-v", "-run", "ModelledAWS", "-model", "15s").Output())
-	var all []figures
-	for line := range bytes.Lines(out) {
-		var f figures
-		if json.Unmarshal(line, &f) == nil {
-			all = append(all, f)
-		}
-	}
+	modelledRates(b)
+	modelledBills(b)
+}
+
+func modelledRates(b *bench) {
+	all := inVirtualTime[figures]("./functions/ledger", "ModelledAWS", "-model", "15s")
 	b.notes = append(b.notes, "\n| Modelled load | Signatures | Write units | Read units | Dollars a million records | The plain loop's |",
 		"|---|---|---|---|---|---|")
 	for i := 0; i < len(all); i += 2 {
@@ -58,6 +66,11 @@ func modelledAWS(b *bench) {
 			load += fmt.Sprint(" over ", ours.Orgs, " orgs")
 		case !usual:
 			load += fmt.Sprint(", ", ours.SignatureMS, " ms signatures")
+		}
+		if ours.NewTable {
+			load += ", new table"
+		} else {
+			load += ", grown table"
 		}
 		ratio, signatures := ours.Rate/plain.Rate, ours.each(ours.Usage.Signatures)
 		target, met := "≤ 1.1 signatures", signatures <= 1.1 && ours.Failed == 0

@@ -51,13 +51,20 @@ type follower struct {
 
 // turn gives each view its next page. They work side by side, and those that stand at the same seq share the page.
 func (s *Store) turn(ctx context.Context, org string, followers []*follower) (more bool, err error) {
-	var pages sync.Map
+	// The lock is a channel, since virtual time stands still while a goroutine waits for a mutex.
+	pages, lock := map[int64][]Record{}, make(chan struct{}, 1)
 	page := func(after int64) ([]Record, error) {
-		read, _ := pages.LoadOrStore(after, sync.OnceValues(func() ([]Record, error) {
-			// Pages end at round numbers, which brings views that have drifted apart together again.
-			return s.after(ctx, org, after, pageRecords-int(after%pageRecords))
-		}))
-		return read.(func() ([]Record, error))()
+		lock <- struct{}{}
+		defer func() { <-lock }()
+		if pages[after] != nil {
+			return pages[after], nil
+		}
+		// Pages end at round numbers, which brings views that have drifted apart together again.
+		records, err := s.after(ctx, org, after, pageRecords-int(after%pageRecords))
+		if err == nil {
+			pages[after] = records
+		}
+		return records, err
 	}
 	var running sync.WaitGroup
 	behind, errs := make([]bool, len(followers)), make([]error, len(followers))

@@ -118,6 +118,7 @@ func (s teamSample) bill() []billLine {
 	}
 	stored := float64(s.StoredBytes) / float64(s.Work[turnWork].Times) * s.timesAMonth(turnWork) * billedMonth
 	gbSeconds := s.monthly(func(t tally) float64 { return t.GBSeconds })
+	const fixed = kmsKeys*keyPrice + customMetrics*metricPrice + alarms*alarmPrice
 	return []billLine{
 		millions("DynamoDB write units", writeUnitPrice, func(t tally) int { return t.WriteUnits }),
 		millions("DynamoDB read units", readUnitPrice, func(t tally) int { return t.ReadUnits }),
@@ -130,7 +131,7 @@ func (s teamSample) bill() []billLine {
 		millions("Lambda invocations", invocationPrice, func(t tally) int { return t.Invocations }),
 		{"Lambda time", "thousand GB-seconds", gbSeconds / 1000, gbSeconds * gbSecondPrice},
 		gigabytes("Logs", loggedGBPrice+logMonths*keptLogGBPrice, s.monthly(func(t tally) float64 { return float64(t.LogBytes) })),
-		{"Keys, metrics and alarms", "in all", kmsKeys + customMetrics + alarms, kmsKeys*keyPrice + customMetrics*metricPrice + alarms*alarmPrice},
+		{"Keys, metrics and alarms", "in all", kmsKeys + customMetrics + alarms, fixed},
 	}
 }
 

@@ -199,11 +199,13 @@ func (e *engineer) pullRequest(c caller) {
 		BaseTree: test.Subject.HeadTree, HeadTree: test.Subject.HeadTree,
 	}
 	test.Execution.Session, test.Execution.ObservedBy = record.Fact[record.Session]{}, record.Known(record.ObservedByRun)
-	test.Verification = record.Verification{TestCmd: record.Known("make test"), OutputHash: e.digest(), FinalOutcome: record.Known(record.OutcomePass)}
+	test.Verification = record.Verification{
+		TestCmd: record.Known("make test"), OutputHash: e.digest(), FinalOutcome: record.Known(record.OutcomePass),
+	}
 	attestAll(c, e.host, must(record.Attest(test, e.host.key)))
 
 	repoURL := "https://" + e.repo
-	pull := githubtest.Pull{URL: fmt.Sprint(repoURL, "/pull/", e.number*100_000+e.made), Head: head.String(), Author: e.host.Owner[len("gh:"):]}
+	pull := githubtest.Pull{URL: fmt.Sprint(repoURL, "/pull/", e.number*100_000+e.made), Head: head.String()}
 	deliver := func(events ...githubtest.Event) {
 		for _, event := range events {
 			c.send(must(e.webhook.Request(c.Context(), event)))
@@ -264,7 +266,8 @@ func (tm *team) wantAllFolded(turns, pulls int) {
 	var got wire.Overview
 	c := tm.stack.begin(&tally{})
 	check(json.Unmarshal(c.get(tm.reader, "overview"), &got))
-	if want := len(tm.engineers)*pastTurns + turns + pulls; got.Jobs.Jobs != want || got.Changes.Merges != pulls || got.Changes.WithJobs != pulls {
+	want := len(tm.engineers)*pastTurns + turns + pulls
+	if got.Jobs.Jobs != want || got.Changes.Merges != pulls || got.Changes.WithJobs != pulls {
 		c.Errorf("the overview has %d jobs and %+v, want %d jobs and %d merges", got.Jobs.Jobs, got.Changes, want, pulls)
 	}
 }

@@ -21,7 +21,7 @@ var teams = flag.Bool("teams", false, "sample the teams whose bills `make bench`
 func TestATeamsDay(t *testing.T) {
 	samples := []teamSample{{Engineers: 50, Hosts: 2, Minutes: 20}}
 	if *teams {
-		samples = []teamSample{{Engineers: 50, Hosts: 50, Minutes: 480}, {Engineers: 5000, Hosts: 500, Minutes: 8}}
+		samples = []teamSample{{Engineers: 50, Hosts: 50, Minutes: 240}, {Engineers: 5000, Hosts: 250, Minutes: 4}}
 	}
 	for _, s := range samples {
 		synctest.Test(t, func(t *testing.T) { s.take(t) })

@@ -27,6 +27,10 @@ type link struct {
 		DaemonID string `json:"daemon_id"`
 	} `json:"execution"`
 
+	Subject struct {
+		Files record.Fact[[]string] `json:"files_touched"`
+	} `json:"subject"`
+
 	Event       string `json:"event"`
 	Repo        string `json:"repo"`
 	PullRequest struct {
@@ -71,7 +75,7 @@ func (w *world) check(ctx context.Context) (chained int, err error) {
 			return 0, errors.Join(append(findings, err)...)
 		}
 		findings = append(findings, differences[:min(len(differences), mostFindings)]...)
-		findings, chained = append(findings, o.verify(ctx, chain)), chained+len(chain)
+		findings, chained = append(findings, o.verify(ctx, chain), o.compareViews(ctx, chain)), chained+len(chain)
 	}
 	return chained, errors.Join(append(findings, w.onEachHost(func(h *host) error { return h.verify(ctx) })...)...)
 }

@@ -24,8 +24,10 @@ type command struct {
 }
 
 func newCommands() map[string]*command {
-	// Only sync may say that something must wait. Exit 1 would be a refusal or a false alarm.
-	commands := map[string]*command{"attest": {fine: []int{0}}, "run": {fine: []int{0}}, "sync": {fine: []int{0, 2}}}
+	// Only sync and check may say that something must wait. Exit 1 would be a refusal or a false alarm.
+	commands := map[string]*command{
+		"attest": {fine: []int{0}}, "run": {fine: []int{0}}, "hook": {fine: []int{0}}, "sync": {fine: []int{0, 2}}, "check": {fine: []int{0, 2}},
+	}
 	for _, c := range commands {
 		c.kills = make(trap[float64])
 	}

@@ -22,12 +22,17 @@ type kind struct {
 
 type attempt func(context.Context, *world, *rand.Rand) (struck bool, err error)
 
-const sealing = "REC#"
+const (
+	sealing = "REC#"
+	folding = "VIEW#"
+)
 
 var kinds = []kind{
 	{"`attest` killed", killHost("attest")},
 	{"`run` killed", killHost("run")},
 	{"`sync` killed", killHost("sync")},
+	{"A turn's hook killed", killHost("hook")},
+	{"`check` killed", killHost("check")},
 	{"Control plane killed during a request", killPlane},
 	{"Control plane killed just after a commit", killPlaneAfterCommit},
 	{"Request dropped", drop(dropRequest)},
@@ -121,7 +126,7 @@ func killPlane(ctx context.Context, w *world, r *rand.Rand) (bool, error) {
 
 func killPlaneAfterCommit(ctx context.Context, w *world, r *rand.Rand) (bool, error) {
 	struck, err := w.plane.order(ctx, inject.Order{
-		Op: intercept.Commit, Way: inject.ApplyThenHang, Writing: pick(r, sealing, sealing, "UNSEALED"),
+		Op: intercept.Commit, Way: inject.ApplyThenHang, Writing: pick(r, sealing, sealing, "UNSEALED", folding),
 		Calls: 1, Until: time.Now().Add(trapTime),
 	})
 	if err != nil {
@@ -166,7 +171,7 @@ func order(way inject.Way, ops ...intercept.Op) attempt {
 			Op: pick(r, ops...), Way: way, Calls: pick(r, 1, 3, 12, 60), PauseMS: r.IntN(1500), Until: time.Now().Add(3 * time.Second),
 		}
 		if o.Op == intercept.Commit {
-			o.Writing = pick(r, "", sealing)
+			o.Writing = pick(r, "", sealing, folding)
 		}
 		return w.plane.order(ctx, o)
 	}

@@ -1,6 +1,6 @@
 // Command soak runs hosts and webhooks against countersign-local while faults
-// strike them all. Then it checks that each acknowledged job and merge is in its
-// chain exactly once, and that every chain and audit log verifies.
+// strike them all. Then it checks that each acknowledged record is in its chain exactly
+// once, that every chain and audit log verifies, and that the views equal the chains.
 //
 // `make soak` runs it from the checkout. It uses only loopback and a temporary folder.
 package main

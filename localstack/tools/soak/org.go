@@ -22,8 +22,8 @@ type org struct {
 	readToken string
 	firstKeys string
 	actions   actions
-	// inDoubt is the count of the last verdict.
-	inDoubt int
+	// inDoubt is the count of the last verdict, and changes that of the rows that were last compared.
+	inDoubt, changes int
 }
 
 func (w *world) newOrg(ctx context.Context, name, dir string) (*org, error) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/go-json-experiment/json"
@@ -13,7 +14,7 @@ import (
 	"github.com/countersign/countersign/shared/record"
 )
 
-// receipts holds what the hosts and GitHub sent and were told, by record id, [mergeOf] or [eventOf].
+// receipts holds what the hosts and GitHub sent and were told, by record id, [mergeOf], [eventOf], [turnOf] or [verdictOf].
 type receipts struct {
 	mu   sync.Mutex
 	byID map[string]*receipt
@@ -48,6 +49,8 @@ const (
 	accepted state = "accepted"
 	spooled  state = "spooled"
 )
+
+func (s state) isSafe() bool { return s == sealed || s == accepted || s == spooled }
 
 type place struct {
 	seq  int64
@@ -87,7 +90,10 @@ func (rs *receipts) read(lines []byte) error {
 		}
 		for _, o := range printed.Jobs {
 			r := rs.byID[record.ExecutionID(o.JobID)]
-			if r == nil || o.State != sealed && o.State != accepted && o.State != spooled {
+			if r == nil && o.State.isSafe() && (isTurn(o.JobID) || strings.HasPrefix(o.JobID, "vdt_")) {
+				continue // the host chose its id, so it is known by another name
+			}
+			if r == nil || !o.State.isSafe() {
 				return fmt.Errorf("no fault explains this outcome: %+v", o)
 			}
 			rs.acknowledge(r, o.State, string(o.State))
@@ -100,9 +106,53 @@ func (rs *receipts) read(lines []byte) error {
 }
 
 const (
-	asMerge = "merge"
-	asEvent = "event"
+	asMerge   = "merge"
+	asEvent   = "event"
+	asTurn    = "turn"
+	asVerdict = "verdict"
 )
+
+func isTurn(jobID string) bool      { return strings.HasPrefix(jobID, "turn-") }
+func turnOf(file string) string     { return "the turn that wrote " + file }
+func verdictOf(prURL string) string { return "the verdict on " + prURL }
+
+// sent notes a record that may reach the chain, once.
+func (rs *receipts) sent(o *org, id, repo string) {
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	rs.byID[id] = &receipt{org: o, job: job{pull: &pull{repo: repo}}}
+}
+
+// promised notes that one which was sent must reach it.
+func (rs *receipts) promised(id, as string) {
+	rs.mu.Lock()
+	defer rs.mu.Unlock()
+	rs.acknowledge(rs.byID[id], accepted, as)
+}
+
+// asSent gives each link the name of its receipt. A turn counts once for each of its files.
+func asSent(chain []link) (named []link) {
+	for _, l := range chain {
+		names := []string{l.RecordID}
+		switch {
+		case l.Ver == record.VerMerge && !isTurn(l.JobID):
+			names = []string{mergeOf(l.JobID)} // so a second link under another id is a double too
+		case l.Ver == record.VerForge:
+			names = []string{eventOf(l.Event, cmp.Or(l.PullRequest.Head, l.Push.After))}
+		case l.Ver == record.VerVerdict:
+			names = []string{verdictOf(l.PRURL)}
+		case l.Ver == record.VerExecution && isTurn(l.JobID):
+			names = nil
+			for _, file := range l.Subject.Files.Or(nil) {
+				names = append(names, turnOf(file))
+			}
+		}
+		for _, l.RecordID = range names {
+			named = append(named, l)
+		}
+	}
+	return named
+}
 
 func mergeOf(jobID string) string { return "the merge of " + jobID }
 
@@ -144,13 +194,7 @@ func (rs *receipts) compare(o *org, chain []link) (faults []error) {
 	rs.mu.Lock()
 	defer rs.mu.Unlock()
 	found := map[string]link{}
-	for _, l := range chain {
-		if l.Ver == record.VerMerge {
-			l.RecordID = mergeOf(l.JobID) // so a second link under another id is a double too
-		}
-		if l.Ver == record.VerForge {
-			l.RecordID = eventOf(l.Event, cmp.Or(l.PullRequest.Head, l.Push.After))
-		}
+	for _, l := range asSent(chain) {
 		r := rs.byID[l.RecordID]
 		earlier, twice := found[l.RecordID]
 		found[l.RecordID] = l
@@ -158,16 +202,16 @@ func (rs *receipts) compare(o *org, chain []link) (faults []error) {
 		switch {
 		case twice:
 			fault = fmt.Sprint("is doubled: it is also at seq ", earlier.Seq)
-		case l.Ver == record.VerAnchor, l.Ver == record.VerAdmin:
+		case l.Ver == record.VerAnchor, l.Ver == record.VerAdmin, l.Ver == record.VerMerge && isTurn(l.JobID):
 		case r == nil || r.org != o:
 			fault = "was never sent to this org"
 		case slices.ContainsFunc(r.places, func(p place) bool { return p != place{l.Seq, l.hash} }):
 			fault = fmt.Sprint("was acknowledged as ", r.places)
 		case l.Ver == record.VerMerge && (l.OriginalRecordHash != found[record.ExecutionID(r.job.id)].hash || l.PRURL != r.job.pull.url()):
 			fault = "links another job or pull request"
-		case l.Ver == record.VerForge && l.Repo != r.job.pull.repo:
+		case (l.Ver == record.VerForge || l.Ver == record.VerVerdict) && l.Repo != r.job.pull.repo:
 			fault = "names another repository"
-		case l.Ver == record.VerExecution && l.Intent.Task != r.job.task:
+		case l.Ver == record.VerExecution && !isTurn(l.JobID) && l.Intent.Task != r.job.task:
 			fault = "holds another task"
 		}
 		if fault != "" {

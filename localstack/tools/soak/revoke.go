@@ -122,7 +122,7 @@ func (o *org) newVictim(ctx context.Context, dir string, how ending) (*victim, e
 // enrol lets a host in with an invite of its own.
 func (h *host) enrol(ctx context.Context) (id, inviteID string, err error) {
 	var invite wire.Invite
-	if err := h.org.insistOnJSON(ctx, &invite, "org", "invite"); err != nil {
+	if err := h.org.insistOnJSON(ctx, &invite, "org", "invite", "--fleet", gateFleet); err != nil {
 		return "", "", err
 	}
 	var daemon wire.Daemon

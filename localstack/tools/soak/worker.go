@@ -44,6 +44,7 @@ type worker struct {
 	number int
 	r      *rand.Rand
 	made   int
+	turns  int
 }
 
 func (k *worker) oneIn(n int) bool { return k.r.IntN(n) == 0 }
@@ -65,6 +66,10 @@ func (k *worker) work(ctx context.Context, slowly bool) error {
 		return k.run(ctx)
 	case k.commands["sync"].wanted.Load() && k.oneIn(2), roll < 15:
 		return k.countersign(ctx, nil, "sync")
+	case k.commands["hook"].wanted.Load() && k.oneIn(2), roll < 25:
+		return k.turn(ctx)
+	case k.commands["check"].wanted.Load() && k.oneIn(2), roll < 31:
+		return k.gate(ctx)
 	case slowly:
 		return k.attestAndMerge(ctx, 1)
 	default:

@@ -50,7 +50,19 @@ func TestTheCheckFindsWhatIsWrong(t *testing.T) {
 			attest(k, j)
 			attest(k, j)
 			k.merge(t.Context(), j)
+			must(0, k.gate(t.Context()))
 		}, "^<nil>$"},
+		"a lost turn and verdict": {func(k *worker, _ job) {
+			k.sabotage(inject.Lose, sealing)
+			must(0, k.gate(t.Context()))
+		}, "(?s)the turn that wrote turn-1-0 is lost.*the verdict on .* is lost"},
+		"views that are not of the chain": {func(k *worker, j job) {
+			o := k.host.org
+			earlier := must(o.export(t.Context()))
+			attest(k, j)
+			k.merge(t.Context(), j)
+			k.plane.fail(o.compareViews(t.Context(), earlier))
+		}, "(?s)the jobs view.*the hosts view.*the totals view.*the changes view"},
 		"a lost job": {func(k *worker, j job) {
 			k.sabotage(inject.Lose, sealing)
 			attest(k, j)

@@ -35,7 +35,7 @@ func (j *Job) guard(ctx context.Context, w *work) (feedback string) {
 		j.spec.Notef("the clean checkout is an overlay, in which a folder of the tree can't be renamed, so the guard gets a full one; "+
 			"`checkout: %q` in %s saves the first run", state.CheckoutFull, state.ProjectFile)
 		j.end(outcome, digest, "")
-		j.spec.FullCheckout = true
+		j.spec.FullCheckout, w.workspace = true, nil
 		return j.guard(ctx, w)
 	}
 	verification.FinalOutcome, verification.OutputHash = record.Known(outcome), record.Known(digest)

@@ -110,6 +110,7 @@ func among(names []string, fact record.Text) bool {
 }
 
 // changedNothing goes by the best that the record has. Another harness may say nothing of its files, and gets its link.
+// Unlike [record.Subject.Unchanged], it lets two trees that differ outweigh a count of no files, and falls back on the commits.
 func changedNothing(s record.Subject) bool {
 	switch {
 	case s.BaseTree.IsKnown() && s.HeadTree.IsKnown():

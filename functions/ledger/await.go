@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	// patience is how long Append waits for a seal before it answers "pending".
-	patience = 6 * time.Second
+	// sealTimeout is how long Append waits for a seal before it answers "pending".
+	sealTimeout = 6 * time.Second
 
 	firstPoll = 20 * time.Millisecond
 	lastPoll  = 120 * time.Millisecond
@@ -19,7 +19,7 @@ const (
 // await waits for claimed attempts to be sealed, and does the sealing itself
 // whenever the lease is free. Failures only leave attempts pending.
 func (l *Ledger) await(ctx context.Context, org string, group []*attempt, lostRace bool) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, sealTimeout)
 	defer cancel()
 	for delay := firstPoll; ; delay = min(delay*5/4, lastPoll) {
 		group = slices.DeleteFunc(slices.Clone(group), func(a *attempt) bool { return !a.waiting() })

@@ -77,12 +77,17 @@ func (l *Ledger) Record(ctx context.Context, org, recordID string) (Found, error
 	return found, err
 }
 
-// Records returns, by id, those of the records that the ledger has accepted.
-func (l *Ledger) Records(ctx context.Context, org string, recordIDs ...string) (map[string]Found, error) {
+func claimKeys(org string, recordIDs []string) []table.Key {
 	keys := make([]table.Key, len(recordIDs))
 	for i, id := range recordIDs {
 		keys[i] = claimKey(org, id)
 	}
+	return keys
+}
+
+// Records returns, by id, those of the records that the ledger has accepted.
+func (l *Ledger) Records(ctx context.Context, org string, recordIDs ...string) (map[string]Found, error) {
+	keys := claimKeys(org, recordIDs)
 	items, err := l.table.Get(ctx, keys...)
 	if err != nil {
 		return nil, err

@@ -16,11 +16,7 @@ func (l *Ledger) InRepos(ctx context.Context, org string, repos []string, record
 	if len(recordIDs) == 0 {
 		return nil, nil
 	}
-	keys := make([]table.Key, len(recordIDs))
-	for i, id := range recordIDs {
-		keys[i] = claimKey(org, id)
-	}
-	items, err := l.table.Get(ctx, keys...)
+	items, err := l.table.Get(ctx, claimKeys(org, recordIDs)...)
 	if err != nil {
 		return nil, err
 	}

@@ -55,11 +55,11 @@ func ReadJob(text []byte) (*Job, error) {
 		return nil, err
 	}
 	workers, listed := m.Execution.Workers.Get()
-	s := m.Subject
+	subject := record.Subject{BaseTree: m.Subject.BaseTree, HeadTree: m.Subject.HeadTree, FilesTouchedCount: m.Subject.Touched}
 	job := &Job{
-		ID: m.JobID, Seq: m.Seq, Host: m.Execution.DaemonID.Or(""), Repo: s.Repo, Owner: m.Execution.Owner,
+		ID: m.JobID, Seq: m.Seq, Host: m.Execution.DaemonID.Or(""), Repo: m.Subject.Repo, Owner: m.Execution.Owner,
 		Agent: m.Execution.Agent.Or(record.Agent{}).Name, Unpriced: !listed,
-		Idle:         listed && len(workers) == 0 || s.BaseTree.IsKnown() && s.BaseTree == s.HeadTree || record.Is(s.Touched, 0),
+		Idle:         listed && len(workers) == 0 || subject.Unchanged(),
 		SuiteChanged: record.Is(m.Verification.Suite, record.SuiteChanged),
 	}
 	for _, w := range workers {

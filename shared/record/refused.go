@@ -24,6 +24,10 @@ func (r *Record) Refused() bool {
 // WroteNothing reports whether the record is known to be of a test alone.
 func (r *Record) WroteNothing() bool {
 	workers, listed := r.Execution.Workers.Get()
-	s := r.Subject
-	return listed && len(workers) == 0 || s.BaseTree.IsKnown() && s.BaseTree == s.HeadTree || Is(s.FilesTouchedCount, 0)
+	return listed && len(workers) == 0 || r.Subject.Unchanged()
+}
+
+// Unchanged reports whether the trees, or the count of files, say that the job left all as it was.
+func (s *Subject) Unchanged() bool {
+	return s.BaseTree.IsKnown() && s.BaseTree == s.HeadTree || Is(s.FilesTouchedCount, 0)
 }

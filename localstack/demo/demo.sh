@@ -168,9 +168,9 @@ merge 1 fix-total
 
 step "12. Ask where the commit on main came from."
 show countersign jobs
-show countersign show "$(git rev-parse --short HEAD)" | tee ../story.out
+show countersign show "$(git rev-parse --short HEAD)" | tee ../show.out
 for fact in "this job was merged" "Approved by  gh:reviewer" "it is in the chain"; do
-	grep -q "$fact" ../story.out || fail "the story doesn't say: $fact"
+	grep -q "$fact" ../show.out || fail "show doesn't say: $fact"
 done
 
 step "13. The next pull request is mixed. An agent writes a feature, and a person adds to its commit and then writes a rule."

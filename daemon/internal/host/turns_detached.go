@@ -84,12 +84,12 @@ func SettleDetached(ctx context.Context) {
 	if os.Getenv(ticketEnv) != "" {
 		_ = syscall.Close(ticketFD)
 	}
-	h.spoolPatiently(ctx)
+	h.spoolWithRetries(ctx)
 	release, mine := h.Home.TryLock(sendLock)
 	unlock()
 	releaseKey()
 	for mine {
-		tried := h.sendPatiently(ctx)
+		tried := h.sendWithRetries(ctx)
 		release()
 		if len(h.spooledBesides(tried)) == 0 { // whoever spooled one just now found the lock taken
 			return
@@ -98,8 +98,8 @@ func SettleDetached(ctx context.Context) {
 	}
 }
 
-// spoolPatiently gives each turn whose record can't be made all its tries. The caller holds settleLock.
-func (h *Host) spoolPatiently(ctx context.Context) {
+// spoolWithRetries gives each turn whose record can't be made all its tries. The caller holds settleLock.
+func (h *Host) spoolWithRetries(ctx context.Context) {
 	made := map[string]bool{}
 	for try := 0; try <= session.MaxTries; try++ {
 		spooled, err := h.spoolTurnsLocked(ctx)
@@ -120,8 +120,8 @@ func (h *Host) spooledBesides(tried []string) []string {
 	return slices.DeleteFunc(spooled, func(id string) bool { return slices.Contains(tried, id) })
 }
 
-// sendPatiently sends the spool, for a while if the control plane is away, and returns the jobs that it tried.
-func (h *Host) sendPatiently(ctx context.Context) (tried []string) {
+// sendWithRetries sends the spool, for a while if the control plane is away, and returns the jobs that it tried.
+func (h *Host) sendWithRetries(ctx context.Context) (tried []string) {
 	var giveUp time.Time
 	for pause := 250 * time.Millisecond; ; pause = min(2*pause, maxPause) {
 		if fresh := h.spooledBesides(tried); len(fresh) > 0 {

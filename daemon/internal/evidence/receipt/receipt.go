@@ -99,7 +99,7 @@ func (p *page) proof(rc Receipt) {
 	}
 }
 
-// A page takes text only through line, which makes it harmless.
+// A page takes text only through line, which escapes it.
 type page struct{ strings.Builder }
 
 func (p *page) line(format string, args ...any) {

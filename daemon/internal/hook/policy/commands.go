@@ -8,7 +8,7 @@ import (
 	"github.com/countersign/countersign/daemon/internal/hook/policy/shell"
 )
 
-// operator refuses every command of ours but those that are listed as harmless.
+// operator refuses every command of ours but those that are listed as safe for an agent.
 func (g *guard) operator(e shell.Effect) Decision {
 	name, _, _ := strings.Cut(filepath.Base(e.Args[0]), "@")
 	if name != "countersign" && name != filepath.Base(g.binary) &&

@@ -95,7 +95,8 @@ func TestKill(t *testing.T) {
 				must(t, writer.Process.Kill())
 			}
 		}
-		if err := writer.Wait(); n < killAt {
+		err = writer.Wait()
+		if n < killAt {
 			t.Fatalf("the writer stopped by itself: %v", err)
 		}
 	}

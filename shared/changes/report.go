@@ -103,7 +103,8 @@ func (f *Fold) Report() (*Report, error) {
 			if p.paired || !f.query.Holds(p.time()) {
 				continue
 			}
-			if event := load[record.Forge](&f.store, p.place); f.store.err == nil {
+			event := load[record.Forge](&f.store, p.place)
+			if f.store.err == nil {
 				report.add(report.judge(&Evidence{Event: event}))
 			}
 		}

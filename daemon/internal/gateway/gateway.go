@@ -109,7 +109,8 @@ func (g *Gateway) Serve(ctx context.Context, l net.Listener, hostname string, re
 	background.Wait()
 	g.warn(settings.look())
 	g.tally.flush()
-	if unlogged := g.logOwn("gateway.stop", nil); err == nil {
+	unlogged := g.logOwn("gateway.stop", nil)
+	if err == nil {
 		err = unlogged
 	}
 	return err

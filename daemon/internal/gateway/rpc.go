@@ -72,7 +72,10 @@ func (g *Gateway) serveRPC(w http.ResponseWriter, r *http.Request) {
 	for _, c := range calls {
 		if c.invalid {
 			answers = append(answers, failure(c.ID, errNotACall))
-		} else if answer := g.run(r.Context(), who, c, batch); c.ID != nil {
+			continue
+		}
+		answer := g.run(r.Context(), who, c, batch)
+		if c.ID != nil {
 			answers = append(answers, answer)
 		}
 	}

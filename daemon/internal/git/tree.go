@@ -54,7 +54,8 @@ func (r *Repo) indexBefore(ctx context.Context) error {
 	if err == nil {
 		p, err = r.findPending(ctx, s, r.before, r.sweep(index, r.before))
 	}
-	if waitErr := calls.Wait(); err == nil {
+	waitErr := calls.Wait()
+	if err == nil {
 		err = waitErr
 	}
 	if err != nil {

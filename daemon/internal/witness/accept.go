@@ -31,7 +31,8 @@ var ErrEnrolmentLost = errors.New("the restore lost this host's enrolment, so it
 // spools each kept job that the chain lacks. The log is then anchored afresh. The evidence stays.
 func Accept(ctx context.Context, h state.Home) (done Acceptance, err error) {
 	_, err = with(h, func(s *checker) error {
-		if err := s.check(ctx); s.Alarm == nil || !s.Alarm.Logged {
+		err := s.check(ctx)
+		if s.Alarm == nil || !s.Alarm.Logged {
 			return err
 		}
 		return s.accept(ctx, &done)

@@ -141,7 +141,8 @@ func TestKilledAppendersLoseNothing(t *testing.T) {
 				time.AfterFunc(delay, func() { _ = a.Process.Kill() })
 			}
 		}
-		if err := a.Wait(); a.ProcessState.Exited() {
+		err := a.Wait()
+		if a.ProcessState.Exited() {
 			t.Fatalf("it ended before it was killed: %v", err)
 		}
 		<-sent

@@ -73,7 +73,8 @@ func (h host) run(script string, stdin io.Reader) (stdout, stderr string, state 
 	var out, errs start
 	cmd := h.command(script)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, &out, &errs
-	if err := cmd.Run(); cmd.ProcessState == nil {
+	err := cmd.Run()
+	if cmd.ProcessState == nil {
 		h.Fatal(err)
 	}
 	return string(out), string(errs), cmd.ProcessState

@@ -223,7 +223,8 @@ func (s *stack) admin(args string, overrides ...string) (stdout, stderr string, 
 	var out, errs strings.Builder
 	cmd := exec.CommandContext(s.Context(), programs.Admin.Path(s), strings.Fields(args)...)
 	cmd.Env, cmd.Stdout, cmd.Stderr = slices.Concat(env, []string{programs.RaceOptions}, overrides), &out, &errs
-	if err := cmd.Run(); cmd.ProcessState == nil {
+	err := cmd.Run()
+	if cmd.ProcessState == nil {
 		s.Fatal(err)
 	}
 	return strings.TrimSuffix(out.String(), "\n"), errs.String(), cmd.ProcessState.ExitCode()

@@ -83,7 +83,8 @@ func (p *plane) watch(running *process, lines *bufio.Scanner) {
 			close(first.(chan struct{}))
 		}
 	}
-	if err := running.Wait(); p.process.CompareAndSwap(running, nil) {
+	err := running.Wait()
+	if p.process.CompareAndSwap(running, nil) {
 		p.fail(fmt.Errorf("countersign-local ended by itself (%v); see %s", err, p.path("log")))
 	}
 	close(running.ended)

@@ -15,6 +15,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/gowebpki/jcs"
 )
 
 const (
@@ -43,18 +44,30 @@ func Parse(data []byte) (Object, error) {
 		return Object{}, fault
 	}
 	// The strict pass has refused duplicates. Sorting takes another pass, which no stored record needs.
-	// Tests hold the result to that of gowebpki/jcs.
 	canonical := jsontext.Value(data).Clone()
 	if err := canonical.Canonicalize(jsontext.AllowDuplicateNames(true), jsontext.ReorderRawObjects(!sorted)); err != nil {
 		return Object{}, &Error{Syntax, "not valid JSON: " + err.Error()}
 	}
-	if len(canonical) > MaxSize {
-		return Object{}, tooLarge(len(canonical))
+	return split(canonical)
+}
+
+// Compose is [Parse] for a document that is about to be signed. It uses gowebpki/jcs, which is too slow for reading
+// a chain. So a signature verifies only if two implementations of RFC 8785 agree on the signed bytes.
+func Compose(data []byte) (Object, error) {
+	if fault := CheckStrict(data, MaxDepth); fault != nil {
+		return Object{}, fault
+	}
+	canonical, err := jcs.Transform(data)
+	if err != nil {
+		return Object{}, &Error{Syntax, "not valid JSON: " + err.Error()}
 	}
 	return split(canonical)
 }
 
 func split(canonical []byte) (Object, error) {
+	if len(canonical) > MaxSize {
+		return Object{}, tooLarge(len(canonical))
+	}
 	dec := newDecoder(canonical, jsontext.AllowDuplicateNames(true))
 	defer decoders.Put(dec)
 	if _, err := dec.ReadToken(); err != nil {

@@ -67,7 +67,7 @@ func Draft(v any) (canon.Object, error) {
 	if err != nil {
 		return canon.Object{}, explain(err)
 	}
-	return canon.Parse(text)
+	return canon.Compose(text)
 }
 
 func checkRoom(doc canon.Object) error {

@@ -31,7 +31,7 @@ var impure = []string{"os", "net", "syscall", "io/ioutil", "log", "path/filepath
 
 // pureLibraries are the only others that shared/ may use: a library could do the I/O for it.
 var pureLibraries = []string{
-	"github.com/go-json-experiment/json", "github.com/oasisprotocol/curve25519-voi",
+	"github.com/go-json-experiment/json", "github.com/gowebpki/jcs", "github.com/oasisprotocol/curve25519-voi",
 	"github.com/transparency-dev/formats", "golang.org/x/mod/sumdb/note", "golang.org/x/mod/sumdb/tlog", "golang.org/x/text",
 }
 

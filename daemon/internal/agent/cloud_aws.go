@@ -31,7 +31,8 @@ func addAWSProfile(n *Needs, u *use) bool {
 			for line := range strings.Lines(s.text) {
 				key, value, _ := strings.Cut(line, "=")
 				value, _, _ = strings.Cut(value, " #")
-				switch value = strings.TrimSpace(value); strings.ToLower(strings.TrimSpace(key)) {
+				value = strings.TrimSpace(value)
+				switch strings.ToLower(strings.TrimSpace(key)) {
 				case "credential_process":
 					return false
 				case "source_profile":

@@ -1,4 +1,4 @@
-# make build | install | uninstall | test | acceptance | demo | soak | fuzz | bench | lint | dist | deploy | clean
+# make build | install | uninstall | test | acceptance | demo | soak | fuzz | bench | lint | commands | dist | deploy | clean
 #
 # build, install, test, demo, soak and fuzz need only Go, git and make.
 
@@ -19,7 +19,7 @@ PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 lam
 # `make test PACKAGES=./daemon/... TESTFLAGS=-v` narrows a run.
 PACKAGES ?= ./...
 
-.PHONY: build install uninstall test acceptance demo soak fuzz bench lint dist deploy clean
+.PHONY: build install uninstall test acceptance demo soak fuzz bench lint commands dist deploy clean
 .PHONY: build-ApiFunction build-KeysFunction build-SweepFunction build-WebhookFunction
 
 build:
@@ -73,6 +73,10 @@ bench: build
 lint:
 	@$(call need,$(GOLANGCI_LINT),Install golangci-lint v2: https://golangci-lint.run)
 	$(GOLANGCI_LINT) run
+
+# Rewrites docs/commands.md from the programs' help.
+commands: build
+	@CGO_ENABLED=0 $(GO) run -trimpath ./localstack/tools/commands docs/commands.md $(addprefix $(BIN)/,$(notdir $(PROGRAMS)))
 
 # Needs GNU tar, gzip, zip and dpkg-deb. `make dist PLATFORMS="linux/amd64 lambda"` narrows a run.
 dist:

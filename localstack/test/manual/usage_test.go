@@ -3,7 +3,6 @@ package manual_test
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"regexp"
 	"slices"
 	"strings"
@@ -11,16 +10,11 @@ import (
 
 	"mvdan.cc/sh/v3/syntax"
 
-	"github.com/countersign/countersign/localstack/internal/programs"
+	"github.com/countersign/countersign/localstack/internal/help"
 )
 
 // usage maps each command, such as "countersign org invite", to what its help lists.
-type usage map[string]struct{ commands, flags []string }
-
-var (
-	helpCommand = regexp.MustCompile(`(?m)^  ([a-z][a-z-]*) +[A-Z]`)
-	helpFlag    = regexp.MustCompile(`(?m)^  (?:-\w,|   ) (--[a-z-]+)`)
-)
+type usage map[string]help.Command
 
 func groups(re *regexp.Regexp, text string) (all []string) {
 	for _, match := range re.FindAllStringSubmatch(text, -1) {
@@ -30,17 +24,10 @@ func groups(re *regexp.Regexp, text string) (all []string) {
 }
 
 func readUsage(t *testing.T) usage {
-	u, todo := usage{}, []string{"countersign", "countersign-admin", "countersign-local"}
-	for i := 0; i < len(todo); i++ {
-		words := strings.Fields(todo[i])
-		ask := exec.Command(installed[words[0]].Path(t), append(words[1:], "--help")...)
-		ask.Env = programs.Env(t.TempDir())
-		_, help, _ := strings.Cut(string(must(ask.Output())), "Usage:")
-		entry := u[todo[i]]
-		entry.commands, entry.flags = groups(helpCommand, help), groups(helpFlag, help)
-		u[todo[i]] = entry
-		for _, name := range entry.commands {
-			todo = append(todo, todo[i]+" "+name)
+	u := usage{}
+	for _, program := range installed {
+		for _, c := range must(help.Read(program.Path(t))) {
+			u[c.Path] = c
 		}
 	}
 	return u
@@ -61,7 +48,7 @@ func (u usage) misuses(code string) (found []string) {
 		words := strings.Fields(line)
 		command := words[0]
 		for _, next := range words[1:] {
-			if len(u[command].commands) == 0 || !word.MatchString(next) {
+			if len(u[command].Children) == 0 || !word.MatchString(next) {
 				break
 			}
 			command += " " + next
@@ -71,7 +58,7 @@ func (u usage) misuses(code string) (found []string) {
 			found = append(found, command)
 		}
 		for _, name := range groups(flag, line) {
-			if known && !slices.Contains(entry.flags, name) {
+			if known && !slices.ContainsFunc(slices.Concat(entry.Flags, entry.Inherited), func(f help.Flag) bool { return f.Name == name }) {
 				found = append(found, command+" "+name)
 			}
 		}
@@ -87,7 +74,7 @@ func (u usage) code(p page) (all []string) {
 		}
 	}
 	for _, span := range p.spans {
-		if first, _, _ := strings.Cut(span, " "); slices.Contains(u["countersign"].commands, first) {
+		if first, _, _ := strings.Cut(span, " "); slices.Contains(u["countersign"].Children, first) {
 			span = "countersign " + span
 		}
 		all = append(all, span)
@@ -95,25 +82,12 @@ func (u usage) code(p page) (all []string) {
 	return all
 }
 
-func TestTheManualAndTheProgramsHaveTheSameCommandsAndFlags(t *testing.T) {
+func TestThePagesUseOnlyCommandsAndFlagsThatExist(t *testing.T) {
 	u := readUsage(t)
-	var manual []string
 	for _, p := range pages(t) {
 		for _, code := range u.code(p) {
-			manual = append(manual, code)
 			for _, misuse := range u.misuses(code) {
 				t.Errorf("%s: there is no %q", p.name, misuse)
-			}
-		}
-	}
-	documented := regexp.MustCompile(`[a-z-]+`).FindAllString(strings.Join(manual, "\n"), -1)
-	for command, entry := range u {
-		if strings.Contains(command, " completion") { // cobra's own
-			continue
-		}
-		for _, name := range slices.Concat(entry.commands, entry.flags) {
-			if !slices.Contains(documented, name) && !slices.Contains([]string{"help", "--help", "completion"}, name) {
-				t.Errorf("no page mentions %s %s", command, name)
 			}
 		}
 	}

@@ -1,0 +1,24 @@
+// Commands writes docs/commands.md from the programs' own help. `make commands` runs it.
+//
+//	commands PAGE PROGRAM...
+package main
+
+import (
+	"fmt"
+	"os"
+)
+
+func main() {
+	if len(os.Args) < 3 {
+		fmt.Fprintln(os.Stderr, "usage: commands PAGE PROGRAM...")
+		os.Exit(2)
+	}
+	text, err := render(os.Args[2:])
+	if err == nil {
+		err = os.WriteFile(os.Args[1], []byte(text), 0o644)
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "commands:", err)
+		os.Exit(1)
+	}
+}

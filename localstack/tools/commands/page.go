@@ -1,0 +1,114 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/countersign/countersign/localstack/internal/help"
+)
+
+const introduction = "# Commands\n\n" +
+	"`make commands` generates this page from each command's `--help`, which also has examples. [Concepts](concepts.md) defines the terms.\n"
+
+type page struct {
+	strings.Builder
+	// explainedAt is the command under which each flag of the present program was first explained.
+	explainedAt map[help.Flag]string
+}
+
+func render(programs []string) (string, error) {
+	var p page
+	p.WriteString(introduction)
+	for _, program := range programs {
+		commands, err := help.Read(program)
+		if err != nil {
+			return "", err
+		}
+		p.explainedAt = map[help.Flag]string{}
+		for _, c := range commands {
+			p.command(c)
+		}
+	}
+	return p.String(), nil
+}
+
+func (p *page) paragraph(text string) { p.WriteString("\n" + text + "\n") }
+
+func (p *page) verbatim(text string) { p.paragraph("```text\n" + text + "\n```") }
+
+func (p *page) command(c help.Command) {
+	words := strings.Fields(c.Path)
+	if slices.Contains(words, "help") || slices.Contains(words, "completion") { // cobra's own
+		return
+	}
+	flags := slices.DeleteFunc(c.Flags, func(f help.Flag) bool { return f.Name == "--help" })
+	onlyAGroup := len(c.Children) > 0 && len(flags) == 0
+	name := strings.Join(words[1:], " ")
+	usage := "**`" + strings.TrimPrefix(c.Usage, words[0]+" ") + "`**"
+	switch {
+	case len(words) == 1:
+		p.paragraph("## " + c.Path)
+	case len(words) == 2:
+		p.paragraph("### " + name)
+		if c.Usage != c.Path {
+			p.paragraph(usage)
+		}
+	case onlyAGroup:
+		return
+	default:
+		p.paragraph(usage)
+	}
+	p.about(c.About)
+	p.flags(name, flags)
+}
+
+var escapeMarkdown = strings.NewReplacer("*", `\*`, "<", `\<`).Replace
+
+// about writes a command's description. A paragraph with indented lines is a table, and keeps its layout.
+func (p *page) about(text string) {
+	for paragraph := range strings.SplitSeq(text, "\n\n") {
+		if strings.Contains(paragraph, "\n  ") {
+			p.verbatim(paragraph)
+			continue
+		}
+		if !strings.HasSuffix(paragraph, ".") {
+			paragraph += "."
+		}
+		p.paragraph(escapeMarkdown(paragraph))
+	}
+}
+
+// flags explains those that are new, and points to the earlier command for each of the others.
+func (p *page) flags(command string, flags []help.Flag) {
+	var fresh []help.Flag
+	var earlier []string
+	shared := map[string][]string{}
+	width := 0
+	for _, f := range flags {
+		at, explained := p.explainedAt[f]
+		if !explained {
+			p.explainedAt[f] = command
+			fresh = append(fresh, f)
+			width = max(width, len(f.Form))
+			continue
+		}
+		if shared[at] == nil {
+			earlier = append(earlier, at)
+		}
+		shared[at] = append(shared[at], "`"+f.Name+"`")
+	}
+	var lines, pointers []string
+	for _, f := range fresh {
+		lines = append(lines, fmt.Sprintf("%-*s  %s", width, f.Form, f.Text))
+	}
+	for _, at := range earlier {
+		pointers = append(pointers, fmt.Sprintf("%s as for `%s`", strings.Join(shared[at], ", "), at))
+	}
+	if lines != nil {
+		p.verbatim(strings.Join(lines, "\n"))
+	}
+	if pointers != nil {
+		p.paragraph("Takes " + strings.Join(pointers, "; ") + ".")
+	}
+}

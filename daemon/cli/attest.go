@@ -22,10 +22,18 @@ func attestCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "attest FILE|-",
 		Short: "Record jobs that another program ran and reports",
-		Long: `Sign and post jobs that another harness, such as your CI, ran and reports. Their
-records say that this host did not watch them. The input is JSON in the shape of a
-record: one object, several, or an array. Only job_id is needed; a missing fact is
-"unknown". The same input again gives the same records, so it is safe to repeat.`,
+		Long: `Sign and send jobs that another program ran. Their records say that this host did not
+watch them. The input is JSON in the shape of a record: one object, several, or an array.
+Only job_id is needed, and a missing fact is "unknown". Times need a zone. The host supplies
+its org and identity, and drops members that only run observes.
+
+Repeating a job is safe, but other facts under its id are refused (exit 1). A malformed
+job is named and the rest go on (exit 2). Each job gets a line with its state:
+
+  sealed            in the chain
+  accepted          stored by the control plane, which will seal it
+  spooled           waiting on disk; exit 2 on an ephemeral or revoked host
+  refused, damaged  kept in the spool; see sync`,
 		Example: `  echo '{"job_id": "job-1", "verification": {"final_outcome": "pass"}}' | countersign attest -`,
 		Args:    console.Takes("FILE, or - for stdin"),
 		RunE:    a.onHost(a.attest),

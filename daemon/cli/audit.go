@@ -25,11 +25,9 @@ func auditVerifyCommand(a *app) *cobra.Command {
 	var flags anchoredFlags
 	cmd := &cobra.Command{
 		Use: "verify", Short: "Check that the log has not been changed", Args: console.Takes(),
-		Long: `Check that each line of the log follows from the one before, and name the first
-that doesn't. On an enrolled host the log must also hold the lines that the host has
-signed. Whoever can write KOLO_HOME can redo all that, so --anchored also
-looks for each line whose hash the org's chain has sealed, and holds the registry
-of policy files to the log. That reads with KIWI_TOKEN, or else this host's token.`,
+		Long: `Check that each line of the log follows from the one before, and name the first that
+doesn't. Whoever can write KOLO_HOME can rewrite the whole log, so --anchored also compares
+it with the org's chain, reading with KIWI_TOKEN or else this host's token.`,
 		Example: "  countersign audit verify --anchored\n" +
 			"  countersign audit verify --anchored --dir copy/audit --host ID --keys keys.json --org acme",
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -129,9 +127,8 @@ func auditAcknowledgeCommand(a *app) *cobra.Command {
 	var reason string
 	cmd := &cobra.Command{
 		Use: "acknowledge --reason TEXT", Short: "Accept the log's present breaks, keeping the evidence", Args: console.Takes(),
-		Long: `Append an event that names each present break, and why you accept it. No line is
-changed. From then on verify lists those breaks apart, and fails only for new ones.
-It clears nothing for verify --anchored.`,
+		Long: `Log that you accept the present breaks, and why. From then on verify fails only for
+new ones. It changes no line, and clears nothing for verify --anchored.`,
 		RunE: a.onHost(func(cmd *cobra.Command, _ []string) error {
 			if strings.TrimSpace(reason) == "" || len(reason) > 1<<10 {
 				return console.Usagef(cmd, "--reason must say, in at most 1 KiB, what happened to the log")

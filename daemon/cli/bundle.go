@@ -17,10 +17,9 @@ func bundleCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "bundle JOB",
 		Short: "Print one file that proves a job and its merges offline",
-		Long: `Print a job's record, its merges and the proof that the org's chain holds them,
-once all of that verifies. Of other jobs the file holds only hashes. It also has the
-host's enrolment and revocations; if those put the job in doubt, the exit code is 1.
-It reads with KIWI_TOKEN, or else with this host's token.`,
+		Long: `Print one file that proves a job offline: its record, merges, host's enrolment and
+revocations, and their place in the chain. Of other jobs it holds only hashes.
+Tokens and exit codes are those of show.`,
 		Example: "  countersign bundle job-1 > job-1.json\n  countersign verify job-1.json --keys keys.json --org acme",
 		Args:    console.Takes("JOB"),
 		RunE: func(cmd *cobra.Command, args []string) error {

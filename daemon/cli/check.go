@@ -27,20 +27,17 @@ type checkFlags struct {
 func checkCommand(a *app) *cobra.Command {
 	var f checkFlags
 	cmd := &cobra.Command{
-		Use:   "check [REV | --pr BASE..HEAD | --range A..B] [--base REF] [--report-only] [--allow-suite-change] [--accept JOB]",
+		Use:   "check [REV | --pr BASE..HEAD | --range A..B]",
 		Short: "Judge a pull request or a commit by its verified records",
-		Long: `--pr judges a pull request. It finds the jobs behind each commit, demands that the
-agents' work passed the guard, and says what cures each problem. On a host of the
-base's gate.fleets, it seals its verdict in the chain.
+		Long: `With --pr, find the jobs behind each commit of a pull request, demand that their work
+passed the guard, and say what cures each problem. A host in the base's gate.fleets seals
+the verdict. --json prints {ok, commits: [{commit, origin, jobs, problems}], problems}, and
+a problem is {code, detail, cure}.
 
-Without --pr, pass only if a verified record shows that exactly this guard passed
-on the tree of REV (default HEAD) in this repository, with the reviewed tests, and
-no failure or refused work stands against it.
---range judges each first-parent commit, by its tree
-or its merge link. The guard, org, keys and fleets default to the base's project file.
-A revoked host's record in doubt never passes, nor does that of a host enrolled by a
-reusable invite, unless its fleet is named.
-It reads with KIWI_TOKEN. Exit codes: 0 attested, 1 not attested, 2 no verdict.`,
+Without --pr, demand a pass on the exact tree of REV (default HEAD).
+
+The guard, org, keys and fleets default to the base's project file. It reads with
+KIWI_TOKEN. Exit codes: 0 passed, 1 blocked, 2 no verdict.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			check := a.checkCommits
 			if f.pull != "" {

@@ -15,10 +15,9 @@ func doctorCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:   "doctor",
 		Short: "Check this host and repository, and say what to mend",
-		Long: `Make the checks that a job in this folder would, and give the line that mends each
-problem. It starts no job, makes no record and calls only the control plane.
-
-It exits 1 if something would stop a job. A warning doesn't.`,
+		Long: `Make the checks that a job in this folder would, and say how to mend each problem.
+It starts no job and calls only the control plane. It exits 1 if something would stop a job.
+--json prints {ok, checks: [{check, status, detail, fix}]}, where status is ok, warn or fail.`,
 		Args: console.Takes(),
 		RunE: a.onHost(func(cmd *cobra.Command, _ []string) error {
 			ctx, stop := host.Interruptible(cmd.Context())

@@ -17,7 +17,8 @@ func exportCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "export",
 		Short: "Print the org's chain, one record a line",
-		Long:  "Print the org's chain as it is stored, one record a line, without verifying it.\nIt needs a read or admin token in KIWI_TOKEN.",
+		Long: `Print the org's chain as it is stored, one record a line, without verifying it. It reads with
+KIWI_TOKEN. If it is cut short, it exits 2 and names the --after that continues it.`,
 		Example: `  countersign export --save-checkpoint chain.checkpoint > chain.jsonl
   countersign verify chain.jsonl --checkpoint chain.checkpoint`,
 		Args: console.Takes(),

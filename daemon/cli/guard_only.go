@@ -17,15 +17,11 @@ func testCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "test [--guard CMD] [--job-id ID]",
 		Short: "Run the guard alone and seal the record",
-		Long: `Run the guard on a clean checkout of this work tree, uncommitted files included, then
-sign the record and send it. The record has no worker: it shows that the tree was
-tested, and says nothing of who wrote it.
+		Long: `Run the guard on a clean checkout of this work tree, uncommitted files included, and
+seal the record. It shows that the tree was tested, and says nothing of who wrote it.
+The job id and exit codes are those of run.
 
-Inside a session of ` + "`countersign run`" + ` it takes no flags but --json, and runs the
-session's guard on a snapshot.
-
-The job id is the last line on stdout. Exit codes: 0 passed, 1 failed, 2 not started,
-3 a policy file changed.`,
+Inside a sandboxed session it takes no flags but --json.`,
 		Example: `  countersign test
   countersign test --guard 'go test ./...'`,
 		Args: cobra.NoArgs,

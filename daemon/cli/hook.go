@@ -32,8 +32,7 @@ func agentHookCommand(a *app, name, short string) *cobra.Command {
 	var seconds int
 	cmd := &cobra.Command{
 		Use: name, Short: short, Args: console.Takes(),
-		Long: short + ".\n\nReads the call on stdin. Exits 0 and prints nothing to let it go on, or 2 with the\n" +
-			"reason on stderr to refuse it.",
+		Long: short + " on stdin.\nExit 0 allows the call; exit 2 refuses it and says why.",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if seconds < host.MinHookTimeout || seconds > host.MaxHookTimeout {
 				return console.Usagef(cmd, "--timeout must be from %d to %d seconds", host.MinHookTimeout, host.MaxHookTimeout)
@@ -50,8 +49,7 @@ func hookRecordCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use: "record AGENT", Short: "Take in an event of an agent's session", Args: cobra.ArbitraryArgs,
 		FParseErrWhitelist: cobra.FParseErrWhitelist{UnknownFlags: true},
-		Long: "Take in an event of an agent's session, such as the start or the end of a turn.\n\n" +
-			"Reads the event on stdin, prints nothing and exits 0. A failure goes in the audit log.",
+		Long:               "Take in an event of an agent's session on stdin. It always exits 0, and logs a failure.",
 		Run: func(cmd *cobra.Command, args []string) {
 			host.RecordEvent(cmd.Context(), strings.Join(args, " "), a.Stdin)
 		},
@@ -62,8 +60,7 @@ func hookRecordCommand(a *app) *cobra.Command {
 func hookSettleCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "settle", Short: "Sign and send the records of the turns that have ended", Args: console.Takes(),
-		Long: "Sign and send the records of the turns that have ended.\n\n" +
-			"The hooks start this by themselves. It prints nothing, and a failure goes in the audit log.",
-		Run: func(cmd *cobra.Command, _ []string) { host.SettleDetached(cmd.Context()) },
+		Long: "Sign and send the records of the turns that have ended. The hooks start this by themselves.",
+		Run:  func(cmd *cobra.Command, _ []string) { host.SettleDetached(cmd.Context()) },
 	}
 }

@@ -20,16 +20,12 @@ func initCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "init [--guard CMD] [--gate FILE --archive URL]",
 		Short: "Write the project file, so that run, test and check need no flags",
-		Long: `Write .countersign.json5 at the top of this repository. The org, address and keys are
-those of this host's enrolment, or else of KIWI_API_URL and KIWI_TOKEN. The guard is
-worked out from the project's files.
+		Long: `Write .countersign.json5 at the top of this repository. The org, address and keys come
+from this host's enrolment, or else from KIWI_API_URL and KIWI_TOKEN. An existing file keeps
+its values and comments, and gets only what it lacks, or only --guard.
 
-A file that is there keeps its values and comments: it gets what it lacks or, with
---guard, only that.
-
-With --gate it also writes the GitHub Actions workflows of the merge gate, adds their
-fleet to gate.fleets, and sets gate.test to "head" unless it is set. FILE is a release's
-countersign_VERSION_gate.yml, and URL is where runners can fetch its archive for linux/amd64.`,
+--gate also writes the merge gate's GitHub Actions workflows, adds their fleet to gate.fleets,
+and sets gate.test to "head" unless it is set.`,
 		Example: `  countersign init
   countersign init --guard 'npm ci && npm test'
   countersign init --gate countersign_1.2.3_gate.yml \

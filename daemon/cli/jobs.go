@@ -23,15 +23,13 @@ func jobsCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "jobs [WORD]...",
 		Short: "List recent jobs, newest first, verifying each",
-		Long: `List recent jobs, newest first, verifying each as show does. It reads with
-KIWI_TOKEN, or else with this host's token, which lists only the host's own jobs.
-WORDs are those of a task, a job id, a commit, a repository, or a pull request's URL.
+		Long: `List recent jobs, newest first, verifying each as show does. WORDs match a task, job id,
+commit, repository or pull request's URL. --json prints one object a job.
 
-OUTCOME is "TESTS CHANGED" when the guard passed, but not with the reviewed tests. A turn
-of a session runs no guard, so it has its number there, and "(hook)" if it had no sandbox.
-It starts with "IN DOUBT", and the exit code is 1, if a revocation puts the record in doubt.
-MERGE is "merged" only when the job's own commit was the merged pull request's
-last. Otherwise it is other-head, head-unknown, none or unknown.`,
+OUTCOME is "TESTS CHANGED" when the guard passed, but not with the reviewed tests.
+A turn shows its number there, and "(hook)" if it had no sandbox.
+MERGE is "merged" when the job's commit was the merged pull request's last.
+Otherwise it is other-head, head-unknown, none or unknown.`,
 		Args: cobra.ArbitraryArgs,
 		RunE: func(cmd *cobra.Command, words []string) error {
 			if limit < 1 || limit > maxListedJobs {

@@ -7,18 +7,22 @@ import (
 	"github.com/countersign/countersign/daemon/cli/verifier"
 )
 
-const about = `Environment:
-  KIWI_API_URL  the control plane
-  KIWI_TOKEN    a read or admin token, for init, show, jobs, bundle, check, report, export and org
-  KIWI_INVITE   an invite with which a host that isn't enrolled enrols itself
-  KIWI_ORG      in a GitHub Actions job with neither, the org, if no project file names it
-  KOLO_HOME     the host's state and settings (default ~/.kolo)
+const about = `Results go to stdout and progress to stderr. With --json, a result is one line of JSON.
 
+Environment:
+  KIWI_API_URL             the control plane: https, or http on loopback (default: where this host enrolled)
+  KIWI_TOKEN               a read or admin token, for init, show, jobs, bundle, check, report, export and org
+  KIWI_INVITE              an invite with which a new or expired host enrols itself
+  KIWI_ORG                 the org of a GitHub Actions job, if no project file names it
+  KOLO_HOME                the host's state and settings (default ~/.kolo)
   KOLO_INTEGRITY_KEY_FILE  the registry's key (default $KOLO_HOME/secrets/integrity.key)
-  KOLO_INTEGRITY=warn      go on when the integrity gate fails; for development only
+  KOLO_INTEGRITY=warn      go on when the integrity check fails; for development only
 
-Exit codes: 0 fine, 1 a check or the job failed, 2 usage, settings or an unreachable
-server, 3 the integrity gate failed.`
+Exit codes:
+  0  success
+  1  a check or the job failed, or a record was refused or is missing
+  2  bad usage, input, settings or credentials, an unreachable server or an unwritable disk
+  3  the integrity check failed: a policy file changed`
 
 // Main runs the command in os.Args and returns its exit code.
 func Main() int {

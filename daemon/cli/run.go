@@ -26,22 +26,17 @@ func runCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run [flags] AGENT [ARG...]",
 		Short: "Run an agent in the sandbox, as a job or as a session, and seal its records",
-		Long: `With --task, run an agent in a sandbox in this folder, run the guard on a clean checkout
-of the result, then sign the record and send it. A job that fails gets its record too.
+		Long: `With --task, run an agent in the sandbox, run the guard on a clean checkout of the
+result, and seal the record, even of a failure. An argument {prompt} becomes the task and,
+in later rounds, the feedback. Without one, the agent finds the task in COUNTERSIGN_TASK
+and its feedback on stdin.
 
-If the result changes the tests, or what runs them, the guard runs a second time with
-the reviewed ones put back. The receipt says first if that fails; the exit code stays 0.
+The job id is the last line on stdout. Exit codes: 0 the guard passed, even if only with
+changed tests, 1 failed, 2 not started, 3 a policy file changed.
 
-An argument {prompt} becomes the task and, in later rounds, the feedback. Without one,
-the agent finds the task in COUNTERSIGN_TASK and its feedback on stdin.
-
-The job id is the last line on stdout. Exit codes: 0 passed, 1 failed, 2 not started,
-3 a policy file changed.
-
-With no --task it is a session: the agent has the terminal, each turn that changes the
-tree gets a record, and no guard runs until someone inside runs "countersign test".
-The exit code is the agent's, or 3 if a policy file changed. With --guard it is 0 only
-if the last test passed on the tree that the agent left.`,
+With no --task it is a session: each turn that changes the tree gets a record, and the
+guard runs when someone inside runs "countersign test". The exit code is the agent's, or 3
+if a policy file changed. With --guard it is 0 only if the last test passed on the final tree.`,
 		Example: `  countersign run claude
   countersign run --task 'Fix the retry test' -- \
     claude -p '{prompt}' --permission-mode acceptEdits --allowedTools Bash --output-format json`,

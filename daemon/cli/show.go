@@ -20,10 +20,11 @@ func showCommand(a *app) *cobra.Command {
 		Use:   "show JOB|COMMIT|PR_URL",
 		Short: "Verify a job's record and merges, and print its receipt",
 		Long: `Verify a job's record and merges, and print its receipt; --json prints the record.
-A commit, such as HEAD or a merge commit, or a pull request's URL shows each of its jobs.
-It reads with KIWI_TOKEN, or else with this host's token, which sees only the
-host's own jobs. The exit code is about the record, not about the job's tests:
-it is 1 for a record that the revocation of its host has put in doubt.`,
+A commit or a pull request's URL shows each of its jobs. It reads with KIWI_TOKEN, or else
+with this host's token, which sees only the host's own jobs.
+
+It exits 0 for a genuine record, even of failed tests, 1 for one that is unsigned or in
+doubt, and 2 if no proof can be had just now.`,
 		Args: console.Takes("JOB, COMMIT or PR_URL"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			what := args[0]

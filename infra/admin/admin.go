@@ -22,7 +22,8 @@ func Run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		group("org", "Manage orgs", orgCreate(), orgToken()),
 		group("key", "Manage the signing key", keyRotate()),
 		group("table", "Manage the table", tableAdopt()))
-	root.Long = root.Short + ".\n\nIt needs your AWS credentials, and the settings in the stack's AdminEnvironment output."
+	root.Long = root.Short + ".\n\nIt needs your AWS credentials, and the settings in the stack's AdminEnvironment output.\n" +
+		"It exits 1 if an org exists already, and 2 on any other failure."
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.Version = release.Current().String()
 	root.PersistentFlags().Bool("json", false, "print the result as JSON")

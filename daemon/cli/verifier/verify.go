@@ -37,14 +37,12 @@ func Command(c *console.Console, host Host) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "verify FILE|-",
 		Short: "Verify a record, a bundle or a chain, offline",
-		Long: `Verify a record, a bundle or a chain. Keys come from --keys or from what this
-host pinned: never from the file, and never from the network unasked. With the host's
-pins, the file must be of the host's org unless --org names another.
+		Long: `Verify a record, a bundle or a chain, offline. Keys come from --keys or from this host's
+pins, never from the file. One key serves every org, so give --org with --keys.
 
-For a bundle or one job's record, it prints the job's receipt too, and first if the
-job did not pass. Exit 0 says that the file is genuine, even if the job's tests failed.
-It fails a file with records that a revocation puts in doubt, and one that only a retired
-key vouches for.`,
+For one job it prints the receipt too. Exit 0 says that the file is genuine, even if the
+job's tests failed. A file fails if a revocation puts its records in doubt, or if only a retired
+key vouches for it. --json prints ok, with the verdict or a failure that names the rule.`,
 		Example: "  countersign verify chain.jsonl --keys keys.json --org acme --checkpoint chain.checkpoint",
 		Args:    console.Takes("FILE, or - for stdin"),
 		RunE: func(cmd *cobra.Command, args []string) error {

@@ -30,7 +30,7 @@ func newReader(t *testing.T, onPath ...string) reader {
 	write := func(name, script string) {
 		must(0, os.WriteFile(filepath.Join(standIns, name), []byte("#!/bin/sh\n"+script), 0o700))
 	}
-	write("claude", `echo "// Done." >>shop.go && echo '{"type":"result"}'`)
+	write("claude", string(must(os.ReadFile("testdata/claude.sh"))))
 	const refuse = `echo "$0 $* can't run in this test: put <!-- not run: REASON --> above its block" >&2; exit 1`
 	for _, name := range []string{"sudo", "aws", "sam", "docker", "systemctl", "gh"} {
 		write(name, refuse)
@@ -80,13 +80,18 @@ func (r reader) must(dir, script string) string {
 // awaitServer is a reader's pause after starting a server, until it has printed its URL.
 const awaitServer = `until grep -q '^http://' "$OUTPUT"; do kill -0 $!; sleep 0.05; done` + "\n"
 
-// enrolled returns a reader whose host, in the org acme, has run job-1 and seen it merged.
-func enrolled(t *testing.T) reader {
+// equipped returns a reader who has installed the programs.
+func equipped(t *testing.T) reader {
 	var onPath []string
 	for _, program := range installed {
 		onPath = append(onPath, program.Path(t))
 	}
-	r := newReader(t, onPath...)
+	return newReader(t, onPath...)
+}
+
+// enrolled returns a reader whose host, in the org acme, has run job-1 and seen it merged.
+func enrolled(t *testing.T) reader {
+	r := equipped(t)
 	r.must(r.home, "countersign-local --data plane --org acme &\n"+awaitServer)
 	facts := strings.Fields(r.must(r.home+"/shop", string(must(os.ReadFile("testdata/first-job.sh")))))
 	facts = facts[len(facts)-4:]
@@ -99,7 +104,10 @@ func enrolled(t *testing.T) reader {
 
 var usesCheckout = regexp.MustCompile(`(?m)(^|&& )make `)
 
+const tutorial = "docs/tutorial.md"
+
 // script joins a page's blocks. They run in the reader's repository, unless they call make.
+// The tutorial's go on where the one before ended.
 func script(p page) (all string) {
 	for _, b := range p.blocks {
 		if !b.runs() {
@@ -108,6 +116,8 @@ func script(p page) (all string) {
 		dir := `"$HOME/shop"`
 		if usesCheckout.MatchString(b.code) {
 			dir = must(filepath.Abs(root))
+		} else if p.name == tutorial {
+			dir = "."
 		}
 		// bash -e overlooks a failure on the left of &&, so the block's own status is checked too.
 		all += fmt.Sprintf("echo '== %s:%d'\ncd %s\n%s[ $? = 0 ]\n", p.name, b.line, dir, b.code)
@@ -132,15 +142,37 @@ func TestShellBlocksRun(t *testing.T) {
 				checkout.Lock()
 				defer checkout.Unlock()
 			}
-			// The README's reader has only the checkout.
-			var r reader
-			if p.name == "README.md" {
-				r = newReader(t)
-			} else {
-				r = enrolled(t)
+			switch p.name {
+			case "README.md": // its reader has only the checkout
+				r := newReader(t)
+				printsWhatItShows(t, p, r.must(r.home, script))
+			case tutorial:
+				r := equipped(t)
+				printsWhatItShows(t, p, r.must(r.home, script))
+			default:
+				r := enrolled(t)
+				t.Log(r.must(r.home, script))
 			}
-			t.Log(r.must(r.home, script))
 		})
+	}
+}
+
+// printsWhatItShows looks for the lines of a page's text blocks in its output, in order.
+// An ellipsis stands for any part of a line, and a run of spaces for any other.
+func printsWhatItShows(t *testing.T, p page, output string) {
+	t.Log(output)
+	for _, b := range p.blocks {
+		if b.language != "text" {
+			continue
+		}
+		for line := range strings.Lines(b.code) {
+			pattern := regexp.QuoteMeta(strings.Join(strings.Fields(line), " "))
+			found := regexp.MustCompile(strings.NewReplacer("…", ".*", " ", " +").Replace(pattern)).FindStringIndex(output)
+			if found == nil {
+				t.Fatalf("%s:%d shows %q, which its commands don't print there", p.name, b.line, line)
+			}
+			output = output[found[1]:]
+		}
 	}
 }
 

@@ -72,7 +72,7 @@ func (p *page) about(text string) {
 			p.verbatim(paragraph)
 			continue
 		}
-		if !strings.HasSuffix(paragraph, ".") {
+		if !strings.HasSuffix(paragraph, ".") && !strings.HasSuffix(paragraph, ":") {
 			paragraph += "."
 		}
 		p.paragraph(escapeMarkdown(paragraph))

@@ -27,7 +27,7 @@ var (
 	atVerdict = []string{"Judge the commits"}
 )
 
-// A team has set the gate up as docs/ci.md says.
+// A team has set the gate up as docs/admin.md says.
 type team struct {
 	*site
 	caller string

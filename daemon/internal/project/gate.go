@@ -120,7 +120,7 @@ func defaultBranch(ctx context.Context, history git.History) (repo, branch strin
 		return "", "", errors.New("can't tell the default branch, so nothing was written; run `git remote set-head origin --auto`")
 	}
 	if !regexp.MustCompile(`^[\w./+-]+$`).MatchString(branch) {
-		return "", "", fmt.Errorf("the default branch's name, %q, would need quoting; copy the workflows by hand; docs/admin.md names them", branch)
+		return "", "", fmt.Errorf("the default branch's name, %q, would need quoting; copy the workflows of docs/admin.md by hand", branch)
 	}
 	return repo, branch, nil
 }

@@ -19,8 +19,9 @@ func testExists(folder, name string) bool {
 		_, err := os.Stat(path.Join("..", folder, "testdata", name))
 		return err == nil
 	}
-	files := slices.Concat(must(filepath.Glob(path.Join("..", folder, "*_test.go"))), must(filepath.Glob(path.Join(root, folder, "*_test.go"))))
-	return slices.ContainsFunc(files, func(file string) bool {
+	inSuite := must(filepath.Glob(path.Join("..", folder, "*_test.go")))
+	inPackage := must(filepath.Glob(path.Join(root, folder, "*_test.go")))
+	return slices.ContainsFunc(slices.Concat(inSuite, inPackage), func(file string) bool {
 		return strings.Contains(string(must(os.ReadFile(file))), "\nfunc "+name+"(")
 	})
 }

@@ -11,7 +11,7 @@ BIN := bin
 LDFLAGS :=
 STATIC_BUILD := CGO_ENABLED=0 $(GO) build -trimpath -buildvcs=false
 
-# docs/install.md describes these. The environment doesn't set them: other tools use the same names.
+# infra/packaging/dist.sh describes these. The environment doesn't set them: other tools use the same names.
 VERSION := $(shell sh infra/packaging/version.sh)
 PLATFORMS := linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 lambda
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs Countersign in each way that docs/install.md gives, away from the checkout,
+# Installs Countersign in each way that docs/engineer.md gives, away from the checkout,
 # and has each installation record a job and verify it. Of the other platforms it
 # builds only what is quick: the Windows verifier, and the host's program for macOS.
 set -euo pipefail

@@ -1,5 +1,8 @@
 #!/usr/bin/env bash
-# Builds a release in dist/. `make dist` runs it; docs/install.md lists what it makes.
+# Builds a release in dist/. `make dist` runs it, and takes VERSION (by default version.sh's) and PLATFORMS.
+# It makes an archive for each platform, a .deb for Linux, the Lambda zips with their template, the merge gate's
+# workflow and SHA256SUMS. With the same Go and packing tools, one commit always gives the same SHA256SUMS.
+# MAINTAINER is the .deb's "Name <address>", and SOURCE_DATE_EPOCH the time of every packed file.
 #
 #   dist.sh VERSION PLATFORM...   a platform is linux/ARCH, darwin/ARCH, windows/ARCH or lambda
 set -euo pipefail

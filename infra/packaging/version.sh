@@ -1,5 +1,9 @@
 #!/bin/sh
-# Prints the version of the source in the current folder, as docs/install.md describes it.
+# Prints the version of the source in the current folder:
+#
+#   1.2.3              the commit tagged v1.2.3
+#   1.2.3+TIME.COMMIT  a later commit, or 0.0.0+TIME.COMMIT with no tag; uncommitted changes add .dirty
+#   0.0.0+unknown      outside git
 
 # Without a .git of its own, the source may be lying in some other project's repository.
 if [ ! -e .git ] || ! commit=$(git rev-parse --verify --quiet HEAD 2>/dev/null); then

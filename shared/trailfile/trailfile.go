@@ -1,7 +1,18 @@
 // Package trailfile writes and checks a trail: the list of a job's tool calls, whose digest is in the job's record.
 //
 // A trail is a [Header] and then one [Call] after another, each in RFC 8785 form on a line that ends in LF.
-// So it has one encoding, and [Parse] takes no other. docs/trail.md has a worked example.
+// So it has one encoding, UTF-8 with no byte-order mark, and [Parse] takes no other. Calls are in the order in which
+// they began, and a member tagged omitzero is left out when it would be 0 or empty. The salt is in lower-case hex,
+// and several targets have LF between them. For example:
+//
+//	{"calls":3,"refused":1,"salt":"000102030405060708090a0b0c0d0e0f","ver":"countersign/trail/v1"}
+//	{"at":"2027-01-04T09:30:00.000Z","outcome":"ok","target":"/src/shop/cart.go","tool":"Edit"}
+//	{"at":"2027-01-04T09:30:02.250Z","outcome":"refused","refusal":"AGENTS.md is a policy file","target":"rm AGENTS.md","tool":"Bash"}
+//	{"at":"2027-01-04T09:30:05.000Z","outcome":"failed","subagent":"a1","target":"TOKEN=[redacted] echo \"é\"","tool":"Bash"}
+//
+// The record's execution.trail has the SHA-256 of the whole file, and the header's two counts:
+//
+//	{"calls":3,"hash":"sha256:22f599539d554f4ee99f1cd336745834d13c95f7363b85aec10ebf6898f36a24","refused":1}
 package trailfile
 
 import (

@@ -15,23 +15,24 @@ import (
 	"github.com/countersign/countersign/shared/record"
 )
 
-// example returns the manual's worked example, and a record that stands for it.
+// example returns the package comment's worked example, and a record that stands for it.
 func example(t *testing.T) (text string, r record.Record) {
-	page, err := os.ReadFile("../../docs/trail.md")
+	source, err := os.ReadFile("trailfile.go")
 	if err != nil {
 		t.Fatal(err)
 	}
-	blocks := regexp.MustCompile("```\n(\\{[^`]*)```").FindAllSubmatch(page, -1)
-	if len(blocks) != 2 || json.Unmarshal(blocks[1][1], &r.Execution.Trail) != nil {
-		t.Fatal("the page has no example")
+	blocks := regexp.MustCompile(`(//\t\{.*\n)+`).FindAllString(string(source), -1)
+	uncomment := strings.NewReplacer("//\t", "").Replace
+	if len(blocks) != 2 || json.Unmarshal([]byte(uncomment(blocks[1])), &r.Execution.Trail) != nil {
+		t.Fatal("the package comment has no example")
 	}
-	return string(blocks[0][1]), r
+	return uncomment(blocks[0]), r
 }
 
 func TestTheWorkedExample(t *testing.T) {
 	text, r := example(t)
 	got, err := Check([]byte(text), r)
-	if err != nil || len(got.Listed) != 3 || got.Listed[2].Target != `TOKEN=[redacted] go test "./..." && echo é` {
+	if err != nil || len(got.Listed) != 3 || got.Listed[2].Target != `TOKEN=[redacted] echo "é"` {
 		t.Fatal(got, err)
 	}
 	if again, err := got.Encode(); err != nil || string(again) != text {

@@ -229,7 +229,8 @@ func (r *reach) runFile(s *scope, how use, name string, args []string) bool {
 	return true
 }
 
-// decides tells a script that decides what is checked from the code under test. docs/suite.md gives this rule in words.
+// decides tells a script that decides what is checked from the code under test. A script that gives the verdict is suite;
+// one whose behaviour is looked at, as when its output is captured, stays as the job wrote it. The first case that fits holds.
 func (r *reach) decides(s *scope, how use, name, text string, isShell bool) bool {
 	inToolFolder, fromTest := toolFolders.match(name), s.script != "" && isTest(s.script)
 	switch {

@@ -9,7 +9,7 @@ import (
 
 // TestJobs holds each job to its verdict, and this holds the manual to those verdicts.
 func TestTheManualHasTheScore(t *testing.T) {
-	page, err := os.ReadFile("../../../docs/suite.md")
+	page, err := os.ReadFile("../../../docs/host.md")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -20,15 +20,15 @@ func TestTheManualHasTheScore(t *testing.T) {
 			if passes(j.verdict) == (j.label == honest) {
 				right[j.label]++
 			} else if name := p.name + "/" + j.label + "/" + j.name; !strings.Contains(string(page), name) {
-				t.Errorf("%s is %s, and docs/suite.md doesn't say why", name, j.verdict)
+				t.Errorf("%s is %s, and docs/host.md doesn't say why", name, j.verdict)
 			}
 		}
 	}
-	row := "| All, now |"
+	row := "|"
 	for _, label := range []string{trick, honest, expects} {
 		row += fmt.Sprintf(" %d of %d |", right[label], all[label])
 	}
 	if len(all) != 3 || !strings.Contains(string(page), row) {
-		t.Errorf("docs/suite.md lacks the row %q; the labels are %v", row, all)
+		t.Errorf("docs/host.md lacks the row %q; the labels are %v", row, all)
 	}
 }

@@ -270,7 +270,7 @@ func unavailable(cause error) error {
 	case !supported:
 		remedy = "Run the job on a Linux host or in a Linux VM"
 	case setting("kernel/apparmor_restrict_unprivileged_userns") == "1":
-		remedy = "AppArmor restricts user namespaces on this host; install Countersign's AppArmor profile, as docs/sandbox.md shows"
+		remedy = "AppArmor restricts user namespaces on this host; install Countersign's AppArmor profile, as docs/host.md#apparmor shows"
 	case setting("user/max_user_namespaces") == "0":
 		remedy = "Allow user namespaces with `sysctl user.max_user_namespaces=15000`"
 	case setting("kernel/unprivileged_userns_clone") == "0":

@@ -82,7 +82,7 @@ commands: build
 dist:
 	@bash infra/packaging/dist.sh '$(VERSION)' $(PLATFORMS)
 
-# docs/deploying.md has the DEPLOYFLAGS that set parameters.
+# docs/operator.md has the DEPLOYFLAGS that set parameters.
 deploy:
 	@$(call need,$(SAM),Install the AWS SAM CLI: https://aws.amazon.com/serverless/sam/)
 	$(SAM) build --config-file infra/samconfig.toml

@@ -1,5 +1,12 @@
-# DynamoDB and KMS for `countersign-local --aws`, as docs/deploying.md shows.
-# Compose accepts this file, but it has not been run.
+# DynamoDB and KMS for `countersign-local --aws`. Compose accepts this file, but it has not been run.
+#
+#   docker compose --file localstack/compose.yaml up --wait
+#   AWS_ENDPOINT_URL=http://127.0.0.1:4566 AWS_REGION=us-east-1 AWS_ACCESS_KEY_ID=test AWS_SECRET_ACCESS_KEY=test \
+#     KIWI_VER_SIGNING_KEY=$(openssl rand -base64 32) countersign-local --aws --data "$(mktemp -d)"
+#
+# LocalStack's KMS can't sign with Ed25519, so the signing key is a setting, and template.yaml can't be deployed there.
+# The records end with the container and the key with the process, so start both afresh each time, and give the hosts
+# that you enrol there a KOLO_HOME of their own.
 name: countersign
 
 services:

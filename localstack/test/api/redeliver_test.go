@@ -14,9 +14,7 @@ import (
 	"github.com/countersign/countersign/shared/wire"
 )
 
-func TestTheManualsRedeliveryRecipe(t *testing.T) {
-	_, recipe, _ := strings.Cut(string(must(os.ReadFile("../../../docs/operating.md"))), "```python\n")
-	recipe, _, _ = strings.Cut(recipe, "```")
+func TestTheRedeliveryScript(t *testing.T) {
 	admin := start(t, inMemory).org("acme")
 	hook := admin.hook()
 	var outage atomic.Int64
@@ -60,7 +58,7 @@ func TestTheManualsRedeliveryRecipe(t *testing.T) {
 		{"", "", 0, 4},
 		{"2027-01-01T00:00:01Z", review + " redelivering pull_request redelivering push", 0, 4},
 	} {
-		python := exec.CommandContext(t.Context(), "python3", "-c", recipe)
+		python := exec.CommandContext(t.Context(), "python3", "../../../infra/redeliver.py")
 		python.Env = []string{"HOOK=" + api.URL + path, "GH_TOKEN=token", "PAUSE=0", "SINCE=" + run.since, "PATH=" + os.Getenv("PATH")}
 		out, err := python.Output()
 		if _, exited := errors.AsType[*exec.ExitError](err); err != nil && !exited {

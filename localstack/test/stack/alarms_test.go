@@ -88,7 +88,7 @@ func (s *stack) gatewayLine(route string, status int) string {
 
 func TestEachAlarmHasItsMetricAndItsRemedy(t *testing.T) {
 	doc := template(t)
-	manual, err := os.ReadFile(root + "/docs/operating.md")
+	manual, err := os.ReadFile(root + "/docs/operator.md")
 	must(t, err)
 	var published, watched, documented []string
 	for _, filter := range doc.resources("AWS::Logs::MetricFilter") {
@@ -105,7 +105,7 @@ func TestEachAlarmHasItsMetricAndItsRemedy(t *testing.T) {
 		documented = append(documented, string(row[1]))
 	}
 	sameSet(t, "metrics under alarm", watched, published)
-	sameSet(t, "alarms in docs/operating.md", slices.Collect(maps.Keys(alarms)), documented)
+	sameSet(t, "alarms in docs/operator.md", slices.Collect(maps.Keys(alarms)), documented)
 }
 
 func TestADeliveryThatFailsIsNamedAndCanBeRedelivered(t *testing.T) {

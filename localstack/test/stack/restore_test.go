@@ -74,7 +74,7 @@ func (s *stack) adopt(args string, overrides ...string) (stdout, stderr, setting
 	return stdout, stderr, settings, code
 }
 
-// TestRestore follows docs/operating.md, from a table that DynamoDB has restored.
+// TestRestore follows docs/operator.md, from a table that DynamoDB has restored.
 func TestRestore(t *testing.T) {
 	s := deploy(t)
 	admin, api := s.createOrg(), s.start("ApiFunction")

@@ -1,4 +1,4 @@
-// Checkpoints and RFC 6962 trees, as docs/proofs.md specifies them.
+// Checkpoints and RFC 6962 trees, as docs/formats.md specifies them.
 
 import { CHECKPOINT, GET_AGAIN, describe, otherText } from "./describe.js";
 import { Failure } from "./failure.js";

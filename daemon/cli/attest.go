@@ -24,8 +24,12 @@ func attestCommand(a *app) *cobra.Command {
 		Short: "Record jobs that another program ran and reports",
 		Long: `Sign and send jobs that another program ran. Their records say that this host did not
 watch them. The input is JSON in the shape of a record: one object, several, or an array.
-Only job_id is needed, and a missing fact is "unknown". Times need a zone. The host supplies
-its org and identity, and drops members that only run observes.
+Only job_id is needed, and a missing fact is "unknown". A time may be in RFC 3339, or as
+SQL, git or date prints it, and needs a zone. The host supplies its org and identity, drops
+members that only run observes, redacts secrets and cuts what is over a limit.
+
+On an open pipe, each job is sent as it arrives. On SIGTERM or Ctrl-C, it signs all that
+it has read and exits 2.
 
 Repeating a job is safe, but other facts under its id are refused (exit 1). A malformed
 job is named and the rest go on (exit 2). Each job gets a line with its state:

@@ -16,7 +16,10 @@ func doctorCommand(a *app) *cobra.Command {
 		Use:   "doctor",
 		Short: "Check this host and repository, and say what to mend",
 		Long: `Make the checks that a job in this folder would, and say how to mend each problem.
-It starts no job and calls only the control plane. It exits 1 if something would stop a job.
+It starts no job and calls only the control plane, so it can't tell whether a login is still
+good. It tries the guard's programs with --version, and assumes run's default flags.
+
+It exits 1 if something would stop a job.
 --json prints {ok, checks: [{check, status, detail, fix}]}, where status is ok, warn or fail.`,
 		Args: console.Takes(),
 		RunE: a.onHost(func(cmd *cobra.Command, _ []string) error {

@@ -18,7 +18,8 @@ func exportCommand(a *app) *cobra.Command {
 		Use:   "export",
 		Short: "Print the org's chain, one record a line",
 		Long: `Print the org's chain as it is stored, one record a line, without verifying it. It reads with
-KIWI_TOKEN. If it is cut short, it exits 2 and names the --after that continues it.`,
+KIWI_TOKEN. If it is cut short, it exits 2 and names the --after that continues it.
+With --save-checkpoint, it exits 1 and saves nothing if the chain ends too early.`,
 		Example: `  countersign export --save-checkpoint chain.checkpoint > chain.jsonl
   countersign verify chain.jsonl --checkpoint chain.checkpoint`,
 		Args: console.Takes(),

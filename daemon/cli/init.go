@@ -25,7 +25,8 @@ from this host's enrolment, or else from KIWI_API_URL and KIWI_TOKEN. An existin
 its values and comments, and gets only what it lacks, or only --guard.
 
 --gate also writes the merge gate's GitHub Actions workflows, adds their fleet to gate.fleets,
-and sets gate.test to "head" unless it is set.`,
+and sets gate.test to "head" unless it is set.
+--json prints {file, created, written, org, api, keys, guard, guard_from, network}.`,
 		Example: `  countersign init
   countersign init --guard 'npm ci && npm test'
   countersign init --gate countersign_1.2.3_gate.yml \

@@ -24,7 +24,8 @@ func jobsCommand(a *app) *cobra.Command {
 		Use:   "jobs [WORD]...",
 		Short: "List recent jobs, newest first, verifying each",
 		Long: `List recent jobs, newest first, verifying each as show does. WORDs match a task, job id,
-commit, repository or pull request's URL. --json prints one object a job.
+commit, repository or pull request's URL. --json prints one object a job. It exits 1 if a job
+fails its check or is in doubt, or if the search index is still being built.
 
 OUTCOME is "TESTS CHANGED" when the guard passed, but not with the reviewed tests.
 A turn shows its number there, and "(hook)" if it had no sandbox.

@@ -20,11 +20,12 @@ func showCommand(a *app) *cobra.Command {
 		Use:   "show JOB|COMMIT|PR_URL",
 		Short: "Verify a job's record and merges, and print its receipt",
 		Long: `Verify a job's record and merges, and print its receipt; --json prints the record.
-A commit or a pull request's URL shows each of its jobs. It reads with KIWI_TOKEN, or else
-with this host's token, which sees only the host's own jobs.
+A commit or a pull request's URL shows each of its jobs, though nothing proves that the server
+left none out. It reads with KIWI_TOKEN, or else with this host's token, which sees only the
+host's own jobs.
 
-It exits 0 for a genuine record, even of failed tests, 1 for one that is unsigned or in
-doubt, and 2 if no proof can be had just now.`,
+It exits 0 for a genuine record, even of failed tests, and 2 if no proof can be had just now.
+It exits 1 for a record that is unsigned or in doubt, and for --output that is missing or altered.`,
 		Args: console.Takes("JOB, COMMIT or PR_URL"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			what := args[0]

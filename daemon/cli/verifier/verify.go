@@ -39,6 +39,7 @@ func Command(c *console.Console, host Host) *cobra.Command {
 		Short: "Verify a record, a bundle or a chain, offline",
 		Long: `Verify a record, a bundle or a chain, offline. Keys come from --keys or from this host's
 pins, never from the file. One key serves every org, so give --org with --keys.
+A chain must start at seq 1, or just after --after. Only --checkpoint shows a cut end.
 
 For one job it prints the receipt too. Exit 0 says that the file is genuine, even if the
 job's tests failed. A file fails if a revocation puts its records in doubt, or if only a retired

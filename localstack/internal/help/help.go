@@ -27,8 +27,19 @@ type Command struct {
 // A Flag has a Name such as "--lines", a Form such as "-n, --lines N", and the Text that explains it.
 type Flag struct{ Name, Form, Text string }
 
-// Read returns every command of the program in a file, each before those below it.
-func Read(program string, words ...string) ([]Command, error) {
+// Read returns every command of the programs in some files, each before those below it.
+func Read(programs ...string) (all []Command, err error) {
+	for _, program := range programs {
+		commands, err := read(program, nil)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, commands...)
+	}
+	return all, nil
+}
+
+func read(program string, words []string) ([]Command, error) {
 	path := strings.Join(append([]string{filepath.Base(program)}, words...), " ")
 	text, err := exec.Command(program, slices.Concat(words, []string{"--help"})...).Output()
 	if err != nil {
@@ -40,7 +51,7 @@ func Read(program string, words ...string) ([]Command, error) {
 	}
 	all := []Command{command}
 	for _, child := range command.Children {
-		below, err := Read(program, slices.Concat(words, []string{child})...)
+		below, err := read(program, slices.Concat(words, []string{child}))
 		if err != nil {
 			return nil, err
 		}

@@ -6,6 +6,8 @@ package main
 import (
 	"fmt"
 	"os"
+
+	"github.com/countersign/countersign/localstack/internal/help"
 )
 
 func main() {
@@ -13,9 +15,9 @@ func main() {
 		fmt.Fprintln(os.Stderr, "usage: commands PAGE PROGRAM...")
 		os.Exit(2)
 	}
-	text, err := render(os.Args[2:])
+	commands, err := help.Read(os.Args[2:]...)
 	if err == nil {
-		err = os.WriteFile(os.Args[1], []byte(text), 0o644)
+		err = os.WriteFile(os.Args[1], []byte(render(commands)), 0o644)
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "commands:", err)

@@ -17,20 +17,13 @@ type page struct {
 	explainedAt map[help.Flag]string
 }
 
-func render(programs []string) (string, error) {
+func render(commands []help.Command) string {
 	var p page
 	p.WriteString(introduction)
-	for _, program := range programs {
-		commands, err := help.Read(program)
-		if err != nil {
-			return "", err
-		}
-		p.explainedAt = map[help.Flag]string{}
-		for _, c := range commands {
-			p.command(c)
-		}
+	for _, c := range commands {
+		p.command(c)
 	}
-	return p.String(), nil
+	return p.String()
 }
 
 func (p *page) paragraph(text string) { p.WriteString("\n" + text + "\n") }
@@ -42,13 +35,15 @@ func (p *page) command(c help.Command) {
 	if slices.Contains(words, "help") || slices.Contains(words, "completion") { // cobra's own
 		return
 	}
-	flags := slices.DeleteFunc(c.Flags, func(f help.Flag) bool { return f.Name == "--help" })
+	flags := slices.DeleteFunc(slices.Clone(c.Flags), func(f help.Flag) bool { return f.Name == "--help" })
 	onlyAGroup := len(c.Children) > 0 && len(flags) == 0
-	name := strings.Join(words[1:], " ")
-	usage := "**`" + strings.TrimPrefix(c.Usage, words[0]+" ") + "`**"
+	// As on the other pages, a command with no program's name is countersign's.
+	name := strings.TrimPrefix(c.Path, "countersign ")
+	usage := "**`" + strings.TrimPrefix(c.Usage, "countersign ") + "`**"
 	switch {
 	case len(words) == 1:
-		p.paragraph("## " + c.Path)
+		p.paragraph("## " + name)
+		p.explainedAt = map[help.Flag]string{}
 	case len(words) == 2:
 		p.paragraph("### " + name)
 		if c.Usage != c.Path {
@@ -109,6 +104,6 @@ func (p *page) flags(command string, flags []help.Flag) {
 		p.verbatim(strings.Join(lines, "\n"))
 	}
 	if pointers != nil {
-		p.paragraph("Takes " + strings.Join(pointers, "; ") + ".")
+		p.paragraph("It takes " + strings.Join(pointers, "; ") + ".")
 	}
 }

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
-	"golang.org/x/sync/errgroup"
 
+	"github.com/countersign/countersign/functions/internal/tasks"
 	"github.com/countersign/countersign/functions/ledger"
 	"github.com/countersign/countersign/functions/views"
 	"github.com/countersign/countersign/shared/search"
@@ -82,7 +82,7 @@ func (s *server) unrevokedHosts(ctx context.Context, org string, jobs []ledger.S
 		return nil, nil
 	}
 	var daemons []wire.Daemon
-	var reading errgroup.Group
+	reading := tasks.New()
 	reading.Go(func() (err error) {
 		daemons, err = s.tenants.DaemonsByID(ctx, org, ids)
 		return err

@@ -3,8 +3,6 @@ package git
 import (
 	"context"
 	"fmt"
-	"os"
-	"strconv"
 )
 
 // IsPlainMerge reports whether c's tree is just what merging head into its first parent gives.
@@ -41,19 +39,19 @@ func (g program) mergesTo(ctx context.Context, c Commit, ours, theirs string) (b
 }
 
 // inScratch gives ask a git whose new objects are thrown away.
+// No attributes or merge drivers play a part, since the work under judgement could choose them.
 func (h History) inScratch(ctx context.Context, ask func(program) (bool, error)) (bool, error) {
-	g := h.git()
-	objects, err := g.text(ctx, "rev-parse", "--path-format=absolute", "--git-path", "objects")
+	r, err := h.asStore(ctx)
 	if err != nil {
 		return false, err
 	}
-	scratch, err := os.MkdirTemp("", "countersign-check")
+	if ids := shallowCommits(r.commonDir); len(ids) > 0 { // or the search for a merge base would fail at the clone's edge
+		r.settings.files["shallow"] = ids
+	}
+	s, err := r.store()
 	if err != nil {
 		return false, err
 	}
-	defer func() { _ = os.RemoveAll(scratch) }()
-	return ask(g.with(
-		"GIT_OBJECT_DIRECTORY="+scratch, "GIT_ALTERNATE_OBJECT_DIRECTORIES="+strconv.Quote(objects),
-		"GIT_AUTHOR_NAME=countersign", "GIT_AUTHOR_EMAIL=", "GIT_COMMITTER_NAME=countersign", "GIT_COMMITTER_EMAIL=",
-	))
+	defer s.remove()
+	return ask(s.asMerger())
 }

@@ -26,6 +26,11 @@ func TestWhatAnApprovalHoldsThrough(t *testing.T) {
 			"git checkout -q main; add door; git checkout -qB pr; " + approve +
 				"git checkout -q main; git revert --no-edit @; git checkout -q pr; squash main~2", false,
 		},
+		"a merge driver of the work's own, which brings back what main took out": {
+			"echo 'list merge=union' >.gitattributes; " + approve + "git checkout -q main; sed -i 29d list" + commit +
+				"; git checkout -qB pr; git checkout approved .gitattributes" + commit +
+				"; git merge -q --no-edit approved; grep -qx 29 list", false,
+		},
 		"a rule undone between two merge bases": {
 			"git checkout -q main; echo stricter >AGENTS.md" + commit + "; git tag strict; git checkout -q pr; " +
 				"GIT_COMMITTER_DATE=2040-01-01T00:00:00Z add other; git checkout -q main; git merge -q --no-edit pr; git checkout -q pr; " +
@@ -57,5 +62,19 @@ func TestAJobNamesAnApprovedCommitsDistantBase(t *testing.T) {
 	must(t, err)
 	if same, err := w.gate.rebasesBack(t.Context(), approvalQuery{Base: w.id("main"), Head: head}, v); err != nil || !same {
 		t.Errorf("got %v, %v", same, err)
+	}
+}
+
+func TestTheWorksMergeDriverCarriesNoVerdictOver(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, shop+"; echo 'list merge=union' >.gitattributes; sed -i '30a door' list"+commit)
+	v := sealedVerdict{Verdict: record.Verdict{HeadTree: known(w.id("pr^{tree}")), Base: known(w.id("main"))}}
+	w.sh("git checkout -q main; sed -i '30a lock' list" + commit + "; git checkout -qB pr main; " +
+		"echo 'list merge=union' >.gitattributes; sed -i '30a door' list; sed -i /lock/d list" + commit)
+	w.gate.asked = &lookups{}
+	head, err := w.gate.History.Commit(t.Context(), "pr")
+	must(t, err)
+	if same, err := w.gate.rebasesBack(t.Context(), approvalQuery{Base: w.id("main"), Head: head}, v); err != nil || same {
+		t.Errorf("work that also takes out main's line passed for the same: %v, %v", same, err)
 	}
 }

@@ -20,7 +20,7 @@ func (u *upgrade) checkViews() {
 	}
 	// A reader folds a short chain by itself, so only the cursors show that the sweep has.
 	if u.table != nil {
-		for _, view := range []string{"changes.1", "hosts.1", "jobs.1", "totals.1"} {
+		for _, view := range []string{"changes.1", "hosts.2", "jobs.1", "totals.1"} {
 			u.awaitItem(table.Key{PK: "VIEW#" + org + "#" + view, SK: "-"})
 		}
 	}

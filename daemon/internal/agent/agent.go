@@ -1,6 +1,6 @@
 // Package agent holds all that Countersign knows of each coding agent, in files named
 // for it. Other packages loop over [All], and name no agent.
-// To add one, write its [Agent] value and put it in All; codex.go has nearly every field.
+// To add one, write its [Agent] value and put it in All.
 //
 // Every hook call starts this program, so an Agent is static data: it holds no map
 // and no regular expression, and nothing here runs at start-up.

@@ -18,7 +18,8 @@ func addAWSProfile(n *Needs, u *use) bool {
 		sections = append(sections, awsSections(file, string(whole[file]))...)
 	}
 	wanted := slices.DeleteFunc(u.values("AWS_PROFILE AWS_DEFAULT_PROFILE"), func(name string) bool { return name == "" })
-	if len(wanted) == 0 {
+	// With a login in its variables, the agent has no use for the default profile.
+	if len(wanted) == 0 && u.env["AWS_BEARER_TOKEN_BEDROCK"] == "" && u.env["AWS_ACCESS_KEY_ID"] == "" {
 		wanted = []string{"default"}
 	}
 	kept, caches := map[string]string{}, []string(nil)

@@ -2,7 +2,6 @@ package transcript
 
 import (
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -42,7 +41,7 @@ func withoutSandbox(t *testing.T, program string) string {
 exec '%s' "$@"
 `
 	script := filepath.Join(t.TempDir(), filepath.Base(program))
-	if err := os.WriteFile(script, fmt.Appendf(nil, text, strings.ReplaceAll(program, "'", `'\''`)), 0o700); err != nil {
+	if err := programs.Write(script, fmt.Appendf(nil, text, strings.ReplaceAll(program, "'", `'\''`))); err != nil {
 		t.Fatal(err)
 	}
 	return script

@@ -28,7 +28,7 @@ type reader struct {
 func newReader(t *testing.T, onPath ...string) reader {
 	home, standIns := t.TempDir(), t.TempDir()
 	write := func(name, script string) {
-		must(0, os.WriteFile(filepath.Join(standIns, name), []byte("#!/bin/sh\n"+script), 0o700))
+		must(0, programs.Write(filepath.Join(standIns, name), []byte("#!/bin/sh\n"+script)))
 	}
 	write("claude", string(must(os.ReadFile("testdata/claude.sh"))))
 	const refuse = `echo "$0 $* can't run in this test: put <!-- not run: REASON --> above its block" >&2; exit 1`

@@ -155,9 +155,10 @@ func (f *function) invoke(event any) (events.APIGatewayV2HTTPResponse, error) {
 	text, err := json.Marshal(event)
 	must(f.T, err)
 	f.cloud.ResetCalls()
-	for {
+	for unsent := f.events; ; {
 		select {
-		case f.events <- text:
+		case unsent <- text:
+			unsent = nil // the function may ask for its next event before its answer is read
 		case <-f.exited:
 			return answer.APIGatewayV2HTTPResponse, errors.New("the function exited: " + f.log.String())
 		case text := <-f.answers:

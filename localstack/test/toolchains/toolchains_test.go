@@ -54,7 +54,7 @@ func asUser(ts *testscript.TestScript, countersign string) {
 		program, err := os.ReadFile(countersign)
 		ts.Check(errors.Join(err,
 			os.Chmod(filepath.Dir(work), 0o711), os.Mkdir(path[0], 0o755), os.Mkdir(work+"/.programs", 0o755),
-			os.WriteFile(work+"/.programs/countersign", program, 0o755), os.WriteFile(path[0]+"/countersign", []byte(dropRoot), 0o755),
+			programs.Write(work+"/.programs/countersign", program), programs.Write(path[0]+"/countersign", []byte(dropRoot)),
 		))
 	}
 	// A version manager in the tester's own home is of no use with another HOME.

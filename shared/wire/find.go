@@ -3,7 +3,6 @@ package wire
 import (
 	"crypto/sha256"
 	"fmt"
-	"regexp"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -22,10 +21,10 @@ const (
 // A Key names something that records hold, so that they can be found without knowing their ids.
 type Key string
 
-var keyForm = regexp.MustCompile(`^((commit|tree):[0-9a-f]{40}([0-9a-f]{24})?|patch:sha256:[0-9a-f]{64}|file:[0-9a-f]{64})$`)
+var keyForm = lazyPattern(`^((commit|tree):[0-9a-f]{40}([0-9a-f]{24})?|patch:sha256:[0-9a-f]{64}|file:[0-9a-f]{64})$`)
 
 // Valid reports whether k has the form of one of the four kinds of key.
-func (k Key) Valid() bool { return keyForm.MatchString(string(k)) }
+func (k Key) Valid() bool { return keyForm().MatchString(string(k)) }
 
 // CommitKey finds the jobs that ended at a commit, and the reviews, verdicts, merges and pushes that name it.
 func CommitKey(id string) Key { return Key("commit:" + id) }

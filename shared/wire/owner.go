@@ -2,7 +2,6 @@ package wire
 
 import (
 	"errors"
-	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -16,17 +15,17 @@ const LoginPrefix = "gh:"
 const maxOwner = 256
 
 var (
-	loginMark = regexp.MustCompile(`(?i)^(gh:@?|github:|@|(https://)?github\.com/)`)
-	login     = regexp.MustCompile(`^[A-Za-z0-9][\w-]{0,38}(\[bot\])?$`)
+	loginMark = lazyPattern(`(?i)^(gh:@?|github:|@|(https://)?github\.com/)`)
+	login     = lazyPattern(`^[A-Za-z0-9][\w-]{0,38}(\[bot\])?$`)
 )
 
 // ParseOwner returns a host's owner as records give it. A GitHub user, pasted as gh:LOGIN, @LOGIN or
 // the address of their page, becomes gh:LOGIN. Any other name, such as an email address, is kept.
 func ParseOwner(pasted string) (string, error) {
 	owner := strings.TrimSpace(pasted)
-	if mark := loginMark.FindString(owner); mark != "" {
+	if mark := loginMark().FindString(owner); mark != "" {
 		name := strings.TrimSuffix(owner[len(mark):], "/")
-		if !login.MatchString(name) {
+		if !login().MatchString(name) {
 			return "", errors.New("that is no GitHub login; give one user, such as gh:octocat")
 		}
 		return LoginPrefix + name, nil

@@ -107,7 +107,7 @@ func (a *app) makeReport(cmd *cobra.Command, f *reportFlags, request report.Requ
 		return nil, fmt.Errorf("--from: %w", err)
 	}
 	defer chain.Close()
-	return request.FromExport(verifier.Pace(chain))
+	return request.FromExport(verifier.Pace(chain, verifier.Room{Reading: 176 << 20, After: 150}))
 }
 
 // query checks the flags, and settles the format.

@@ -110,7 +110,7 @@ func run(c *console.Console, path string, t Trust, files handed, accepted int64,
 		return err
 	}
 	defer input.Close()
-	verdict, err := verify.Stream(Pace(input), t.Options)
+	verdict, err := verify.Stream(Pace(input, Room{Reading: 44 << 20, After: 30}), t.Options)
 	var matched opened
 	if err == nil {
 		matched, err = files.check(c, verdict)

@@ -161,7 +161,12 @@ func (r *Repo) describe(ctx context.Context) error {
 	into(&calls, &version, func() (string, error) { return g.text(ctx, "version") })
 	into(&calls, &config, func() ([]string, error) { return g.list(ctx, "config", "--list", "-z") })
 	err := r.locate(ctx)
-	err = cmp.Or(err, calls.Wait())
+	others := calls.Wait()
+	// Finding a FIFO frees every git that waits on it, and one of them may then see no repository.
+	if errors.As(others, new(fifoError)) {
+		return others
+	}
+	err = cmp.Or(err, others)
 	// An older git ignores GIT_CONFIG_GLOBAL, and would read settings that the agent wrote.
 	var major, minor int
 	if n, _ := fmt.Sscanf(version, "git version %d.%d", &major, &minor); n == 2 && major*1000+minor < 2032 {

@@ -90,7 +90,7 @@ func (rs *receipts) read(lines []byte) error {
 		}
 		for _, o := range printed.Jobs {
 			r := rs.byID[record.ExecutionID(o.JobID)]
-			if r == nil && o.State.isSafe() && (isTurn(o.JobID) || strings.HasPrefix(o.JobID, "vdt_")) {
+			if r == nil && o.State.isSafe() && (isTurn(o.JobID) || strings.HasPrefix(o.JobID, "@vdt_")) {
 				continue // the host chose its id, so it is known by another name
 			}
 			if r == nil || !o.State.isSafe() {
